@@ -65,6 +65,22 @@ pub unsafe fn count(counter: *mut u64, amount: u64) -> u64 {
     }
 }
 
+/// Raises a maximum to `value`, if it is lower, without ordering anything.
+///
+/// # Safety
+///
+/// As for [`count`].
+#[inline(always)]
+pub unsafe fn raise(maximum: *mut u64, value: u64) {
+    // SAFETY: the caller's promise.
+    unsafe {
+        #[cfg(not(target_arch = "nvptx64"))]
+        AtomicU64::from_ptr(maximum).fetch_max(value, Ordering::Relaxed);
+        #[cfg(target_arch = "nvptx64")]
+        asm!("red.relaxed.gpu.max.u64 [{}], {};", in(reg64) maximum, in(reg64) value);
+    }
+}
+
 /// Puts a value where another thread will take it, and takes what was there. Each value carries
 /// its sender's earlier writes with it.
 ///
@@ -124,6 +140,25 @@ pub fn spin(cycles: u64) {
         };
         let start = now();
         while now().wrapping_sub(start) < cycles {}
+    }
+}
+
+/// The machine's clock, from an arbitrary start. A CPU without `std` has none, and reads zero.
+#[inline(always)]
+pub fn nanoseconds() -> u64 {
+    cfg_select! {
+        target_arch = "nvptx64" => {
+            let now;
+            // SAFETY: reads a register.
+            unsafe { asm!("mov.u64 {}, %globaltimer;", out(reg64) now) };
+            now
+        }
+        feature = "std" => {
+            use std::{sync::LazyLock, time::Instant};
+            static START: LazyLock<Instant> = LazyLock::new(Instant::now);
+            START.elapsed().as_nanos() as u64
+        }
+        _ => { 0 }
     }
 }
 
