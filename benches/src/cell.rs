@@ -1,5 +1,7 @@
 //! One allocator on one workload: its heap, its launches and its clock.
 
+use std::collections::HashMap;
+use std::collections::hash_map::Entry;
 use std::fmt;
 use std::marker::PhantomData;
 use std::time::{Duration, Instant};
@@ -7,6 +9,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context as _, Result};
 use cust::event::{Event, EventFlags, EventStatus};
 use cust::memory::mem_get_info;
+use warpheap_bench_kernels::applications::{Ledger, Totals};
 use warpheap_bench_kernels::{Allocate, Faults, Free, Hold, Pattern, Stamp, Wave};
 use warpheap_launch::{Buffer, Gpu, GpuBuffer, Grid, Kernel, Machine};
 
@@ -25,6 +28,7 @@ pub struct Cell {
     heap: Box<dyn TestedHeap>,
     slots: GpuBuffer<u64>,
     faults: GpuBuffer<Faults>,
+    totals: GpuBuffer<Totals>,
     free_bytes_when_ready: usize,
     deadline: Instant,
 }
@@ -41,12 +45,39 @@ impl fmt::Display for Timeout {
 
 impl std::error::Error for Timeout {}
 
+/// The kernels of each allocator, which the cells of one process share.
+#[derive(Default)]
+pub struct Modules(HashMap<&'static str, Gpu>);
+
+impl Modules {
+    fn stream_for(&mut self, subject: &Subject) -> Result<Gpu> {
+        match self.0.entry(subject.name) {
+            Entry::Occupied(loaded) => loaded.into_mut(),
+            Entry::Vacant(place) => place.insert(Gpu::load(subject.ptx, subject.name)?),
+        }
+        .fork(subject.name)
+    }
+}
+
+/// The events around a timed stretch, made beforehand so that making them is not timed.
+pub struct Stopwatch {
+    begin: Event,
+    end: Event,
+}
+
+impl Stopwatch {
+    pub fn new() -> Result<Self> {
+        Ok(Self { begin: Event::new(EventFlags::DEFAULT)?, end: Event::new(EventFlags::DEFAULT)? })
+    }
+}
+
 impl Cell {
     pub fn open(
         subject: &Subject,
         workload: &Workload,
         slots: usize,
         limit: Duration,
+        modules: &mut Modules,
     ) -> Result<Self> {
         let _context = cust::quick_init().context("no GPU could be opened")?;
         let mut row = Row::new(subject.name, &workload.name, "ok");
@@ -59,8 +90,8 @@ impl Cell {
         row.extra_mib = Some(((taken - workload.heap_bytes as f64) / MIB).max(0.0));
         (row.nulls, row.overlaps) = (Some(0.0), Some(0.0));
 
-        let gpu = Gpu::load(subject.ptx, subject.name)?;
-        let (slots, faults) = (gpu.zeroed(slots)?, gpu.zeroed(1)?);
+        let gpu = modules.stream_for(subject)?;
+        let (slots, faults, totals) = (gpu.zeroed(slots)?, gpu.zeroed(1)?, gpu.zeroed(1)?);
         let (heap_bytes, deadline) = (workload.heap_bytes, Instant::now() + limit);
         let mut cell = Self {
             row,
@@ -70,6 +101,7 @@ impl Cell {
             heap,
             slots,
             faults,
+            totals,
             free_bytes_when_ready: 0,
             deadline,
         };
@@ -107,6 +139,16 @@ impl Cell {
         self.faults.pointer()
     }
 
+    /// The slots as a ledger's entries.
+    pub fn ledger(&self) -> Ledger {
+        Ledger { blocks: self.slots.pointer().cast(), totals: self.totals.pointer() }
+    }
+
+    pub fn totals(&mut self) -> Result<Totals> {
+        self.wait_for(&Event::new(EventFlags::DISABLE_TIMING)?)?;
+        Ok(self.totals.download()?[0])
+    }
+
     pub fn launch<K: Kernel>(&self, grid: Grid, kernel: K) -> Result<()> {
         // SAFETY: the workloads pass only this cell's buffers, and free each block once.
         unsafe { self.gpu.launch_with_bits(self.heap.handle_bits(), grid, kernel) }
@@ -127,13 +169,21 @@ impl Cell {
         launch: impl FnOnce(&Self) -> Result<()>,
     ) -> Result<f64> {
         self.phase = phase;
-        let begin = Event::new(EventFlags::DEFAULT)?;
-        let end = Event::new(EventFlags::DEFAULT)?;
+        let stopwatch = Stopwatch::new()?;
         self.launch(Grid::in_blocks_of(1, 1), Hold { cycles: 200_000 })?;
-        begin.record(self.gpu.stream())?;
+        self.start(&stopwatch)?;
         launch(self)?;
-        self.wait_for(&end)?;
-        Ok(f64::from(end.elapsed_time_f32(&begin)?) * 1e3)
+        self.stop(&stopwatch)
+    }
+
+    pub fn start(&self, stopwatch: &Stopwatch) -> Result<()> {
+        Ok(stopwatch.begin.record(self.gpu.stream())?)
+    }
+
+    /// Waits for the device, and returns its microseconds since [`start`](Self::start).
+    pub fn stop(&mut self, Stopwatch { begin, end }: &Stopwatch) -> Result<f64> {
+        self.wait_for(end)?;
+        Ok(f64::from(end.elapsed_time_f32(begin)?) * 1e3)
     }
 
     /// Fills each block with its number, then checks them all.

@@ -9,15 +9,18 @@ use anyhow::{Context, Result, bail, ensure};
 use clap::Parser;
 use indicatif::{ProgressBar, ProgressStyle};
 
+use crate::cell::Modules;
 use crate::row::{self, Row};
 use crate::subject::Subject;
+use crate::worker::Worker;
 use crate::workload::{self, Workload};
 use crate::{charts, summary, supervisor};
 
 /// Measures device-side allocators, and writes a CSV table and SVG charts.
 #[derive(Parser)]
 struct Options {
-    /// Workloads such as `churn` or `fill-1040`, or families such as `fixed`. Default: all.
+    /// Workloads such as `churn` or `fill-8-4096@32` (on 32 MiB), families such as `fixed`, or
+    /// groups such as `survivors`. Default: all.
     workloads: Vec<String>,
 
     /// Measure only these: scatter, bump, driver_malloc; not by default scatter_named, counted, checked.
@@ -43,6 +46,10 @@ struct Options {
     /// Measure in this process and print bare CSV rows, as a profiler needs.
     #[arg(long)]
     worker: bool,
+
+    /// Measure in this process, which is quicker, and print a short line for each row. No files.
+    #[arg(long, conflicts_with = "merge")]
+    brief: bool,
 }
 
 fn seconds(text: &str) -> Result<Duration> {
@@ -57,11 +64,11 @@ fn seconds(text: &str) -> Result<Duration> {
 pub fn main(subjects: &[Subject]) -> Result<()> {
     let options = Options::parse();
     let cells = select_cells(&options, subjects)?;
-    if options.worker {
+    if options.worker || options.brief {
         let _keeps_cuda_up = cust::quick_init();
-        return cells.iter().try_for_each(|(subject, workload)| {
-            supervisor::work(subject, workload, options.time_limit)
-        });
+        let (limit, is_brief) = (options.time_limit, options.brief);
+        let mut worker = Worker { limit, is_brief, modules: Modules::default() };
+        return cells.iter().try_for_each(|(subject, workload)| worker.work(subject, workload));
     }
 
     let merged: Vec<_> = options.merge.iter().map(|path| row::read(path)).collect::<Result<_>>()?;

@@ -17,6 +17,7 @@
 //! # anyhow::Ok(())
 //! ```
 
+mod applications;
 mod capacity;
 mod cell;
 mod charts;
@@ -26,6 +27,7 @@ mod subject;
 mod summary;
 mod supervisor;
 mod timed;
+mod worker;
 mod workload;
 
 pub use cli::main;

@@ -22,7 +22,7 @@ macro_rules! row {
 row! {
     heap_mib init_ms extra_mib grown_mib alloc_regs free_regs warm_rounds cold_alloc_us cold_free_us
     alloc_us free_us alloc_min_us alloc_max_us nulls overlaps wave_threads utilisation first_fill
-    waves wave50_us wave90_us null_wave_us full_wave_us full_wave_got stuck_s
+    waves wave50_us wave90_us null_wave_us full_wave_us full_wave_got stuck_s figure_us refused_percent
 }
 
 fn rounded<S: serde::Serializer>(value: &Option<f64>, serializer: S) -> Result<S::Ok, S::Error> {
@@ -96,6 +96,14 @@ mod tests {
         let expected: Vec<_> =
             ["allocator", "workload", "status"].into_iter().chain(columns).collect();
         assert_eq!(written(Row::default()).lines().next().unwrap(), expected.join(","));
+    }
+
+    #[test]
+    fn a_table_without_the_later_columns_is_read() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, "allocator,workload,status,heap_mib\na,mixed,ok,8\n").unwrap();
+        let expected = Row { heap_mib: Some(8.0), ..Row::new("a", "mixed", "ok") };
+        assert_eq!(read(file.path()).unwrap(), [expected]);
     }
 
     #[test]

@@ -53,14 +53,18 @@ impl Subject {
 
 /// `Scatter`, `Bump` and `DriverMalloc`; on request also `Scatter` with named sizes or an adaptor.
 pub fn built_in() -> Vec<Subject> {
-    const PTX: &str = include_str!(concat!(env!("OUT_DIR"), "/bench.ptx"));
+    macro_rules! ptx {
+        ($name:literal) => {
+            include_str!(concat!(env!("OUT_DIR"), "/", $name, ".ptx"))
+        };
+    }
     vec![
-        Subject::pool::<Scatter>("scatter", PTX),
-        Subject::arena::<Bump>("bump", PTX),
-        Subject::driver_heap::<DriverMalloc>("driver_malloc", PTX),
-        Subject::pool::<Scatter<NamedSizes>>("scatter_named", PTX).on_request(),
-        Subject::pool::<Counted<Scatter>>("counted", PTX).on_request(),
-        Subject::pool::<Checked<Scatter>>("checked", PTX).on_request(),
+        Subject::pool::<Scatter>("scatter", ptx!("scatter")),
+        Subject::arena::<Bump>("bump", ptx!("bump")),
+        Subject::driver_heap::<DriverMalloc>("driver_malloc", ptx!("driver_malloc")),
+        Subject::pool::<Scatter<NamedSizes>>("scatter_named", ptx!("scatter_named")).on_request(),
+        Subject::pool::<Counted<Scatter>>("counted", ptx!("counted")).on_request(),
+        Subject::pool::<Checked<Scatter>>("checked", ptx!("checked")).on_request(),
     ]
 }
 

@@ -1,4 +1,4 @@
-//! The results as a Markdown table: a line for each workload, a column for each allocator.
+//! The results for people: a Markdown table, or a line for each row.
 
 use crate::row::Row;
 
@@ -13,6 +13,7 @@ pub fn distinct<'a>(values: impl Iterator<Item = &'a str>) -> Vec<&'a str> {
     seen
 }
 
+/// A line for each workload, and a column for each allocator.
 pub fn table(rows: &[Row]) -> String {
     let allocators = distinct(rows.iter().map(|row| row.allocator.as_str()));
     let mut lines = vec![
@@ -24,7 +25,9 @@ pub fn table(rows: &[Row]) -> String {
                 rows.iter().filter(|row| row.allocator == *allocator && line_of(row) == workload);
             // A failure if there is one, or else the sweep's worst size.
             let rank = |row: &&Row| if row.is_ok() { row.utilisation.unwrap_or(0.0) } else { -1.0 };
-            matching.min_by(|a, b| rank(a).total_cmp(&rank(b))).map_or(String::new(), figure)
+            matching
+                .min_by(|a, b| rank(a).total_cmp(&rank(b)))
+                .map_or(String::new(), figure_or_failure)
         };
         lines.push([vec![workload.into()], allocators.iter().map(cell).collect()].concat());
     }
@@ -45,9 +48,27 @@ fn line_of(row: &Row) -> &str {
     if row.workload.starts_with("sweep") { "sweep, worst size" } else { &row.workload }
 }
 
+/// A row on one line. One that failed still shows what it measured.
+pub fn line(row: &Row) -> String {
+    let number = |value: Option<f64>| value.map_or("-".into(), |value| value.to_string());
+    let [heap, nulls, overlaps, allocating, freeing] =
+        [row.heap_mib, row.nulls, row.overlaps, row.alloc_regs, row.free_regs].map(number);
+    let (Row { allocator, workload, status, .. }, figure) = (row, figure(row));
+    format!(
+        "{allocator} {workload:34} {heap:>5} MiB {figure:>17}  nulls {nulls:7} overlaps {overlaps}  \
+         registers {allocating}/{freeing}  {status}"
+    )
+}
+
+fn figure_or_failure(row: &Row) -> String {
+    if row.is_ok() { figure(row) } else { row.status.clone() }
+}
+
 fn figure(row: &Row) -> String {
-    match (row.utilisation, row.warm_us(), row.cold_us()) {
-        _ if !row.is_ok() => row.status.clone(),
+    if let Some(percent) = row.refused_percent {
+        return format!("{percent:.4} % refused");
+    }
+    match (row.utilisation, row.warm_us().or(row.figure_us), row.cold_us()) {
         (Some(share), ..) => format!("{:.1} %", 100.0 * share),
         (_, Some(warm), _) => format!("{warm:.1} µs"),
         (.., Some(cold)) => format!("{cold:.1} µs (cold)"),
@@ -58,6 +79,20 @@ fn figure(row: &Row) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_line_has_the_figure_beside_a_failure() {
+        let row = Row {
+            heap_mib: Some(32.0),
+            figure_us: Some(12.34),
+            nulls: Some(5.0),
+            overlaps: Some(0.0),
+            alloc_regs: Some(40.0),
+            ..Row::new("a", "grow-64@32", "invalid")
+        };
+        let words = line(&row).split_whitespace().collect::<Vec<_>>().join(" ");
+        assert_eq!(words, "a grow-64@32 32 MiB 12.3 µs nulls 5 overlaps 0 registers 40/- invalid");
+    }
 
     #[test]
     fn it_shows_totals_failures_and_the_worst_of_a_sweep() {

@@ -10,7 +10,7 @@ use warpheap_bench_kernels::{
 use warpheap_launch::{Buffer, Grid, Machine};
 
 use crate::capacity::{FRAME_BYTES, fill, fill_slots};
-use crate::cell::{Cell, grid};
+use crate::cell::{Cell, Modules, grid};
 use crate::subject::Subject;
 use crate::workload::{Kind, Shape, THREADS, Timed, Workload};
 
@@ -178,9 +178,12 @@ impl Rounds {
     /// Sets up the heap for the workload of this name.
     pub fn open(subject: &Subject, workload: &str) -> Result<Self> {
         let workload: Workload = workload.parse()?;
-        let Kind::Timed(timed) = workload.kind else { bail!("{} is not timed", workload.name) };
+        let Kind::Timed(timed) = workload.kind else {
+            bail!("{} has no rounds that can run one at a time", workload.name)
+        };
         let an_hour = Duration::from_secs(3600);
-        let mut cell = Cell::open(subject, &workload, slots(timed, workload.heap_bytes), an_hour)?;
+        let slots = slots(timed, workload.heap_bytes);
+        let mut cell = Cell::open(subject, &workload, slots, an_hour, &mut Modules::default())?;
         Ok(Self { round: prepare(&mut cell, timed)?, cell })
     }
 

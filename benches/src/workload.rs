@@ -3,6 +3,7 @@
 use std::str::FromStr;
 
 use anyhow::{Error, bail};
+use warpheap_bench_applications::{Application, names};
 
 const MIB: usize = 1 << 20;
 const GIB: usize = 1 << 30;
@@ -21,6 +22,7 @@ pub struct Workload {
 pub enum Kind {
     Timed(Timed),
     Capacity(Capacity),
+    Application(Application),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -59,30 +61,40 @@ pub fn standard_names() -> Vec<String> {
                   crowded-50 crowded-90 crowded-99 fill-16 fill-48 fill-1040 fill-7200 fill-7952 fill-66560 \
                   reuse aged small-heap sweep";
     let scaling = (10..=24).step_by(2).map(|shift| format!("scaling-{}", 1 << shift));
-    listed.split_whitespace().map(String::from).chain(scaling).collect()
+    let applications = names::standard().map(String::from);
+    listed.split_whitespace().map(String::from).chain(scaling).chain(applications).collect()
 }
 
-/// The workloads that a filter names: itself, or a whole family such as `fixed`.
+/// The workloads that a filter names: itself, a group such as `survivors`, or a whole family such
+/// as `fixed`.
 pub fn select(filter: &str) -> Result<Vec<Workload>, Error> {
-    let mut names = standard_names();
-    names.retain(|name| name.strip_prefix(filter).is_some_and(|rest| rest.starts_with('-')));
-    if names.is_empty() {
-        names.push(filter.into());
+    if let Some(group) = names::group(filter) {
+        return group.into_iter().map(str::parse).collect();
     }
-    names.iter().map(|name| name.parse()).collect()
+    let mut family = standard_names();
+    family.retain(|name| name.strip_prefix(filter).is_some_and(|rest| rest.starts_with('-')));
+    match filter.parse() {
+        Err(_) if !family.is_empty() => family.iter().map(|name| name.parse()).collect(),
+        itself => Ok(vec![itself?]),
+    }
 }
 
 impl FromStr for Workload {
     type Err = Error;
 
     fn from_str(name: &str) -> Result<Self, Error> {
+        if let Some((application, heap_bytes)) = names::parse(name)? {
+            let kind = Kind::Application(application);
+            return Ok(Self { name: name.into(), heap_bytes, kind });
+        }
+        let (bare, named_heap_bytes) = names::split_heap(name)?;
         let timed = |timed| (8 * GIB, Kind::Timed(timed));
         let waves = |shape, count, bytes| timed(Timed::Waves { shape, count, bytes });
         let floor = |shape, count| timed(Timed::Floor { shape, count });
         let capacity = |capacity| (2 * GIB, Kind::Capacity(capacity));
         let numbered =
-            name.rsplit_once('-').and_then(|(family, number)| Some((family, number.parse().ok()?)));
-        let (heap_bytes, kind) = match (name, numbered) {
+            bare.rsplit_once('-').and_then(|(family, number)| Some((family, number.parse().ok()?)));
+        let (heap_bytes, kind) = match (bare, numbered) {
             (_, Some(("fixed", bytes @ 1..))) => waves(Shape::Fixed, THREADS, bytes),
             (_, Some(("scaling", count @ 1..=0x400_0000))) => waves(Shape::Fixed, count, 64),
             (_, Some(("fill", bytes @ 1..))) => capacity(Capacity::Fill { bytes }),
@@ -108,11 +120,12 @@ impl FromStr for Workload {
             ("aged", _) => capacity(Capacity::Aged),
             ("small-heap", _) => (8 * MIB, Kind::Capacity(Capacity::SmallHeap)),
             _ => bail!(
-                "no workload is named {name:?}; the standard ones are {}",
-                standard_names().join(", ")
+                "no workload is named {name:?}; the standard ones are {}; {}",
+                standard_names().join(", "),
+                names::help()
             ),
         };
-        Ok(Self { name: name.into(), heap_bytes, kind })
+        Ok(Self { name: name.into(), heap_bytes: named_heap_bytes.unwrap_or(heap_bytes), kind })
     }
 }
 
@@ -125,6 +138,21 @@ mod tests {
         assert_eq!(select("fixed").unwrap().len(), 5);
         let [workload] = &select("fill-12345").unwrap()[..] else { panic!("one workload") };
         assert_eq!(workload.kind, Kind::Capacity(Capacity::Fill { bytes: 12_345 }));
+    }
+
+    #[test]
+    fn a_name_that_begins_longer_ones_is_only_itself() {
+        for name in ["churn", "fill-8", "fill-8-4096"] {
+            let names: Vec<_> = select(name).unwrap().into_iter().map(|found| found.name).collect();
+            assert_eq!(names, [name]);
+        }
+    }
+
+    #[test]
+    fn any_name_can_set_its_heap() {
+        for name in ["fixed-64@32", "sweep@32", "fill-48@32", "steady-8-64-50@32"] {
+            assert_eq!(select(name).unwrap()[0].heap_bytes, 32 * MIB, "{name}");
+        }
     }
 
     #[test]

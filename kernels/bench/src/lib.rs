@@ -1,9 +1,10 @@
 //! The kernels of the benchmark harness. They match those of `benches/cuda/harness.cu`.
 
 #![no_std]
-#![cfg_attr(all(target_arch = "nvptx64", feature = "built-in"), feature(abi_ptx))]
+#![cfg_attr(all(target_arch = "nvptx64", feature = "entry-points"), feature(abi_ptx))]
 
 mod access;
+pub mod applications;
 mod churn;
 mod pattern;
 mod stamp;
@@ -41,11 +42,23 @@ macro_rules! benchmark_kernels {
             type ChurnToKibibyte = Churn<1024>;
             type FloorSparse = Floor<Sparse>;
             type FloorFrames = Floor<Frames>;
+            type AppTake = applications::OnHeap<applications::Take>;
+            type AppDrain = applications::OnHeap<applications::Drain>;
+            type AppChurn = applications::OnHeap<applications::Churn>;
+            type AppLists = applications::OnHeap<applications::Lists>;
+            type AppGrow = applications::OnHeap<applications::Grow>;
+            type AppThin = applications::OnHeap<applications::Thin>;
+            type AppOpenGap = applications::OnHeap<applications::OpenGap>;
+            type AppReplace = applications::OnHeap<applications::Replace>;
+            type AppExtend = applications::OnHeap<applications::Extend>;
+            type AppCheck = applications::OnHeap<applications::Check>;
             $crate::entry_points!($variant, $creation, $crate::warpheap::Align<16>:
                 AllocateFixed, AllocateMixed, AllocateSparse, AllocateLarge, AllocateFrames,
                 AllocateSmall, AllocateTenth,
                 FreeFixed, FreeShuffled, FreeSparse, FreeFrames, FreeTenth,
                 FloorFixed, FloorSparse, FloorFrames, Access, Churn, ChurnToKibibyte, Hold, Stamp,
+                AppTake, AppDrain, AppChurn, AppLists, AppGrow, AppThin, AppOpenGap, AppReplace,
+                AppExtend, AppCheck,
             );
         };
     };
@@ -59,14 +72,15 @@ impl warpheap::ScatterConfig for NamedSizes {
     const EXACT_SIZES: &'static [usize] = &[1040, 7952];
 }
 
-#[cfg(feature = "built-in")]
-mod built_in {
-    use warpheap::{Bump, Checked, Counted, DriverMalloc, Scatter};
-
-    benchmark_kernels!("scatter", Scatter);
-    benchmark_kernels!("scatter_named", Scatter<super::NamedSizes>);
-    benchmark_kernels!("counted", Counted<Scatter>);
-    benchmark_kernels!("checked", Checked<Scatter>);
-    benchmark_kernels!("bump", Bump);
-    benchmark_kernels!("driver_malloc", DriverMalloc);
-}
+#[cfg(feature = "scatter")]
+benchmark_kernels!("scatter", warpheap::Scatter);
+#[cfg(feature = "scatter_named")]
+benchmark_kernels!("scatter_named", warpheap::Scatter<NamedSizes>);
+#[cfg(feature = "counted")]
+benchmark_kernels!("counted", warpheap::Counted<warpheap::Scatter>);
+#[cfg(feature = "checked")]
+benchmark_kernels!("checked", warpheap::Checked<warpheap::Scatter>);
+#[cfg(feature = "bump")]
+benchmark_kernels!("bump", warpheap::Bump);
+#[cfg(feature = "driver_malloc")]
+benchmark_kernels!("driver_malloc", warpheap::DriverMalloc);

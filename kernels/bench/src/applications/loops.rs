@@ -1,0 +1,109 @@
+//! Threads that allocate and free many times in one kernel.
+
+use core::ptr::NonNull;
+
+use super::{Block, Ledger, Malloc, Program, Spread};
+
+/// Each thread allocates a block and then frees its previous one, again and again.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct Churn {
+    /// Only the counters are used.
+    pub ledger: Ledger,
+    /// The sizes, seeded by the thread and the step.
+    pub sizes: Spread,
+    /// How many blocks a thread allocates.
+    pub steps: u32,
+    /// One thread in so many takes part.
+    pub every: u32,
+}
+
+impl Program for Churn {
+    const NAME: &'static str = "AppChurn";
+
+    #[inline(always)]
+    fn includes(self, thread: u32) -> bool {
+        thread.checked_rem(self.every) == Some(0)
+    }
+
+    #[inline(always)]
+    unsafe fn run(self, heap: &impl Malloc, thread: u32) {
+        let mut held = Block::default();
+        // One step more frees the last block, without a second copy of the allocator's code.
+        for step in 0..self.steps + 1 {
+            let (seed, tag) = (thread.wrapping_mul(131).wrapping_add(step), thread + step);
+            // SAFETY: the launcher's promise. Each block is this thread's until it is freed, once.
+            unsafe {
+                let mut fresh = Block::default();
+                if step < self.steps {
+                    fresh = self.ledger.take(heap, self.sizes.draw(seed), tag);
+                }
+                self.ledger.release(heap, held, tag.wrapping_sub(1));
+                held = fresh;
+            }
+        }
+    }
+}
+
+/// Each thread builds a linked list, and then frees it.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct Lists {
+    /// Only the counters are used.
+    pub ledger: Ledger,
+    /// Four times the length of a list, seeded by the thread.
+    pub quadrupled_lengths: Spread,
+    /// The size of a node: at least a pointer's.
+    pub node_bytes: u32,
+}
+
+impl Program for Lists {
+    const NAME: &'static str = "AppLists";
+
+    #[inline(always)]
+    unsafe fn run(self, heap: &impl Malloc, thread: u32) {
+        let mut head: Option<NonNull<u8>> = None;
+        // SAFETY: the launcher's promise. Each node is this thread's until it is freed, once.
+        unsafe {
+            for _ in 0..self.quadrupled_lengths.draw(thread) / 4 {
+                let Some(node) = heap.malloc(self.node_bytes) else {
+                    self.ledger.count_refusal();
+                    break;
+                };
+                node.cast().write(head.replace(node));
+            }
+            while let Some(node) = head {
+                head = node.cast().read();
+                heap.free(node);
+            }
+        }
+    }
+}
+
+/// Each thread replaces a block of 16 bytes by one of twice the size, until it has enough.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct Grow {
+    /// Where the last blocks go.
+    pub ledger: Ledger,
+    /// How much is enough, seeded by the thread.
+    pub needs: Spread,
+}
+
+impl Program for Grow {
+    const NAME: &'static str = "AppGrow";
+
+    #[inline(always)]
+    unsafe fn run(self, heap: &impl Malloc, thread: u32) {
+        let (mut held, mut bytes, need) = (Block::default(), 16, self.needs.draw(thread));
+        // SAFETY: the launcher's promise. The entry and each block are this thread's.
+        unsafe {
+            while bytes / 2 < need {
+                let larger = self.ledger.take(heap, bytes, thread);
+                self.ledger.release(heap, held, thread);
+                (held, bytes) = (larger, 2 * bytes);
+            }
+            self.ledger.entry(thread).write(held);
+        }
+    }
+}
