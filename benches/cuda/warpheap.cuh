@@ -9,6 +9,7 @@ struct Allocator {
     void* heap;
     __device__ void* malloc(size_t size) const { return warpheap_malloc(heap, size); }
     __device__ void free(void* ptr) const { warpheap_free(heap, ptr); }
+    __device__ void* realloc(void* ptr, size_t size) const { return warpheap_realloc(heap, ptr, size); }
   };
 
   // The harness checks for CUDA errors after this.

@@ -12,11 +12,14 @@ use crate::{ptx, setup, shell};
 
 const PACKAGES: [&str; 5] = ["bench", "graph", "own-policy", "particles", "tests"];
 /// What the GPU machine compiles itself, if it has nvcc or CuPy.
-const SOURCES: [&str; 7] = [
+const SOURCES: [&str; 10] = [
+    "benches/cuda/application_kernels.cuh",
+    "benches/cuda/applications.cuh",
     "benches/cuda/builtin.cuh",
     "benches/cuda/bump.cuh",
     "benches/cuda/harness.cu",
     "benches/cuda/kernels.cuh",
+    "benches/cuda/names.cuh",
     "benches/cuda/warpheap.cuh",
     "examples/cuda-cpp/collatz.cu",
     "examples/cupy/ragged.py",
