@@ -56,8 +56,12 @@ enum Task {
         #[arg(long, value_name = "DIR")]
         keep: Option<PathBuf>,
     },
-    /// Write the listing of the public API to `api/`, after a deliberate change to it
-    Api,
+    /// List what the project offers in `api/`, and check that all of each release is still there
+    Api {
+        /// Write nothing, and fail also if the listings are out of date
+        #[arg(long)]
+        check: bool,
+    },
     /// Run a Cargo command with the kernels' and CUDA's needs set up
     Cargo {
         #[arg(allow_hyphen_values = true, required = true)]
@@ -75,7 +79,10 @@ fn main() -> Result<()> {
             setup::gpu_build()?;
             outside::check(has_gpu, keep.map(path::absolute).transpose()?.as_deref())
         }
-        Task::Api => api::write(),
+        Task::Api { check } => {
+            setup::gpu_build()?;
+            if check { api::check() } else { api::write() }
+        }
         Task::Test => test::run(),
         Task::Bench { arguments } => {
             let needs_no_gpu = ["--no-run", "--help", "-h"].map(OsString::from);

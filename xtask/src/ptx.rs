@@ -19,7 +19,7 @@ pub const CRATES: [(&str, &[&str]); 7] = [
     ("tests", &[]),
 ];
 
-fn compile(name: &str, features: &[&str]) -> Result<Ptx> {
+pub fn compile(name: &str, features: &[&str]) -> Result<Ptx> {
     let kernels = Kernels::new(root().join("kernels").join(name));
     let kernels = features.iter().copied().fold(kernels, Kernels::feature);
     Ok(kernels.compile(root().join("target/kernels"))?)
