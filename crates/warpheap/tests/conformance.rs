@@ -19,7 +19,13 @@ impl ScatterConfig for Exact {
 }
 
 fn scatter<Config: ScatterConfig, A: Alignment>() -> Suite<Scatter<Config>, A> {
-    Suite::new().with_audit().with_full_reuse().rounds(24)
+    Suite::new()
+        .with_audit()
+        .with_full_reuse()
+        .with_usable_size()
+        .with_growth()
+        .with_mirror()
+        .rounds(24)
 }
 
 #[test]
@@ -59,24 +65,25 @@ fn scatter_with_exact_sizes() {
 
 #[test]
 fn bump() {
-    Suite::<Bump>::new().with_available().run();
+    Suite::<Bump>::new().with_available().with_growth().run();
     Suite::<Bump, Align<1>>::new().with_available().seed(1).run();
-    Suite::<Bump, Align<512>>::new().with_available().seed(2).run();
+    Suite::<Bump, Align<512>>::new().with_available().with_growth().seed(2).run();
 }
 
 #[test]
 fn driver_malloc_over_the_c_library() {
-    Suite::<DriverMalloc>::new().heap_sizes([1 << 18]).run();
+    Suite::<DriverMalloc>::new().with_usable_size().heap_sizes([1 << 18]).run();
 }
 
 #[test]
 fn counted_and_failing_scatter() {
-    Suite::<Counted<Failing<Scatter>>>::new().with_audit().with_full_reuse().run();
+    let suite = Suite::<Counted<Failing<Scatter>>>::new().with_audit().with_full_reuse();
+    suite.with_usable_size().with_growth().with_mirror().run();
 }
 
 #[test]
 fn checked_scatter() {
-    Suite::<Checked<Scatter>>::new().with_audit().run();
+    Suite::<Checked<Scatter>>::new().with_audit().with_usable_size().with_mirror().run();
     Suite::<Counted<Checked<Bump>>, Align<1>>::new().seed(1).run();
 }
 

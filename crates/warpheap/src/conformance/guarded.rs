@@ -4,7 +4,7 @@ use core::marker::PhantomData;
 use core::ptr::NonNull;
 use core::slice;
 
-use crate::host::reserve::{ALIGN, HostAccessible, Region, Request, Reserve};
+use crate::host::reserve::{ALIGN, Growable, HostAccessible, Region, Request, Reserve};
 use crate::host::{Error, HostPool};
 use crate::policy::MemoryKind;
 
@@ -16,6 +16,22 @@ pub struct Guarded<M>(pub PhantomData<M>);
 pub struct GuardedRegion {
     inner: <HostPool as Reserve>::Region,
     bytes: usize,
+    /// What lies beyond this many bytes is part of the last guard.
+    backed: usize,
+}
+
+impl GuardedRegion {
+    fn check_guards(&self) {
+        let intact =
+            [0..ALIGN, ALIGN + self.backed..self.bytes + 2 * ALIGN].into_iter().all(|guard| {
+                // SAFETY: both guards lie in the inner region, and were initialised.
+                let guard = unsafe {
+                    slice::from_raw_parts(self.inner.base().add(guard.start).as_ptr(), guard.len())
+                };
+                guard.iter().fold(DIRT, |common, byte| common & byte) == DIRT
+            });
+        assert!(intact || std::thread::panicking(), "something wrote outside the region");
+    }
 }
 
 // SAFETY: the region has at least the size requested.
@@ -29,7 +45,7 @@ unsafe impl<M: MemoryKind> Reserve for Guarded<M> {
         let inner = HostPool::default().reserve(request.with_region_bytes(bytes + 2 * ALIGN))?;
         // SAFETY: the whole of the inner region.
         unsafe { inner.base().write_bytes(DIRT, bytes + 2 * ALIGN) };
-        Ok(GuardedRegion { inner, bytes })
+        Ok(GuardedRegion { inner, bytes, backed: request.backed_bytes() })
     }
 }
 
@@ -67,14 +83,19 @@ unsafe impl Region for GuardedRegion {
 // SAFETY: so is the inner region.
 unsafe impl HostAccessible for GuardedRegion {}
 
+// SAFETY: the whole region stays valid, and only bytes that are given back change.
+unsafe impl Growable for GuardedRegion {
+    unsafe fn set_backed_bytes(&mut self, bytes: usize) -> Result<(), Error> {
+        self.check_guards();
+        // SAFETY: the caller's promise.
+        unsafe { self.base().add(bytes).write_bytes(DIRT, self.backed.saturating_sub(bytes)) };
+        self.backed = bytes;
+        Ok(())
+    }
+}
+
 impl Drop for GuardedRegion {
     fn drop(&mut self) {
-        let intact = [0, ALIGN + self.bytes].into_iter().all(|offset| {
-            // SAFETY: both guards lie in the inner region, and were initialised.
-            let guard =
-                unsafe { slice::from_raw_parts(self.inner.base().add(offset).as_ptr(), ALIGN) };
-            guard == [DIRT; ALIGN]
-        });
-        assert!(intact || std::thread::panicking(), "something wrote outside the region");
+        self.check_guards();
     }
 }

@@ -8,10 +8,11 @@
 //! ```
 //!
 //! For each heap size the suite runs generated programs against a model of the live blocks, a
-//! stress test on CPU threads, and kernels on simulated warps. The warps converge and diverge at
-//! random, and a block that is reused without a release and an acquire in between fails the test.
-//! The pool is dirty, and guarded at both ends.
+//! stress test on CPU threads, and kernels on simulated warps. All three allocate, resize and free
+//! blocks. The warps converge and diverge at random, and bytes that change hands without a release
+//! and an acquire in between fail the test. The pool is dirty, and guarded at both ends.
 
+mod capabilities;
 mod guarded;
 mod oracle;
 mod programs;
@@ -23,8 +24,9 @@ use core::alloc::Layout;
 use std::vec;
 use std::vec::Vec;
 
-use self::subject::{Capabilities, Subject};
-use crate::policy::{Align, Alignment, Audit, Available, Creation};
+use self::capabilities::Capabilities;
+use self::subject::Subject;
+use crate::policy::{Align, Alignment, Audit, Available, Creation, Growth, Restorable, UsableSize};
 
 /// A configured run of the tests for the creation policy `C`.
 #[must_use = "a suite does nothing until it is run"]
@@ -39,7 +41,7 @@ impl<C: Creation, A: Alignment> Suite<C, A> {
     /// Tests only what [`Creation`] promises, on heaps from 0 bytes to 2 MiB.
     pub fn new() -> Self {
         Self {
-            capabilities: Capabilities { available: None, audit: None, reuses_memory: false },
+            capabilities: Capabilities::NONE,
             heap_sizes: vec![0, 1, 4_099, 70_001, 2 << 20],
             seed: 0,
             rounds: 8,
@@ -71,6 +73,41 @@ impl<C: Creation, A: Alignment> Suite<C, A> {
     {
         self.capabilities.reuses_memory = true;
         self.with_available()
+    }
+
+    /// Also uses every byte that the policy calls usable, and resizes blocks with `realloc`.
+    pub fn with_usable_size(mut self) -> Self
+    where
+        C: UsableSize,
+    {
+        // SAFETY: the pointer's type passes the call's contract on.
+        self.capabilities.usable_size =
+            Some(|allocator, block| unsafe { allocator.heap().usable_size(block) });
+        // SAFETY: likewise.
+        self.capabilities.realloc =
+            Some(|allocator, block, size| unsafe { allocator.heap().realloc(block, size) });
+        self
+    }
+
+    /// Also shrinks and grows the heap around its blocks.
+    pub fn with_growth(mut self) -> Self
+    where
+        C: Growth,
+    {
+        self.capabilities.resize_heap = Some(|allocator, bytes| {
+            allocator.shrink_to(bytes)?;
+            allocator.grow_to(bytes)
+        });
+        self
+    }
+
+    /// Also tests that a mirror shows every block, and that writing it back undoes later calls.
+    pub fn with_mirror(mut self) -> Self
+    where
+        C: Restorable,
+    {
+        self.capabilities.undo = Some(Subject::undo);
+        self
     }
 
     /// Sets the sizes of the heaps to test.

@@ -1,36 +1,28 @@
 //! A heap under test, with its oracle.
 
-use core::alloc::Layout;
+use core::alloc::{GlobalAlloc, Layout};
 use core::any::TypeId;
 use core::cell::RefCell;
 use core::marker::PhantomData;
 use core::ops::Range;
+use core::ptr::NonNull;
 use std::vec::Vec;
 
 use fastrand::Rng;
 
+use super::capabilities::{Capabilities, Tested};
 use super::guarded::Guarded;
 use super::oracle::{Block, Oracle};
-use crate::host::{Allocator, Error};
-use crate::policy::{Alignment, Creation, Pool, Usage};
+use crate::host::Allocator;
+use crate::policy::{Alignment, Creation, Pool, Restorable};
 
-type Tested<C, A> = Allocator<C, Guarded<<C as Creation>::Memory>, A>;
-type Count<C, A> = fn(&Tested<C, A>, Layout) -> Result<u64, Error>;
-type Check<C, A> = fn(&Tested<C, A>) -> Result<Usage, Error>;
-
-pub struct Capabilities<C: Creation, A: Alignment> {
-    pub available: Option<Count<C, A>>,
-    pub audit: Option<Check<C, A>>,
-    pub reuses_memory: bool,
+/// The calls that change a block's size.
+#[derive(Clone, Copy, Debug)]
+pub enum Resizer {
+    Reallocate,
+    Realloc,
+    GlobalAlloc,
 }
-
-impl<C: Creation, A: Alignment> Clone for Capabilities<C, A> {
-    fn clone(&self) -> Self {
-        *self
-    }
-}
-
-impl<C: Creation, A: Alignment> Copy for Capabilities<C, A> {}
 
 pub struct Subject<C: Creation, A: Alignment> {
     pub allocator: Tested<C, A>,
@@ -38,7 +30,7 @@ pub struct Subject<C: Creation, A: Alignment> {
     /// `None` if the blocks do not come from a pool.
     pub pool: Option<Range<usize>>,
     pub bytes: usize,
-    capabilities: Capabilities<C, A>,
+    pub capabilities: Capabilities<C, A>,
     fresh_counts: Vec<Option<u64>>,
 }
 
@@ -61,7 +53,67 @@ impl<C: Creation, A: Alignment> Subject<C, A> {
     pub fn allocate(&self, layout: Layout) -> Option<Block> {
         let start = self.allocator.heap().allocate(layout).ok()?;
         // SAFETY: just allocated, and `free` retires it first.
-        Some(unsafe { self.oracle.borrow_mut().admit(start, layout) })
+        Some(unsafe { self.oracle.borrow_mut().admit(self.measured(Block::new(start, layout))) })
+    }
+
+    /// A call that the policy lacks, or that does not take these sizes, becomes `reallocate`.
+    pub fn resize(&self, block: Block, size: usize, resizer: Resizer) {
+        self.oracle.borrow_mut().retire(block);
+        let (heap, Block { start, layout: old, .. }) = (self.allocator.heap(), block);
+        let refused = (block, old.size());
+        // SAFETY: the oracle had the block as live, and gets what the call leaves live.
+        unsafe {
+            let resized = |start| (block.resized(start, size), old.size());
+            let (block, kept) = match (resizer, self.capabilities.realloc) {
+                (Resizer::Realloc, Some(realloc)) => {
+                    let resized = |start| Block { layout: layout(size, 1), ..resized(start).0 };
+                    let outcome = realloc(&self.allocator, start, size);
+                    outcome.map_or(refused, |start| (resized(start), block.usable))
+                }
+                (Resizer::GlobalAlloc, _) if old.size().min(size) > 0 => {
+                    let outcome = GlobalAlloc::realloc(&heap, start.as_ptr(), old, size);
+                    NonNull::new(outcome).map_or(refused, resized)
+                }
+                _ => heap.reallocate(start, old, size).map_or(refused, resized),
+            };
+            self.oracle.borrow_mut().readmit(self.measured(block), kept);
+        }
+    }
+
+    /// # Safety
+    ///
+    /// The block is live.
+    unsafe fn measured(&self, block: Block) -> Block {
+        let Some(usable_size) = self.capabilities.usable_size else { return block };
+        // SAFETY: the caller's promise.
+        Block { usable: unsafe { usable_size(&self.allocator, block.start) }, ..block }
+    }
+
+    /// Brings the heap as near to `bytes` bytes as its blocks allow, if the policy can.
+    pub fn resize_heap(&mut self, bytes: usize) {
+        if let Some(resize_heap) = self.capabilities.resize_heap {
+            resize_heap(&mut self.allocator, bytes).unwrap_or_else(|error| panic!("{error}"));
+            self.pool = Some(self.allocator.data_area());
+            self.oracle.get_mut().set_bounds(self.allocator.data_area());
+            self.audit();
+        }
+    }
+
+    /// A mirror must show every block, and bring them all back after `changes`.
+    pub fn undo(&mut self, changes: &dyn Fn(&Self))
+    where
+        C: Restorable,
+    {
+        let (mirror, oracle) = (self.allocator.mirror().expect("a mirror"), self.oracle.clone());
+        for block in oracle.borrow().live().filter(|block| block.usable > 0) {
+            let copy = mirror.slice(block.start.addr().get(), block.usable);
+            block.check_copy(copy.expect("a mirrored block").expect("not null"));
+        }
+        changes(self);
+        self.allocator.overwrite_with(&mirror).expect("the heap's own mirror");
+        self.oracle = oracle;
+        self.oracle.borrow().live().for_each(|block| block.check());
+        self.audit();
     }
 
     pub fn free(&self, block: Block) {
@@ -71,8 +123,9 @@ impl<C: Creation, A: Alignment> Subject<C, A> {
     }
 
     /// Audits the heap, frees what is left, and checks that it is as good as new.
-    pub fn finish(self) {
+    pub fn finish(mut self) {
         self.audit();
+        self.resize_heap(self.bytes);
         let live: Vec<_> = self.oracle.borrow().live().collect();
         live.into_iter().for_each(|block| self.free(block));
         self.audit();
@@ -107,4 +160,9 @@ pub fn random_layout(rng: &mut Rng, most: usize) -> Layout {
     let bits = rng.u32(0..=most.max(1).ilog2() + 1);
     let size = rng.usize(0..=most.min(1 << bits));
     layout(size, if rng.u8(..8) == 0 { 1 << rng.u32(0..=bits.min(17)) } else { 1 })
+}
+
+/// Smaller as often as larger, and near enough that the block may have room where it is.
+pub fn random_new_size(rng: &mut Rng, block: Block) -> usize {
+    rng.usize(0..=2 * block.layout.size() + 32)
 }

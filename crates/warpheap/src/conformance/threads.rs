@@ -1,5 +1,6 @@
-//! CPU threads that pass blocks to each other, so that most are freed by a stranger.
+//! CPU threads that pass blocks to each other, so that most are resized and freed by a stranger.
 
+use core::mem;
 use std::sync::Mutex;
 use std::thread;
 use std::vec::Vec;
@@ -7,7 +8,7 @@ use std::vec::Vec;
 use fastrand::Rng;
 
 use super::oracle::Block;
-use super::subject::{Subject, random_layout};
+use super::subject::{Subject, random_layout, random_new_size};
 use crate::policy::{Alignment, Creation};
 
 const THREADS: u64 = 4;
@@ -23,19 +24,31 @@ pub fn run<C: Creation, A: Alignment>(subject: Subject<C, A>, seed: u64) {
         // SAFETY: it was taken off its shelf, so this thread owns it.
         unsafe { heap.free(block.start) };
     };
+    let resize = |block: Block, rng: &mut Rng| {
+        let size = random_new_size(rng, block).min(largest);
+        // SAFETY: as in `free`.
+        unsafe {
+            block.check();
+            let Ok(start) = heap.reallocate(block.start, block.layout, size) else { return block };
+            let resized = block.resized(start, size);
+            resized.check_first(block.usable);
+            resized.fill(rng.u8(..))
+        }
+    };
+    let swap =
+        |shelf: usize, block| mem::replace(&mut *shelves[shelf].lock().expect("no panic"), block);
     let churn = |mut rng: Rng| {
         for _ in 0..STEPS {
-            let layout = random_layout(&mut rng, largest);
-            // SAFETY: just allocated, and `free` checks it first.
-            let new = heap
-                .allocate(layout)
-                .ok()
-                .map(|start| unsafe { Block::fill(start, layout, rng.u8(..)) });
-            let old = core::mem::replace(
-                &mut *shelves[rng.usize(..SHELVES)].lock().expect("no panic"),
-                new,
-            );
-            old.into_iter().for_each(free);
+            let shelf = rng.usize(..SHELVES);
+            let new = if rng.u8(..4) == 0 {
+                swap(shelf, None).map(|block| resize(block, &mut rng))
+            } else {
+                let layout = random_layout(&mut rng, largest);
+                let block = heap.allocate(layout).ok().map(|start| Block::new(start, layout));
+                // SAFETY: just allocated, and `free` checks it first.
+                block.map(|block| unsafe { block.fill(rng.u8(..)) })
+            };
+            swap(shelf, new).into_iter().for_each(free);
         }
     };
     thread::scope(|scope| {

@@ -9,14 +9,14 @@ use std::vec::Vec;
 use fastrand::Rng;
 
 use super::oracle::Block;
-use super::subject::{Subject, layout, random_layout};
+use super::subject::{Subject, layout, random_layout, random_new_size};
 use crate::platform::simulated::{Moment, Thread, launch};
 use crate::policy::{Alignment, Creation, aligned};
 
 /// A subject during one launch.
 struct Watched<'a, C: Creation, A: Alignment> {
     subject: &'a Subject<C, A>,
-    /// When each unit of the pool was last used by a block that has since been freed.
+    /// When each unit of the pool was last used by a block that has since given it up.
     last_use: RefCell<Vec<Moment>>,
 }
 
@@ -41,12 +41,38 @@ impl<'a, C: Creation, A: Alignment> Watched<'a, C, A> {
         // SAFETY: the parts of one heap; the block is new, and `free` retires it first.
         let block = unsafe {
             let start = C::allocate(thread.on(memory), geometry, aligned::<A>(layout)?)?;
-            self.subject.oracle.borrow_mut().admit(start, layout)
+            self.subject.oracle.borrow_mut().admit(Block::new(start, layout))
         };
+        self.check_order(thread, block);
+        Some(block)
+    }
+
+    fn check_order(&self, thread: Thread<'_>, block: Block) {
         let ordered =
             self.last_use.borrow()[self.units(block)].iter().all(|&moment| thread.has_seen(moment));
         assert!(ordered, "{block:?} was reused without a release and an acquire in between");
-        Some(block)
+    }
+
+    fn resize_in_place(&self, thread: Thread<'_>, block: Block, size: usize) -> Block {
+        let (oracle, old_size) = (&self.subject.oracle, block.layout.size());
+        // Other lanes may get the tail before the call returns.
+        let head = block.resized(block.start, size.min(old_size));
+        oracle.borrow_mut().retire(block);
+        oracle.borrow_mut().enter(head);
+        self.last_use.borrow_mut()[self.units(head).end..self.units(block).end].fill(thread.now());
+
+        let heap = self.subject.allocator.heap();
+        let (memory, geometry) = heap.parts();
+        // SAFETY: the parts of one heap; the oracle had the block as live, and has it again.
+        let block = unsafe {
+            let agreed =
+                C::resize_in_place(thread.on(memory), geometry, block.start, old_size, size);
+            let block = if agreed { block.resized(block.start, size) } else { block };
+            oracle.borrow_mut().retire(head);
+            oracle.borrow_mut().readmit(block, old_size)
+        };
+        self.check_order(thread, block);
+        block
     }
 
     fn free(&self, thread: Thread<'_>, block: Block) {
@@ -59,7 +85,7 @@ impl<'a, C: Creation, A: Alignment> Watched<'a, C, A> {
     }
 }
 
-/// Lanes allocate and free a few sizes, so that groups form, and some of them use a second heap.
+/// Lanes allocate a few sizes, so that groups form, then resize and free. Some use a second heap.
 pub fn churn<C: Creation, A: Alignment>(subjects: [Subject<C, A>; 2], seed: u64) {
     let mut rng = Rng::with_seed(seed);
     let largest = subjects[0].bytes / 8;
@@ -72,6 +98,9 @@ pub fn churn<C: Creation, A: Alignment>(subjects: [Subject<C, A>; 2], seed: u64)
         let mut held = Vec::new();
         for _ in 0..6 {
             held.extend(heap.allocate(thread, layouts[rng.usize(..layouts.len())]));
+            while let Some(block) = held.last_mut().filter(|_| rng.u8(..3) == 0) {
+                *block = heap.resize_in_place(thread, *block, random_new_size(&mut rng, *block));
+            }
             while !held.is_empty() && rng.u8(..3) != 0 {
                 heap.free(thread, held.swap_remove(rng.usize(..held.len())));
             }
