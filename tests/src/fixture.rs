@@ -138,12 +138,20 @@ impl<R: Rig, C: Variant<Memory = Pool>, P: Reserve<Memory = Pool>> Fixture<R, C,
         blocks.tally()
     }
 
-    /// Runs [`Churn`] and empties its lockers. Every block must come back intact.
-    pub fn churn(&self, threads: u32, rounds: u32, locker_count: u32, requests: Requests) -> Tally {
+    /// Runs [`Churn`] and empties its lockers. See [`Churner::finish`] for the checks.
+    #[track_caller]
+    pub fn churn(
+        &self,
+        threads: u32,
+        rounds: u32,
+        locker_count: u32,
+        requests: Requests,
+        allowed_refusals: u64,
+    ) -> Tally {
         let mut churner = Churner::new(&self.machine, locker_count, requests);
         self.launch(Grid::of(threads), churner.rounds(rounds));
         self.launch(Grid::of(locker_count), churner.rounds(0));
-        churner.finish()
+        churner.finish(allowed_refusals)
     }
 }
 
@@ -211,13 +219,15 @@ impl<M: Machine> Churner<M> {
         self.tally.download().unwrap()[0]
     }
 
-    /// Checks that some blocks were granted, and that all came back intact.
-    pub fn finish(self) -> Tally {
+    /// Checks that blocks were granted, that all came back intact, and how many were refused.
+    #[track_caller]
+    pub fn finish(self, allowed_refusals: u64) -> Tally {
         let tally = self.tally();
         assert!(
             tally.granted > 0 && tally.freed == tally.granted && tally.damaged == 0,
             "{tally:?}"
         );
+        assert!(tally.refused <= allowed_refusals, "over {allowed_refusals} refusals: {tally:?}");
         tally
     }
 }

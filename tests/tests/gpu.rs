@@ -49,7 +49,7 @@ fn dropping_an_allocator_waits_for_its_kernels() {
         unsafe { machine.launch(allocator.handle(), Grid::of(4096), churner.rounds(5000)) }
             .unwrap();
         drop(allocator);
-        assert_eq!(churner.finish().granted, 4096 * 5000);
+        assert_eq!(churner.finish(0).granted, 4096 * 5000);
     });
 }
 
@@ -83,10 +83,12 @@ fn ten_billion_blocks_pass_through_a_nearly_full_heap() {
         let usage = heap.allocator.audit().unwrap();
         heap.launch(Grid::of(lockers), small.rounds(0));
         heap.launch(Grid::of(lockers), large.rounds(0));
+        // The little room that is left may at times have no gap for the largest blocks.
+        let allowed_large_refusals = large.tally().granted / 100;
         println!(
             "{usage:?} between launches; small {:?}; large {:?}",
-            small.finish(),
-            large.finish()
+            small.finish(0),
+            large.finish(allowed_large_refusals)
         );
         heap.finish([frames]);
     });

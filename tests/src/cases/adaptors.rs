@@ -78,7 +78,8 @@ pub fn a_checked_heap_under_pressure_reports_nothing<R: Rig>() {
     let mut heap = Fixture::<R, Checked<Scatter>>::new(16 * MIB);
     let room = heap.available(4096);
     let requests = Requests::among(&[16, 48, 256, 2048, 7952]);
-    heap.churn(R::scaled(1024, 16_384), 50, 1000, requests);
+    // A GPU runs all these threads at once, and the heap has room for a third of them.
+    heap.churn(R::scaled(1024, 16_384), 50, 1000, requests, R::scaled(0, 16_384 * 50 / 10 * 9));
     assert_eq!(heap.allocator.faults().unwrap(), []);
     assert_eq!(heap.allocator.audit().unwrap().blocks(), 0);
     // The blocks that are held back make way.

@@ -7,11 +7,14 @@ use warpheap_test_kernels::Requests;
 use crate::{Fixture, GIB, MIB, Rig};
 
 pub fn a_nearly_full_heap_keeps_serving<R: Rig>() {
-    let heap = Fixture::<R>::new(R::scaled(256 * MIB, GIB));
+    let (bytes, requests) = R::scaled((256 * MIB, 1 << 16), (GIB, 1 << 20));
+    let heap = Fixture::<R>::new(bytes);
     for percent in [50, 90, 99] {
         let frames = heap.fill(heap.available(7952) * percent / 100, Requests::of(7952));
         assert_eq!(frames.tally().refused, 0);
-        heap.churn(R::scaled(1 << 16, 4096 * 256), 1, 0, Requests::between(16, 1024));
+        // So many that the largest blocks for all of them would take half of what is left.
+        let threads = requests.min(bytes as u64 * (100 - percent) / 100 / 2048) as u32;
+        heap.churn(threads, requests as u32 / threads, 0, Requests::between(16, 1024), 0);
         heap.finish([frames]);
     }
 }

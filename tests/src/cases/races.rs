@@ -11,14 +11,14 @@ use warpheap_test_kernels::{Pages, Requests, Variant};
 use crate::{Churner, Fixture, MIB, Rig};
 
 pub fn a_freed_block_keeps_no_late_write<R: Rig>() {
-    let heap = Fixture::<R>::new(4 * MIB);
-    heap.churn(R::scaled(1024, 1024 * 256), 1000, 0, Requests::between(16, 512));
+    let heap = Fixture::<R>::new(R::scaled(4, 128) * MIB);
+    heap.churn(R::scaled(1024, 1024 * 256), 1000, 0, Requests::between(16, 512), 0);
     heap.finish([]);
 }
 
 pub fn a_freed_run_keeps_no_late_write<R: Rig>() {
-    let heap = Fixture::<R, Scatter<Pages<32768>>>::new(4 * MIB);
-    heap.churn(R::scaled(1024, 1024 * 256), R::scaled(100, 1000), 0, Requests::of(3 * 32768));
+    let heap = Fixture::<R, Scatter<Pages<32768>>>::new(R::scaled(4, 4096) * MIB);
+    heap.churn(R::scaled(1024, 64 * 256), R::scaled(100, 1000), 0, Requests::of(3 * 32768), 0);
     heap.finish([]);
 }
 
@@ -26,19 +26,23 @@ pub fn pages_that_change_class_never_share_a_slot<R: Rig>() {
     let heap = Fixture::<R, Scatter<Pages<32768>>>::new(66 * 32768);
     assert_eq!(heap.allocator.address_range().len(), 64 * 32768);
     let requests = Requests::among(&[16, 48, 256, 2048, 7952]);
-    heap.churn(R::scaled(1024, 512 * 256), R::scaled(500, 10_000), 0, requests);
+    let (threads, rounds) = (R::scaled(1024, 512 * 256), R::scaled(500, 10_000));
+    heap.churn(256, rounds, 0, requests, 0);
+    // A GPU runs all these threads at once, and the heap has room for one in 130 of them.
+    let asked = u64::from(threads) * u64::from(rounds);
+    heap.churn(threads, rounds, 0, requests, R::scaled(0, asked - asked / 1000));
     heap.finish([]);
 }
 
 pub fn blocks_pass_between_threads_in_one_kernel<R: Rig>() {
-    let heap = Fixture::<R>::new(R::scaled(4 * MIB, 256 * MIB));
+    let heap = Fixture::<R>::new(R::scaled(16, 2048) * MIB);
     let requests = Requests::between(16, 64).or_between(16, 1024).or_between(16, 40_000);
-    heap.churn(R::scaled(1024, 1 << 16), 200, R::scaled(400, 20_000), requests);
+    heap.churn(R::scaled(1024, 1 << 16), 200, R::scaled(400, 20_000), requests, 0);
     heap.finish([]);
 }
 
 pub fn streams_and_host_threads_share_a_heap<R: Rig>() {
-    let heap = Fixture::<R>::new(64 * MIB);
+    let heap = Fixture::<R>::new(R::scaled(64, 256) * MIB);
     let handle = heap.allocator.handle();
     let work = |most| {
         let machine = R::machine(<Scatter>::VARIANT);
@@ -47,7 +51,7 @@ pub fn streams_and_host_threads_share_a_heap<R: Rig>() {
             // SAFETY: the rig's own heap and buffers. Small grids, so that kernels overlap.
             unsafe { machine.launch(handle, Grid::of(2048), churner.rounds(rounds)) }.unwrap();
         }
-        churner.finish();
+        churner.finish(0);
     };
     thread::scope(|scope| {
         for most in [16, 512, 512, 8000, 50_000] {
