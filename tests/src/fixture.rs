@@ -134,7 +134,19 @@ impl<R: Rig, C: Variant<Memory = Pool>, P: Reserve<Memory = Pool>> Fixture<R, C,
 
     /// Checks the tag of the block of every `every`-th request, and frees it.
     pub fn drain(&self, blocks: &Blocks<R::Machine>, every: u32) -> Tally {
-        self.launch(Grid::of(blocks.wave.count), Drain { wave: blocks.wave, every });
+        self.launch(
+            Grid::of(blocks.wave.count),
+            Drain { wave: blocks.wave, every, inverted: false },
+        );
+        blocks.tally()
+    }
+
+    /// Checks and frees the blocks that [`drain`](Self::drain) would leave.
+    pub fn drain_all_but(&self, blocks: &Blocks<R::Machine>, every: u32) -> Tally {
+        self.launch(
+            Grid::of(blocks.wave.count),
+            Drain { wave: blocks.wave, every, inverted: true },
+        );
         blocks.tally()
     }
 

@@ -19,7 +19,11 @@ fn the_driver_heap_serves_and_then_keeps_its_size() {
                 machine.launch(allocator.handle(), grid, Fill(blocks.wave)).unwrap();
                 assert_eq!(blocks.extents().len(), 1024);
                 machine
-                    .launch(allocator.handle(), grid, Drain { wave: blocks.wave, every: 1 })
+                    .launch(
+                        allocator.handle(),
+                        grid,
+                        Drain { wave: blocks.wave, every: 1, inverted: false },
+                    )
                     .unwrap();
             }
             assert_eq!(blocks.tally().freed, 1024);

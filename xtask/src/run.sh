@@ -70,7 +70,8 @@ sanitize)
     for tool in memcheck synccheck; do
         compute-sanitizer --tool "$tool" --error-exitcode 1 "$here/gpu" \
             --skip a_freed --skip change_class --skip refused_reservation --skip the_last_page \
-            --skip a_resize --skip required_size "$@"
+            --skip a_resize --skip required_size --skip steady_churn --skip long_churn \
+            --skip each_phase --skip again_and_again "$@"
     done
     ;;
 demo) "$here/graph" "$@" ;;

@@ -8,6 +8,8 @@ use warpheap_launch::device::hash;
 pub struct Requests {
     ranges: [[u64; 2]; 5],
     range_count: u64,
+    /// Unless zero, sizes spread over this many doublings of the first range's least.
+    doublings: u64,
     align: u64,
 }
 
@@ -21,12 +23,17 @@ impl Requests {
     pub fn among(sizes: &[usize]) -> Self {
         let mut ranges = [[0; 2]; 5];
         ranges.iter_mut().zip(sizes).for_each(|(range, &size)| *range = [size as u64; 2]);
-        Self { ranges, range_count: sizes.len() as u64, align: 1 }
+        Self { ranges, range_count: sizes.len() as u64, doublings: 0, align: 1 }
     }
 
     /// Any size from `least` to `most`.
     pub fn between(least: usize, most: usize) -> Self {
         Self { range_count: 0, ..Self::of(0) }.or_between(least, most)
+    }
+
+    /// Sizes from `least` up to `most`, as likely in any doubling as in another.
+    pub fn doublings(least: usize, most: usize) -> Self {
+        Self { doublings: (most / least).ilog2().into(), ..Self::of(least) }
     }
 
     /// Adds a range of sizes, as likely as each of the others.
@@ -44,6 +51,10 @@ impl Requests {
     #[inline]
     pub fn size(&self, number: u32) -> usize {
         let [least, most] = self.ranges[(hash(number) % self.range_count as u32) as usize];
+        if let Some(doubling) = hash(number).checked_rem(self.doublings as u32) {
+            let least = (least as u32) << doubling;
+            return (least + hash(hash(number)) % least) as usize;
+        }
         least as usize + (number % ((most - least) as u32 + 1)) as usize
     }
 

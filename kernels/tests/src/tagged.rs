@@ -61,16 +61,27 @@ impl Tally {
     ) -> Option<NonNull<u8>> {
         let layout = requests.layout(number);
         let block = layout.and_then(|layout| heap.allocate(layout).ok());
+        // SAFETY: the block is new.
+        unsafe { self.admit(block, requests.size(number), number) };
+        block
+    }
+
+    /// Counts the answer to a request, and tags its block.
+    ///
+    /// # Safety
+    ///
+    /// The block has `size` bytes, and is the caller's.
+    #[inline(always)]
+    pub(crate) unsafe fn admit(&mut self, block: Option<NonNull<u8>>, size: usize, number: u32) {
         match block {
             Some(block) => {
                 self.granted += 1;
-                // SAFETY: the units lie in the new block.
+                // SAFETY: the units lie in the block.
                 let tag = |unit: *mut Unit| unsafe { unit.write(Unit::tag(number)) };
-                for_each_unit(block, requests.size(number), tag);
+                for_each_unit(block, size, tag);
             }
             None => self.refused += 1,
         }
-        block
     }
 
     /// Checks a block's tag, poisons it with plain stores and frees it.

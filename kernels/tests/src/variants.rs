@@ -4,7 +4,9 @@ use warpheap::policy::Creation;
 use warpheap::{Align, Bump, Checked, Counted, DriverMalloc, Failing, Scatter, ScatterConfig};
 use warpheap_launch::entry_points;
 
-use crate::{BesideBarrier, Calls, Churn, Divergent, Drain, Fill, Plant, Reallocate, Uneven};
+use crate::{
+    BesideBarrier, Calls, Churn, Divergent, Drain, Fill, Plant, Reallocate, Shrink, Uneven,
+};
 
 /// A creation policy that has entry points.
 pub trait Variant: Creation {
@@ -38,7 +40,7 @@ macro_rules! variant {
     };
 }
 
-variant!("scatter", Scatter: Churn, Divergent, Uneven, BesideBarrier, Calls, Reallocate);
+variant!("scatter", Scatter: Churn, Divergent, Uneven, BesideBarrier, Calls, Reallocate, Shrink);
 variant!("checked", Checked<Scatter>: Churn, Calls, Plant);
 variant!("counted_failing", Counted<Failing<Scatter>>:);
 variant!("tiny_pages", Scatter<Pages<256>>:);

@@ -71,6 +71,8 @@ pub struct Drain {
     pub wave: Wave,
     /// Frees the requests whose number is a multiple of this.
     pub every: u32,
+    /// Frees all the others instead.
+    pub inverted: bool,
 }
 
 impl Kernel for Drain {
@@ -81,7 +83,8 @@ impl Kernel for Drain {
         let Some(number) = wave.count.checked_sub(thread + 1) else { return };
         // SAFETY: the launcher's promise, and no other thread has this number.
         unsafe {
-            let (Ok(heap), true) = (handle.heap(), number.is_multiple_of(self.every)) else {
+            let is_chosen = number.is_multiple_of(self.every) != self.inverted;
+            let (Ok(heap), true) = (handle.heap(), is_chosen) else {
                 return;
             };
             let address = wave.addresses.add(number as usize).replace(0);

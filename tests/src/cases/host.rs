@@ -92,7 +92,7 @@ pub fn a_mirror_shows_what_kernels_wrote_and_restores_it<R: Rig>() {
     assert_eq!(heap.allocator.audit().unwrap().blocks(), 600);
     let restored = heap.machine.upload(&addresses).unwrap();
     let wave = Wave { addresses: restored.pointer(), ..blocks.wave };
-    heap.launch(Grid::of(900), Drain { wave, every: 1 });
+    heap.launch(Grid::of(900), Drain { wave, every: 1, inverted: false });
     assert_eq!(blocks.tally().freed, 1500);
     heap.finish([]);
 
@@ -123,7 +123,11 @@ pub fn kernels_free_what_the_host_built_in_a_mirror<R: Rig>() {
     let beside = heap.fill_up(48);
     heap.launch(
         Grid::of(1000),
-        Drain { wave: Wave { addresses: moved.pointer(), ..blocks.wave }, every: 1 },
+        Drain {
+            wave: Wave { addresses: moved.pointer(), ..blocks.wave },
+            every: 1,
+            inverted: false,
+        },
     );
     assert_eq!(blocks.tally().freed, 1000);
     heap.finish([beside]);

@@ -4,6 +4,7 @@ pub mod adaptors;
 pub mod calls;
 pub mod host;
 pub mod limits;
+pub mod lived;
 pub mod pressure;
 pub mod races;
 pub mod warps;
@@ -39,6 +40,18 @@ macro_rules! cases {
             a_nearly_full_heap_keeps_serving
             as_many_requests_as_counted_succeed_at_once
             many_large_blocks_succeed_at_once
+        );
+        $crate::cases!($rig, lived:
+            holes_between_blocks_serve_another_size
+            a_few_survivors_of_each_phase_leave_room_for_the_next
+            a_wave_of_mixed_sizes_is_served_again_and_again
+            an_emptied_heap_serves_what_a_new_one_served
+            steady_churn_of_mixed_sizes_is_never_refused
+            large_blocks_of_mixed_sizes_fill_the_heap
+            a_shrunk_block_gives_its_memory_back
+            a_block_grows_into_the_free_memory_behind_it
+            a_few_small_blocks_do_not_cost_a_large_one_its_room
+            long_churn_of_small_blocks_leaves_room_for_large_ones
         );
         $crate::cases!($rig, calls:
             zeroed_reallocated_pitched_and_shared_blocks_work
