@@ -42,6 +42,17 @@ macro_rules! forward_creation {
         }
 
         #[inline(always)]
+        unsafe fn shrinks_by_moving(
+            cx: impl Context,
+            geometry: &C::Geometry,
+            block: NonNull<u8>,
+            layout: Layout,
+        ) -> bool {
+            // SAFETY: the caller's promise.
+            unsafe { C::shrinks_by_moving(cx.skip(Self::WORDS), geometry, block, layout) }
+        }
+
+        #[inline(always)]
         unsafe fn permit(
             cx: impl Context,
             geometry: &C::Geometry,
@@ -104,6 +115,10 @@ macro_rules! forward_capabilities {
                 visit: impl FnMut(Range<usize>, Contents),
             ) {
                 C::survey(metadata.skip(Self::WORDS), geometry, visit);
+            }
+
+            fn largest_free_run(metadata: Snapshot<'_>, geometry: &C::Geometry) -> usize {
+                C::largest_free_run(metadata.skip(Self::WORDS), geometry)
             }
         }
 

@@ -5,7 +5,7 @@ use core::mem::MaybeUninit;
 use core::ptr::NonNull;
 
 use super::{AllocError, Heap};
-use crate::policy::{Alignment, Creation, UsableSize};
+use crate::policy::{Alignment, Creation, UsableSize, aligned};
 
 impl<C: Creation, A: Alignment> Heap<'_, C, A> {
     /// Allocates `count` items of `size` bytes, set to zero.
@@ -28,7 +28,7 @@ impl<C: Creation, A: Alignment> Heap<'_, C, A> {
     }
 
     /// Changes a block's size and keeps its contents and alignment. It stays where it is if it has
-    /// room. After a refusal the old block is still live and unchanged.
+    /// room, or can grow there. After a refusal the old block is still live and unchanged.
     ///
     /// # Safety
     ///
@@ -49,11 +49,70 @@ impl<C: Creation, A: Alignment> Heap<'_, C, A> {
         unsafe { self.relocate(block, layout.size(), Self::layout(new_size, layout.align())?) }
     }
 
+    /// Makes a block smaller and gives back as much memory as it can, by moving the block if need
+    /// be. It never fails: if the move is refused or would free nothing, the block stays.
+    ///
+    /// # Safety
+    ///
+    /// As for [`reallocate`](Self::reallocate), and `new_size` is at most the layout's size.
+    #[inline]
+    pub unsafe fn shrink_to_fit(
+        &self,
+        block: NonNull<u8>,
+        layout: Layout,
+        new_size: usize,
+    ) -> NonNull<u8> {
+        // SAFETY: the caller's promise, by which the new layout is as valid as the old.
+        unsafe {
+            let new = Layout::from_size_align_unchecked(new_size, layout.align());
+            self.refit(block, layout.size(), new).unwrap_or(block)
+        }
+    }
+
+    /// Grows a block in place if it can, and shrinks it wherever that frees the most. Only growing
+    /// and a stricter alignment can be refused.
+    ///
+    /// # Safety
+    ///
+    /// As for [`relocate`](Self::relocate).
+    #[inline]
+    pub(super) unsafe fn refit(
+        &self,
+        block: NonNull<u8>,
+        old_size: usize,
+        layout: Layout,
+    ) -> Result<NonNull<u8>, AllocError> {
+        let (cx, geometry, size) = (self.cx, &self.geometry, layout.size());
+        let is_aligned = block.addr().get() & (layout.align() - 1) == 0;
+        let can_stay = is_aligned && size <= old_size;
+        // SAFETY: the caller's promise.
+        unsafe {
+            let mut moves = !is_aligned
+                || size < old_size
+                    && aligned::<A>(layout)
+                        .is_some_and(|layout| C::shrinks_by_moving(cx, geometry, block, layout));
+            // Each way is tried once, the better first. A loop keeps one copy of each in a kernel.
+            let mut outcome = Err(Self::refusal(layout));
+            for _ in 0..1 + u32::from(is_aligned) {
+                if moves {
+                    outcome = self.relocate(block, old_size, layout);
+                } else if C::resize_in_place(cx, geometry, block, old_size, size) {
+                    outcome = Ok(block);
+                }
+                if outcome.is_ok() {
+                    break;
+                }
+                moves = !moves;
+            }
+            if can_stay { outcome.or(Ok(block)) } else { outcome }
+        }
+    }
+
     /// # Safety
     ///
     /// As for [`free`](Self::free), and the block has `old_size` bytes.
     #[inline]
-    pub(super) unsafe fn relocate(
+    unsafe fn relocate(
         &self,
         block: NonNull<u8>,
         old_size: usize,

@@ -1,9 +1,11 @@
 //! The first bytes of a region: written between launches, and only read during them.
 
+use core::mem::offset_of;
 use core::sync::atomic::AtomicU64;
 
 use bytemuck::{Pod, Zeroable};
 
+use crate::platform::{BAD_FREE_IN_MAILBOX, MAILBOX_BEFORE_WORDS};
 use crate::policy::{Alignment, Creation, Fingerprint, REGION_ALIGN};
 
 #[derive(Clone, Copy)]
@@ -50,9 +52,18 @@ impl Header {
     /// checks it has loaded them all in one trip to memory, not one for the check and one after.
     #[inline(always)]
     pub fn seal_of<C: Creation, A: Alignment>(data_address: usize, geometry: &C::Geometry) -> u64 {
-        let (words, _) = bytemuck::bytes_of(geometry).as_chunks();
-        let fields =
-            words.iter().fold(data_address as u64, |mix, word| mix ^ u64::from_ne_bytes(*word));
+        // Not a loop, which would keep the geometry in memory until too late in some kernels.
+        macro_rules! mix {
+            ($($word:literal)*) => {
+                data_address as u64 $(^ if size_of::<C::Geometry>() / 8 > $word {
+                    // SAFETY: within the geometry, which has no padding.
+                    unsafe { core::ptr::from_ref(geometry).cast::<u64>().add($word).read_unaligned() }
+                } else {
+                    0
+                })*
+            };
+        }
+        let fields = mix!(0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15);
         fields ^ const { Self::fingerprint_of::<C, A>() }
     }
 
@@ -77,7 +88,16 @@ pub(crate) struct Mailbox {
     pub refusal: AtomicU64,
     /// Not zero from such a refusal until the host sees that kernels have survived it.
     pub refusal_is_new: AtomicU64,
+    /// A pointer that was freed without being a live block, which ended the kernel; or zero.
+    pub bad_free: AtomicU64,
 }
+
+// A context finds these two by their positions.
+static_assertions::const_assert_eq!(
+    offset_of!(Header, mailbox_address) + MAILBOX_BEFORE_WORDS,
+    REGION_ALIGN
+);
+static_assertions::const_assert_eq!(offset_of!(Mailbox, bad_free), BAD_FREE_IN_MAILBOX);
 
 impl Mailbox {
     pub const REFUSED: u64 = 1 << 63;

@@ -48,8 +48,11 @@ unsafe impl<C: Creation, A: Alignment> GlobalAlloc for Heap<'_, C, A> {
 
     #[inline]
     unsafe fn realloc(&self, block: *mut u8, layout: Layout, new_size: usize) -> *mut u8 {
-        // SAFETY: the caller's promise.
-        self.reported(unsafe { self.reallocate(NonNull::new_unchecked(block), layout, new_size) })
+        // SAFETY: the caller's promise, which includes that the new layout is valid.
+        self.reported(unsafe {
+            let new = Layout::from_size_align_unchecked(new_size, layout.align());
+            self.refit(NonNull::new_unchecked(block), layout.size(), new)
+        })
     }
 
     #[inline]
@@ -92,16 +95,8 @@ mod api2 {
 
         #[inline]
         unsafe fn grow(&self, block: NonNull<u8>, old: Layout, new: Layout) -> Granted {
-            let is_aligned = block.addr().get().is_multiple_of(new.align());
             // SAFETY: the caller's promise.
-            unsafe {
-                if is_aligned
-                    && C::resize_in_place(self.cx, &self.geometry, block, old.size(), new.size())
-                {
-                    return granted(block.as_ptr(), new);
-                }
-                granted(self.reported(self.relocate(block, old.size(), new)), new)
-            }
+            granted(self.reported(unsafe { self.refit(block, old.size(), new) }), new)
         }
 
         #[inline]

@@ -66,6 +66,14 @@ pub enum Error {
         source: Box<Error>,
     },
 
+    /// A kernel was ended because it freed a pointer that was not a live block.
+    #[error("a kernel aborted after it freed {address:#x}, which is not a live block")]
+    #[non_exhaustive]
+    BadFree {
+        /// The pointer.
+        address: usize,
+    },
+
     /// A module's global allocator could not be bound.
     #[error("cannot set WARPHEAP_GLOBAL; does the kernel crate use `warpheap::global_allocator!`?")]
     #[non_exhaustive]
@@ -115,7 +123,7 @@ pub enum Error {
         bytes: usize,
     },
 
-    /// The heap's metadata is inconsistent, as after a double free or a stray write.
+    /// The heap's metadata is inconsistent, as after a stray write.
     #[error("the heap is corrupt: {0}")]
     Corrupt(#[from] Violation),
 

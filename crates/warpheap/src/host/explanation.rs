@@ -23,9 +23,8 @@ impl fmt::Display for Explanation {
                  earlier refusal came from a fuller or a busy heap, or was injected."
             );
         }
-        let [capacity, free, in_slots, run] =
-            [report.capacity, report.free, report.free_in_slots, report.largest_free_run]
-                .map(Bytes);
+        let [capacity, free, run] =
+            [report.capacity, report.free, report.largest_free_run].map(Bytes);
         write!(f, "A block of {size} bytes is refused because ")?;
         if size > capacity.0 {
             write!(f, "the whole heap holds only {capacity}.")
@@ -39,8 +38,8 @@ impl fmt::Display for Explanation {
         } else {
             write!(
                 f,
-                "the heap is fragmented: of the {free} free, {in_slots} is in slots for other sizes, \
-                 and the longest stretch of the rest, {run}, is too short for it or for a new slab."
+                "the heap is fragmented: {free} is free, but the longest free stretch, {run}, is \
+                 too short for it as the heap would lay it out."
             )
         }
     }

@@ -35,7 +35,7 @@ const GROUPS: [(usize, &str, &str); 7] = [
     (2 << 10, "to 2 KiB", "#e69f00"),
     (8 << 10, "to 8 KiB", "#d55e00"),
     (usize::MAX, "larger slots", "#cc79a7"),
-    (0, "large blocks", "#333333"),
+    (0, "outside slabs", "#333333"),
 ];
 const FREE_COLOUR: &str = "#f1f1f1";
 const COLUMNS: usize = 64;

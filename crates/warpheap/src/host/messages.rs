@@ -12,8 +12,9 @@ use crate::policy::{Alignment, Creation};
 impl<C: Creation, R: CompatibleWith<C>, A: Alignment> Allocator<C, R, A> {
     /// Waits for running kernels, and reports what went wrong in them.
     ///
-    /// Call it after a failed launch too: if the kernel aborted because the heap ran out, this
-    /// says so. A kernel built for other policies is reported until the next reset.
+    /// Call it after a failed launch too: if the kernel aborted because the heap ran out or
+    /// a block was freed twice, this says so. A kernel built for other policies is reported until
+    /// the next reset.
     pub fn synchronize(&self) -> Result<(), Error> {
         let waited = self.region.synchronize();
         if self.mailbox(|mailbox| &mailbox.policy_mismatch).load(Ordering::Relaxed) != 0 {
@@ -21,6 +22,10 @@ impl<C: Creation, R: CompatibleWith<C>, A: Alignment> Allocator<C, R, A> {
                 creation: self.configuration().creation,
                 alignment: A::BYTES,
             });
+        }
+        let address = self.mailbox(|mailbox| &mailbox.bad_free).load(Ordering::Relaxed) as usize;
+        if address != 0 {
+            return Err(Error::BadFree { address });
         }
         let is_new = self.mailbox(|mailbox| &mailbox.refusal_is_new);
         match (waited, self.reported_refusal()) {

@@ -12,21 +12,24 @@ use crate::policy::{Contents, Survey};
 #[cfg_attr(feature = "serde", derive(serde::Serialize))]
 #[non_exhaustive]
 pub struct Report {
-    /// The size of the data area. What is neither used nor free is the tails of slabs.
+    /// The size of the data area. What is neither used nor free is what full slabs have
+    /// left over.
     pub capacity: usize,
     /// In live blocks.
     pub used: usize,
-    /// In free slots and free runs.
+    /// In no live block, and able to serve any size that fits.
     pub free: usize,
-    /// The part of that in free slots, which serve only their own size.
+    /// The part of that in the free slots of slabs. `Scatter` gives them to their own size first,
+    /// and to other sizes when nothing else has room.
     pub free_in_slots: usize,
-    /// The longest stretch that can serve any size.
+    /// The longest free stretch, with the free slots that are part of it.
     pub largest_free_run: usize,
     /// The share of the free memory that lies outside that stretch, from 0 to 1.
     pub fragmentation: f64,
     /// The sizes of slot that are in use, ascending.
     pub classes: Vec<ClassUsage>,
-    /// The number of blocks that are too large for a slot.
+    /// The number of blocks outside slabs: those too large for a slot, those that were put into
+    /// a hole, and those whose slab has lent its holes.
     pub large_blocks: u64,
 }
 
@@ -47,11 +50,11 @@ pub struct ClassUsage {
 
 impl Report {
     pub(super) fn of<C: Survey>(metadata: Snapshot<'_>, geometry: &C::Geometry) -> Self {
-        let (mut report, mut classes, mut run) = (Self::default(), BTreeMap::new(), 0);
+        let largest_free_run = C::largest_free_run(metadata, geometry);
+        let (mut report, mut classes) =
+            (Self { largest_free_run, ..Self::default() }, BTreeMap::new());
         C::survey(metadata, geometry, |stretch, contents| {
             report.capacity += stretch.len();
-            run = if contents == Contents::Free { run + stretch.len() } else { 0 };
-            report.largest_free_run = report.largest_free_run.max(run);
             report.large_blocks += u64::from(contents == Contents::Block);
             match contents {
                 Contents::Free => report.free += stretch.len(),
@@ -69,7 +72,7 @@ impl Report {
         });
         report.free += report.free_in_slots;
         report.fragmentation =
-            (report.free - report.largest_free_run) as f64 / report.free.max(1) as f64;
+            report.free.saturating_sub(largest_free_run) as f64 / report.free.max(1) as f64;
         Self { classes: classes.into_values().collect(), ..report }
     }
 }
@@ -82,7 +85,7 @@ impl fmt::Display for Report {
         writeln!(f, "{used} of {capacity} used; {free} free, of which {in_slots} in slots")?;
         write!(
             f,
-            "largest free run {run}; fragmentation {:.0} %; {} large blocks",
+            "largest free run {run}; fragmentation {:.0} %; {} blocks outside slabs",
             100.0 * self.fragmentation,
             self.large_blocks
         )?;

@@ -16,7 +16,17 @@ macro_rules! forward {
     )*};
 }
 
-impl<X> Sealed for Alone<X> {}
+impl<X: Context> Sealed for Alone<X> {
+    forward! {
+        fn crowd() -> u32;
+        fn pause(nanoseconds: u32) -> ();
+    }
+
+    #[inline(always)]
+    fn reject_free(self, address: usize) -> ! {
+        self.0.reject_free(address)
+    }
+}
 
 impl<X: Context> Context for Alone<X> {
     forward! {

@@ -28,7 +28,14 @@ impl<'a> Cpu<'a> {
     }
 }
 
-impl Sealed for Cpu<'_> {}
+impl Sealed for Cpu<'_> {
+    fn pause(self, _: u32) {
+        #[cfg(feature = "std")]
+        std::thread::yield_now();
+        #[cfg(not(feature = "std"))]
+        core::hint::spin_loop();
+    }
+}
 
 impl Context for Cpu<'_> {
     forward_atomics!(fence: atomic::fence);

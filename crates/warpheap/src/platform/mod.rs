@@ -7,27 +7,56 @@ mod alone;
 pub(crate) mod counts;
 #[cfg(not(target_arch = "nvptx64"))]
 mod cpu;
+mod in_memory;
 mod lanes;
 #[cfg(test)]
 pub(crate) mod model;
-mod parked;
 #[cfg(target_arch = "nvptx64")]
 mod ptx;
 #[cfg(feature = "conformance")]
 pub(crate) mod simulated;
 mod snapshot;
+mod together;
 
 pub(crate) use alone::Alone;
 #[cfg(not(target_arch = "nvptx64"))]
 pub(crate) use cpu::{Cpu as Native, abort, divide_small, highest_bit, shift_left, tell_host};
+pub(crate) use in_memory::{InMemory, keep_in_memory, opaque, use_standard_calls};
 pub use lanes::Lanes;
-pub(crate) use parked::Parked;
 #[cfg(target_arch = "nvptx64")]
 pub(crate) use ptx::{Ptx as Native, abort, divide_small, highest_bit, shift_left, tell_host};
 pub use snapshot::Snapshot;
+pub(crate) use together::Together;
 
-mod sealed {
-    pub trait Sealed {}
+/// How many bytes before a heap's metadata its header has the address of the mailbox.
+pub(crate) const MAILBOX_BEFORE_WORDS: usize = 112;
+/// Where in the mailbox a kernel leaves a pointer that it should not have freed.
+pub(crate) const BAD_FREE_IN_MAILBOX: usize = 24;
+
+pub(crate) mod sealed {
+    /// What only the built-in policies may ask of the machine.
+    pub trait Sealed: Copy {
+        /// How many threads may be calling at once: those of the grid, on a GPU. Only a hint.
+        fn crowd(self) -> u32 {
+            1
+        }
+
+        /// The lanes that are here together, for [`Self::rejoin`].
+        fn company(self) -> u32 {
+            0
+        }
+
+        /// Waits for the rest of a company. It is for speed, and no ordering may rest on it.
+        fn rejoin(self, _company: u32) {}
+
+        /// Lets other threads run, for about this long.
+        fn pause(self, nanoseconds: u32);
+
+        /// Ends the kernel, because it has freed a pointer that is not a live block.
+        fn reject_free(self, address: usize) -> ! {
+            super::abort(format_args!("{address:#x} was freed, but is not a live block"))
+        }
+    }
 }
 
 /// The ordering of an atomic operation, with the meaning it has in Rust and in PTX.

@@ -23,8 +23,8 @@ impl ModelMemory {
         Self { atomics, touched: Mutex::default(), word_count }
     }
 
-    pub fn context(&self, locality: u32) -> Model<'_> {
-        Model { memory: self, first_word: 0, locality }
+    pub fn context(&self, locality: u32, crowd: u32) -> Model<'_> {
+        Model { memory: self, first_word: 0, locality, crowd }
     }
 
     /// A word's value once the other threads have been joined.
@@ -40,6 +40,7 @@ pub(crate) struct Model<'a> {
     memory: &'a ModelMemory,
     first_word: u32,
     locality: u32,
+    crowd: u32,
 }
 
 impl<'a> Model<'a> {
@@ -55,7 +56,15 @@ impl<'a> Model<'a> {
     }
 }
 
-impl Sealed for Model<'_> {}
+impl Sealed for Model<'_> {
+    fn crowd(self) -> u32 {
+        self.crowd
+    }
+
+    fn pause(self, _: u32) {
+        loom::thread::yield_now();
+    }
+}
 
 impl Context for Model<'_> {
     forward_atomics!(fence: atomic::fence);

@@ -7,12 +7,14 @@ use core::arch::asm;
 use core::marker::PhantomData;
 use core::ptr::NonNull;
 
-use super::{Context, Lanes, Order, sealed::Sealed};
+use super::{BAD_FREE_IN_MAILBOX, Context, Lanes, MAILBOX_BEFORE_WORDS, Order, sealed::Sealed};
 
 #[derive(Clone, Copy)]
 pub(crate) struct Ptx<'a> {
     /// In the global state space.
     words: u64,
+    /// How many words adaptors have taken before those. The compiler knows it.
+    skipped: u32,
     data: *mut u8,
     heap: PhantomData<&'a ()>,
 }
@@ -20,7 +22,7 @@ pub(crate) struct Ptx<'a> {
 impl Ptx<'_> {
     /// # Safety
     ///
-    /// `words` points to the heap's metadata in global memory.
+    /// `words` points to the heap's metadata in global memory, which follows its header.
     #[inline(always)]
     pub(crate) unsafe fn new(words: NonNull<u64>, _word_count: u32, data: *mut u8) -> Self {
         let global;
@@ -33,7 +35,7 @@ impl Ptx<'_> {
                 options(pure, nomem, nostack),
             );
         }
-        Self { words: global, data, heap: PhantomData }
+        Self { words: global, skipped: 0, data, heap: PhantomData }
     }
 
     #[inline(always)]
@@ -78,7 +80,51 @@ macro_rules! special_register {
     }};
 }
 
-impl Sealed for Ptx<'_> {}
+impl Sealed for Ptx<'_> {
+    #[inline(always)]
+    fn crowd(self) -> u32 {
+        let threads;
+        // SAFETY: reads registers that never change. A product that wraps around is still a hint.
+        unsafe {
+            asm!(
+                "{{ .reg .u32 a, b; mov.u32 a, %nctaid.x; mov.u32 b, %ntid.x; mul.lo.u32 a, a, b;",
+                "mov.u32 b, %nctaid.y; mul.lo.u32 a, a, b; mov.u32 b, %ntid.y; mul.lo.u32 a, a, b;",
+                "mov.u32 b, %nctaid.z; mul.lo.u32 a, a, b; mov.u32 b, %ntid.z; mul.lo.u32 {}, a, b; }}",
+                out(reg32) threads,
+                options(nomem, nostack),
+            );
+        }
+        threads
+    }
+
+    #[inline(always)]
+    fn company(self) -> u32 {
+        self.lanes().0
+    }
+
+    #[inline(always)]
+    fn rejoin(self, company: u32) {
+        self.sync(Lanes(company));
+    }
+
+    #[inline(always)]
+    fn pause(self, nanoseconds: u32) {
+        // SAFETY: sleeping has no precondition.
+        unsafe { asm!("nanosleep.u32 {};", in(reg32) nanoseconds, options(nostack)) };
+    }
+
+    #[inline(always)]
+    fn reject_free(self, address: usize) -> ! {
+        let words = self.words - u64::from(self.skipped) * 8;
+        // SAFETY: the promise made to `new`.
+        unsafe {
+            let mailbox: *mut u8;
+            asm!("ld.global.b64 {}, [{}];", out(reg64) mailbox, in(reg64) words - MAILBOX_BEFORE_WORDS as u64);
+            tell_host(mailbox.add(BAD_FREE_IN_MAILBOX).cast(), address as u64);
+        }
+        abort("")
+    }
+}
 
 impl Context for Ptx<'_> {
     #[inline(always)]
@@ -88,7 +134,7 @@ impl Context for Ptx<'_> {
 
     #[inline(always)]
     fn skip(self, words: u32) -> Self {
-        Self { words: self.address(words), ..self }
+        Self { words: self.address(words), skipped: self.skipped + words, ..self }
     }
 
     #[inline(always)]

@@ -72,6 +72,17 @@ pub trait Survey: Creation<Memory = Pool> {
         geometry: &Self::Geometry,
         visit: impl FnMut(Range<usize>, Contents),
     );
+
+    /// The bytes of the longest stretch that could serve one block. Unless a policy lends the holes
+    /// of its slabs to other sizes, that is the longest which the survey calls free.
+    fn largest_free_run(metadata: Snapshot<'_>, geometry: &Self::Geometry) -> usize {
+        let (mut run, mut longest) = (0, 0);
+        Self::survey(metadata, geometry, |stretch, contents| {
+            run = if contents == Contents::Free { run + stretch.len() } else { 0 };
+            longest = run.max(longest);
+        });
+        longest
+    }
 }
 
 /// What a stretch of a heap holds.
@@ -80,7 +91,7 @@ pub trait Survey: Creation<Memory = Pool> {
 pub enum Contents {
     /// Nothing, so it can serve any size.
     Free,
-    /// Slots of one size. What is left after the last one is lost.
+    /// Slots of one size. What they leave of the stretch is lost.
     Slab {
         /// The size of a slot.
         slot_bytes: usize,

@@ -82,6 +82,23 @@ pub unsafe trait Creation: 'static {
         new_size <= old_size
     }
 
+    /// Whether a block that is to shrink to `layout` had better move than be resized where it is,
+    /// because that frees more.
+    ///
+    /// # Safety
+    ///
+    /// As for [`free`](Self::free).
+    #[inline(always)]
+    unsafe fn shrinks_by_moving(
+        cx: impl Context,
+        geometry: &Self::Geometry,
+        block: NonNull<u8>,
+        layout: Layout,
+    ) -> bool {
+        _ = (cx, geometry, block, layout);
+        false
+    }
+
     /// Hears of an access through `Heap::read` or `Heap::write`, and says whether it may go ahead.
     ///
     /// # Safety

@@ -112,6 +112,10 @@ impl<C: Survey> Survey for Checked<C> {
     ) {
         C::survey(metadata.skip(Self::WORDS), &geometry.inner(), visit);
     }
+
+    fn largest_free_run(metadata: Snapshot<'_>, geometry: &Self::Geometry) -> usize {
+        C::largest_free_run(metadata.skip(Self::WORDS), &geometry.inner())
+    }
 }
 
 // SAFETY: guards and poison lie in the inner policy's blocks, and outside the user's.

@@ -1,55 +1,72 @@
 //! The general-purpose creation policy. `docs/architecture.md` describes the design, and
 //! `docs/correctness.md` argues for its orderings.
 //!
+//! | folder | holds |
+//! | --- | --- |
+//! | `layout` | where each metadata word is, and what its bits mean |
+//! | `pages` | what can be done to one page: holding it, its marks, its gaps |
+//! | `index` | the hints that say where there is room |
+//! | `slabs` | small blocks: the hot path |
+//! | `extents` | all other blocks |
+//! | `host` | what only the host runs |
+//!
 //! | term | meaning |
 //! | --- | --- |
-//! | page | a power-of-two piece of the data area: empty, a slab, or shared by runs |
-//! | class | one of the sizes that requests of up to a quarter page are rounded up to |
+//! | quantum | 16 bytes; a position counts them from the start of the data area |
+//! | page | a power-of-two piece of the data area: empty, a slab, or shared |
+//! | class, tag | a size that requests of up to a quarter page are rounded up to, and its number |
 //! | slab | a page cut into the slots of one class, with a bit for each slot |
-//! | granule | a sixteenth of a page |
-//! | run | consecutive granules that hold one larger block, across any number of pages |
-//! | zone | 32 consecutive pages, which share the words of the page sets |
-//! | row | about an eighth of the pages; a column is one zone from each row |
-//! | ticket | a number that tells requests where to look for a slab |
-//! | rover | a word that tells requests where to look for a gap |
+//! | reservation | the right to some slots of a slab, whose bits have yet to be claimed |
+//! | visitor | a thread that has added to a page's count, and must take that back |
+//! | ticket, batch | a number that tells a request where to look for a slab, and a page's worth of them |
+//! | row | about an eighth of the pages: the most that tickets scatter over |
+//! | inviting, holed | of a slab: new or with an eighth free; with slots that have been freed |
+//! | extent | a block of any number of quanta, anywhere, even across pages |
+//! | mark | a bit at the first or the last quantum of an extent |
+//! | guide | a page's bits that say which of its words of marks are worth reading |
+//! | overhang | the extent that starts in a page and ends in a later one |
+//! | shared page | one that may hold extents |
+//! | close, tenant | to make a slab a shared page; a slot that was live then |
+//! | hold | to have a page's marks and summary to oneself, for a few steps |
+//! | gap | a stretch of free quanta that is as long as it can be |
+//! | node | a page, a zone of 32 pages, a district of 32 zones, or a region of 32 districts |
+//! | set | a word that says which of a node's children are used, or have room for a class |
+//! | summary | where a node's first and last taken quanta are, and the longest gap between them |
+//! | measure, watched | to work out a page's summary; of a page whose summary still holds |
+//! | doubts | a node's flags for how its summary may be wrong |
+//! | seeker | a lane that is looking for an extent |
+//! | plain | a stretch of empty zones |
+//! | rover | a word from which a crowd of seekers draws consecutive pieces of a plain |
 
-mod audit;
-mod available;
-mod bits;
-mod class;
 mod config;
-mod gaps;
-mod geometry;
-mod hints;
+mod extents;
+mod host;
+mod index;
+mod layout;
 #[cfg(test)]
 mod model_checks;
-mod page;
-mod run;
-mod search;
-mod sizing;
-mod slab;
-mod slots;
-mod state;
-mod survey;
-mod tickets;
+mod pages;
+mod slabs;
 
 use core::alloc::Layout;
+use core::hint::cold_path;
 use core::marker::PhantomData;
 use core::ptr::NonNull;
 
 pub use config::{DefaultConfig, ScatterConfig};
 
-use self::class::Class;
-use self::geometry::Geometry;
-use self::state::Tag;
-use crate::platform::{Alone, Context, Order};
+use self::layout::class::{Class, QUANTUM};
+use self::layout::geometry::Geometry;
+use self::layout::state::State;
+use self::pages::{Pages, View, marks};
+use crate::platform::{Context, Order};
 use crate::policy::{Budget, Creation, Fingerprint, Plan, Pool, UsableSize};
 
-/// The general-purpose policy: any size, any alignment, and freed memory is reused.
+/// The general-purpose policy: any size, any alignment, and freed memory serves any size that fits.
 ///
 /// Lanes of a warp that ask for similar sizes are served together, and warps are scattered over
-/// pages so that they rarely meet. It takes no lock. An idle heap never refuses a request that
-/// `Allocator::available` counted, and a page that empties can serve any size.
+/// pages so that they rarely meet. An idle heap never refuses a request that `Allocator::available`
+/// counted.
 ///
 /// It needs no tuning; [`ScatterConfig`] is for heaps dominated by a few known sizes. The layout
 /// of its metadata is private and changes between versions.
@@ -57,41 +74,28 @@ use crate::policy::{Budget, Creation, Fingerprint, Plan, Pool, UsableSize};
 #[doc(alias = "FlatterScatter")]
 pub struct Scatter<Config: ScatterConfig = DefaultConfig>(PhantomData<fn() -> Config>);
 
-/// One thread's access to a heap's pages. Each module adds the steps that it is named for.
-struct Pages<X, Config> {
-    cx: X,
-    geometry: Geometry<Config>,
+/// The state of a live block's page.
+#[inline(always)]
+fn state_at(heap: &impl Pages, block: NonNull<u8>) -> State {
+    // Relaxed: a page keeps its tag while a slot is live, and stays shared while an extent is.
+    heap.state(heap.geometry().split(heap.position_of(block)).0, Order::Relaxed)
 }
 
-impl<X: Context, Config> Clone for Pages<X, Config> {
-    fn clone(&self) -> Self {
-        *self
+/// Whether a live block in a page of this state is a slot, and not an extent.
+#[inline(always)]
+fn is_slot(heap: &impl Pages, block: NonNull<u8>, state: State) -> bool {
+    if state.is_slab() {
+        return true;
     }
+    cold_path();
+    state.tag().0 != 0 && !marks::is_start(heap, heap.position_of(block))
 }
 
-impl<X: Context, Config> Copy for Pages<X, Config> {}
-
-impl<X: Context, Config: ScatterConfig> Pages<X, Config> {
-    /// For a lane that has no company in this call.
-    #[inline(always)]
-    fn alone(&self) -> Pages<Alone<X>, Config> {
-        Pages { cx: Alone(self.cx), geometry: self.geometry }
-    }
-
-    /// A live block's offset in the data area, and the tag of its page.
-    #[inline(always)]
-    fn identify(&self, block: NonNull<u8>) -> (usize, Tag) {
-        let offset = block.addr().get() - self.cx.data().addr();
-        // Relaxed: a page keeps its tag while any of its blocks is live.
-        (offset, self.state(self.geometry.page_at(offset), Order::Relaxed).tag())
-    }
-
-    /// The block at `offset` in the data area.
-    #[inline(always)]
-    fn block_at(&self, offset: usize) -> NonNull<u8> {
-        // SAFETY: the data area does not contain address zero.
-        unsafe { NonNull::new_unchecked(self.cx.data().wrapping_add(offset)) }
-    }
+/// The class of a live block, unless it is an extent.
+#[inline(always)]
+fn class_at(heap: &impl Pages, block: NonNull<u8>) -> Option<Class> {
+    let state = state_at(heap, block);
+    is_slot(heap, block, state).then(|| heap.geometry().class(state.tag()))
 }
 
 // SAFETY: see `docs/correctness.md`.
@@ -111,20 +115,43 @@ unsafe impl<Config: ScatterConfig> Creation for Scatter<Config> {
         geometry: &Geometry<Config>,
         layout: Layout,
     ) -> Option<NonNull<u8>> {
-        let pages = Pages { cx, geometry: *geometry };
-        match Class::of_layout(layout, geometry) {
-            Some(class) => pages.allocate_slot(class),
-            None => pages.allocate_run(layout),
+        let geometry = &geometry.afresh();
+        let (heap, lanes, class) = (View::new(cx, geometry), cx.lanes(), geometry.class_of(layout));
+        let with_class = cx.ballot(lanes, class.is_some());
+        let mut block = None;
+        if let Some(class) = class {
+            match slabs::try_allocate(&heap, with_class, class, layout) {
+                Ok(block) if with_class == lanes => return Some(block),
+                Ok(slot) => block = Some(slot),
+                Err(mut pending) => block = slabs::persevere(&heap.parked(), &mut pending),
+            }
         }
+        cold_path();
+        let unserved = cx.ballot(lanes, block.is_none());
+        if block.is_none() {
+            block = extents::allocate(&heap.parked(), unserved, layout);
+        }
+        cx.rejoin(lanes.mask());
+        block
     }
 
     #[inline(always)]
     unsafe fn free(cx: impl Context, geometry: &Geometry<Config>, block: NonNull<u8>) {
-        let pages = Pages { cx, geometry: *geometry };
-        match pages.identify(block) {
-            (offset, Tag::RUN) => pages.free_run(offset),
-            (offset, tag) => pages.free_slot(offset, Class::of_tag(tag, geometry)),
+        let geometry = &geometry.afresh();
+        let (heap, lanes) = (View::new(cx, geometry), cx.lanes());
+        // Asked for first, so that it arrives during the fence.
+        let state = state_at(&heap, block);
+        // Release: every lane's last accesses to its block must land before any lane gives it up.
+        cx.sync(lanes);
+        cx.fence(Order::Release);
+        let is_slot = is_slot(&heap, block, state);
+        let with_slots = cx.ballot(lanes, is_slot);
+        if is_slot {
+            slabs::free(&heap, with_slots, block, geometry.class(state.tag()));
+        } else {
+            extents::free(&heap.parked(), heap.position_of(block));
         }
+        cx.rejoin(lanes.mask());
     }
 
     #[inline]
@@ -135,15 +162,34 @@ unsafe impl<Config: ScatterConfig> Creation for Scatter<Config> {
         _: usize,
         size: usize,
     ) -> bool {
-        let pages = Pages { cx, geometry: *geometry };
-        match pages.identify(block) {
-            (offset, Tag::RUN) => pages.shorten_run(offset, size),
-            (_, tag) => size <= Class::of_tag(tag, geometry).slot_bytes as usize,
+        let heap = View::new(cx, geometry);
+        match class_at(&heap, block) {
+            Some(class) => size <= class.slot_bytes as usize,
+            None => extents::resize(&heap.parked(), heap.position_of(block), size),
+        }
+    }
+
+    #[inline]
+    unsafe fn shrinks_by_moving(
+        cx: impl Context,
+        geometry: &Geometry<Config>,
+        block: NonNull<u8>,
+        layout: Layout,
+    ) -> bool {
+        let heap = View::new(cx, geometry);
+        let Some(smaller) = geometry.class_of(layout) else { return false };
+        match class_at(&heap, block) {
+            Some(class) => smaller.slot_bytes < class.slot_bytes,
+            // A stump would cut in two the gap that the rest of the extent leaves.
+            None => {
+                let extent = marks::extent_at(&heap.parked(), heap.position_of(block));
+                u64::from(smaller.slot_bytes / QUANTUM) * 4 <= extent.length()
+            }
         }
     }
 }
 
-// SAFETY: a block has its whole slot or run to itself.
+// SAFETY: a block has its whole slot or extent to itself.
 unsafe impl<Config: ScatterConfig> UsableSize for Scatter<Config> {
     #[inline]
     unsafe fn usable_size(
@@ -151,10 +197,10 @@ unsafe impl<Config: ScatterConfig> UsableSize for Scatter<Config> {
         geometry: &Geometry<Config>,
         block: NonNull<u8>,
     ) -> usize {
-        let pages = Pages { cx, geometry: *geometry };
-        match pages.identify(block) {
-            (offset, Tag::RUN) => pages.run_bytes(offset),
-            (_, tag) => Class::of_tag(tag, geometry).slot_bytes as usize,
+        let heap = View::new(cx, geometry);
+        match class_at(&heap, block) {
+            Some(class) => class.slot_bytes as usize,
+            None => marks::extent_at(&heap.parked(), heap.position_of(block)).bytes().len(),
         }
     }
 }

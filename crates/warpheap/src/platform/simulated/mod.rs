@@ -49,6 +49,8 @@ enum Collective {
 #[derive(Clone, Copy)]
 pub(crate) struct Thread<'a> {
     index: usize,
+    /// The size of the grid that the simulated threads pretend to be part of.
+    crowd: u32,
     yielder: &'a Yielder<u32, Pause>,
     clocks: &'a RefCell<Clocks>,
 }
@@ -121,7 +123,15 @@ macro_rules! updates {
     )*};
 }
 
-impl Sealed for Simulated<'_> {}
+impl Sealed for Simulated<'_> {
+    fn crowd(self) -> u32 {
+        self.thread.crowd
+    }
+
+    fn pause(self, _: u32) {
+        self.thread.yielder.suspend(Pause::Step);
+    }
+}
 
 impl Context for Simulated<'_> {
     updates!(fetch_add fetch_and fetch_or fetch_xor fetch_min swap);

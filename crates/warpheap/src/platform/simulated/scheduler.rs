@@ -22,6 +22,7 @@ const MOST_STEPS_PER_THREAD: usize = 1_000_000;
 /// If a lane panics, or the lanes deadlock or spin forever.
 pub(crate) fn launch(threads: usize, seed: u64, kernel: &dyn Fn(Thread<'_>)) {
     let clocks = &RefCell::new(Clocks::new(threads));
+    let crowd = (threads as u32) << Rng::with_seed(!seed).u32(..16);
     let mut lanes: Vec<Coroutine<u32, Pause, ()>> = (0..threads)
         .map(|index| {
             let stack = DefaultStack::new(STACK_BYTES).expect("memory for a lane's stack");
@@ -29,7 +30,7 @@ pub(crate) fn launch(threads: usize, seed: u64, kernel: &dyn Fn(Thread<'_>)) {
             // outlive what they borrow.
             unsafe {
                 Coroutine::with_stack_unchecked(stack, move |yielder, _| {
-                    kernel(Thread { index, yielder, clocks })
+                    kernel(Thread { index, crowd, yielder, clocks })
                 })
             }
         })

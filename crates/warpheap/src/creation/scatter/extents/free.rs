@@ -1,0 +1,136 @@
+//! Gives extents back. That takes no hold and waits for nobody.
+
+use super::claim::{whole_pages, within};
+use crate::creation::scatter::index::{scan, sets, tree, watch};
+use crate::creation::scatter::layout::bits::low_bits;
+use crate::creation::scatter::layout::geometry::{FAN, Node, PAGE_WORDS, Page};
+use crate::creation::scatter::layout::span::{Shape, Span};
+use crate::creation::scatter::layout::state::{COUNT, Change, HELD, WATCHED};
+use crate::creation::scatter::pages::Pages;
+use crate::creation::scatter::pages::marks::{self, Mark};
+use crate::platform::sealed::Sealed;
+use crate::platform::{Context, InMemory, Order, keep_in_memory, use_standard_calls};
+
+/// An extent of one part in this many of a page brings the hints about it up to date at once.
+/// Smaller ones come in such numbers that they leave that to the next search.
+const LARGE_SHARE: u32 = 8;
+
+#[inline(always)]
+pub fn is_large(heap: &impl Pages, span: Span) -> bool {
+    span.length() >= u64::from(heap.geometry().page_quanta() / LARGE_SHARE)
+}
+
+/// Frees the extent at a position, after a release.
+#[inline(never)]
+pub fn free<P: Pages>(heap: &P, start: u64) {
+    use_standard_calls!(free::<P: Pages>);
+    let extent = marks::extent_at(heap, start);
+    if !marks::clear(heap, start, Mark::Start) {
+        heap.cx().reject_free(heap.block_at(extent.bytes().start).addr().get());
+    }
+    let had_end = marks::clear(heap, extent.end - 1, Mark::End);
+    debug_assert!(had_end, "an extent has no end mark");
+    if marks::crosses(heap, extent) {
+        marks::write_overhang(heap, Span::new(start, 1));
+    }
+    give_back(heap, extent);
+}
+
+/// A span on its way back.
+struct Return {
+    span: Span,
+    at: Page,
+    /// Whether its first page has something left, and in the next bit whether its last has.
+    kept: u32,
+    has_risen: bool,
+    _in_memory: InMemory,
+}
+
+/// Takes a span, which has no marks any more, out of the counts of its pages.
+#[inline(never)]
+pub fn give_back(heap: &impl Pages, span: Span) {
+    let at = heap.geometry().split(span.start).0;
+    let mut rest = Return { span, at, kept: 0, has_risen: false, _in_memory: InMemory::default() };
+    keep_in_memory(&mut rest);
+    // Release: a page that is empty has no marks, and a measure that counts this free sees it.
+    heap.cx().fence(Order::Release);
+    rest.leave_pages(heap);
+    // By now the warp's other frees have emptied most of the pages that they share with this one.
+    let together = heap.together();
+    while rest.kept != 0 && is_large(heap, rest.span) {
+        let position = if rest.kept & 1 != 0 { rest.span.start } else { rest.span.end - 1 };
+        rest.kept &= rest.kept - 1;
+        let page = heap.geometry().split(position).0;
+        if !heap.state(page, Order::Relaxed).is_empty() {
+            watch::measure(heap, page, &Shape::TOO_LONG);
+        }
+    }
+    drop(together);
+    rest.at = heap.geometry().split(rest.span.start).0.zone().first_page();
+    while !rest.is_over(heap) {
+        rest.tell_tree(heap, rest.at.zone());
+        rest.at.0 += FAN;
+    }
+}
+
+impl Return {
+    #[inline(always)]
+    fn is_over(&self, heap: &impl Pages) -> bool {
+        self.at.0 > heap.geometry().split(self.span.end - 1).0.0
+    }
+
+    #[inline(never)]
+    fn leave_pages(&mut self, heap: &impl Pages) {
+        let _together = heap.together();
+        while !self.is_over(heap) {
+            match whole_pages(heap, self.span, self.at) {
+                0 => self.leave_part(heap),
+                count => self.leave_whole_pages(heap, count),
+            }
+        }
+    }
+
+    /// They have nothing else, so there is no answer to wait for.
+    #[inline(always)]
+    fn leave_whole_pages(&mut self, heap: &impl Pages, count: u32) {
+        let (cx, first) = (heap.cx(), self.at);
+        let (word, mut pages) = (heap.geometry().state_word(first), low_bits(count));
+        (self.at.0, self.has_risen) = (first.0 + count, true);
+        while pages != 0 {
+            cx.fetch_and(word + pages.trailing_zeros() * PAGE_WORDS, COUNT | HELD, Order::Relaxed);
+            pages &= pages - 1;
+        }
+        sets::publish_used(heap, first.zone(), low_bits(count) * first.bit());
+    }
+
+    #[inline(always)]
+    fn leave_part(&mut self, heap: &impl Pages) {
+        let (start, end) = within(heap, self.span, self.at);
+        let change = Change::take_quanta(end - start).undone();
+        let old = heap.change(self.at, change, Order::Relaxed);
+        debug_assert!(old.extent_quanta() >= end - start, "a page gives back more than it had");
+        self.has_risen |= old.has(WATCHED) | (old.extent_quanta() == heap.geometry().page_quanta());
+        let (was_watched, new) = (old.has(WATCHED), old.after(change));
+        if !(new.is_deserted() && watch::settle(heap, self.at, old, new)) {
+            self.kept |=
+                if self.span.start >= heap.geometry().start_of(self.at.node()) { 1 } else { 2 };
+            if was_watched {
+                watch::unwatch(heap, self.at);
+            }
+        }
+        self.at.0 += 1;
+    }
+
+    #[inline(never)]
+    fn tell_tree(&self, heap: &impl Pages, zone: Node) {
+        let together = heap.together();
+        if self.has_risen {
+            tree::rise(heap, zone);
+        }
+        drop(together);
+        let _together = heap.together();
+        if is_large(heap, self.span) {
+            scan::refresh(heap, zone);
+        }
+    }
+}

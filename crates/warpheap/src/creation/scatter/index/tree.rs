@@ -1,0 +1,83 @@
+//! The gap tree: the summaries of zones, districts and regions, and their doubts.
+//!
+//! A free raises a doubt on the way up, which is cheap. Whoever scans a node's children can write
+//! down what it found, which clears the doubts that the children no longer give reason for.
+
+use crate::creation::scatter::layout::geometry::{Node, REGION, Shared, ZONE};
+use crate::creation::scatter::layout::summary::{BUSY, FALLEN, FLAG_BITS, NEWS, RISEN, Summary};
+use crate::creation::scatter::pages::Pages;
+use crate::platform::{Context, Order};
+
+/// Says that a zone may have more room than its summary promises.
+#[inline(never)]
+pub fn rise(heap: &impl Pages, zone: Node) {
+    let _together = heap.together();
+    let (cx, geometry, mut node) = (heap.cx(), heap.geometry(), zone);
+    // Release: whoever takes a node must see what made it rise.
+    let news = u64::from(RISEN | NEWS);
+    while cx.fetch_or(geometry.node_word(node), news, Order::Release) as u32 & NEWS == 0 {
+        match node.level {
+            ZONE => _ = cx.fetch_add(geometry.shared_word(Shared::Rises), 1, Order::Relaxed),
+            REGION => break,
+            _ => {}
+        }
+        node = node.parent();
+    }
+}
+
+/// Says that a node and those above it, up to a level, promise too much. Nothing rests on that being seen.
+#[inline(always)]
+pub fn fall(heap: &impl Pages, mut node: Node, level: u32) {
+    while node.level <= level {
+        heap.cx().fetch_or(heap.geometry().node_word(node), FALLEN.into(), Order::Relaxed);
+        node = node.parent();
+    }
+}
+
+/// Says that a zone lies wholly in one of the caller's extents, without waiting for any answer.
+/// If a scan is writing the zone too, the words may end up torn, which counts as a doubt.
+#[inline(always)]
+pub fn fill(heap: &impl Pages, zone: Node) {
+    let (cx, word) = (heap.cx(), heap.geometry().node_word(zone));
+    let solid = Summary::solid(1 << heap.geometry().quanta_shift(ZONE));
+    cx.store(word + 1, solid.ends_word(), Order::Relaxed);
+    cx.fetch_and(word, (1 << FLAG_BITS) - 1, Order::Relaxed);
+    cx.fetch_or(word, solid.control_word(), Order::Relaxed);
+}
+
+/// Writes down what the children sum up to, and gives the node back. Returns whether news came.
+#[inline(never)]
+pub fn write(heap: &impl Pages, node: Node, sum: Summary, doubts: u32) -> bool {
+    let (cx, word) = (heap.cx(), heap.geometry().node_word(node));
+    let mut control = cx.load(word, Order::Relaxed);
+    cx.store(word + 1, sum.ends_word(), Order::Relaxed);
+    // Release: the next writer's second word must replace this one's.
+    cx.fence(Order::Release);
+    loop {
+        debug_assert!(control as u32 & BUSY != 0, "a node was written that nobody had taken");
+        let since = control as u32 & (NEWS | FALLEN);
+        let flags = doubts | since | if since & NEWS == 0 { 0 } else { RISEN };
+        match cx.compare_exchange(
+            word,
+            control,
+            sum.control_word() | u64::from(flags),
+            Order::Relaxed,
+        ) {
+            Ok(()) => return since != 0,
+            Err(now) => control = now,
+        }
+    }
+}
+
+/// Takes a node for writing, unless another thread has. Readers go on seeing its doubts.
+#[inline(always)]
+pub fn take(heap: &impl Pages, node: Node) -> bool {
+    let (cx, word) = (heap.cx(), heap.geometry().node_word(node));
+    // Acquire: the last writer's second word.
+    let old = cx.fetch_or(word, BUSY.into(), Order::Acquire) as u32;
+    if (old & BUSY == 0) & (old & (NEWS | FALLEN) != 0) {
+        // Acquire: the scan must see everything whose news it wipes.
+        cx.fetch_and(word, !u64::from(NEWS | FALLEN), Order::Acquire);
+    }
+    old & BUSY == 0
+}

@@ -1,0 +1,242 @@
+//! Finds the gaps of one page, from its marks and its slot bits.
+
+use super::{Pages, marks};
+use crate::creation::scatter::layout::bits::{low_bits, ones};
+use crate::creation::scatter::layout::class::{Class, QUANTUM};
+use crate::creation::scatter::layout::geometry::Page;
+use crate::creation::scatter::layout::span::{Shape, Span};
+use crate::creation::scatter::layout::state::{SHARED, State, Tag};
+use crate::creation::scatter::layout::summary::Summary;
+use crate::platform::{Context, InMemory, Order, keep_in_memory};
+
+/// A walk over a page's gaps in order. Its findings are hints: a free under way can garble them.
+pub struct Walk<'a> {
+    page: Page,
+    state: State,
+    shape: &'a Shape,
+    /// Where it started. A gap that seems to start here may start earlier.
+    from: u32,
+    /// A holder walks the whole page, for its summary and the tightest fit. Others take the first.
+    is_holder: bool,
+    /// Whether a gap that fits was found by a walk that needs no more.
+    is_over: bool,
+    pub summary: Summary,
+    /// Where a gap that fits starts and ends; both zero if none was found.
+    fit: (u32, u32),
+    _in_memory: InMemory,
+}
+
+impl<'a> Walk<'a> {
+    /// For a page that is neither empty nor wholly taken by extents.
+    #[inline(always)]
+    pub fn new(page: Page, state: State, shape: &'a Shape) -> Self {
+        let (summary, _in_memory) = (Summary::default(), InMemory::default());
+        Self {
+            page,
+            state,
+            shape,
+            from: 0,
+            is_holder: true,
+            is_over: false,
+            summary,
+            fit: (0, 0),
+            _in_memory,
+        }
+    }
+
+    /// The first gap after `from` that fits, found without holding the page.
+    #[inline(always)]
+    pub fn from_bookmark(
+        heap: &impl Pages,
+        page: Page,
+        state: State,
+        from: u32,
+        shape: &'a Shape,
+    ) -> Option<Span> {
+        let mut walk = Self { from, is_holder: false, ..Self::new(page, state, shape) };
+        walk.run(heap);
+        walk.fit(heap)
+    }
+
+    #[inline(always)]
+    pub fn page(&self) -> (Page, State) {
+        (self.page, self.state)
+    }
+
+    #[inline(always)]
+    pub fn fit(&self, heap: &impl Pages) -> Option<Span> {
+        let (start, (from, to)) = (heap.geometry().start_of(self.page.node()), self.fit);
+        (to != 0).then_some(Span { start: start + u64::from(from), end: start + u64::from(to) })
+    }
+
+    #[inline(never)]
+    pub fn run(&mut self, heap: &impl Pages) {
+        let _together = heap.together();
+        self.summary = Summary::solid(heap.geometry().page_quanta());
+        let mut stretches = Stretches::new(heap, self.page, self.state, self.from);
+        keep_in_memory(&mut stretches);
+        while !self.is_over
+            && let Some((start, end)) = stretches.next(heap, self.is_holder)
+        {
+            self.between_slots(heap, start.max(self.from), end);
+        }
+    }
+
+    /// Notes the gaps that live slots leave in `start..end`.
+    #[inline(never)]
+    fn between_slots(&mut self, heap: &impl Pages, mut start: u32, end: u32) {
+        let (mut slots, mut slot_quanta, mut base, mut live) = ((0, 0), 0, 0, 0);
+        if self.state.tag() != Tag::NONE && start < end {
+            let class = heap.geometry().class(self.state.tag());
+            (slots, slot_quanta) =
+                (slots_within(heap, class, start, end), class.slot_bytes / QUANTUM);
+        }
+        while start < end && !self.is_over {
+            while live == 0 && slots.0 < slots.1 {
+                (base, live) = next_slot_word(heap, self.page, &mut slots);
+            }
+            let (mut stop, mut resume) = (end, end);
+            if live != 0 {
+                // The first stretch of live slots, from the highest number down.
+                let highest = live.ilog2();
+                let lowest = (!live & low_bits(highest)).checked_ilog2().map_or(0, |free| free + 1);
+                live &= low_bits(lowest);
+                stop = heap.geometry().page_quanta() - (base + highest + 1) * slot_quanta;
+                resume = heap.geometry().page_quanta() - (base + lowest) * slot_quanta;
+            }
+            self.note(heap, start, stop);
+            start = resume;
+        }
+    }
+
+    #[inline(always)]
+    fn note(&mut self, heap: &impl Pages, start: u32, end: u32) {
+        if start >= end {
+            return;
+        }
+        let is_last = end == heap.geometry().page_quanta();
+        if is_last {
+            self.summary.last = start;
+        }
+        if start == self.from {
+            self.summary.first = if is_last { 0 } else { end };
+            return;
+        }
+        if !is_last {
+            self.summary.longest = self.summary.longest.max(end - start);
+        }
+        // The last gap may go on in the next page, so whether it is tight is for the zone to say.
+        let is_better = self.fit.1 == 0 || end - start < self.fit.1 - self.fit.0;
+        if is_better && !(is_last && self.is_holder) && u64::from(end - start) >= self.shape.length
+        {
+            let page_start = heap.geometry().start_of(self.page.node());
+            if self.shape.fits(Span::new(page_start + u64::from(start), (end - start).into())) {
+                (self.fit, self.is_over) = ((start, end), !self.is_holder);
+            }
+        }
+    }
+}
+
+/// The stretches of a page that no extent has, in order.
+struct Stretches {
+    reader: marks::Reader,
+    /// Where the next would start, if a start mark came next.
+    open: u32,
+    /// The offset of the current word's first quantum.
+    first: u32,
+    /// Its end marks, and those of its start marks that have yet to end a stretch.
+    ends: u32,
+    closes: u32,
+    is_finished: bool,
+    _in_memory: InMemory,
+}
+
+impl Stretches {
+    #[inline(always)]
+    fn new(heap: &impl Pages, page: Page, state: State, from: u32) -> Self {
+        let reader = if state.has(SHARED) {
+            marks::Reader::new(heap, page, from)
+        } else {
+            marks::Reader::finished(heap, page)
+        };
+        Self {
+            reader,
+            open: from,
+            first: 0,
+            ends: 0,
+            closes: 0,
+            is_finished: false,
+            _in_memory: InMemory::default(),
+        }
+    }
+
+    #[inline(always)]
+    fn next(&mut self, heap: &impl Pages, is_holder: bool) -> Option<(u32, u32)> {
+        while self.closes == 0 {
+            self.open = self.after(self.ends);
+            let Some((first, word)) = self.reader.next(heap, is_holder) else {
+                let is_last = !self.is_finished && !marks::has_overhang(heap, self.reader.page);
+                self.is_finished = true;
+                return is_last.then_some((self.open, heap.geometry().page_quanta()));
+            };
+            (self.first, self.ends) = (first, (word >> 32) as u32);
+            // Extents that touch leave nothing between them.
+            self.closes = word as u32 & !(self.ends << 1);
+        }
+        let close = self.closes.trailing_zeros();
+        self.closes &= self.closes - 1;
+        Some((self.after(self.ends & low_bits(close)), self.first + close))
+    }
+
+    /// The offset after the last of some end marks of the current word, or of an earlier word's.
+    #[inline(always)]
+    fn after(&self, ends: u32) -> u32 {
+        ends.checked_ilog2().map_or(self.open, |last| self.first + last + 1)
+    }
+}
+
+/// The numbers of the slots that have any of the quanta `start..end`, from the lowest to one past
+/// the highest.
+#[inline(always)]
+fn slots_within(heap: &impl Pages, class: Class, start: u32, end: u32) -> (u32, u32) {
+    let slot_at = |offset| class.slot_at(offset * QUANTUM, heap.geometry().page_bytes());
+    (slot_at(end - 1), class.slots.min(slot_at(start) + 1))
+}
+
+/// Takes the highest half word's worth off a range of slots. Returns the number of the first slot
+/// in that half, and which of those in the range are live.
+#[inline(always)]
+fn next_slot_word(heap: &impl Pages, page: Page, slots: &mut (u32, u32)) -> (u32, u32) {
+    let mut base = (slots.1 - 1) / 64 * 64;
+    let word = heap.cx().load(heap.geometry().slot_word(page, base / 64), Order::Relaxed);
+    let live = word & ones(slots.1 - base) & !ones(slots.0.saturating_sub(base));
+    base += if live >> 32 == 0 { 0 } else { 32 };
+    slots.1 = base;
+    (base, (live >> (base % 64)) as u32)
+}
+
+/// How many live slots have any of the quanta `start..end` of a page with this tag.
+#[inline(never)]
+pub fn live_slots(heap: &impl Pages, page: Page, tag: Tag, start: u32, end: u32) -> u32 {
+    let _together = heap.together();
+    let (mut slots, mut count) = (slots_within(heap, heap.geometry().class(tag), start, end), 0);
+    while slots.0 < slots.1 {
+        count += next_slot_word(heap, page, &mut slots).1.count_ones();
+    }
+    count
+}
+
+/// Whether a block reaches up to a position, so that a gap there starts at it and no earlier.
+#[inline(never)]
+pub fn follows_a_block(heap: &impl Pages, position: u64) -> bool {
+    if position == 0 {
+        return true;
+    }
+    let (page, offset) = heap.geometry().split(position - 1);
+    let state = heap.state(page, Order::Relaxed);
+    marks::is_set(heap, position - 1, marks::Mark::End)
+        || offset + 1 == heap.geometry().page_quanta() && marks::has_overhang(heap, page)
+        || state.is_full_slab()
+        || state.extent_quanta() == heap.geometry().page_quanta()
+        || state.tag() != Tag::NONE && live_slots(heap, page, state.tag(), offset, offset + 1) > 0
+}

@@ -1,0 +1,147 @@
+//! From a ticket to a reservation to a slot.
+
+use core::alloc::Layout;
+use core::ptr::NonNull;
+
+use super::reservation::{self, Reservation};
+use super::search::{self, Request};
+use super::slots::{self, Claim};
+use super::tickets::{self, Ticket};
+use crate::creation::scatter::layout::class::Class;
+use crate::creation::scatter::layout::geometry::Page;
+use crate::creation::scatter::layout::state::Tag;
+use crate::creation::scatter::pages::Pages;
+use crate::platform::{Context, InMemory, Lanes, Order, use_standard_calls};
+
+/// What one round has obtained for a lane.
+#[derive(Clone, Copy)]
+struct Attempt {
+    /// For those of the ticket's lanes that have the lowest ranks.
+    page: Page,
+    slots: u32,
+    claim: Claim,
+}
+
+/// A lane's request, once the first round has fallen short for it or for another lane. It has only
+/// what cannot be worked out again, since the hot path must keep all of it in registers.
+pub struct Pending {
+    lanes: Lanes,
+    layout: Layout,
+    ticket: Ticket,
+    latest: Attempt,
+    excess: u32,
+    _in_memory: InMemory,
+}
+
+/// Gives each of `lanes` a slot in one round, or none of them.
+#[inline(always)]
+pub fn try_allocate(
+    heap: &impl Pages,
+    lanes: Lanes,
+    class: Class,
+    layout: Layout,
+) -> Result<NonNull<u8>, Pending> {
+    let cx = heap.cx();
+    let ticket = if lanes.is_single() {
+        Ticket { lanes, ..tickets::draw_alone(&heap.alone(), class) }
+    } else {
+        tickets::draw(heap, lanes, class)
+    };
+    // Outside any loop, so that the compiler hoists none of the rare work above it.
+    let mut found = Reservation::NONE;
+    if ticket.lanes.is_led_by(cx.lane()) {
+        found = search::try_column(heap, &Request::new(class, layout, ticket));
+    }
+    let (latest, collided) = attempt(heap, lanes, ticket.lanes, class, found);
+    if cx.ballot(lanes, !latest.serves(heap, ticket.lanes) | collided).is_empty() {
+        return Ok(slot_at(heap, latest.page, class, latest.claim.slot));
+    }
+    core::hint::cold_path();
+    let (excess, _in_memory) = (found.excess, InMemory::default());
+    Err(Pending { lanes, layout, ticket, latest, excess, _in_memory })
+}
+
+impl Attempt {
+    #[inline(always)]
+    fn serves(&self, heap: &impl Pages, group: Lanes) -> bool {
+        group.rank(heap.cx().lane()) < self.slots
+    }
+}
+
+/// Takes a slot of one particular page, for this lane alone.
+#[inline(never)]
+pub fn allocate_in(heap: &impl Pages, page: Page, tag: Tag) -> Option<NonNull<u8>> {
+    let (class, lane) = (heap.geometry().class(tag), Lanes::from_mask(1 << heap.cx().lane()));
+    let found = search::try_page(heap, page, heap.state(page, Order::Relaxed), &class, 1);
+    let (claim, _) = slots::claim_in_turn(heap, found, 0, class.slots);
+    (found.slots > 0)
+        .then(|| settle(heap, (lane, lane), &class, &Attempt { page, slots: 1, claim }))
+}
+
+#[inline(always)]
+fn slot_at(heap: &impl Pages, page: Page, class: Class, slot: u32) -> NonNull<u8> {
+    let page_start = (page.0 as usize) << heap.geometry().page_shift();
+    heap.block_at(page_start + class.slot_offset(slot, heap.geometry().page_bytes()) as usize)
+}
+
+/// Shares what the leader of `group` has `found`, and claims the likeliest slots for it. Also tells
+/// a lane that acted for others whether any of those slots was taken.
+#[inline(always)]
+fn attempt(
+    heap: &impl Pages,
+    lanes: Lanes,
+    group: Lanes,
+    class: Class,
+    found: Reservation,
+) -> (Attempt, bool) {
+    let cx = heap.cx();
+    let reservation = found.shared(cx, lanes, group.leader());
+    let sent = found.unpublished.send(heap, reservation.page);
+    let (claim, collided) =
+        slots::claim_in_turn(heap, reservation, group.rank(cx.lane()), class.slots);
+    found.unpublished.pass_on(heap, reservation.page, sent);
+    // A shuffle orders nothing, so this passes the leaders' acquires on.
+    cx.sync(lanes);
+    (Attempt { page: reservation.page, slots: reservation.slots, claim }, collided)
+}
+
+/// Searches until each lane has a reservation or there is no page, then finds the lanes' slots.
+#[inline(never)]
+pub fn persevere<P: Pages>(heap: &P, pending: &mut Pending) -> Option<NonNull<u8>> {
+    use_standard_calls!(persevere::<P: Pages>);
+    let mut request =
+        Request::new(heap.geometry().class_of(pending.layout)?, pending.layout, pending.ticket);
+    reservation::withdraw(heap, pending.latest.page, pending.excess);
+    let mut goes_on = !pending.latest.serves(heap, pending.ticket.lanes);
+    let mut searching = heap.cx().ballot(pending.lanes, goes_on);
+    while goes_on {
+        request.ticket.lanes = request.ticket.lanes & searching;
+        pending.latest = attempt_again(heap, searching, &request);
+        goes_on = !pending.latest.serves(heap, request.ticket.lanes) & (pending.latest.slots > 0);
+        searching = heap.cx().ballot(searching, goes_on);
+    }
+    let is_served = pending.latest.serves(heap, request.ticket.lanes);
+    let claiming = heap.cx().ballot(pending.lanes, is_served);
+    let lanes = (claiming, request.ticket.lanes.without(searching));
+    is_served.then(|| settle(heap, lanes, &request.class, &pending.latest))
+}
+
+#[inline(never)]
+fn attempt_again(heap: &impl Pages, lanes: Lanes, request: &Request) -> Attempt {
+    let mut found = Reservation::NONE;
+    if request.ticket.lanes.is_led_by(heap.cx().lane()) {
+        found = search::find_slots(heap, request);
+    }
+    attempt(heap, lanes, request.ticket.lanes, request.class, found.published()).0
+}
+
+#[inline(never)]
+fn settle(
+    heap: &impl Pages,
+    lanes: (Lanes, Lanes),
+    class: &Class,
+    attempt: &Attempt,
+) -> NonNull<u8> {
+    let slot = slots::settle_claims(heap, lanes, attempt.page, class.slots, attempt.claim);
+    slot_at(heap, attempt.page, *class, slot)
+}

@@ -1,0 +1,117 @@
+//! The slot bits of a slab. A set bit is a live block.
+
+use super::reservation::Reservation;
+use crate::creation::scatter::layout::bits::{
+    ones, power_of_two_within, scramble, warp_bits, without_lowest,
+};
+use crate::creation::scatter::layout::geometry::Page;
+use crate::creation::scatter::pages::Pages;
+use crate::platform::{Context, Lanes, Order, counts, divide_small};
+
+/// A lane's first try at a slot. One lane acts for all that try the same word.
+#[derive(Clone, Copy)]
+pub struct Claim {
+    pub slot: u32,
+    /// Known to the lane that acted: the word's bits that were set already.
+    taken: u64,
+}
+
+/// Tries the slots whose turn it is, going round the page. They are free in a new slab, and in
+/// an old one they have been in use the longest. `rank` is the lane's place in the reservation.
+/// The lane that acts also learns whether any of them was taken.
+#[inline(always)]
+pub fn claim_in_turn(
+    heap: &impl Pages,
+    reservation: Reservation,
+    rank: u32,
+    slots: u32,
+) -> (Claim, bool) {
+    let turn = reservation.turn + rank;
+    let slot = turn - divide_small(turn, slots) * slots;
+    let (mut taken, mut collided) = (0, false);
+    if (rank < reservation.slots) & ((rank == 0) | slot.is_multiple_of(64)) {
+        let wanted = warp_bits((reservation.slots - rank).min(slots - slot)) << (slot % 64);
+        taken = claim_bits(heap, reservation.page, slot / 64, wanted);
+        collided = taken & wanted != 0;
+    }
+    (Claim { slot, taken }, collided)
+}
+
+/// Finds a slot for each of `lanes`, starting from its claim. A `group` shares a reservation.
+///
+/// The lanes that try one word follow the search together. It must succeed, because a slab
+/// never has more reservations than slots.
+#[inline(always)]
+pub fn settle_claims(
+    heap: &impl Pages,
+    (mut lanes, group): (Lanes, Lanes),
+    page: Page,
+    slots: u32,
+    claim: Claim,
+) -> u32 {
+    let (cx, lane) = (heap.cx(), heap.cx().lane());
+    let (mut word, mut bit, mut taken) = (claim.slot / 64, claim.slot % 64, claim.taken);
+    let mut group = group.part_around(lane, cx.ballot(lanes, bit == 0));
+    let first_slot = claim.slot - group.rank(lane);
+    let mut wanted = warp_bits(group.count()) << (first_slot % 64);
+    loop {
+        taken = cx.shuffle_word(lanes, taken, group.leader());
+        let won = (!taken).unbounded_shr(bit) & 1 != 0;
+        lanes = cx.ballot(lanes, !won);
+        if won {
+            return word * 64 + bit;
+        }
+
+        group = group & lanes;
+        let mut untried = ones(slots - word * 64) & !(taken | wanted);
+        if untried == 0 {
+            word = next_word(word, slots.div_ceil(64), scramble(first_slot) | 1);
+            untried = ones(slots - word * 64);
+        }
+        wanted = untried ^ without_lowest(untried, group.count());
+        // 64 for a lane that the word has no bit left for.
+        bit = counts::trailing_zeros(without_lowest(wanted, group.rank(lane)));
+        if group.is_led_by(lane) {
+            taken = claim_bits(heap, page, word, wanted);
+        }
+        cx.sync(lanes);
+    }
+}
+
+/// Sets some bits of one of a page's words, and returns which bits were set already.
+#[inline(always)]
+fn claim_bits(heap: &impl Pages, page: Page, word: u32, wanted: u64) -> u64 {
+    // Acquire: the writes of these slots' last owners must land before ours.
+    heap.cx().fetch_or(heap.geometry().slot_word(page, word), wanted, Order::Acquire)
+}
+
+/// Clears each lane's slot bit, with one atomic for every stretch of neighbouring slots.
+/// `group` is those of `lanes` that have the same page. If a bit was clear already, the stretch's
+/// leader learns how many slots after its own that is.
+#[inline(always)]
+pub fn clear(heap: &impl Pages, lanes: Lanes, group: Lanes, page: Page, slot: u32) -> Option<u32> {
+    let (cx, lane) = (heap.cx(), heap.cx().lane());
+    let previous_slot = cx.shuffle(lanes, slot, group.before(lane));
+    // Written without a branch, which the compiler would copy the collective call into.
+    let starts = (slot != previous_slot + 1) | slot.is_multiple_of(64);
+    let stretch = group.part_around(lane, cx.ballot(lanes, starts));
+    if !stretch.is_led_by(lane) {
+        return None;
+    }
+    let bits = warp_bits(stretch.count()) << (slot % 64);
+    let missing =
+        bits & !cx.fetch_and(heap.geometry().slot_word(page, slot / 64), !bits, Order::Relaxed);
+    (missing != 0).then(|| counts::trailing_zeros(missing) - slot % 64)
+}
+
+/// Steps through the words of a slab. An odd stride reaches all of them, and a large one gets out
+/// of a crowded stretch at once.
+#[inline(always)]
+fn next_word(mut word: u32, words: u32, stride: u32) -> u32 {
+    loop {
+        word = word.wrapping_add(stride) & (power_of_two_within(2 * words - 1) - 1);
+        if word < words {
+            return word;
+        }
+    }
+}

@@ -1,0 +1,53 @@
+use core::cell::UnsafeCell;
+use core::marker::PhantomPinned;
+
+/// A field for structs that rare paths keep in the thread's own memory, and read anew for each use.
+///
+/// A kernel takes the registers of its hungriest path, however rarely that runs, and those of a
+/// caller and its callee add up. The compiler would keep all that it can in registers. This field
+/// takes away its right to assume that a borrowed struct stays as it is across an atomic.
+#[derive(Default)]
+pub(crate) struct InMemory(UnsafeCell<()>, PhantomPinned);
+
+/// Makes the compiler keep a struct that has an [`InMemory`] field in memory from here on.
+#[inline(always)]
+pub(crate) fn keep_in_memory<T>(value: &mut T) {
+    #[cfg(target_arch = "nvptx64")]
+    // SAFETY: no instruction. The compiler must assume that every later atomic changes the value.
+    unsafe {
+        core::arch::asm!("// {}", in(reg64) &raw mut *value, options(nostack))
+    };
+    _ = value;
+}
+
+/// A value that the compiler knows nothing of, so that it works out nothing from it ahead of time.
+#[inline(always)]
+pub(crate) fn opaque(mut value: u32) -> u32 {
+    #[cfg(target_arch = "nvptx64")]
+    // SAFETY: no instruction.
+    unsafe {
+        core::arch::asm!("// {}", inout(reg32) value, options(nomem, nostack))
+    };
+    _ = &mut value;
+    value
+}
+
+/// Makes a function that is not inlined, and all that it calls, save the registers that they use.
+///
+/// ptxas otherwise gives each function in a chain of calls registers of its own, on top of the
+/// kernel's. A function whose address is taken must keep to the standard calling convention, so a
+/// kernel then needs only as many as its hungriest function. The address is taken where no kernel
+/// leads, since ptxas gives a kernel that does take one a copy of every such function.
+macro_rules! use_standard_calls {
+    ($function:ident::<$pages:ident: $bound:path>) => {
+        #[cfg(target_arch = "nvptx64")]
+        {
+            fn address<$pages: $bound>() -> *const () {
+                $function::<$pages> as *const ()
+            }
+            // SAFETY: no instruction.
+            unsafe { core::arch::asm!("// {}", sym address::<$pages>, options(nomem, nostack)) };
+        }
+    };
+}
+pub(crate) use use_standard_calls;
