@@ -39,7 +39,7 @@ __global__ void sum_and_free(void* heap, const Sequence* sequences, uint64_t* su
 
 // Succeeds only if every other block has been freed.
 __global__ void take_nearly_all(void* heap, size_t bytes, void** block) {
-  *block = warpheap_aligned_alloc(heap, 4096, bytes / 100 * 98);
+  *block = warpheap_aligned_alloc(heap, 4096, bytes / 100 * 97);
 }
 
 void check(cudaError_t status) {

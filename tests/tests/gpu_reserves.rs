@@ -53,12 +53,13 @@ fn a_growing_heap_takes_and_returns_real_memory() {
         let mut heap =
             Allocator::<Scatter, _>::with_maximum(CudaVirtual::on_device(0), 0, 256 * GIB).unwrap();
         let at_first = free_bytes();
-        assert!(before - at_first < 3 * GIB);
-        heap.grow_to(6 * GIB).unwrap();
-        assert!((6 * GIB..7 * GIB).contains(&(before - free_bytes())));
-        let at_six = free_bytes();
+        // The metadata of the maximum is 6,170 MiB, and memory comes in pieces of 512 MiB.
+        assert!((6 * GIB..7 * GIB).contains(&(before - at_first)));
+        heap.grow_to(10 * GIB).unwrap();
+        assert!((10 * GIB..11 * GIB).contains(&(before - free_bytes())));
+        let at_ten = free_bytes();
         assert!(matches!(heap.grow_to(256 * GIB), Err(Error::Driver { call: "cuMemCreate", .. })));
-        assert!(free_bytes().abs_diff(at_six) < 16 * MIB);
+        assert!(free_bytes().abs_diff(at_ten) < 16 * MIB);
         heap.shrink_to(0).unwrap();
         assert!(free_bytes().abs_diff(at_first) < 16 * MIB);
         drop(heap);

@@ -7,7 +7,8 @@ use warpheap::{Allocator, Mirror};
 use warpheap_launch::{Buffer, Grid, Kernel, Machine};
 use warpheap_particle_kernels::{CELLS, Cell, Frame, Gather, Particle, Push, Step};
 
-const FIRST_BYTES: usize = 16 << 20;
+/// A little more than the metadata of the maximum size, which the heap has from the start.
+const FIRST_BYTES: usize = 32 << 20;
 const MAX_BYTES: usize = 1 << 30;
 
 #[derive(Debug, Default, PartialEq)]

@@ -29,7 +29,7 @@ pub fn a_heap_grows_and_shrinks_around_its_blocks<R: Rig>() {
         let mut heap =
             Fixture::<R, C, _>::on(Allocator::with_maximum(R::Growing::default(), 0, GIB).unwrap());
         assert_eq!(heap.fill(1, Requests::of(16)).tally().refused, 1);
-        let waves = [(16, 48), (17, 1040), (100, 7952), (256, 3 * MIB)].map(|(mebibytes, size)| {
+        let waves = [(32, 48), (33, 1040), (100, 7952), (256, 3 * MIB)].map(|(mebibytes, size)| {
             heap.allocator.grow_to(mebibytes * MIB).unwrap();
             let blocks = heap.fill_up(size);
             assert!(blocks.tally().granted > 0);
@@ -52,7 +52,7 @@ pub fn a_heap_grows_and_shrinks_around_its_blocks<R: Rig>() {
     assert!(heap.allocator.shrink_to(0).unwrap() <= 100 * MIB);
     heap.allocator.grow_to(128 * MIB).unwrap();
     heap.finish([first, second, third, heap.fill_up(64_000)]);
-    assert!(heap.allocator.shrink_to(0).unwrap() < GIB / 90);
+    assert!(heap.allocator.shrink_to(0).unwrap() < GIB / 41, "only the metadata is left");
     heap.finish([]);
 }
 

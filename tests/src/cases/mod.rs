@@ -15,7 +15,7 @@ macro_rules! cases {
     ($rig:ty) => {
         $crate::cases!($rig, races:
             a_freed_block_keeps_no_late_write
-            a_freed_run_keeps_no_late_write
+            a_freed_extent_keeps_no_late_write
             pages_that_change_class_never_share_a_slot
             blocks_pass_between_threads_in_one_kernel
             streams_and_host_threads_share_a_heap

@@ -16,14 +16,14 @@ pub fn a_freed_block_keeps_no_late_write<R: Rig>() {
     heap.finish([]);
 }
 
-pub fn a_freed_run_keeps_no_late_write<R: Rig>() {
+pub fn a_freed_extent_keeps_no_late_write<R: Rig>() {
     let heap = Fixture::<R, Scatter<Pages<32768>>>::new(R::scaled(4, 4096) * MIB);
     heap.churn(R::scaled(1024, 64 * 256), R::scaled(100, 1000), 0, Requests::of(3 * 32768), 0);
     heap.finish([]);
 }
 
 pub fn pages_that_change_class_never_share_a_slot<R: Rig>() {
-    let heap = Fixture::<R, Scatter<Pages<32768>>>::new(66 * 32768);
+    let heap = Fixture::<R, Scatter<Pages<32768>>>::new(67 * 32768);
     assert_eq!(heap.allocator.address_range().len(), 64 * 32768);
     let requests = Requests::among(&[16, 48, 256, 2048, 7952]);
     let (threads, rounds) = (R::scaled(1024, 512 * 256), R::scaled(500, 10_000));
