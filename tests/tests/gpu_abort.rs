@@ -1,14 +1,33 @@
-//! A kernel that aborts, in a process of its own because no driver call works after that.
+//! Kernels that abort, each in a process of its own because no driver call works after that.
+
+use std::process::Command;
+use std::{env, thread};
 
 use warpheap::{Allocator, Error, Scatter};
 use warpheap_collection_kernels::{Collect, Task};
 use warpheap_cuda::CudaMalloc;
 use warpheap_launch::{Buffer, Gpu, Grid, Machine};
-use warpheap_tests::{MIB, OnGpu, within};
+use warpheap_test_kernels::{Drain, Requests, Wave};
+use warpheap_tests::{Fixture, MIB, OnGpu, within};
+
+/// Starts this program again for the current test alone, and runs `test` there.
+fn in_a_child_process(test: impl FnOnce()) {
+    const IS_CHILD: &str = "WARPHEAP_TEST_IS_CHILD";
+    if env::var_os(IS_CHILD).is_some() {
+        return within(120, test);
+    }
+    let name = thread::current().name().unwrap().to_owned();
+    let mut child = Command::new(env::current_exe().unwrap());
+    let output = child.args(["--exact", &name]).env(IS_CHILD, "1").output().unwrap();
+    let [printed, errors] =
+        [&output.stdout, &output.stderr].map(|text| String::from_utf8_lossy(text));
+    // A name that matched no test would succeed too.
+    assert!(output.status.success() && printed.contains(" 1 passed"), "{printed}{errors}");
+}
 
 #[test]
 fn the_host_is_told_that_the_heap_ran_out_and_on_what_size() {
-    within(120, || {
+    in_a_child_process(|| {
         let allocator = Allocator::<Scatter, _>::new(CudaMalloc::on_device(0), 2 * MIB).unwrap();
         let gpu = Gpu::load(OnGpu::COLLECTIONS_PTX, "global").unwrap();
         let results = gpu.zeroed(256).unwrap();
@@ -21,4 +40,37 @@ fn the_host_is_told_that_the_heap_ran_out_and_on_what_size() {
         let error = allocator.synchronize().unwrap_err();
         assert!(matches!(error, Error::Exhausted { size, .. } if size == 3 * MIB), "{error}");
     });
+}
+
+/// Frees one of a warp's blocks, and then all of them together.
+fn free_twice(size: usize) {
+    const TWICE: usize = 20;
+    let heap = Fixture::<OnGpu>::new(64 * MIB);
+    let blocks = heap.fill(32, Requests::of(size));
+    let (expected, mut addresses) = (blocks.addresses()[TWICE], [0; 32]);
+    addresses[TWICE] = expected;
+    let only = heap.machine.upload(&addresses).unwrap();
+    let free = |wave| heap.launch(Grid::of(32), Drain { wave, every: 1, inverted: false });
+
+    free(Wave { addresses: only.pointer(), ..blocks.wave });
+    heap.allocator.synchronize().unwrap();
+    assert_eq!(heap.allocator.audit().unwrap().blocks(), 31);
+
+    free(blocks.wave);
+    let error = heap.allocator.synchronize().unwrap_err();
+    assert!(
+        matches!(error, Error::BadFree { address, .. } if address == expected),
+        "{expected:#x} was freed twice: {error}"
+    );
+    assert!(heap.machine.wait().is_err(), "the kernel went on");
+}
+
+#[test]
+fn the_host_is_told_which_slot_was_freed_twice() {
+    in_a_child_process(|| free_twice(64));
+}
+
+#[test]
+fn the_host_is_told_which_extent_was_freed_twice() {
+    in_a_child_process(|| free_twice(100_000));
 }
