@@ -52,7 +52,21 @@ pub enum OnGpu {}
 impl OnGpu {
     /// The kernels that have a global allocator.
     pub const COLLECTIONS_PTX: &str = include_str!(concat!(env!("OUT_DIR"), "/collections.ptx"));
-    const PTX: &str = include_str!(concat!(env!("OUT_DIR"), "/tests.ptx"));
+
+    fn ptx(variant: &str) -> &'static str {
+        macro_rules! among {
+            ($($name:literal)*) => {
+                match variant {
+                    $($name => include_str!(concat!(env!("OUT_DIR"), "/", $name, ".ptx")),)*
+                    _ => panic!("no module has the variant {variant}"),
+                }
+            };
+        }
+        among!(
+            "scatter" "checked" "counted_failing" "tiny_pages" "pages_32k" "slot_counts" "bump"
+            "driver_malloc"
+        )
+    }
 }
 
 #[cfg(feature = "cuda")]
@@ -62,9 +76,12 @@ impl Rig for OnGpu {
     type Growing = warpheap_cuda::CudaVirtual;
 
     fn machine(variant: &str) -> Self::Machine {
-        static LOADED: std::sync::OnceLock<warpheap_launch::Gpu> = std::sync::OnceLock::new();
-        let loaded = LOADED.get_or_init(|| Self::Machine::load(Self::PTX, "").unwrap());
-        loaded.fork(variant).unwrap()
+        use std::collections::BTreeMap;
+
+        static LOADED: Mutex<BTreeMap<String, warpheap_launch::Gpu>> = Mutex::new(BTreeMap::new());
+        let load = || Self::Machine::load(Self::ptx(variant), variant).unwrap();
+        let mut loaded = LOADED.lock().unwrap_or_else(PoisonError::into_inner);
+        loaded.entry(variant.into()).or_insert_with(load).fork(variant).unwrap()
     }
 
     fn scaled<T>(_: T, on_gpu: T) -> T {

@@ -1,6 +1,6 @@
 //! Rust's collections on a GPU's global allocator.
 
-use warpheap::{Allocator, Error, Scatter};
+use warpheap::{Allocator, Bump, Error, Scatter};
 use warpheap_collection_kernels::{Collect, Task};
 use warpheap_cuda::CudaMalloc;
 use warpheap_launch::{Buffer, Gpu, Grid, Machine};
@@ -74,7 +74,7 @@ fn an_unbound_module_refuses_and_one_without_the_symbol_is_an_error() {
         assert_eq!(perform(&module(Some(&heap)), &heap, Task::TryReserve, &[7; 256]), [1; 256]);
         assert_eq!(perform(&module(None), &heap, Task::TryReserve, &[7; 256]), [0; 256]);
         // SAFETY: the module has nothing to bind.
-        let outcome = unsafe { OnGpu::machine(<Scatter>::VARIANT).bind_global(&heap) };
+        let outcome = unsafe { OnGpu::machine(Bump::VARIANT).bind_global(&heap) };
         assert!(matches!(outcome, Err(Error::NoGlobalAllocator { .. })));
     });
 }

@@ -16,7 +16,19 @@ pub const CRATES: [(&str, &[&str]); 7] = [
     ("graph", &[]),
     ("own-policy", &["bench"]),
     ("particles", &[]),
-    ("tests", &[]),
+    (
+        "tests",
+        &[
+            "scatter",
+            "checked",
+            "counted_failing",
+            "tiny_pages",
+            "pages_32k",
+            "slot_counts",
+            "bump",
+            "driver_malloc",
+        ],
+    ),
 ];
 
 pub fn compile(name: &str, features: &[&str]) -> Result<Ptx> {

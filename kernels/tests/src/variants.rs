@@ -1,16 +1,11 @@
 //! The policies that the kernels are compiled for.
 
 use warpheap::policy::Creation;
-use warpheap::{Align, Bump, Checked, Counted, DriverMalloc, Failing, Scatter, ScatterConfig};
-use warpheap_launch::entry_points;
-
-use crate::{
-    BesideBarrier, Calls, Churn, Divergent, Drain, Fill, Plant, Reallocate, Shrink, Uneven,
-};
+use warpheap::{Bump, Checked, Counted, DriverMalloc, Failing, Scatter, ScatterConfig};
 
 /// A creation policy that has entry points.
 pub trait Variant: Creation {
-    /// The start of their names.
+    /// The start of their names, and the feature that compiles them.
     const VARIANT: &'static str;
 }
 
@@ -36,7 +31,13 @@ macro_rules! variant {
         impl Variant for $creation {
             const VARIANT: &'static str = $name;
         }
-        entry_points!($name, $creation, Align<16>: Fill, Drain, $($kernel),*);
+        #[cfg(feature = $name)]
+        const _: () = {
+            use crate::{Drain, Fill, $($kernel),*};
+            warpheap_launch::entry_points!(
+                $name, $creation, warpheap::Align<16>: Fill, Drain, $($kernel),*
+            );
+        };
     };
 }
 
