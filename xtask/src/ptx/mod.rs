@@ -1,5 +1,8 @@
 //! Builds every kernel crate into `target/ptx`, and checks the result.
 
+mod convergence;
+mod registers;
+
 use std::path::Path;
 
 use anyhow::{Result, ensure};
@@ -57,9 +60,32 @@ pub fn build_and_check() -> Result<()> {
             unordered.is_empty(),
             "{path} has atomics without an ordering and a scope: {unordered:?}"
         );
-        cmd!(sh, "ptxas --gpu-name=sm_75 {path} -o {object}").run()?;
+        let hazards = convergence::hazards(ptx.text());
+        ensure!(
+            hazards.is_empty(),
+            "{path} reuses a mask register across a call, which ptxas compiles wrongly; \
+             read the mask from memory again: {hazards:#?}"
+        );
+        // As a whole program, each kernel would have its own copy of the rare paths compiled. An
+        // object has them once, but leaves the search for undefined functions to us.
+        cmd!(sh, "ptxas --gpu-name=sm_75 --compile-only {path} -o {object}").run()?;
+        let undefined = undefined_functions(ptx.text());
+        ensure!(undefined.is_empty(), "{path} needs functions that no driver has: {undefined:?}");
     }
-    Ok(())
+    registers::check(&sh, "target/ptx/bench.ptx")
+}
+
+/// The functions that a module expects from outside, except those that the driver supplies.
+fn undefined_functions(ptx: &str) -> Vec<&str> {
+    let names = ptx.lines().filter(|line| line.starts_with(".extern")).filter_map(function_name);
+    names.filter(|name| !["malloc", "free", "vprintf"].contains(name)).collect()
+}
+
+/// The function whose declaration or definition starts on a line.
+fn function_name(line: &str) -> Option<&str> {
+    let mut words = line.split([' ', '\t', '(', ')']).filter(|word| !word.is_empty());
+    words.find(|word| [".func", ".entry"].contains(word))?;
+    words.next_back()
 }
 
 /// How many atomics there are, and those that leave their ordering or their scope to a default.
@@ -79,4 +105,11 @@ fn an_atomic_needs_both_an_ordering_and_a_device_wide_scope() {
                @%p1 red.gpu.add.u32 [a], 1;{atom.release.cta.and.b32 a, [b], 1;} ld.shared.b32 a, [b];";
     let unordered = vec!["atom.global.add.u32", "red.gpu.add.u32", "atom.release.cta.and.b32"];
     assert_eq!(atomics(ptx), (4, unordered));
+}
+
+#[test]
+fn only_the_functions_of_the_driver_may_be_undefined() {
+    let ptx = ".extern .func  (.param .b64 func_retval0) malloc\n(\n.param .b64 size\n)\n;\n\
+               .extern .func  (.param .b32 func_retval0) memcmp\n(\n)\n;\n.func own()\n;";
+    assert_eq!(undefined_functions(ptx), ["memcmp"]);
 }
