@@ -4,7 +4,8 @@
 //   nvcc -arch=native -rdc=true program.cu warpheap.o
 //
 // A heap is named by the address of its memory. Any thread may free a block, in any kernel, once
-// every access to it is ordered before the call.
+// every access to it is ordered before the call. Freed memory serves any size that fits it.
+// Metadata takes about 2.4 % of a large heap.
 
 #ifndef WARPHEAP_H
 #define WARPHEAP_H
@@ -26,13 +27,14 @@ __device__ void* warpheap_malloc(void* heap, size_t size);
 __device__ void* warpheap_calloc(void* heap, size_t count, size_t size);
 // Null also if `alignment` is not a power of two.
 __device__ void* warpheap_aligned_alloc(void* heap, size_t alignment, size_t size);
-// In place if the block has room. If it returns null, the old block is live and unchanged.
+// In place if the block has room. A large block can also grow into free memory behind it, and gives
+// its tail back when it shrinks. If it returns null, the old block is live and unchanged.
 // A null `block` makes it warpheap_malloc.
 __device__ void* warpheap_realloc(void* heap, void* block, size_t size);
 
 // How many of a live block's bytes may be used; 0 for null.
 __device__ size_t warpheap_usable_size(void* heap, void* block);
-// Null is ignored.
+// Null is ignored. Freeing a block twice is undefined; if the heap notices, it ends the kernel.
 __device__ void warpheap_free(void* heap, void* block);
 
 }  // extern "C"

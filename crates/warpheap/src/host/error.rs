@@ -66,7 +66,8 @@ pub enum Error {
         source: Box<Error>,
     },
 
-    /// A kernel was ended because it freed a pointer that was not a live block.
+    /// A kernel was ended because it freed a pointer that was not a live block. `Scatter`
+    /// notices only some such frees; [`Checked`](crate::Checked) is the tool for finding them.
     #[error("a kernel aborted after it freed {address:#x}, which is not a live block")]
     #[non_exhaustive]
     BadFree {

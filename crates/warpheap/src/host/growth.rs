@@ -9,7 +9,7 @@ impl<C: Growth, R: CompatibleWith<C, Region: Growable>, A: Alignment> Allocator<
     /// Creates a heap of `bytes` bytes that can grow to `max_bytes`.
     ///
     /// The page size and the metadata are those of the maximum. With `Scatter` the heap therefore
-    /// takes at least 1 % of that, however small `bytes` is, and has room only for what `bytes`
+    /// takes about 2.4 % of that, however small `bytes` is, and has room only for what `bytes`
     /// exceeds it by.
     pub fn with_maximum(reserve: R, bytes: usize, max_bytes: usize) -> Result<Self, Error> {
         let plan = Self::plan(&reserve, max_bytes)?;

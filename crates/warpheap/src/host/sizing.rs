@@ -42,8 +42,8 @@ impl<C: Creation<Memory = Pool>, R: CompatibleWith<C>, A: Alignment> Allocator<C
     /// that is not aligned.
     ///
     /// For one layout it is exact. For several, `Scatter` adds a margin for their getting in each
-    /// other's way, which is tested but not proved: about an eighth, and up to as much again as
-    /// they take if some are larger than a quarter page.
+    /// other's way, which is tested but not proved: about an eighth if all the blocks get slots.
+    /// If some are too large for a slot, or fit theirs loosely, it can more than double the size.
     pub fn required_bytes(blocks: &[(Layout, u64)]) -> Result<usize, Error>
     where
         C: Sizing,
