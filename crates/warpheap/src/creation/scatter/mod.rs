@@ -38,6 +38,8 @@
 //! | plain | a stretch of empty zones |
 //! | rover | a word from which a crowd of seekers draws consecutive pieces of a plain |
 
+#![allow(improper_ctypes_definitions, reason = "only Rust calls these functions")]
+
 mod config;
 mod extents;
 mod host;
@@ -59,7 +61,9 @@ use self::layout::class::{Class, QUANTUM};
 use self::layout::geometry::Geometry;
 use self::layout::state::State;
 use self::pages::{Pages, View, marks};
-use crate::platform::{Context, Order};
+use self::slabs::Pending;
+use crate::platform::sealed::Sealed;
+use crate::platform::{Context, Lanes, Order, use_standard_calls};
 use crate::policy::{Budget, Creation, Fingerprint, Plan, Pool, UsableSize};
 
 /// The general-purpose policy: any size, any alignment, and freed memory serves any size that fits.
@@ -98,6 +102,30 @@ fn class_at(heap: &impl Pages, block: NonNull<u8>) -> Option<Class> {
     is_slot(heap, block, state).then(|| heap.geometry().class(state.tag()))
 }
 
+/// Everything after the hot path's one try, for all of `lanes`.
+///
+/// Like each call from the hot path, this takes its arguments in registers. A kernel would keep the
+/// address of each struct that it lends in a register too, for as long as it loops.
+#[inline(never)]
+extern "C-unwind" fn allocate_slowly<P: Pages>(
+    heap: P,
+    lanes: Lanes,
+    size: usize,
+    align: usize,
+    pending: Pending,
+) -> Option<NonNull<u8>> {
+    use_standard_calls!(allocate_slowly::<P: Pages>);
+    // SAFETY: they are the parts of a layout.
+    let layout = unsafe { Layout::from_size_align_unchecked(size, align) };
+    let mut block = slabs::persevere(&heap, layout, &mut { pending });
+    let unserved = heap.cx().ballot(lanes, block.is_none());
+    if block.is_none() {
+        block = extents::allocate(&heap, unserved, layout);
+    }
+    heap.cx().rejoin(lanes.mask());
+    block
+}
+
 // SAFETY: see `docs/correctness.md`.
 unsafe impl<Config: ScatterConfig> Creation for Scatter<Config> {
     type Memory = Pool;
@@ -118,21 +146,16 @@ unsafe impl<Config: ScatterConfig> Creation for Scatter<Config> {
         let geometry = &geometry.afresh();
         let (heap, lanes, class) = (View::new(cx, geometry), cx.lanes(), geometry.class_of(layout));
         let with_class = cx.ballot(lanes, class.is_some());
-        let mut block = None;
+        let mut pending = Pending::none();
         if let Some(class) = class {
-            match slabs::try_allocate(&heap, with_class, class, layout) {
-                Ok(block) if with_class == lanes => return Some(block),
-                Ok(slot) => block = Some(slot),
-                Err(mut pending) => block = slabs::persevere(&heap.parked(), &mut pending),
+            let block;
+            (block, pending) = slabs::try_allocate(&heap, with_class, class, layout);
+            if block.is_some() & (with_class == lanes) {
+                return block;
             }
         }
         cold_path();
-        let unserved = cx.ballot(lanes, block.is_none());
-        if block.is_none() {
-            block = extents::allocate(&heap.parked(), unserved, layout);
-        }
-        cx.rejoin(lanes.mask());
-        block
+        allocate_slowly(heap, lanes, layout.size(), layout.align(), pending)
     }
 
     #[inline(always)]
@@ -149,7 +172,7 @@ unsafe impl<Config: ScatterConfig> Creation for Scatter<Config> {
         if is_slot {
             slabs::free(&heap, with_slots, block, geometry.class(state.tag()));
         } else {
-            extents::free(&heap.parked(), heap.position_of(block));
+            extents::free(heap, lanes.without(with_slots), block);
         }
         cx.rejoin(lanes.mask());
     }

@@ -15,7 +15,7 @@ use crate::creation::scatter::layout::span::{Shape, Span};
 use crate::creation::scatter::pages::Pages;
 use crate::creation::scatter::slabs;
 use crate::platform::sealed::Sealed;
-use crate::platform::{Context, InMemory, Lanes, highest_bit, keep_in_memory, use_standard_calls};
+use crate::platform::{Context, InMemory, Lanes, highest_bit, keep_in_memory};
 
 /// Longer blocks go alone, so that the lengths of a warp's add up within 32 bits.
 const LONGEST_IN_A_LINE: u64 = 1 << 26;
@@ -62,8 +62,7 @@ struct Seeker {
 
 /// Each of `lanes` makes this call.
 #[inline(never)]
-pub fn allocate<P: Pages>(heap: &P, lanes: Lanes, layout: Layout) -> Option<NonNull<u8>> {
-    use_standard_calls!(allocate::<P: Pages>);
+pub fn allocate(heap: &impl Pages, lanes: Lanes, layout: Layout) -> Option<NonNull<u8>> {
     let (cx, geometry) = (heap.cx(), heap.geometry());
     let shape = Shape::of(layout, cx.data().addr());
     let mut seeker = Seeker {
@@ -278,7 +277,12 @@ impl Seeker {
             self.scatter(heap);
         } else if obstacle.is(Reason::Busy) {
             let retries = has_drawn && !self.losses.is_multiple_of(MOST_RETRIES);
-            self.source = if retries { Source::Retry } else { Source::Search };
+            self.misses += u32::from(has_drawn & !retries);
+            self.source = match retries {
+                true => Source::Retry,
+                false if has_drawn && self.misses < MOST_MISSES => Source::RoverAnyway,
+                false => Source::Search,
+            };
             if !retries {
                 self.scatter(heap);
             }

@@ -374,7 +374,7 @@ fn close(heap: &impl Pages, page: Page, slab: State) -> bool {
     sets::publish(heap, page, Move::between(old, old.after(change)));
     if old.has(WATCHED) & old.is_full_slab() {
         // The gap tree took it for solid, and its visitors will not know that when they leave.
-        watch::report_room(heap, page);
+        watch::report_room(heap.parked(), page);
     }
     for _ in 0..RECOUNTS {
         // Acquire: a free that is counted here has cleared its bit. So each bit that is set belongs

@@ -1,5 +1,7 @@
 //! Gives extents back. That takes no hold and waits for nobody.
 
+use core::ptr::NonNull;
+
 use super::claim::{whole_pages, within};
 use crate::creation::scatter::index::{scan, sets, tree, watch};
 use crate::creation::scatter::layout::bits::low_bits;
@@ -9,7 +11,7 @@ use crate::creation::scatter::layout::state::{COUNT, Change, HELD, WATCHED};
 use crate::creation::scatter::pages::Pages;
 use crate::creation::scatter::pages::marks::{self, Mark};
 use crate::platform::sealed::Sealed;
-use crate::platform::{Context, InMemory, Order, keep_in_memory, use_standard_calls};
+use crate::platform::{Context, InMemory, Lanes, Order, keep_in_memory, use_standard_calls};
 
 /// An extent of one part in this many of a page brings the hints about it up to date at once.
 /// Smaller ones come in such numbers that they leave that to the next search.
@@ -20,25 +22,28 @@ pub fn is_large(heap: &impl Pages, span: Span) -> bool {
     span.length() >= u64::from(heap.geometry().page_quanta() / LARGE_SHARE)
 }
 
-/// Frees the extent at a position, after a release.
+/// Frees an extent, after a release.
 #[inline(never)]
-pub fn free<P: Pages>(heap: &P, start: u64) {
+pub extern "C-unwind" fn free<P: Pages>(heap: P, company: Lanes, block: NonNull<u8>) {
     use_standard_calls!(free::<P: Pages>);
+    let (heap, start) = (&heap, heap.position_of(block));
     let extent = marks::extent_at(heap, start);
     if !marks::clear(heap, start, Mark::Start) {
-        heap.cx().reject_free(heap.block_at(extent.bytes().start).addr().get());
+        heap.cx().reject_free(block.addr().get());
     }
     let had_end = marks::clear(heap, extent.end - 1, Mark::End);
     debug_assert!(had_end, "an extent has no end mark");
     if marks::crosses(heap, extent) {
         marks::write_overhang(heap, Span::new(start, 1));
     }
-    give_back(heap, extent);
+    give_back(heap, company, extent);
 }
 
 /// A span on its way back.
 struct Return {
     span: Span,
+    /// The lanes that are giving something back with this one.
+    company: Lanes,
     at: Page,
     /// Whether its first page has something left, and in the next bit whether its last has.
     kept: u32,
@@ -48,15 +53,17 @@ struct Return {
 
 /// Takes a span, which has no marks any more, out of the counts of its pages.
 #[inline(never)]
-pub fn give_back(heap: &impl Pages, span: Span) {
+pub fn give_back(heap: &impl Pages, company: Lanes, span: Span) {
     let at = heap.geometry().split(span.start).0;
-    let mut rest = Return { span, at, kept: 0, has_risen: false, _in_memory: InMemory::default() };
+    let mut rest =
+        Return { span, company, at, kept: 0, has_risen: false, _in_memory: InMemory::default() };
     keep_in_memory(&mut rest);
     // Release: a page that is empty has no marks, and a measure that counts this free sees it.
     heap.cx().fence(Order::Release);
+    heap.cx().rejoin(rest.company.mask());
     rest.leave_pages(heap);
+    heap.cx().rejoin(rest.company.mask());
     // By now the warp's other frees have emptied most of the pages that they share with this one.
-    let together = heap.together();
     while rest.kept != 0 && is_large(heap, rest.span) {
         let position = if rest.kept & 1 != 0 { rest.span.start } else { rest.span.end - 1 };
         rest.kept &= rest.kept - 1;
@@ -65,7 +72,7 @@ pub fn give_back(heap: &impl Pages, span: Span) {
             watch::measure(heap, page, &Shape::TOO_LONG);
         }
     }
-    drop(together);
+    heap.cx().rejoin(rest.company.mask());
     rest.at = heap.geometry().split(rest.span.start).0.zone().first_page();
     while !rest.is_over(heap) {
         rest.tell_tree(heap, rest.at.zone());
@@ -81,7 +88,6 @@ impl Return {
 
     #[inline(never)]
     fn leave_pages(&mut self, heap: &impl Pages) {
-        let _together = heap.together();
         while !self.is_over(heap) {
             match whole_pages(heap, self.span, self.at) {
                 0 => self.leave_part(heap),

@@ -11,7 +11,7 @@ use crate::creation::scatter::layout::span::Span;
 use crate::creation::scatter::pages::Pages;
 use crate::creation::scatter::pages::marks::{self, Mark};
 use crate::platform::sealed::Sealed;
-use crate::platform::{Context, Order, keep_in_memory, use_standard_calls};
+use crate::platform::{Context, Lanes, Order, keep_in_memory, use_standard_calls};
 
 /// How often a growing extent tries a page that another thread holds, before it moves instead.
 const TRIES: u32 = if cfg!(test) { 1 } else { 16 };
@@ -60,7 +60,7 @@ fn shrink(heap: &impl Pages, old: Span, new: Span) {
     heap.cx().fence(Order::Release);
     move_end(heap, old, new);
     watch::let_go(heap, last_page);
-    give_back(heap, Span { start: new.end, ..old });
+    give_back(heap, Lanes::from_mask(1 << heap.cx().lane()), Span { start: new.end, ..old });
 }
 
 #[inline(never)]

@@ -11,8 +11,8 @@ use crate::creation::scatter::layout::geometry::{FAN, Node, Page, REGION, Shared
 use crate::creation::scatter::layout::span::{Shape, Span};
 use crate::creation::scatter::layout::state::{HELD, Tag};
 use crate::creation::scatter::layout::summary::Summary;
-use crate::creation::scatter::pages::Pages;
 use crate::creation::scatter::pages::gaps::follows_a_block;
+use crate::creation::scatter::pages::{Pages, marks};
 use crate::platform::sealed::Sealed;
 use crate::platform::{Context, InMemory, Lanes, Order};
 
@@ -110,7 +110,10 @@ pub fn draw(heap: &impl Pages, demand: &mut Demand<'_>) {
                 has_waited = true;
                 heap.cx().pause(400);
             }
-            Look::Steer => has_waited = steer(heap, demand),
+            Look::Steer => {
+                has_waited = steer(heap, demand);
+                looks += LOOKS / 8;
+            }
         }
         looks += 1;
     }
@@ -125,8 +128,9 @@ fn look(heap: &impl Pages, demand: &mut Demand<'_>, has_waited: bool) -> Look {
         return Look::Over;
     }
     if !rover.has(AIMED) || !demand.shape.fits(rest) {
-        // The plain that was just chosen, or that others can still use, may be too short.
-        let is_final = rover.has(AIMED) && (has_waited || rest.length() >= zone_start(heap, 1));
+        // There may be no plain, or only one that is too short but that others can still use.
+        let is_final = rover.has(AIMED)
+            && (has_waited && rest.end == 0 || rest.length() >= zone_start(heap, 1));
         return match rover.has(STEERING) {
             true => Look::Wait,
             false if is_final => Look::Over,
@@ -241,8 +245,10 @@ fn start_of_plain(heap: &impl Pages, zone: u32, demand: &Demand<'_>) -> Option<u
                 return None;
             }
         }
-        // Acquire: if a claim has committed this page, it has held the next one.
-        if demand.slab_pages.include(page, heap.state(page, Order::Acquire)) {
+        // Acquire: if a claim has committed this page, it has held the next one. An overhang is
+        // written earlier than that, and says by itself that the next one is taken.
+        let state = heap.state(page, Order::Acquire);
+        if demand.slab_pages.include(page, state) || marks::has_overhang(heap, page) {
             return None;
         }
     }

@@ -238,10 +238,10 @@ impl Search {
         // A full slab lends nothing, not even its remainder.
         let (is_full, together) = (state.is_full_slab(), heap.together());
         self.gap = Span::default();
-        if is_small && state.has(WATCHED) && !is_full && state.extent_quanta() < quanta {
-            let from = Summary::bookmark(summary);
-            self.gap =
-                Walk::from_bookmark(heap, page, state, from, &self.shape).unwrap_or_default();
+        // Holding a page only to look would keep those who have found its gap from claiming it.
+        if state.has(WATCHED) && !is_full && state.extent_quanta() < quanta {
+            let bookmark = is_small.then(|| Summary::bookmark(summary));
+            self.gap = Walk::look(heap, page, state, bookmark, &self.shape).unwrap_or_default();
         }
         drop(together);
         if self.gap.end == 0 {

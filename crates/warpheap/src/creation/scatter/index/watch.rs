@@ -68,10 +68,10 @@ pub fn unwatch(heap: &impl Pages, page: Page) {
 
 /// Tells the index of new room in a page that was watched.
 #[inline(never)]
-pub fn report_room<P: Pages>(heap: &P, page: Page) {
+pub extern "C-unwind" fn report_room<P: Pages>(heap: P, page: Page) {
     use_standard_calls!(report_room::<P: Pages>);
-    unwatch(heap, page);
-    tree::rise(heap, page.zone());
+    unwatch(&heap, page);
+    tree::rise(&heap, page.zone());
 }
 
 #[inline(always)]
@@ -103,7 +103,7 @@ pub fn measure(heap: &impl Pages, page: Page, shape: &Shape) -> Option<Span> {
     }
     if let_go(heap, walk.page().0).shows_frees_since(walk.page().1) {
         // The walk may have missed them, and they may have found the page not yet watched.
-        report_room(heap, walk.page().0);
+        report_room(heap.parked(), walk.page().0);
     }
     walk.fit(heap)
 }

@@ -383,7 +383,7 @@ impl<Config: ScatterConfig> Geometry<Config> {
     #[inline(always)]
     pub(crate) fn slot_word(&self, page: Page, word: u32) -> u32 {
         // At least the sum of the three kinds of words, in fewer instructions.
-        let words_per_page = (97 << self.page_shift() >> 15) + 3;
+        let words_per_page = ((97 << self.page_shift() >> 15) + 1).max(3);
         self.first_bitmap_word + page.0 * words_per_page + word
     }
 

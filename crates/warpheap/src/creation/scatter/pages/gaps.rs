@@ -16,8 +16,9 @@ pub struct Walk<'a> {
     shape: &'a Shape,
     /// Where it started. A gap that seems to start here may start earlier.
     from: u32,
-    /// A holder walks the whole page, for its summary and the tightest fit. Others take the first.
     is_holder: bool,
+    /// Whether it takes the first gap that fits, rather than walk the whole page for the tightest.
+    takes_first: bool,
     /// Whether a gap that fits was found by a walk that needs no more.
     is_over: bool,
     pub summary: Summary,
@@ -37,6 +38,7 @@ impl<'a> Walk<'a> {
             shape,
             from: 0,
             is_holder: true,
+            takes_first: false,
             is_over: false,
             summary,
             fit: (0, 0),
@@ -44,16 +46,18 @@ impl<'a> Walk<'a> {
         }
     }
 
-    /// The first gap after `from` that fits, found without holding the page.
+    /// Finds a gap without holding the page: the first after a bookmark, or else the tightest.
     #[inline(always)]
-    pub fn from_bookmark(
+    pub fn look(
         heap: &impl Pages,
         page: Page,
         state: State,
-        from: u32,
+        bookmark: Option<u32>,
         shape: &'a Shape,
     ) -> Option<Span> {
-        let mut walk = Self { from, is_holder: false, ..Self::new(page, state, shape) };
+        let (from, takes_first) = (bookmark.unwrap_or(0), bookmark.is_some());
+        let mut walk =
+            Self { from, takes_first, is_holder: false, ..Self::new(page, state, shape) };
         walk.run(heap);
         walk.fit(heap)
     }
@@ -127,11 +131,13 @@ impl<'a> Walk<'a> {
         }
         // The last gap may go on in the next page, so whether it is tight is for the zone to say.
         let is_better = self.fit.1 == 0 || end - start < self.fit.1 - self.fit.0;
-        if is_better && !(is_last && self.is_holder) && u64::from(end - start) >= self.shape.length
+        if is_better
+            && (self.takes_first || !is_last)
+            && u64::from(end - start) >= self.shape.length
         {
             let page_start = heap.geometry().start_of(self.page.node());
             if self.shape.fits(Span::new(page_start + u64::from(start), (end - start).into())) {
-                (self.fit, self.is_over) = ((start, end), !self.is_holder);
+                (self.fit, self.is_over) = ((start, end), self.takes_first);
             }
         }
     }

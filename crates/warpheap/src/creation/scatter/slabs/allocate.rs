@@ -11,7 +11,7 @@ use crate::creation::scatter::layout::class::Class;
 use crate::creation::scatter::layout::geometry::Page;
 use crate::creation::scatter::layout::state::Tag;
 use crate::creation::scatter::pages::Pages;
-use crate::platform::{Context, InMemory, Lanes, Order, use_standard_calls};
+use crate::platform::{Context, InMemory, Lanes, Order, keep_in_memory};
 
 /// What one round has obtained for a lane.
 #[derive(Clone, Copy)]
@@ -26,11 +26,24 @@ struct Attempt {
 /// what cannot be worked out again, since the hot path must keep all of it in registers.
 pub struct Pending {
     lanes: Lanes,
-    layout: Layout,
     ticket: Ticket,
     latest: Attempt,
     excess: u32,
     _in_memory: InMemory,
+}
+
+impl Pending {
+    /// For a request that has no class.
+    #[inline(always)]
+    pub fn none() -> Self {
+        Self {
+            lanes: Lanes::ALONE,
+            ticket: Ticket { lanes: Lanes::ALONE, place: 0, source: 0 },
+            latest: Attempt { page: Page(0), slots: 0, claim: Claim::NONE },
+            excess: 0,
+            _in_memory: InMemory::default(),
+        }
+    }
 }
 
 /// Gives each of `lanes` a slot in one round, or none of them.
@@ -40,7 +53,7 @@ pub fn try_allocate(
     lanes: Lanes,
     class: Class,
     layout: Layout,
-) -> Result<NonNull<u8>, Pending> {
+) -> (Option<NonNull<u8>>, Pending) {
     let cx = heap.cx();
     let ticket = if lanes.is_single() {
         Ticket { lanes, ..tickets::draw_alone(&heap.alone(), class) }
@@ -53,12 +66,12 @@ pub fn try_allocate(
         found = search::try_column(heap, &Request::new(class, layout, ticket));
     }
     let (latest, collided) = attempt(heap, lanes, ticket.lanes, class, found);
-    if cx.ballot(lanes, !latest.serves(heap, ticket.lanes) | collided).is_empty() {
-        return Ok(slot_at(heap, latest.page, class, latest.claim.slot));
-    }
-    core::hint::cold_path();
-    let (excess, _in_memory) = (found.excess, InMemory::default());
-    Err(Pending { lanes, layout, ticket, latest, excess, _in_memory })
+    let is_done = cx.ballot(lanes, !latest.serves(heap, ticket.lanes) | collided).is_empty();
+    let block = is_done.then(|| slot_at(heap, latest.page, class, latest.claim.slot));
+    (
+        block,
+        Pending { lanes, ticket, latest, excess: found.excess, _in_memory: InMemory::default() },
+    )
 }
 
 impl Attempt {
@@ -107,16 +120,15 @@ fn attempt(
 
 /// Searches until each lane has a reservation or there is no page, then finds the lanes' slots.
 #[inline(never)]
-pub fn persevere<P: Pages>(heap: &P, pending: &mut Pending) -> Option<NonNull<u8>> {
-    use_standard_calls!(persevere::<P: Pages>);
-    let mut request =
-        Request::new(heap.geometry().class_of(pending.layout)?, pending.layout, pending.ticket);
+pub fn persevere(heap: &impl Pages, layout: Layout, pending: &mut Pending) -> Option<NonNull<u8>> {
+    let mut request = Request::new(heap.geometry().class_of(layout)?, layout, pending.ticket);
+    keep_in_memory(&mut request);
     reservation::withdraw(heap, pending.latest.page, pending.excess);
     let mut goes_on = !pending.latest.serves(heap, pending.ticket.lanes);
     let mut searching = heap.cx().ballot(pending.lanes, goes_on);
     while goes_on {
         request.ticket.lanes = request.ticket.lanes & searching;
-        pending.latest = attempt_again(heap, searching, &request);
+        attempt_again(heap, searching, &request, &mut pending.latest);
         goes_on = !pending.latest.serves(heap, request.ticket.lanes) & (pending.latest.slots > 0);
         searching = heap.cx().ballot(searching, goes_on);
     }
@@ -127,12 +139,12 @@ pub fn persevere<P: Pages>(heap: &P, pending: &mut Pending) -> Option<NonNull<u8
 }
 
 #[inline(never)]
-fn attempt_again(heap: &impl Pages, lanes: Lanes, request: &Request) -> Attempt {
+fn attempt_again(heap: &impl Pages, lanes: Lanes, request: &Request, latest: &mut Attempt) {
     let mut found = Reservation::NONE;
     if request.ticket.lanes.is_led_by(heap.cx().lane()) {
         found = search::find_slots(heap, request);
     }
-    attempt(heap, lanes, request.ticket.lanes, request.class, found.published()).0
+    (*latest, _) = attempt(heap, lanes, request.ticket.lanes, request.class, found.published());
 }
 
 #[inline(never)]

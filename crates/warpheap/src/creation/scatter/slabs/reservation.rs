@@ -113,7 +113,7 @@ pub fn withdraw(heap: &impl Pages, page: Page, excess: u32) {
         watch::settle(heap, page, old, new);
         // Visitors can make a slab look full, to the gap tree too.
         if old.has(WATCHED) & old.is_full_slab() & !new.is_full_slab() {
-            watch::report_room(heap, page);
+            watch::report_room(heap.parked(), page);
         }
     }
 }
@@ -134,6 +134,6 @@ pub fn return_slots(heap: &impl Pages, page: Page, slots: u32) {
     let (moved, _) = watch::depart(heap, page, old, new);
     moved.pass_on(heap, page, moved.send(heap, page));
     if old.has(WATCHED) {
-        watch::report_room(&heap.parked(), page);
+        watch::report_room(heap.parked(), page);
     }
 }

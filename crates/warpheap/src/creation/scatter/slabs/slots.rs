@@ -16,6 +16,10 @@ pub struct Claim {
     taken: u64,
 }
 
+impl Claim {
+    pub const NONE: Self = Self { slot: 0, taken: 0 };
+}
+
 /// Tries the slots whose turn it is, going round the page. They are free in a new slab, and in
 /// an old one they have been in use the longest. `rank` is the lane's place in the reservation.
 /// The lane that acts also learns whether any of them was taken.
