@@ -1,37 +1,73 @@
 //! Loom's atomics as a context, for model checking. Each thread is a warp of one lane.
 
+use core::ops::{BitAnd, BitOr, BitXor};
 use std::sync::Mutex;
 use std::vec::Vec;
 
-use loom::sync::atomic::{self, AtomicU64};
+use loom::sync::atomic::{self, AtomicU64, Ordering};
 
 use super::{Context, Order, forward_atomics, sealed::Sealed};
 
-/// Loom's atomics are costly and must exist before the threads do, so a few are made in advance
-/// and given to words as they are first touched.
+/// How many words that start as zero a check may touch.
+const SPARE_ATOMICS: usize = 56;
+/// Loom's scheduler is not fair, so a thread that has made this many accesses in a row yields.
+const LONGEST_TURN: u32 = 400;
+/// A yield costs no preemption, so after this many an execution runs to its end in only one way.
+const YIELDS_EXPLORED: u32 = 3;
+
+/// Loom's atomics are costly and must exist before the threads do. So only the words that are not
+/// zero get one at first, and the others are given spare ones as they are touched.
 pub(crate) struct ModelMemory {
     atomics: Vec<AtomicU64>,
-    touched: Mutex<Vec<u32>>,
+    /// Not loom's mutex, so that it orders nothing in the model.
+    books: Mutex<Books>,
     word_count: u32,
+}
+
+#[derive(Default)]
+struct Books {
+    /// The word that each atomic stands for.
+    words: Vec<u32>,
+    /// Each atomic counts its word's writes, and these are the values. So a load that misses a
+    /// write is known to be stale even if that write changed nothing.
+    histories: Vec<Vec<u64>>,
+    /// How many more loads may get an older value before loom stops trying alternatives.
+    stale_loads: usize,
+    running: u32,
+    turn_length: u32,
+    yields: u32,
 }
 
 impl ModelMemory {
     pub const DATA_ADDRESS: usize = 1 << 20;
 
-    pub fn new(word_count: u32) -> Self {
-        let atomics = (0..32).map(|_| AtomicU64::new(0)).collect();
-        Self { atomics, touched: Mutex::default(), word_count }
+    /// After `stale_loads` loads that miss the latest write, an execution runs to its end in only
+    /// one way. A search has so many loads that their combinations could never all be tried.
+    pub fn new(values: &[u64], stale_loads: usize) -> Self {
+        let set = || (0..).zip(values.iter().copied()).filter(|(_, value)| *value != 0);
+        let first_values = set().map(|(_, value)| value).chain([0; SPARE_ATOMICS]);
+        let histories: Vec<_> = first_values.map(|value| std::vec![value]).collect();
+        let words = set().map(|(word, _)| word).collect();
+        Self {
+            atomics: histories.iter().map(|_| AtomicU64::new(0)).collect(),
+            books: Mutex::new(Books { words, histories, stale_loads, ..Books::default() }),
+            word_count: values.len() as u32,
+        }
     }
 
+    /// Each thread must have a locality of its own.
     pub fn context(&self, locality: u32, crowd: u32) -> Model<'_> {
         Model { memory: self, first_word: 0, locality, crowd }
     }
 
-    /// A word's value once the other threads have been joined.
-    pub fn settled(&self, word: u32) -> u64 {
-        let position = self.touched.lock().unwrap().iter().position(|&touched| touched == word);
-        // SAFETY: no other thread is running, and loom checks that.
-        position.map_or(0, |position| unsafe { self.atomics[position].unsync_load() })
+    /// The words that are not zero, in order, once the other threads have been joined.
+    pub fn settled(&self) -> Vec<(u32, u64)> {
+        let books = self.books.lock().unwrap();
+        let words =
+            books.words.iter().copied().zip(books.histories.iter().map(|all| all[all.len() - 1]));
+        let mut set: Vec<_> = words.filter(|(_, value)| *value != 0).collect();
+        set.sort_unstable();
+        set
     }
 }
 
@@ -44,15 +80,87 @@ pub(crate) struct Model<'a> {
 }
 
 impl<'a> Model<'a> {
-    fn word(self, index: u32) -> &'a AtomicU64 {
+    fn word(self, index: u32) -> Word<'a> {
         let index = self.first_word + index;
         assert!(index < self.memory.word_count, "word {index} was not planned");
-        let mut touched = self.memory.touched.lock().unwrap();
-        let position = touched.iter().position(|&word| word == index).unwrap_or_else(|| {
-            touched.push(index);
-            touched.len() - 1
+        let mut books = self.memory.books.lock().unwrap();
+        let position = books.words.iter().position(|&word| word == index).unwrap_or_else(|| {
+            books.words.push(index);
+            books.words.len() - 1
         });
-        &self.memory.atomics[position]
+        books.turn_length = if books.running == self.locality { books.turn_length + 1 } else { 1 };
+        books.running = self.locality;
+        let is_overdue = books.turn_length.is_multiple_of(LONGEST_TURN);
+        drop(books);
+        if is_overdue {
+            self.pause(0);
+        }
+        let atomic = self.memory.atomics.get(position).expect("more spare atomics");
+        Word { atomic, books: &self.memory.books, position }
+    }
+}
+
+/// An atomic that keeps its entry in the books.
+struct Word<'a> {
+    atomic: &'a AtomicU64,
+    books: &'a Mutex<Books>,
+    position: usize,
+}
+
+macro_rules! updates {
+    ($($update:ident: $new:expr;)*) => {$(
+        fn $update(&self, operand: u64, order: Ordering) -> u64 {
+            self.update(order, |old| $new(old, operand))
+        }
+    )*};
+}
+
+impl Word<'_> {
+    updates! {
+        fetch_add: u64::wrapping_add;
+        fetch_and: u64::bitand;
+        fetch_or: u64::bitor;
+        fetch_xor: u64::bitxor;
+        fetch_min: u64::min;
+        swap: |_, new| new;
+    }
+
+    fn update(&self, order: Ordering, new: impl FnOnce(u64) -> u64) -> u64 {
+        let writes = self.atomic.fetch_add(1, order) as usize;
+        let history = &mut self.books.lock().unwrap().histories[self.position];
+        assert_eq!(writes + 1, history.len(), "an update has missed a write");
+        history.push(new(history[writes]));
+        history[writes]
+    }
+
+    fn load(&self, order: Ordering) -> u64 {
+        let writes = self.atomic.load(order) as usize;
+        let mut books = self.books.lock().unwrap();
+        if writes + 1 < books.histories[self.position].len() {
+            books.stale_loads = books.stale_loads.saturating_sub(1);
+            if books.stale_loads == 0 {
+                loom::skip_branch();
+            }
+        }
+        books.histories[self.position][writes]
+    }
+
+    /// Loom leaves racing stores unordered, and lets an update read past one, which no machine
+    /// does. A swap has its place among the word's writes.
+    fn store(&self, value: u64, order: Ordering) {
+        self.swap(value, order);
+    }
+
+    /// One that fails writes back what it found.
+    fn compare_exchange(
+        &self,
+        old: u64,
+        new: u64,
+        order: Ordering,
+        _: Ordering,
+    ) -> Result<u64, u64> {
+        let found = self.update(order, |found| if found == old { new } else { found });
+        if found == old { Ok(found) } else { Err(found) }
     }
 }
 
@@ -62,6 +170,12 @@ impl Sealed for Model<'_> {
     }
 
     fn pause(self, _: u32) {
+        let mut books = self.memory.books.lock().unwrap();
+        books.yields += 1;
+        if books.yields > YIELDS_EXPLORED {
+            loom::skip_branch();
+        }
+        drop(books);
         loom::thread::yield_now();
     }
 }

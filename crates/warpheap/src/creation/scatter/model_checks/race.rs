@@ -1,0 +1,182 @@
+//! Runs lists of calls against each other under loom.
+//!
+//! A block is written when it is granted and before it is given up, and loom fails the check if two
+//! writes to one place are not ordered. Every heap that a race can leave is then checked.
+
+use std::collections::BTreeSet;
+use std::sync::{Arc, Mutex};
+use std::vec::Vec;
+
+use loom::cell::UnsafeCell;
+
+use super::idle::{Block, Idle, Policy, UNIT, layout};
+use crate::creation::scatter::DefaultConfig;
+use crate::creation::scatter::index::{scan, watch};
+use crate::creation::scatter::layout::geometry::{Geometry, Node, Page};
+use crate::creation::scatter::layout::span::Shape;
+use crate::creation::scatter::pages::View;
+use crate::platform::model::{Model, ModelMemory};
+use crate::policy::Creation;
+
+#[derive(Clone, Copy)]
+pub enum Call {
+    /// Allocates so many bytes, and must not be refused.
+    Need(usize),
+    /// The same, but it may be.
+    Try(usize),
+    Free(Block),
+    /// Resizes a block in place. Growing may be refused.
+    Resize(Block, usize),
+    /// Frees what the thread's previous call got, if anything.
+    FreeIt,
+    /// One step of a search, which keeps a race short enough for more preemptions.
+    Measure(u32),
+    /// Another: sums up the node of this level that has the first page.
+    Scan(u32),
+}
+
+/// For each way that a race can go, where the calls that ask for memory got it, thread by thread.
+#[derive(Debug, Default)]
+pub struct Outcomes(BTreeSet<Vec<Option<usize>>>);
+
+impl Outcomes {
+    /// Shows that a check reaches the path that it is about.
+    #[track_caller]
+    pub fn include(&self, outcome: &[Option<usize>]) -> &Self {
+        assert!(self.0.contains(outcome), "{outcome:?} is not among {:?}", self.0);
+        self
+    }
+
+    #[track_caller]
+    pub fn always_grant(&self, blocks: usize) -> &Self {
+        let is_right = |outcome: &Vec<Option<usize>>| outcome.iter().flatten().count() == blocks;
+        assert!(self.0.iter().all(is_right), "{:?}", self.0);
+        self
+    }
+}
+
+/// The words that are not zero, and the live blocks.
+type Ending = (Vec<(u32, u64)>, Vec<Block>);
+
+impl Idle {
+    pub fn race(&self, preemptions: usize, threads: &[&[Call]]) -> Outcomes {
+        let results = Arc::new(Mutex::new((Outcomes::default(), BTreeSet::<Ending>::new())));
+        let mut model = loom::model::Builder::new();
+        model.preemption_bound = model.preemption_bound.or(Some(preemptions));
+        // Only short races can afford more than one.
+        let stale_loads = if preemptions < 3 { 1 } else { 3 };
+        model.max_branches = 20_000;
+        let threads: Vec<_> = threads.iter().map(|calls| calls.to_vec()).collect();
+        let (start, sink) = (self.clone(), Arc::clone(&results));
+        model.check(move || {
+            let (outcome, ending) = run(&start, &threads, stale_loads);
+            let (outcomes, endings) = &mut *sink.lock().unwrap();
+            outcomes.0.insert(outcome);
+            endings.insert(ending);
+        });
+        let (outcomes, endings) = core::mem::take(&mut *results.lock().unwrap());
+        for (words, live) in endings {
+            let mut heap = Self { live, ..self.clone() };
+            heap.words.fill(0);
+            words.into_iter().for_each(|(word, value)| heap.words[word as usize] = value);
+            heap.check();
+        }
+        outcomes
+    }
+}
+
+fn run(start: &Idle, threads: &[Vec<Call>], stale_loads: usize) -> (Vec<Option<usize>>, Ending) {
+    let heap = Arc::new(Racing {
+        memory: ModelMemory::new(&start.words, stale_loads),
+        geometry: start.geometry,
+        payload: (0..start.geometry.end()).map(|_| UnsafeCell::new(())).collect(),
+        live: Mutex::new(start.live.clone()),
+    });
+    let spawn = |(locality, calls): (u32, &Vec<Call>)| {
+        let (heap, calls, crowd) = (Arc::clone(&heap), calls.clone(), start.crowd);
+        let thread = move || heap.perform(heap.memory.context(locality, crowd), &calls);
+        loom::thread::Builder::new().stack_size(1 << 15).spawn(thread).unwrap()
+    };
+    let threads: Vec<_> = (0..).zip(threads).map(spawn).collect();
+    let got = threads.into_iter().flat_map(|thread| thread.join().unwrap());
+    let outcome = got.map(|block| Some(block?.offset)).collect();
+    let mut live = heap.live.lock().unwrap().clone();
+    live.sort_unstable();
+    (outcome, (heap.memory.settled(), live))
+}
+
+struct Racing {
+    memory: ModelMemory,
+    geometry: Geometry<DefaultConfig>,
+    payload: Vec<UnsafeCell<()>>,
+    /// Not loom's mutex, so that it orders nothing in the model.
+    live: Mutex<Vec<Block>>,
+}
+
+// SAFETY: loom runs one thread at a time, and reports unordered accesses to the payload.
+unsafe impl Sync for Racing {}
+
+impl Racing {
+    fn perform(&self, cx: Model<'_>, calls: &[Call]) -> Vec<Option<Block>> {
+        let (view, mut got) = (View::new(cx, &self.geometry), Vec::new());
+        for &call in calls {
+            match call {
+                Call::Need(size) => {
+                    let block = self.allocate(cx, size);
+                    assert!(block.is_some(), "refused beside {:?}", self.live.lock().unwrap());
+                    got.push(block);
+                }
+                Call::Try(size) => got.push(self.allocate(cx, size)),
+                Call::Free(block) => self.free(cx, block),
+                Call::Resize(block, size) => got.push(self.resize(cx, block, size)),
+                Call::FreeIt => got.last().unwrap().iter().for_each(|block| self.free(cx, *block)),
+                Call::Measure(page) => _ = watch::measure(&view, Page(page), &Shape::TOO_LONG),
+                Call::Scan(level) => scan::refresh(&view, Node { level, index: 0 }),
+            }
+        }
+        got
+    }
+
+    fn allocate(&self, cx: Model<'_>, size: usize) -> Option<Block> {
+        // SAFETY: the memory was made for this geometry.
+        let start = unsafe { Policy::allocate(cx, &self.geometry, layout(size)) }?;
+        Some(self.admit(Block::new(start, size)))
+    }
+
+    fn free(&self, cx: Model<'_>, block: Block) {
+        self.retire(block);
+        // SAFETY: as in `allocate`, and the block was live.
+        unsafe { Policy::free(cx, &self.geometry, block.start()) };
+    }
+
+    fn resize(&self, cx: Model<'_>, block: Block, size: usize) -> Option<Block> {
+        // Other threads may get the tail before the call returns.
+        let head = Block { size: size.min(block.size), ..block };
+        self.retire(block);
+        self.admit(head);
+        // SAFETY: as in `free`.
+        let agreed =
+            unsafe { Policy::resize_in_place(cx, &self.geometry, block.start(), block.size, size) };
+        assert!(agreed || size > block.size, "{block:?} could not shrink");
+        agreed.then(|| {
+            self.retire(head);
+            self.admit(Block { size, ..block })
+        })
+    }
+
+    fn admit(&self, block: Block) -> Block {
+        block.join(&mut self.live.lock().unwrap());
+        self.write(block);
+        block
+    }
+
+    fn retire(&self, block: Block) {
+        self.write(block);
+        self.live.lock().unwrap().retain(|other| *other != block);
+    }
+
+    fn write(&self, block: Block) {
+        let units = &self.payload[block.offset / UNIT..block.end().div_ceil(UNIT)];
+        units.iter().for_each(|unit| unit.with_mut(drop));
+    }
+}
