@@ -60,7 +60,8 @@ fn realloc_stays_in_place_while_the_block_has_room() {
     unsafe {
         let usable = heap.usable_size(block);
         block.add(usable - 1).write(7);
-        assert_eq!((usable, heap.realloc(block, usable)), (1088, Ok(block)));
+        // A page of 8 KiB has seven such slots, each as large as that allows.
+        assert_eq!((usable, heap.realloc(block, usable)), (1168, Ok(block)));
         assert!(heap.realloc(block, usize::MAX).is_err());
         let moved = heap.realloc(block, usable + 1).unwrap();
         assert!(moved != block && moved.add(usable - 1).read() == 7);

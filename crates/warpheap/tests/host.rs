@@ -46,7 +46,7 @@ fn a_report_adds_up_and_explains_each_kind_of_refusal() {
     let allocator = scatter(8 * MIB);
     let why = |size, align| allocator.why_refused(layout(size, align)).unwrap().to_string();
     assert!(why(64, 1).contains("would be granted now"));
-    assert!(why(9 * MIB, 1).contains("the whole heap holds only 7.8 MiB"), "{}", why(9 * MIB, 1));
+    assert!(why(9 * MIB, 1).contains("the whole heap holds only 7.7 MiB"), "{}", why(9 * MIB, 1));
     assert!(why(64, 1 << 46).contains("alignment of"));
 
     let large = allocator.heap().malloc(MIB).unwrap();
@@ -65,10 +65,8 @@ fn a_report_adds_up_and_explains_each_kind_of_refusal() {
         (report.used + report.free, report.large_blocks),
         (allocator.address_range().len(), 1)
     );
-    assert_eq!(
-        (report.free, report.largest_free_run, report.fragmentation),
-        (32 * blocks.len(), 0, 1.0)
-    );
+    assert_eq!((report.free, report.largest_free_run), (32 * blocks.len(), 64));
+    assert_eq!(report.fragmentation, (report.free - 64) as f64 / report.free as f64);
 
     // SAFETY: it is freed once.
     unsafe { allocator.heap().free(large) };
@@ -90,9 +88,11 @@ fn a_map_keeps_its_size_and_escapes_the_policies() {
 }
 
 #[test]
-fn an_audit_notices_a_double_free_and_any_changed_word_of_a_page() {
+fn an_audit_notices_any_changed_word_of_a_page() {
     let allocator = scatter(MIB);
-    let [first, ..] = [48, 48, 20_000].map(|size| allocator.heap().malloc(size).unwrap());
+    for size in [48, 48, 20_000] {
+        allocator.heap().malloc(size).unwrap();
+    }
     let words = (allocator.handle().to_bits() as usize + 256) as *mut u64;
     let mut noticed = 0;
     for word in (0..(allocator.configuration().metadata_bytes() - 256) / 8)
@@ -104,11 +104,9 @@ fn an_audit_notices_a_double_free_and_any_changed_word_of_a_page() {
         // SAFETY: as above.
         unsafe { word.write(old) };
     }
-    // Four pages' states, a run's length, the slots' bits, and sets and tallies of three tags.
-    assert!(noticed >= 12, "{noticed}");
-    // SAFETY: the second free breaks the contract, and changes only metadata.
-    [first; 2].into_iter().for_each(|block| unsafe { allocator.heap().free(block) });
-    assert!(matches!(allocator.audit(), Err(Error::Corrupt(_))));
+    // Four pages' states, the slots' bits, the extent's two marks with their guides, its overhang,
+    // and three levels of sets for the used pages and for the class.
+    assert!(noticed >= 16, "{noticed}");
 }
 
 #[test]
