@@ -8,6 +8,7 @@ mod outside;
 mod ptx;
 mod setup;
 mod test;
+mod weaken;
 
 use std::ffi::OsString;
 use std::path::{self, Path, PathBuf};
@@ -62,6 +63,11 @@ enum Task {
         #[arg(long)]
         check: bool,
     },
+    /// Weaken each of Scatter's orderings and warp barriers in turn, and see a test fail
+    Weaken {
+        /// Only those whose file, function or kind contains one of these
+        filters: Vec<String>,
+    },
     /// Run a Cargo command with the kernels' and CUDA's needs set up
     Cargo {
         #[arg(allow_hyphen_values = true, required = true)]
@@ -83,6 +89,7 @@ fn main() -> Result<()> {
             setup::gpu_build()?;
             if check { api::check() } else { api::write() }
         }
+        Task::Weaken { filters } => weaken::run(&filters),
         Task::Test => test::run(),
         Task::Bench { arguments } => {
             let needs_no_gpu = ["--no-run", "--help", "-h"].map(OsString::from);
