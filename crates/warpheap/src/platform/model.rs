@@ -31,6 +31,8 @@ struct Books {
     /// Each atomic counts its word's writes, and these are the values. So a load that misses a
     /// write is known to be stale even if that write changed nothing.
     histories: Vec<Vec<u64>>,
+    /// For each atomic, which of its writes was the last plain store.
+    last_stores: Vec<usize>,
     /// How many more loads may get an older value before loom stops trying alternatives.
     stale_loads: usize,
     running: u32,
@@ -48,9 +50,16 @@ impl ModelMemory {
         let first_values = set().map(|(_, value)| value).chain([0; SPARE_ATOMICS]);
         let histories: Vec<_> = first_values.map(|value| std::vec![value]).collect();
         let words = set().map(|(word, _)| word).collect();
+        let last_stores = std::vec![0; histories.len()];
         Self {
             atomics: histories.iter().map(|_| AtomicU64::new(0)).collect(),
-            books: Mutex::new(Books { words, histories, stale_loads, ..Books::default() }),
+            books: Mutex::new(Books {
+                words,
+                histories,
+                last_stores,
+                stale_loads,
+                ..Books::default()
+            }),
             word_count: values.len() as u32,
         }
     }
@@ -133,7 +142,8 @@ impl Word<'_> {
         history[writes]
     }
 
-    fn load(&self, order: Ordering) -> u64 {
+    /// How many of the word's writes a load sees.
+    fn writes_seen(&self, order: Ordering) -> usize {
         let writes = self.atomic.load(order) as usize;
         let mut books = self.books.lock().unwrap();
         if writes + 1 < books.histories[self.position].len() {
@@ -142,13 +152,24 @@ impl Word<'_> {
                 loom::skip_branch();
             }
         }
-        books.histories[self.position][writes]
+        writes
     }
 
-    /// Loom leaves racing stores unordered, and lets an update read past one, which no machine
-    /// does. A swap has its place among the word's writes.
+    fn load(&self, order: Ordering) -> u64 {
+        let writes = self.writes_seen(order);
+        self.books.lock().unwrap().histories[self.position][writes]
+    }
+
+    /// Loom's own store would let a racing update read past it, which no machine does. So this is
+    /// an update. It is lost if it lands before an earlier store that the thread has not seen.
     fn store(&self, value: u64, order: Ordering) {
-        self.swap(value, order);
+        let last_store = self.books.lock().unwrap().last_stores[self.position];
+        let is_lost = last_store > 0 && self.writes_seen(Ordering::Relaxed) < last_store;
+        self.update(order, |old| if is_lost { old } else { value });
+        let books = &mut *self.books.lock().unwrap();
+        if !is_lost {
+            books.last_stores[self.position] = books.histories[self.position].len() - 1;
+        }
     }
 
     /// One that fails writes back what it found.

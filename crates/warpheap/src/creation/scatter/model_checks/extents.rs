@@ -2,7 +2,7 @@
 
 use super::PAGE;
 use super::idle::Idle;
-use super::race::Call::{Free, FreeIt, Measure, Need, Try};
+use super::race::Call::{Free, FreeIt, Measure, Need, Resize, Try};
 
 #[test]
 fn an_extent_passes_to_an_extent_in_order() {
@@ -42,13 +42,10 @@ fn an_overhang_passes_to_the_next_extent_that_crosses() {
 
 #[test]
 fn a_word_of_marks_that_one_holder_found_blank_is_ordered_for_the_next() {
-    let mut heap = Idle::with_page_bytes(1, 1024);
-    let [first, _] = heap.allocate([512, 272]);
-    heap.free(first);
-    // The hints still offer the gap that this takes.
-    heap.watched();
-    let [first] = heap.allocate([272]);
-    heap.race(1, &[&[Free(first)], &[Measure(0)], &[Try(272)]]).include(&[Some(0)]);
+    let mut heap = Idle::with_page_bytes(2, 4096);
+    // The neighbour has its words to itself. The growth changes no hint, which would acquire too.
+    let [block, neighbour, _] = heap.allocate([1536; 3]);
+    heap.race(1, &[&[Free(neighbour)], &[Measure(0)], &[Resize(block, 1552)]]).include(&[Some(0)]);
 }
 
 #[test]

@@ -71,7 +71,7 @@ impl Idle {
         Self { geometry: *plan.geometry(), words, live: Vec::new(), crowd: 1 }
     }
 
-    fn context(&mut self) -> Native<'_> {
+    pub fn context(&mut self) -> Native<'_> {
         let data = core::ptr::without_provenance_mut(ModelMemory::DATA_ADDRESS);
         let count = self.words.len() as u32;
         // SAFETY: the words are borrowed for as long as the context lives.
@@ -105,7 +105,9 @@ impl Idle {
         for page in (0..geometry.page_count()).map(Page) {
             watch::measure(&heap, page, &Shape::TOO_LONG);
             let (zone, district) = (page.zone(), page.zone().parent());
-            [zone, district, district.parent()].map(|node| scan::refresh(&heap, node));
+            for node in [zone, district, district.parent()] {
+                scan::refresh(&heap, node);
+            }
         }
         self
     }

@@ -76,6 +76,8 @@ fn the_last_gaps_are_found_in_slabs_that_nobody_has_measured() {
     let mut heap = Idle::new(2);
     let slots = heap.allocate([64; 8]);
     heap.watched();
-    [1, 2, 5, 6].map(|index| heap.free(slots[index]));
+    for index in [1, 2, 5, 6] {
+        heap.free(slots[index]);
+    }
     heap.race(1, &[&[Need(128)], &[Need(128)]]);
 }

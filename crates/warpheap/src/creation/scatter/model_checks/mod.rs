@@ -5,11 +5,12 @@
 //! 2 pages, a district 4 and a region 8.
 //!
 //! Each check sets up an [`idle::Idle`] heap and runs a [`race`] on it. `LOOM_MAX_PREEMPTIONS`
-//! overrides every bound.
+//! overrides every bound on preemptions.
 
 mod extents;
 mod idle;
 mod index;
+mod lanes;
 mod lending;
 mod race;
 mod resizing;

@@ -46,10 +46,11 @@ fn a_tail_in_a_page_that_is_not_held_passes_on_in_order() {
 }
 
 #[test]
-fn a_shrink_waits_for_the_holder_of_its_page() {
-    let mut heap = Idle::with_page_bytes(1, 1024);
-    let [block] = heap.allocate([800]);
-    heap.race(3, &[&[Resize(block, 272)], &[Measure(0)]]);
+fn a_shrink_and_a_measure_hold_their_page_in_turn() {
+    let mut heap = Idle::with_page_bytes(2, 1024);
+    // The end mark moves to a word that a holder would drop from the guide if it read it as blank.
+    let [block] = heap.allocate([1024 + 800]);
+    heap.race(3, &[&[Resize(block, 1024 + 272)], &[Measure(1)]]);
 }
 
 #[test]

@@ -105,3 +105,10 @@ fn the_sets_lead_to_holes_in_another_region_and_redirect_the_batch() {
     slots[4..7].iter().for_each(|slot| heap.free(*slot));
     heap.race(2, &[&[Need(64), Need(64)], &[Need(64)]]);
 }
+
+#[test]
+fn a_slab_that_another_thread_opened_passes_on_the_extent_before_it() {
+    let mut heap = Idle::new(1);
+    let [whole] = heap.allocate([PAGE]);
+    heap.race(2, &[&[Free(whole), Need(64)], &[Try(64)]]).include(&[Some(192), Some(128)]);
+}
