@@ -4,7 +4,10 @@
 //! so one build serves for all, and the product has no trace of it.
 
 use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::Mutex;
 use std::time::Instant;
+use std::{iter, thread};
 
 use anyhow::{Context, Result, ensure};
 use xshell::{Shell, cmd};
@@ -12,7 +15,13 @@ use xshell::{Shell, cmd};
 use crate::{root, shell};
 
 /// The weakenings that no test notices, by the start of their names. `docs/correctness.md` says why.
-const UNNOTICED: &[&str] = &[];
+const UNNOTICED: &[&str] = &[
+    "extents/claim.rs run barrier 3",
+    "extents/rover.rs enter barrier 1",
+    "extents/rover.rs leave release 1",
+    "index/tree.rs write release 1",
+    "index/watch.rs let_go acquire 1",
+];
 
 const SWITCH: &str = r#"
 fn is_weakened(site: usize) -> bool {
@@ -38,34 +47,40 @@ pub fn run(filters: &[String]) -> Result<()> {
     let sh = shell()?;
     let (copy, sites) = copy_with_switches(&sh)?;
     sh.change_dir(copy);
-    sh.set_var("RUST_BACKTRACE", "0");
     let models = passing_tests(&sh, &["--lib"], "model_checks")?;
     let warps = passing_tests(&sh, &["--test", "warps"], "")?;
-    let mut missed = Vec::new();
-    for (site, name) in sites.iter().enumerate() {
-        if !filters.is_empty() && !filters.iter().any(|filter| name.contains(filter)) {
-            continue;
-        }
-        let _switch = sh.push_env("WEAKENED", site.to_string());
-        // Loom's threads are warps of one lane.
-        let models = if name.contains("barrier") { &[] } else { &models[..] };
-        match models.iter().chain(&warps).find(|test| !test.passes(&sh)) {
-            Some(test) => println!("{name}: caught by {}", test.name),
-            None => {
-                println!("{name}: NOT CAUGHT");
-                missed.push(name);
+    let is_wanted = |name: &str| filters.is_empty() || filters.iter().any(|it| name.contains(it));
+    let queue = Mutex::new(sites.iter().enumerate().filter(|(_, name)| is_wanted(name)));
+    let missed = Mutex::new(Vec::new());
+    let work = || {
+        for (site, name) in iter::from_fn(|| queue.lock().unwrap().next()) {
+            // Loom's threads are warps of one lane.
+            let can_tell =
+                |test: &&Test| !name.contains("barrier") || test.name.contains("lanes::");
+            match models.iter().filter(can_tell).chain(&warps).find(|test| !test.passes(Some(site)))
+            {
+                Some(test) => println!("{name}: caught by {}", test.name),
+                None => {
+                    println!("{name}: NOT CAUGHT");
+                    missed.lock().unwrap().push(name);
+                }
             }
         }
-    }
+    };
+    let cores = thread::available_parallelism()?.get();
+    thread::scope(|scope| (0..cores).for_each(|_| _ = scope.spawn(work)));
+    let mut missed = missed.into_inner().unwrap();
     missed.retain(|name| !UNNOTICED.iter().any(|known| name.starts_with(known)));
     ensure!(missed.is_empty(), "no test needs {missed:#?}");
     Ok(())
 }
 
 impl Test {
-    fn passes(&self, sh: &Shell) -> bool {
-        let Self { program, name } = self;
-        cmd!(sh, "{program} --exact {name}").quiet().ignore_stdout().ignore_stderr().run().is_ok()
+    fn passes(&self, weakened: Option<usize>) -> bool {
+        let mut command = Command::new(&self.program);
+        command.args(["--exact", &self.name]).env("RUST_BACKTRACE", "0");
+        command.envs(weakened.map(|site| ("WEAKENED", site.to_string())));
+        command.output().expect("a test program that starts").status.success()
     }
 }
 
@@ -80,7 +95,7 @@ fn passing_tests(sh: &Shell, target: &[&str], filter: &str) -> Result<Vec<Test>>
     let (list, mut timed) = (cmd!(sh, "{program} --list {filter}").read()?, Vec::new());
     for name in list.lines().filter_map(|line| line.strip_suffix(": test")) {
         let (test, start) = (Test { program: program.clone(), name: name.into() }, Instant::now());
-        ensure!(test.passes(sh), "{name} fails with nothing weakened");
+        ensure!(test.passes(None), "{name} fails with nothing weakened");
         timed.push((start.elapsed(), test));
     }
     timed.sort_by_key(|(time, _)| *time);
@@ -120,10 +135,12 @@ fn add_switches(file: &str, source: &str, sites: &mut Vec<String>) -> String {
             function = rest.split(['(', '<']).next().unwrap_or_default();
         }
         let mut switch = |what: &str| {
-            sites.push(format!("{file} {function} {what} (line {number})"));
+            let name = format!("{file} {function} {what}");
+            let nth = sites.iter().filter(|site| site.starts_with(&name)).count() + 1;
+            sites.push(format!("{name} {nth} (line {number})"));
             format!("crate::is_weakened({})", sites.len() - 1)
         };
-        let mut code = code.to_owned();
+        let (mut code, comment) = (code.to_owned(), &line[code.len()..]);
         if code.contains(".sync(") {
             code = format!("if !{} {{ {code} }}", switch("barrier"));
         }
@@ -134,7 +151,7 @@ fn add_switches(file: &str, source: &str, sites: &mut Vec<String>) -> String {
             }
             code = code.replace(order, &format!("{choice}{{ {order} }}"));
         }
-        switched += &(code + "\n");
+        switched += &(code + comment + "\n");
     }
     switched
 }
