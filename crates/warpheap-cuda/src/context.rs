@@ -1,9 +1,12 @@
 use std::ptr;
 
-use cust::sys::{CUcontext, CUdevice, CUmemLocation, CUmemLocationType};
+use cust::sys::{CUcontext, CUdevice, CUlimit, CUmemLocation, CUmemLocationType};
 use warpheap::Error;
 
 use crate::driver::{driver, status};
+
+/// The driver's default of 1 KiB for a thread's own calls, and what the heap's calls add to it.
+const STACK_BYTES: usize = 2560;
 
 /// A reference to a device's primary context.
 #[derive(Debug)]
@@ -24,7 +27,22 @@ impl PrimaryContext {
             driver!(heap_bytes, cuDeviceGet(&mut device, ordinal as i32))?;
             driver!(heap_bytes, cuDevicePrimaryCtxRetain(&mut context, device))?;
         }
-        Ok(Self { ordinal, device, context, heap_bytes })
+        let retained = Self { ordinal, device, context, heap_bytes };
+        retained.enter(|| retained.widen_stack())?;
+        Ok(retained)
+    }
+
+    /// The driver cannot size the stack of a kernel that recurses or formats, and gives it the
+    /// limit. An overflow there is not reported as one.
+    fn widen_stack(&self) -> Result<(), Error> {
+        let (limit, mut bytes) = (CUlimit::CU_LIMIT_STACK_SIZE, 0);
+        // SAFETY: the result goes to a local variable.
+        unsafe { driver!(self.heap_bytes, cuCtxGetLimit(&mut bytes, limit)) }?;
+        if bytes < STACK_BYTES {
+            // SAFETY: takes no pointers.
+            unsafe { driver!(self.heap_bytes, cuCtxSetLimit(limit, STACK_BYTES)) }?;
+        }
+        Ok(())
     }
 
     pub fn retain_again(&self) -> Result<Self, Error> {

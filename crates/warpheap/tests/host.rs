@@ -46,7 +46,7 @@ fn a_report_adds_up_and_explains_each_kind_of_refusal() {
     let allocator = scatter(8 * MIB);
     let why = |size, align| allocator.why_refused(layout(size, align)).unwrap().to_string();
     assert!(why(64, 1).contains("would be granted now"));
-    assert!(why(9 * MIB, 1).contains("the whole heap holds only 7.7 MiB"), "{}", why(9 * MIB, 1));
+    assert!(why(9 * MIB, 1).contains("the whole heap holds only 7.8 MiB"), "{}", why(9 * MIB, 1));
     assert!(why(64, 1 << 46).contains("alignment of"));
 
     let large = allocator.heap().malloc(MIB).unwrap();

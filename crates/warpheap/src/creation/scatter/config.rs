@@ -20,8 +20,8 @@ pub trait ScatterConfig: 'static {
 
     /// Block sizes that get slots of exactly their size: at most 32 multiples of 16, ascending.
     ///
-    /// Other sizes are rounded up by as much as a sixteenth. A size of more than a quarter page
-    /// has no effect.
+    /// In a slab, other sizes are rounded up by a thirty-second at most, or by up to a quarter where
+    /// a page has few slots. A size of more than a quarter page has no effect.
     const EXACT_SIZES: &'static [usize] = &[];
 }
 
