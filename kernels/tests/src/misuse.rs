@@ -71,7 +71,8 @@ impl Kernel for Plant {
             match self.misuse {
                 Misuse::None => read = heap.read(words) + heap.read(words.add(1)),
                 Misuse::FreeInterior => heap.free(block.add(16)),
-                Misuse::FreeUnallocated => heap.free(block.add(256)),
+                // A slab fills from its end, so what lies above may be another page's block.
+                Misuse::FreeUnallocated => heap.free(block.sub(256)),
                 Misuse::StoreBefore => block.sub(1).write_volatile(0),
                 Misuse::StoreAfter | Misuse::StoreAfterAndLeak => {
                     block.add(Self::SIZE).write_volatile(0)

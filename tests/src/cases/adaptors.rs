@@ -33,7 +33,7 @@ pub fn each_planted_fault_is_reported_and_harms_nothing<R: Rig>() {
     for (misuse, kind, byte, thread) in [
         (Misuse::FreeTwice, FaultKind::DoubleFree, 0, by_kernel),
         (Misuse::FreeInterior, FaultKind::InteriorFree, 16, by_kernel),
-        (Misuse::FreeUnallocated, FaultKind::InvalidFree, 256, by_kernel),
+        (Misuse::FreeUnallocated, FaultKind::InvalidFree, -256, by_kernel),
         (Misuse::StoreBefore, FaultKind::Underflow, -1, by_kernel),
         (Misuse::StoreAfter, FaultKind::Overflow, 44, by_kernel),
         (Misuse::StoreAfterAndLeak, FaultKind::Overflow, 44, None),
