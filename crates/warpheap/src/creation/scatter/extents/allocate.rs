@@ -23,6 +23,8 @@ const LONGEST_IN_A_LINE: u64 = 1 << 26;
 const MOST_MISSES: u32 = if cfg!(test) { 1 } else { 8 };
 /// How often a drawn span is tried while its neighbours hold the pages that it shares with them.
 const MOST_RETRIES: u32 = if cfg!(test) { 2 } else { 64 };
+/// After this many lost claims, each further one doubles the pause, up to a millisecond.
+const STUBBORN: u32 = 12;
 /// Rivals start their searches among this many times the pages that they would fill.
 const ELBOW_ROOM: u32 = 4;
 
@@ -290,7 +292,9 @@ impl Seeker {
             let random = scramble(
                 self.claim.share.span.start as u32 ^ self.losses << 24 ^ heap.cx().locality(),
             );
-            heap.cx().pause(random % 1024 * self.losses.min(8));
+            // A herd that keeps a page held must thin out, or nobody can correct its summary.
+            let doublings = if retries { 0 } else { self.losses.saturating_sub(STUBBORN).min(7) };
+            heap.cx().pause((random % 1024 * self.losses.min(8)) << doublings);
         } else if has_drawn {
             self.misses += 1;
             self.source =

@@ -107,7 +107,16 @@ impl Claim {
         let is_anothers = (offset != 0) & (self.block.start != self.share.span.start);
         self.share =
             Share::new(heap, self.share.span, first.0 + u32::from(is_anothers), self.block.end);
-        let own = self.share.hold(heap, &self.slab_pages).err().map_or(0, |obstacle| obstacle.0);
+        // Rivals for one gap meet at its first page. If those that lose there went on to hold the
+        // other pages, they could defeat every winner.
+        let mut held = Ok(());
+        if (self.block.start == self.share.span.start) & !self.is_drawn {
+            held = self.share.hold_before(heap, first.0 + 1, &self.slab_pages);
+        }
+        if (heap.cx().ballot(self.lanes, held.is_err()) & self.group).is_empty() {
+            held = self.share.hold(heap, &self.slab_pages);
+        }
+        let own = held.err().map_or(0, |obstacle| obstacle.0);
         let failed = heap.cx().ballot(self.lanes, own != 0) & self.group;
         let from = if failed.is_empty() { heap.cx().lane() } else { failed.leader() };
         let obstacle = heap.cx().shuffle(self.lanes, own, from);
@@ -152,11 +161,21 @@ impl Share {
 
     /// Holds the pages and checks that the span is free in them. After a failure, its own or that of
     /// the group, the caller must let go.
-    #[inline(never)]
+    #[inline(always)]
     pub fn hold(&mut self, heap: &impl Pages, slab_pages: &SlabPages) -> Result<(), Obstacle> {
+        self.hold_before(heap, self.end, slab_pages)
+    }
+
+    #[inline(never)]
+    fn hold_before(
+        &mut self,
+        heap: &impl Pages,
+        end: u32,
+        slab_pages: &SlabPages,
+    ) -> Result<(), Obstacle> {
         let _together = heap.together();
-        while self.at < self.end {
-            let count = self.whole_pages(heap);
+        while self.at < end {
+            let count = self.whole_pages(heap).min(end - self.at);
             if count > 0 {
                 hold_empty_pages(heap, Page(self.at), count, slab_pages)?;
                 self.at += count;
