@@ -45,7 +45,7 @@ bars! {
     mixed_fill_of_1_mib: "fill-8-4096@1", PercentLive(75.0);
 
     fill_with_16_bytes: "fill-16@16", PercentLive(97.0);
-    fill_with_48_bytes: "fill-48@16", PercentLive(97.0);
+    fill_with_48_bytes: "fill-48@64", PercentLive(97.0);
     fill_with_1040_bytes: "fill-1040@64", PercentLive(94.0);
     fill_with_7200_bytes: "fill-7200@64", PercentLive(95.0);
     fill_with_66560_bytes: "fill-66560@64", PercentLive(93.0);
