@@ -5,7 +5,7 @@ use core::sync::atomic::AtomicU64;
 
 use bytemuck::{Pod, Zeroable};
 
-use crate::platform::{BAD_FREE_IN_MAILBOX, MAILBOX_BEFORE_WORDS};
+use crate::platform::{BAD_FREE_IN_MAILBOX, DATA_BEFORE_WORDS, MAILBOX_BEFORE_WORDS};
 use crate::policy::{Alignment, Creation, Fingerprint, REGION_ALIGN};
 
 #[derive(Clone, Copy)]
@@ -102,3 +102,7 @@ static_assertions::const_assert_eq!(offset_of!(Mailbox, bad_free), BAD_FREE_IN_M
 impl Mailbox {
     pub const REFUSED: u64 = 1 << 63;
 }
+static_assertions::const_assert_eq!(
+    offset_of!(Header, data_address) + DATA_BEFORE_WORDS,
+    REGION_ALIGN
+);

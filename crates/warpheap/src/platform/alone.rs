@@ -1,4 +1,4 @@
-use super::{Context, Order, sealed::Sealed};
+use super::{Context, Order, Update, sealed::Sealed};
 
 /// The context of a lane that has no company in a call.
 ///
@@ -19,7 +19,13 @@ macro_rules! forward {
 impl<X: Context> Sealed for Alone<X> {
     forward! {
         fn crowd() -> u32;
+        fn send(word: u32, update: Update, operand: u64) -> Option<u64>;
         fn pause(nanoseconds: u32) -> ();
+    }
+
+    #[inline(always)]
+    fn reread(self) -> Self {
+        Self(self.0.reread())
     }
 
     #[inline(always)]

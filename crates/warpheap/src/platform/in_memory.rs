@@ -32,13 +32,32 @@ pub(crate) fn opaque(mut value: u32) -> u32 {
     value
 }
 
+/// Zero, worked out from a number below 2^31 that changes in a loop.
+///
+/// ptxas sees through [`opaque`]. It would compute before the loop, and keep in registers, all that
+/// follows from values that stay the same. It cannot do that with those that this is added to.
+#[inline(always)]
+pub(crate) fn late_zero(changing: u32) -> u32 {
+    opaque(changing) >> 31
+}
+
 /// Makes a function that is not inlined, and all that it calls, save the registers that they use.
 ///
 /// ptxas otherwise gives each function in a chain of calls registers of its own, on top of the
 /// kernel's. A function whose address is taken must keep to the standard calling convention, so a
-/// kernel then needs only as many as its hungriest function. The address is taken where no kernel
-/// leads, since ptxas gives a kernel that does take one a copy of every such function.
+/// kernel then needs only as many as its hungriest function.
+///
+/// A kernel that takes any address gets a copy of every such function, so the address is taken where
+/// no kernel leads. But ptxas then forgets the functions that the first kernel it compiles lacks.
+/// It starts with a kernel that does take an address, so the hungriest function says `here`.
 macro_rules! use_standard_calls {
+    (here: $function:expr) => {
+        #[cfg(target_arch = "nvptx64")]
+        // SAFETY: no instruction.
+        unsafe {
+            core::arch::asm!("// {}", in(reg64) $function as *const (), options(nomem, nostack))
+        };
+    };
     ($function:ident::<$pages:ident: $bound:path>) => {
         #[cfg(target_arch = "nvptx64")]
         {

@@ -21,7 +21,7 @@ mod together;
 pub(crate) use alone::Alone;
 #[cfg(not(target_arch = "nvptx64"))]
 pub(crate) use cpu::{Cpu as Native, abort, divide_small, highest_bit, shift_left, tell_host};
-pub(crate) use in_memory::{InMemory, keep_in_memory, opaque, use_standard_calls};
+pub(crate) use in_memory::{InMemory, keep_in_memory, late_zero, opaque, use_standard_calls};
 pub use lanes::Lanes;
 #[cfg(target_arch = "nvptx64")]
 pub(crate) use ptx::{Ptx as Native, abort, divide_small, highest_bit, shift_left, tell_host};
@@ -30,10 +30,24 @@ pub(crate) use together::Together;
 
 /// How many bytes before a heap's metadata its header has the address of the mailbox.
 pub(crate) const MAILBOX_BEFORE_WORDS: usize = 112;
+/// The same for the address of the data area.
+pub(crate) const DATA_BEFORE_WORDS: usize = 248;
 /// Where in the mailbox a kernel leaves a pointer that it should not have freed.
 pub(crate) const BAD_FREE_IN_MAILBOX: usize = 24;
 
+pub(crate) use sealed::Update;
+
 pub(crate) mod sealed {
+    use super::{Context, Order};
+
+    #[derive(Clone, Copy)]
+    pub enum Update {
+        Add,
+        And,
+        Or,
+        Xor,
+    }
+
     /// What only the built-in policies may ask of the machine.
     pub trait Sealed: Copy {
         /// How many threads may be calling at once: those of the grid, on a GPU. Only a hint.
@@ -48,6 +62,26 @@ pub(crate) mod sealed {
 
         /// Waits for the rest of a company. It is for speed, and no ordering may rest on it.
         fn rejoin(self, _company: u32) {}
+
+        /// A relaxed update that the thread need not wait for, and that no later fence makes an
+        /// acquire. Where the previous value comes anyway, it is returned for assertions.
+        #[inline]
+        fn send(self, word: u32, update: Update, operand: u64) -> Option<u64>
+        where
+            Self: Context,
+        {
+            Some(match update {
+                Update::Add => self.fetch_add(word, operand, Order::Relaxed),
+                Update::And => self.fetch_and(word, operand, Order::Relaxed),
+                Update::Or => self.fetch_or(word, operand, Order::Relaxed),
+                Update::Xor => self.fetch_xor(word, operand, Order::Relaxed),
+            })
+        }
+
+        /// The same context, but what it can read from memory it does not keep in registers until now.
+        fn reread(self) -> Self {
+            self
+        }
 
         /// Lets other threads run, for about this long.
         fn pause(self, nanoseconds: u32);

@@ -7,7 +7,10 @@ use core::arch::asm;
 use core::marker::PhantomData;
 use core::ptr::NonNull;
 
-use super::{BAD_FREE_IN_MAILBOX, Context, Lanes, MAILBOX_BEFORE_WORDS, Order, sealed::Sealed};
+use super::{
+    BAD_FREE_IN_MAILBOX, Context, DATA_BEFORE_WORDS, Lanes, MAILBOX_BEFORE_WORDS, Order, Update,
+    sealed::Sealed,
+};
 
 #[derive(Clone, Copy)]
 pub(crate) struct Ptx<'a> {
@@ -41,6 +44,17 @@ impl Ptx<'_> {
     #[inline(always)]
     fn address(self, word: u32) -> u64 {
         self.words + u64::from(word) * 8
+    }
+
+    #[inline(always)]
+    fn header_field(self, bytes_before_words: usize) -> *mut u8 {
+        let address = self.words - u64::from(self.skipped) * 8 - bytes_before_words as u64;
+        let field;
+        // SAFETY: the promise made to `new`.
+        unsafe {
+            asm!("ld.global.b64 {}, [{}];", out(reg64) field, in(reg64) address, options(nostack))
+        };
+        field
     }
 }
 
@@ -108,6 +122,35 @@ impl Sealed for Ptx<'_> {
     }
 
     #[inline(always)]
+    fn send(self, word: u32, update: Update, operand: u64) -> Option<u64> {
+        macro_rules! reduce {
+            ($operation:literal) => {
+                // SAFETY: the contract of `Creation` keeps the address inside the metadata.
+                unsafe {
+                    asm!(
+                        concat!("red.relaxed.gpu.global.", $operation, " [{}], {};"),
+                        in(reg64) self.address(word),
+                        in(reg64) operand,
+                        options(nostack),
+                    )
+                }
+            };
+        }
+        match update {
+            Update::Add => reduce!("add.u64"),
+            Update::And => reduce!("and.b64"),
+            Update::Or => reduce!("or.b64"),
+            Update::Xor => reduce!("xor.b64"),
+        }
+        None
+    }
+
+    #[inline(always)]
+    fn reread(self) -> Self {
+        Self { data: self.header_field(DATA_BEFORE_WORDS), ..self }
+    }
+
+    #[inline(always)]
     fn pause(self, nanoseconds: u32) {
         // SAFETY: sleeping has no precondition.
         unsafe { asm!("nanosleep.u32 {};", in(reg32) nanoseconds, options(nostack)) };
@@ -115,13 +158,9 @@ impl Sealed for Ptx<'_> {
 
     #[inline(always)]
     fn reject_free(self, address: usize) -> ! {
-        let words = self.words - u64::from(self.skipped) * 8;
+        let mailbox = self.header_field(MAILBOX_BEFORE_WORDS);
         // SAFETY: the promise made to `new`.
-        unsafe {
-            let mailbox: *mut u8;
-            asm!("ld.global.b64 {}, [{}];", out(reg64) mailbox, in(reg64) words - MAILBOX_BEFORE_WORDS as u64);
-            tell_host(mailbox.add(BAD_FREE_IN_MAILBOX).cast(), address as u64);
-        }
+        unsafe { tell_host(mailbox.add(BAD_FREE_IN_MAILBOX).cast(), address as u64) };
         abort("")
     }
 }

@@ -114,7 +114,7 @@ extern "C-unwind" fn allocate_slowly<P: Pages>(
     align: usize,
     pending: Pending,
 ) -> Option<NonNull<u8>> {
-    use_standard_calls!(allocate_slowly::<P: Pages>);
+    use_standard_calls!(here: allocate_slowly::<P>);
     // SAFETY: they are the parts of a layout.
     let layout = unsafe { Layout::from_size_align_unchecked(size, align) };
     let mut block = slabs::persevere(&heap, layout, &mut { pending });
@@ -155,7 +155,7 @@ unsafe impl<Config: ScatterConfig> Creation for Scatter<Config> {
             }
         }
         cold_path();
-        allocate_slowly(heap, lanes, layout.size(), layout.align(), pending)
+        allocate_slowly(heap.parked(), lanes, layout.size(), layout.align(), pending)
     }
 
     #[inline(always)]
@@ -172,7 +172,7 @@ unsafe impl<Config: ScatterConfig> Creation for Scatter<Config> {
         if is_slot {
             slabs::free(&heap, with_slots, block, geometry.class(state.tag()));
         } else {
-            extents::free(heap, lanes.without(with_slots), block);
+            extents::free(heap.parked(), lanes.without(with_slots), block);
         }
         cx.rejoin(lanes.mask());
     }

@@ -6,11 +6,14 @@
 use core::alloc::Layout;
 use core::ptr::NonNull;
 
+use super::backoff::Backoff;
 use super::claim::{Claim, Obstacle, Reason, Share, SlabPages};
 use super::rover::{self, Demand};
-use crate::creation::scatter::index::search::{Found, SMALL_SHARE, Search};
+use crate::creation::scatter::index::search::{Found, Search};
+use crate::creation::scatter::index::waiting;
 use crate::creation::scatter::layout::bits::scramble;
 use crate::creation::scatter::layout::class::last_byte;
+use crate::creation::scatter::layout::geometry::{DISTRICT, PAGE, ZONE};
 use crate::creation::scatter::layout::span::{Shape, Span};
 use crate::creation::scatter::pages::Pages;
 use crate::creation::scatter::slabs;
@@ -23,8 +26,11 @@ const LONGEST_IN_A_LINE: u64 = 1 << 26;
 const MOST_MISSES: u32 = if cfg!(test) { 1 } else { 8 };
 /// How often a drawn span is tried while its neighbours hold the pages that it shares with them.
 const MOST_RETRIES: u32 = if cfg!(test) { 2 } else { 64 };
-/// After this many lost claims, each further one doubles the pause, up to a millisecond.
-const STUBBORN: u32 = 12;
+/// Rivals all agree on which gap is the tightest, so only this many can afford to look far for it.
+const FEW_SEEKERS: u32 = 1024;
+/// After so many lost claims, a small request measures slabs rather than queue for known holes.
+/// A large one waits longer, since few slabs have a hole for it.
+const LOSSES_BEFORE_SLABS: [u32; 2] = [3, 8];
 /// Rivals start their searches among this many times the pages that they would fill.
 const ELBOW_ROOM: u32 = 4;
 
@@ -54,6 +60,9 @@ struct Seeker {
     misses: u32,
     /// Claims that failed.
     losses: u32,
+    /// Whether its search has lost to a rival in this round.
+    has_lost: bool,
+    backoff: Backoff,
     claim: Claim,
     /// The lanes that came together, and those of them that are still seeking.
     lanes: Lanes,
@@ -78,6 +87,8 @@ pub fn allocate(heap: &impl Pages, lanes: Lanes, layout: Layout) -> Option<NonNu
         block: None,
         misses: 0,
         losses: 0,
+        has_lost: false,
+        backoff: Backoff::default(),
         claim: Claim {
             lanes: Lanes::ALONE,
             group: Lanes::ALONE,
@@ -91,15 +102,8 @@ pub fn allocate(heap: &impl Pages, lanes: Lanes, layout: Layout) -> Option<NonNu
         team: Lanes::ALONE,
     };
     keep_in_memory(&mut seeker);
-    let is_hopeless = shape.length > geometry.end() || seeker.search.is_hopeless(heap);
-    seeker.lanes = heap.cx().ballot(seeker.lanes, !is_hopeless);
-    if is_hopeless {
+    if !seeker.enter(heap) {
         return None;
-    }
-    seeker.pending = seeker.lanes;
-    rover::enter(heap, seeker.lanes);
-    if seeker.scatter(heap) > 1 {
-        seeker.source = Source::Rover;
     }
     while seeker.source != Source::None {
         seeker.get_offer(heap);
@@ -112,13 +116,37 @@ pub fn allocate(heap: &impl Pages, lanes: Lanes, layout: Layout) -> Option<NonNu
                 Err(obstacle) => seeker.recover(heap, obstacle),
             }
         }
-        seeker.pending = heap.cx().ballot(seeker.pending, seeker.source != Source::None);
+        seeker.end_round(heap);
     }
-    rover::leave(heap, seeker.lanes);
+    seeker.leave(heap);
     seeker.block
 }
 
 impl Seeker {
+    /// Joins the seekers, unless there is plainly no room.
+    #[inline(never)]
+    fn enter(&mut self, heap: &impl Pages) -> bool {
+        let is_hopeless = (self.search.shape.length > heap.geometry().end())
+            | waiting::is_overrun(heap)
+            || self.search.is_hopeless(heap);
+        self.lanes = heap.cx().ballot(self.lanes, !is_hopeless);
+        if is_hopeless {
+            return false;
+        }
+        self.pending = self.lanes;
+        rover::enter(heap, self.lanes);
+        if self.scatter(heap) > 1 {
+            self.source = Source::Rover;
+        }
+        true
+    }
+
+    #[inline(always)]
+    fn leave(&self, heap: &impl Pages) {
+        self.backoff.end(heap, self.search.shape.length);
+        rover::leave(heap, self.lanes);
+    }
+
     /// What lanes must agree on to line their blocks up. `kind` is below 32.
     #[inline(always)]
     fn key(&self, lane: u32, kind: u32, goes_alone: bool) -> u32 {
@@ -127,11 +155,6 @@ impl Seeker {
             return 32 * 32 + lane;
         }
         32 * (align_mask as u32).count_ones() + kind
-    }
-
-    #[inline(always)]
-    fn is_small(&self, heap: &impl Pages) -> bool {
-        self.search.shape.length <= u64::from(heap.geometry().page_quanta() / SMALL_SHARE)
     }
 
     #[inline(always)]
@@ -147,11 +170,20 @@ impl Seeker {
         let pages_each = geometry.split(self.search.shape.length).0.0 + 1;
         let pages = seekers.saturating_sub(1).saturating_mul(pages_each * ELBOW_ROOM);
         let pages = pages.saturating_mul(1 << self.losses.min(8));
-        let takes_tightest = seekers == 1 || self.losses < 2 && !self.is_small(heap);
-        if seekers > 1 && (self.is_small(heap) || self.losses >= 8) {
+        let is_small = self.search.is_small(heap);
+        let tightest_up_to = match is_small {
+            true if seekers == 1 => ZONE,
+            false if seekers == 1 || seekers.saturating_mul(self.losses + 1) <= FEW_SEEKERS => {
+                DISTRICT
+            }
+            false if self.losses < 2 => ZONE,
+            _ => PAGE,
+        };
+        let [small, large] = LOSSES_BEFORE_SLABS;
+        if seekers > 1 && self.losses >= if is_small { small } else { large } {
             self.search.look_into_slabs();
         }
-        self.search.restart(heap, pages, self.random(heap), takes_tightest);
+        self.search.restart(heap, pages, self.random(heap), tightest_up_to);
         seekers
     }
 
@@ -160,7 +192,7 @@ impl Seeker {
     fn get_offer(&mut self, heap: &impl Pages) {
         let (cx, lane, length) = (heap.cx(), heap.cx().lane(), self.search.shape.length);
         let draws = matches!(self.source, Source::Rover | Source::RoverAnyway);
-        let shares_search = (self.source == Source::Search) & self.is_small(heap);
+        let shares_search = (self.source == Source::Search) & self.search.is_small(heap);
         self.team =
             cx.peers(self.pending, self.key(lane, self.source as u32, !draws & !shares_search));
         let mut total = length;
@@ -206,6 +238,7 @@ impl Seeker {
                 }
                 Found::Plain => self.source = Source::RoverAnyway,
                 Found::Nothing => self.source = Source::None,
+                Found::DeadEnds => self.has_lost = true,
             }
         } else if self.source != Source::Retry {
             let insists = self.source == Source::RoverAnyway;
@@ -260,7 +293,7 @@ impl Seeker {
         if self.source == Source::Retry {
             self.source = Source::Rover;
         } else if self.source == Source::Search && !self.claim.group.is_empty() {
-            if self.is_small(heap) {
+            if self.search.is_small(heap) {
                 self.search.resume_in(heap.geometry().split(self.offer.end - 1).0);
             } else {
                 self.losses += 1;
@@ -269,10 +302,31 @@ impl Seeker {
         }
     }
 
+    /// A warp that has only lost backs off. A slot may come free meanwhile, which no gap shows.
+    #[inline(never)]
+    fn end_round(&mut self, heap: &impl Pages) {
+        let cx = heap.cx();
+        let is_good = !cx.ballot(self.pending, self.block.is_some()).is_empty();
+        let is_bad = !cx.ballot(self.pending, core::mem::take(&mut self.has_lost)).is_empty();
+        self.pending = cx.ballot(self.pending, self.source != Source::None);
+        if is_good {
+            self.backoff.ease();
+        } else if is_bad && self.source != Source::None {
+            self.backoff.sleep(heap, self.search.shape.length, self.lanes, self.offer.start as u32);
+            let SlabPages { tag, limit } = self.slab_pages;
+            if limit > 0 {
+                self.block = slabs::allocate_anywhere(heap, tag, limit, self.random(heap));
+                self.source = if self.block.is_some() { Source::None } else { self.source };
+            }
+            self.pending = heap.cx().ballot(self.pending, self.source != Source::None);
+        }
+    }
+
     #[inline(never)]
     fn recover(&mut self, heap: &impl Pages, obstacle: Obstacle) {
         self.losses += 1;
         let has_drawn = self.source != Source::Search;
+        self.has_lost = !has_drawn;
         if obstacle.is(Reason::HasSlot) && self.slab_pages.limit > 0 {
             self.block = slabs::allocate_in(heap, obstacle.page(), self.slab_pages.tag);
             self.source = if self.block.is_some() { Source::None } else { Source::Search };
@@ -292,9 +346,7 @@ impl Seeker {
             let random = scramble(
                 self.claim.share.span.start as u32 ^ self.losses << 24 ^ heap.cx().locality(),
             );
-            // A herd that keeps a page held must thin out, or nobody can correct its summary.
-            let doublings = if retries { 0 } else { self.losses.saturating_sub(STUBBORN).min(7) };
-            heap.cx().pause((random % 1024 * self.losses.min(8)) << doublings);
+            heap.cx().pause(random % 1024 * self.losses.min(8));
         } else if has_drawn {
             self.misses += 1;
             self.source =

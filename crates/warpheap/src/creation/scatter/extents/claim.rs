@@ -14,10 +14,13 @@ use crate::creation::scatter::layout::state::{Change, HELD, SHARED, State, Tag, 
 use crate::creation::scatter::layout::summary::Summary;
 use crate::creation::scatter::pages::marks::{self, Mark};
 use crate::creation::scatter::pages::{Pages, gaps};
-use crate::platform::{Context, InMemory, Lanes, Order};
+use crate::platform::sealed::Sealed;
+use crate::platform::{Context, InMemory, Lanes, Order, Update};
 
 /// How many pages a lane asks to hold before it waits for the first answer.
 const IN_FLIGHT: u32 = if FAN < 8 { FAN } else { 8 };
+/// How often a claim looks whether its neighbours have let go, before it tries anyway.
+const MOST_LOOKS: u32 = if cfg!(test) { 0 } else { 64 };
 /// How often a slab's bits are counted, in the hope that its reservations are claimed meanwhile.
 const RECOUNTS: u32 = if cfg!(test) { 1 } else { 3 };
 
@@ -107,6 +110,7 @@ impl Claim {
         let is_anothers = (offset != 0) & (self.block.start != self.share.span.start);
         self.share =
             Share::new(heap, self.share.span, first.0 + u32::from(is_anothers), self.block.end);
+        self.wait_for_neighbours(heap);
         // Rivals for one gap meet at its first page. If those that lose there went on to hold the
         // other pages, they could defeat every winner.
         let mut held = Ok(());
@@ -140,6 +144,24 @@ impl Claim {
         heap.cx().sync(self.lanes);
         self.share.tell_tree(heap, &self.block, self.is_drawn);
         Ok(())
+    }
+
+    /// Spans that were drawn one after another share a page, and are claimed at about the same
+    /// moment. A look at that page costs much less than a claim that fails.
+    #[inline(never)]
+    fn wait_for_neighbours(&self, heap: &impl Pages) {
+        let is_held =
+            |position| heap.state(heap.geometry().split(position).0, Order::Relaxed).has(HELD);
+        let mut looks = 0;
+        while looks < MOST_LOOKS {
+            let is_busy =
+                self.is_drawn && is_held(self.share.span.start) | is_held(self.share.span.end - 1);
+            if heap.cx().ballot(self.lanes, is_busy).is_empty() {
+                break;
+            }
+            looks += 1;
+            heap.cx().pause(512);
+        }
     }
 }
 
@@ -240,19 +262,9 @@ impl Share {
                 0 => 0,
                 _ => SHARED,
             };
-            let (cx, word) = (heap.cx(), heap.geometry().state_word(page));
             let change = (Change::take_quanta(end - start).0 + flags).wrapping_sub(HELD);
-            let mut pages = low_bits(count.max(1));
-            were_empty |= if flags == 0 { 0 } else { pages * page.bit() };
-            while pages != 0 {
-                let old = State(cx.fetch_add(
-                    word + pages.trailing_zeros() * PAGE_WORDS,
-                    change,
-                    Order::Relaxed,
-                ));
-                debug_assert!(old.has(HELD) && old.has(SHARED) == (flags == 0));
-                pages &= pages - 1;
-            }
+            were_empty |= if flags == 0 { 0 } else { low_bits(count.max(1)) * page.bit() };
+            heap.send_to_states(page, count.max(1), Update::Add, change, HELD | SHARED & !flags);
             self.at += count.max(1);
             if (self.at == self.end || self.at.is_multiple_of(FAN)) && were_empty != 0 {
                 sets::publish_used(heap, page.zone(), core::mem::take(&mut were_empty));
@@ -275,11 +287,12 @@ impl Share {
         self.at = self.first;
         while self.is_felt && self.at < self.end {
             let zone = Page(self.at).zone();
-            let next = Node { index: zone.index + 1, ..zone };
-            if block.start <= heap.geometry().start_of(zone)
-                && heap.geometry().start_of(next) <= block.end
-            {
-                tree::fill(heap, zone);
+            if covers(heap, *block, zone) {
+                tree::overwrite(
+                    heap,
+                    zone,
+                    Summary::solid(1 << heap.geometry().quanta_shift(ZONE)),
+                );
             } else {
                 tree::fall(heap, zone, ZONE);
                 if !is_in_a_rush {
@@ -308,6 +321,12 @@ pub fn within(heap: &impl Pages, span: Span, page: Page) -> (u32, u32) {
     (offset(span.start), offset(span.end))
 }
 
+#[inline(always)]
+pub fn covers(heap: &impl Pages, span: Span, zone: Node) -> bool {
+    let next = Node { index: zone.index + 1, ..zone };
+    (span.start <= heap.geometry().start_of(zone)) & (heap.geometry().start_of(next) <= span.end)
+}
+
 /// How many pages, from `page` to the end of its zone, lie wholly in a span that touches it.
 #[inline(always)]
 pub fn whole_pages(heap: &impl Pages, span: Span, page: Page) -> u32 {
@@ -323,20 +342,14 @@ fn hold_empty_pages(
     count: u32,
     slab_pages: &SlabPages,
 ) -> Result<(), Obstacle> {
-    let (cx, word) = (heap.cx(), heap.geometry().state_word(first));
-    let (mut busy, mut used, mut left) = (0u32, 0u32, low_bits(count));
-    while left != 0 {
-        let done = left.trailing_zeros();
-        // Relaxed: `prepare` has one fence for them all.
-        let hold = |place| cx.fetch_or(word + place * PAGE_WORDS, HELD, Order::Relaxed) as u32;
-        let states: [u32; IN_FLIGHT as usize] = core::array::from_fn(|step| {
-            if left >> done >> step & 1 != 0 { hold(done + step as u32) } else { 0 }
-        });
-        for (place, state) in (done..).zip(states.map(|state| State(state.into()))) {
-            busy |= u32::from(state.has(HELD)) << place;
-            used |= u32::from(!state.is_empty()) << place;
-        }
-        left &= !low_bits(done + IN_FLIGHT);
+    let (mut busy, mut used, mut done) = (0u32, 0u32, 0);
+    while done < count {
+        let word = heap.geometry().state_word(first) + done * PAGE_WORDS;
+        let (step, found) = match count - done >= IN_FLIGHT {
+            true => (IN_FLIGHT, hold_at_once::<{ IN_FLIGHT as usize }>(heap.cx(), word)),
+            false => (1, hold_at_once::<1>(heap.cx(), word)),
+        };
+        (busy, used, done) = (busy | found.0 << done, used | found.1 << done, done + step);
     }
     let obstacle = match (used, busy) {
         (0, 0) if first.0 >= slab_pages.limit => return Ok(()),
@@ -350,6 +363,19 @@ fn hold_empty_pages(
         held &= held - 1;
     }
     Err(obstacle)
+}
+
+/// Tries to hold some pages from a state word on. Returns which were held already, and which are used.
+#[inline(always)]
+fn hold_at_once<const PAGES: usize>(cx: impl Context, word: u32) -> (u32, u32) {
+    // Relaxed: `prepare` has one fence for them all.
+    let hold =
+        |place: usize| cx.skip(word).fetch_or(place as u32 * PAGE_WORDS, HELD, Order::Relaxed);
+    let states: [_; PAGES] = core::array::from_fn(|place| State(hold(place)));
+    (
+        states.iter().rfold(0, |bits, state| 2 * bits + u32::from(state.has(HELD))),
+        states.iter().rfold(0, |bits, state| 2 * bits + u32::from(!state.is_empty())),
+    )
 }
 
 /// Checks that some quanta of a held page are free. A slab is closed.
@@ -393,7 +419,14 @@ fn close(heap: &impl Pages, page: Page, slab: State) -> bool {
     sets::publish(heap, page, Move::between(old, old.after(change)));
     if old.has(WATCHED) & old.is_full_slab() {
         // The gap tree took it for solid, and its visitors will not know that when they leave.
-        watch::report_room(heap.parked(), page);
+        watch::report_room(heap.parked(), page, false);
+    }
+    if !old.has(WATCHED) | old.is_full_slab() {
+        let (word, solid) = (
+            heap.geometry().page_summary_word(page),
+            Summary::solid(heap.geometry().page_quanta()),
+        );
+        heap.cx().store(word, solid.page_word(0), Order::Relaxed);
     }
     for _ in 0..RECOUNTS {
         // Acquire: a free that is counted here has cleared its bit. So each bit that is set belongs

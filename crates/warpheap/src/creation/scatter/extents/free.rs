@@ -3,15 +3,18 @@
 use core::ptr::NonNull;
 
 use super::claim::{whole_pages, within};
+use super::rover;
 use crate::creation::scatter::index::{scan, sets, tree, watch};
 use crate::creation::scatter::layout::bits::low_bits;
-use crate::creation::scatter::layout::geometry::{FAN, Node, PAGE_WORDS, Page};
+use crate::creation::scatter::layout::geometry::{FAN, Node, Page};
 use crate::creation::scatter::layout::span::{Shape, Span};
-use crate::creation::scatter::layout::state::{COUNT, Change, HELD, WATCHED};
+use crate::creation::scatter::layout::state::{COUNT, Change, HELD, SHARED, WATCHED};
 use crate::creation::scatter::pages::Pages;
-use crate::creation::scatter::pages::marks::{self, Mark};
+use crate::creation::scatter::pages::marks;
 use crate::platform::sealed::Sealed;
-use crate::platform::{Context, InMemory, Lanes, Order, keep_in_memory, use_standard_calls};
+use crate::platform::{
+    Context, InMemory, Lanes, Order, Update, keep_in_memory, use_standard_calls,
+};
 
 /// An extent of one part in this many of a page brings the hints about it up to date at once.
 /// Smaller ones come in such numbers that they leave that to the next search.
@@ -26,17 +29,22 @@ pub fn is_large(heap: &impl Pages, span: Span) -> bool {
 #[inline(never)]
 pub extern "C-unwind" fn free<P: Pages>(heap: P, company: Lanes, block: NonNull<u8>) {
     use_standard_calls!(free::<P: Pages>);
-    let (heap, start) = (&heap, heap.position_of(block));
-    let extent = marks::extent_at(heap, start);
-    if !marks::clear(heap, start, Mark::Start) {
-        heap.cx().reject_free(block.addr().get());
+    let mut extent = Span::new(heap.position_of(block), 0);
+    keep_in_memory(&mut extent);
+    extent = marks::extent_at(&heap, extent.start);
+    unmark(&heap, &extent);
+    give_back(&heap, company, extent);
+}
+
+#[inline(never)]
+fn unmark(heap: &impl Pages, extent: &Span) {
+    if !marks::clear_start(heap, extent.start) {
+        heap.cx().reject_free(heap.block_at(extent.bytes().start).addr().get());
     }
-    let had_end = marks::clear(heap, extent.end - 1, Mark::End);
-    debug_assert!(had_end, "an extent has no end mark");
-    if marks::crosses(heap, extent) {
-        marks::write_overhang(heap, Span::new(start, 1));
+    marks::clear_end(heap, extent.end - 1);
+    if marks::crosses(heap, *extent) {
+        marks::write_overhang(heap, Span::new(extent.start, 1));
     }
-    give_back(heap, company, extent);
 }
 
 /// A span on its way back.
@@ -48,6 +56,8 @@ struct Return {
     /// Whether its first page has something left, and in the next bit whether its last has.
     kept: u32,
     has_risen: bool,
+    /// Whether it brings the hints up to date. A crowd that is drawing from a plain has no use for that.
+    is_eager: bool,
     _in_memory: InMemory,
 }
 
@@ -55,8 +65,15 @@ struct Return {
 #[inline(never)]
 pub fn give_back(heap: &impl Pages, company: Lanes, span: Span) {
     let at = heap.geometry().split(span.start).0;
-    let mut rest =
-        Return { span, company, at, kept: 0, has_risen: false, _in_memory: InMemory::default() };
+    let mut rest = Return {
+        span,
+        company,
+        at,
+        kept: 0,
+        has_risen: false,
+        is_eager: is_large(heap, span) && !rover::is_preferred(heap),
+        _in_memory: InMemory::default(),
+    };
     keep_in_memory(&mut rest);
     // Release: a page that is empty has no marks, and a measure that counts this free sees it.
     heap.cx().fence(Order::Release);
@@ -64,7 +81,7 @@ pub fn give_back(heap: &impl Pages, company: Lanes, span: Span) {
     rest.leave_pages(heap);
     heap.cx().rejoin(rest.company.mask());
     // By now the warp's other frees have emptied most of the pages that they share with this one.
-    while rest.kept != 0 && is_large(heap, rest.span) {
+    while rest.kept != 0 && rest.is_eager {
         let position = if rest.kept & 1 != 0 { rest.span.start } else { rest.span.end - 1 };
         rest.kept &= rest.kept - 1;
         let page = heap.geometry().split(position).0;
@@ -99,13 +116,9 @@ impl Return {
     /// They have nothing else, so there is no answer to wait for.
     #[inline(always)]
     fn leave_whole_pages(&mut self, heap: &impl Pages, count: u32) {
-        let (cx, first) = (heap.cx(), self.at);
-        let (word, mut pages) = (heap.geometry().state_word(first), low_bits(count));
+        let first = self.at;
         (self.at.0, self.has_risen) = (first.0 + count, true);
-        while pages != 0 {
-            cx.fetch_and(word + pages.trailing_zeros() * PAGE_WORDS, COUNT | HELD, Order::Relaxed);
-            pages &= pages - 1;
-        }
+        heap.send_to_states(first, count, Update::And, COUNT | HELD, SHARED);
         sets::publish_used(heap, first.zone(), low_bits(count) * first.bit());
     }
 
@@ -131,11 +144,11 @@ impl Return {
     fn tell_tree(&self, heap: &impl Pages, zone: Node) {
         let together = heap.together();
         if self.has_risen {
-            tree::rise(heap, zone);
+            tree::rise(heap, zone, true);
         }
         drop(together);
         let _together = heap.together();
-        if is_large(heap, self.span) {
+        if self.is_eager {
             scan::refresh(heap, zone);
         }
     }

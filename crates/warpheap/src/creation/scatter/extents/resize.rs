@@ -24,15 +24,15 @@ pub fn resize<P: Pages>(heap: &P, start: u64, size: usize) -> bool {
     let new = Span::new(start, (last_byte / QUANTUM as usize) as u64 + 1);
     let old = marks::extent_at(heap, start);
     if new.end < old.end {
-        shrink(heap, old, new);
+        shrink(heap, &old, &new);
     }
-    new.end <= old.end || new.end <= heap.geometry().end() && grow(heap, old, new)
+    new.end <= old.end || new.end <= heap.geometry().end() && grow(heap, &old, &new)
 }
 
-#[inline(always)]
-fn grow(heap: &impl Pages, old: Span, new: Span) -> bool {
+#[inline(never)]
+fn grow(heap: &impl Pages, old: &Span, new: &Span) -> bool {
     let last_page = heap.geometry().split(old.end - 1).0;
-    let mut share = Share::new(heap, Span { start: old.end, ..new }, last_page.0, new.end);
+    let mut share = Share::new(heap, Span { start: old.end, ..*new }, last_page.0, new.end);
     keep_in_memory(&mut share);
     let mut tries = 0;
     while let Err(obstacle) = share.hold(heap, &SlabPages::NONE) {
@@ -46,12 +46,12 @@ fn grow(heap: &impl Pages, old: Span, new: Span) -> bool {
     share.prepare(heap);
     move_end(heap, old, new);
     share.commit(heap);
-    share.tell_tree(heap, &new, false);
+    share.tell_tree(heap, new, false);
     true
 }
 
-#[inline(always)]
-fn shrink(heap: &impl Pages, old: Span, new: Span) {
+#[inline(never)]
+fn shrink(heap: &impl Pages, old: &Span, new: &Span) {
     let last_page = heap.geometry().split(new.end - 1).0;
     while watch::hold(heap, last_page).is_none() {
         heap.cx().pause(256);
@@ -60,14 +60,14 @@ fn shrink(heap: &impl Pages, old: Span, new: Span) {
     heap.cx().fence(Order::Release);
     move_end(heap, old, new);
     watch::let_go(heap, last_page);
-    give_back(heap, Lanes::from_mask(1 << heap.cx().lane()), Span { start: new.end, ..old });
+    give_back(heap, Lanes::from_mask(1 << heap.cx().lane()), Span { start: new.end, ..*old });
 }
 
 #[inline(never)]
-fn move_end(heap: &impl Pages, old: Span, new: Span) {
+fn move_end(heap: &impl Pages, old: &Span, new: &Span) {
     marks::set(heap, new.end - 1, Mark::End);
-    marks::clear(heap, old.end - 1, Mark::End);
-    if marks::crosses(heap, old) | marks::crosses(heap, new) {
-        marks::write_overhang(heap, new);
+    marks::clear_end(heap, old.end - 1);
+    if marks::crosses(heap, *old) | marks::crosses(heap, *new) {
+        marks::write_overhang(heap, *new);
     }
 }

@@ -14,7 +14,7 @@ use crate::creation::scatter::layout::summary::Summary;
 use crate::creation::scatter::pages::gaps::follows_a_block;
 use crate::creation::scatter::pages::{Pages, marks};
 use crate::platform::sealed::Sealed;
-use crate::platform::{Context, InMemory, Lanes, Order};
+use crate::platform::{Context, InMemory, Lanes, Order, Update};
 
 /// One seeker is choosing a plain.
 const STEERING: u64 = 1;
@@ -63,7 +63,7 @@ pub fn enter(heap: &impl Pages, lanes: Lanes) {
     let group = heap.cx().peers(lanes, 0);
     if group.is_led_by(heap.cx().lane()) {
         let word = heap.geometry().shared_word(Shared::Seekers);
-        heap.cx().fetch_add(word, group.count().into(), Order::Relaxed);
+        heap.cx().send(word, Update::Add, group.count().into());
     }
     heap.cx().sync(lanes);
 }
@@ -71,6 +71,12 @@ pub fn enter(heap: &impl Pages, lanes: Lanes) {
 #[inline(always)]
 pub fn seekers(heap: &impl Pages) -> u32 {
     heap.cx().load(heap.geometry().shared_word(Shared::Seekers), Order::Relaxed) as u32
+}
+
+/// Whether a crowd is drawing from the rover without looking for holes.
+#[inline(always)]
+pub fn is_preferred(heap: &impl Pages) -> bool {
+    Rover(heap.cx().load(heap.geometry().shared_word(Shared::Rover), Order::Relaxed)).has(PREFERRED)
 }
 
 #[inline(always)]
@@ -163,7 +169,7 @@ fn steer(heap: &impl Pages, demand: &Demand<'_>) -> bool {
         return false;
     }
     if demand.drawn.length() == 0 && old.has(AIMED) && demand.shape.fits(old.rest(heap)) {
-        heap.cx().fetch_and(word, !STEERING, Order::Relaxed);
+        heap.cx().send(word, Update::And, !STEERING);
         return false;
     }
     let enough =
@@ -183,7 +189,7 @@ fn steer(heap: &impl Pages, demand: &Demand<'_>) -> bool {
     } else if demand.drawn.length() == 0 && !moves {
         cx.store(word, AIMED, Order::Relaxed);
     } else {
-        cx.fetch_and(word, !(STEERING | PREFERRED) | flags, Order::Relaxed);
+        cx.send(word, Update::And, !(STEERING | PREFERRED) | flags);
     }
     true
 }
@@ -230,21 +236,13 @@ fn find_plain(heap: &impl Pages, enough: u32) -> (u32, u32, u32) {
 /// Where the gap starts that a plain is part of; `None` if the pages there are changing.
 #[inline(never)]
 fn start_of_plain(heap: &impl Pages, zone: u32, demand: &Demand<'_>) -> Option<u64> {
-    let geometry = heap.geometry();
-    let (mut start, mut next) = (0, Page(0));
+    let mut next = Page(0);
     if let Some(index) = zone.checked_sub(1) {
         let used = sets::read(heap, Tag::NONE, Node { level: ZONE, index }).low;
-        let page = Page(index * FAN + used.checked_ilog2()?);
-        next = Page(page.0 + 1);
-        start = geometry.start_of(next.node());
-        if !follows_a_block(heap, start) {
-            watch::correct(heap, page, Span::default());
-            let last = Summary::of_page_word(watch::summary_word(heap, page)).last;
-            start = geometry.start_of(page.node()) + u64::from(last);
-            if !follows_a_block(heap, start) {
-                return None;
-            }
-        }
+        next = Page(index * FAN + used.checked_ilog2()? + 1);
+    }
+    let start = end_of_blocks_before(heap, next)?;
+    if let Some(page) = next.0.checked_sub(1).map(Page) {
         // Acquire: if a claim has committed this page, it has held the next one. An overhang is
         // written earlier than that, and says by itself that the next one is taken.
         let state = heap.state(page, Order::Acquire);
@@ -255,6 +253,19 @@ fn start_of_plain(heap: &impl Pages, zone: u32, demand: &Demand<'_>) -> Option<u
     let state = heap.state(next, Order::Relaxed);
     (state.is_empty() && !state.has(HELD) && !demand.slab_pages.include(next, state))
         .then_some(start)
+}
+
+/// Where the last block of the page before `next` ends.
+#[inline(never)]
+fn end_of_blocks_before(heap: &impl Pages, next: Page) -> Option<u64> {
+    if follows_a_block(heap, heap.geometry().start_of(next.node())) {
+        return Some(heap.geometry().start_of(next.node()));
+    }
+    let page = Page(next.0 - 1);
+    watch::correct(heap, page, Span::default());
+    let last = Summary::of_page_word(watch::summary_word(heap, page)).last;
+    let end = heap.geometry().start_of(page.node()) + u64::from(last);
+    follows_a_block(heap, end).then_some(end)
 }
 
 #[inline(always)]

@@ -9,4 +9,5 @@ pub mod scan;
 pub mod search;
 pub mod sets;
 pub mod tree;
+pub mod waiting;
 pub mod watch;

@@ -2,11 +2,11 @@
 
 use super::tree;
 use crate::creation::scatter::layout::bits::low_bits;
-use crate::creation::scatter::layout::geometry::{FAN, Node, PAGE_WORDS, ZONE};
-use crate::creation::scatter::layout::state::{State, WATCHED};
+use crate::creation::scatter::layout::geometry::{FAN, Node, PAGE_WORDS, Page, ZONE};
+use crate::creation::scatter::layout::state::{SHARED, State, WATCHED};
 use crate::creation::scatter::layout::summary::{RISEN, Summary, UNSEEN};
 use crate::creation::scatter::pages::Pages;
-use crate::platform::{Context, InMemory, Order};
+use crate::platform::{Context, InMemory, Order, opaque};
 
 /// How many children's words a lane asks for before it waits for the first.
 const AT_ONCE: usize = if FAN < 4 { FAN as usize } else { 4 };
@@ -25,7 +25,7 @@ pub struct Wish {
     pub too_little: u32,
     pub first_aligned: u32,
     pub align_mask: u32,
-    /// A gap of this length is taken last. Zero if nothing is wanted.
+    /// A gap of this length is taken last.
     pub plain_length: u32,
     /// A child with one of these doubts is an option too.
     pub doubts: u32,
@@ -33,13 +33,6 @@ pub struct Wish {
     /// The children before this one are no option.
     pub first_untried: u32,
     pub takes_tightest: bool,
-}
-
-impl Wish {
-    #[inline(always)]
-    fn nothing() -> Self {
-        Self { too_short: u32::MAX, too_little: u32::MAX, ..Self::default() }
-    }
 }
 
 /// The best option that a scan has seen.
@@ -63,9 +56,13 @@ pub struct Scan {
     used: u32,
     /// Those whose summaries are to be read. The other pages count as solid.
     summed: u32,
-    /// The pages that have no summary: slabs, and others.
+    /// The pages that are not watched: slabs, and others. Those still have what they had when they were.
     unseen: u32,
     risen: u32,
+    /// The full slabs that are not watched yet.
+    newly_full: u32,
+    /// The words of the current batch of children.
+    fetched: [[u64; 2]; AT_ONCE],
     _in_memory: InMemory,
 }
 
@@ -85,37 +82,58 @@ fn batches(count: u32) -> impl Iterator<Item = u32> {
 #[inline(never)]
 pub fn refresh(heap: &impl Pages, zone: Node) {
     let _together = heap.together();
-    let mut scan = Scan { wish: Wish::nothing(), ..Scan::default() };
+    let mut scan = Scan::default();
     // Once more for the threads that came meanwhile. Under a stream of them the doubt just stays.
-    if scan.run(heap, zone, true) {
-        scan.run(heap, zone, true);
+    if scan.sum_up_zone(heap, zone) {
+        scan.sum_up_zone(heap, zone);
     }
 }
 
 impl Scan {
-    /// Reads a node. With `rewrite` it also writes its summary, if no other thread has taken it.
-    /// Returns whether there is news that the summary misses.
+    /// Chooses in a node. With `rewrite` it also writes its summary, if no other thread has taken it.
     #[inline(never)]
-    pub fn run(&mut self, heap: &impl Pages, node: Node, rewrite: bool) -> bool {
+    pub fn run(&mut self, heap: &impl Pages, node: Node, rewrite: bool) {
         let _together = heap.together();
         let has_taken = rewrite && tree::take(heap, node);
-        if has_taken || self.wish.plain_length != 0 {
-            self.read(heap, node);
-        }
-        has_taken && tree::write(heap, node, self.sum, self.doubts)
-    }
-
-    #[inline(always)]
-    fn read(&mut self, heap: &impl Pages, node: Node) {
+        self.choice.rank = NO_OPTION;
         let together = heap.together();
         if node.level == ZONE {
             self.sort_pages(heap, node);
+            self.go_through::<true, true>(heap, node);
         } else {
             self.sort_nodes(heap, node);
+            self.go_through::<false, true>(heap, node);
         }
         drop(together);
-        (self.sum, self.doubts, self.choice.rank) = (Summary::default(), 0, NO_OPTION);
-        self.go_through(heap, node);
+        if has_taken {
+            self.write(heap, node);
+        }
+    }
+
+    /// Returns whether there is news that the new summary misses.
+    #[inline(never)]
+    fn sum_up_zone(&mut self, heap: &impl Pages, zone: Node) -> bool {
+        let _together = heap.together();
+        tree::take(heap, zone) && {
+            self.sort_pages(heap, zone);
+            self.go_through::<true, false>(heap, zone);
+            self.write(heap, zone)
+        }
+    }
+
+    #[inline(never)]
+    fn write(&mut self, heap: &impl Pages, node: Node) -> bool {
+        // A full slab needs no measuring. The next scan learns whether watching it has worked.
+        while self.newly_full != 0 {
+            let page = Page(node.first_page().0 + self.newly_full.trailing_zeros());
+            self.newly_full &= self.newly_full - 1;
+            let (word, state) =
+                (heap.geometry().state_word(page), heap.state(page, Order::Relaxed));
+            if state.is_full_slab() {
+                _ = heap.cx().compare_exchange(word, state.0, state.0 | WATCHED, Order::Relaxed);
+            }
+        }
+        tree::write(heap, node, self.sum, self.doubts)
     }
 
     #[inline(never)]
@@ -132,70 +150,65 @@ impl Scan {
                 << done;
         }
         self.used = used & low_bits(count);
-        self.summed = self.used;
+        (self.summed, self.newly_full) = (self.used, 0);
     }
 
     #[inline(never)]
     fn sort_pages(&mut self, heap: &impl Pages, zone: Node) {
-        let _together = heap.together();
         // Even a short zone has the states of a whole one, and those beyond the heap are empty.
         let (cx, first) = (heap.cx(), heap.geometry().state_word(zone.first_page()));
-        let (page_quanta, count) =
-            (heap.geometry().page_quanta(), zone.children_below(heap.geometry().page_count()));
-        let (mut used, mut watched, mut slabs, mut full) = (0, 0, 0, 0);
-        for done in batches(count) {
+        let page_quanta = heap.geometry().page_quanta();
+        let (mut used, mut watched, mut shared, mut full) = (0, 0, 0, 0);
+        for done in batches(opaque(FAN)) {
             let word = |step| first + (done + step as u32) * PAGE_WORDS;
             let states: [_; AT_ONCE] =
                 core::array::from_fn(|step| State(cx.load(word(step), Order::Relaxed)));
-            for state in states.into_iter().rev() {
-                used = 2 * used + u32::from(!state.is_empty());
-                watched = 2 * watched + u32::from(state.has(WATCHED));
-                slabs = 2 * slabs + u32::from(state.is_slab());
-                full = 2 * full
-                    + u32::from(state.is_full_slab() | (state.extent_quanta() == page_quanta));
-            }
+            // A nibble for each of the four, so that a state is done with before the next is begun.
+            let nibbles = states.iter().rfold(0, |bits, state| {
+                let kinds = [
+                    !state.is_empty(),
+                    state.has(WATCHED),
+                    state.has(SHARED),
+                    state.is_filled(page_quanta),
+                ];
+                opaque(2 * bits + kinds.iter().rfold(0, |bits, kind| bits << 4 | u32::from(*kind)))
+            });
+            let with_nibble = |bits: u32, index: u32| bits << AT_ONCE | nibbles >> (4 * index) & 15;
+            (used, watched) = (with_nibble(used, 0), with_nibble(watched, 1));
+            (shared, full) = (with_nibble(shared, 2), with_nibble(full, 3));
         }
-        (self.used, self.summed) = (used, used & watched & !full);
+        let slabs = used & !shared;
+        (self.used, self.summed) = (used, used & (watched | shared) & !full);
         (self.unseen, self.risen) = (slabs & !watched, used & !(slabs | watched | full));
+        self.newly_full = slabs & full & !watched;
         if self.summed != 0 {
             // Acquire: summaries are written before their pages are watched.
             cx.fence(Order::Acquire);
         }
-        // A full slab needs no measuring. The next scan learns whether watching it has worked.
-        let mut to_watch = slabs & full & !watched;
-        while to_watch != 0 {
-            let word = first + to_watch.trailing_zeros() * PAGE_WORDS;
-            let state = State(cx.load(word, Order::Relaxed));
-            if state.is_full_slab() {
-                _ = cx.compare_exchange(word, state.0, state.0 | WATCHED, Order::Relaxed);
-            }
-            to_watch &= to_watch - 1;
-        }
     }
-
     #[inline(never)]
-    fn go_through(&mut self, heap: &impl Pages, node: Node) {
+    fn go_through<const IS_ZONE: bool, const CHOOSES: bool>(
+        &mut self,
+        heap: &impl Pages,
+        node: Node,
+    ) {
+        let node = Node { level: if IS_ZONE { ZONE } else { node.level.max(ZONE + 1) }, ..node };
         let _together = heap.together();
-        let (first, stride) = heap.geometry().child_words(node);
-        let (cx, shift, is_zone) =
-            (heap.cx(), heap.geometry().quanta_shift(node.level - 1), node.level == ZONE);
-        // A page's summary follows its state, as a node's second word does its first.
-        let read = |children: u32| {
-            let word = first.wrapping_add(stride.wrapping_mul(children.trailing_zeros()));
-            let load = |word, is_wanted| if is_wanted { cx.load(word, Order::Relaxed) } else { 0 };
-            (load(word, (children != 0) & !is_zone), load(word.wrapping_add(1), children != 0))
-        };
-        // Each child's words are asked for one step ahead, which hides most of the wait for them.
-        let (mut left, mut ahead) = (self.used, read(self.summed));
+        let shift = heap.geometry().quanta_shift(node.level - 1);
+        (self.sum, self.doubts) = (Summary::default(), 0);
+        let (mut left, mut fetched_until) = (self.used, 0);
         while left != 0 {
             let (place, mut count) = (left.trailing_zeros(), 1);
             let (child, doubts);
             if self.summed >> place & 1 != 0 {
-                (child, doubts) = match is_zone {
-                    true => (Summary::of_page_word(ahead.1), 0),
-                    false => Summary::of_node_words(ahead.0, ahead.1),
+                if place >= fetched_until {
+                    fetched_until = self.fetch::<IS_ZONE>(heap, node, place);
+                }
+                let [control, second] = self.fetched[place as usize % AT_ONCE];
+                (child, doubts) = match IS_ZONE {
+                    true => (Summary::of_page_word(second), (self.risen >> place & 1) * RISEN),
+                    false => Summary::of_node_words(control, second),
                 };
-                ahead = read(left & (left - 1) & self.summed);
             } else {
                 doubts = (self.unseen >> place & 1) * UNSEEN + (self.risen >> place & 1) * RISEN;
                 let solid = left & !(self.summed | self.unseen | self.risen);
@@ -204,17 +217,36 @@ impl Scan {
             }
             left &= !low_bits(place + count);
             if !child.is_blank() {
-                self.add(place, (place << shift) + child.first, child.longest);
+                self.add::<CHOOSES>(place, (place << shift) + child.first, child.longest);
                 self.sum.last = (place << shift) + child.last;
             }
             self.doubts |= doubts;
-            self.weigh_child(place, child.longest, doubts);
+            if CHOOSES {
+                self.weigh_child(place, child.longest, doubts);
+            }
         }
+    }
+
+    /// Reads the words of the batch that a child is in, and returns the place after that.
+    #[inline(never)]
+    fn fetch<const IS_ZONE: bool>(&mut self, heap: &impl Pages, node: Node, place: u32) -> u32 {
+        let (first, stride) = heap.geometry().child_words(node);
+        let (cx, last) = (heap.cx(), node.children_below(heap.geometry().page_count()) - 1);
+        let batch = place - place % AT_ONCE as u32;
+        self.fetched = core::array::from_fn(|step| {
+            let word = first.wrapping_add(stride.wrapping_mul(last.min(batch + step as u32)));
+            // A page's summary follows its state, as a node's second word does its first.
+            [
+                if IS_ZONE { 0 } else { cx.load(word, Order::Relaxed) },
+                cx.load(word + 1, Order::Relaxed),
+            ]
+        });
+        batch + AT_ONCE as u32
     }
 
     /// Notes a child whose first taken quantum is at `first`, and weighs the gap before that.
     #[inline(always)]
-    fn add(&mut self, place: u32, first: u32, longest: u32) {
+    fn add<const CHOOSES: bool>(&mut self, place: u32, first: u32, longest: u32) {
         let (sum, wish) = (&mut self.sum, &self.wish);
         if sum.is_blank() {
             (sum.first, sum.longest) = (first, longest);
@@ -222,7 +254,7 @@ impl Scan {
         }
         let length = first - sum.last;
         sum.longest = sum.longest.max(longest).max(length);
-        if length > wish.too_short {
+        if CHOOSES && length > wish.too_short {
             let padding = wish.first_aligned.wrapping_sub(sum.last) & wish.align_mask;
             let turn = place.wrapping_sub(wish.first_in_turn) % FAN;
             let rank = match wish.takes_tightest {

@@ -2,13 +2,13 @@
 
 use super::scan::{Choice, NO_OPTION, PLAIN, Scan, Wish};
 use super::watch;
-use crate::creation::scatter::layout::bits::scramble;
+use crate::creation::scatter::layout::bits::{divide, scramble};
 use crate::creation::scatter::layout::class::QUANTUM;
 use crate::creation::scatter::layout::geometry::{
     FAN_SHIFT, Node, PAGE, Page, REGION, Shared, ZONE,
 };
 use crate::creation::scatter::layout::span::{Shape, Span};
-use crate::creation::scatter::layout::state::WATCHED;
+use crate::creation::scatter::layout::state::{State, WATCHED};
 use crate::creation::scatter::layout::summary::{FALLEN, RISEN, Summary, UNSEEN};
 use crate::creation::scatter::pages::Pages;
 use crate::creation::scatter::pages::gaps::{Walk, follows_a_block};
@@ -19,10 +19,12 @@ use crate::platform::{Context, Order};
 const TOP: Node = Node { level: REGION + 1, index: 0 };
 /// A search looks into doubts until it has met this many dead ends, and then takes what is promised.
 const CURIOSITY: u32 = 6;
-/// How often a search comes up empty before it asks whether frees are outrunning it.
+/// After this many it stops for a round, so that its warp can back off.
+const MOST_DEAD_ENDS: u32 = 8;
+/// How often a lone search of a small heap comes up empty before it asks whether frees outrun it.
 const PATIENCE: u32 = if cfg!(test) { 2 } else { 16 };
 /// A request of up to one part in this many of a page takes the next gap that fits, not the tightest.
-pub const SMALL_SHARE: u32 = 64;
+const SMALL_SHARE: u32 = 64;
 
 /// The gap at the end of the heap is taken last of all.
 const LAST_GAP: u32 = PLAIN + PLAIN / 2;
@@ -35,6 +37,8 @@ pub enum Found {
     /// A gap so long that a crowd had better share it through the rover.
     Plain,
     Nothing,
+    /// Nothing yet. Rivals may be keeping the hints from being put right.
+    DeadEnds,
 }
 
 /// One request's search, which goes on where it was if the gap found is lost to a rival.
@@ -50,7 +54,8 @@ pub struct Search {
     scan: Scan,
     /// Its digits say which child is first in turn at each level.
     origin: u32,
-    takes_tightest: bool,
+    /// In nodes up to this level, it takes the tightest child rather than the first in turn.
+    tightest_up_to: u32,
     curiosity: u32,
     /// Which doubts are worth a look. Slabs are left in peace until nothing else has room.
     doubts: u32,
@@ -75,7 +80,7 @@ impl Search {
             has_rivals: false,
             scan: Scan::default(),
             origin: 0,
-            takes_tightest: true,
+            tightest_up_to: ZONE,
             curiosity: CURIOSITY,
             doubts: RISEN | FALLEN,
             sure_length: shape.length + (shape.align_mask & !usual_mask),
@@ -88,14 +93,22 @@ impl Search {
     /// Starts again from the top, at a random place among the lowest `pages` pages. Low gaps come
     /// first so that high ones can merge, but rivals must not all go for the same.
     #[inline(always)]
-    pub fn restart(&mut self, heap: &impl Pages, pages: u32, seed: u32, takes_tightest: bool) {
+    pub fn restart(&mut self, heap: &impl Pages, pages: u32, seed: u32, tightest_up_to: u32) {
         let pages = pages.min(heap.geometry().page_count());
         let origin = (u64::from(scramble(seed)) * u64::from(pages)) >> 32;
         self.has_rivals = pages > 0;
         if self.tried_until.is_none() {
-            (self.origin, self.takes_tightest) = (origin as u32, takes_tightest);
+            (self.origin, self.tightest_up_to) = (origin as u32, tightest_up_to);
         }
-        (self.at, self.rewrite, self.curiosity) = (TOP, false, CURIOSITY);
+        // A crowd would queue at the top. Where it needs holes, most pages have one.
+        let probes = self.has_rivals & self.tried_until.is_none() && self.is_small(heap);
+        self.at = if probes { Page(self.origin).node() } else { TOP };
+        (self.rewrite, self.curiosity) = (false, CURIOSITY);
+    }
+
+    #[inline(always)]
+    pub fn is_small(&self, heap: &impl Pages) -> bool {
+        self.shape.length <= u64::from(heap.geometry().page_quanta() / SMALL_SHARE)
     }
 
     /// Also measures slabs from now on, rather than queue for the few holes that are known.
@@ -130,12 +143,15 @@ impl Search {
 
     #[inline(always)]
     pub fn run(&mut self, heap: &impl Pages, may_find_plain: bool) -> Found {
+        let mut dead_ends = 0;
         self.has_descended = false;
-        loop {
+        while dead_ends < MOST_DEAD_ENDS {
             if let Some(found) = self.step(heap, may_find_plain) {
                 return found;
             }
+            dead_ends += u32::from(!self.has_descended);
         }
+        Found::DeadEnds
     }
 
     /// Looks at the current node, and moves down or up.
@@ -151,7 +167,8 @@ impl Search {
         if rank != NO_OPTION && end == 0 {
             // The top's children are all the regions.
             (self.at, self.has_descended) = (self.at.child(place), true);
-            self.rewrite = own_doubts & (RISEN | FALLEN | self.doubts) != 0;
+            self.rewrite = own_doubts & (RISEN | FALLEN | self.doubts) != 0
+                && !(self.has_rivals & self.is_small(heap));
             return None;
         }
         if rank != NO_OPTION {
@@ -172,8 +189,8 @@ impl Search {
             {
                 *until = heap.geometry().start_of(Node { index: self.at.index + 1, ..self.at });
             }
+            self.rewrite = self.has_descended | (self.at.level != PAGE);
             self.at = if self.at.level == REGION { TOP } else { self.at.parent() };
-            self.rewrite = true;
             if self.has_rivals && self.tried_until.is_none() {
                 // A rival may be at the same child, so another comes first in turn.
                 let digits = (1 << ((self.at.level - 1) * FAN_SHIFT + 2)) - 1;
@@ -209,9 +226,15 @@ impl Search {
             self.rises_at_first = rises;
         }
         self.times_empty += 1;
-        // Without frees the doubts run out. With them, they may come as fast as they are cleared.
-        let is_outrun = self.times_empty > PATIENCE
-            && rises.wrapping_sub(self.rises_at_first) >= self.times_empty / 2;
+        // Without frees the doubts run out. With them, they may come as fast as they are cleared. So
+        // it gives up once the seekers together have had time to go through the heap.
+        let seekers =
+            (cx.load(heap.geometry().shared_word(Shared::Seekers), Order::Relaxed) as u32).max(1);
+        let pages = heap.geometry().page_count();
+        let patience = divide(4 * pages, seekers).clamp(1, PATIENCE + pages / 4);
+        let is_outrun = self.times_empty > patience
+            && rises.wrapping_sub(self.rises_at_first)
+                >= (self.times_empty / 2).max(seekers.min(pages));
         if self.tried_until.is_some() {
             return false;
         }
@@ -226,7 +249,7 @@ impl Search {
         }
         let is_over_aligned = self.sure_length != self.shape.length;
         (self.sure_length, self.tried_until) = (self.shape.length, Some(0));
-        (self.origin, self.takes_tightest, self.doubts) = (0, false, 0);
+        (self.origin, self.tightest_up_to, self.doubts) = (0, PAGE, 0);
         is_over_aligned
     }
 
@@ -234,21 +257,34 @@ impl Search {
     fn choose_in_page(&mut self, heap: &impl Pages) {
         let (page, quanta) = (Page(self.at.index), heap.geometry().page_quanta());
         let (state, summary) = (heap.state(page, Order::Relaxed), watch::summary_word(heap, page));
-        let is_small = self.shape.length <= u64::from(quanta / SMALL_SHARE);
+        let takes_first = self.is_small(heap);
         // A full slab lends nothing, not even its remainder.
-        let (is_full, together) = (state.is_full_slab(), heap.together());
+        let is_full = state.is_full_slab();
+        let is_worth_a_look = self.has_descended || self.is_promising(heap, state, summary);
+        let has_gaps = !state.is_empty() & !is_full & (state.extent_quanta() < quanta);
         self.gap = Span::default();
-        // Holding a page only to look would keep those who have found its gap from claiming it.
-        if state.has(WATCHED) && !is_full && state.extent_quanta() < quanta {
-            let bookmark = is_small.then(|| Summary::bookmark(summary));
+        // Holding a page only to look would keep those who have found its gap from claiming it. And
+        // the next gap is a few words away, while a measure reads them all.
+        let together = heap.together();
+        if is_worth_a_look & has_gaps & (takes_first | state.has(WATCHED)) {
+            let bookmark = takes_first.then(|| Summary::bookmark(summary));
             self.gap = Walk::look(heap, page, state, bookmark, &self.shape).unwrap_or_default();
         }
         drop(together);
-        if self.gap.end == 0 {
+        if is_worth_a_look & (self.gap.end == 0) {
             self.gap = watch::measure(heap, Page(self.at.index), &self.shape).unwrap_or_default();
         }
         let rank = if is_full || self.gap.end == 0 { NO_OPTION } else { 0 };
         self.scan.choice = Choice { rank, end: 1, ..Choice::default() };
+    }
+
+    /// Judges a page that its zone has not chosen. A slab that is mostly live is left to its class.
+    #[inline(always)]
+    fn is_promising(&self, heap: &impl Pages, state: State, summary: u64) -> bool {
+        let Summary { last, longest, .. } = Summary::of_page_word(summary);
+        let room = longest.max(heap.geometry().page_quanta().saturating_sub(last));
+        let is_spared = state.is_slab() & (2 * state.count() > state.slots());
+        !(state.is_empty() | is_spared | state.has(WATCHED) & (u64::from(room) < self.shape.length))
     }
 
     #[inline(never)]
@@ -272,7 +308,7 @@ impl Search {
             doubts: if self.curiosity > 0 { self.doubts } else { 0 },
             first_in_turn: self.origin >> ((node.level - 1) * FAN_SHIFT),
             first_untried: narrow(tried >> geometry.quanta_shift(node.level - 1)),
-            takes_tightest: self.takes_tightest && node.level == ZONE,
+            takes_tightest: node.level <= self.tightest_up_to,
         };
         self.scan.run(heap, node, self.rewrite);
         let (start, Choice { start: from, end, .. }) =

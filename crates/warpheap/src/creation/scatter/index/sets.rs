@@ -4,21 +4,23 @@
 //! | --- | --- | --- |
 //! | used, low | used pages | children with a used page |
 //! | used, high | | children with no empty page |
-//! | class, low | inviting slabs | children with a free slot |
-//! | class, high | holed slabs | children with a slab that is both |
+//! | class, low | inviting slabs | children with one |
+//! | class, high | holed slabs | children with one |
 //!
 //! Whoever moves a page into or out of a set flips its bit, and flips the parent's if that changes
 //! what the word sums up to. Flips commute, so they need no order among themselves: once all have
 //! landed, the sets are exact.
 
 use super::tree;
-use crate::creation::scatter::layout::bits::{low_bits, nth_set};
-use crate::creation::scatter::layout::geometry::{
-    DISTRICT, FAN, FAN_SHIFT, Node, PAGE, Page, REGION, ZONE,
-};
+use crate::creation::scatter::layout::bits::{low_bits, nth_set, scramble};
+use crate::creation::scatter::layout::geometry::{FAN, FAN_SHIFT, Node, PAGE, Page, REGION, ZONE};
 use crate::creation::scatter::layout::state::{State, Tag};
 use crate::creation::scatter::pages::Pages;
-use crate::platform::{Context, Order};
+use crate::platform::sealed::Sealed;
+use crate::platform::{Context, Order, Update};
+
+/// The sets of a class whose slabs are nearly full change all the time, and often mislead.
+const MOST_RESTARTS: u32 = if cfg!(test) { 1 } else { 6 };
 
 /// The two halves of a set word.
 #[derive(Clone, Copy)]
@@ -37,26 +39,29 @@ impl Halves {
 /// A page's two bits for the set word of its tag: holed above inviting.
 #[inline(always)]
 pub fn room_bits(state: State) -> u32 {
+    room_bits_at(state, state.count())
+}
+
+#[inline(always)]
+fn room_bits_at(state: State, count: u32) -> u32 {
     let slots = state.slots();
-    if !state.is_slab() | (state.count() >= slots) {
+    if !state.is_slab() | (count >= slots) {
         return 0;
     }
     // In a fuller slab, finding the holes costs more than they are worth until the heap runs short.
     let is_holed = state.frees() != 0;
-    2 * u32::from(is_holed) + u32::from(!is_holed | (state.count() + slots / 8 < slots))
+    2 * u32::from(is_holed) + u32::from(!is_holed | (count + slots / 8 < slots))
 }
 
 /// A node's two bits for its parent's word: that for the high half above that for the low.
 #[inline(always)]
 pub fn digest(tag: Tag, level: u32, word: u64) -> u32 {
     let Halves { low, high } = Halves::of(word);
-    let upper = match (tag, level) {
-        (Tag::NONE, ZONE) => low == low_bits(FAN),
-        (Tag::NONE, _) => high == low_bits(FAN),
-        (_, ZONE) => low & high != 0,
+    let upper = match tag {
+        Tag::NONE => (if level == ZONE { low } else { high }) == low_bits(FAN),
         _ => high != 0,
     };
-    2 * u32::from(upper) + u32::from(word != 0)
+    2 * u32::from(upper) + u32::from(low != 0)
 }
 
 /// How an update has changed the sets that a page belongs to: its tag above three bits.
@@ -64,7 +69,6 @@ pub fn digest(tag: Tag, level: u32, word: u64) -> u32 {
 pub struct Move(u32);
 
 impl Move {
-    pub const NONE: Self = Self(0);
     const USED: u32 = 4;
 
     #[inline(always)]
@@ -74,39 +78,37 @@ impl Move {
         Self(if bits == 0 { 0 } else { (old.tag().0 | new.tag().0) * 8 + bits })
     }
 
-    /// The bits to flip in the zone's words: that of the page's class, and that of the used pages.
+    /// [`Self::between`] for an empty page that becomes a slab.
     #[inline(always)]
-    fn bits(self, page: Page) -> (u64, u64) {
-        (
-            in_parent(page.node(), self.0 % Self::USED),
-            in_parent(page.node(), self.0 / Self::USED % 2),
-        )
+    pub fn opening(tag: Tag, has_room: bool) -> Self {
+        Self(tag.0 * 8 + Self::USED + u32::from(has_room))
     }
 
-    /// Flips the page's bits. The words that they were in are needed only by [`Self::pass_on`], so
-    /// the caller can do something else while those are on their way.
+    /// [`Self::between`] for an addition to a page's count.
     #[inline(always)]
-    pub fn send(self, heap: &impl Pages, page: Page) -> (u64, u32) {
-        if self.0 == 0 {
-            return (0, 0);
-        }
-        core::hint::cold_path();
-        let (room, used) = self.bits(page);
-        (
-            flip(heap, Tag(self.0 / 8), page.zone(), room),
-            flip(heap, Tag::NONE, page.zone(), used) as u32,
-        )
+    pub fn adding(old: State, slots: u32) -> Self {
+        let bits = room_bits(old) ^ room_bits_at(old, old.count() + slots);
+        Self(if bits == 0 { 0 } else { old.tag().0 * 8 + bits })
     }
 
     #[inline(always)]
-    pub fn pass_on(self, heap: &impl Pages, page: Page, (had_room, was_used): (u64, u32)) {
+    pub fn publish(self, heap: &impl Pages, page: Page) {
         if self.0 == 0 {
             return;
         }
-        let (tag, (room, used)) = (Tag(self.0 / 8), self.bits(page));
+        core::hint::cold_path();
+        let (tag, room) = (Tag(self.0 / 8), in_parent(page.node(), self.0 % Self::USED));
+        let had_room = flip(heap, tag, page.zone(), room);
+        let was_used =
+            flip(heap, Tag::NONE, page.zone(), in_parent(page.node(), self.0 / Self::USED % 2))
+                as u32;
+        let used = Halves { low: was_used, high: was_used };
         // One loop for both sets, so that a kernel has its steps only once.
         let mut changes =
-            change(tag, ZONE, had_room, room) | change(Tag::NONE, ZONE, was_used.into(), used) << 2;
+            self.0 % Self::USED & decided_by(page.node(), Halves::of(had_room), false);
+        if self.0 & Self::USED != 0 {
+            changes |= decided_by(page.node(), used, true) << 2;
+        }
         if (changes > 3) & (was_used & page.bit() == 0) {
             // A zone's first slab and its last are enough to keep the tree from being far off.
             tree::fall(heap, page.zone(), REGION);
@@ -122,14 +124,19 @@ impl Move {
 
 #[inline(never)]
 pub fn publish(heap: &impl Pages, page: Page, moved: Move) {
-    moved.pass_on(heap, page, moved.send(heap, page));
+    moved.publish(heap, page);
 }
 
 /// Records that some pages of a zone have become empty, or have stopped being so.
 #[inline(never)]
 pub fn publish_used(heap: &impl Pages, zone: Node, pages: u32) {
     let old = flip(heap, Tag::NONE, zone, pages.into());
-    flip_above(heap, Tag::NONE, zone, change(Tag::NONE, ZONE, old, pages.into()));
+    flip_above(
+        heap,
+        Tag::NONE,
+        zone,
+        digest(Tag::NONE, ZONE, old) ^ digest(Tag::NONE, ZONE, old ^ u64::from(pages)),
+    );
 }
 
 #[inline(always)]
@@ -140,10 +147,11 @@ fn flip(heap: &impl Pages, tag: Tag, node: Node, bits: u64) -> u64 {
     heap.cx().fetch_xor(heap.geometry().set_word(tag, node), bits, Order::Relaxed)
 }
 
-/// Which bits of a word's digest change when `bits` are flipped in it.
+/// Which bits of a word's digest follow a child's own, because its siblings leave them open.
 #[inline(always)]
-fn change(tag: Tag, level: u32, old: u64, bits: u64) -> u32 {
-    digest(tag, level, old) ^ digest(tag, level, old ^ bits)
+fn decided_by(child: Node, old: Halves, is_of_used_pages: bool) -> u32 {
+    let high = if is_of_used_pages { old.high ^ low_bits(FAN) } else { old.high };
+    2 * u32::from(high & !child.bit() == 0) + u32::from(old.low & !child.bit() == 0)
 }
 
 /// Tells the nodes above a zone which bits of its digest have changed.
@@ -151,7 +159,10 @@ fn change(tag: Tag, level: u32, old: u64, bits: u64) -> u32 {
 fn flip_above(heap: &impl Pages, tag: Tag, zone: Node, changed: u32) {
     let (district, bits) = (zone.parent(), in_parent(zone, changed));
     let old = flip(heap, tag, district, bits);
-    flip(heap, tag, district.parent(), in_parent(district, change(tag, DISTRICT, old, bits)));
+    let bits = in_parent(district, changed & decided_by(zone, Halves::of(old), tag == Tag::NONE));
+    if bits != 0 {
+        heap.cx().send(heap.geometry().set_word(tag, district.parent()), Update::Xor, bits);
+    }
 }
 
 /// A node's two bits, where they are in its parent's word.
@@ -168,8 +179,7 @@ pub fn read(heap: &impl Pages, tag: Tag, node: Node) -> Halves {
 /// A kind of page to look for.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Sought {
-    /// A slab that is both holed and inviting.
-    Roomy,
+    Inviting,
     /// A slab with a free slot.
     Any,
     Empty,
@@ -178,31 +188,49 @@ pub enum Sought {
 /// Finds such a page below page `limit`, with one load for each level and each region.
 ///
 /// Each digit of `choice` says how many candidates to pass over at its level, so zero gives the
-/// lowest page. Any other choice may lead to nothing, and so may a flip that has yet to land.
+/// lowest page. A flip that has yet to land may lead it to nothing.
 #[inline(never)]
-pub fn find(heap: &impl Pages, tag: Tag, sought: Sought, limit: u32, choice: u32) -> Option<Page> {
+pub fn find(
+    heap: &impl Pages,
+    tag: Tag,
+    sought: Sought,
+    limit: u32,
+    mut choice: u32,
+) -> Option<Page> {
     let _together = heap.together();
     let tag = if sought == Sought::Empty { Tag::NONE } else { tag };
-    let digit = |level: u32| choice >> (level * FAN_SHIFT);
-    let regions = (limit + (1 << (REGION * FAN_SHIFT)) - 1) >> (REGION * FAN_SHIFT);
-    let mut node =
-        Node { level: REGION, index: if digit(REGION) < regions { digit(REGION) } else { 0 } };
+    let mut restarts = if sought == Sought::Any { MOST_RESTARTS } else { 1 };
+    let first = Node { level: REGION, index: choice >> (REGION * FAN_SHIFT) };
+    let mut node = if first.first_page().0 < limit { first } else { Node { index: 0, ..first } };
     while node.level != PAGE {
-        if node.first_page().0 >= limit {
-            return None;
+        let mut children = 0;
+        if node.first_page().0 < limit {
+            let Halves { low, high } = read(heap, tag, node);
+            children = match (sought, node.level) {
+                (Sought::Empty, ZONE) => !low,
+                (Sought::Empty, _) => !high,
+                (Sought::Inviting, _) => low,
+                (Sought::Any, _) => low | high,
+            } & low_bits(node.children_below(limit));
         }
-        let Halves { low, high } = read(heap, tag, node);
-        let children = match (sought, node.level) {
-            (Sought::Empty, ZONE) => !low,
-            (Sought::Empty, _) => !high,
-            (Sought::Roomy, ZONE) => low & high,
-            (Sought::Roomy, _) => high,
-            (Sought::Any, _) => low | high,
-        } & low_bits(node.children_below(limit));
+        let next = Node { index: node.index + 1, ..node };
         node = match node.level {
-            _ if children != 0 => node.child(nth_set(children, digit(node.level - 1) % FAN)),
-            REGION => Node { index: node.index + 1, ..node },
-            _ => return None,
+            _ if children != 0 => {
+                node.child(nth_set(children, (choice >> ((node.level - 1) * FAN_SHIFT)) % FAN))
+            }
+            REGION if next.first_page().0 < limit => next,
+            REGION if choice >> (REGION * FAN_SHIFT) == 0 => return None,
+            _ if restarts == 0 => return None,
+            // It has passed over regions, or met a flip on its way, or room that is beyond the limit.
+            _ => {
+                restarts -= 1;
+                choice = if restarts == 0 {
+                    0
+                } else {
+                    scramble(choice + restarts) % (1 << (REGION * FAN_SHIFT))
+                };
+                Node { level: REGION, index: 0 }
+            }
         };
     }
     Some(Page(node.index))

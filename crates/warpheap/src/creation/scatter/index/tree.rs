@@ -6,18 +6,21 @@
 use crate::creation::scatter::layout::geometry::{Node, REGION, Shared, ZONE};
 use crate::creation::scatter::layout::summary::{BUSY, FALLEN, FLAG_BITS, NEWS, RISEN, Summary};
 use crate::creation::scatter::pages::Pages;
-use crate::platform::{Context, Order};
+use crate::platform::sealed::Sealed;
+use crate::platform::{Context, Order, Update};
 
 /// Says that a zone may have more room than its summary promises.
 #[inline(never)]
-pub fn rise(heap: &impl Pages, zone: Node) {
+pub fn rise(heap: &impl Pages, zone: Node, is_for_a_free: bool) {
     let _together = heap.together();
     let (cx, geometry, mut node) = (heap.cx(), heap.geometry(), zone);
     // Release: whoever takes a node must see what made it rise.
     let news = u64::from(RISEN | NEWS);
     while cx.fetch_or(geometry.node_word(node), news, Order::Release) as u32 & NEWS == 0 {
         match node.level {
-            ZONE => _ = cx.fetch_add(geometry.shared_word(Shared::Rises), 1, Order::Relaxed),
+            ZONE if is_for_a_free => {
+                _ = cx.send(geometry.shared_word(Shared::Rises), Update::Add, 1)
+            }
             REGION => break,
             _ => {}
         }
@@ -29,20 +32,19 @@ pub fn rise(heap: &impl Pages, zone: Node) {
 #[inline(always)]
 pub fn fall(heap: &impl Pages, mut node: Node, level: u32) {
     while node.level <= level {
-        heap.cx().fetch_or(heap.geometry().node_word(node), FALLEN.into(), Order::Relaxed);
+        heap.cx().send(heap.geometry().node_word(node), Update::Or, FALLEN.into());
         node = node.parent();
     }
 }
 
-/// Says that a zone lies wholly in one of the caller's extents, without waiting for any answer.
+/// Sets the summary of a zone that the caller has taken or freed whole, without waiting for any answer.
 /// If a scan is writing the zone too, the words may end up torn, which counts as a doubt.
 #[inline(always)]
-pub fn fill(heap: &impl Pages, zone: Node) {
+pub fn overwrite(heap: &impl Pages, zone: Node, sum: Summary) {
     let (cx, word) = (heap.cx(), heap.geometry().node_word(zone));
-    let solid = Summary::solid(1 << heap.geometry().quanta_shift(ZONE));
-    cx.store(word + 1, solid.ends_word(), Order::Relaxed);
-    cx.fetch_and(word, (1 << FLAG_BITS) - 1, Order::Relaxed);
-    cx.fetch_or(word, solid.control_word(), Order::Relaxed);
+    cx.store(word + 1, sum.ends_word(), Order::Relaxed);
+    cx.send(word, Update::And, (1 << FLAG_BITS) - 1);
+    cx.send(word, Update::Or, sum.control_word());
 }
 
 /// Writes down what the children sum up to, and gives the node back. Returns whether news came.

@@ -11,7 +11,7 @@ use crate::creation::scatter::layout::summary::Summary;
 use crate::creation::scatter::pages::Pages;
 use crate::creation::scatter::pages::gaps::Walk;
 use crate::platform::sealed::Sealed;
-use crate::platform::{Context, Order, keep_in_memory, use_standard_calls};
+use crate::platform::{Context, Order, Update, keep_in_memory, use_standard_calls};
 
 /// Holds a page and returns its state, unless another thread holds it.
 #[inline(always)]
@@ -63,15 +63,15 @@ pub fn depart(heap: &impl Pages, page: Page, old: State, new: State) -> (Move, b
 /// Says that a page's summary no longer holds. The caller must then make its zone rise.
 #[inline(always)]
 pub fn unwatch(heap: &impl Pages, page: Page) {
-    heap.cx().fetch_and(heap.geometry().state_word(page), !WATCHED, Order::Relaxed);
+    heap.cx().send(heap.geometry().state_word(page), Update::And, !WATCHED);
 }
 
 /// Tells the index of new room in a page that was watched.
 #[inline(never)]
-pub extern "C-unwind" fn report_room<P: Pages>(heap: P, page: Page) {
+pub extern "C-unwind" fn report_room<P: Pages>(heap: P, page: Page, is_for_a_free: bool) {
     use_standard_calls!(report_room::<P: Pages>);
     unwatch(&heap, page);
-    tree::rise(&heap, page.zone());
+    tree::rise(&heap, page.zone(), is_for_a_free);
 }
 
 #[inline(always)]
@@ -103,7 +103,7 @@ pub fn measure(heap: &impl Pages, page: Page, shape: &Shape) -> Option<Span> {
     }
     if let_go(heap, walk.page().0).shows_frees_since(walk.page().1) {
         // The walk may have missed them, and they may have found the page not yet watched.
-        report_room(heap.parked(), walk.page().0);
+        report_room(heap.parked(), walk.page().0, true);
     }
     walk.fit(heap)
 }

@@ -117,20 +117,23 @@ pub enum Shared {
     RoverReview,
     /// How many lanes are looking for an extent.
     Seekers,
-    /// How many times a zone has risen.
+    /// How many times a free has made a zone rise.
     Rises,
+    /// How many quanta those seekers want that have had to back off.
+    Waiting,
 }
 
 #[repr(C)]
 pub struct Geometry<Config> {
-    /// The number of counters, the shift of the least alignment, and that of a page, with five bits
-    /// for each shift: one register for all.
+    /// The number of counters, then the shifts of a row, of the least alignment and of a page, with
+    /// five bits for each shift: one register for all.
     shifts_and_counters: u32,
     page_count: u32,
-    row_pages: u32,
     /// No other position depends on the page count, so with room left before this one, pages can
     /// be added without moving any word.
     first_bitmap_word: u32,
+    /// Fills the second word, so that a kernel reads it with the first.
+    spare: u32,
     config: PhantomData<fn() -> Config>,
 }
 
@@ -156,7 +159,7 @@ impl<Config: ScatterConfig> Geometry<Config> {
     })
     .next_multiple_of(LINE_WORDS);
     const ZONE_WORDS: u32 = FAN * PAGE_WORDS + Self::TAG_WORDS;
-    const DISTRICT_WORDS: u32 = SUMMARY_WORDS + 3 * Self::TAG_WORDS + 4 * LINE_WORDS;
+    const DISTRICT_WORDS: u32 = SUMMARY_WORDS + 3 * Self::TAG_WORDS + 5 * LINE_WORDS;
 
     pub(crate) fn plan(budget: Budget) -> Plan<Self> {
         let page_shift = choose_page_shift::<Config>(budget.bytes());
@@ -179,11 +182,12 @@ impl<Config: ScatterConfig> Geometry<Config> {
         let shift = if page_count == 0 { QUANTUM.ilog2() } else { page_shift };
         let align_shift = counts::ilog2(alignment.max(QUANTUM as usize)).min(31);
         let geometry = Self {
-            shifts_and_counters: (counters * 32 + align_shift) * 32 + shift,
+            shifts_and_counters: ((counters * 32 + row_pages.ilog2()) * 32 + align_shift) * 32
+                + shift,
             page_count,
-            row_pages,
             first_bitmap_word: page_count.div_ceil(FAN) * Self::ZONE_WORDS
                 + districts * Self::DISTRICT_WORDS,
+            spare: 0,
             config: PhantomData,
         };
         Plan::new(geometry)
@@ -194,13 +198,23 @@ impl<Config: ScatterConfig> Geometry<Config> {
     /// For one call. A caller's loop would otherwise keep in registers all that follows from it.
     #[inline(always)]
     pub(crate) fn afresh(&self) -> Self {
-        let [shifts_and_counters, page_count, row_pages, first_bitmap_word] = [
+        let [shifts_and_counters, page_count, first_bitmap_word] = [
             opaque(self.shifts_and_counters),
             opaque(self.page_count),
-            opaque(self.row_pages),
             opaque(self.first_bitmap_word),
         ];
-        Self { shifts_and_counters, page_count, row_pages, first_bitmap_word, config: PhantomData }
+        Self { shifts_and_counters, page_count, first_bitmap_word, spare: 0, config: PhantomData }
+    }
+
+    /// The same, but not known before a [`late_zero`](crate::platform::late_zero) is.
+    #[inline(always)]
+    pub(crate) fn after(&self, zero: u32) -> Self {
+        Self {
+            shifts_and_counters: self.shifts_and_counters + zero,
+            page_count: self.page_count + zero,
+            first_bitmap_word: self.first_bitmap_word + zero,
+            ..*self
+        }
     }
 
     /// This geometry with only the pages in its first `bytes` bytes.
@@ -245,12 +259,18 @@ impl<Config: ScatterConfig> Geometry<Config> {
     pub(crate) fn slab_limit(&self, class: Class, bytes: u32) -> u32 {
         let waste = self.page_bytes() - class.slots * bytes;
         let share = divide_small(self.page_bytes(), waste.max(1)).min(WASTE_ALLOWED);
-        (self.page_count * share).div_ceil(WASTE_ALLOWED)
+        (self.page_count * share + WASTE_ALLOWED - 1) / WASTE_ALLOWED
     }
 
     #[inline(always)]
     pub(crate) fn page_count(&self) -> u32 {
         self.page_count
+    }
+
+    /// Low pages are used first, so a search that gets this far knows that few are empty.
+    #[inline(always)]
+    pub(crate) fn first_scarce_page(&self) -> u32 {
+        self.page_count - self.page_count / 4
     }
 
     /// How many nodes a level has. The last may lack some of its pages.
@@ -292,13 +312,18 @@ impl<Config: ScatterConfig> Geometry<Config> {
     /// The length of a row, a power of two.
     #[inline(always)]
     pub(crate) fn row_pages(&self) -> u32 {
-        self.row_pages
+        1 << self.row_shift()
+    }
+
+    #[inline(always)]
+    pub(crate) fn row_shift(&self) -> u32 {
+        self.shifts_and_counters / (32 * 32) % 32
     }
 
     /// How many ticket counters each class has: a power of two, and one for a district at most.
     #[inline(always)]
     pub(crate) fn counters(&self) -> u32 {
-        self.shifts_and_counters / (32 * 32)
+        self.shifts_and_counters / (32 * 32 * 32)
     }
 
     #[inline(always)]

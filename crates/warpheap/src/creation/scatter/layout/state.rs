@@ -69,6 +69,12 @@ impl State {
         self.is_slab() & (self.count() >= self.slots())
     }
 
+    /// For a page that is not empty: whether it is a full slab, or extents have all of it.
+    #[inline(always)]
+    pub fn is_filled(self, page_quanta: u32) -> bool {
+        if self.has(SHARED) { self.detail() == page_quanta } else { self.count() > self.detail() }
+    }
+
     /// Whether any of these bits is set.
     #[inline(always)]
     pub fn has(self, bits: u64) -> bool {

@@ -24,6 +24,10 @@ pub struct Walk<'a> {
     pub summary: Summary,
     /// Where a gap that fits starts and ends; both zero if none was found.
     fit: (u32, u32),
+    /// What is left of the current stretch between extents, and of the slots that touch it.
+    rest: (u32, u32),
+    slots: (u32, u32),
+    slot_quanta: u32,
     _in_memory: InMemory,
 }
 
@@ -42,6 +46,9 @@ impl<'a> Walk<'a> {
             is_over: false,
             summary,
             fit: (0, 0),
+            rest: (0, 0),
+            slots: (0, 0),
+            slot_quanta: 0,
             _in_memory,
         }
     }
@@ -82,34 +89,37 @@ impl<'a> Walk<'a> {
         while !self.is_over
             && let Some((start, end)) = stretches.next(heap, self.is_holder)
         {
-            self.between_slots(heap, start.max(self.from), end);
+            self.rest = (start.max(self.from), end);
+            if self.state.tag() == Tag::NONE {
+                self.note(heap, self.rest.0, self.rest.1);
+            } else if self.rest.0 < self.rest.1 {
+                self.between_slots(heap);
+            }
         }
     }
 
-    /// Notes the gaps that live slots leave in `start..end`.
+    /// Notes the gaps that live slots leave in the current stretch.
     #[inline(never)]
-    fn between_slots(&mut self, heap: &impl Pages, mut start: u32, end: u32) {
-        let (mut slots, mut slot_quanta, mut base, mut live) = ((0, 0), 0, 0, 0);
-        if self.state.tag() != Tag::NONE && start < end {
-            let class = heap.geometry().class(self.state.tag());
-            (slots, slot_quanta) =
-                (slots_within(heap, class, start, end), class.slot_bytes / QUANTUM);
-        }
-        while start < end && !self.is_over {
-            while live == 0 && slots.0 < slots.1 {
-                (base, live) = next_slot_word(heap, self.page, &mut slots);
+    fn between_slots(&mut self, heap: &impl Pages) {
+        let class = heap.geometry().class(self.state.tag());
+        self.slot_quanta = class.slot_bytes / QUANTUM;
+        self.slots = slots_within(heap, class, self.rest.0, self.rest.1);
+        let (mut base, mut live) = (0, 0);
+        while self.rest.0 < self.rest.1 && !self.is_over {
+            while live == 0 && self.slots.0 < self.slots.1 {
+                (base, live) = next_slot_word(heap, self.page, &mut self.slots);
             }
-            let (mut stop, mut resume) = (end, end);
+            let (start, mut stop) = self.rest;
+            self.rest.0 = stop;
             if live != 0 {
                 // The first stretch of live slots, from the highest number down.
                 let highest = live.ilog2();
                 let lowest = (!live & low_bits(highest)).checked_ilog2().map_or(0, |free| free + 1);
                 live &= low_bits(lowest);
-                stop = heap.geometry().page_quanta() - (base + highest + 1) * slot_quanta;
-                resume = heap.geometry().page_quanta() - (base + lowest) * slot_quanta;
+                stop = heap.geometry().page_quanta() - (base + highest + 1) * self.slot_quanta;
+                self.rest.0 = heap.geometry().page_quanta() - (base + lowest) * self.slot_quanta;
             }
             self.note(heap, start, stop);
-            start = resume;
         }
     }
 
@@ -129,12 +139,17 @@ impl<'a> Walk<'a> {
         if !is_last {
             self.summary.longest = self.summary.longest.max(end - start);
         }
+        if u64::from(end - start) >= self.shape.length {
+            self.weigh(heap, start, end);
+        }
+    }
+
+    #[inline(never)]
+    fn weigh(&mut self, heap: &impl Pages, start: u32, end: u32) {
+        let is_last = end == heap.geometry().page_quanta();
         // The last gap may go on in the next page, so whether it is tight is for the zone to say.
         let is_better = self.fit.1 == 0 || end - start < self.fit.1 - self.fit.0;
-        if is_better
-            && (self.takes_first || !is_last)
-            && u64::from(end - start) >= self.shape.length
-        {
+        if is_better && (self.takes_first || !is_last) {
             let page_start = heap.geometry().start_of(self.page.node());
             if self.shape.fits(Span::new(page_start + u64::from(start), (end - start).into())) {
                 (self.fit, self.is_over) = ((start, end), self.takes_first);
@@ -163,7 +178,7 @@ impl Stretches {
         let reader = if state.has(SHARED) {
             marks::Reader::new(heap, page, from)
         } else {
-            marks::Reader::finished(heap, page)
+            marks::Reader::finished(page)
         };
         Self {
             reader,
@@ -176,13 +191,13 @@ impl Stretches {
         }
     }
 
-    #[inline(always)]
+    #[inline(never)]
     fn next(&mut self, heap: &impl Pages, is_holder: bool) -> Option<(u32, u32)> {
         while self.closes == 0 {
             self.open = self.after(self.ends);
             let Some((first, word)) = self.reader.next(heap, is_holder) else {
-                let is_last = !self.is_finished && !marks::has_overhang(heap, self.reader.page);
-                self.is_finished = true;
+                let is_last = !core::mem::replace(&mut self.is_finished, true)
+                    && !marks::has_overhang(heap, self.reader.page);
                 return is_last.then_some((self.open, heap.geometry().page_quanta()));
             };
             (self.first, self.ends) = (first, (word >> 32) as u32);

@@ -11,7 +11,8 @@
 use super::Pages;
 use crate::creation::scatter::layout::geometry::{MARKS_PER_WORD, Page};
 use crate::creation::scatter::layout::span::Span;
-use crate::platform::{Context, Order, counts, use_standard_calls};
+use crate::platform::sealed::Sealed;
+use crate::platform::{Context, Order, Update, counts, use_standard_calls};
 
 /// Which half of a word.
 #[derive(Clone, Copy)]
@@ -73,18 +74,25 @@ pub fn is_start(heap: &impl Pages, position: u64) -> bool {
 #[inline(always)]
 pub fn set(heap: &impl Pages, position: u64, mark: Mark) {
     let (word, bit) = word_and_bit(heap, position, mark);
-    let old = heap.cx().fetch_or(word, bit, Order::Relaxed);
-    debug_assert!(old & bit == 0, "a new extent has a mark already");
+    let old = heap.cx().send(word, Update::Or, bit);
+    debug_assert!(old.is_none_or(|old| old & bit == 0), "a new extent has a mark already");
     let (page, offset) = heap.geometry().split(position);
     let index = offset / MARKS_PER_WORD;
     let guide = heap.geometry().guide_word(page, index / 64);
-    heap.cx().fetch_or(guide, 1 << (index % 64), Order::Relaxed);
+    heap.cx().send(guide, Update::Or, 1 << (index % 64));
+}
+
+#[inline(always)]
+pub fn clear_end(heap: &impl Pages, position: u64) {
+    let (word, bit) = word_and_bit(heap, position, Mark::End);
+    let old = heap.cx().send(word, Update::And, !bit);
+    debug_assert!(old.is_none_or(|old| old & bit != 0), "an extent has no end mark");
 }
 
 /// Returns whether the mark was set.
 #[inline(always)]
-pub fn clear(heap: &impl Pages, position: u64, mark: Mark) -> bool {
-    let (word, bit) = word_and_bit(heap, position, mark);
+pub fn clear_start(heap: &impl Pages, position: u64) -> bool {
+    let (word, bit) = word_and_bit(heap, position, Mark::Start);
     heap.cx().fetch_and(word, !bit, Order::Relaxed) & bit != 0
 }
 
@@ -101,6 +109,9 @@ pub fn clear_guide(heap: &impl Pages, page: Page) {
 /// Goes through those of a page's words that have marks.
 pub struct Reader {
     pub page: Page,
+    /// Where the page's words of marks start, and how many there are. Its guide follows them.
+    marks: u32,
+    count: u32,
     /// The first word that `pending` is about.
     base: u32,
     /// What is left of the current guide word.
@@ -110,43 +121,54 @@ pub struct Reader {
 impl Reader {
     #[inline(always)]
     pub fn new(heap: &impl Pages, page: Page, offset: u32) -> Self {
+        let (marks, count) =
+            (heap.geometry().mark_word(page, 0), heap.geometry().mark_words_per_page());
         let index = offset / MARKS_PER_WORD;
-        let guide = heap.cx().load(heap.geometry().guide_word(page, index / 64), Order::Relaxed);
-        Self { page, base: index / 64 * 64, pending: guide & u64::MAX << (index % 64) }
+        let guide = heap.cx().load(marks + count + index / 64, Order::Relaxed);
+        Self {
+            page,
+            marks,
+            count,
+            base: index / 64 * 64,
+            pending: guide & u64::MAX << (index % 64),
+        }
     }
 
     /// For a page that has no marks.
     #[inline(always)]
-    pub fn finished(heap: &impl Pages, page: Page) -> Self {
-        Self { page, base: heap.geometry().mark_words_per_page(), pending: 0 }
+    pub fn finished(page: Page) -> Self {
+        Self { page, marks: 0, count: 0, base: 0, pending: 0 }
     }
 
     /// The offset of a word's first quantum, and the word. A holder, which alone could set marks,
     /// takes the words that it finds blank out of the guide.
     #[inline(always)]
     pub fn next(&mut self, heap: &impl Pages, is_holder: bool) -> Option<(u32, u64)> {
-        let (cx, geometry) = (heap.cx(), heap.geometry());
+        let cx = heap.cx();
         loop {
             if self.pending == 0 {
                 self.base += 64;
-                if self.base >= geometry.mark_words_per_page() {
+                if self.base >= self.count {
                     return None;
                 }
-                self.pending =
-                    cx.load(geometry.guide_word(self.page, self.base / 64), Order::Relaxed);
+                self.pending = cx.load(self.guide_word(), Order::Relaxed);
                 continue;
             }
-            let bit = counts::trailing_zeros(self.pending);
+            let index = self.base + counts::trailing_zeros(self.pending);
             self.pending &= self.pending - 1;
-            let word = cx.load(geometry.mark_word(self.page, self.base + bit), Order::Relaxed);
+            let word = cx.load(self.marks + index, Order::Relaxed);
             if word != 0 {
-                return Some(((self.base + bit) * MARKS_PER_WORD, word));
+                return Some((index * MARKS_PER_WORD, word));
             }
             if is_holder {
-                let guide = geometry.guide_word(self.page, self.base / 64);
-                cx.fetch_and(guide, !(1 << bit), Order::Relaxed);
+                cx.send(self.guide_word(), Update::And, !(1 << (index % 64)));
             }
         }
+    }
+
+    #[inline(always)]
+    fn guide_word(&self) -> u32 {
+        self.marks + self.count + self.base / 64
     }
 }
 

@@ -7,9 +7,10 @@ use core::ptr::NonNull;
 
 use super::ScatterConfig;
 use super::layout::class::QUANTUM;
-use super::layout::geometry::{Geometry, Page};
+use super::layout::geometry::{Geometry, PAGE_WORDS, Page};
 use super::layout::state::{Change, State};
-use crate::platform::{Alone, Context, InMemory, Order, Together};
+use crate::platform::sealed::Sealed;
+use crate::platform::{Alone, Context, InMemory, Order, Together, Update, opaque};
 
 /// One thread's access to a heap. A trait, so that functions can take it without naming two types.
 pub trait Pages {
@@ -25,11 +26,11 @@ pub trait Pages {
         View::new(Alone(self.cx()), self.geometry())
     }
 
-    /// A copy to lend to a function that is not inlined. Lending the original would make the hot
-    /// path keep it in memory.
+    /// A copy for the end of the hot path, or to lend to a function that is not inlined. Lending the
+    /// original would make the hot path keep it in memory.
     #[inline(always)]
     fn parked(&self) -> View<Self::Context, Self::Config> {
-        View::new(self.cx(), self.geometry())
+        View::new(self.cx().reread(), self.geometry())
     }
 
     #[inline(always)]
@@ -46,6 +47,27 @@ pub trait Pages {
     #[inline(always)]
     fn change(&self, page: Page, change: Change, order: Order) -> State {
         State(self.cx().fetch_add(self.geometry().state_word(page), change.0, order))
+    }
+
+    /// Sends one update to the states of some pages of a zone, each of which has the bits `known`.
+    #[inline(always)]
+    fn send_to_states(&self, first: Page, count: u32, update: Update, operand: u64, known: u64) {
+        let (cx, mut word, mut left) = (self.cx(), self.geometry().state_word(first), count);
+        let send = |word: u32, place: u32| {
+            let old = cx.skip(word).send(place * PAGE_WORDS, update, operand);
+            debug_assert!(old.is_none_or(|old| old & known == known));
+        };
+        while left > 0 {
+            // Written out eight times, it takes a fifth of the instructions.
+            let step = if left >= 8 {
+                (0..8).for_each(|place| send(word, place));
+                8
+            } else {
+                send(word, 0);
+                1
+            };
+            (word, left) = (word + step * PAGE_WORDS, opaque(left - step));
+        }
     }
 
     #[inline(always)]

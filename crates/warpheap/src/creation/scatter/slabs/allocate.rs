@@ -7,6 +7,7 @@ use super::reservation::{self, Reservation};
 use super::search::{self, Request};
 use super::slots::{self, Claim};
 use super::tickets::{self, Ticket};
+use crate::creation::scatter::index::sets::{self, Sought};
 use crate::creation::scatter::layout::class::Class;
 use crate::creation::scatter::layout::geometry::Page;
 use crate::creation::scatter::layout::state::Tag;
@@ -55,19 +56,17 @@ pub fn try_allocate(
     layout: Layout,
 ) -> (Option<NonNull<u8>>, Pending) {
     let cx = heap.cx();
-    let ticket = if lanes.is_single() {
-        Ticket { lanes, ..tickets::draw_alone(&heap.alone(), class) }
-    } else {
-        tickets::draw(heap, lanes, class)
-    };
+    let mut request = Request::new(class, layout, tickets::draw(heap, lanes, class));
     // Outside any loop, so that the compiler hoists none of the rare work above it.
     let mut found = Reservation::NONE;
-    if ticket.lanes.is_led_by(cx.lane()) {
-        found = search::try_column(heap, &Request::new(class, layout, ticket));
+    if request.ticket.lanes.is_led_by(cx.lane()) {
+        found = search::try_column(heap, &mut request);
     }
+    let Request { class, ticket, .. } = request;
+    let heap = &heap.parked();
     let (latest, collided) = attempt(heap, lanes, ticket.lanes, class, found);
     let is_done = cx.ballot(lanes, !latest.serves(heap, ticket.lanes) | collided).is_empty();
-    let block = is_done.then(|| slot_at(heap, latest.page, class, latest.claim.slot));
+    let block = is_done.then(|| slots::block(heap, latest.page, class, latest.claim.slot));
     (
         block,
         Pending { lanes, ticket, latest, excess: found.excess, _in_memory: InMemory::default() },
@@ -81,6 +80,20 @@ impl Attempt {
     }
 }
 
+/// Takes a slot for this lane alone, if the sets lead to one. Empty pages count below `limit`.
+#[inline(never)]
+pub fn allocate_anywhere(
+    heap: &impl Pages,
+    tag: Tag,
+    limit: u32,
+    choice: u32,
+) -> Option<NonNull<u8>> {
+    let _together = heap.together();
+    let page = sets::find(heap, tag, Sought::Any, heap.geometry().page_count(), choice)
+        .or_else(|| sets::find(heap, tag, Sought::Empty, limit, 0))?;
+    allocate_in(heap, page, tag)
+}
+
 /// Takes a slot of one particular page, for this lane alone.
 #[inline(never)]
 pub fn allocate_in(heap: &impl Pages, page: Page, tag: Tag) -> Option<NonNull<u8>> {
@@ -89,12 +102,6 @@ pub fn allocate_in(heap: &impl Pages, page: Page, tag: Tag) -> Option<NonNull<u8
     let (claim, _) = slots::claim_in_turn(heap, found, 0, class.slots);
     (found.slots > 0)
         .then(|| settle(heap, (lane, lane), &class, &Attempt { page, slots: 1, claim }))
-}
-
-#[inline(always)]
-fn slot_at(heap: &impl Pages, page: Page, class: Class, slot: u32) -> NonNull<u8> {
-    let page_start = (page.0 as usize) << heap.geometry().page_shift();
-    heap.block_at(page_start + class.slot_offset(slot, heap.geometry().page_bytes()) as usize)
 }
 
 /// Shares what the leader of `group` has `found`, and claims the likeliest slots for it. Also tells
@@ -109,10 +116,8 @@ fn attempt(
 ) -> (Attempt, bool) {
     let cx = heap.cx();
     let reservation = found.shared(cx, lanes, group.leader());
-    let sent = found.unpublished.send(heap, reservation.page);
     let (claim, collided) =
         slots::claim_in_turn(heap, reservation, group.rank(cx.lane()), class.slots);
-    found.unpublished.pass_on(heap, reservation.page, sent);
     // A shuffle orders nothing, so this passes the leaders' acquires on.
     cx.sync(lanes);
     (Attempt { page: reservation.page, slots: reservation.slots, claim }, collided)
@@ -123,12 +128,13 @@ fn attempt(
 pub fn persevere(heap: &impl Pages, layout: Layout, pending: &mut Pending) -> Option<NonNull<u8>> {
     let mut request = Request::new(heap.geometry().class_of(layout)?, layout, pending.ticket);
     keep_in_memory(&mut request);
+    request.has_climbed = (pending.latest.slots == 0) & (pending.excess == 0);
     reservation::withdraw(heap, pending.latest.page, pending.excess);
     let mut goes_on = !pending.latest.serves(heap, pending.ticket.lanes);
     let mut searching = heap.cx().ballot(pending.lanes, goes_on);
     while goes_on {
         request.ticket.lanes = request.ticket.lanes & searching;
-        attempt_again(heap, searching, &request, &mut pending.latest);
+        attempt_again(heap, searching, &mut request, &mut pending.latest);
         goes_on = !pending.latest.serves(heap, request.ticket.lanes) & (pending.latest.slots > 0);
         searching = heap.cx().ballot(searching, goes_on);
     }
@@ -139,12 +145,12 @@ pub fn persevere(heap: &impl Pages, layout: Layout, pending: &mut Pending) -> Op
 }
 
 #[inline(never)]
-fn attempt_again(heap: &impl Pages, lanes: Lanes, request: &Request, latest: &mut Attempt) {
+fn attempt_again(heap: &impl Pages, lanes: Lanes, request: &mut Request, latest: &mut Attempt) {
     let mut found = Reservation::NONE;
     if request.ticket.lanes.is_led_by(heap.cx().lane()) {
         found = search::find_slots(heap, request);
     }
-    (*latest, _) = attempt(heap, lanes, request.ticket.lanes, request.class, found.published());
+    (*latest, _) = attempt(heap, lanes, request.ticket.lanes, request.class, found);
 }
 
 #[inline(never)]
@@ -155,5 +161,5 @@ fn settle(
     attempt: &Attempt,
 ) -> NonNull<u8> {
     let slot = slots::settle_claims(heap, lanes, attempt.page, class.slots, attempt.claim);
-    slot_at(heap, attempt.page, *class, slot)
+    slots::block(heap, attempt.page, *class, slot)
 }

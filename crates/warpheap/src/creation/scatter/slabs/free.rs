@@ -12,13 +12,14 @@ use crate::platform::{Context, Lanes};
 /// Frees the slot of each of `lanes`, after a release.
 #[inline(always)]
 pub fn free(heap: &impl Pages, lanes: Lanes, block: NonNull<u8>, class: Class) {
-    let (geometry, offset) = (heap.geometry(), block.addr().get() - heap.cx().data().addr());
+    let (cx, geometry) = (heap.cx(), heap.geometry());
+    let offset = block.addr().get() - cx.data().addr();
     let page = Page((offset >> geometry.page_shift()) as u32);
     let slot = class.slot_at(offset as u32 & (geometry.page_bytes() - 1), geometry.page_bytes());
     let cleared = if lanes.is_single() {
-        clear(&heap.alone(), Lanes::ALONE, page, slot, (block, class))
+        clear(&heap.alone(), Lanes::ALONE, page, slot, class)
     } else {
-        clear(heap, lanes, page, slot, (block, class))
+        clear(heap, lanes, page, slot, class)
     };
     if let Some(slots) = cleared {
         reservation::return_slots(heap, page, slots);
@@ -27,18 +28,11 @@ pub fn free(heap: &impl Pages, lanes: Lanes, block: NonNull<u8>, class: Class) {
 
 /// Clears each lane's slot bit. One lane of each page learns how many that page got back.
 #[inline(always)]
-fn clear(
-    heap: &impl Pages,
-    lanes: Lanes,
-    page: Page,
-    slot: u32,
-    (block, class): (NonNull<u8>, Class),
-) -> Option<u32> {
+fn clear(heap: &impl Pages, lanes: Lanes, page: Page, slot: u32, class: Class) -> Option<u32> {
     let cx = heap.cx();
     let group = cx.peers(lanes, page.0);
-    if let Some(steps) = slots::clear(heap, lanes, group, page, slot) {
-        // Slots count down, so this is the block of the lane that many steps on.
-        cx.reject_free(block.addr().get() - (steps * class.slot_bytes) as usize);
+    if let Some(missing) = slots::clear(heap, lanes, group, page, slot) {
+        cx.reject_free(slots::block(&heap.parked(), page, class, missing).addr().get());
     }
     // Passes every cleared bit on to the lane that releases them.
     cx.sync(lanes);

@@ -19,20 +19,10 @@ pub struct Reservation {
     pub turn: u32,
     /// What the lane that reserved has added to the count beyond that, and must withdraw.
     pub excess: u32,
-    /// What that lane has yet to publish.
-    pub unpublished: Move,
 }
 
 impl Reservation {
-    pub const NONE: Self =
-        Self { page: Page(0), slots: 0, turn: 0, excess: 0, unpublished: Move::NONE };
-
-    /// The same, with the compiler told that nothing is left to publish.
-    #[inline(always)]
-    pub fn published(self) -> Self {
-        debug_assert!(self.excess == 0 && self.unpublished == Move::NONE);
-        Self { excess: 0, unpublished: Move::NONE, ..self }
-    }
+    pub const NONE: Self = Self { page: Page(0), slots: 0, turn: 0, excess: 0 };
 
     /// The reservation that lane `from` has. It is for a warp at most, and pages are fewer than 2^26.
     #[inline(always)]
@@ -47,59 +37,69 @@ impl Reservation {
     }
 }
 
-/// Reserves up to `wanted` slots, at most a page's, making the page a slab first if it is empty.
-/// `seen` is what its state was or is guessed to be. The reservation has no slots if the page is
-/// full or has another use.
+/// What an addition to a page's count found.
+#[derive(Clone, Copy)]
+pub struct Arrival {
+    old: State,
+    has_opened: bool,
+}
+
+/// The slots, up to `wanted`, that an arrival has reserved. There are none if the page was full or
+/// had another use.
 #[inline(always)]
-pub fn reserve(
+pub fn reserved(
     heap: &impl Pages,
     page: Page,
-    seen: State,
+    arrival: Arrival,
     class: Class,
     wanted: u32,
 ) -> Reservation {
-    let Some((old, new)) = arrive(heap, page, seen, class, wanted) else {
-        return Reservation::NONE;
-    };
+    let Arrival { old, has_opened } = arrival;
     // The visitors of a page that was empty hold nothing, and will leave.
-    let earlier = if old.is_empty() { 0 } else { old.count() };
+    let earlier = if has_opened { 0 } else { old.count() };
     // Without its high bits, which only a crowd of visitors sets, it suits `divide_small`.
     let turn = (earlier + old.frees()) % (1 << 19);
     let margin = if old.frees() == 0 { 0 } else { class.slots / 8 };
-    if old.is_slab_of(class.tag) & (new.count() + margin < class.slots) {
+    if old.is_slab_of(class.tag) & (earlier + wanted + margin < class.slots) {
         // The usual case: there is room to spare, so no set changes.
         return Reservation { page, slots: wanted, turn, ..Reservation::NONE };
     }
     cold_path();
-    let room = if new.is_slab_of(class.tag) { class.slots.saturating_sub(earlier) } else { 0 };
-    let excess = wanted.saturating_sub(room);
-    Reservation { page, slots: wanted - excess, turn, excess, unpublished: Move::between(old, new) }
+    let is_own = has_opened | old.is_slab_of(class.tag);
+    let excess =
+        wanted.saturating_sub(if is_own { class.slots.saturating_sub(earlier) } else { 0 });
+    let moved = match has_opened {
+        true => Move::opening(class.tag, old.count() + wanted < class.slots),
+        false => Move::adding(old, wanted),
+    };
+    moved.publish(heap, page);
+    Reservation { page, slots: wanted - excess, turn, excess }
 }
 
-/// Adds to the page's count, unless that is plainly useless, and returns the states before and after.
+/// Adds `wanted`, at most a page's slots, to the page's count, unless that is plainly useless. An
+/// empty page becomes a slab. `seen` is what its state was or is guessed to be.
 #[inline(always)]
-fn arrive(
+pub fn arrive(
     heap: &impl Pages,
     page: Page,
     mut seen: State,
     class: Class,
     wanted: u32,
-) -> Option<(State, State)> {
+) -> Option<Arrival> {
     let (word, change) = (heap.geometry().state_word(page), Change::arrive(wanted));
     // Acquire, both ways: the page may have held other blocks, whose slot bits were elsewhere.
     // Opening comes first, because a stream of additions would starve a compare-exchange.
-    while seen.is_empty() & !seen.has(HELD) {
+    if seen.is_empty() & !seen.has(HELD) {
         let opened = seen.opened(class.tag, class.slots).after(change);
         match heap.cx().compare_exchange(word, seen.0, opened.0, Order::Acquire) {
-            Ok(()) => return Some((seen, opened)),
+            Ok(()) => return Some(Arrival { old: seen, has_opened: true }),
             Err(now) => seen = State(now),
         }
     }
     if !seen.is_slab_of(class.tag) || seen.count() >= class.slots {
         return None;
     }
-    let found = heap.change(page, change, Order::Acquire);
-    Some((found, found.after(change)))
+    Some(Arrival { old: heap.change(page, change, Order::Acquire), has_opened: false })
 }
 
 /// Takes back what a reservation added in excess.
@@ -113,7 +113,7 @@ pub fn withdraw(heap: &impl Pages, page: Page, excess: u32) {
         watch::settle(heap, page, old, new);
         // Visitors can make a slab look full, to the gap tree too.
         if old.has(WATCHED) & old.is_full_slab() & !new.is_full_slab() {
-            watch::report_room(heap.parked(), page);
+            watch::report_room(heap.parked(), page, false);
         }
     }
 }
@@ -132,8 +132,8 @@ pub fn return_slots(heap: &impl Pages, page: Page, slots: u32) {
     }
     cold_path();
     let (moved, _) = watch::depart(heap, page, old, new);
-    moved.pass_on(heap, page, moved.send(heap, page));
+    moved.publish(heap, page);
     if old.has(WATCHED) {
-        watch::report_room(heap.parked(), page);
+        watch::report_room(heap.parked(), page, true);
     }
 }

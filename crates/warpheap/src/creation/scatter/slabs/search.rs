@@ -7,30 +7,36 @@
 use core::alloc::Layout;
 use core::hint::cold_path;
 
-use super::reservation::{Reservation, reserve, withdraw};
+use super::reservation::{Reservation, arrive, reserved, withdraw};
 use super::tickets::{self, Ticket};
-use crate::creation::scatter::index::sets::{self, Move, Sought};
+use crate::creation::scatter::index::sets::{self, Halves, Sought};
+use crate::creation::scatter::index::waiting;
 use crate::creation::scatter::layout::bits::{low_bits, next_set, scramble};
 use crate::creation::scatter::layout::class::{Class, last_byte};
-use crate::creation::scatter::layout::geometry::{FAN, Page, ROWS};
+use crate::creation::scatter::layout::geometry::{FAN, Node, Page, REGION, ROWS};
 use crate::creation::scatter::layout::state::{State, Tag};
-use crate::creation::scatter::pages::Pages;
-use crate::platform::{Context, InMemory, Order, opaque};
+use crate::creation::scatter::pages::{Pages, View};
+use crate::platform::sealed::Sealed;
+use crate::platform::{Context, InMemory, Lanes, Order, keep_in_memory, late_zero};
 
 /// Scales a request's share of a page to the number of a zone's pages that other warps like it are
 /// probably opening at the same moment.
 const RIVALS_PER_SHARE: u32 = 2 * FAN;
 /// How many pages that the sets name are tried.
-const MOST_TRIES: u32 = if cfg!(test) { 2 } else { 64 };
+const MOST_TRIES: u32 = if cfg!(test) { 2 } else { 12 };
+/// The last empty pages are those in the top one part in this many of the heap.
+const LAST_SHARE: u32 = 16;
+/// How often a crowd asks again, when they name none.
+const PATIENCE: u32 = 2;
 
-/// How far a climb has got.
+/// A climb moves its ticket's start up the column. This is the rest of its state.
+#[derive(Default)]
 struct Climb {
-    /// The page in the current zone that is looked at first.
-    at: Page,
-    /// The zone's pages that have disappointed.
+    /// The current zone's pages that have disappointed.
     tried: u32,
     /// Whether it has left its column for a zone with holes, which it does once.
     has_strayed: bool,
+    is_over: bool,
 }
 
 /// What a ticket's lanes are looking for.
@@ -39,37 +45,63 @@ pub struct Request {
     /// The size of the leader's block.
     bytes: u32,
     pub ticket: Ticket,
+    /// Whether the ticket's column is known to have nothing.
+    pub has_climbed: bool,
     _in_memory: InMemory,
 }
 
 impl Request {
     #[inline(always)]
     pub fn new(class: Class, layout: Layout, ticket: Ticket) -> Self {
-        Self { class, bytes: last_byte(layout) as u32 + 1, ticket, _in_memory: InMemory::default() }
+        Self {
+            class,
+            bytes: last_byte(layout) as u32 + 1,
+            ticket,
+            has_climbed: false,
+            _in_memory: InMemory::default(),
+        }
     }
 }
 
 /// Tries the pages of the column, until one has added to its count.
 #[inline(always)]
-pub fn try_column(heap: &impl Pages, request: &Request) -> Reservation {
-    let mut climb = Climb::new(request.ticket);
-    while let Some((page, seen)) = climb.next(heap, request) {
-        let reservation = reserve(heap, page, seen, request.class, request.ticket.lanes.count());
-        if reservation.slots + reservation.excess > 0 {
-            return reservation;
+pub fn try_column(heap: &impl Pages, request: &mut Request) -> Reservation {
+    let mut climb = Climb::default();
+    loop {
+        let (class, wanted) = (request.class, request.ticket.lanes.count());
+        if let Some((page, is_slab)) = climb.step(heap, request)
+            && let Some(arrival) = arrive(heap, page, guess(is_slab, class), class, wanted)
+        {
+            return reserved(heap, page, arrival, class, wanted);
         }
+        cold_path();
+        if climb.is_over {
+            return Reservation::NONE;
+        }
+        let zero = late_zero(request.ticket.start().0);
+        request.class.tag.0 |= zero;
+        request.class.slots |= zero;
+        request.ticket.source |= zero;
+        request.ticket.lanes = Lanes::from_mask(request.ticket.lanes.mask() | zero);
     }
-    Reservation::NONE
 }
 
 /// Reserves from one slot to one for each of the ticket's lanes, or none.
 #[inline(never)]
-pub fn find_slots(heap: &impl Pages, request: &Request) -> Reservation {
-    let (mut climb, mut tries) = (Climb::new(request.ticket), 0);
-    while let Some((page, seen)) = next_page(heap, request, &mut climb, &mut tries) {
-        let reservation = try_page(heap, page, seen, &request.class, request.ticket.lanes.count());
+pub fn find_slots(heap: &impl Pages, request: &mut Request) -> Reservation {
+    let mut hunt = Hunt {
+        climb: Climb { is_over: request.has_climbed, ..Climb::default() },
+        tries: 0,
+        page: Page(0),
+        seen: State::EMPTY,
+        _in_memory: InMemory::default(),
+    };
+    keep_in_memory(&mut hunt);
+    while !hunt.climb.is_over && hunt.climb_on(heap, request) || hunt.ask_again(heap, request) {
+        let wanted = request.ticket.lanes.count();
+        let reservation = try_page(heap, hunt.page, hunt.seen, &request.class, wanted);
         if reservation.slots > 0 {
-            if tries > 0 {
+            if hunt.tries > 0 {
                 tickets::redirect(heap, request.class, request.ticket, reservation.page);
             }
             return reservation;
@@ -78,39 +110,89 @@ pub fn find_slots(heap: &impl Pages, request: &Request) -> Reservation {
     Reservation::NONE
 }
 
-/// The next page of the column, or else one that the sets name, which counts as a try.
-#[inline(never)]
-fn next_page(
-    heap: &impl Pages,
-    request: &Request,
-    climb: &mut Climb,
-    tries: &mut u32,
-) -> Option<(Page, State)> {
-    let _together = heap.together();
-    if *tries == 0
-        && let Some(found) = climb.next(heap, request)
-    {
-        return Some(found);
-    }
-    // Low pages come first, so that high ones drain. The choice widens while rivals win.
-    let choices = request.ticket.scatter().max(1) << (2 * *tries).min(8);
-    let choices = choices.min(2 * ROWS * heap.geometry().row_pages());
-    let seed = heap.cx().thread() as u32 ^ request.ticket.start().0 << 8 ^ *tries << 24;
-    *tries += 1;
-    if *tries > MOST_TRIES {
-        return None;
-    }
-    let is_alone = request.ticket.is_calm() && *tries == 1;
-    let choice = if is_alone { 0 } else { scramble(seed) & (choices - 1) };
-    let page = match ask_sets(heap, request, choice) {
-        None if choice != 0 => ask_sets(heap, request, 0),
-        found => found,
-    }?;
-    // Looking first keeps a crowd from inflating the counts of the last few pages.
-    Some((page, heap.state(page, Order::Relaxed)))
+/// A search that the first try has not ended.
+struct Hunt {
+    climb: Climb,
+    /// How often it has asked the sets.
+    tries: u32,
+    /// The page to try next, and its probable state.
+    page: Page,
+    seen: State,
+    _in_memory: InMemory,
 }
 
-/// Reserves slots, and leaves nothing to withdraw or to publish.
+impl Hunt {
+    /// Moves on to the column's next page, if it has one.
+    #[inline(never)]
+    fn climb_on(&mut self, heap: &impl Pages, request: &mut Request) -> bool {
+        let _together = heap.together();
+        while !self.climb.is_over {
+            if let Some((page, is_slab)) = self.climb.step(heap, request) {
+                (self.page, self.seen) = (page, guess(is_slab, request.class));
+                return true;
+            }
+        }
+        false
+    }
+
+    /// Moves on to a page that the sets name, unless it is time to give up.
+    #[inline(never)]
+    fn ask_again(&mut self, heap: &impl Pages, request: &Request) -> bool {
+        let _together = heap.together();
+        while self.tries < MOST_TRIES {
+            // Low pages come first, so that high ones drain. The choice widens while rivals win.
+            let choices = request.ticket.scatter().max(1) << (2 * self.tries).min(8);
+            self.tries += 1;
+            if self.ask_sets(heap, request, choices.min(2 * ROWS * heap.geometry().row_pages())) {
+                return true;
+            }
+            // An extent may close a slab of another class, which then runs short in its turn. So a
+            // crowd waits a little for its own frees, and for flips that have yet to land.
+            if self.tries > PATIENCE || heap.cx().crowd() < FAN * FAN || waiting::is_overrun(heap) {
+                break;
+            }
+            heap.cx().pause(self.tries * 512);
+        }
+        false
+    }
+
+    /// Looks for a page with room, among the lowest `choices`, a power of two.
+    #[inline(never)]
+    fn ask_sets(&mut self, heap: &impl Pages, request: &Request, choices: u32) -> bool {
+        let is_crowd = request.ticket.scatter() > FAN * FAN / 4;
+        let is_starving = self.tries > MOST_TRIES * 2 / 3;
+        let mut steps = 0b1101 | u32::from(is_crowd | is_starving) << 1;
+        while steps != 0 {
+            let (geometry, batch) =
+                (heap.geometry(), request.ticket.batch(request.class) + self.tries);
+            let (own, all) =
+                (scramble(heap.cx().thread() as u32 ^ scramble(batch)), geometry.page_count());
+            let limit = geometry.slab_limit(request.class, request.bytes);
+            let (sought, limit, choice) = match steps.trailing_zeros() {
+                0 => (Sought::Inviting, all, own & (choices - 1)),
+                // A crowd would spend longer on the last holes of slabs than they are worth. A
+                // batch agrees on an empty page, or a rush would open one for each of its warps.
+                1 if !is_starving => (
+                    Sought::Empty,
+                    limit.min(geometry.first_scarce_page()),
+                    scramble(batch) & (choices - 1),
+                ),
+                2 if is_crowd => (Sought::Any, all, own & (2 * ROWS * geometry.row_pages() - 1)),
+                2 => (Sought::Any, all, own & (choices - 1)),
+                _ => (Sought::Empty, limit, scramble(batch) & (choices - 1)),
+            };
+            steps &= steps - 1;
+            if let Some(page) = sets::find(heap, request.class.tag, sought, limit, choice) {
+                // Looking first keeps a crowd from inflating the counts of the last few pages.
+                (self.page, self.seen) = (page, heap.state(page, Order::Relaxed));
+                return true;
+            }
+        }
+        false
+    }
+}
+
+/// Reserves slots, and leaves nothing to withdraw.
 #[inline(never)]
 pub fn try_page(
     heap: &impl Pages,
@@ -120,92 +202,85 @@ pub fn try_page(
     wanted: u32,
 ) -> Reservation {
     let _together = heap.together();
-    let mut reservation = reserve(heap, page, seen, *class, wanted);
-    sets::publish(heap, page, core::mem::replace(&mut reservation.unpublished, Move::NONE));
+    let Some(arrival) = arrive(heap, page, seen, *class, wanted) else { return Reservation::NONE };
+    let mut reservation = reserved(heap, page, arrival, *class, wanted);
     withdraw(heap, page, core::mem::take(&mut reservation.excess));
     reservation
 }
 
-/// A page with room for a class. A crowd would spend longer on the last holes of slabs than they are
-/// worth, so it takes an empty page first.
-#[inline(never)]
-fn ask_sets(heap: &impl Pages, request: &Request, choice: u32) -> Option<Page> {
-    let is_crowd = request.ticket.scatter() > FAN * FAN / 4 && !request.ticket.is_calm();
-    let (mut kinds, mut found) = (0b111u32, None);
-    while kinds != 0 && found.is_none() {
-        let sought = match (kinds.trailing_zeros(), is_crowd) {
-            (0, _) => Sought::Roomy,
-            (1, true) | (2, false) => Sought::Empty,
-            _ => Sought::Any,
-        };
-        let limit = match sought {
-            Sought::Empty => heap.geometry().slab_limit(request.class, request.bytes),
-            _ => heap.geometry().page_count(),
-        };
-        found = sets::find(heap, request.class.tag, sought, limit, choice);
-        kinds &= kinds - 1;
+impl Climb {
+    /// The best untried page of the current zone, and whether it is a slab. Without one, it moves on.
+    #[inline(always)]
+    fn step(&mut self, heap: &impl Pages, request: &mut Request) -> Option<(Page, bool)> {
+        let (Request { class, ticket, .. }, at) = (&*request, request.ticket.start());
+        let used = sets::read(heap, Tag::NONE, at.zone()).low;
+        let room = sets::read(heap, class.tag, at.zone());
+        let others = if ticket.scatter() == 0 { room.high } else { !used & low_bits(FAN) };
+        let usable = (room.low | others) & !self.tried;
+        // Holes come before fresh pages. When few pages are left, other tickets are on their way
+        // to them, and only the ticket's own is worth trying.
+        let uncrowded = usable.count_ones() * class.slots > ticket.lanes.count() * RIVALS_PER_SHARE;
+        let fresh = if uncrowded { usable } else { usable & at.bit() };
+        let candidates = if usable & room.high != 0 { usable & room.high } else { fresh };
+        if candidates == 0 {
+            cold_path();
+            let above = Page(at.0 + ticket.scatter().max(FAN));
+            let end = heap.geometry().page_count().min(2 * ROWS * ticket.scatter());
+            (self.tried, self.is_over) = (0, above.zone().first_page().0 >= end);
+            if !self.is_over {
+                request.ticket.move_to(above);
+            }
+            return None;
+        }
+        let page = Page(at.zone().first_page().0 + next_set(candidates, at.0 % FAN));
+        self.tried |= page.bit();
+        let is_slab = (room.low | room.high) & page.bit() != 0;
+        (is_slab || self.may_open(heap, request, page, used == 0)).then_some((page, is_slab))
     }
-    found
+
+    /// Decides about an empty page, and moves on if another place is better.
+    #[inline(always)]
+    fn may_open(
+        &mut self,
+        heap: &impl Pages,
+        request: &mut Request,
+        page: Page,
+        is_first: bool,
+    ) -> bool {
+        let (Request { class, bytes, ticket, .. }, zero) = (&*request, late_zero(page.0));
+        let heap = &View::new(heap.cx(), &heap.geometry().after(zero));
+        if page.0 >= heap.geometry().row_pages() {
+            cold_path();
+            let (geometry, district) = (heap.geometry(), page.zone().parent());
+            let is_scarce = page.0 >= geometry.first_scarce_page();
+            let node = if is_scarce { Node { level: REGION, index: 0 } } else { district };
+            let Halves { low: inviting, high: holed } = sets::read(heap, class.tag, node);
+            // Beyond the first row, holes come before fresh pages even if they are further away.
+            if (inviting & holed != 0) & !is_scarce & !self.has_strayed {
+                let zone = district.child(next_set(inviting & holed, page.zone().index % FAN));
+                request.ticket.move_to(Page(zone.first_page().0 + ticket.start().0 % FAN));
+                (self.tried, self.has_strayed) = (0, true);
+                return false;
+            }
+            // A class with holes leaves scarce pages to those that have none. A class with any room
+            // leaves them the very last.
+            let is_among_last =
+                page.0 + geometry.page_count() / LAST_SHARE >= geometry.page_count();
+            self.is_over = is_scarce & (holed != 0)
+                | is_among_last & (inviting != 0)
+                | (page.0 >= geometry.slab_limit(*class, bytes + zero));
+        }
+        if !self.is_over && is_first && ticket.is_calm(heap, *class) {
+            request.ticket.calm_down(request.class);
+            self.tried = 0;
+            return false;
+        }
+        !self.is_over
+    }
 }
 
-impl Climb {
-    #[inline(always)]
-    fn new(ticket: Ticket) -> Self {
-        Self { at: ticket.start(), tried: 0, has_strayed: false }
-    }
-
-    /// The best untried page of the column, and its probable state.
-    #[inline(always)]
-    fn next(&mut self, heap: &impl Pages, request: &Request) -> Option<(Page, State)> {
-        let (geometry, Request { class, bytes, ticket, .. }) = (heap.geometry(), request);
-        loop {
-            let (zone, first) = (self.at.zone(), self.at.zone().first_page().0);
-            let used = sets::read(heap, Tag::NONE, zone).low;
-            let room = sets::read(heap, class.tag, zone);
-            let is_redirected = ticket.scatter() == 0;
-            let mut empty = if is_redirected { 0 } else { !used & low_bits(FAN) };
-            let inviting = room.low | if is_redirected { room.high } else { 0 };
-            if (first + FAN > geometry.row_pages()) & (empty != 0) {
-                cold_path();
-                let holed = sets::read(heap, class.tag, zone.parent()).high;
-                // Beyond the first row, holes come before fresh pages even if they are further away.
-                if (holed != 0) & (inviting == 0) & !self.has_strayed {
-                    let other = zone.parent().child(next_set(holed, zone.index % FAN));
-                    *self = Self {
-                        at: Page(other.first_page().0 + self.at.0 % FAN),
-                        tried: 0,
-                        has_strayed: true,
-                    };
-                    continue;
-                }
-                empty &=
-                    low_bits(geometry.slab_limit(*class, opaque(*bytes)).saturating_sub(first));
-            }
-            if (used == 0) & ticket.is_calm() {
-                return None;
-            }
-            let usable = (empty | inviting) & !self.tried;
-            // Holes come before fresh pages. When few pages are left, other tickets are on their
-            // way to them, and only the ticket's own is worth trying.
-            let uncrowded =
-                usable.count_ones() * class.slots > ticket.lanes.count() * RIVALS_PER_SHARE;
-            let fresh = if uncrowded { usable } else { usable & self.at.bit() };
-            let candidates = if usable & room.high != 0 { usable & room.high } else { fresh };
-            if candidates != 0 {
-                let page = Page(first + next_set(candidates, self.at.0 % FAN));
-                self.tried |= page.bit();
-                let is_open = inviting & page.bit() != 0;
-                return Some((
-                    page,
-                    if is_open { State::EMPTY.opened(class.tag, 1) } else { State::EMPTY },
-                ));
-            }
-            cold_path();
-            let scatter = opaque(ticket.scatter());
-            (self.at, self.tried) = (Page(self.at.0 + scatter.max(FAN)), 0);
-            if self.at.zone().first_page().0 >= geometry.page_count().min(2 * ROWS * scatter) {
-                return None;
-            }
-        }
-    }
+/// The probable state of a page that the sets call empty, or else a slab with room.
+#[inline(always)]
+fn guess(is_slab: bool, class: Class) -> State {
+    State::EMPTY.opened(if is_slab { class.tag } else { Tag::NONE }, 1)
 }

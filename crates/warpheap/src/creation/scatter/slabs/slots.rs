@@ -1,12 +1,15 @@
 //! The slot bits of a slab. A set bit is a live block.
 
+use core::ptr::NonNull;
+
 use super::reservation::Reservation;
 use crate::creation::scatter::layout::bits::{
     ones, power_of_two_within, scramble, warp_bits, without_lowest,
 };
+use crate::creation::scatter::layout::class::Class;
 use crate::creation::scatter::layout::geometry::Page;
 use crate::creation::scatter::pages::Pages;
-use crate::platform::{Context, Lanes, Order, counts, divide_small};
+use crate::platform::{Context, Lanes, Order, counts, divide_small, highest_bit};
 
 /// A lane's first try at a slot. One lane acts for all that try the same word.
 #[derive(Clone, Copy)]
@@ -91,7 +94,7 @@ fn claim_bits(heap: &impl Pages, page: Page, word: u32, wanted: u64) -> u64 {
 
 /// Clears each lane's slot bit, with one atomic for every stretch of neighbouring slots.
 /// `group` is those of `lanes` that have the same page. If a bit was clear already, the stretch's
-/// leader learns how many slots after its own that is.
+/// leader learns its slot.
 #[inline(always)]
 pub fn clear(heap: &impl Pages, lanes: Lanes, group: Lanes, page: Page, slot: u32) -> Option<u32> {
     let (cx, lane) = (heap.cx(), heap.cx().lane());
@@ -102,10 +105,16 @@ pub fn clear(heap: &impl Pages, lanes: Lanes, group: Lanes, page: Page, slot: u3
     if !stretch.is_led_by(lane) {
         return None;
     }
-    let bits = warp_bits(stretch.count()) << (slot % 64);
-    let missing =
-        bits & !cx.fetch_and(heap.geometry().slot_word(page, slot / 64), !bits, Order::Relaxed);
-    (missing != 0).then(|| counts::trailing_zeros(missing) - slot % 64)
+    let (word, bits) = (heap.geometry().slot_word(page, slot / 64), warp_bits(stretch.count()));
+    let old = cx.fetch_and(word, !(bits << (slot % 64)), Order::Relaxed);
+    let missing = bits as u32 & !(old >> (slot % 64)) as u32;
+    (missing != 0).then(|| slot + highest_bit(missing))
+}
+
+#[inline(always)]
+pub fn block(heap: &impl Pages, page: Page, class: Class, slot: u32) -> NonNull<u8> {
+    let page_start = (page.0 as usize) << heap.geometry().page_shift();
+    heap.block_at(page_start + class.slot_offset(slot, heap.geometry().page_bytes()) as usize)
 }
 
 /// Steps through the words of a slab. An odd stride reaches all of them, and a large one gets out

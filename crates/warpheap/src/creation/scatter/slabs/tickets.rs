@@ -8,12 +8,14 @@
 //! A counter's word has the number in its high half. The low half may redirect one batch to a slab
 //! that a search has found, which spares the rest of the batch that search.
 
-use crate::creation::scatter::layout::bits::{divide, power_of_two_within};
+use core::hint::cold_path;
+
+use crate::creation::scatter::layout::bits::divide;
 use crate::creation::scatter::layout::class::Class;
 use crate::creation::scatter::layout::geometry::{MOST_PAGES, Page};
 use crate::creation::scatter::pages::Pages;
 use crate::platform::sealed::Sealed;
-use crate::platform::{Context, Lanes, Order};
+use crate::platform::{Context, Lanes, Order, Update, highest_bit, shift_left};
 
 /// A class uses one counter for this many threads of the grid.
 const THREADS_PER_COUNTER: u32 = if cfg!(test) { 1 } else { 8192 };
@@ -25,8 +27,10 @@ const CLASSES_SHARING: u32 = 4;
 const THREADS_PER_PAGE: u32 = 32;
 const PAGES_FOR_A_SMALL_GRID: u32 = 64;
 
-/// Nobody else drew from the counter during a trip to memory.
-const CALM: u32 = 1 << 31;
+const COUNTER_SHIFT: u32 = 5;
+/// The lane has no company in its warp, although the grid is large.
+const ALONE: u32 = 1 << 10;
+const NUMBER_SHIFT: u32 = 11;
 
 /// Where a lane starts its search.
 #[derive(Clone, Copy)]
@@ -35,60 +39,90 @@ pub struct Ticket {
     pub lanes: Lanes,
     /// The page to start at, below a byte that names the batch.
     pub place: u32,
-    /// The scatter, below the number of the counter and [`CALM`].
+    /// From the lowest bits: the scatter's length in bits, the counter's index, and for a lane that
+    /// is [`ALONE`] the number that comes after its own.
     pub source: u32,
 }
 
 impl Ticket {
-    /// Whether it has no business opening a slab in a zone that nothing else is in.
+    /// Whether nobody has drawn from its counter since. A large grid says little about the rivals of
+    /// a lane that is alone, which then has no business opening a slab in a new zone.
     #[inline(always)]
-    pub fn is_calm(self) -> bool {
-        self.source & CALM != 0
+    pub fn is_calm(self, heap: &impl Pages, class: Class) -> bool {
+        self.source & ALONE != 0 && {
+            cold_path();
+            let next = heap.cx().load(self.counter_word(heap, class), Order::Relaxed) >> 32;
+            ((next as u32) << NUMBER_SHIFT ^ self.source) >> NUMBER_SHIFT == 0
+        }
+    }
+
+    /// Makes it a ticket of a small grid, which all the calm ones of its class share.
+    #[inline(always)]
+    pub fn calm_down(&mut self, class: Class) {
+        self.move_to(Page(class.tag.0 % PAGES_FOR_A_SMALL_GRID));
+        self.source = (self.counter() << COUNTER_SHIFT) + PAGES_FOR_A_SMALL_GRID.ilog2() + 1;
+    }
+
+    #[inline(always)]
+    fn counter(self) -> u32 {
+        self.source % ALONE >> COUNTER_SHIFT
+    }
+
+    #[inline(always)]
+    fn counter_word(self, heap: &impl Pages, class: Class) -> u32 {
+        heap.geometry().counter_word(class.tag, self.counter())
     }
 
     /// How many pages the crowd's places are scattered over, a power of two. Zero if the ticket was
     /// redirected: it is then good only for slabs that are open already.
     #[inline(always)]
     pub fn scatter(self) -> u32 {
-        self.source % MOST_PAGES
+        1u32.wrapping_shl(self.source) / 2
     }
 
     #[inline(always)]
     pub fn start(self) -> Page {
         Page(self.place % MOST_PAGES)
     }
+
+    #[inline(always)]
+    pub fn move_to(&mut self, start: Page) {
+        self.place = self.place & !(MOST_PAGES - 1) | start.0;
+    }
+
+    /// A number that the tickets of a batch share, and that mostly differs between batches.
+    #[inline(always)]
+    pub fn batch(self, class: Class) -> u32 {
+        (self.place / MOST_PAGES * 64 + self.counter()) << 16 | class.tag.0 << 7
+    }
 }
 
 #[inline(always)]
 pub fn draw(heap: &impl Pages, lanes: Lanes, class: Class) -> Ticket {
-    draw_numbered(heap, lanes, class).0
+    if !lanes.is_single() {
+        return draw_numbered(heap, lanes, class).0;
+    }
+    let (ticket, number) = draw_numbered(&heap.alone(), Lanes::ALONE, class);
+    let alone = if ticket.scatter() > PAGES_FOR_A_SMALL_GRID { ALONE } else { 0 };
+    Ticket { lanes, source: ((number + 1) << NUMBER_SHIFT) + alone + ticket.source, ..ticket }
 }
 
-/// For a lane without company. A large grid says little about its rivals, so it asks the counter.
 #[inline(always)]
-pub fn draw_alone(heap: &impl Pages, class: Class) -> Ticket {
-    let (ticket, word, number) = draw_numbered(heap, Lanes::ALONE, class);
-    let is_calm = ticket.scatter() > PAGES_FOR_A_SMALL_GRID
-        && (heap.cx().load(word, Order::Relaxed) >> 32) as u32 % (1 << 31) == number + 1;
-    Ticket { source: ticket.source | if is_calm { CALM } else { 0 }, ..ticket }
-}
-
-/// The ticket, its counter's word and its number.
-#[inline(always)]
-fn draw_numbered(heap: &impl Pages, lanes: Lanes, class: Class) -> (Ticket, u32, u32) {
+fn draw_numbered(heap: &impl Pages, lanes: Lanes, class: Class) -> (Ticket, u32) {
     let (cx, lane, geometry) = (heap.cx(), heap.cx().lane(), heap.geometry());
-    let (group, crowd) = (cx.peers(lanes, class.tag.0), power_of_two_within(cx.crowd()));
-    let counters = geometry.counters().min(crowd / THREADS_PER_COUNTER);
+    let (group, crowd) = (cx.peers(lanes, class.tag.0), highest_bit(cx.crowd() | 1));
+    let counters = geometry.counters().min((1 << crowd) / THREADS_PER_COUNTER);
     let counters = if group == lanes { counters } else { counters / CLASSES_SHARING }.max(1);
-    let counter = cx.locality() & (counters - 1);
-    let (word, mut drawn) = (geometry.counter_word(class.tag, counter), 0);
+    let (counter, mut drawn) = (cx.locality() & (counters - 1), 0);
     if group.is_led_by(lane) {
+        let word = geometry.counter_word(class.tag, counter);
         drawn = cx.fetch_add(word, u64::from(group.count()) << 32, Order::Relaxed);
     }
-    let scatter = crowd
-        .min(PAGES_FOR_A_SMALL_GRID)
-        .max(crowd >> (class.slots / 4).min(THREADS_PER_PAGE).checked_ilog2().unwrap_or(0))
-        .min(geometry.row_pages());
+    // Like the crowd, these are powers of two, given by their shifts.
+    let sharing = highest_bit((class.slots / 4).clamp(1, THREADS_PER_PAGE));
+    let scatter = (crowd as i32 - sharing as i32)
+        .max(crowd.min(PAGES_FOR_A_SMALL_GRID.ilog2()) as i32)
+        .min(geometry.row_shift() as i32) as u32;
     let drawn = cx.shuffle_word(lanes, drawn, group.leader());
     // Without its top bit, the number cannot wrap around within a group.
     let number = (drawn >> 32) as u32 % (1 << 31) + group.rank(lane);
@@ -101,16 +135,17 @@ fn draw_numbered(heap: &impl Pages, lanes: Lanes, class: Class) -> (Ticket, u32,
     let (name, redirect) = ((batch | 0x80).wrapping_mul(MOST_PAGES), drawn as u32);
     // It may be garbled, or from before the heap shrank.
     let is_redirected = redirect ^ name < geometry.page_count();
-    let place = if is_redirected { redirect } else { name | place & (scatter - 1) };
-    let source = counter * MOST_PAGES + if is_redirected { 0 } else { scatter };
-    (Ticket { lanes, place, source }, word, number)
+    let place =
+        if is_redirected { redirect } else { name | place & !shift_left(u32::MAX, scatter) };
+    let source = (counter << COUNTER_SHIFT) + if is_redirected { 0 } else { scatter + 1 };
+    (Ticket { lanes, place, source }, number)
 }
 
 /// Sends the rest of a ticket's batch to a page.
 #[inline(always)]
-pub fn redirect(heap: &impl Pages, class: Class, ticket: Ticket, page: Page) {
-    let word = heap.geometry().counter_word(class.tag, ticket.source % CALM / MOST_PAGES);
-    let place = ticket.place & !(MOST_PAGES - 1) | page.0;
-    heap.cx().fetch_and(word, u64::MAX << 32, Order::Relaxed);
-    heap.cx().fetch_or(word, place.into(), Order::Relaxed);
+pub fn redirect(heap: &impl Pages, class: Class, mut ticket: Ticket, page: Page) {
+    let word = ticket.counter_word(heap, class);
+    ticket.move_to(page);
+    heap.cx().send(word, Update::And, u64::MAX << 32);
+    heap.cx().send(word, Update::Or, ticket.place.into());
 }
