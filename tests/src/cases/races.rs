@@ -27,7 +27,7 @@ pub fn pages_that_change_class_never_share_a_slot<R: Rig>() {
     assert_eq!(heap.allocator.address_range().len(), 64 * 32768);
     let requests = Requests::among(&[16, 48, 256, 2048, 7952]);
     heap.churn(256, R::scaled(500, 10_000), 0, requests, 0);
-    let (threads, rounds) = (R::scaled(1024, 512 * 256), R::scaled(500, 100));
+    let (threads, rounds) = (R::scaled(1024, 512 * 256), R::scaled(500, 1000));
     // A GPU runs all these threads at once, and the heap has room for one in 130 of them.
     let asked = u64::from(threads) * u64::from(rounds);
     heap.churn(threads, rounds, 0, requests, R::scaled(0, asked - asked / 1000));

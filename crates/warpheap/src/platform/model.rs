@@ -69,6 +69,13 @@ impl ModelMemory {
         Model { memory: self, first_word: 0, locality, crowd }
     }
 
+    /// Each value that was written, with its word.
+    pub fn writes(&self) -> Vec<(u32, u64)> {
+        let books = self.books.lock().unwrap();
+        let words = books.words.iter().zip(&books.histories);
+        words.flat_map(|(word, all)| all[1..].iter().map(|value| (*word, *value))).collect()
+    }
+
     /// The words that are not zero, in order, once the other threads have been joined.
     pub fn settled(&self) -> Vec<(u32, u64)> {
         let books = self.books.lock().unwrap();

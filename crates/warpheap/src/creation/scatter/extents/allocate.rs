@@ -126,8 +126,8 @@ impl Seeker {
     /// Joins the seekers, unless there is plainly no room.
     #[inline(never)]
     fn enter(&mut self, heap: &impl Pages) -> bool {
-        let is_hopeless = (self.search.shape.length > heap.geometry().end())
-            | waiting::is_overrun(heap)
+        let is_hopeless = self.search.shape.length > heap.geometry().end()
+            || waiting::is_overrun(heap)
             || self.search.is_hopeless(heap);
         self.lanes = heap.cx().ballot(self.lanes, !is_hopeless);
         if is_hopeless {

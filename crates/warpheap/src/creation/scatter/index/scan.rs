@@ -186,6 +186,7 @@ impl Scan {
             cx.fence(Order::Acquire);
         }
     }
+
     #[inline(never)]
     fn go_through<const IS_ZONE: bool, const CHOOSES: bool>(
         &mut self,

@@ -19,7 +19,7 @@ pub fn rise(heap: &impl Pages, zone: Node, is_for_a_free: bool) {
     while cx.fetch_or(geometry.node_word(node), news, Order::Release) as u32 & NEWS == 0 {
         match node.level {
             ZONE if is_for_a_free => {
-                _ = cx.send(geometry.shared_word(Shared::Rises), Update::Add, 1)
+                cx.send(geometry.shared_word(Shared::Rises), Update::Add, 1);
             }
             REGION => break,
             _ => {}

@@ -35,23 +35,32 @@ pub enum Call {
     Scan(u32),
 }
 
-/// For each way that a race can go, where the calls that ask for memory got it, thread by thread.
-#[derive(Debug, Default)]
-pub struct Outcomes(BTreeSet<Vec<Option<usize>>>);
+/// What happened in all the ways that a race can go. It shows that a check reaches its path.
+#[derive(Default)]
+pub struct Outcomes {
+    /// Where the calls that ask for memory got it, thread by thread.
+    grants: BTreeSet<Vec<Option<usize>>>,
+    /// Each value that a metadata word was given, with the word.
+    writes: BTreeSet<(u32, u64)>,
+}
 
 impl Outcomes {
-    /// Shows that a check reaches the path that it is about.
     #[track_caller]
     pub fn include(&self, outcome: &[Option<usize>]) -> &Self {
-        assert!(self.0.contains(outcome), "{outcome:?} is not among {:?}", self.0);
+        assert!(self.grants.contains(outcome), "{outcome:?} is not among {:?}", self.grants);
         self
     }
 
     #[track_caller]
     pub fn always_grant(&self, blocks: usize) -> &Self {
         let is_right = |outcome: &Vec<Option<usize>>| outcome.iter().flatten().count() == blocks;
-        assert!(self.0.iter().all(is_right), "{:?}", self.0);
+        assert!(self.grants.iter().all(is_right), "{:?}", self.grants);
         self
+    }
+
+    /// Whether a word was ever given a value with one of these bits.
+    pub fn set(&self, word: u32, bits: u64) -> bool {
+        self.writes.range((word, 0)..(word + 1, 0)).any(|(_, value)| value & bits != 0)
     }
 }
 
@@ -69,9 +78,10 @@ impl Idle {
         let threads: Vec<_> = threads.iter().map(|calls| calls.to_vec()).collect();
         let (start, sink) = (self.clone(), Arc::clone(&results));
         model.check(move || {
-            let (outcome, ending) = run(&start, &threads, stale_loads);
+            let (grants, writes, ending) = run(&start, &threads, stale_loads);
             let (outcomes, endings) = &mut *sink.lock().unwrap();
-            outcomes.0.insert(outcome);
+            outcomes.grants.insert(grants);
+            outcomes.writes.extend(writes);
             endings.insert(ending);
         });
         let (outcomes, endings) = core::mem::take(&mut *results.lock().unwrap());
@@ -85,7 +95,11 @@ impl Idle {
     }
 }
 
-fn run(start: &Idle, threads: &[Vec<Call>], stale_loads: usize) -> (Vec<Option<usize>>, Ending) {
+fn run(
+    start: &Idle,
+    threads: &[Vec<Call>],
+    stale_loads: usize,
+) -> (Vec<Option<usize>>, Vec<(u32, u64)>, Ending) {
     let heap = Arc::new(Racing {
         memory: ModelMemory::new(&start.words, stale_loads),
         geometry: start.geometry,
@@ -102,7 +116,7 @@ fn run(start: &Idle, threads: &[Vec<Call>], stale_loads: usize) -> (Vec<Option<u
     let outcome = got.map(|block| Some(block?.offset)).collect();
     let mut live = heap.live.lock().unwrap().clone();
     live.sort_unstable();
-    (outcome, (heap.memory.settled(), live))
+    (outcome, heap.memory.writes(), (heap.memory.settled(), live))
 }
 
 struct Racing {

@@ -29,6 +29,12 @@ const LAST_SHARE: u32 = 16;
 /// How often a crowd asks again, when they name none.
 const PATIENCE: u32 = 2;
 
+/// The kinds of page that the sets are asked for, in this order.
+const INVITING: u32 = 1;
+const EARLY_EMPTY: u32 = 2;
+const ANY: u32 = 4;
+const LAST_EMPTY: u32 = 8;
+
 /// A climb moves its ticket's start up the column. This is the rest of its state.
 #[derive(Default)]
 struct Climb {
@@ -161,24 +167,25 @@ impl Hunt {
     fn ask_sets(&mut self, heap: &impl Pages, request: &Request, choices: u32) -> bool {
         let is_crowd = request.ticket.scatter() > FAN * FAN / 4;
         let is_starving = self.tries > MOST_TRIES * 2 / 3;
-        let mut steps = 0b1101 | u32::from(is_crowd | is_starving) << 1;
+        let mut steps =
+            INVITING | ANY | LAST_EMPTY | if is_crowd | is_starving { EARLY_EMPTY } else { 0 };
         while steps != 0 {
             let (geometry, batch) =
                 (heap.geometry(), request.ticket.batch(request.class) + self.tries);
             let (own, all) =
                 (scramble(heap.cx().thread() as u32 ^ scramble(batch)), geometry.page_count());
             let limit = geometry.slab_limit(request.class, request.bytes);
-            let (sought, limit, choice) = match steps.trailing_zeros() {
-                0 => (Sought::Inviting, all, own & (choices - 1)),
+            let (sought, limit, choice) = match steps & steps.wrapping_neg() {
+                INVITING => (Sought::Inviting, all, own & (choices - 1)),
                 // A crowd would spend longer on the last holes of slabs than they are worth. A
                 // batch agrees on an empty page, or a rush would open one for each of its warps.
-                1 if !is_starving => (
+                EARLY_EMPTY if !is_starving => (
                     Sought::Empty,
                     limit.min(geometry.first_scarce_page()),
                     scramble(batch) & (choices - 1),
                 ),
-                2 if is_crowd => (Sought::Any, all, own & (2 * ROWS * geometry.row_pages() - 1)),
-                2 => (Sought::Any, all, own & (choices - 1)),
+                ANY if is_crowd => (Sought::Any, all, own & (2 * ROWS * geometry.row_pages() - 1)),
+                ANY => (Sought::Any, all, own & (choices - 1)),
                 _ => (Sought::Empty, limit, scramble(batch) & (choices - 1)),
             };
             steps &= steps - 1;
