@@ -302,7 +302,7 @@ impl Seeker {
         }
     }
 
-    /// A warp that has only lost backs off. A slot may come free meanwhile, which no gap shows.
+    /// A warp that has only lost backs off.
     #[inline(never)]
     fn end_round(&mut self, heap: &impl Pages) {
         let cx = heap.cx();
@@ -312,13 +312,24 @@ impl Seeker {
         if is_good {
             self.backoff.ease();
         } else if is_bad && self.source != Source::None {
-            self.backoff.sleep(heap, self.search.shape.length, self.lanes, self.offer.start as u32);
-            let SlabPages { tag, limit } = self.slab_pages;
-            if limit > 0 {
-                self.block = slabs::allocate_anywhere(heap, tag, limit, self.random(heap));
-                self.source = if self.block.is_some() { Source::None } else { self.source };
-            }
+            self.back_off(heap);
             self.pending = heap.cx().ballot(self.pending, self.source != Source::None);
+        }
+    }
+
+    #[inline(never)]
+    fn back_off(&mut self, heap: &impl Pages) {
+        // Its warp's blocks lie idle while it sleeps. If all warps are like that, few ever free any.
+        if self.backoff.is_weary() && self.search.lives_on_frees(heap) {
+            self.source = Source::None;
+            return;
+        }
+        self.backoff.sleep(heap, self.search.shape.length, self.lanes, self.offer.start as u32);
+        // A slot may have come free meanwhile, which no gap shows.
+        let SlabPages { tag, limit } = self.slab_pages;
+        if limit > 0 {
+            self.block = slabs::allocate_anywhere(heap, tag, limit, self.random(heap));
+            self.source = if self.block.is_some() { Source::None } else { self.source };
         }
     }
 

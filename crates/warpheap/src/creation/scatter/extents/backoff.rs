@@ -14,11 +14,15 @@ const NANOSECONDS_PER_RIVAL: u64 = 16;
 const MOST_NANOSECONDS_PER_RIVAL: u64 = 2048;
 /// Times for each rival are in parts of a nanosecond, and a sleep is a random number of parts.
 const PARTS: u32 = 256;
+/// Far longer than a crowd takes to share out room that is there.
+const WEARY_NANOSECONDS: u32 = if cfg!(test) { 1 } else { 1 << 24 };
 
 #[derive(Default)]
 pub struct Backoff {
     /// The rounds in which a search lost and no lane was served, less those that served one.
     bad_rounds: u32,
+    /// How long it has slept in all.
+    nanoseconds: u32,
     is_counted: bool,
 }
 
@@ -26,6 +30,11 @@ impl Backoff {
     #[inline(always)]
     pub fn ease(&mut self) {
         self.bad_rounds = self.bad_rounds.saturating_sub(1);
+    }
+
+    #[inline(always)]
+    pub fn is_weary(&self) -> bool {
+        self.nanoseconds >= WEARY_NANOSECONDS
     }
 
     /// Sleeps for a random part of a time that follows the crowd, and so ends when that has gone.
@@ -54,6 +63,7 @@ impl Backoff {
             heap.cx().pause(nap);
             slept += nap;
         }
+        self.nanoseconds = self.nanoseconds.saturating_add(slept);
     }
 
     #[inline(always)]

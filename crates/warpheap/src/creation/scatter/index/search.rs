@@ -141,6 +141,12 @@ impl Search {
         doubts & (RISEN | UNSEEN) == 0 && self.scan.choice.rank == NO_OPTION
     }
 
+    /// Whether the regions have once promised nothing, and blocks have been freed since.
+    #[inline(always)]
+    pub fn lives_on_frees(&self, heap: &impl Pages) -> bool {
+        self.times_empty > 0 && rises(heap) != self.rises_at_first
+    }
+
     #[inline(always)]
     pub fn run(&mut self, heap: &impl Pages, may_find_plain: bool) -> Found {
         let mut dead_ends = 0;
@@ -220,8 +226,7 @@ impl Search {
     /// Decides whether to go on, once the regions promise nothing.
     #[inline(never)]
     fn persists(&mut self, heap: &impl Pages, doubts: u32) -> bool {
-        let (cx, word) = (heap.cx(), heap.geometry().shared_word(Shared::Rises));
-        let rises = cx.load(word, Order::Relaxed) as u32;
+        let (cx, rises) = (heap.cx(), rises(heap));
         if self.times_empty == 0 {
             self.rises_at_first = rises;
         }
@@ -360,6 +365,12 @@ impl Search {
             (self.scan.choice, self.gap) = (Choice { rank, start: 0, end: 1, doubts: 0 }, gap);
         }
     }
+}
+
+/// How many frees have raised a doubt.
+#[inline(always)]
+fn rises(heap: &impl Pages) -> u32 {
+    heap.cx().load(heap.geometry().shared_word(Shared::Rises), Order::Relaxed) as u32
 }
 
 /// Whether a gap is sure to have an empty zone in it.

@@ -3,6 +3,7 @@
 use super::PAGE;
 use super::idle::Idle;
 use super::race::Call::{Free, FreeIt, Measure, Need, Resize, Try};
+use crate::creation::scatter::layout::geometry::Shared;
 
 #[test]
 fn an_extent_passes_to_an_extent_in_order() {
@@ -83,12 +84,15 @@ fn small_extents_go_on_from_the_bookmark() {
 
 #[test]
 fn two_seekers_share_a_plain_through_the_rover() {
-    Idle::new(8).race(1, &[&[Need(384)], &[Need(384)]]);
+    let heap = Idle::new(8);
+    let rover = heap.geometry.shared_word(Shared::Rover);
+    heap.race(1, &[&[Need(384)], &[Need(384)]]).set(rover, u64::MAX << 24);
 }
 
 #[test]
 fn the_rover_starts_at_the_true_start_of_a_gap() {
     let mut heap = Idle::new(8);
     heap.allocate([128]);
-    heap.race(1, &[&[Need(640), Need(640)], &[Need(640)]]);
+    let rover = heap.geometry.shared_word(Shared::Rover);
+    heap.race(1, &[&[Need(640), Need(640)], &[Need(640)]]).set(rover, u64::MAX << 24);
 }

@@ -71,6 +71,11 @@ impl Idle {
         Self { geometry: *plan.geometry(), words, live: Vec::new(), crowd: 1 }
     }
 
+    /// The word of one of the ticket counters of a size.
+    pub fn counter_word(&self, size: usize, counter: u32) -> u32 {
+        self.geometry.counter_word(self.geometry.class_of(layout(size)).unwrap().tag, counter)
+    }
+
     pub fn context(&mut self) -> Native<'_> {
         let data = core::ptr::without_provenance_mut(ModelMemory::DATA_ADDRESS);
         let count = self.words.len() as u32;
@@ -78,7 +83,7 @@ impl Idle {
         unsafe { Native::new(NonNull::from(&mut self.words[..]).cast(), count, data) }
     }
 
-    fn try_allocate(&mut self, size: usize) -> Option<Block> {
+    pub fn try_allocate(&mut self, size: usize) -> Option<Block> {
         let geometry = self.geometry;
         // SAFETY: the words were made for this geometry.
         let start = unsafe { Policy::allocate(self.context(), &geometry, layout(size)) }?;

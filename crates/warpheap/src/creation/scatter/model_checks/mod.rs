@@ -12,6 +12,7 @@ mod idle;
 mod index;
 mod lanes;
 mod lending;
+mod pressure;
 mod race;
 mod resizing;
 mod slabs;

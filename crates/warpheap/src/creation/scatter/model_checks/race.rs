@@ -58,9 +58,12 @@ impl Outcomes {
         self
     }
 
-    /// Whether a word was ever given a value with one of these bits.
-    pub fn set(&self, word: u32, bits: u64) -> bool {
-        self.writes.range((word, 0)..(word + 1, 0)).any(|(_, value)| value & bits != 0)
+    /// Some way gives the word a value that has one of these bits.
+    #[track_caller]
+    pub fn set(&self, word: u32, bits: u64) -> &Self {
+        let mut values = self.writes.range((word, 0)..(word + 1, 0));
+        assert!(values.any(|(_, value)| value & bits != 0), "word {word} never has {bits:#x}");
+        self
     }
 }
 

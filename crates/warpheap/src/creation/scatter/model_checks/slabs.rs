@@ -4,6 +4,10 @@ use super::PAGE;
 use super::idle::Idle;
 use super::race::Call::{Free, FreeIt, Need, Try};
 
+/// The halves of a counter's word.
+const TICKETS: u64 = u64::MAX << 32;
+const REDIRECT: u64 = !TICKETS;
+
 #[test]
 fn two_claims_on_the_last_slot_have_one_winner() {
     let mut heap = Idle::new(1);
@@ -93,8 +97,9 @@ fn tickets_of_two_counters_climb_past_a_full_zone() {
     let mut heap = Idle::new(16);
     heap.allocate([2 * PAGE]);
     heap.crowd = 2;
-    assert!(heap.geometry.counters() >= 2);
-    heap.race(2, &[&[Need(64)], &[Need(64)]]);
+    let outcomes = heap.race(2, &[&[Need(64)], &[Need(64)]]);
+    outcomes.set(heap.counter_word(64, 0), TICKETS).set(heap.counter_word(64, 1), TICKETS);
+    outcomes.include(&[Some(2 * PAGE + 192), Some(3 * PAGE + 192)]);
 }
 
 #[test]
@@ -103,7 +108,7 @@ fn the_sets_lead_to_holes_in_another_region_and_redirect_the_batch() {
     heap.allocate([8 * PAGE]);
     let slots = heap.allocate([64; 8]);
     slots[4..7].iter().for_each(|slot| heap.free(*slot));
-    heap.race(2, &[&[Need(64), Need(64)], &[Need(64)]]);
+    heap.race(2, &[&[Need(64), Need(64)], &[Need(64)]]).set(heap.counter_word(64, 0), REDIRECT);
 }
 
 #[test]
