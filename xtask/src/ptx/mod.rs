@@ -19,19 +19,7 @@ pub const CRATES: [(&str, &[&str]); 7] = [
     ("graph", &[]),
     ("own-policy", &["bench"]),
     ("particles", &[]),
-    (
-        "tests",
-        &[
-            "scatter",
-            "checked",
-            "counted_failing",
-            "tiny_pages",
-            "pages_32k",
-            "slot_counts",
-            "bump",
-            "driver_malloc",
-        ],
-    ),
+    ("tests", &["every_variant"]),
 ];
 
 pub fn compile(name: &str, features: &[&str]) -> Result<Ptx> {

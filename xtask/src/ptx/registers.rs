@@ -6,8 +6,8 @@ use anyhow::{Context, Result, ensure};
 use xshell::{Shell, cmd};
 
 const KERNELS: [&str; 2] = ["scatter_AllocateFixed", "scatter_FreeFixed"];
-/// With more, a processor runs fewer than half the threads that it could.
-const MOST_REGISTERS: u32 = 64;
+/// With more, a processor runs fewer than three quarters of the threads that it could.
+const MOST_REGISTERS: u32 = 40;
 
 /// `path` names the PTX of the benchmark kernels.
 pub fn check(sh: &Shell, path: &str) -> Result<()> {
@@ -37,10 +37,10 @@ fn within_limit(report: &str, kernel: &str) -> Result<u32> {
 #[test]
 fn a_kernel_fails_with_too_many_registers_or_without_a_count() {
     let report = "ptxas info    : Compiling entry function 'hungry' for 'sm_90'\n\
-                  ptxas info    : Used 65 registers, used 0 barriers\n\
+                  ptxas info    : Used 41 registers, used 0 barriers\n\
                   ptxas info    : Compiling entry function 'lean' for 'sm_90'\n\
-                  ptxas info    : Used 64 registers, used 0 barriers\n";
-    assert_eq!(within_limit(report, "lean").unwrap(), 64);
-    assert!(within_limit(report, "hungry").unwrap_err().to_string().contains("takes 65"));
+                  ptxas info    : Used 40 registers, used 0 barriers\n";
+    assert_eq!(within_limit(report, "lean").unwrap(), 40);
+    assert!(within_limit(report, "hungry").unwrap_err().to_string().contains("takes 41"));
     assert!(within_limit(report, "lea").unwrap_err().to_string().contains("no count"));
 }

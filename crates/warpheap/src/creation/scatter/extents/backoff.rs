@@ -1,7 +1,7 @@
 //! How long a warp that keeps losing to rivals stays out of their way.
 
 use super::rover;
-use crate::creation::scatter::index::waiting;
+use crate::creation::scatter::index::{tree, waiting};
 use crate::creation::scatter::layout::bits::scramble;
 use crate::creation::scatter::pages::Pages;
 use crate::platform::sealed::Sealed;
@@ -15,7 +15,7 @@ const MOST_NANOSECONDS_PER_RIVAL: u64 = 2048;
 /// Times for each rival are in parts of a nanosecond, and a sleep is a random number of parts.
 const PARTS: u32 = 256;
 /// Far longer than a crowd takes to share out room that is there.
-const WEARY_NANOSECONDS: u32 = if cfg!(test) { 1 } else { 1 << 24 };
+const WEARY_NANOSECONDS: u32 = if cfg!(test) { 1 } else { 1 << 27 };
 
 #[derive(Default)]
 pub struct Backoff {
@@ -23,6 +23,7 @@ pub struct Backoff {
     bad_rounds: u32,
     /// How long it has slept in all.
     nanoseconds: u32,
+    rises_at_first: u32,
     is_counted: bool,
 }
 
@@ -32,9 +33,11 @@ impl Backoff {
         self.bad_rounds = self.bad_rounds.saturating_sub(1);
     }
 
+    /// Whether it has long been waiting for room that others free. Its warp's blocks lie idle
+    /// meanwhile, so if all warps went on waiting, few would ever free any.
     #[inline(always)]
-    pub fn is_weary(&self) -> bool {
-        self.nanoseconds >= WEARY_NANOSECONDS
+    pub fn is_weary(&self, heap: &impl Pages) -> bool {
+        self.nanoseconds >= WEARY_NANOSECONDS && tree::rises(heap) != self.rises_at_first
     }
 
     /// Sleeps for a random part of a time that follows the crowd, and so ends when that has gone.
@@ -44,6 +47,7 @@ impl Backoff {
         self.bad_rounds = (self.bad_rounds + 1).min(24);
         if !core::mem::replace(&mut self.is_counted, true) {
             waiting::count(heap, length, true);
+            self.rises_at_first = tree::rises(heap);
         }
         let warp = scramble(heap.cx().thread() as u32 / 32);
         let part = scramble(warp ^ self.bad_rounds << 24 ^ seed) % PARTS;
@@ -55,15 +59,14 @@ impl Backoff {
             let rivals = rover::seekers(heap).saturating_sub(own.count());
             let due = u64::from(rivals) * u64::from(each * part) / u64::from(PARTS * PARTS);
             let due = due.min(1 << 30) as u32;
-            if slept >= due {
+            if slept >= due || self.is_weary(heap) {
                 break;
             }
             // A GPU sleeps for a millisecond at most.
             let nap = (due - slept).min(due / 8 + 4096).min(1 << 19);
             heap.cx().pause(nap);
-            slept += nap;
+            (slept, self.nanoseconds) = (slept + nap, self.nanoseconds.saturating_add(nap));
         }
-        self.nanoseconds = self.nanoseconds.saturating_add(slept);
     }
 
     #[inline(always)]

@@ -2,7 +2,7 @@
 //! are too large for a slot, and small ones once there is no room for a slab.
 
 mod allocate;
-mod backoff;
+pub mod backoff;
 mod claim;
 mod free;
 mod resize;

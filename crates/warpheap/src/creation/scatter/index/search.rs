@@ -1,7 +1,7 @@
 //! Finds a gap by walking the gap tree, and puts right the hints that mislead it.
 
 use super::scan::{Choice, NO_OPTION, PLAIN, Scan, Wish};
-use super::watch;
+use super::{tree, watch};
 use crate::creation::scatter::layout::bits::{divide, scramble};
 use crate::creation::scatter::layout::class::QUANTUM;
 use crate::creation::scatter::layout::geometry::{
@@ -141,12 +141,6 @@ impl Search {
         doubts & (RISEN | UNSEEN) == 0 && self.scan.choice.rank == NO_OPTION
     }
 
-    /// Whether the regions have once promised nothing, and blocks have been freed since.
-    #[inline(always)]
-    pub fn lives_on_frees(&self, heap: &impl Pages) -> bool {
-        self.times_empty > 0 && rises(heap) != self.rises_at_first
-    }
-
     #[inline(always)]
     pub fn run(&mut self, heap: &impl Pages, may_find_plain: bool) -> Found {
         let mut dead_ends = 0;
@@ -226,7 +220,7 @@ impl Search {
     /// Decides whether to go on, once the regions promise nothing.
     #[inline(never)]
     fn persists(&mut self, heap: &impl Pages, doubts: u32) -> bool {
-        let (cx, rises) = (heap.cx(), rises(heap));
+        let (cx, rises) = (heap.cx(), tree::rises(heap));
         if self.times_empty == 0 {
             self.rises_at_first = rises;
         }
@@ -365,12 +359,6 @@ impl Search {
             (self.scan.choice, self.gap) = (Choice { rank, start: 0, end: 1, doubts: 0 }, gap);
         }
     }
-}
-
-/// How many frees have raised a doubt.
-#[inline(always)]
-fn rises(heap: &impl Pages) -> u32 {
-    heap.cx().load(heap.geometry().shared_word(Shared::Rises), Order::Relaxed) as u32
 }
 
 /// Whether a gap is sure to have an empty zone in it.

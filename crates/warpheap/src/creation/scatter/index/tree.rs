@@ -28,6 +28,12 @@ pub fn rise(heap: &impl Pages, zone: Node, is_for_a_free: bool) {
     }
 }
 
+/// How many frees have raised a doubt.
+#[inline(always)]
+pub fn rises(heap: &impl Pages) -> u32 {
+    heap.cx().load(heap.geometry().shared_word(Shared::Rises), Order::Relaxed) as u32
+}
+
 /// Says that a node and those above it, up to a level, promise too much. Nothing rests on that being seen.
 #[inline(always)]
 pub fn fall(heap: &impl Pages, mut node: Node, level: u32) {

@@ -41,7 +41,7 @@ pub const MOST_PAGES: u32 = 1 << 24;
 pub const ROWS: u32 = 8;
 /// Each counter in use keeps a page partly filled, so a class has one for this many pages.
 const PAGES_PER_COUNTER: u32 = FAN * FAN;
-const MOST_COUNTERS: u32 = 32;
+pub const MOST_COUNTERS: u32 = 32;
 /// Slabs may waste one part in this many of the heap, when it is filled with one size.
 const WASTE_ALLOWED: u32 = 26;
 const LARGEST_DEFAULT_PAGE_SHIFT: u32 = 18;

@@ -3,7 +3,10 @@
 use super::PAGE;
 use super::idle::Idle;
 use super::race::Call::{Free, Need, Try};
+use crate::creation::scatter::extents::backoff::Backoff;
 use crate::creation::scatter::layout::geometry::Shared;
+use crate::creation::scatter::pages::View;
+use crate::platform::Lanes;
 
 #[test]
 fn the_loser_of_a_gap_backs_off_and_is_counted_only_while_it_waits() {
@@ -22,6 +25,21 @@ fn a_seeker_that_has_backed_off_takes_a_slot_that_came_free() {
     let outcomes = heap.race(1, &[&[Try(64), Free(slot)], &[Try(64)]]);
     outcomes.set(heap.geometry.shared_word(Shared::Waiting), u64::MAX);
     outcomes.include(&[Some(extent.end()), Some(slot.offset)]);
+}
+
+#[test]
+fn a_seeker_grows_weary_only_of_waiting_while_others_free() {
+    let mut heap = Idle::new(2);
+    let ([first, second, _], geometry) = (heap.allocate([80; 3]), heap.geometry);
+    heap.watched().free(first);
+    let mut backoff = Backoff::default();
+    assert!(!backoff.is_weary(&View::new(heap.context(), &geometry)), "it has not waited");
+    heap.words[geometry.shared_word(Shared::Seekers) as usize] = 1000;
+    backoff.sleep(&View::new(heap.context(), &geometry), 5, Lanes::ALONE, 1);
+    heap.words[geometry.shared_word(Shared::Seekers) as usize] = 0;
+    assert!(!backoff.is_weary(&View::new(heap.context(), &geometry)), "nothing was freed since");
+    heap.watched().free(second);
+    assert!(backoff.is_weary(&View::new(heap.context(), &geometry)));
 }
 
 #[test]

@@ -12,7 +12,7 @@ use core::hint::cold_path;
 
 use crate::creation::scatter::layout::bits::divide;
 use crate::creation::scatter::layout::class::Class;
-use crate::creation::scatter::layout::geometry::{MOST_PAGES, Page};
+use crate::creation::scatter::layout::geometry::{MOST_COUNTERS, MOST_PAGES, Page};
 use crate::creation::scatter::pages::Pages;
 use crate::platform::sealed::Sealed;
 use crate::platform::{Context, Lanes, Order, Update, highest_bit, shift_left};
@@ -111,8 +111,9 @@ pub fn draw(heap: &impl Pages, lanes: Lanes, class: Class) -> Ticket {
 fn draw_numbered(heap: &impl Pages, lanes: Lanes, class: Class) -> (Ticket, u32) {
     let (cx, lane, geometry) = (heap.cx(), heap.cx().lane(), heap.geometry());
     let (group, crowd) = (cx.peers(lanes, class.tag.0), highest_bit(cx.crowd() | 1));
-    let counters = geometry.counters().min((1 << crowd) / THREADS_PER_COUNTER);
-    let counters = if group == lanes { counters } else { counters / CLASSES_SHARING }.max(1);
+    let counters = ((1 << crowd) / THREADS_PER_COUNTER).min(MOST_COUNTERS);
+    let counters = if group == lanes { counters } else { counters / CLASSES_SHARING };
+    let counters = counters.min(geometry.counters()).max(1);
     let (counter, mut drawn) = (cx.locality() & (counters - 1), 0);
     if group.is_led_by(lane) {
         let word = geometry.counter_word(class.tag, counter);
