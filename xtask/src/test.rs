@@ -3,7 +3,7 @@
 use anyhow::Result;
 use xshell::cmd;
 
-use crate::{api, bundle, gpu, lint, outside, ptx, root, setup, shell};
+use crate::{api, bundle, gpu, lint, outside, ptx, root, setup, shell, weaken};
 
 pub fn run() -> Result<()> {
     // Before the set-up, which may put a stub in the driver's place.
@@ -13,6 +13,7 @@ pub fn run() -> Result<()> {
     lint::run()?;
     let sh = shell()?;
     cmd!(sh, "cargo test --workspace").run()?;
+    weaken::run(&[])?;
     ptx::build_and_check()?;
     api::check()?;
     outside::check(has_gpu, None)?;

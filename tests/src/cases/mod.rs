@@ -38,7 +38,7 @@ macro_rules! cases {
         );
         $crate::cases!($rig, pressure:
             a_nearly_full_heap_keeps_serving
-            a_crowd_that_wants_more_than_is_left_ends_soon
+            a_crowd_that_wants_more_than_is_left_comes_to_an_end
             as_many_requests_as_counted_succeed_at_once
             many_large_blocks_succeed_at_once
         );

@@ -20,6 +20,7 @@
 //! | visitor | a thread that has added to a page's count, and must take that back |
 //! | ticket, batch | a number that tells a request where to look for a slab, and a page's worth of them |
 //! | row | about an eighth of the pages: the most that tickets scatter over |
+//! | scarce | of an empty page: in the top quarter, which classes with holes leave to others |
 //! | inviting, holed | of a slab: new or with an eighth free; with slots that have been freed |
 //! | extent | a block of any number of quanta, anywhere, even across pages |
 //! | mark | a bit at the first or the last quantum of an extent |
@@ -35,6 +36,8 @@
 //! | measure, watched | to work out a page's summary; of a page whose summary still holds |
 //! | doubts | a node's flags for how its summary may be wrong |
 //! | seeker | a lane that is looking for an extent |
+//! | back off, weary | of a seeker: to sleep after losing to rivals; to have slept long while others free |
+//! | overrun | of a heap: the seekers that have backed off want more than all of it |
 //! | plain | a stretch of empty zones |
 //! | rover | a word from which a crowd of seekers draws consecutive pieces of a plain |
 
