@@ -53,6 +53,7 @@ pub(crate) fn late_zero(changing: u32) -> u32 {
 macro_rules! use_standard_calls {
     (here: $function:expr) => {
         #[cfg(target_arch = "nvptx64")]
+        #[expect(clippy::pointers_in_nomem_asm_block, reason = "nothing reads through it")]
         // SAFETY: no instruction.
         unsafe {
             core::arch::asm!("// {}", in(reg64) $function as *const (), options(nomem, nostack))

@@ -20,7 +20,7 @@ use crate::platform::{Context, InMemory, Lanes, Order, Update};
 /// How many pages a lane asks to hold before it waits for the first answer.
 const IN_FLIGHT: u32 = if FAN < 8 { FAN } else { 8 };
 /// How often a claim looks whether its neighbours have let go, before it tries anyway.
-const MOST_LOOKS: u32 = if cfg!(test) { 0 } else { 64 };
+const MOST_LOOKS: u32 = if cfg!(test) { 1 } else { 64 };
 /// How often a slab's bits are counted, in the hope that its reservations are claimed meanwhile.
 const RECOUNTS: u32 = if cfg!(test) { 1 } else { 3 };
 

@@ -105,7 +105,7 @@ impl Move {
         let used = Halves { low: was_used, high: was_used };
         // One loop for both sets, so that a kernel has its steps only once.
         let mut changes =
-            self.0 % Self::USED & decided_by(page.node(), Halves::of(had_room), false);
+            (self.0 % Self::USED) & decided_by(page.node(), Halves::of(had_room), false);
         if self.0 & Self::USED != 0 {
             changes |= decided_by(page.node(), used, true) << 2;
         }

@@ -259,7 +259,7 @@ impl<Config: ScatterConfig> Geometry<Config> {
     pub(crate) fn slab_limit(&self, class: Class, bytes: u32) -> u32 {
         let waste = self.page_bytes() - class.slots * bytes;
         let share = divide_small(self.page_bytes(), waste.max(1)).min(WASTE_ALLOWED);
-        (self.page_count * share + WASTE_ALLOWED - 1) / WASTE_ALLOWED
+        (self.page_count * share).div_ceil(WASTE_ALLOWED)
     }
 
     #[inline(always)]

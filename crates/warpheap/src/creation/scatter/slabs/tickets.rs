@@ -65,7 +65,7 @@ impl Ticket {
 
     #[inline(always)]
     fn counter(self) -> u32 {
-        self.source % ALONE >> COUNTER_SHIFT
+        (self.source % ALONE) >> COUNTER_SHIFT
     }
 
     #[inline(always)]
