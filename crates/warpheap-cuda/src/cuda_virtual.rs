@@ -64,8 +64,10 @@ unsafe impl Reserve for CudaVirtual {
                         bytes,
                         cuMemGetAllocationGranularity(&mut unit, &properties(context), RECOMMENDED)
                     )?;
-                    let piece = request.region_bytes().div_ceil(MOST_PIECES).next_multiple_of(unit);
-                    let reserved = request.region_bytes().next_multiple_of(piece);
+                    // The driver refuses the largest size, as it would the true one.
+                    let wanted = request.region_bytes().min(isize::MAX as usize);
+                    let piece = wanted.div_ceil(MOST_PIECES).next_multiple_of(unit);
+                    let reserved = wanted.next_multiple_of(piece);
                     driver!(bytes, cuMemAddressReserve(&mut base, reserved, unit, 0, 0))?;
                     *mapping = Mapping { base, reserved, piece, mapped: 0, accessible: 0 };
                     let base = non_null("cuMemAddressReserve", base, bytes)?;

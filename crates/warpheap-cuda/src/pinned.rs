@@ -17,10 +17,12 @@ pub struct Pinned {
 impl Pinned {
     pub fn new(context: &PrimaryContext, words: usize) -> Result<Self, Error> {
         let (bytes, owner) = (context.heap_bytes, context.retain_again()?);
+        // The driver refuses the largest size, as it would the true one.
+        let length = words.saturating_mul(8).min(isize::MAX as usize);
         // SAFETY: the result goes to a local variable, and the memory has that many words.
         context.enter(|| unsafe {
             let mut host = ptr::null_mut();
-            driver!(bytes, cuMemHostAlloc(&mut host, words * 8, CU_MEMHOSTALLOC_DEVICEMAP))?;
+            driver!(bytes, cuMemHostAlloc(&mut host, length, CU_MEMHOSTALLOC_DEVICEMAP))?;
             let start =
                 non_null("cuMemHostAlloc", host.expose_provenance() as u64, bytes)?.cast::<u64>();
             start.write_bytes(0, words);

@@ -1,5 +1,6 @@
 //! The real host code over a stand-in for the driver, with a failure at each call in turn.
 
+mod huge_sizes;
 mod stand_in;
 
 use std::alloc::{GlobalAlloc, Layout};

@@ -3,7 +3,6 @@
 use core::ops::DerefMut;
 use core::ptr::NonNull;
 use std::boxed::Box;
-use std::vec;
 
 use super::Error;
 use crate::policy::{Creation, MemoryKind, REGION_ALIGN};
@@ -146,7 +145,8 @@ pub unsafe trait Region {
     /// Host memory for at least `words` words, of the kind that copies to and from the region are
     /// fastest with.
     fn host_buffer(&self, words: usize) -> Result<HostBuffer, Error> {
-        Ok(Box::new(vec![0; words]))
+        let refused = |()| Error::NullReservation { call: "alloc", bytes: words.saturating_mul(8) };
+        Ok(Box::new(bytemuck::allocation::try_zeroed_vec(words).map_err(refused)?))
     }
 }
 
