@@ -8,6 +8,7 @@ use std::{env, fs};
 
 use serde_json::Value;
 
+use crate::inputs::Inputs;
 use crate::{Error, Kernels, Ptx, builtins};
 
 /// The oldest GPU that CUDA 13 supports, and a PTX version with `activemask` and scoped atomics.
@@ -56,7 +57,7 @@ pub fn compile(kernels: &Kernels, target_dir: &Path) -> Result<Ptx, Error> {
     let text = fs::read_to_string(&assembly).map_err(Error::at(&assembly))?;
     Ok(Ptx {
         text: builtins::define(&text),
-        sources: local_sources(&messages),
+        inputs: Inputs::of(&manifest, &messages)?,
         warnings: diagnostics,
     })
 }
@@ -79,22 +80,6 @@ fn require_rust_source() -> Result<(), Error> {
     let sysroot = PathBuf::from(String::from_utf8_lossy(&sysroot).trim_end());
     let installed = sysroot.join("lib/rustlib/src/rust/library").is_dir();
     installed.then_some(()).ok_or(Error::MissingRustSource)
-}
-
-/// The manifest and source folder of each compiled crate that is not from a registry.
-fn local_sources(messages: &[Value]) -> Vec<PathBuf> {
-    let mut sources = Vec::new();
-    for message in messages {
-        if message["package_id"].as_str().is_some_and(|id| id.starts_with("path+"))
-            && let Some(manifest) = message["manifest_path"].as_str()
-            && let Some(root) = message["target"]["src_path"].as_str().map(Path::new)
-        {
-            // A package's own folder may hold the build's output, which always changes.
-            let folder = root.parent().filter(|folder| !folder.join("Cargo.toml").exists());
-            sources.extend([manifest.into(), folder.unwrap_or(root).to_owned()]);
-        }
-    }
-    sources
 }
 
 fn tool(variable: &str, default: &str) -> Command {

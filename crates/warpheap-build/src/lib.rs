@@ -13,6 +13,7 @@
 mod builtins;
 mod cargo;
 mod error;
+mod inputs;
 
 use std::path::{Path, PathBuf};
 use std::{env, fs, process};
@@ -44,8 +45,9 @@ impl Kernels {
         cargo::compile(self, target_dir.as_ref())
     }
 
-    /// For build scripts: compiles the crate to `file_name` in `OUT_DIR`, and again whenever its
-    /// sources change. It shows the compiler's warnings. On failure it prints the reason and ends the process.
+    /// For build scripts: compiles the crate to `file_name` in `OUT_DIR`, and again whenever a
+    /// file or variable that it reads changes. It shows the compiler's warnings. On failure it prints the
+    /// reason and ends the process.
     ///
     /// Intermediate files go to `OUT_DIR` too, unless `WARPHEAP_TARGET_DIR` names another folder.
     /// Kernel crates that share one compile `core` only once.
@@ -63,6 +65,9 @@ impl Kernels {
         for source in ptx.sources() {
             println!("cargo::rerun-if-changed={}", source.display());
         }
+        for variable in &ptx.inputs.variables {
+            println!("cargo::rerun-if-env-changed={variable}");
+        }
         for line in ptx.warnings().lines() {
             println!("cargo::warning={line}");
         }
@@ -75,7 +80,7 @@ impl Kernels {
 #[derive(Clone, Debug)]
 pub struct Ptx {
     text: String,
-    sources: Vec<PathBuf>,
+    inputs: inputs::Inputs,
     warnings: String,
 }
 
@@ -90,8 +95,8 @@ impl Ptx {
         &self.warnings
     }
 
-    /// The local manifests and source folders that it was compiled from.
+    /// The local manifests, source folders and other files that it was compiled from.
     pub fn sources(&self) -> impl Iterator<Item = &Path> {
-        self.sources.iter().map(PathBuf::as_path)
+        self.inputs.paths.iter().map(PathBuf::as_path)
     }
 }
