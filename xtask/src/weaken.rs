@@ -18,9 +18,7 @@ use crate::{root, shell};
 const UNNOTICED: &[&str] = &[
     "extents/claim.rs run barrier 3",
     "extents/rover.rs enter barrier 1",
-    "extents/rover.rs leave barrier 1",
     "index/tree.rs write release 1",
-    "index/watch.rs let_go acquire 1",
 ];
 
 const SWITCH: &str = r#"

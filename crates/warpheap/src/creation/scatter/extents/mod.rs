@@ -6,7 +6,7 @@ pub mod backoff;
 mod claim;
 mod free;
 mod resize;
-mod rover;
+pub mod rover;
 
 pub use allocate::allocate;
 pub use free::free;

@@ -1,11 +1,17 @@
-//! What lanes that act for each other must keep true in mid-call. Loom has no lanes, so these run
-//! on simulated warps.
+//! What must be true in mid-call, where loom cannot tell: it has no lanes, and its acquire fences
+//! order too much. So these run on simulated warps.
+
+use core::cell::{Cell, RefCell};
+use std::vec::Vec;
 
 use super::idle::{Idle, Policy};
-use crate::creation::scatter::layout::geometry::Page;
-use crate::creation::scatter::pages::{Pages, View, gaps};
-use crate::platform::Order;
-use crate::platform::simulated::launch;
+use crate::creation::scatter::extents::rover;
+use crate::creation::scatter::index::watch;
+use crate::creation::scatter::layout::geometry::{Page, Shared};
+use crate::creation::scatter::layout::span::Shape;
+use crate::creation::scatter::pages::{Pages, View, gaps, marks};
+use crate::platform::simulated::{Moment, launch};
+use crate::platform::{Context, Lanes, Order};
 use crate::policy::Creation;
 
 /// Closing a slab relies on this.
@@ -29,4 +35,63 @@ fn a_warp_clears_all_its_slot_bits_before_the_count_falls() {
             }
         });
     }
+}
+
+/// Otherwise a lane's late write could leave an idle heap with a rover that is aimed.
+#[test]
+fn the_rover_is_put_away_after_all_that_any_seeker_did() {
+    let seekers = [0, 1, 32, 33];
+    for seed in 0..100 {
+        let mut heap = Idle::new(1);
+        let (geometry, rover_word) = (heap.geometry, heap.geometry.shared_word(Shared::Rover));
+        heap.words[geometry.shared_word(Shared::Seekers) as usize] = seekers.len() as u64;
+        heap.words[rover_word as usize] = 1;
+        let (memory, last_uses, is_away) =
+            (heap.context(), RefCell::new(Vec::new()), Cell::new(false));
+        launch(34, seed, &|thread| {
+            if seekers.contains(&thread.index()) {
+                last_uses.borrow_mut().push(thread.now());
+                rover::leave(&View::new(thread.on(memory), &geometry), Lanes::from_mask(0b11));
+                // No other thread runs between the store and this look.
+                if memory.load(rover_word, Order::Relaxed) == 0 && !is_away.replace(true) {
+                    let has_seen_all = last_uses.borrow().iter().all(|it| thread.has_seen(*it));
+                    assert!(has_seen_all, "with seed {seed}");
+                }
+            }
+        });
+        assert!(is_away.get());
+    }
+}
+
+#[test]
+fn a_holder_that_skips_a_word_of_marks_has_seen_the_free_that_blanked_it() {
+    let skips = Cell::new(0);
+    for seed in 0..2000 {
+        let mut heap = Idle::with_page_bytes(1, 1024);
+        let ([freed, _], geometry) = (heap.allocate([512, 272]), heap.geometry);
+        let (memory, last_use) = (heap.context(), Cell::new(Moment::default()));
+        let is_in_guide = || memory.load(geometry.guide_word(Page(0), 0), Order::Relaxed) & 1 != 0;
+        launch(3, seed, &|thread| {
+            let view = View::new(thread.on(memory), &geometry);
+            if thread.index() == 0 {
+                last_use.set(thread.now());
+                // SAFETY: the words were made for this geometry, and the extent is live.
+                return unsafe { Policy::free(view.cx(), &geometry, freed.start()) };
+            }
+            for _ in 0..4 {
+                if thread.index() == 1 {
+                    watch::measure(&view, Page(0), &Shape::TOO_LONG);
+                } else if !is_in_guide() && watch::hold(&view, Page(0)).is_some() {
+                    assert!(marks::are_free(&view, Page(0), 0, 32));
+                    view.cx().fence(Order::Acquire);
+                    assert!(thread.has_seen(last_use.get()), "with seed {seed}");
+                    skips.set(skips.get() + 1);
+                    watch::let_go(&view, Page(0));
+                } else {
+                    (0..8).for_each(|_| _ = view.state(Page(0), Order::Relaxed));
+                }
+            }
+        });
+    }
+    assert!(skips.get() > 0);
 }
