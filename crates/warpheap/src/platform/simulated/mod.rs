@@ -18,7 +18,7 @@ pub(crate) use self::clocks::Moment;
 pub(crate) use self::scheduler::launch;
 use super::cpu::Cpu;
 use super::sealed::Sealed;
-use super::{Context, Lanes, Order};
+use super::{Context, Lanes, Order, Update};
 
 /// Why a lane has paused.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -124,6 +124,14 @@ macro_rules! updates {
 }
 
 impl Sealed for Simulated<'_> {
+    /// It reads nothing that a later fence could acquire.
+    fn send(self, word: u32, update: Update, operand: u64) -> Option<u64> {
+        self.thread.yielder.suspend(Pause::Step);
+        let (thread, address) = (self.thread.index, self.address(word));
+        self.thread.clocks.borrow_mut().update(thread, address, Order::Relaxed);
+        self.memory.send(word, update, operand)
+    }
+
     fn crowd(self) -> u32 {
         self.thread.crowd
     }

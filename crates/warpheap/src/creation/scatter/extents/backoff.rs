@@ -14,14 +14,16 @@ const NANOSECONDS_PER_RIVAL: u64 = 16;
 const MOST_NANOSECONDS_PER_RIVAL: u64 = 2048;
 /// Times for each rival are in parts of a nanosecond, and a sleep is a random number of parts.
 const PARTS: u32 = 256;
+/// A lost round counts as this long a wait. Rivals that take slots are not seekers, and cause no sleep.
+const NANOSECONDS_PER_ROUND: u32 = 4096;
 /// Far longer than a crowd takes to share out room that is there.
-const WEARY_NANOSECONDS: u32 = if cfg!(test) { 1 } else { 1 << 27 };
+const WEARY_NANOSECONDS: u32 = if cfg!(test) { 8 * NANOSECONDS_PER_ROUND } else { 1 << 27 };
 
 #[derive(Default)]
 pub struct Backoff {
     /// The rounds in which a search lost and no lane was served, less those that served one.
     bad_rounds: u32,
-    /// How long it has slept in all.
+    /// How long it has waited in all.
     nanoseconds: u32,
     rises_at_first: u32,
     is_counted: bool,
@@ -45,6 +47,7 @@ impl Backoff {
     #[inline(always)]
     pub fn sleep(&mut self, heap: &impl Pages, length: u64, own: Lanes, seed: u32) {
         self.bad_rounds = (self.bad_rounds + 1).min(24);
+        self.nanoseconds = self.nanoseconds.saturating_add(NANOSECONDS_PER_ROUND);
         if !core::mem::replace(&mut self.is_counted, true) {
             waiting::count(heap, length, true);
             self.rises_at_first = tree::rises(heap);

@@ -28,18 +28,22 @@ fn a_seeker_that_has_backed_off_takes_a_slot_that_came_free() {
 }
 
 #[test]
-fn a_seeker_grows_weary_only_of_waiting_while_others_free() {
-    let mut heap = Idle::new(2);
-    let ([first, second, _], geometry) = (heap.allocate([80; 3]), heap.geometry);
-    heap.watched().free(first);
-    let mut backoff = Backoff::default();
-    assert!(!backoff.is_weary(&View::new(heap.context(), &geometry)), "it has not waited");
-    heap.words[geometry.shared_word(Shared::Seekers) as usize] = 1000;
-    backoff.sleep(&View::new(heap.context(), &geometry), 5, Lanes::ALONE, 1);
-    heap.words[geometry.shared_word(Shared::Seekers) as usize] = 0;
-    assert!(!backoff.is_weary(&View::new(heap.context(), &geometry)), "nothing was freed since");
-    heap.watched().free(second);
-    assert!(backoff.is_weary(&View::new(heap.context(), &geometry)));
+fn a_seeker_grows_weary_only_of_losing_for_long_while_others_free() {
+    for (rounds, frees_meanwhile, is_weary) in
+        [(7, true, false), (99, false, false), (8, true, true)]
+    {
+        let (mut heap, mut backoff) = (Idle::new(2), Backoff::default());
+        let ([before, meanwhile, _], geometry) = (heap.allocate([80; 3]), heap.geometry);
+        heap.watched().free(before);
+        // With no other seeker, as when its rivals take slots.
+        for _ in 0..rounds {
+            backoff.sleep(&View::new(heap.context(), &geometry), 5, Lanes::ALONE, 1);
+        }
+        if frees_meanwhile {
+            heap.watched().free(meanwhile);
+        }
+        assert_eq!(backoff.is_weary(&View::new(heap.context(), &geometry)), is_weary, "{rounds}");
+    }
 }
 
 #[test]

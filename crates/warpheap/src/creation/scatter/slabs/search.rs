@@ -260,6 +260,7 @@ impl Climb {
             cold_path();
             let (geometry, district) = (heap.geometry(), page.zone().parent());
             let is_scarce = page.0 >= geometry.first_scarce_page();
+            // The first region stands for all, which keeps this to one load.
             let node = if is_scarce { Node { level: REGION, index: 0 } } else { district };
             let Halves { low: inviting, high: holed } = sets::read(heap, class.tag, node);
             // Beyond the first row, holes come before fresh pages even if they are further away.
