@@ -1,5 +1,6 @@
 //! Builds an undirected graph from inside kernels, counts its triangles, and deletes it.
 
+mod edge_file;
 mod edge_list;
 mod job;
 
@@ -55,7 +56,7 @@ fn main() -> Result<()> {
         Some(path) => {
             let cannot_read = || format!("cannot read {}", path.display());
             let bytes = fs::read(path).with_context(cannot_read)?;
-            EdgeList::parse(&String::from_utf8_lossy(&bytes)).with_context(cannot_read)?
+            edge_file::parse(&bytes).with_context(cannot_read)?
         }
         None => EdgeList::skewed(200_000, 1_000_000),
     };

@@ -1,0 +1,157 @@
+//! Reads edge lists as graph collections publish them and as spreadsheets save them.
+
+use csv::{ReaderBuilder, StringRecord, Trim};
+
+use crate::edge_list::EdgeList;
+
+/// What a header may call the two ends of an edge.
+const COLUMN_NAMES: [[&str; 2]; 3] = [["source", "target"], ["from", "to"], ["src", "dst"]];
+
+#[derive(Debug, PartialEq, thiserror::Error)]
+#[error("line {number}: {problem}, but found {text:?}")]
+pub struct BadLine {
+    number: usize,
+    problem: Problem,
+    text: String,
+}
+
+#[derive(Debug, PartialEq, thiserror::Error)]
+enum Problem {
+    #[error("expected two vertex ids, which are whole numbers from 0")]
+    Ids,
+    #[error("expected a header of two columns, or with columns named source and target")]
+    Header,
+    #[error("expected an edge, as only one line may be a header (a title needs # before it)")]
+    SecondHeader,
+    #[error("expected each quote to close on its line")]
+    Quote,
+}
+
+pub fn parse(bytes: &[u8]) -> Result<EdgeList, BadLine> {
+    let text = encoding_rs::UTF_8.decode(bytes).0.replace("\r\n", "\n");
+    // The first numbers of such a file are the matrix's size.
+    let skipped = usize::from(text.starts_with("%%MatrixMarket"));
+    let lines: Vec<_> = (1..)
+        .zip(text.split(['\n', '\r']).map(str::trim))
+        .filter(|(_, line)| {
+            !line.starts_with(['#', '%']) && line.contains(|c| !",;\" \t".contains(c))
+        })
+        .skip(skipped)
+        .collect();
+    // The first line may be a header, with anything in its names.
+    let has_semicolons = lines.iter().take(2).next_back().is_some_and(|(_, line)| {
+        line.split_once(';').is_some_and(|(id, _)| !id.trim().contains([',', ' ', '\t']))
+    });
+    let table: String = (lines.iter())
+        .map(
+            |(_, line)| if has_semicolons { format!("{line}\n") } else { with_commas(line) + "\n" },
+        )
+        .collect();
+    let mut reader = ReaderBuilder::new()
+        .has_headers(false)
+        .flexible(true)
+        .trim(Trim::All)
+        .delimiter(if has_semicolons { b';' } else { b',' })
+        .from_reader(table.as_bytes());
+
+    let (mut list, mut columns, mut row) = (EdgeList::default(), [0, 1], StringRecord::new());
+    let mut has_header = false;
+    for (index, (number, line)) in lines.iter().enumerate() {
+        let bad =
+            |problem| BadLine { number: *number, problem, text: line.chars().take(60).collect() };
+        reader.read_record(&mut row).expect("text in memory, in rows of any length");
+        if reader.position().line() > index as u64 + 2 {
+            return Err(bad(Problem::Quote));
+        }
+        match columns.map(|column| row.get(column)?.parse().ok()) {
+            [Some(from), Some(to)] => list.push([from, to]),
+            _ if index == 0 && lines.len() > 1 && is_header(&row) => {
+                columns = columns_in(&row).ok_or_else(|| bad(Problem::Header))?;
+                has_header = true;
+            }
+            _ if index == 1 && has_header && is_header(&row) => {
+                return Err(bad(Problem::SecondHeader));
+            }
+            _ => return Err(bad(Problem::Ids)),
+        }
+    }
+    Ok(list)
+}
+
+/// A line whose columns are set apart by white space, as one with commas. Others stay as they are.
+fn with_commas(line: &str) -> String {
+    let words: Vec<_> = line.split_ascii_whitespace().collect();
+    match words[..] {
+        [first, second, ..] if !first.contains(',') && !second.starts_with(',') => {
+            // A comma within a word, as in 1,234, must not start a column.
+            words.iter().map(|word| word.replace(',', " ")).collect::<Vec<_>>().join(",")
+        }
+        _ => line.into(),
+    }
+}
+
+fn is_header(row: &StringRecord) -> bool {
+    row.iter().all(|name| name.parse::<f64>().is_err())
+}
+
+/// With more than two columns, the first may be a row number.
+fn columns_in(header: &StringRecord) -> Option<[usize; 2]> {
+    let find = |name| header.iter().position(|column| column.eq_ignore_ascii_case(name));
+    let named = COLUMN_NAMES.iter().find_map(|[from, to]| Some([find(from)?, find(to)?]));
+    named.or(header.iter().skip(2).all(str::is_empty).then_some([0, 1]))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_accepted_form_gives_the_same_edges() {
+        let plain = parse(b"10 20\n20 18446744073709551615\n").unwrap();
+        assert_eq!(plain.edges, [[0, 1], [1, 2]]);
+        for text in [
+            "\u{feff}# a\r\n\r\n10\t20\r\n % b,\"\r\n20\tMAX",
+            "10,20,0.5,x\n  20 , MAX ,\n",
+            "%%MatrixMarket matrix coordinate\n% a\n4 5 2\n10 20\n20 MAX\n",
+            "7 7\n10   20 # why; so\n20,MAX,3,4\n",
+            "source,target\n10,20\n,,\n20,MAX\n,,\n",
+            "first node;second node\r10;20;0,5\r;;\r20;MAX\r",
+            "\"10\",\"20\",\"a, b\"\n\"20\"\t\"MAX\"\n",
+            ",Source,weight,Target\n0,10,7,20\n1,20,7,MAX\n",
+        ] {
+            let text = text.replace("MAX", &u64::MAX.to_string());
+            let utf16 = ["\u{feff}", text.trim_start_matches('\u{feff}')].concat();
+            let utf16: Vec<_> = utf16.encode_utf16().flat_map(u16::to_le_bytes).collect();
+            assert_eq!(parse(text.as_bytes()).unwrap(), plain, "{text:?}");
+            assert_eq!(parse(&utf16).unwrap(), plain, "{text:?} as UTF-16");
+        }
+    }
+
+    #[test]
+    fn a_bad_line_is_named_by_its_number() {
+        let fails_at = |number, text: &str, problem| {
+            let line = text.lines().nth(number - 1).unwrap().into();
+            assert_eq!(parse(text.as_bytes()), Err(BadLine { number, problem, text: line }));
+        };
+        for line in [
+            "5",
+            "a b",
+            "1 -2",
+            "1,,2",
+            "1.5 2",
+            "5\t1,234",
+            "5\t1\u{a0}234",
+            "1 18446744073709551616",
+            "\"1,234\",5",
+            "\"1 234\",\"2 345\"",
+        ] {
+            fails_at(3, &format!("# title\n1 2\n{line}\n"), Problem::Ids);
+        }
+        fails_at(3, "1;2\n3;4\n1 234;2 345\n", Problem::Ids);
+        fails_at(1, "1.5 2\n3 4\n", Problem::Ids);
+        fails_at(1, "ann bob\n", Problem::Ids);
+        fails_at(1, "row,a,b\n0,1,2\n", Problem::Header);
+        fails_at(2, "Votes\nsource,target\n1,2\n", Problem::SecondHeader);
+        fails_at(2, "1,2\n3,4,\"a\n5,6\n", Problem::Quote);
+    }
+}
