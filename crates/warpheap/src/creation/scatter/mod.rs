@@ -36,7 +36,8 @@
 //! | measure, watched | to work out a page's summary; of a page whose summary still holds |
 //! | doubts | a node's flags for how its summary may be wrong |
 //! | seeker | a lane that is looking for an extent |
-//! | back off, weary | of a seeker: to sleep after losing to rivals; to have lost for long while others free |
+//! | back off | of a seeker: to sleep after losing a round to rivals |
+//! | weary, starved | of a seeker: it has slept for long; it has lost very many rounds while others free |
 //! | overrun | of a heap: the seekers that have backed off want more than all of it |
 //! | plain | a stretch of empty zones |
 //! | rover | a word from which a crowd of seekers draws consecutive pieces of a plain |

@@ -319,10 +319,14 @@ impl Seeker {
 
     #[inline(never)]
     fn back_off(&mut self, heap: &impl Pages) {
-        self.backoff.sleep(heap, self.search.shape.length, self.lanes, self.offer.start as u32);
-        if self.backoff.is_weary(heap) {
+        // Its warp's blocks lie idle while it sleeps. If all warps are like that, few ever free any.
+        if self.backoff.is_weary() && self.search.lives_on_frees(heap)
+            || self.backoff.is_starved(heap)
+        {
             self.source = Source::None;
+            return;
         }
+        self.backoff.sleep(heap, self.search.shape.length, self.lanes, self.offer.start as u32);
         // A slot may have come free meanwhile, which no gap shows.
         let SlabPages { tag, limit } = self.slab_pages;
         if limit > 0 {

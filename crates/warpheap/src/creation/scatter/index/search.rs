@@ -141,6 +141,12 @@ impl Search {
         doubts & (RISEN | UNSEEN) == 0 && self.scan.choice.rank == NO_OPTION
     }
 
+    /// Whether the regions have once promised nothing, and blocks have been freed since.
+    #[inline(always)]
+    pub fn lives_on_frees(&self, heap: &impl Pages) -> bool {
+        self.times_empty > 0 && tree::rises(heap) != self.rises_at_first
+    }
+
     #[inline(always)]
     pub fn run(&mut self, heap: &impl Pages, may_find_plain: bool) -> Found {
         let mut dead_ends = 0;

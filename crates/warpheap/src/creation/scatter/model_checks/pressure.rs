@@ -28,8 +28,8 @@ fn a_seeker_that_has_backed_off_takes_a_slot_that_came_free() {
 }
 
 #[test]
-fn a_seeker_grows_weary_only_of_losing_for_long_while_others_free() {
-    for (rounds, frees_meanwhile, is_weary) in
+fn a_seeker_starves_only_by_losing_for_long_while_others_free() {
+    for (rounds, frees_meanwhile, is_starved) in
         [(7, true, false), (99, false, false), (8, true, true)]
     {
         let (mut heap, mut backoff) = (Idle::new(2), Backoff::default());
@@ -42,7 +42,11 @@ fn a_seeker_grows_weary_only_of_losing_for_long_while_others_free() {
         if frees_meanwhile {
             heap.watched().free(meanwhile);
         }
-        assert_eq!(backoff.is_weary(&View::new(heap.context(), &geometry)), is_weary, "{rounds}");
+        assert_eq!(
+            backoff.is_starved(&View::new(heap.context(), &geometry)),
+            is_starved,
+            "{rounds}"
+        );
     }
 }
 
