@@ -29,29 +29,13 @@ enum Problem {
 
 pub fn parse(bytes: &[u8]) -> Result<EdgeList, BadLine> {
     let text = encoding_rs::UTF_8.decode(bytes).0.replace("\r\n", "\n");
-    // The first numbers of such a file are the matrix's size.
-    let skipped = usize::from(text.starts_with("%%MatrixMarket"));
-    let lines: Vec<_> = (1..)
-        .zip(text.split(['\n', '\r']).map(str::trim))
-        .filter(|(_, line)| {
-            !line.starts_with(['#', '%']) && line.contains(|c| !",;\" \t".contains(c))
-        })
-        .skip(skipped)
-        .collect();
-    // The first line may be a header, with anything in its names.
-    let has_semicolons = lines.iter().take(2).next_back().is_some_and(|(_, line)| {
-        line.split_once(';').is_some_and(|(id, _)| !id.trim().contains([',', ' ', '\t']))
-    });
-    let table: String = (lines.iter())
-        .map(
-            |(_, line)| if has_semicolons { format!("{line}\n") } else { with_commas(line) + "\n" },
-        )
-        .collect();
+    let lines = data_lines(&text);
+    let (table, delimiter) = as_table(&lines);
     let mut reader = ReaderBuilder::new()
         .has_headers(false)
         .flexible(true)
         .trim(Trim::All)
-        .delimiter(if has_semicolons { b';' } else { b',' })
+        .delimiter(delimiter)
         .from_reader(table.as_bytes());
 
     let (mut list, mut columns, mut row) = (EdgeList::default(), [0, 1], StringRecord::new());
@@ -76,6 +60,29 @@ pub fn parse(bytes: &[u8]) -> Result<EdgeList, BadLine> {
         }
     }
     Ok(list)
+}
+
+/// The lines that are neither comments nor empty rows, with their numbers.
+fn data_lines(text: &str) -> Vec<(usize, &str)> {
+    let has_data =
+        |line: &str| !line.starts_with(['#', '%']) && line.contains(|c| !",;\" \t".contains(c));
+    (1..)
+        .zip(text.split(['\n', '\r']).map(str::trim))
+        .filter(|(_, line)| has_data(line))
+        // The first numbers of such a file are the matrix's size.
+        .skip(usize::from(text.starts_with("%%MatrixMarket")))
+        .collect()
+}
+
+/// The lines as one CSV text, and its delimiter.
+fn as_table(lines: &[(usize, &str)]) -> (String, u8) {
+    // The first line may be a header, with anything in its names.
+    let sample = lines.get(1).or(lines.first()).map_or("", |(_, line)| line);
+    if sample.split_once(';').is_some_and(|(id, _)| !id.trim().contains([',', ' ', '\t'])) {
+        (lines.iter().flat_map(|(_, line)| [line, "\n"]).collect(), b';')
+    } else {
+        (lines.iter().map(|(_, line)| with_commas(line) + "\n").collect(), b',')
+    }
 }
 
 /// A line whose columns are set apart by white space, as one with commas. Others stay as they are.
