@@ -1,11 +1,22 @@
 //! Reads edge lists as graph collections publish them and as spreadsheets save them.
 
+use std::sync::LazyLock;
+
 use csv::{ReaderBuilder, StringRecord, Trim};
+use regex::Regex;
 
 use crate::edge_list::EdgeList;
 
 /// What a header may call the two ends of an edge.
 const COLUMN_NAMES: [[&str; 2]; 3] = [["source", "target"], ["from", "to"], ["src", "dst"]];
+/// Two ids at the start of a line, without quotes.
+static BARE_IDS: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"^(\+?\d+)(?:\s*,\s*|\s+)(\+?\d+)(?:$|[\s,])").unwrap());
+/// Two numbers of which one has its thousands set apart, and would be taken for two.
+static GROUPED_IDS: LazyLock<Regex> = LazyLock::new(|| {
+    let grouped = r"\d{1,3}(?:[,\u00a0\u202f]\d{3})+";
+    Regex::new(&format!(r"^{grouped}[ \t]+\d|^\d+[ \t]+{grouped}(?:$|\s)")).unwrap()
+});
 
 #[derive(Debug, PartialEq, thiserror::Error)]
 #[error("line {number}: {problem}, but found {text:?}")]
@@ -56,6 +67,7 @@ pub fn parse(bytes: &[u8]) -> Result<EdgeList, BadLine> {
             _ if index == 1 && has_header && is_header(&row) => {
                 return Err(bad(Problem::SecondHeader));
             }
+            _ if line.matches('"').count() % 2 == 1 => return Err(bad(Problem::Quote)),
             _ => return Err(bad(Problem::Ids)),
         }
     }
@@ -79,10 +91,15 @@ fn as_table(lines: &[(usize, &str)]) -> (String, u8) {
     // The first line may be a header, with anything in its names.
     let sample = lines.get(1).or(lines.first()).map_or("", |(_, line)| line);
     if sample.split_once(';').is_some_and(|(id, _)| !id.trim().contains([',', ' ', '\t'])) {
-        (lines.iter().flat_map(|(_, line)| [line, "\n"]).collect(), b';')
-    } else {
-        (lines.iter().map(|(_, line)| with_commas(line) + "\n").collect(), b',')
+        return (lines.iter().flat_map(|(_, line)| [line, "\n"]).collect(), b';');
     }
+    // Without a header the ids come first, and what follows them need not be CSV.
+    let has_no_header = lines.first().is_some_and(|(_, line)| BARE_IDS.is_match(line));
+    let as_row = |line| match BARE_IDS.captures(line) {
+        Some(ids) if has_no_header && !GROUPED_IDS.is_match(line) => [&ids[1], &ids[2]].join(","),
+        _ => with_commas(line),
+    };
+    (lines.iter().map(|(_, line)| as_row(line) + "\n").collect(), b',')
 }
 
 /// A line whose columns are set apart by white space, as one with commas. Others stay as they are.
@@ -121,6 +138,9 @@ mod tests {
             "10,20,0.5,x\n  20 , MAX ,\n",
             "%%MatrixMarket matrix coordinate\n% a\n4 5 2\n10 20\n20 MAX\n",
             "7 7\n10   20 # why; so\n20,MAX,3,4\n",
+            "10,20,\"a\n20,MAX,\"b\n",
+            "10 20,0.5\n20,MAX # why\n",
+            "10\u{a0}20\n+20\u{3000}MAX\u{3000}1\n",
             "source,target\n10,20\n,,\n20,MAX\n,,\n",
             "first node;second node\r10;20;0,5\r;;\r20;MAX\r",
             "\"10\",\"20\",\"a, b\"\n\"20\"\t\"MAX\"\n",
@@ -147,6 +167,7 @@ mod tests {
             "1,,2",
             "1.5 2",
             "5\t1,234",
+            "1,234\t5",
             "5\t1\u{a0}234",
             "1 18446744073709551616",
             "\"1,234\",5",
@@ -159,6 +180,7 @@ mod tests {
         fails_at(1, "ann bob\n", Problem::Ids);
         fails_at(1, "row,a,b\n0,1,2\n", Problem::Header);
         fails_at(2, "Votes\nsource,target\n1,2\n", Problem::SecondHeader);
-        fails_at(2, "1,2\n3,4,\"a\n5,6\n", Problem::Quote);
+        fails_at(2, "from,to\n3,4,\"a\n5,6\n", Problem::Quote);
+        fails_at(2, "1,2,\"a note\nof two lines\"\n5,6\n", Problem::Quote);
     }
 }
