@@ -9,22 +9,26 @@
 //! # Ok::<(), warpheap::Error>(())
 //! ```
 //!
-//! A heap lives in its device's primary context, which cust, the CUDA runtime, CuPy and PyTorch
-//! all use. It keeps that context alive, and leaves the calling thread's current context as it was.
-//! Drop allocators and mirrors before resetting a device, which frees their memory under them.
+//! A heap lives in its device's primary context, which cust, cudarc, the CUDA runtime, CuPy and
+//! PyTorch all use. It keeps that context alive, and leaves the calling thread's current context as
+//! it was. [`InContext`] puts it in another context, and [`InStreams`] makes it wait only for the
+//! streams that you name.
+//!
+//! This crate builds without a CUDA toolkit, and loads the driver when the first heap is created.
+//! [`Error::is_gpu_missing`](warpheap::Error::is_gpu_missing) tells when there is none.
 
 mod context;
-mod cuda_malloc;
-mod cuda_pool;
-mod cuda_set_limits;
-mod cuda_virtual;
+mod deferred;
 mod driver;
 mod pinned;
+mod place;
+mod policies;
 mod region;
-mod workspace;
+mod site;
+#[cfg(test)]
+mod tests;
 
-pub use cuda_malloc::CudaMalloc;
-pub use cuda_pool::CudaPool;
-pub use cuda_set_limits::CudaSetLimits;
-pub use cuda_virtual::CudaVirtual;
-pub use workspace::Workspace;
+pub use deferred::release_deferred;
+pub use policies::{
+    CudaMalloc, CudaPool, CudaSetLimits, CudaVirtual, InContext, InStreams, Workspace,
+};

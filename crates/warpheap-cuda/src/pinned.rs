@@ -1,46 +1,76 @@
-use std::ops::{Deref, DerefMut};
-use std::ptr::{self, NonNull};
+//! Page-locked host memory.
+//!
+//! It is this process's own, and only registered with the driver. Memory from `cuMemHostAlloc`
+//! would vanish under its users when another library resets the device.
 
-use cust::sys::CU_MEMHOSTALLOC_DEVICEMAP;
+use std::alloc::{self, Layout};
+use std::ops::{Deref, DerefMut};
+use std::ptr::NonNull;
+
 use warpheap::Error;
 
-use crate::context::PrimaryContext;
-use crate::driver::{driver, non_null, status};
+use crate::context::Context;
+use crate::driver::types::{
+    CONTEXT_IS_DESTROYED, DEINITIALIZED, Handle, INVALID_CONTEXT, INVALID_VALUE, POINTER_CONTEXT,
+    REGISTER_DEVICE_MAP, REGISTER_PORTABLE,
+};
+use crate::driver::{beside_captures, driver, non_null};
 
-/// Zeroed words of page-locked host memory, which kernels can reach too.
+/// The driver locks whole pages, and none twice. No system that it runs on has larger ones.
+const PAGE_BYTES: usize = 64 << 10;
+
+/// Zeroed words, which the kernels of every context can reach too.
 #[derive(Debug)]
 pub struct Pinned {
     words: NonNull<[u64]>,
-    context: PrimaryContext,
+    layout: Layout,
+    /// The context that registered it, which may be gone.
+    context: Handle,
 }
 
 impl Pinned {
-    pub fn new(context: &PrimaryContext, words: usize) -> Result<Self, Error> {
-        let (bytes, owner) = (context.heap_bytes, context.retain_again()?);
-        // The driver refuses the largest size, as it would the true one.
-        let length = words.saturating_mul(8).min(isize::MAX as usize);
-        // SAFETY: the result goes to a local variable, and the memory has that many words.
+    pub fn new(context: &Context, words: usize) -> Result<Self, Error> {
+        let refused = || Error::NullReservation { call: "alloc", bytes: context.heap_bytes };
+        let layout = Layout::from_size_align(words.max(1).saturating_mul(8), PAGE_BYTES);
+        let layout = layout.map_err(|_| refused())?.pad_to_align();
+        // SAFETY: the size is not zero.
+        let start = NonNull::new(unsafe { alloc::alloc_zeroed(layout) }).ok_or_else(refused)?;
+        let words = NonNull::slice_from_raw_parts(start.cast(), words);
+        let pinned = Self { words, layout, context: context.handle };
+        let (host, flags) = (start.as_ptr().cast(), REGISTER_PORTABLE | REGISTER_DEVICE_MAP);
+        // SAFETY: the memory stays allocated for as long as it is registered.
         context.enter(|| unsafe {
-            let mut host = ptr::null_mut();
-            driver!(bytes, cuMemHostAlloc(&mut host, length, CU_MEMHOSTALLOC_DEVICEMAP))?;
-            let start =
-                non_null("cuMemHostAlloc", host.expose_provenance() as u64, bytes)?.cast::<u64>();
-            start.write_bytes(0, words);
-            Ok(Self { words: NonNull::slice_from_raw_parts(start, words), context: owner })
-        })
+            driver!(context.heap_bytes, cuMemHostRegister_v2(host, layout.size(), flags))
+        })?;
+        Ok(pinned)
     }
 
     pub fn start(&self) -> NonNull<u8> {
         self.words.cast()
     }
 
-    pub fn start_on_device(&self) -> Result<NonNull<u8>, Error> {
-        let (bytes, host, mut mapped) = (self.context.heap_bytes, self.words.as_ptr().cast(), 0);
-        // SAFETY: the memory is mapped, and the result goes to a local variable.
-        self.context.enter(|| unsafe {
-            driver!(bytes, cuMemHostGetDevicePointer_v2(&mut mapped, host, 0))
-        })?;
+    /// `context` is current.
+    pub fn start_on_device(&self, context: &Context) -> Result<NonNull<u8>, Error> {
+        let (bytes, host, mut mapped) = (context.heap_bytes, self.words.as_ptr().cast(), 0);
+        // SAFETY: the result goes to a local variable.
+        unsafe { driver!(bytes, cuMemHostGetDevicePointer_v2(&mut mapped, host, 0)) }?;
         non_null("cuMemHostGetDevicePointer", mapped, bytes)
+    }
+
+    pub fn belongs_to(&self, context: &Context) -> bool {
+        self.context == context.handle
+    }
+
+    /// Whether the driver has forgotten it, as it does when the context ends. A context's handle
+    /// cannot tell that: it stays the same through a reset, and is invalid after a destruction.
+    pub fn is_forgotten(&self) -> bool {
+        let (mut owner, address) = (self.context, self.start().expose_provenance().get() as u64);
+        // SAFETY: the driver takes any address, and the result goes to a local variable.
+        let asked = unsafe {
+            driver!(0, cuPointerGetAttribute((&raw mut owner).cast(), POINTER_CONTEXT, address))
+        };
+        let gone = [INVALID_VALUE, INVALID_CONTEXT, CONTEXT_IS_DESTROYED, DEINITIALIZED];
+        owner == 0 || matches!(asked, Err(Error::Driver { code, .. }) if gone.contains(&code))
     }
 }
 
@@ -67,7 +97,13 @@ unsafe impl Sync for Pinned {}
 
 impl Drop for Pinned {
     fn drop(&mut self) {
-        // SAFETY: allocated in `new`.
-        self.context.clean_up(|| _ = unsafe { status!(cuMemFreeHost(self.words.as_ptr().cast())) });
+        let host = self.start().as_ptr();
+        // SAFETY: allocated with this layout in `new`. While the driver has it, it is kept.
+        unsafe {
+            let unregister = || driver!(0, cuMemHostUnregister(host.cast()));
+            if self.is_forgotten() || beside_captures(0, unregister).is_ok() {
+                alloc::dealloc(host, self.layout);
+            }
+        }
     }
 }

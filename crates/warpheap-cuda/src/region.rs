@@ -1,63 +1,94 @@
-//! What all device regions share: the context, the mailbox, and copies.
+//! What all device regions share: copies, waits, and a release that no kernel outlives.
 
-use std::ptr::{self, NonNull};
+use std::ffi::c_void;
+use std::mem::ManuallyDrop;
+use std::ptr::NonNull;
 
-use cust::sys::CUdeviceptr;
 use warpheap::Error;
-use warpheap::reserve::{ALIGN, HostBuffer, Region};
+use warpheap::reserve::{ALIGN, HostBuffer, Region, Request, StreamOrdered};
 
-use crate::context::PrimaryContext;
-use crate::driver::{driver, status};
+use crate::context::Context;
+use crate::deferred;
+use crate::driver::driver;
+use crate::driver::types::{DevicePointer, Handle};
 use crate::pinned::Pinned;
+use crate::place::Place;
+use crate::site::{Site, have_ended};
 
 /// A record of the device memory obtained so far, so that a failure half-way gives it back.
-pub trait Backing: Default {
+pub trait Backing: Send + 'static {
     /// # Safety
     ///
     /// The memory is not used again, and this is called once.
     unsafe fn release(&mut self);
+
+    /// If not, its address may be somebody else's once the context has ended.
+    fn outlives_its_context(&self) -> bool;
+}
+
+/// Dropping this releases the memory, so no kernel may be using it then.
+#[derive(Debug)]
+pub struct Holding<B: Backing + ?Sized> {
+    pub site: Site,
+    pub backing: B,
+}
+
+impl<B: Backing + ?Sized> Drop for Holding<B> {
+    fn drop(&mut self) {
+        // SAFETY: no kernel is using the memory.
+        unsafe {
+            match self.site.context() {
+                Ok(context) => context.clean_up(|| self.backing.release()),
+                Err(_) if self.backing.outlives_its_context() => self.backing.release(),
+                Err(_) => {}
+            }
+        }
+    }
 }
 
 #[derive(Debug)]
 pub struct DeviceRegion<B: Backing> {
     base: NonNull<u8>,
     mailbox_on_device: NonNull<u8>,
-    pub(crate) backing: B,
-    mailbox: Pinned,
-    pub(crate) context: PrimaryContext,
+    /// The drop clears these, so that a handle that outlives the heap finds none.
+    pub(crate) header_bytes: usize,
+    pub(crate) holding: ManuallyDrop<Box<Holding<B>>>,
 }
 
 impl<B: Backing> DeviceRegion<B> {
     /// `obtain` runs in the context, records what it gets, and returns the region's base.
     pub(crate) fn new(
-        context: PrimaryContext,
-        obtain: impl FnOnce(&mut B, &PrimaryContext) -> Result<NonNull<u8>, Error>,
-    ) -> Result<Self, Error> {
-        let mailbox = Pinned::new(&context, ALIGN / 8)?;
-        let mailbox_on_device = mailbox.start_on_device()?;
-        let mut region = Self {
-            base: NonNull::dangling(),
-            mailbox_on_device,
-            backing: B::default(),
-            mailbox,
-            context,
-        };
-        region.base = region.context.enter(|| obtain(&mut region.backing, &region.context))?;
-        Ok(region)
+        place: &Place,
+        ordinal: u32,
+        request: Request,
+        obtain: impl FnOnce(&mut B, &Site) -> Result<NonNull<u8>, Error>,
+    ) -> Result<Self, Error>
+    where
+        B: Default,
+    {
+        let site = Site::new(place.context(ordinal, request.heap_bytes())?, place.streams())?;
+        let mut holding = Box::new(Holding { site, backing: B::default() });
+        let Holding { site, backing } = &mut *holding;
+        let (mailbox_on_device, base) = site.context.enter(|| {
+            site.context.widen_stack()?;
+            Ok((site.mailbox().start_on_device(&site.context)?, obtain(backing, site)?))
+        })?;
+        let header_bytes = request.backed_bytes().min(ALIGN);
+        Ok(Self { base, mailbox_on_device, header_bytes, holding: ManuallyDrop::new(holding) })
     }
 
-    /// Runs a copy or a fill at `offset`, and waits for it: either may return before it is done.
+    fn address(&self, offset: usize) -> DevicePointer {
+        (self.base.addr().get() + offset) as u64
+    }
+
+    /// Queues a copy or a fill at `offset`, and waits for it.
     fn transfer(
         &self,
         offset: usize,
-        call: impl FnOnce(CUdeviceptr, usize) -> Result<(), Error>,
+        queue: impl FnOnce(DevicePointer, Handle, usize) -> Result<(), Error>,
     ) -> Result<(), Error> {
-        let context = &self.context;
-        context.enter(|| {
-            call((self.base.addr().get() + offset) as u64, context.heap_bytes)?;
-            // SAFETY: null names the default stream, which the call used.
-            unsafe { driver!(context.heap_bytes, cuStreamSynchronize(ptr::null_mut())) }
-        })
+        let site = &self.holding.site;
+        site.run(|stream| queue(self.address(offset), stream, site.context.heap_bytes))
     }
 }
 
@@ -69,7 +100,7 @@ unsafe impl<B: Backing> Region for DeviceRegion<B> {
     }
 
     fn mailbox(&self) -> NonNull<u8> {
-        self.mailbox.start()
+        self.holding.site.mailbox().start()
     }
 
     fn mailbox_on_device(&self) -> NonNull<u8> {
@@ -77,34 +108,57 @@ unsafe impl<B: Backing> Region for DeviceRegion<B> {
     }
 
     fn synchronize(&self) -> Result<(), Error> {
-        let context = &self.context;
-        // SAFETY: takes no arguments.
-        context.enter(|| unsafe { driver!(context.heap_bytes, cuCtxSynchronize()) })
+        let site = &self.holding.site;
+        site.wait()?;
+        if !site.has_streams() {
+            deferred::release_in(&site.context);
+        }
+        Ok(())
     }
 
     unsafe fn read(&self, offset: usize, words: &mut [u64]) -> Result<(), Error> {
         let (into, length) = (words.as_mut_ptr().cast(), size_of_val(words));
         // SAFETY: the caller's promise.
-        self.transfer(offset, |at, heap| unsafe {
-            driver!(heap, cuMemcpyDtoH_v2(into, at, length))
+        self.transfer(offset, |at, stream, heap| unsafe {
+            driver!(heap, cuMemcpyDtoHAsync_v2(into, at, length, stream))
         })
     }
 
     unsafe fn write(&mut self, offset: usize, bytes: &[u8]) -> Result<(), Error> {
         let (from, length) = (bytes.as_ptr().cast(), bytes.len());
         // SAFETY: the caller's promise.
-        self.transfer(offset, |at, heap| unsafe {
-            driver!(heap, cuMemcpyHtoD_v2(at, from, length))
+        self.transfer(offset, |at, stream, heap| unsafe {
+            driver!(heap, cuMemcpyHtoDAsync_v2(at, from, length, stream))
         })
     }
 
     unsafe fn zero(&mut self, offset: usize, bytes: usize) -> Result<(), Error> {
         // SAFETY: the caller's promise.
-        self.transfer(offset, |at, heap| unsafe { driver!(heap, cuMemsetD8_v2(at, 0, bytes)) })
+        self.transfer(offset, |at, stream, heap| unsafe {
+            driver!(heap, cuMemsetD8Async(at, 0, bytes, stream))
+        })
     }
 
     fn host_buffer(&self, words: usize) -> Result<HostBuffer, Error> {
-        Ok(Box::new(Pinned::new(&self.context, words)?))
+        Ok(Box::new(Pinned::new(self.holding.site.context()?, words)?))
+    }
+}
+
+// SAFETY: that is what the fill does.
+unsafe impl<B: Backing> StreamOrdered for DeviceRegion<B> {
+    unsafe fn queue_zero(
+        &self,
+        offset: usize,
+        bytes: usize,
+        stream: *mut c_void,
+    ) -> Result<(), Error> {
+        let (home, stream) = (self.holding.site.context()?, stream.expose_provenance());
+        // SAFETY: the caller's promise, and a valid stream's context exists.
+        unsafe {
+            Context::of_stream(stream, home.ordinal(), home.heap_bytes)?.enter(|| {
+                driver!(home.heap_bytes, cuMemsetD8Async(self.address(offset), 0, bytes, stream))
+            })
+        }
     }
 }
 
@@ -115,11 +169,17 @@ unsafe impl<B: Backing> Sync for DeviceRegion<B> {}
 
 impl<B: Backing> Drop for DeviceRegion<B> {
     fn drop(&mut self) {
-        // SAFETY: every kernel that could use the memory has finished. An error here means that
-        // the context is lost, and its kernels with it.
-        self.context.clean_up(|| unsafe {
-            status!(cuCtxSynchronize());
-            self.backing.release();
-        });
+        let is_idle = self.holding.site.wait_for_each().iter().all(have_ended);
+        if is_idle {
+            // SAFETY: in bounds, and no kernel is running.
+            _ = unsafe { self.zero(0, self.header_bytes) };
+        }
+        // SAFETY: it is not used again.
+        let holding = unsafe { ManuallyDrop::take(&mut self.holding) };
+        if !is_idle {
+            deferred::defer(holding);
+        } else if !holding.site.has_streams() {
+            deferred::release_in(&holding.site.context);
+        }
     }
 }

@@ -125,6 +125,32 @@ fn a_handle_opened_with_other_policies_is_an_error_on_both_sides() {
 }
 
 #[test]
+fn a_mismatch_can_be_cleared_without_losing_a_block() {
+    let mut allocator = scatter(MIB);
+    let block = allocator.heap().calloc(1, 8).unwrap().addr().get();
+    // SAFETY: the allocator is alive, and in host memory.
+    assert!(unsafe { Handle::<Bump>::from_bits(allocator.handle().to_bits()).heap() }.is_err());
+    assert!(matches!(allocator.report(), Err(Error::PolicyMismatch { .. })));
+    allocator.clear_mismatch();
+    assert_eq!(allocator.report().unwrap().used, 16);
+    assert_eq!(allocator.mirror().unwrap().get::<u64>(block).unwrap(), Some(&0));
+}
+
+#[test]
+fn memory_that_was_never_a_heap_is_refused_without_a_write() {
+    #[repr(align(256))]
+    struct Memory([usize; 64]);
+    let mut bystander = [7_u64; 8];
+    for word in [0, usize::MAX, bystander.as_mut_ptr().expose_provenance()] {
+        let memory = Memory([word; 64]);
+        let bits = memory.0.as_ptr().expose_provenance() as u64;
+        // SAFETY: the memory can be read.
+        assert!(unsafe { Handle::<Scatter>::from_bits(bits).heap() }.is_err());
+        assert_eq!(std::hint::black_box((memory.0, bystander)), ([word; 64], [7; 8]));
+    }
+}
+
+#[test]
 fn the_required_size_for_one_layout_is_enough_and_no_more() {
     fn check<C: Sizing + Available<Memory = warpheap::policy::Pool>>(slack_percent: usize) {
         for (size, count) in

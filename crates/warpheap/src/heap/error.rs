@@ -32,16 +32,19 @@ impl fmt::Display for AllocError {
 
 impl core::error::Error for AllocError {}
 
-/// A handle was opened with other policies than its allocator has.
+/// A handle was opened with other policies than its allocator has, or names no heap.
 ///
-/// The heap is untouched, and the host learns of the attempt from `Allocator::synchronize`.
+/// The memory is untouched. If it is a heap, the host learns of the attempt from
+/// `Allocator::synchronize`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct PolicyMismatch;
 
 impl fmt::Display for PolicyMismatch {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("the heap was set up with other policies or another version of warpheap")
+        f.write_str(
+            "the heap was never set up, or with other policies or another version of warpheap",
+        )
     }
 }
 

@@ -2,7 +2,7 @@ use core::fmt;
 use core::marker::PhantomData;
 use core::ptr::{self, NonNull};
 
-use super::header::{Header, Mailbox};
+use super::header::Header;
 use super::{Heap, PolicyMismatch};
 use crate::platform::{Native, tell_host};
 use crate::policy::{Align, Alignment, Creation, REGION_ALIGN};
@@ -32,7 +32,8 @@ impl<'a, C: Creation, A: Alignment> Handle<'a, C, A> {
         Self { header: ptr::with_exposed_provenance(bits as usize), heap: PhantomData }
     }
 
-    /// Opens the heap, after checking that the host set it up with these same policies.
+    /// Opens the heap, after checking that the host set it up with these same policies and the
+    /// same layout of metadata. Memory that holds no heap is refused too, and nothing is written.
     ///
     /// # Safety
     ///
@@ -47,9 +48,10 @@ impl<'a, C: Creation, A: Alignment> Handle<'a, C, A> {
         let geometry = unsafe { header.geometry.as_ptr().cast::<C::Geometry>().read() };
         let data = ptr::with_exposed_provenance_mut(header.data_address);
         if header.seal != Header::seal_of::<C, A>(header.data_address, &geometry) {
-            let mailbox = ptr::with_exposed_provenance_mut::<Mailbox>(header.mailbox_address);
-            // SAFETY: the mailbox lives as long as the region, and is used only atomically.
-            unsafe { tell_host((*mailbox).policy_mismatch.as_ptr(), 1) };
+            if let Some(mailbox) = header.proven_mailbox() {
+                // SAFETY: the mailbox lives as long as the region, and is used only atomically.
+                unsafe { tell_host((*mailbox).policy_mismatch.as_ptr(), 1) };
+            }
             return Err(PolicyMismatch);
         }
         // SAFETY: the metadata follows the header in the same region.

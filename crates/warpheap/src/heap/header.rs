@@ -11,16 +11,19 @@ use crate::policy::{Alignment, Creation, Fingerprint, REGION_ALIGN};
 #[derive(Clone, Copy)]
 #[repr(C, align(16))]
 pub(crate) struct Header {
-    /// This field and `mailbox_address` keep their places in every version, so that a mismatch
-    /// between versions can be reported too.
+    /// This field, `mailbox_address` and `magic` keep their places in every version, so that a
+    /// mismatch between versions can be reported too.
     pub seal: u64,
     pub data_address: usize,
     pub geometry: [u8; 128],
     pub mailbox_address: usize,
     pub data_bytes: usize,
     pub word_count: u64,
-    spare: u64,
+    /// [`MAGIC`], mixed with the mailbox's address.
+    magic: u64,
 }
+
+const MAGIC: u64 = u64::from_le_bytes(*b"warpheap");
 
 // SAFETY: only integers, and the assertion below rules out padding.
 unsafe impl Zeroable for Header {}
@@ -42,10 +45,18 @@ impl Header {
             mailbox_address,
             data_bytes: data.len(),
             word_count: word_count.into(),
+            magic: MAGIC ^ mailbox_address as u64,
             ..Self::zeroed()
         };
         header.geometry[..size_of_val(geometry)].copy_from_slice(bytemuck::bytes_of(geometry));
         header
+    }
+
+    /// The mailbox, unless these bytes were never set up as a header.
+    #[inline(always)]
+    pub fn proven_mailbox(&self) -> Option<*mut Mailbox> {
+        (self.magic ^ self.mailbox_address as u64 == MAGIC)
+            .then(|| core::ptr::with_exposed_provenance_mut(self.mailbox_address))
     }
 
     /// The policies' fingerprint, mixed with the fields that every call needs. A kernel that
@@ -73,9 +84,9 @@ impl Header {
             align_of::<C::Geometry>() <= 16,
             "a policy's geometry may be aligned to at most 16"
         );
-        // Metadata is laid out anew by each version.
-        let version = Fingerprint::of(env!("CARGO_PKG_VERSION"));
-        version.wrapping(C::FINGERPRINT).with(A::BYTES as u64).bits()
+        // From `build.rs`.
+        let layout = Fingerprint::of(env!("WARPHEAP_LAYOUT"));
+        layout.wrapping(C::FINGERPRINT).with(A::BYTES as u64).bits()
     }
 }
 

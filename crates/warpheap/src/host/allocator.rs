@@ -5,7 +5,7 @@ use core::sync::atomic::{AtomicU64, Ordering};
 use std::format;
 use std::string::ToString;
 
-use super::reserve::{ALIGN, CompatibleWith, HostAccessible, Region, Request};
+use super::reserve::{ALIGN, CompatibleWith, HostAccessible, Region, Request, StreamOrdered};
 use super::{Configuration, Error};
 use crate::heap::{Handle, Header, Heap};
 use crate::policy::{Align, Alignment, Budget, Creation, Plan, Pool, REGION_ALIGN};
@@ -155,6 +155,26 @@ impl<C: Creation<Memory = Pool>, R: CompatibleWith<C>, A: Alignment> Allocator<C
     pub fn reset(&mut self) -> Result<(), Error> {
         self.region.synchronize()?;
         self.clear()
+    }
+
+    /// Frees every block at once, in the order of a stream, and returns without waiting. If the
+    /// stream is capturing a graph, each replay resets the heap with no call on the host.
+    ///
+    /// `stream` is a `CUstream` from any bindings: cust's `as_inner()`, cudarc's `cu_stream()`, or
+    /// a raw handle. What kernels have reported stays for [`synchronize`](Self::synchronize).
+    ///
+    /// # Safety
+    ///
+    /// The stream is valid. Each time that the reset runs, the heap still exists, and every use of
+    /// it, by kernels or by this allocator's methods, is ordered before or after the reset. No
+    /// block from before is used after.
+    pub unsafe fn queue_reset<Stream>(&self, stream: *mut Stream) -> Result<(), Error>
+    where
+        R::Region: StreamOrdered,
+    {
+        let metadata = self.metadata();
+        // SAFETY: it lies in the region, and the rest is the caller's promise.
+        unsafe { self.region.queue_zero(metadata.start, metadata.len(), stream.cast()) }
     }
 
     /// The addresses that blocks can have. No block is longer than it.

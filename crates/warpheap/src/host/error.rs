@@ -1,7 +1,13 @@
+use core::ops::RangeInclusive;
 use std::boxed::Box;
 use std::string::String;
 
 use crate::policy::Violation;
+
+/// The driver's codes for a call that conflicts with the capture of a graph.
+const CAPTURE_CODES: RangeInclusive<u32> = 900..=908;
+const CAPTURE_ADVICE: &str =
+    "; a stream is capturing a graph, beside which only a heap made with `InStreams` can be used";
 
 /// Why an operation on the host failed. Whatever it had obtained has been given back, or will be
 /// with the allocator.
@@ -9,7 +15,10 @@ use crate::policy::Violation;
 #[non_exhaustive]
 pub enum Error {
     /// A driver call failed.
-    #[error("{call} failed with {name} ({code}) for a heap of {bytes} bytes")]
+    #[error(
+        "{call} failed with {name} ({code}) for a heap of {bytes} bytes{}",
+        if CAPTURE_CODES.contains(code) { CAPTURE_ADVICE } else { "" }
+    )]
     Driver {
         /// The driver function.
         call: &'static str,
@@ -131,6 +140,31 @@ pub enum Error {
     /// A failure particular to a reserve policy from another crate.
     #[error(transparent)]
     Other(Box<dyn std::error::Error + Send + Sync>),
+
+    /// The NVIDIA driver's library is not installed, or is too old.
+    #[error("the NVIDIA driver cannot be loaded: {reason}")]
+    NoDriver {
+        /// What the system said.
+        reason: String,
+    },
+
+    /// The device was reset or the heap's context destroyed. The heap can only be dropped.
+    #[error("the heap is gone: its device was reset, or its context destroyed")]
+    ContextLost,
+
+    /// The call must wait for one of the heap's streams, which is capturing a graph. The capture
+    /// is unharmed.
+    #[error("one of the heap's streams is capturing a graph, and so cannot be waited for")]
+    Capturing,
+
+    /// A stream, a context or a workspace belongs to another GPU than the heap.
+    #[error("the heap is on device {heap}, but its stream, context or memory is on device {given}")]
+    WrongDevice {
+        /// The ordinal of the heap's device.
+        heap: u32,
+        /// The ordinal of the other.
+        given: u32,
+    },
 }
 
 impl Error {
@@ -141,5 +175,19 @@ impl Error {
             self,
             Self::Driver { code: CUDA_ERROR_OUT_OF_MEMORY, .. } | Self::NullReservation { .. }
         )
+    }
+
+    /// Whether this machine has no GPU to use: no driver, no device, or a driver that does not fit
+    /// its kernel module. A program can then fall back to [`HostPool`](crate::HostPool).
+    pub fn is_gpu_missing(&self) -> bool {
+        matches!(self, Self::NoDriver { .. } | Self::Driver { call: "cuInit", .. })
+    }
+
+    /// Whether a wait that failed like this may have got as far as a kernel's end.
+    pub(super) fn may_come_from_a_kernel(&self) -> bool {
+        match self {
+            Self::Driver { code, .. } => !CAPTURE_CODES.contains(code),
+            other => !matches!(other, Self::ContextLost | Self::Capturing),
+        }
     }
 }

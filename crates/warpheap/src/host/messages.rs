@@ -14,7 +14,7 @@ impl<C: Creation, R: CompatibleWith<C>, A: Alignment> Allocator<C, R, A> {
     ///
     /// Call it after a failed launch too: if the kernel aborted because the heap ran out or
     /// a block was freed twice, this says so. A kernel built for other policies is reported until
-    /// the next reset.
+    /// [`clear_mismatch`](Self::clear_mismatch) or [`reset`](Self::reset).
     pub fn synchronize(&self) -> Result<(), Error> {
         let waited = self.region.synchronize();
         if self.mailbox(|mailbox| &mailbox.policy_mismatch).load(Ordering::Relaxed) != 0 {
@@ -29,11 +29,19 @@ impl<C: Creation, R: CompatibleWith<C>, A: Alignment> Allocator<C, R, A> {
         }
         let is_new = self.mailbox(|mailbox| &mailbox.refusal_is_new);
         match (waited, self.reported_refusal()) {
-            (Err(error), Some(size)) if is_new.load(Ordering::Relaxed) != 0 => {
+            (Err(error), Some(size))
+                if is_new.load(Ordering::Relaxed) != 0 && error.may_come_from_a_kernel() =>
+            {
                 Err(Error::Exhausted { size, source: Box::new(error) })
             }
             (waited, _) => waited.inspect(|()| is_new.store(0, Ordering::Relaxed)),
         }
+    }
+
+    /// Forgets that a kernel was built for other policies. Such a kernel changes nothing in the
+    /// heap, so its blocks can still be used, reported on and mirrored.
+    pub fn clear_mismatch(&self) {
+        self.mailbox(|mailbox| &mailbox.policy_mismatch).store(0, Ordering::Relaxed);
     }
 
     /// The size of the latest request refused through Rust's allocator traits, such as that of a

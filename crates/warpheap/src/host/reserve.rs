@@ -1,5 +1,6 @@
 //! The traits that reserve policies implement.
 
+use core::ffi::c_void;
 use core::ops::DerefMut;
 use core::ptr::NonNull;
 use std::boxed::Box;
@@ -95,7 +96,7 @@ impl Request {
 /// The alignment of a region's base and of its mailbox, and the mailbox's size.
 pub const ALIGN: usize = REGION_ALIGN;
 
-/// Reserved memory. Dropping it waits until the device is idle, then gives the memory back.
+/// Reserved memory. Dropping it gives the memory back once no kernel can be using it.
 ///
 /// Offsets are in bytes from the base.
 ///
@@ -167,6 +168,30 @@ pub unsafe trait Growable: Region {
     ///
     /// They are within the region, and nothing is using the bytes after them.
     unsafe fn set_backed_bytes(&mut self, bytes: usize) -> Result<(), Error>;
+}
+
+/// A region that work in a GPU's stream can clear.
+///
+/// # Safety
+///
+/// When the stream gets that far, the bytes are set to zero, and no others.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not on a GPU, and so has no streams",
+    note = "use `reset`"
+)]
+pub unsafe trait StreamOrdered: Region {
+    /// Queues [`zero`](Region::zero) in a stream, and does not wait for it.
+    ///
+    /// # Safety
+    ///
+    /// `stream` is a valid `CUstream`. The bytes are in bounds, and nothing else is using them
+    /// when it gets that far.
+    unsafe fn queue_zero(
+        &self,
+        offset: usize,
+        bytes: usize,
+        stream: *mut c_void,
+    ) -> Result<(), Error>;
 }
 
 /// A region that CPU threads can allocate from.

@@ -1,10 +1,10 @@
-use cust::sys::CUdeviceptr;
 use warpheap::Error;
 use warpheap::policy::Pool;
 use warpheap::reserve::{FreeMemory, Request, Reserve};
 
-use crate::context::PrimaryContext;
-use crate::driver::{driver, non_null, status};
+use crate::driver::types::DevicePointer;
+use crate::driver::{driver, non_null};
+use crate::place::{Place, Placeable};
 use crate::region::{Backing, DeviceRegion};
 
 /// Reserves a pool with one `cuMemAlloc`, for `Scatter` and `Bump`.
@@ -30,25 +30,23 @@ unsafe impl Reserve for CudaMalloc {
     const NAME: &'static str = "CudaMalloc";
 
     fn reserve(&self, request: Request) -> Result<Self::Region, Error> {
-        Allocation::region(PrimaryContext::retain(self.device, request.heap_bytes())?, request)
+        self.reserve_in(&Place::Primary, request)
     }
 }
 
 impl FreeMemory for CudaMalloc {
     fn free_bytes(&self) -> Result<usize, Error> {
-        PrimaryContext::free_bytes(self.device)
+        self.free_bytes_in(&Place::Primary)
     }
 }
 
-#[derive(Debug, Default)]
-pub struct Allocation(CUdeviceptr);
+impl Placeable for CudaMalloc {
+    fn ordinal(&self) -> u32 {
+        self.device
+    }
 
-impl Allocation {
-    pub(crate) fn region(
-        context: PrimaryContext,
-        request: Request,
-    ) -> Result<DeviceRegion<Self>, Error> {
-        DeviceRegion::new(context, |allocation: &mut Self, _| {
+    fn reserve_in(&self, place: &Place, request: Request) -> Result<Self::Region, Error> {
+        DeviceRegion::new(place, self.device, request, |allocation: &mut Allocation, _| {
             let (bytes, mut address) = (request.heap_bytes(), 0);
             // SAFETY: the result goes to a local variable.
             unsafe { driver!(bytes, cuMemAlloc_v2(&mut address, request.region_bytes())) }?;
@@ -58,11 +56,18 @@ impl Allocation {
     }
 }
 
+#[derive(Debug, Default)]
+pub struct Allocation(DevicePointer);
+
 impl Backing for Allocation {
     unsafe fn release(&mut self) {
         if self.0 != 0 {
             // SAFETY: the caller's promise.
-            unsafe { status!(cuMemFree_v2(self.0)) };
+            _ = unsafe { driver!(0, cuMemFree_v2(self.0)) };
         }
+    }
+
+    fn outlives_its_context(&self) -> bool {
+        false
     }
 }

@@ -3,9 +3,9 @@
 use warpheap::policy::Pool;
 use warpheap::reserve::{Region, Request, Reserve};
 use warpheap::{Allocator, Error, HostPool, Scatter};
-use warpheap_cuda::{CudaMalloc, CudaPool, CudaVirtual};
 
-use crate::{MIB, assert_nothing_is_held};
+use super::{MIB, assert_nothing_is_held, stand_in};
+use crate::{CudaMalloc, CudaPool, CudaVirtual};
 
 /// Asks the policy that it wraps for too much, and then for what was requested.
 struct Greedy<R>(R);
@@ -38,6 +38,7 @@ fn regions_and_host_buffers_of_such_sizes_are_refused() {
         drop(Allocator::<Scatter, _>::new(Greedy(reserve), MIB).unwrap());
         assert_nothing_is_held();
     }
+    let _turn = stand_in::start();
     check(HostPool::default());
     check(CudaMalloc::on_device(0));
     check(CudaPool::on_device(0));

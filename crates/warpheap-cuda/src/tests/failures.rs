@@ -1,30 +1,18 @@
-//! The real host code over a stand-in for the driver, with a failure at each call in turn.
-
-mod huge_sizes;
-mod stand_in;
+//! A failure at each driver call in turn.
 
 use std::alloc::{GlobalAlloc, Layout};
 
-use stand_in::{Driver, INJECTED, Kind, with, with_buffer};
 use warpheap::adaptors::Failure;
 use warpheap::policy::{Audit, Creation};
 use warpheap::reserve::CompatibleWith;
-use warpheap::{Allocator, Checked, Counted, DriverMalloc, Error, Failing, Heap, Scatter, Share};
-use warpheap_cuda::{CudaMalloc, CudaPool, CudaSetLimits, CudaVirtual, Workspace};
+use warpheap::{Allocator, Checked, Counted, DriverMalloc, Error, Failing, Scatter, Share};
 
-const MIB: usize = 1 << 20;
-
-/// The stand-in's device memory is the host's.
-fn heap<C: Creation>(allocator: &Allocator<C, impl CompatibleWith<C>>) -> Heap<'_, C> {
-    // SAFETY: as above.
-    unsafe { allocator.handle().heap() }.unwrap()
-}
-
-fn assert_nothing_is_held() {
-    with(|driver| {
-        assert!(driver.held.is_empty() && (driver.retained, driver.pushed) == (0, 0), "{driver:?}")
-    });
-}
+use super::stand_in::{self, INJECTED, Kind, PRIMARY, with};
+use super::{MIB, assert_nothing_is_held, heap};
+use crate::{
+    CudaMalloc, CudaPool, CudaSetLimits, CudaVirtual, InContext, InStreams, Workspace,
+    release_deferred,
+};
 
 /// Fails each driver call of `operation` in turn, on what `prepare` made, which `check` then gets.
 fn for_each_failure<S, T>(
@@ -56,8 +44,11 @@ fn for_each_failure<S, T>(
                 | Some(
                     "cuCtxPushCurrent"
                     | "cuCtxPopCurrent"
+                    | "cuCtxGetCurrent"
                     | "cuCtxSynchronize"
-                    | "cuStreamSynchronize",
+                    | "cuStreamIsCapturing"
+                    | "cuStreamSynchronize"
+                    | "cuMemsetD8Async",
                 ),
             ) => {}
             _ => panic!("{failed:?} gave {:?}", outcome.err()),
@@ -81,32 +72,44 @@ fn is_valid<C: Audit>(allocator: Allocator<C, impl CompatibleWith<C>>) {
 }
 
 fn creation_fails_cleanly<C: Creation, R: CompatibleWith<C>>(reserve: impl Fn() -> R) {
-    let held = with(|driver| driver.held.clone());
+    // A heap with streams leaves its mailbox for the next.
+    drop(Allocator::<C, R>::new(reserve(), 200_000).unwrap());
+    let held = with(|driver| driver.ledger());
     let create = |_: &mut ()| {
         let outcome = Allocator::<C, R>::new(reserve(), 200_000);
         assert!(!matches!(outcome, Err(Error::Driver { bytes, .. }) if bytes != 200_000));
         outcome
     };
-    let check = |()| {
-        with(|driver| assert_eq!((&driver.held, driver.retained, driver.pushed), (&held, 0, 0)))
-    };
+    let check = |()| assert_eq!(with(|driver| driver.ledger()), held);
     for_each_failure(|| with(|driver| driver.heap_limit = 0), create, check);
 }
 
 #[test]
 fn a_failure_in_creating_a_heap_names_the_call_and_the_size_and_leaks_nothing() {
+    let _turn = stand_in::start();
     creation_fails_cleanly::<Scatter, _>(CudaMalloc::default);
     creation_fails_cleanly::<Scatter, _>(CudaPool::default);
     creation_fails_cleanly::<Scatter, _>(CudaVirtual::default);
     creation_fails_cleanly::<DriverMalloc, _>(CudaSetLimits::default);
-    with_buffer(MIB, |address| {
-        // SAFETY: the buffer outlives each heap, and they take turns.
-        creation_fails_cleanly::<Scatter, _>(|| unsafe { Workspace::new(0, address + 1, 200_000) });
-    });
+    let address = with(|driver| driver.lend(PRIMARY[0], Kind::Device, &[MIB]));
+    let (context, stream) =
+        with(|driver| (driver.create_context(0), driver.create_stream(PRIMARY[0])));
+    // SAFETY: those outlive each heap, and the heaps take turns.
+    unsafe {
+        creation_fails_cleanly::<Scatter, _>(|| Workspace::new(0, address + 1, 200_000));
+        creation_fails_cleanly::<Scatter, _>(|| {
+            InContext::new(CudaMalloc::default(), context as *mut ())
+        });
+        assert_nothing_is_held();
+        creation_fails_cleanly::<Scatter, _>(|| {
+            InStreams::new(CudaPool::default(), stream as *mut ())
+        });
+    }
 }
 
 #[test]
 fn success_with_null_is_an_error_and_the_next_heap_works() {
+    let _turn = stand_in::start();
     fn check(call: &'static str, reserve: impl CompatibleWith<Scatter> + Copy) {
         with(|driver| driver.null_from = Some(call));
         let error = Allocator::<Scatter, _>::new(reserve, MIB).unwrap_err();
@@ -117,7 +120,7 @@ fn success_with_null_is_an_error_and_the_next_heap_works() {
         with(|driver| driver.null_from = None);
         is_valid(Allocator::<Scatter, _>::new(reserve, MIB).unwrap());
     }
-    for call in ["cuMemAlloc", "cuMemHostAlloc", "cuMemHostGetDevicePointer"] {
+    for call in ["cuMemAlloc", "cuMemHostGetDevicePointer"] {
         check(call, CudaMalloc::default());
     }
     check("cuMemAllocFromPoolAsync", CudaPool::default());
@@ -126,6 +129,7 @@ fn success_with_null_is_an_error_and_the_next_heap_works() {
 
 #[test]
 fn every_operation_on_a_heap_leaves_it_valid_when_a_call_fails() {
+    let _turn = stand_in::start();
     type Everything = Allocator<Counted<Failing<Checked<Scatter>>>, CudaVirtual>;
     type Operation = fn(&mut Everything) -> Result<(), Error>;
     let prepare = || {
@@ -152,6 +156,7 @@ fn every_operation_on_a_heap_leaves_it_valid_when_a_call_fails() {
 
 #[test]
 fn a_mirror_whose_refresh_failed_is_a_copy_of_nothing() {
+    let _turn = stand_in::start();
     let prepare = || {
         let mut allocator = Allocator::<Scatter, _>::new(CudaMalloc::default(), MIB).unwrap();
         let address = heap(&allocator).malloc(8).unwrap().addr().get();
@@ -177,17 +182,16 @@ fn a_mirror_whose_refresh_failed_is_a_copy_of_nothing() {
 
 #[test]
 fn taking_the_free_memory_steps_down_and_reports_the_true_size() {
+    let _turn = stand_in::start();
     for _ in 0..100 {
-        with(|driver| {
-            *driver = Driver { total_bytes: 450 * MIB, refusals: 3, ..Driver::default() }
-        });
+        with(|driver| (driver.total_bytes, driver.refusals) = (450 * MIB, 3));
         let allocator = Allocator::<Scatter, _>::with_free_memory(
             CudaMalloc::default(),
             Share::all_but(350 * MIB),
         );
         let bytes = allocator.as_ref().unwrap().configuration().heap_bytes();
         assert_eq!(bytes, (100 - 2 - 4 - 8) * MIB);
-        assert!((bytes - MIB..=bytes).contains(&with(|driver| driver.bytes(Kind::Device))));
+        assert!((bytes - MIB..=bytes).contains(&with(|driver| driver.device_bytes())));
         drop(allocator);
         assert_nothing_is_held();
     }
@@ -195,6 +199,7 @@ fn taking_the_free_memory_steps_down_and_reports_the_true_size() {
 
 #[test]
 fn a_resize_frees_the_old_pool_first() {
+    let _turn = stand_in::start();
     with(|driver| driver.total_bytes = 64 * MIB);
     let mut allocator = Allocator::<Scatter, _>::new(CudaMalloc::default(), 60 * MIB).unwrap();
     allocator.reset_to_free_memory(Share::all_but(MIB).among(2.try_into().unwrap())).unwrap();
@@ -203,6 +208,7 @@ fn a_resize_frees_the_old_pool_first() {
 
 #[test]
 fn a_pool_always_has_a_maximum_size() {
+    let _turn = stand_in::start();
     for (reserve, expected) in
         [(CudaPool::default(), 32), (CudaPool::default().with_max_bytes(100 * MIB), 128)]
     {
@@ -213,6 +219,7 @@ fn a_pool_always_has_a_maximum_size() {
 
 #[test]
 fn the_driver_heap_says_why_it_cannot_have_a_size() {
+    let _turn = stand_in::start();
     let create = |bytes| Allocator::<DriverMalloc, _>::new(CudaSetLimits::default(), bytes);
     assert!(matches!(create(1 << 40), Err(Error::OverLimit { limit: 0x4_0000_0000, .. })));
     create(MIB).unwrap();
@@ -224,16 +231,35 @@ fn the_driver_heap_says_why_it_cannot_have_a_size() {
 
 #[test]
 fn a_kernel_error_is_blamed_on_the_heap_only_after_a_new_refusal() {
+    let _turn = stand_in::start();
     let allocator = Allocator::<Scatter, _>::new(CudaMalloc::default(), MIB).unwrap();
     // SAFETY: the size is not zero.
     let refuse =
         || assert!(unsafe { heap(&allocator).alloc(Layout::new::<[u8; 2 * MIB]>()) }.is_null());
     refuse();
     allocator.synchronize().unwrap();
-    with(|driver| driver.kernel_error = 719);
+    with(|driver| driver.fault(PRIMARY[0], 719));
     assert!(matches!(allocator.synchronize(), Err(Error::Driver { code: 719, .. })));
     refuse();
     assert!(
         matches!(allocator.synchronize(), Err(Error::Exhausted { size, .. }) if size == 2 * MIB)
     );
+}
+
+#[test]
+fn a_drop_whose_wait_fails_releases_the_heap_later() {
+    let _turn = stand_in::start();
+    let mut deferrals = 0;
+    for successes in 0..20 {
+        let allocator = Allocator::<Scatter, _>::new(CudaVirtual::default(), MIB).unwrap();
+        let stream = with(|driver| driver.create_stream(PRIMARY[0]));
+        super::launch(&allocator, stream);
+        with(|driver| driver.fail_after = Some(successes));
+        drop(allocator);
+        with(|driver| driver.fail_after = None);
+        deferrals += usize::from(with(|driver| driver.device_bytes()) > 0);
+        release_deferred().unwrap();
+        assert_nothing_is_held();
+    }
+    assert!(deferrals >= 3);
 }

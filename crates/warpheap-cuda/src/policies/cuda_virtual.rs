@@ -1,18 +1,15 @@
-use std::ptr;
-
-use cust::sys::CUmemAccess_flags::CU_MEM_ACCESS_FLAGS_PROT_READWRITE as READ_WRITE;
-use cust::sys::CUmemAllocationGranularity_flags::CU_MEM_ALLOC_GRANULARITY_RECOMMENDED as RECOMMENDED;
-use cust::sys::{
-    CUdeviceptr, CUmemAccessDesc, CUmemAllocationHandleType, CUmemAllocationProp,
-    CUmemAllocationType,
-};
 use warpheap::Error;
 use warpheap::policy::Pool;
 use warpheap::reserve::{FreeMemory, Growable, Request, Reserve};
 
-use crate::context::PrimaryContext;
-use crate::driver::{driver, non_null, status};
-use crate::region::{Backing, DeviceRegion};
+use crate::context::Context;
+use crate::driver::types::{
+    ACCESS_READ_WRITE, ALLOCATION_PINNED, Access, DevicePointer,
+    GRANULARITY_RECOMMENDED as RECOMMENDED, MemoryProperties,
+};
+use crate::driver::{driver, non_null};
+use crate::place::{Place, Placeable, ReleasesAtOnce};
+use crate::region::{Backing, DeviceRegion, Holding};
 
 /// Reserves addresses, and maps memory behind them as the heap grows.
 ///
@@ -53,60 +50,65 @@ unsafe impl Reserve for CudaVirtual {
     const NAME: &'static str = "CudaVirtual";
 
     fn reserve(&self, request: Request) -> Result<Self::Region, Error> {
-        let bytes = request.heap_bytes();
-        DeviceRegion::new(
-            PrimaryContext::retain(self.device, bytes)?,
-            |mapping: &mut Mapping, context| {
-                let (mut unit, mut base) = (0, 0);
-                // SAFETY: the results go to local variables, and the addresses are new.
-                unsafe {
-                    driver!(
-                        bytes,
-                        cuMemGetAllocationGranularity(&mut unit, &properties(context), RECOMMENDED)
-                    )?;
-                    // The driver refuses the largest size, as it would the true one.
-                    let wanted = request.region_bytes().min(isize::MAX as usize);
-                    let piece = wanted.div_ceil(MOST_PIECES).next_multiple_of(unit);
-                    let reserved = wanted.next_multiple_of(piece);
-                    driver!(bytes, cuMemAddressReserve(&mut base, reserved, unit, 0, 0))?;
-                    *mapping = Mapping { base, reserved, piece, mapped: 0, accessible: 0 };
-                    let base = non_null("cuMemAddressReserve", base, bytes)?;
-                    mapping.resize(context, request.backed_bytes()).map(|()| base)
-                }
-            },
-        )
+        self.reserve_in(&Place::Primary, request)
     }
 }
 
 impl FreeMemory for CudaVirtual {
     fn free_bytes(&self) -> Result<usize, Error> {
-        PrimaryContext::free_bytes(self.device)
+        self.free_bytes_in(&Place::Primary)
     }
 }
+
+impl Placeable for CudaVirtual {
+    fn ordinal(&self) -> u32 {
+        self.device
+    }
+
+    fn reserve_in(&self, place: &Place, request: Request) -> Result<Self::Region, Error> {
+        DeviceRegion::new(place, self.device, request, |mapping: &mut Mapping, site| {
+            let (bytes, context) = (request.heap_bytes(), &site.context);
+            let (mut unit, mut base) = (0, 0);
+            // SAFETY: the results go to local variables, and the addresses are new.
+            unsafe {
+                driver!(
+                    bytes,
+                    cuMemGetAllocationGranularity(&mut unit, &properties(context), RECOMMENDED)
+                )?;
+                // The driver refuses the largest size, as it would the true one.
+                let wanted = request.region_bytes().min(isize::MAX as usize);
+                let piece = wanted.div_ceil(MOST_PIECES).next_multiple_of(unit);
+                let reserved = wanted.next_multiple_of(piece);
+                driver!(bytes, cuMemAddressReserve(&mut base, reserved, unit, 0, 0))?;
+                *mapping = Mapping { base, reserved, piece, mapped: 0, accessible: 0 };
+                let base = non_null("cuMemAddressReserve", base, bytes)?;
+                mapping.resize(context, request.backed_bytes()).map(|()| base)
+            }
+        })
+    }
+}
+
+impl ReleasesAtOnce for CudaVirtual {}
 
 // SAFETY: only pieces that lie wholly after the bytes asked for are unmapped.
 unsafe impl Growable for DeviceRegion<Mapping> {
     unsafe fn set_backed_bytes(&mut self, bytes: usize) -> Result<(), Error> {
-        self.context.heap_bytes = bytes;
+        self.header_bytes = self.header_bytes.min(bytes);
+        let Holding { site, backing } = &mut **self.holding;
+        site.context.heap_bytes = bytes;
         // SAFETY: the caller's promise.
-        self.context.enter(|| unsafe { self.backing.resize(&self.context, bytes) })
+        site.context()?.enter(|| unsafe { backing.resize(&site.context, bytes) })
     }
 }
 
-fn properties(context: &PrimaryContext) -> CUmemAllocationProp {
-    CUmemAllocationProp {
-        type_: CUmemAllocationType::CU_MEM_ALLOCATION_TYPE_PINNED,
-        requestedHandleTypes: CUmemAllocationHandleType::CU_MEM_HANDLE_TYPE_NONE,
-        location: context.location(),
-        win32HandleMetaData: ptr::null_mut(),
-        allocFlags: Default::default(),
-    }
+fn properties(context: &Context) -> MemoryProperties {
+    MemoryProperties { kind: ALLOCATION_PINNED, location: context.location(), ..Default::default() }
 }
 
 /// Reserved addresses, the first `mapped` bytes of which have memory.
 #[derive(Debug, Default)]
 pub struct Mapping {
-    base: CUdeviceptr,
+    base: DevicePointer,
     reserved: usize,
     piece: usize,
     mapped: usize,
@@ -120,7 +122,7 @@ impl Mapping {
     /// # Safety
     ///
     /// As for [`Growable::set_backed_bytes`], and the context is current.
-    unsafe fn resize(&mut self, context: &PrimaryContext, bytes: usize) -> Result<(), Error> {
+    unsafe fn resize(&mut self, context: &Context, bytes: usize) -> Result<(), Error> {
         let before = self.accessible;
         // SAFETY: the caller's promise, and nothing has used the pieces that were just added.
         unsafe {
@@ -132,15 +134,15 @@ impl Mapping {
         }
     }
 
-    unsafe fn add_piece(&mut self, context: &PrimaryContext) -> Result<(), Error> {
+    unsafe fn add_piece(&mut self, context: &Context) -> Result<(), Error> {
         let (bytes, at, mut memory) = (context.heap_bytes, self.base + self.mapped as u64, 0);
-        let access = CUmemAccessDesc { location: context.location(), flags: READ_WRITE };
+        let access = Access { location: context.location(), flags: ACCESS_READ_WRITE };
         // SAFETY: the addresses are reserved and not mapped.
         unsafe {
             driver!(bytes, cuMemCreate(&mut memory, self.piece, &properties(context), 0))?;
             let mapped = driver!(bytes, cuMemMap(at, self.piece, 0, memory, 0));
             // From here on, the mapping alone keeps the memory.
-            status!(cuMemRelease(memory));
+            _ = driver!(bytes, cuMemRelease(memory));
             mapped?;
             self.mapped += self.piece;
             driver!(bytes, cuMemSetAccess(at, self.piece, &access, 1))?;
@@ -165,8 +167,12 @@ impl Backing for Mapping {
         // SAFETY: the caller's promise.
         unsafe {
             if self.base != 0 && self.unmap_down_to(0).is_ok() {
-                status!(cuMemAddressFree(self.base, self.reserved));
+                _ = driver!(0, cuMemAddressFree(self.base, self.reserved));
             }
         }
+    }
+
+    fn outlives_its_context(&self) -> bool {
+        true
     }
 }

@@ -1,12 +1,11 @@
-use cust::sys::CUlimit::CU_LIMIT_MALLOC_HEAP_SIZE as HEAP_LIMIT;
-use cust::sys::CUresult::CUDA_ERROR_INVALID_VALUE;
 use warpheap::Error;
 use warpheap::policy::DriverHeap;
 use warpheap::reserve::{Request, Reserve};
 
-use crate::context::PrimaryContext;
-use crate::cuda_malloc::Allocation;
+use super::cuda_malloc::{Allocation, CudaMalloc};
 use crate::driver::driver;
+use crate::driver::types::{INVALID_VALUE, LIMIT_MALLOC_HEAP_SIZE as HEAP_LIMIT};
+use crate::place::{Place, Placeable};
 use crate::region::DeviceRegion;
 
 /// Sets the size of CUDA's built-in device heap, for `DriverMalloc`.
@@ -35,9 +34,18 @@ unsafe impl Reserve for CudaSetLimits {
     const NAME: &'static str = "CudaSetLimits";
 
     fn reserve(&self, request: Request) -> Result<Self::Region, Error> {
-        let context = PrimaryContext::retain(self.device, request.heap_bytes())?;
-        let region = Allocation::region(context, request)?;
-        region.context.enter(|| set_limit(request.heap_bytes()))?;
+        self.reserve_in(&Place::Primary, request)
+    }
+}
+
+impl Placeable for CudaSetLimits {
+    fn ordinal(&self) -> u32 {
+        self.device
+    }
+
+    fn reserve_in(&self, place: &Place, request: Request) -> Result<Self::Region, Error> {
+        let region = CudaMalloc::on_device(self.device).reserve_in(place, request)?;
+        region.holding.site.context.enter(|| set_limit(request.heap_bytes()))?;
         Ok(region)
     }
 }
@@ -59,7 +67,7 @@ fn set_limit(requested: usize) -> Result<(), Error> {
     }
     // SAFETY: takes plain values.
     match unsafe { driver!(requested, cuCtxSetLimit(HEAP_LIMIT, requested)) } {
-        Err(Error::Driver { code, .. }) if code == CUDA_ERROR_INVALID_VALUE as u32 => {
+        Err(Error::Driver { code: INVALID_VALUE, .. }) => {
             let is_rounded =
                 (requested..requested.max(SMALLEST).saturating_add(ROUNDING)).contains(&current);
             return if is_rounded {

@@ -1,0 +1,95 @@
+//! Policies that put another one's heap in the caller's context or streams.
+
+use warpheap::Error;
+use warpheap::reserve::{FreeMemory, Request, Reserve};
+
+use crate::place::{Place, Placeable, ReleasesAtOnce};
+
+/// Puts the heap of the policy `R` in a context of the caller's, and not in the primary one.
+#[derive(Clone, Debug)]
+pub struct InContext<R> {
+    reserve: R,
+    place: Place,
+}
+
+impl<R: Placeable> InContext<R> {
+    /// `context` is a `CUcontext` from any bindings. If it is not on the device of `reserve`,
+    /// creating the heap gives [`Error::WrongDevice`].
+    ///
+    /// # Safety
+    ///
+    /// The context exists whenever a heap is created or resized with this policy, and is not
+    /// destroyed during a call on the heap. Calls after that give [`Error::ContextLost`].
+    pub unsafe fn new<Context>(reserve: R, context: *mut Context) -> Self {
+        Self { reserve, place: Place::Context(context.expose_provenance()) }
+    }
+}
+
+/// Makes the heap of the policy `R` wait only for some streams, and not for its whole context.
+///
+/// Creating, resetting, growing, querying and dropping it then work beside other streams' kernels,
+/// and beside the capture of a graph in another stream. The heap lives in the first stream's
+/// context, and its own copies go into that stream.
+///
+/// `R` is [`CudaPool`](crate::CudaPool), [`CudaVirtual`](crate::CudaVirtual) or
+/// [`Workspace`](crate::Workspace).
+#[derive(Clone, Debug)]
+pub struct InStreams<R> {
+    reserve: R,
+    place: Place,
+}
+
+impl<R: ReleasesAtOnce> InStreams<R> {
+    /// `stream` is a `CUstream` from any bindings: cust's `as_inner()`, cudarc's `cu_stream()`, or
+    /// a raw handle. If it is not on the device of `reserve`, creating the heap gives
+    /// [`Error::WrongDevice`].
+    ///
+    /// # Safety
+    ///
+    /// - The stream is valid whenever a heap is created or resized with this policy, and until
+    ///   that heap is dropped or its context ends.
+    /// - Whatever uses the heap or its blocks runs in one of the streams named, or has ended when
+    ///   they have. The per-thread default stream is that of the thread that makes each call.
+    pub unsafe fn new<Stream>(reserve: R, stream: *mut Stream) -> Self {
+        let place = Place::Streams { first: stream.expose_provenance(), others: Vec::new() };
+        Self { reserve, place }
+    }
+
+    /// Names one more stream.
+    ///
+    /// # Safety
+    ///
+    /// As for [`new`](Self::new).
+    pub unsafe fn and<Stream>(mut self, stream: *mut Stream) -> Self {
+        if let Place::Streams { others, .. } = &mut self.place {
+            others.push(stream.expose_provenance());
+        }
+        self
+    }
+}
+
+macro_rules! reserve_in_place {
+    ($($policy:ident),*) => {$(
+        // SAFETY: the region is one of the wrapped policy's.
+        unsafe impl<R: Placeable> Reserve for $policy<R> {
+            type Memory = R::Memory;
+            type Region = R::Region;
+            const NAME: &'static str = R::NAME;
+
+            fn reserve(&self, request: Request) -> Result<Self::Region, Error> {
+                self.reserve.reserve_in(&self.place, request)
+            }
+
+            fn overhead(&self) -> usize {
+                self.reserve.overhead()
+            }
+        }
+
+        impl<R: Placeable + FreeMemory> FreeMemory for $policy<R> {
+            fn free_bytes(&self) -> Result<usize, Error> {
+                self.reserve.free_bytes_in(&self.place)
+            }
+        }
+    )*};
+}
+reserve_in_place!(InContext, InStreams);

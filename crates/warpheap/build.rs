@@ -1,0 +1,35 @@
+//! Takes a fingerprint of the code that gives a heap's metadata its meaning.
+//!
+//! A list of the layout's constants could miss one, and would miss a change in how they are used.
+
+use std::{fs, io};
+
+use walkdir::WalkDir;
+
+#[path = "src/policy/fingerprint.rs"]
+mod fingerprint;
+use fingerprint::Fingerprint;
+
+const LAYOUT_SOURCES: [&str; 4] =
+    ["src/adaptors", "src/creation", "src/heap/header.rs", "src/policy/plan.rs"];
+
+fn main() -> io::Result<()> {
+    let mut layout = Fingerprint::of("");
+    for source in LAYOUT_SOURCES {
+        println!("cargo::rerun-if-changed={source}");
+        for entry in WalkDir::new(source).sort_by_file_name() {
+            let path = entry?.into_path();
+            if path.extension().is_some_and(|extension| extension == "rs") {
+                layout = layout.wrapping(of_code(&fs::read_to_string(path)?));
+            }
+        }
+    }
+    println!("cargo::rustc-env=WARPHEAP_LAYOUT={:016x}", layout.bits());
+    Ok(())
+}
+
+/// Comments, indentation and line endings do not count.
+fn of_code(source: &str) -> Fingerprint {
+    let lines = source.lines().map(str::trim).filter(|line| !line.starts_with("//"));
+    Fingerprint::of(&lines.collect::<String>())
+}
