@@ -7,7 +7,7 @@ mod rig;
 pub use fixture::{Blocks, Churner, Fixture, layout};
 #[cfg(feature = "cuda")]
 pub use rig::OnGpu;
-pub use rig::{OnCpu, Rig, within};
+pub use rig::{OnCpu, Rig, in_a_child_process, within};
 
 /// Bytes in a mebibyte.
 pub const MIB: usize = 1 << 20;

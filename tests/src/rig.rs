@@ -2,7 +2,7 @@
 
 use std::sync::{Mutex, PoisonError, mpsc};
 use std::time::Duration;
-use std::{process, thread};
+use std::{env, process, thread};
 
 use warpheap::HostPool;
 use warpheap::policy::Pool;
@@ -107,4 +107,19 @@ pub fn within(seconds: u64, test: impl FnOnce()) {
         }
     });
     test();
+}
+
+/// Starts this program again for the current test alone, and runs `test` there.
+pub fn in_a_child_process(test: impl FnOnce()) {
+    const IS_CHILD: &str = "WARPHEAP_TEST_IS_CHILD";
+    if env::var_os(IS_CHILD).is_some() {
+        return within(120, test);
+    }
+    let name = thread::current().name().unwrap().to_owned();
+    let mut child = process::Command::new(env::current_exe().unwrap());
+    let output = child.args(["--exact", &name]).env(IS_CHILD, "1").output().unwrap();
+    let [printed, errors] =
+        [&output.stdout, &output.stderr].map(|text| String::from_utf8_lossy(text));
+    // A name that matched no test would succeed too.
+    assert!(output.status.success() && printed.contains(" 1 passed"), "{printed}{errors}");
 }

@@ -1,29 +1,11 @@
 //! Kernels that abort, each in a process of its own because no driver call works after that.
 
-use std::process::Command;
-use std::{env, thread};
-
 use warpheap::{Allocator, Error, Scatter};
 use warpheap_collection_kernels::{Collect, Task};
 use warpheap_cuda::CudaMalloc;
 use warpheap_launch::{Buffer, Gpu, Grid, Machine};
 use warpheap_test_kernels::{Drain, Requests, Wave};
-use warpheap_tests::{Fixture, MIB, OnGpu, within};
-
-/// Starts this program again for the current test alone, and runs `test` there.
-fn in_a_child_process(test: impl FnOnce()) {
-    const IS_CHILD: &str = "WARPHEAP_TEST_IS_CHILD";
-    if env::var_os(IS_CHILD).is_some() {
-        return within(120, test);
-    }
-    let name = thread::current().name().unwrap().to_owned();
-    let mut child = Command::new(env::current_exe().unwrap());
-    let output = child.args(["--exact", &name]).env(IS_CHILD, "1").output().unwrap();
-    let [printed, errors] =
-        [&output.stdout, &output.stderr].map(|text| String::from_utf8_lossy(text));
-    // A name that matched no test would succeed too.
-    assert!(output.status.success() && printed.contains(" 1 passed"), "{printed}{errors}");
-}
+use warpheap_tests::{Fixture, MIB, OnGpu, in_a_child_process};
 
 #[test]
 fn the_host_is_told_that_the_heap_ran_out_and_on_what_size() {

@@ -60,8 +60,9 @@ test)
     wait "$examples" || failed=1
     cat "$logs"/*
     "$here/gpu_driver_heap" "$@"
-    # Alone, since it takes all free memory.
+    # Alone, since they measure the free memory, and the first takes all of it.
     "$here/gpu_reserves" "$@"
+    "$here/gpu_sharing" --show-output "$@"
     exit "$failed"
     ;;
 soak) "$here/gpu" --ignored --nocapture "$@" ;;

@@ -1,0 +1,82 @@
+//! Heaps in a program that has other streams, graphs, contexts and mappings.
+
+mod contexts;
+mod streams;
+
+use cust::memory::mem_get_info;
+use cust::module::Module;
+use cust::stream::{Stream, StreamFlags};
+use cust::sys::{self, CUresult};
+use warpheap_tests::{Fixture, MIB, OnGpu, within};
+
+fn with_context(test: impl FnOnce()) {
+    within(120, || {
+        let _context = cust::quick_init().unwrap();
+        // Loads the kernels, and raises the stack limit, which would wait for the device.
+        Fixture::<OnGpu>::new(MIB).fill_up(64);
+        test();
+    });
+}
+
+#[track_caller]
+fn succeeds(result: CUresult) {
+    assert_eq!(result, CUresult::CUDA_SUCCESS);
+}
+
+fn free_bytes() -> usize {
+    mem_get_info().unwrap().0
+}
+
+fn new_stream() -> Stream {
+    Stream::new(StreamFlags::NON_BLOCKING, None).unwrap()
+}
+
+/// A kernel that idles, in a stream of its own in the current context.
+struct Idler {
+    stream: Stream,
+    module: Module,
+}
+
+impl Idler {
+    const PTX: &str = "
+        .version 6.3
+        .target sm_75
+        .address_size 64
+        .entry idle(.param .u64 nanoseconds, .param .u64 address) {
+            .reg .u64 %end, %now, %at;
+            .reg .pred %holds;
+            ld.param.u64 %end, [nanoseconds];
+            mov.u64 %now, %globaltimer;
+            add.u64 %end, %end, %now;
+        again:
+            mov.u64 %now, %globaltimer;
+            setp.lt.u64 %holds, %now, %end;
+            @%holds bra again;
+            ld.param.u64 %at, [address];
+            setp.ne.u64 %holds, %at, 0;
+            @%holds ld.volatile.u64 %now, [%at];
+            ret;
+        }";
+
+    fn new() -> Self {
+        let idler =
+            Self { stream: new_stream(), module: Module::from_ptx(Self::PTX, &[]).unwrap() };
+        // A kernel's first launch may wait for the device.
+        idler.start(0, 0);
+        idler.stream.synchronize().unwrap();
+        idler
+    }
+
+    /// At its end the kernel reads `address`, unless that is null.
+    fn start(&self, milliseconds: u64, address: u64) {
+        let (idle, stream) = (self.module.get_function("idle").unwrap(), &self.stream);
+        // SAFETY: those are its parameters, and a bad address only fails the test.
+        unsafe { cust::launch!(idle<<<1, 1, 0, stream>>>(milliseconds * 1_000_000, address)) }
+            .unwrap();
+    }
+
+    fn is_running(&self) -> bool {
+        // SAFETY: the stream is valid.
+        unsafe { sys::cuStreamQuery(self.stream.as_inner()) == CUresult::CUDA_ERROR_NOT_READY }
+    }
+}
