@@ -5,6 +5,8 @@ use xshell::{Shell, cmd};
 
 use crate::{ptx, setup, shell};
 
+const OTHER_HOSTS: [&str; 2] = ["x86_64-pc-windows-msvc", "aarch64-unknown-linux-gnu"];
+
 pub fn run() -> Result<()> {
     setup::program("shellcheck", &["shellcheck"], "ShellCheck")?;
     setup::program("ruff", &["--no-deps", "ruff"], "Ruff")?;
@@ -26,12 +28,27 @@ pub fn run() -> Result<()> {
     cmd!(sh, "cargo check --locked --package warpheap --no-default-features").run()?;
     cmd!(sh, "cargo clippy --all-targets -- -D warnings").run()?;
     cmd!(sh, "cargo clippy --workspace --all-targets --all-features -- -D warnings").run()?;
+    check_other_hosts(&sh)?;
     for (name, _) in ptx::CRATES {
         clippy_for_the_gpu(&sh, &format!("kernels/{name}/Cargo.toml"))?;
     }
     cmd!(sh, "cargo doc --no-deps -p warpheap -p warpheap-cuda -p warpheap-build --all-features")
         .env("RUSTDOCFLAGS", "-D warnings")
         .run()?;
+    Ok(())
+}
+
+/// With no toolkit in sight, which the published crates must not need.
+fn check_other_hosts(sh: &Shell) -> Result<()> {
+    for target in OTHER_HOSTS {
+        if cmd!(sh, "rustup target add {target}").run().is_err() {
+            println!("The check for {target}: NOT RUN, since that target cannot be installed.");
+            continue;
+        }
+        cmd!(sh, "cargo check --target {target} -p warpheap -p warpheap-cuda -p warpheap-build")
+            .env_remove("CUDA_LIBRARY_PATH")
+            .run()?;
+    }
     Ok(())
 }
 

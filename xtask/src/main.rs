@@ -8,6 +8,7 @@ mod outside;
 mod ptx;
 mod setup;
 mod test;
+mod two_builds;
 mod weaken;
 
 use std::ffi::OsString;

@@ -5,7 +5,7 @@ use std::path::Path;
 use anyhow::{Result, ensure};
 use xshell::{Shell, cmd};
 
-use crate::{lint, root, shell};
+use crate::{lint, root, shell, two_builds};
 
 const CRATES: [&str; 3] = ["warpheap", "warpheap-build", "warpheap-cuda"];
 const FOUR_TRIANGLES: &str = "1 2\n1 3\n1 4\n2 3\n2 4\n3 4\n4 1\n";
@@ -34,6 +34,8 @@ pub fn check(has_gpu: bool, keep: Option<&Path>) -> Result<()> {
         let printed = cmd!(sh, "{programs}/graph edges.txt").read()?;
         ensure!(printed.contains("vertices 4\nedges 6\ntriangles 4\n"), "from {name}:\n{printed}");
     }
+
+    two_builds::check(&sh, &scratch.join("crates/warpheap"), scratch)?;
 
     let starter = scratch.join("starter");
     copy_starter(&sh, &starter, scratch)?;

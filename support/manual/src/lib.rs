@@ -11,5 +11,8 @@ mod debugging {}
 #[doc = include_str!("../../../docs/host.md")]
 mod host {}
 
+#[doc = include_str!("../../../docs/streams.md")]
+mod streams {}
+
 #[doc = include_str!("../../../docs/tuning.md")]
 mod tuning {}
