@@ -4,7 +4,7 @@ use warpheap::Error;
 
 use crate::driver::types::{
     CAPTURE_STATUS_NONE, CONTEXT_IS_DESTROYED, Handle, INVALID_CONTEXT, LEGACY_STREAM,
-    LIMIT_STACK_SIZE, LOCATION_DEVICE, Location,
+    LIMIT_STACK_SIZE, LOCATION_DEVICE, Location, PER_THREAD_STREAM,
 };
 use crate::driver::{beside_captures, driver};
 
@@ -47,7 +47,7 @@ impl Context {
         }
     }
 
-    /// [`borrow`](Self::borrow)s a stream's context. A default stream's is the current one.
+    /// [`borrow`](Self::borrow)s a stream's context. A default stream's is the current one, if any.
     ///
     /// # Safety
     ///
@@ -56,12 +56,16 @@ impl Context {
         stream: Handle,
         ordinal: u32,
         heap_bytes: usize,
-    ) -> Result<Self, Error> {
+    ) -> Result<Option<Self>, Error> {
         let mut handle = 0;
         // SAFETY: the caller's promise, and the result goes to a local variable.
         unsafe {
-            driver!(heap_bytes, cuStreamGetCtx(stream, &mut handle))?;
-            Self::borrow(handle, ordinal, heap_bytes)
+            match driver!(heap_bytes, cuStreamGetCtx(stream, &mut handle)) {
+                Err(Error::Driver { code: INVALID_CONTEXT, .. }) if stream <= PER_THREAD_STREAM => {
+                    Ok(None)
+                }
+                asked => asked.and_then(|()| Self::borrow(handle, ordinal, heap_bytes)).map(Some),
+            }
         }
     }
 
@@ -92,8 +96,12 @@ impl Context {
 
     pub fn free_bytes(&self) -> Result<usize, Error> {
         let (mut free, mut total) = (0, 0);
-        // SAFETY: the results go to local variables.
-        self.enter(|| unsafe { driver!(self.heap_bytes, cuMemGetInfo_v2(&mut free, &mut total)) })?;
+        self.enter(|| {
+            // A heap will do that, and it takes memory.
+            self.widen_stack()?;
+            // SAFETY: the results go to local variables.
+            unsafe { driver!(self.heap_bytes, cuMemGetInfo_v2(&mut free, &mut total)) }
+        })?;
         Ok(free)
     }
 

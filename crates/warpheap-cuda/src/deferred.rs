@@ -12,6 +12,8 @@ use crate::region::{Backing, Holding};
 use crate::site::{Site, have_ended};
 
 static DEFERRED: Mutex<Vec<Deferred>> = Mutex::new(Vec::new());
+/// Held through a release, so that none is using a context once `release_deferred` has returned.
+static RELEASING: Mutex<()> = Mutex::new(());
 
 struct Deferred {
     holding: Box<Holding<dyn Backing>>,
@@ -22,17 +24,21 @@ struct Deferred {
 /// Releases the memory of heaps that were dropped while a graph was being captured.
 ///
 /// It waits for the contexts of such heaps, and returns at once if there are none. Call it when the
-/// capture has ended; during one it fails, and may ruin it.
+/// capture has ended; during one it fails, and may ruin it. Call it too before you destroy or reset
+/// such a context while other threads use heaps, since their calls may be waiting for it.
 ///
 /// A heap without [`InStreams`](crate::InStreams) does this for its own context whenever it is
 /// created, waits for kernels or is dropped.
 pub fn release_deferred() -> Result<(), Error> {
+    let _turn = RELEASING.lock().unwrap();
     release(|_| true)
 }
 
 /// What cannot be released yet stays for the next time.
-pub fn release_in(context: &Context) {
-    _ = release(|site| site.context.handle == context.handle);
+pub fn release_in(context: &Context) -> Result<(), Error> {
+    // Another thread may be waiting for an unrelated context.
+    let Ok(_turn) = RELEASING.try_lock() else { return Ok(()) };
+    release(|site| site.context.handle == context.handle)
 }
 
 pub fn defer(holding: Box<Holding<dyn Backing>>) {
@@ -46,7 +52,7 @@ pub fn defer(holding: Box<Holding<dyn Backing>>) {
 }
 
 fn release(is_wanted: impl Fn(&Site) -> bool) -> Result<(), Error> {
-    // Taken out first, so that the lock is not held through a wait.
+    // Taken out first, so that no drop is held up by a wait.
     let wanted = |deferred: &mut Deferred| is_wanted(&deferred.holding.site);
     let taken: Vec<_> = DEFERRED.lock().unwrap().extract_if(.., wanted).collect();
     let mut outcome = Ok(());

@@ -6,6 +6,7 @@
 use std::alloc::{self, Layout};
 use std::ops::{Deref, DerefMut};
 use std::ptr::NonNull;
+use std::sync::Mutex;
 
 use warpheap::Error;
 
@@ -19,6 +20,9 @@ use crate::driver::{beside_captures, driver, non_null};
 /// The driver locks whole pages, and none twice. No system that it runs on has larger ones.
 const PAGE_BYTES: usize = 64 << 10;
 
+/// What the driver would not unpin, as after a kernel's fault. It is freed once its context has ended.
+pub static STRANDED: Mutex<Vec<Pinned>> = Mutex::new(Vec::new());
+
 /// Zeroed words, which the kernels of every context can reach too.
 #[derive(Debug)]
 pub struct Pinned {
@@ -26,17 +30,21 @@ pub struct Pinned {
     layout: Layout,
     /// The context that registered it, which may be gone.
     context: Handle,
+    ordinal: u32,
 }
 
 impl Pinned {
     pub fn new(context: &Context, words: usize) -> Result<Self, Error> {
+        let forgotten: Vec<_> =
+            STRANDED.lock().unwrap().extract_if(.., |old| old.is_forgotten()).collect();
+        drop(forgotten);
         let refused = || Error::NullReservation { call: "alloc", bytes: context.heap_bytes };
         let layout = Layout::from_size_align(words.max(1).saturating_mul(8), PAGE_BYTES);
         let layout = layout.map_err(|_| refused())?.pad_to_align();
         // SAFETY: the size is not zero.
         let start = NonNull::new(unsafe { alloc::alloc_zeroed(layout) }).ok_or_else(refused)?;
         let words = NonNull::slice_from_raw_parts(start.cast(), words);
-        let pinned = Self { words, layout, context: context.handle };
+        let pinned = Self { words, layout, context: context.handle, ordinal: context.ordinal() };
         let (host, flags) = (start.as_ptr().cast(), REGISTER_PORTABLE | REGISTER_DEVICE_MAP);
         // SAFETY: the memory stays allocated for as long as it is registered.
         context.enter(|| unsafe {
@@ -64,13 +72,30 @@ impl Pinned {
     /// Whether the driver has forgotten it, as it does when the context ends. A context's handle
     /// cannot tell that: it stays the same through a reset, and is invalid after a destruction.
     pub fn is_forgotten(&self) -> bool {
-        let (mut owner, address) = (self.context, self.start().expose_provenance().get() as u64);
-        // SAFETY: the driver takes any address, and the result goes to a local variable.
-        let asked = unsafe {
-            driver!(0, cuPointerGetAttribute((&raw mut owner).cast(), POINTER_CONTEXT, address))
+        let ask = || {
+            let (mut owner, address): (Handle, _) =
+                (0, self.start().expose_provenance().get() as u64);
+            // SAFETY: the driver takes any address, and the result goes to a local variable.
+            unsafe {
+                driver!(0, cuPointerGetAttribute((&raw mut owner).cast(), POINTER_CONTEXT, address))
+            }
+            .map(|()| owner)
+        };
+        let answer = match ask() {
+            // That may be about the calling thread's own context, so ask in one that works.
+            Err(Error::Driver { code: INVALID_CONTEXT | CONTEXT_IS_DESTROYED, .. }) => {
+                match Context::primary(self.ordinal, 0)
+                    .and_then(|primary| primary.enter(|| Ok(ask())))
+                {
+                    Ok(answer) => answer,
+                    Err(_) => return false,
+                }
+            }
+            answer => answer,
         };
         let gone = [INVALID_VALUE, INVALID_CONTEXT, CONTEXT_IS_DESTROYED, DEINITIALIZED];
-        owner == 0 || matches!(asked, Err(Error::Driver { code, .. }) if gone.contains(&code))
+        matches!(answer, Ok(0))
+            || matches!(answer, Err(Error::Driver { code, .. }) if gone.contains(&code))
     }
 }
 
@@ -103,6 +128,8 @@ impl Drop for Pinned {
             let unregister = || driver!(0, cuMemHostUnregister(host.cast()));
             if self.is_forgotten() || beside_captures(0, unregister).is_ok() {
                 alloc::dealloc(host, self.layout);
+            } else {
+                STRANDED.lock().unwrap().push(Self { ..*self });
             }
         }
     }

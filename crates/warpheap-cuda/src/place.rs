@@ -18,20 +18,28 @@ pub enum Place {
 impl Place {
     /// The context, which must be on the device with this ordinal.
     pub fn context(&self, ordinal: u32, heap_bytes: usize) -> Result<Context, Error> {
-        // SAFETY: the handles are valid now, and a `Site` notices when its context has ended.
-        let of_stream = |&stream| unsafe { Context::of_stream(stream, ordinal, heap_bytes) };
+        let of_stream = |&stream| {
+            // SAFETY: the handles are valid now, and a `Site` notices when its context has ended.
+            let context = unsafe { Context::of_stream(stream, ordinal, heap_bytes) }?;
+            context.map_or_else(|| Context::primary(ordinal, heap_bytes), Ok)
+        };
         let context = match self {
             Self::Primary => Context::primary(ordinal, heap_bytes)?,
             // SAFETY: as above.
             Self::Context(handle) => unsafe { Context::borrow(*handle, ordinal, heap_bytes) }?,
             Self::Streams { first, others } => {
-                others.iter().try_for_each(|other| of_stream(other).map(drop))?;
-                return of_stream(first);
+                let context = of_stream(first)?;
+                for other in others {
+                    // A deferred release waits for one context, and the heap ends with that one.
+                    if of_stream(other)?.handle != context.handle {
+                        return Err(Error::MixedContexts);
+                    }
+                }
+                return Ok(context);
             }
         };
         // The new heap may need their memory.
-        deferred::release_in(&context);
-        Ok(context)
+        deferred::release_in(&context).map(|()| context)
     }
 
     pub fn streams(&self) -> Vec<Handle> {

@@ -110,10 +110,7 @@ unsafe impl<B: Backing> Region for DeviceRegion<B> {
     fn synchronize(&self) -> Result<(), Error> {
         let site = &self.holding.site;
         site.wait()?;
-        if !site.has_streams() {
-            deferred::release_in(&site.context);
-        }
-        Ok(())
+        if site.has_streams() { Ok(()) } else { deferred::release_in(&site.context) }
     }
 
     unsafe fn read(&self, offset: usize, words: &mut [u64]) -> Result<(), Error> {
@@ -155,7 +152,8 @@ unsafe impl<B: Backing> StreamOrdered for DeviceRegion<B> {
         let (home, stream) = (self.holding.site.context()?, stream.expose_provenance());
         // SAFETY: the caller's promise, and a valid stream's context exists.
         unsafe {
-            Context::of_stream(stream, home.ordinal(), home.heap_bytes)?.enter(|| {
+            let own = Context::of_stream(stream, home.ordinal(), home.heap_bytes)?;
+            own.as_ref().unwrap_or(home).enter(|| {
                 driver!(home.heap_bytes, cuMemsetD8Async(self.address(offset), 0, bytes, stream))
             })
         }
@@ -179,7 +177,7 @@ impl<B: Backing> Drop for DeviceRegion<B> {
         if !is_idle {
             deferred::defer(holding);
         } else if !holding.site.has_streams() {
-            deferred::release_in(&holding.site.context);
+            _ = deferred::release_in(&holding.site.context);
         }
     }
 }

@@ -10,9 +10,12 @@ pub const INVALID_CONTEXT: u32 = 201;
 pub const CONTEXT_IS_DESTROYED: u32 = 709;
 
 /// The errors after which a context runs nothing, for good: a kernel's faults, and the hardware's.
-pub const FATAL: [u32; 13] = [226, 700, 702, 710, 714, 715, 716, 717, 718, 719, 721, 810, 911];
+pub const FATAL: [u32; 15] =
+    [214, 220, 226, 700, 702, 710, 714, 715, 716, 717, 718, 719, 721, 810, 911];
 
 pub const LEGACY_STREAM: Handle = 0;
+/// The last of the handles that name a default stream of the current context.
+pub const PER_THREAD_STREAM: Handle = 2;
 pub const CAPTURE_MODE_RELAXED: u32 = 2;
 pub const CAPTURE_STATUS_NONE: u32 = 0;
 pub const LIMIT_STACK_SIZE: u32 = 0;

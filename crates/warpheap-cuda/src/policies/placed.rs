@@ -28,8 +28,9 @@ impl<R: Placeable> InContext<R> {
 /// Makes the heap of the policy `R` wait only for some streams, and not for its whole context.
 ///
 /// Creating, resetting, growing, querying and dropping it then work beside other streams' kernels,
-/// and beside the capture of a graph in another stream. The heap lives in the first stream's
-/// context, and its own copies go into that stream.
+/// and beside the capture of a graph in another stream. The heap lives in the streams' context,
+/// and its own copies go into the first of them. A default stream is that of the current context,
+/// or of the primary one on a thread that has none.
 ///
 /// `R` is [`CudaPool`](crate::CudaPool), [`CudaVirtual`](crate::CudaVirtual) or
 /// [`Workspace`](crate::Workspace).
@@ -55,7 +56,8 @@ impl<R: ReleasesAtOnce> InStreams<R> {
         Self { reserve, place }
     }
 
-    /// Names one more stream.
+    /// Names one more stream. If it has another context, creating the heap gives
+    /// [`Error::MixedContexts`].
     ///
     /// # Safety
     ///

@@ -7,6 +7,7 @@ use warpheap::{Allocator, Error, Scatter};
 
 use super::stand_in::{self, PRIMARY, with, with_current};
 use super::{MIB, assert_nothing_is_held, heap, launch};
+use crate::pinned::STRANDED;
 use crate::{CudaMalloc, CudaPool, CudaVirtual, InContext, InStreams, release_deferred};
 
 fn create<R: CompatibleWith<Scatter>>(reserve: R) -> Allocator<Scatter, R> {
@@ -110,12 +111,44 @@ fn after_its_context_has_ended_a_heap_gives_an_error_and_frees_nothing_foreign()
 }
 
 #[test]
-fn a_drop_after_a_kernels_fault_lets_the_context_go_at_once() {
+fn a_drop_after_a_fault_lets_the_context_go_and_its_host_memory_follows() {
     let _turn = stand_in::start();
-    let allocator = create(CudaMalloc::default());
-    with(|driver| driver.fault(PRIMARY[0], 700));
-    drop(allocator);
+    for code in [214, 700, 719] {
+        let mut allocator = create(CudaMalloc::default());
+        let mirror = allocator.mirror().unwrap();
+        with(|driver| driver.fault(PRIMARY[0], code));
+        drop((allocator, mirror));
+        assert_eq!(with(|driver| driver.ledger()), ["Pinned"; 2]);
+        assert_eq!(STRANDED.lock().unwrap().len(), 2);
+        with(|driver| driver.end_context(PRIMARY[0]));
+        drop(create(CudaMalloc::default()));
+        assert!(STRANDED.lock().unwrap().is_empty());
+    }
+}
+
+#[test]
+fn streams_of_two_contexts_are_refused() {
+    let _turn = stand_in::start();
+    let own = with(|driver| driver.create_context(0));
+    let [first, second] =
+        [PRIMARY[0], own].map(|context| with(|driver| driver.create_stream(context)) as *mut ());
+    // SAFETY: both are valid.
+    let reserve = unsafe { InStreams::new(CudaPool::default(), first).and(second) };
+    assert!(matches!(Allocator::<Scatter, _>::new(reserve, MIB), Err(Error::MixedContexts)));
     assert_nothing_is_held();
+}
+
+#[test]
+fn the_default_stream_works_on_a_thread_with_no_context() {
+    let _turn = stand_in::start();
+    let default_stream = std::ptr::null_mut::<()>();
+    // SAFETY: no kernel runs, and the block is forgotten.
+    unsafe {
+        let allocator = create(InStreams::new(CudaPool::default(), default_stream));
+        heap(&allocator).malloc(8).unwrap();
+        allocator.queue_reset(default_stream).unwrap();
+        assert_eq!(allocator.audit().unwrap().blocks(), 0);
+    }
 }
 
 #[test]

@@ -4,7 +4,7 @@ use std::alloc::{GlobalAlloc, Layout};
 
 use warpheap::adaptors::Failure;
 use warpheap::policy::{Audit, Creation};
-use warpheap::reserve::CompatibleWith;
+use warpheap::reserve::{CompatibleWith, FreeMemory};
 use warpheap::{Allocator, Checked, Counted, DriverMalloc, Error, Failing, Scatter, Share};
 
 use super::stand_in::{self, INJECTED, Kind, PRIMARY, with};
@@ -195,6 +195,16 @@ fn taking_the_free_memory_steps_down_and_reports_the_true_size() {
         drop(allocator);
         assert_nothing_is_held();
     }
+}
+
+#[test]
+fn the_first_heap_leaves_its_margin_though_it_raises_the_stack_limit() {
+    let _turn = stand_in::start();
+    with(|driver| (driver.total_bytes, driver.resident_threads) = (16 * MIB, 2048));
+    let reserve = CudaMalloc::default();
+    let _allocator =
+        Allocator::<Scatter, _>::with_free_memory(reserve, Share::all_but(6 * MIB)).unwrap();
+    assert!((6 * MIB..7 * MIB).contains(&reserve.free_bytes().unwrap()));
 }
 
 #[test]

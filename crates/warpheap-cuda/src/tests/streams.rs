@@ -67,6 +67,21 @@ fn another_heaps_wait_or_drop_releases_what_was_deferred() {
 }
 
 #[test]
+fn no_call_succeeds_that_ruined_a_capture_for_a_deferred_release() {
+    let _turn = stand_in::start();
+    let ([capturing], create) =
+        (streams(), || Allocator::<Scatter, _>::new(CudaMalloc::default(), MIB));
+    let allocator = create().unwrap();
+    with(|driver| driver.begin_capture(capturing));
+    drop(allocator);
+    with(|driver| driver.begin_capture(capturing));
+    assert!(matches!(create(), Err(Error::Driver { code: 900, .. })));
+    with(|driver| driver.end_capture(capturing));
+    drop(create().unwrap());
+    assert_nothing_is_held();
+}
+
+#[test]
 fn a_wait_for_the_whole_context_during_a_capture_says_what_to_use() {
     let _turn = stand_in::start();
     let mut allocator = Allocator::<Scatter, _>::new(CudaMalloc::default(), MIB).unwrap();
@@ -74,7 +89,11 @@ fn a_wait_for_the_whole_context_during_a_capture_says_what_to_use() {
     let ([other], blocking) = (streams(), with(|driver| driver.create_blocking_stream(PRIMARY[0])));
     for (capturing, survives) in [(blocking, true), (other, false)] {
         with(|driver| driver.begin_capture(capturing));
-        for error in [allocator.report().unwrap_err(), allocator.reset().unwrap_err()] {
+        for error in [
+            allocator.report().unwrap_err(),
+            allocator.reset().unwrap_err(),
+            allocator.reset_to(0).unwrap_err(),
+        ] {
             assert!(error.to_string().contains("InStreams"), "{error}");
         }
         assert_eq!(with(|driver| driver.end_capture(capturing)).is_some(), survives);

@@ -165,6 +165,10 @@ pub enum Error {
         /// The ordinal of the other.
         given: u32,
     },
+
+    /// The streams named for one heap belong to different contexts.
+    #[error("a heap's streams must all belong to one context")]
+    MixedContexts,
 }
 
 impl Error {

@@ -60,7 +60,8 @@ impl<C: Creation, R: CompatibleWith<C>, A: Alignment> Allocator<C, R, A> {
     /// # Safety
     ///
     /// The module is on this heap's device, and holds no blocks of another heap. Its kernels are
-    /// not running now, and are not launched once the allocator is resized or dropped.
+    /// not running now, and are not launched once the allocator is resized or dropped. If the
+    /// heap waits only for some streams, the copy is in one of them or has landed before a launch.
     pub unsafe fn bind_global<E: Into<Box<dyn std::error::Error + Send + Sync>>>(
         &self,
         set_symbol: impl FnOnce(&CStr, u64) -> Result<(), E>,

@@ -3,7 +3,7 @@
 use core::alloc::Layout;
 use core::num::NonZero;
 
-use super::reserve::{ALIGN, CompatibleWith, FreeMemory};
+use super::reserve::{ALIGN, CompatibleWith, FreeMemory, Region};
 use super::{Allocator, Error};
 use crate::policy::{Alignment, Budget, Creation, Pool, Sizing};
 
@@ -99,6 +99,8 @@ impl<C: Creation<Memory = Pool>, R: CompatibleWith<C>, A: Alignment> Allocator<C
     where
         R: Clone,
     {
+        // The drop would wait too, but could not say that it failed.
+        self.region.synchronize()?;
         *self = Self::new(self.reserve.clone(), 0)?;
         *self = create(self.reserve.clone())?;
         Ok(())

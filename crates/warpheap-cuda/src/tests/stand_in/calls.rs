@@ -83,8 +83,8 @@ calls! { |driver, call| driver.may_fail(call);
         if is_capturing && stream == LEGACY_STREAM { Err(CAPTURE_IMPLICIT) } else { set(out, is_capturing.into()) }
     }
     fn cuMemGetInfo_v2(free: *mut usize, total: *mut usize) {
-        driver.current()?;
-        set(total, driver.total_bytes).and(set(free, driver.total_bytes - driver.device_bytes()))
+        let stacks = driver.current()?.1.stack_bytes * driver.resident_threads;
+        set(total, driver.total_bytes).and(set(free, driver.total_bytes - stacks - driver.device_bytes()))
     }
     fn cuMemGetAddressRange_v2(start: *mut u64, bytes: *mut usize, address: u64) {
         driver.current()?;
@@ -167,6 +167,7 @@ calls! { |_driver, _| Outcome::Ok(());
 
 calls! { |driver, _| Outcome::Ok(());
     fn cuPointerGetAttribute(out: *mut c_void, attribute: u32, address: u64) {
+        if let Err(CONTEXT_IS_DESTROYED) = driver.current() { return Err(CONTEXT_IS_DESTROYED) }
         driver.pointer_attribute(out, attribute, address)
     }
     fn cuDevicePrimaryCtxRelease_v2(device: i32) {
@@ -186,6 +187,7 @@ calls! { |driver, _| driver.check_capture_mode();
     fn cuMemHostUnregister(host: *mut c_void) {
         let (start, held) = driver.range_at(Kind::Pinned, host as u64).ok_or(INVALID_VALUE)?;
         driver.finish_context(held.context)?;
+        driver.contexts[&held.context].fault.map_or(Ok(()), Err)?;
         driver.let_go(Kind::Pinned, start).map(drop)
     }
     fn cuMemPoolDestroy(pool: Handle) { driver.free(Kind::Pool, pool as u64) }

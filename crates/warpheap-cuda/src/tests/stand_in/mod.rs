@@ -42,6 +42,8 @@ pub struct Driver {
     pub null_from: Option<&'static str>,
     /// What `cuMemGetInfo` reports, less what is held.
     pub total_bytes: usize,
+    /// Each has a stack, which takes from that too.
+    pub resident_threads: usize,
     /// How many allocations of over a mebibyte to refuse.
     pub refusals: usize,
     pub pool_max_size: usize,
