@@ -53,6 +53,21 @@ impl OnGpu {
     /// The kernels that have a global allocator.
     pub const COLLECTIONS_PTX: &str = include_str!(concat!(env!("OUT_DIR"), "/collections.ptx"));
 
+    /// Runs a test [`within`] a time, with the primary context current.
+    pub fn with_context(seconds: u64, test: impl FnOnce()) {
+        within(seconds, || {
+            let _context = cust::quick_init().unwrap();
+            // Loads the kernels and raises the stack limit, which would look like a leak or a wait.
+            crate::Fixture::<Self>::new(crate::MIB).fill_up(64);
+            test();
+        });
+    }
+
+    /// As the driver counts them.
+    pub fn free_bytes() -> usize {
+        cust::memory::mem_get_info().unwrap().0
+    }
+
     fn ptx(variant: &str) -> &'static str {
         macro_rules! among {
             ($($name:literal)*) => {

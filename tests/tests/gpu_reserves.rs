@@ -1,30 +1,17 @@
 //! The reserve policies against the real driver.
 
-use cust::memory::{DeviceBuffer, mem_get_info};
+use cust::memory::DeviceBuffer;
 use cust::sys;
 use warpheap::reserve::FreeMemory;
 use warpheap::{Allocator, Error, Location, PitchedLayout, Scatter, Share};
 use warpheap_cuda::{CudaMalloc, CudaPool, CudaVirtual, Workspace};
 use warpheap_test_kernels::Requests;
-use warpheap_tests::{Fixture, GIB, MIB, OnGpu, layout, within};
-
-fn with_context(test: impl FnOnce()) {
-    within(300, || {
-        let _context = cust::quick_init().unwrap();
-        // Loads the kernels, whose memory would otherwise look like a leak.
-        Fixture::<OnGpu>::new(MIB).fill_up(64);
-        test();
-    });
-}
-
-fn free_bytes() -> usize {
-    mem_get_info().unwrap().0
-}
+use warpheap_tests::{Fixture, GIB, MIB, OnGpu, layout};
 
 #[test]
 fn all_free_memory_can_be_taken_again_and_again() {
-    with_context(|| {
-        let before = free_bytes();
+    OnGpu::with_context(300, || {
+        let before = OnGpu::free_bytes();
         let mut heap =
             Fixture::<OnGpu, Scatter, _>::on(Allocator::new(CudaMalloc::on_device(0), 0).unwrap());
         for margin in [350 * MIB, 0] {
@@ -48,29 +35,30 @@ fn all_free_memory_can_be_taken_again_and_again() {
 
 #[test]
 fn a_growing_heap_takes_and_returns_real_memory() {
-    with_context(|| {
-        let before = free_bytes();
+    OnGpu::with_context(300, || {
+        let before = OnGpu::free_bytes();
         let mut heap =
             Allocator::<Scatter, _>::with_maximum(CudaVirtual::on_device(0), 0, 256 * GIB).unwrap();
-        let at_first = free_bytes();
+        let at_first = OnGpu::free_bytes();
         // The metadata of the maximum is 6,170 MiB, and memory comes in pieces of 512 MiB.
         assert!((6 * GIB..7 * GIB).contains(&(before - at_first)));
         heap.grow_to(10 * GIB).unwrap();
-        assert!((10 * GIB..11 * GIB).contains(&(before - free_bytes())));
-        let at_ten = free_bytes();
+        assert!((10 * GIB..11 * GIB).contains(&(before - OnGpu::free_bytes())));
+        let at_ten = OnGpu::free_bytes();
         assert!(matches!(heap.grow_to(256 * GIB), Err(Error::Driver { call: "cuMemCreate", .. })));
-        assert!(free_bytes().abs_diff(at_ten) < 16 * MIB);
+        assert!(OnGpu::free_bytes().abs_diff(at_ten) < 16 * MIB);
         heap.shrink_to(0).unwrap();
-        assert!(free_bytes().abs_diff(at_first) < 16 * MIB);
+        assert!(OnGpu::free_bytes().abs_diff(at_first) < 16 * MIB);
         drop(heap);
-        assert!(free_bytes().abs_diff(before) < 16 * MIB);
+        assert!(OnGpu::free_bytes().abs_diff(before) < 16 * MIB);
     });
 }
 
 #[test]
 fn two_hundred_and_fifty_six_pools_live_at_once() {
-    with_context(|| {
-        let (before, reserve) = (free_bytes(), CudaPool::on_device(0).with_max_bytes(16 * MIB));
+    OnGpu::with_context(300, || {
+        let (before, reserve) =
+            (OnGpu::free_bytes(), CudaPool::on_device(0).with_max_bytes(16 * MIB));
         let create = |bytes| Allocator::<Scatter, _>::new(reserve, bytes);
         let heaps: Vec<_> = (0..256).map(|_| create(16 * MIB).unwrap()).collect();
         for heap in heaps.into_iter().map(Fixture::<OnGpu, _, _>::on) {
@@ -83,13 +71,13 @@ fn two_hundred_and_fifty_six_pools_live_at_once() {
         // SAFETY: the stream outlives the heap.
         let ordered = unsafe { CudaPool::on_device(0).on_stream(stream.as_inner().cast()) };
         Fixture::<OnGpu, Scatter, _>::on(Allocator::new(ordered, 101 * MIB).unwrap()).fill_up(8192);
-        assert!(free_bytes().abs_diff(before) < 16 * MIB);
+        assert!(OnGpu::free_bytes().abs_diff(before) < 16 * MIB);
     });
 }
 
 #[test]
 fn a_workspace_of_the_required_size_serves_at_any_base_and_stays_inside() {
-    with_context(|| {
+    OnGpu::with_context(300, || {
         for (align, size) in [16, 256, 4096]
             .into_iter()
             .flat_map(|align| [1, 17, 255, 257, 7952].map(|size| (align, size)))
@@ -122,7 +110,7 @@ fn a_workspace_of_the_required_size_serves_at_any_base_and_stays_inside() {
 
 #[test]
 fn a_pitched_workspace_has_the_extent_that_the_driver_reports() {
-    with_context(|| {
+    OnGpu::with_context(300, || {
         let (mut address, mut pitch, mut start, mut extent) = (0, 0, 0, 0);
         // SAFETY: the results go to local variables, and the memory outlives each workspace.
         unsafe {

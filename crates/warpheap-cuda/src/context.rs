@@ -143,14 +143,23 @@ impl Context {
     /// The driver cannot size the stack of a kernel that recurses or formats, and gives it the
     /// limit. An overflow there is not reported as one. The context is current.
     pub fn widen_stack(&self) -> Result<(), Error> {
-        let mut bytes = 0;
-        // SAFETY: the result goes to a local variable.
-        unsafe { driver!(self.heap_bytes, cuCtxGetLimit(&mut bytes, LIMIT_STACK_SIZE)) }?;
-        if bytes < STACK_BYTES {
-            // SAFETY: takes no pointers.
-            unsafe { driver!(self.heap_bytes, cuCtxSetLimit(LIMIT_STACK_SIZE, STACK_BYTES)) }?;
+        if self.limit(LIMIT_STACK_SIZE)? < STACK_BYTES {
+            self.set_limit(LIMIT_STACK_SIZE, STACK_BYTES)?;
         }
         Ok(())
+    }
+
+    /// The context is current.
+    pub fn limit(&self, name: u32) -> Result<usize, Error> {
+        let mut bytes = 0;
+        // SAFETY: the result goes to a local variable.
+        unsafe { driver!(self.heap_bytes, cuCtxGetLimit(&mut bytes, name)) }.map(|()| bytes)
+    }
+
+    /// The context is current.
+    pub fn set_limit(&self, name: u32, bytes: usize) -> Result<(), Error> {
+        // SAFETY: takes plain values.
+        unsafe { driver!(self.heap_bytes, cuCtxSetLimit(name, bytes)) }
     }
 
     fn current_device(&self) -> Result<i32, Error> {

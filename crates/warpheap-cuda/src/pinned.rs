@@ -15,7 +15,7 @@ use crate::driver::types::{
     CONTEXT_IS_DESTROYED, DEINITIALIZED, Handle, INVALID_CONTEXT, INVALID_VALUE, POINTER_CONTEXT,
     REGISTER_DEVICE_MAP, REGISTER_PORTABLE,
 };
-use crate::driver::{beside_captures, driver, non_null};
+use crate::driver::{beside_captures, driver, non_null, pointer_attribute};
 
 /// The driver locks whole pages, and none twice. No system that it runs on has larger ones.
 const PAGE_BYTES: usize = 64 << 10;
@@ -72,15 +72,8 @@ impl Pinned {
     /// Whether the driver has forgotten it, as it does when the context ends. A context's handle
     /// cannot tell that: it stays the same through a reset, and is invalid after a destruction.
     pub fn is_forgotten(&self) -> bool {
-        let ask = || {
-            let (mut owner, address): (Handle, _) =
-                (0, self.start().expose_provenance().get() as u64);
-            // SAFETY: the driver takes any address, and the result goes to a local variable.
-            unsafe {
-                driver!(0, cuPointerGetAttribute((&raw mut owner).cast(), POINTER_CONTEXT, address))
-            }
-            .map(|()| owner)
-        };
+        let address = self.start().expose_provenance().get() as u64;
+        let ask = || pointer_attribute::<Handle>(POINTER_CONTEXT, address, 0);
         let answer = match ask() {
             // That may be about the calling thread's own context, so ask in one that works.
             Err(Error::Driver { code: INVALID_CONTEXT | CONTEXT_IS_DESTROYED, .. }) => {

@@ -9,13 +9,14 @@ use crate::driver::types::Handle;
 
 /// Whoever makes one promises that its handles are valid whenever it is used.
 #[derive(Clone, Debug)]
-pub enum Place {
+pub enum Place<'a> {
     Primary,
     Context(Handle),
-    Streams { first: Handle, others: Vec<Handle> },
+    /// At least one.
+    Streams(&'a [Handle]),
 }
 
-impl Place {
+impl Place<'_> {
     /// The context, which must be on the device with this ordinal.
     pub fn context(&self, ordinal: u32, heap_bytes: usize) -> Result<Context, Error> {
         let of_stream = |&stream| {
@@ -27,9 +28,9 @@ impl Place {
             Self::Primary => Context::primary(ordinal, heap_bytes)?,
             // SAFETY: as above.
             Self::Context(handle) => unsafe { Context::borrow(*handle, ordinal, heap_bytes) }?,
-            Self::Streams { first, others } => {
-                let context = of_stream(first)?;
-                for other in others {
+            Self::Streams(streams) => {
+                let context = of_stream(&streams[0])?;
+                for other in &streams[1..] {
                     // A deferred release waits for one context, and the heap ends with that one.
                     if of_stream(other)?.handle != context.handle {
                         return Err(Error::MixedContexts);
@@ -44,7 +45,7 @@ impl Place {
 
     pub fn streams(&self) -> Vec<Handle> {
         match self {
-            Self::Streams { first, others } => [&[*first], &others[..]].concat(),
+            Self::Streams(streams) => streams.to_vec(),
             _ => Vec::new(),
         }
     }

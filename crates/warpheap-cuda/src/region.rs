@@ -88,7 +88,9 @@ impl<B: Backing> DeviceRegion<B> {
         queue: impl FnOnce(DevicePointer, Handle, usize) -> Result<(), Error>,
     ) -> Result<(), Error> {
         let site = &self.holding.site;
-        site.run(|stream| queue(self.address(offset), stream, site.context.heap_bytes))
+        site.run_in(site.stream(), |stream| {
+            queue(self.address(offset), stream, site.context.heap_bytes)
+        })
     }
 }
 

@@ -54,12 +54,7 @@ impl Site {
         if self.mailbox().is_forgotten() { Err(Error::ContextLost) } else { Ok(&self.context) }
     }
 
-    /// Lets `queue` put work into one of the heap's streams, and waits for that.
-    pub fn run(&self, queue: impl FnOnce(Handle) -> Result<(), Error>) -> Result<(), Error> {
-        self.run_in(self.stream(), queue)
-    }
-
-    /// [`run`](Self::run) in any valid stream.
+    /// Lets `queue` put work into a valid stream, and waits for that.
     pub fn run_in(
         &self,
         stream: Handle,

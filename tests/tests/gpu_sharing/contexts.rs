@@ -8,7 +8,7 @@ use warpheap::{Allocator, Error, Scatter};
 use warpheap_cuda::{CudaMalloc, CudaPool, CudaVirtual, InContext, Workspace};
 use warpheap_tests::{Fixture, MIB, OnGpu, in_a_child_process};
 
-use crate::{Idler, free_bytes, succeeds, with_context};
+use crate::{Idler, succeeds};
 
 /// Runs `test` with a new context current, which is then destroyed.
 fn in_a_new_context<T>(test: impl FnOnce(sys::CUcontext) -> T) -> T {
@@ -23,7 +23,7 @@ fn in_a_new_context<T>(test: impl FnOnce(sys::CUcontext) -> T) -> T {
 
 #[test]
 fn calls_wait_for_the_calling_threads_context_too() {
-    with_context(|| {
+    OnGpu::with_context(120, || {
         let mut allocator =
             Allocator::<Scatter, _>::new(CudaVirtual::on_device(0), 64 * MIB).unwrap();
         in_a_new_context(|_| {
@@ -40,7 +40,7 @@ fn calls_wait_for_the_calling_threads_context_too() {
 
 #[test]
 fn a_heap_in_the_callers_context_waits_for_it_from_any_thread_and_notices_its_end() {
-    with_context(|| {
+    OnGpu::with_context(120, || {
         let allocator = in_a_new_context(|context| {
             // SAFETY: the context exists when the heap is created.
             let reserve = unsafe { InContext::new(CudaMalloc::on_device(0), context) };
@@ -68,19 +68,19 @@ fn after_a_device_reset_heaps_give_an_error_and_free_nothing_foreign() {
         let _context = cust::quick_init().unwrap();
         // Of the first heap's size, so that it is likely to get its address.
         let contents = vec![7_u8; 64 * MIB];
-        let (foreign, before) = (DeviceBuffer::from_slice(&contents).unwrap(), free_bytes());
+        let (foreign, before) = (DeviceBuffer::from_slice(&contents).unwrap(), OnGpu::free_bytes());
         for outcome in [plain.reset(), pooled.synchronize(), mapped.report().map(drop)] {
             assert!(matches!(outcome, Err(Error::ContextLost)), "{outcome:?}");
         }
         drop((plain, pooled, mapped, mirror));
         assert!(foreign.as_host_vec().unwrap() == contents);
-        assert!(free_bytes() >= before + 500 * MIB);
+        assert!(OnGpu::free_bytes() >= before + 500 * MIB);
     });
 }
 
 #[test]
 fn a_workspace_spans_the_mappings_of_one_reserved_range() {
-    with_context(|| {
+    OnGpu::with_context(120, || {
         // Its data area, which nothing else uses here, is made of mappings of 2 MiB.
         let owner =
             Allocator::<Scatter, _>::with_maximum(CudaVirtual::on_device(0), 64 * MIB, 128 * MIB);

@@ -3,28 +3,13 @@
 mod contexts;
 mod streams;
 
-use cust::memory::mem_get_info;
 use cust::module::Module;
 use cust::stream::{Stream, StreamFlags};
 use cust::sys::{self, CUresult};
-use warpheap_tests::{Fixture, MIB, OnGpu, within};
-
-fn with_context(test: impl FnOnce()) {
-    within(120, || {
-        let _context = cust::quick_init().unwrap();
-        // Loads the kernels, and raises the stack limit, which would wait for the device.
-        Fixture::<OnGpu>::new(MIB).fill_up(64);
-        test();
-    });
-}
 
 #[track_caller]
 fn succeeds(result: CUresult) {
     assert_eq!(result, CUresult::CUDA_SUCCESS);
-}
-
-fn free_bytes() -> usize {
-    mem_get_info().unwrap().0
 }
 
 fn new_stream() -> Stream {

@@ -14,7 +14,7 @@ use warpheap_launch::{Grid, Machine};
 use warpheap_test_kernels::{Fill, Requests};
 use warpheap_tests::{Blocks, Fixture, MIB, OnGpu};
 
-use crate::{Idler, free_bytes, new_stream, succeeds, with_context};
+use crate::{Idler, new_stream, succeeds};
 
 /// The graph of what `calls` put into the stream, unless they ruined the capture.
 fn capture(stream: &Stream, calls: impl FnOnce()) -> Option<sys::CUgraph> {
@@ -67,7 +67,7 @@ fn lives_of_heaps_in(stream: usize, workspace: u64) {
 
 #[test]
 fn heaps_in_streams_neither_wait_for_another_kernel_nor_ruin_a_capture() {
-    with_context(|| {
+    OnGpu::with_context(120, || {
         let (unrelated, stream) = (Idler::new(), new_stream());
         let buffer = DeviceBuffer::<u8>::zeroed(64 * MIB).unwrap();
         let (stream, workspace) = (stream.as_inner() as usize, buffer.as_device_ptr().as_raw());
@@ -82,7 +82,7 @@ fn heaps_in_streams_neither_wait_for_another_kernel_nor_ruin_a_capture() {
 #[test]
 fn a_heap_dropped_during_a_capture_outlasts_its_kernel_and_is_released_later() {
     fn check(reserve: impl Reserve<Memory = Pool, Region: Send> + Send) {
-        let (kernel, before) = (Idler::new(), free_bytes());
+        let (kernel, before) = (Idler::new(), OnGpu::free_bytes());
         let allocator = Allocator::<Scatter, _>::new(reserve, 256 * MIB).unwrap();
         kernel.start(300, allocator.handle().to_bits());
         survives(|| {
@@ -92,9 +92,9 @@ fn a_heap_dropped_during_a_capture_outlasts_its_kernel_and_is_released_later() {
         });
         kernel.stream.synchronize().unwrap();
         release_deferred().unwrap();
-        assert!(free_bytes().abs_diff(before) < 16 * MIB);
+        assert!(OnGpu::free_bytes().abs_diff(before) < 16 * MIB);
     }
-    with_context(|| {
+    OnGpu::with_context(120, || {
         check(CudaMalloc::on_device(0));
         check(CudaPool::on_device(0));
         check(CudaVirtual::on_device(0));
@@ -105,7 +105,7 @@ fn a_heap_dropped_during_a_capture_outlasts_its_kernel_and_is_released_later() {
 fn a_thousand_replays_of_a_reset_and_a_kernel_each_find_an_empty_heap() {
     const REPLAYS: u64 = 1000;
     const BLOCKS: u64 = 10_000;
-    with_context(|| {
+    OnGpu::with_context(120, || {
         let machine = Fixture::<OnGpu>::new(MIB).machine;
         let stream = machine.stream().as_inner();
         // SAFETY: the fixture drops the heap before the stream, which runs all of its kernels.

@@ -52,6 +52,18 @@ pub fn beside_captures<T>(
     result.and_then(|value| restored.map(|()| value))
 }
 
+/// `T` is the attribute's type.
+pub fn pointer_attribute<T: Default>(
+    name: u32,
+    address: u64,
+    heap_bytes: usize,
+) -> Result<T, Error> {
+    let mut value = T::default();
+    // SAFETY: the result goes to a local variable, and the driver takes any address.
+    unsafe { driver!(heap_bytes, cuPointerGetAttribute((&raw mut value).cast(), name, address)) }?;
+    Ok(value)
+}
+
 /// The driver may answer success with a null pointer.
 pub fn non_null(call: &'static str, address: u64, bytes: usize) -> Result<NonNull<u8>, Error> {
     NonNull::new(ptr::with_exposed_provenance_mut(address as usize))

@@ -3,7 +3,7 @@ use warpheap::policy::DriverHeap;
 use warpheap::reserve::{Request, Reserve};
 
 use super::cuda_malloc::{Allocation, CudaMalloc};
-use crate::driver::driver;
+use crate::context::Context;
 use crate::driver::types::{INVALID_VALUE, LIMIT_MALLOC_HEAP_SIZE as HEAP_LIMIT};
 use crate::place::{Place, Placeable};
 use crate::region::DeviceRegion;
@@ -45,7 +45,8 @@ impl Placeable for CudaSetLimits {
 
     fn reserve_in(&self, place: &Place, request: Request) -> Result<Self::Region, Error> {
         let region = CudaMalloc::on_device(self.device).reserve_in(place, request)?;
-        region.holding.site.context.enter(|| set_limit(request.heap_bytes()))?;
+        let context = &region.holding.site.context;
+        context.enter(|| set_heap_limit(context, request.heap_bytes()))?;
         Ok(region)
     }
 }
@@ -55,18 +56,12 @@ const ROUNDING: usize = 2 << 20;
 /// The driver raises a smaller limit to this.
 const SMALLEST: usize = 4 << 20;
 
-fn set_limit(requested: usize) -> Result<(), Error> {
-    let read_limit = || {
-        let mut limit = 0;
-        // SAFETY: the result goes to a local variable.
-        unsafe { driver!(requested, cuCtxGetLimit(&mut limit, HEAP_LIMIT)) }.map(|()| limit)
-    };
-    let current = read_limit()?;
+fn set_heap_limit(context: &Context, requested: usize) -> Result<(), Error> {
+    let current = context.limit(HEAP_LIMIT)?;
     if current == requested {
         return Ok(());
     }
-    // SAFETY: takes plain values.
-    match unsafe { driver!(requested, cuCtxSetLimit(HEAP_LIMIT, requested)) } {
+    match context.set_limit(HEAP_LIMIT, requested) {
         Err(Error::Driver { code: INVALID_VALUE, .. }) => {
             let is_rounded =
                 (requested..requested.max(SMALLEST).saturating_add(ROUNDING)).contains(&current);
@@ -79,11 +74,10 @@ fn set_limit(requested: usize) -> Result<(), Error> {
         outcome => outcome?,
     }
     // The driver may cut a size down without an error.
-    match read_limit()? {
+    match context.limit(HEAP_LIMIT)? {
         limit if limit >= requested => Ok(()),
         limit => {
-            // SAFETY: takes plain values.
-            unsafe { driver!(requested, cuCtxSetLimit(HEAP_LIMIT, current)) }?;
+            context.set_limit(HEAP_LIMIT, current)?;
             Err(Error::OverLimit { what: "the driver's built-in heap", bytes: requested, limit })
         }
     }

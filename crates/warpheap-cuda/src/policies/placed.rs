@@ -3,13 +3,14 @@
 use warpheap::Error;
 use warpheap::reserve::{FreeMemory, Request, Reserve};
 
+use crate::driver::types::Handle;
 use crate::place::{Place, Placeable, ReleasesAtOnce};
 
 /// Puts the heap of the policy `R` in a context of the caller's, and not in the primary one.
 #[derive(Clone, Debug)]
 pub struct InContext<R> {
     reserve: R,
-    place: Place,
+    context: Handle,
 }
 
 impl<R: Placeable> InContext<R> {
@@ -21,7 +22,13 @@ impl<R: Placeable> InContext<R> {
     /// The context exists whenever a heap is created or resized with this policy, and is not
     /// destroyed during a call on the heap. Calls after that give [`Error::ContextLost`].
     pub unsafe fn new<Context>(reserve: R, context: *mut Context) -> Self {
-        Self { reserve, place: Place::Context(context.expose_provenance()) }
+        Self { reserve, context: context.expose_provenance() }
+    }
+}
+
+impl<R> InContext<R> {
+    fn place(&self) -> Place<'_> {
+        Place::Context(self.context)
     }
 }
 
@@ -37,7 +44,7 @@ impl<R: Placeable> InContext<R> {
 #[derive(Clone, Debug)]
 pub struct InStreams<R> {
     reserve: R,
-    place: Place,
+    streams: Vec<Handle>,
 }
 
 impl<R: ReleasesAtOnce> InStreams<R> {
@@ -52,8 +59,7 @@ impl<R: ReleasesAtOnce> InStreams<R> {
     /// - Whatever uses the heap or its blocks runs in one of the streams named, or has ended when
     ///   they have. The per-thread default stream is that of the thread that makes each call.
     pub unsafe fn new<Stream>(reserve: R, stream: *mut Stream) -> Self {
-        let place = Place::Streams { first: stream.expose_provenance(), others: Vec::new() };
-        Self { reserve, place }
+        Self { reserve, streams: vec![stream.expose_provenance()] }
     }
 
     /// Names one more stream. If it has another context, creating the heap gives
@@ -63,10 +69,14 @@ impl<R: ReleasesAtOnce> InStreams<R> {
     ///
     /// As for [`new`](Self::new).
     pub unsafe fn and<Stream>(mut self, stream: *mut Stream) -> Self {
-        if let Place::Streams { others, .. } = &mut self.place {
-            others.push(stream.expose_provenance());
-        }
+        self.streams.push(stream.expose_provenance());
         self
+    }
+}
+
+impl<R> InStreams<R> {
+    fn place(&self) -> Place<'_> {
+        Place::Streams(&self.streams)
     }
 }
 
@@ -79,7 +89,7 @@ macro_rules! reserve_in_place {
             const NAME: &'static str = R::NAME;
 
             fn reserve(&self, request: Request) -> Result<Self::Region, Error> {
-                self.reserve.reserve_in(&self.place, request)
+                self.reserve.reserve_in(&self.place(), request)
             }
 
             fn overhead(&self) -> usize {
@@ -89,7 +99,7 @@ macro_rules! reserve_in_place {
 
         impl<R: Placeable + FreeMemory> FreeMemory for $policy<R> {
             fn free_bytes(&self) -> Result<usize, Error> {
-                self.reserve.free_bytes_in(&self.place)
+                self.reserve.free_bytes_in(&self.place())
             }
         }
     )*};

@@ -2,16 +2,16 @@ use warpheap::policy::Pool;
 use warpheap::reserve::{ALIGN, Request, Reserve};
 use warpheap::{Error, PitchedLayout};
 
-use crate::driver::types::{DevicePointer, POINTER_DEVICE, POINTER_RANGE_START};
-use crate::driver::{driver, non_null};
+use crate::driver::types::{POINTER_DEVICE, POINTER_RANGE_START};
+use crate::driver::{driver, non_null, pointer_attribute};
 use crate::place::{Place, Placeable, ReleasesAtOnce};
 use crate::region::{Backing, DeviceRegion};
 
 /// Puts a heap in device memory that the caller owns, such as a cust buffer or a tensor's storage.
 ///
 /// The memory may have any alignment. It must lie within one allocation, or within adjacent
-/// mappings of one reserved range, and be on the device named; both are checked. Creating the heap waits for the work already queued.
-/// `Allocator::required_bytes` says how much is needed.
+/// mappings of one reserved range, and be on the device named; both are checked. Creating the heap
+/// waits for the work already queued. `Allocator::required_bytes` says how much is needed.
 #[derive(Debug)]
 pub struct Workspace {
     device: u32,
@@ -54,7 +54,8 @@ impl Workspace {
             }
             .map(|()| start + length as u64)
         };
-        let range_of = |address| attribute::<u64>(POINTER_RANGE_START, address, heap_bytes).ok();
+        let range_of =
+            |address| pointer_attribute::<u64>(POINTER_RANGE_START, address, heap_bytes).ok();
         let mut end = end_of_mapping(self.address)?;
         // What follows may as well be somebody else's allocation.
         while end - self.address < self.bytes as u64
@@ -65,14 +66,6 @@ impl Workspace {
         }
         Ok((end - self.address) as usize)
     }
-}
-
-/// `T` is the attribute's type.
-fn attribute<T: Default>(name: u32, address: DevicePointer, heap_bytes: usize) -> Result<T, Error> {
-    let mut value = T::default();
-    // SAFETY: the result goes to a local variable, and the driver takes any address.
-    unsafe { driver!(heap_bytes, cuPointerGetAttribute((&raw mut value).cast(), name, address)) }?;
-    Ok(value)
 }
 
 // SAFETY: the region has at least the size requested.
@@ -106,7 +99,7 @@ impl Placeable for Workspace {
                 let what = "the allocation under the workspace";
                 return Err(Error::OverLimit { what, bytes: self.bytes, limit });
             }
-            let given = attribute(POINTER_DEVICE, self.address, bytes)?;
+            let given = pointer_attribute(POINTER_DEVICE, self.address, bytes)?;
             if given != self.device {
                 return Err(Error::WrongDevice { heap: self.device, given });
             }
