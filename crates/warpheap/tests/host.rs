@@ -3,7 +3,7 @@
 use std::alloc::Layout;
 use std::iter;
 
-use warpheap::policy::{Available, Sizing};
+use warpheap::policy::{Available, Growth, Sizing};
 use warpheap::{
     Align, Allocator, Bump, Carver, Checked, Counted, Error, Handle, HostPool, Location, Scatter,
 };
@@ -269,4 +269,26 @@ fn blocks_held_back_during_a_race_with_refusals_still_make_way() {
         });
         take_and_free(whole).unwrap();
     }
+}
+
+#[test]
+fn a_heap_that_is_kept_open_follows_its_allocators_size() {
+    fn check<C: Growth + Available>() {
+        let mut allocator =
+            Allocator::<C, _>::with_maximum(HostPool::default(), 48 * MIB, 64 * MIB).unwrap();
+        // SAFETY: the allocator outlives it, and is not reset.
+        let heap = unsafe { Handle::<C>::from_bits(allocator.handle().to_bits()).heap() }.unwrap();
+        allocator.shrink_to(16 * MIB).unwrap();
+        for bytes in [16 * MIB, 64 * MIB] {
+            allocator.grow_to(bytes).unwrap();
+            let room = allocator.available(layout(MIB, 16)).unwrap();
+            let blocks: Vec<_> = iter::from_fn(|| heap.malloc(MIB).ok()).collect();
+            assert_eq!(blocks.len() as u64, room);
+            let end = blocks.iter().map(|block| block.addr().get() + MIB).max().unwrap();
+            assert!(end <= allocator.address_range().end);
+        }
+    }
+    check::<Scatter>();
+    check::<Bump>();
+    check::<Checked<Scatter>>();
 }

@@ -40,7 +40,7 @@ impl<'a, C: Creation, A: Alignment> Watched<'a, C, A> {
         let (memory, geometry) = heap.parts();
         // SAFETY: the parts of one heap; the block is new, and `free` retires it first.
         let block = unsafe {
-            let start = C::allocate(thread.on(memory), geometry, aligned::<A>(layout)?)?;
+            let start = C::allocate(thread.on(memory), &geometry, aligned::<A>(layout)?)?;
             self.subject.oracle.borrow_mut().admit(Block::new(start, layout))
         };
         self.check_order(thread, block);
@@ -66,7 +66,7 @@ impl<'a, C: Creation, A: Alignment> Watched<'a, C, A> {
         // SAFETY: the parts of one heap; the oracle had the block as live, and has it again.
         let block = unsafe {
             let agreed =
-                C::resize_in_place(thread.on(memory), geometry, block.start, old_size, size);
+                C::resize_in_place(thread.on(memory), &geometry, block.start, old_size, size);
             let block = if agreed { block.resized(block.start, size) } else { block };
             oracle.borrow_mut().retire(head);
             oracle.borrow_mut().readmit(block, old_size)
@@ -81,7 +81,7 @@ impl<'a, C: Creation, A: Alignment> Watched<'a, C, A> {
         let heap = self.subject.allocator.heap();
         let (memory, geometry) = heap.parts();
         // SAFETY: the parts of one heap, and the oracle had the block as live.
-        unsafe { C::free(thread.on(memory), geometry, block.start) };
+        unsafe { C::free(thread.on(memory), &geometry, block.start) };
     }
 }
 

@@ -17,7 +17,7 @@ impl<C: Creation, A: Alignment> Heap<'_, C, A> {
         let access = Access { address: from.addr(), size: size_of::<T>(), is_write: false };
         // SAFETY: the caller's promise.
         unsafe {
-            if C::permit(self.cx, &self.geometry, access) { from.read() } else { T::zeroed() }
+            if C::permit(self.cx, &self.geometry(), access) { from.read() } else { T::zeroed() }
         }
     }
 
@@ -31,7 +31,7 @@ impl<C: Creation, A: Alignment> Heap<'_, C, A> {
         let access = Access { address: to.addr(), size: size_of::<T>(), is_write: true };
         // SAFETY: the caller's promise.
         unsafe {
-            if C::permit(self.cx, &self.geometry, access) {
+            if C::permit(self.cx, &self.geometry(), access) {
                 to.write(value);
             }
         }

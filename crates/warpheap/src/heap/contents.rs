@@ -42,7 +42,8 @@ impl<C: Creation, A: Alignment> Heap<'_, C, A> {
         new_size: usize,
     ) -> Result<NonNull<u8>, AllocError> {
         // SAFETY: the caller's promise.
-        if unsafe { C::resize_in_place(self.cx, &self.geometry, block, layout.size(), new_size) } {
+        if unsafe { C::resize_in_place(self.cx, &self.geometry(), block, layout.size(), new_size) }
+        {
             return Ok(block);
         }
         // SAFETY: the caller's promise.
@@ -82,7 +83,7 @@ impl<C: Creation, A: Alignment> Heap<'_, C, A> {
         old_size: usize,
         layout: Layout,
     ) -> Result<NonNull<u8>, AllocError> {
-        let (cx, geometry, size) = (self.cx, &self.geometry, layout.size());
+        let (cx, geometry, size) = (self.cx, &self.geometry(), layout.size());
         let is_aligned = block.addr().get() & (layout.align() - 1) == 0;
         let can_stay = is_aligned && size <= old_size;
         // SAFETY: the caller's promise.
@@ -140,7 +141,7 @@ impl<C: UsableSize, A: Alignment> Heap<'_, C, A> {
     #[inline]
     pub unsafe fn usable_size(&self, block: NonNull<u8>) -> usize {
         // SAFETY: the caller's promise.
-        unsafe { C::usable_size(self.cx, &self.geometry, block) }
+        unsafe { C::usable_size(self.cx, &self.geometry(), block) }
     }
 
     /// [`reallocate`](Self::reallocate) without the old layout. A block that moves has the heap's

@@ -2,7 +2,7 @@ use core::fmt;
 use core::marker::PhantomData;
 use core::ptr::{self, NonNull};
 
-use super::header::Header;
+use super::header::{Header, HeaderRef};
 use super::{Heap, PolicyMismatch};
 use crate::platform::{Native, tell_host};
 use crate::policy::{Align, Alignment, Creation, REGION_ALIGN};
@@ -27,6 +27,9 @@ impl<'a, C: Creation, A: Alignment> Handle<'a, C, A> {
     /// # Safety
     ///
     /// `bits` came from a handle whose allocator is neither reset nor dropped during `'a`.
+    ///
+    /// A heap that was opened from it follows `grow_to` and `shrink_to`. No call on that heap may
+    /// run during `shrink_to` itself, which on a GPU waits for kernels.
     #[inline(always)]
     pub unsafe fn from_bits(bits: u64) -> Self {
         Self { header: ptr::with_exposed_provenance(bits as usize), heap: PhantomData }
@@ -41,13 +44,10 @@ impl<'a, C: Creation, A: Alignment> Handle<'a, C, A> {
     /// host pool.
     #[inline(always)]
     pub unsafe fn heap(self) -> Result<Heap<'a, C, A>, PolicyMismatch> {
-        // SAFETY: the borrow keeps the region alive and its header unchanged, and the caller can
-        // reach it.
-        let header = unsafe { &*self.header };
-        // SAFETY: any bytes are a geometry, and `seal_of` checks its size and alignment.
-        let geometry = unsafe { header.geometry.as_ptr().cast::<C::Geometry>().read() };
-        let data = ptr::with_exposed_provenance_mut(header.data_address);
-        if header.seal != Header::seal_of::<C, A>(header.data_address, &geometry) {
+        // SAFETY: the borrow keeps the region alive, and the caller can reach it.
+        let header = unsafe { HeaderRef::new(self.header) };
+        let data = ptr::with_exposed_provenance_mut(header.data_address());
+        if !header.is_sealed::<C, A>(&header.geometry::<C>()) {
             if let Some(mailbox) = header.proven_mailbox() {
                 // SAFETY: the mailbox lives as long as the region, and is used only atomically.
                 unsafe { tell_host((*mailbox).policy_mismatch.as_ptr(), 1) };
@@ -57,9 +57,9 @@ impl<'a, C: Creation, A: Alignment> Handle<'a, C, A> {
         // SAFETY: the metadata follows the header in the same region.
         let cx = unsafe {
             let words = NonNull::new_unchecked(self.header.byte_add(REGION_ALIGN).cast_mut());
-            Native::new(words.cast(), header.word_count as u32, data)
+            Native::new(words.cast(), header.word_count(), data)
         };
-        Ok(Heap { cx, header, geometry, alignment: PhantomData })
+        Ok(Heap { cx, header, policies: PhantomData })
     }
 }
 

@@ -1,11 +1,13 @@
 //! The first bytes of a region: written between launches, and only read during them.
 
+use core::marker::PhantomData;
 use core::mem::offset_of;
+use core::ptr;
 use core::sync::atomic::AtomicU64;
 
 use bytemuck::{Pod, Zeroable};
 
-use crate::platform::{BAD_FREE_IN_MAILBOX, DATA_BEFORE_WORDS, MAILBOX_BEFORE_WORDS};
+use crate::platform::{BAD_FREE_IN_MAILBOX, DATA_BEFORE_WORDS, MAILBOX_BEFORE_WORDS, read_setting};
 use crate::policy::{Alignment, Creation, Fingerprint, REGION_ALIGN};
 
 #[derive(Clone, Copy)]
@@ -13,12 +15,12 @@ use crate::policy::{Alignment, Creation, Fingerprint, REGION_ALIGN};
 pub(crate) struct Header {
     /// This field, `mailbox_address` and `magic` keep their places in every version, so that a
     /// mismatch between versions can be reported too.
-    pub seal: u64,
-    pub data_address: usize,
-    pub geometry: [u8; 128],
-    pub mailbox_address: usize,
-    pub data_bytes: usize,
-    pub word_count: u64,
+    seal: u64,
+    data_address: usize,
+    geometry: [u8; 128],
+    mailbox_address: usize,
+    data_bytes: usize,
+    word_count: u64,
     /// [`MAGIC`], mixed with the mailbox's address.
     magic: u64,
 }
@@ -52,23 +54,16 @@ impl Header {
         header
     }
 
-    /// The mailbox, unless these bytes were never set up as a header.
-    #[inline(always)]
-    pub fn proven_mailbox(&self) -> Option<*mut Mailbox> {
-        (self.magic ^ self.mailbox_address as u64 == MAGIC)
-            .then(|| core::ptr::with_exposed_provenance_mut(self.mailbox_address))
-    }
-
     /// The policies' fingerprint, mixed with the fields that every call needs. A kernel that
     /// checks it has loaded them all in one trip to memory, not one for the check and one after.
     #[inline(always)]
-    pub fn seal_of<C: Creation, A: Alignment>(data_address: usize, geometry: &C::Geometry) -> u64 {
+    fn seal_of<C: Creation, A: Alignment>(data_address: usize, geometry: &C::Geometry) -> u64 {
         // Not a loop, which would keep the geometry in memory until too late in some kernels.
         macro_rules! mix {
             ($($word:literal)*) => {
                 data_address as u64 $(^ if size_of::<C::Geometry>() / 8 > $word {
                     // SAFETY: within the geometry, which has no padding.
-                    unsafe { core::ptr::from_ref(geometry).cast::<u64>().add($word).read_unaligned() }
+                    unsafe { ptr::from_ref(geometry).cast::<u64>().add($word).read_unaligned() }
                 } else {
                     0
                 })*
@@ -87,6 +82,78 @@ impl Header {
         // From `build.rs`.
         let layout = Fingerprint::of(env!("WARPHEAP_LAYOUT"));
         layout.wrapping(C::FINGERPRINT).with(A::BYTES as u64).bits()
+    }
+}
+
+/// A header, as the users of its heap read it.
+#[derive(Clone, Copy)]
+pub(super) struct HeaderRef<'a> {
+    start: *const u64,
+    header: PhantomData<&'a Header>,
+}
+
+impl HeaderRef<'_> {
+    /// # Safety
+    ///
+    /// The caller can reach that many bytes there, for as long as this lives. No kernel is running
+    /// while they are written, and on a CPU they are written atomically.
+    #[inline(always)]
+    pub unsafe fn new(header: *const Header) -> Self {
+        Self { start: header.cast(), header: PhantomData }
+    }
+
+    #[inline(always)]
+    fn word(self, offset: usize) -> u64 {
+        // SAFETY: the promise made to `new`.
+        unsafe { read_setting(self.start.byte_add(offset)) }
+    }
+
+    #[inline(always)]
+    pub fn data_address(self) -> usize {
+        self.word(offset_of!(Header, data_address)) as usize
+    }
+
+    #[inline(always)]
+    pub fn data_bytes(self) -> usize {
+        self.word(offset_of!(Header, data_bytes)) as usize
+    }
+
+    #[inline(always)]
+    pub fn word_count(self) -> u32 {
+        self.word(offset_of!(Header, word_count)) as u32
+    }
+
+    #[inline(always)]
+    pub fn mailbox(self) -> *mut Mailbox {
+        ptr::with_exposed_provenance_mut(self.word(offset_of!(Header, mailbox_address)) as usize)
+    }
+
+    /// The mailbox, unless these bytes were never set up as a header.
+    #[inline(always)]
+    pub fn proven_mailbox(self) -> Option<*mut Mailbox> {
+        let mailbox = self.mailbox();
+        (self.word(offset_of!(Header, magic)) ^ mailbox.addr() as u64 == MAGIC).then_some(mailbox)
+    }
+
+    #[inline(always)]
+    pub fn geometry<C: Creation>(self) -> C::Geometry {
+        macro_rules! read {
+            ($($word:literal)*) => {[$(if size_of::<C::Geometry>() > 8 * $word {
+                self.word(offset_of!(Header, geometry) + 8 * $word)
+            } else {
+                0
+            }),*]};
+        }
+        let words: [u64; 16] = read!(0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15);
+        // SAFETY: any bytes are a geometry, and `seal_of` checks its size.
+        unsafe { words.as_ptr().cast::<C::Geometry>().read_unaligned() }
+    }
+
+    /// Whether the host wrote this geometry, for these policies.
+    #[inline(always)]
+    pub fn is_sealed<C: Creation, A: Alignment>(self, geometry: &C::Geometry) -> bool {
+        self.word(offset_of!(Header, seal))
+            == Header::seal_of::<C, A>(self.data_address(), geometry)
     }
 }
 

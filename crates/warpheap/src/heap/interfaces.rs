@@ -17,7 +17,7 @@ impl<C: Creation, A: Alignment> Heap<'_, C, A> {
 
     #[cold]
     fn report(&self, refusal: AllocError) {
-        let mailbox = ptr::with_exposed_provenance_mut::<Mailbox>(self.header.mailbox_address);
+        let mailbox = self.header.mailbox();
         let size = (refusal.size() as u64).min(Mailbox::REFUSED - 1);
         // SAFETY: the mailbox lives as long as the region, and is used only atomically.
         unsafe {

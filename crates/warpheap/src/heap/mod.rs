@@ -21,6 +21,7 @@ pub use error::{AllocError, PolicyMismatch};
 pub use global::GlobalHeap;
 pub use handle::Handle;
 pub(crate) use header::Header;
+use header::HeaderRef;
 #[cfg(feature = "std")]
 pub(crate) use header::Mailbox;
 pub use offset::Offset;
@@ -34,9 +35,8 @@ use crate::policy::{Align, Alignment, Creation, aligned};
 /// In a kernel it comes from [`Handle::heap`]; on the host, from `Allocator::heap`.
 pub struct Heap<'a, C: Creation, A: Alignment = Align<16>> {
     cx: Native<'a>,
-    header: &'a Header,
-    geometry: C::Geometry,
-    alignment: PhantomData<fn() -> A>,
+    header: HeaderRef<'a>,
+    policies: PhantomData<(C::Geometry, fn() -> A)>,
 }
 
 impl<C: Creation, A: Alignment> Heap<'_, C, A> {
@@ -53,7 +53,7 @@ impl<C: Creation, A: Alignment> Heap<'_, C, A> {
     pub fn allocate(&self, layout: Layout) -> Result<NonNull<u8>, AllocError> {
         if let Some(layout) = aligned::<A>(layout)
             // SAFETY: both came from one header, whose fingerprint names `C`.
-            && let Some(block) = unsafe { C::allocate(self.cx, &self.geometry, layout) }
+            && let Some(block) = unsafe { C::allocate(self.cx, &self.geometry(), layout) }
         {
             return Ok(block);
         }
@@ -69,7 +69,19 @@ impl<C: Creation, A: Alignment> Heap<'_, C, A> {
     #[inline(always)]
     pub unsafe fn free(&self, block: NonNull<u8>) {
         // SAFETY: as in `allocate`, and the caller's promise about the block.
-        unsafe { C::free(self.cx, &self.geometry, block) }
+        unsafe { C::free(self.cx, &self.geometry(), block) }
+    }
+
+    /// Read for each call, since a heap may be kept while the host resizes it.
+    #[inline(always)]
+    fn geometry(&self) -> C::Geometry {
+        loop {
+            let geometry = self.header.geometry::<C>();
+            // Only a CPU thread can meet a header that is half written.
+            if cfg!(target_arch = "nvptx64") || self.header.is_sealed::<C, A>(&geometry) {
+                return geometry;
+            }
+        }
     }
 
     #[inline(always)]
@@ -84,8 +96,8 @@ impl<C: Creation, A: Alignment> Heap<'_, C, A> {
 
     /// The policy's arguments, for running it in another context.
     #[cfg(feature = "conformance")]
-    pub(crate) fn parts(&self) -> (Native<'_>, &C::Geometry) {
-        (self.cx, &self.geometry)
+    pub(crate) fn parts(&self) -> (Native<'_>, C::Geometry) {
+        (self.cx, self.geometry())
     }
 }
 

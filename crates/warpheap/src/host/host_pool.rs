@@ -73,8 +73,17 @@ unsafe impl Region for HostRegion {
     }
 
     unsafe fn write(&mut self, offset: usize, bytes: &[u8]) -> Result<(), Error> {
+        let (words, rest) =
+            if offset.is_multiple_of(8) { bytes.as_chunks() } else { (&[][..], bytes) };
         // SAFETY: the caller's promise.
-        unsafe { self.base().add(offset).as_ptr().copy_from(bytes.as_ptr(), bytes.len()) };
+        unsafe {
+            let start = self.base().add(offset).cast::<AtomicU64>();
+            for (index, &word) in words.iter().enumerate() {
+                // Atomic, because a heap from `Handle::from_bits` may be reading its header.
+                start.add(index).as_ref().store(u64::from_ne_bytes(word), Ordering::Relaxed);
+            }
+            start.add(words.len()).cast::<u8>().as_ptr().copy_from(rest.as_ptr(), rest.len());
+        }
         Ok(())
     }
 

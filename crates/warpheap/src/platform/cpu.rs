@@ -83,6 +83,17 @@ pub(crate) fn shift_left(bits: u32, count: u32) -> u32 {
     bits.unbounded_shl(count)
 }
 
+/// Reads a word that the host writes.
+///
+/// # Safety
+///
+/// As for [`tell_host`].
+#[inline]
+pub(crate) unsafe fn read_setting(word: *const u64) -> u64 {
+    // SAFETY: the caller's promise.
+    unsafe { AtomicU64::from_ptr(word.cast_mut()) }.load(Ordering::Relaxed)
+}
+
 /// Writes a word that the host reads.
 ///
 /// # Safety

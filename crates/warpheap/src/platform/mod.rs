@@ -20,11 +20,15 @@ mod together;
 
 pub(crate) use alone::Alone;
 #[cfg(not(target_arch = "nvptx64"))]
-pub(crate) use cpu::{Cpu as Native, abort, divide_small, highest_bit, shift_left, tell_host};
+pub(crate) use cpu::{
+    Cpu as Native, abort, divide_small, highest_bit, read_setting, shift_left, tell_host,
+};
 pub(crate) use in_memory::{InMemory, keep_in_memory, late_zero, opaque, use_standard_calls};
 pub use lanes::Lanes;
 #[cfg(target_arch = "nvptx64")]
-pub(crate) use ptx::{Ptx as Native, abort, divide_small, highest_bit, shift_left, tell_host};
+pub(crate) use ptx::{
+    Ptx as Native, abort, divide_small, highest_bit, read_setting, shift_left, tell_host,
+};
 pub use snapshot::Snapshot;
 pub(crate) use together::Together;
 

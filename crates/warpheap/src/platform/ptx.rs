@@ -354,6 +354,27 @@ pub(crate) fn shift_left(bits: u32, count: u32) -> u32 {
     shifted
 }
 
+/// Reads a word that only changes between launches. The compiler takes it for a constant, so a
+/// kernel reads it once however many calls need it.
+///
+/// # Safety
+///
+/// `word` is valid and aligned.
+#[inline(always)]
+pub(crate) unsafe fn read_setting(word: *const u64) -> u64 {
+    let value;
+    // SAFETY: the caller's promise.
+    unsafe {
+        asm!(
+            "{{ .reg .u64 at; cvta.to.global.u64 at, {1}; ld.global.b64 {0}, [at]; }}",
+            out(reg64) value,
+            in(reg64) word.expose_provenance(),
+            options(pure, nomem, nostack),
+        );
+    }
+    value
+}
+
 /// Writes a word of host-mapped memory, so that it arrives even if the kernel then traps.
 ///
 /// # Safety
