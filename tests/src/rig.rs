@@ -132,9 +132,11 @@ pub fn in_a_child_process(test: impl FnOnce()) {
     }
     let name = thread::current().name().unwrap().to_owned();
     let mut child = process::Command::new(env::current_exe().unwrap());
-    let output = child.args(["--exact", &name]).env(IS_CHILD, "1").output().unwrap();
-    let [printed, errors] =
-        [&output.stdout, &output.stderr].map(|text| String::from_utf8_lossy(text));
-    // A name that matched no test would succeed too.
-    assert!(output.status.success() && printed.contains(" 1 passed"), "{printed}{errors}");
+    within(150, || {
+        let output = child.args(["--exact", &name]).env(IS_CHILD, "1").output().unwrap();
+        let [printed, errors] =
+            [&output.stdout, &output.stderr].map(|text| String::from_utf8_lossy(text));
+        // A name that matched no test would succeed too.
+        assert!(output.status.success() && printed.contains(" 1 passed"), "{printed}{errors}");
+    });
 }

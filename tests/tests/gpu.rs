@@ -1,5 +1,6 @@
 //! The cases on a GPU, and what only a GPU can show.
 
+use std::time::Instant;
 use warpheap::{Allocator, Error, Scatter};
 use warpheap_cuda::CudaMalloc;
 use warpheap_launch::{Grid, Machine};
@@ -74,11 +75,13 @@ fn ten_billion_blocks_pass_through_a_nearly_full_heap() {
             Churner::new(&heap.machine, lockers, Requests::between(16, 64).or_between(16, 256));
         let mut large = Churner::new(&heap.machine, 128, Requests::between(16, 300_000));
         let beside = OnGpu::machine(<Scatter>::VARIANT);
+        let start = Instant::now();
         while small.tally().granted < 10_000_000_000 {
             // SAFETY: the heap and the buffers are the device's.
             unsafe { beside.launch(heap.allocator.handle(), Grid::of(256), large.rounds(200)) }
                 .unwrap();
             heap.launch(Grid::of(1 << 17), small.rounds(2000));
+            println!("{} blocks after {:.1?}", small.tally().granted, start.elapsed());
         }
         let usage = heap.allocator.audit().unwrap();
         heap.launch(Grid::of(lockers), small.rounds(0));

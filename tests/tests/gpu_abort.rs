@@ -7,20 +7,37 @@ use warpheap_launch::{Buffer, Gpu, Grid, Machine};
 use warpheap_test_kernels::{Drain, Requests, Wave};
 use warpheap_tests::{Fixture, MIB, OnGpu, in_a_child_process};
 
+/// What the host is told after these kernels, on a heap of 512 KiB. It waits only for their stream
+/// in between.
+fn error_after(tasks: &[Task]) -> Error {
+    let allocator = Allocator::<Scatter, _>::new(CudaMalloc::on_device(0), MIB / 2).unwrap();
+    let gpu = Gpu::load(OnGpu::COLLECTIONS_PTX, "global").unwrap();
+    let results = gpu.zeroed(256).unwrap();
+    // SAFETY: the module is new, and there is a place for each thread.
+    unsafe {
+        gpu.bind_global(&allocator).unwrap();
+        for &task in tasks {
+            gpu.wait().unwrap();
+            let kernel = Collect { results: results.pointer(), task };
+            gpu.launch(allocator.handle(), Grid::of(256), kernel).unwrap();
+        }
+    }
+    allocator.synchronize().unwrap_err()
+}
+
 #[test]
 fn the_host_is_told_that_the_heap_ran_out_and_on_what_size() {
     in_a_child_process(|| {
-        let allocator = Allocator::<Scatter, _>::new(CudaMalloc::on_device(0), 2 * MIB).unwrap();
-        let gpu = Gpu::load(OnGpu::COLLECTIONS_PTX, "global").unwrap();
-        let results = gpu.zeroed(256).unwrap();
-        // SAFETY: the module is new, and there is a place for each thread.
-        unsafe {
-            gpu.bind_global(&allocator).unwrap();
-            let reserve = Collect { results: results.pointer(), task: Task::Reserve };
-            gpu.launch(allocator.handle(), Grid::of(256), reserve).unwrap();
-        }
-        let error = allocator.synchronize().unwrap_err();
+        let error = error_after(&[Task::TryReserve, Task::Reserve]);
         assert!(matches!(error, Error::Exhausted { size, .. } if size == 3 * MIB), "{error}");
+    });
+}
+
+#[test]
+fn a_panic_is_not_blamed_on_a_refusal_that_an_earlier_kernel_handled() {
+    in_a_child_process(|| {
+        let error = error_after(&[Task::TryReserve, Task::Overrun]);
+        assert!(matches!(error, Error::Driver { .. }), "{error}");
     });
 }
 

@@ -72,7 +72,8 @@ sanitize)
         compute-sanitizer --tool "$tool" --error-exitcode 1 "$here/gpu" \
             --skip a_freed --skip change_class --skip refused_reservation --skip the_last_page \
             --skip a_resize --skip required_size --skip steady_churn --skip long_churn \
-            --skip each_phase --skip a_crowd_that --skip again_and_again "$@"
+            --skip each_phase --skip a_crowd_that --skip again_and_again \
+            --skip a_nearly_full --skip streams_and_host "$@"
     done
     ;;
 demo) "$here/graph" "$@" ;;

@@ -9,7 +9,7 @@ use std::{env, fs};
 use serde_json::Value;
 
 use crate::inputs::Inputs;
-use crate::{Error, Kernels, Ptx, builtins};
+use crate::{Error, Kernels, Ptx, builtins, traps};
 
 /// The oldest GPU that CUDA 13 supports, and a PTX version with `activemask` and scoped atomics.
 const TARGET_FLAGS: &str = "-Ctarget-cpu=sm_75\x1f-Ctarget-feature=+ptx70";
@@ -56,7 +56,7 @@ pub fn compile(kernels: &Kernels, target_dir: &Path) -> Result<Ptx, Error> {
     }
     let text = fs::read_to_string(&assembly).map_err(Error::at(&assembly))?;
     Ok(Ptx {
-        text: builtins::define(&text),
+        text: traps::defer_blame(&builtins::define(&text)),
         inputs: Inputs::of(&manifest, &messages)?,
         warnings: diagnostics,
     })

@@ -14,6 +14,7 @@ mod builtins;
 mod cargo;
 mod error;
 mod inputs;
+mod traps;
 
 use std::path::{Path, PathBuf};
 use std::{env, fs, process};

@@ -54,7 +54,7 @@ pub use heap::{
 #[cfg(feature = "std")]
 pub use host::{
     Allocator, Carver, ClassUsage, Configuration, Error, Explanation, HeapMap, HostPool, Location,
-    Mirror, Report, Share, reserve,
+    Mirror, Refusals, Report, Share, reserve,
 };
 pub use platform::Lanes;
 pub use policy::Align;

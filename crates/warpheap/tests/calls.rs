@@ -115,3 +115,23 @@ fn a_pitched_block_extends_over_pitch_times_height_times_depth() {
     ];
     assert_eq!(impossible, [None; 4]);
 }
+
+#[test]
+fn each_refused_call_is_tallied_once_and_a_shrink_that_stays_is_not() {
+    let mut allocator = Allocator::<Scatter, _>::new(HostPool::default(), 1 << 20).unwrap();
+    let (heap, large) = (allocator.heap(), Layout::new::<[u8; 2 << 20]>());
+    let (block, layout) = (heap.malloc(2048).unwrap(), Layout::new::<[u8; 2048]>());
+    // SAFETY: the block stays live, with that layout until it is shrunk.
+    unsafe {
+        assert!(heap.malloc(usize::MAX).is_err() && heap.calloc(usize::MAX, 2).is_err());
+        assert!(heap.allocate_zeroed(large).is_err() && heap.calloc(2, 1 << 20).is_err());
+        assert!(heap.realloc(block, 2 << 20).is_err() && heap.realloc(block, usize::MAX).is_err());
+        assert!(heap.allocate_for_warp(warpheap::Lanes::ALL, large).is_err());
+        assert!(std::alloc::GlobalAlloc::alloc(&heap, large).is_null());
+        assert!(std::alloc::GlobalAlloc::realloc(&heap, block.as_ptr(), layout, 2 << 20).is_null());
+        while heap.malloc(16).is_ok() {}
+        assert_eq!(heap.shrink_to_fit(block, layout, 16), block);
+    }
+    let refusals = allocator.take_refusals().unwrap();
+    assert_eq!((refusals.count, refusals.largest), (10, isize::MAX as usize));
+}

@@ -46,6 +46,8 @@ pub enum Task {
     TryReserve,
     /// Reserves 3 MiB, or aborts.
     Reserve,
+    /// Reads past the end of a `Vec`, and so panics.
+    Overrun,
     /// Leaks a box that holds the thread's number, and gives its address.
     Leak,
     /// Takes back the box at the address in the thread's result, and gives its value.
@@ -107,6 +109,7 @@ impl Task {
                 black_box(&mut Vec::<u8>::new()).try_reserve(1 << 20).is_ok().into()
             }
             Self::Reserve => black_box(Vec::<u8>::with_capacity(3 << 20)).capacity() as u64,
+            Self::Overrun => black_box(Vec::<u64>::with_capacity(4))[thread as usize],
             Self::Leak => Box::into_raw(Box::new(thread)).expose_provenance() as u64,
             Self::Reclaim => {
                 let leaked = core::ptr::with_exposed_provenance_mut::<u32>(previous as usize);

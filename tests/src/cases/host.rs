@@ -1,9 +1,9 @@
-//! Sizing, growth and mirrors.
+//! Sizing, growth, demand and mirrors.
 
 #![expect(missing_docs, reason = "a test's name says what it checks")]
 
-use warpheap::policy::{Available, Growth};
-use warpheap::{Allocator, Bump, Error, Scatter};
+use warpheap::policy::{Available, Growth, Pool};
+use warpheap::{Allocator, Bump, Error, Refusals, Scatter};
 use warpheap_launch::{Buffer, Grid, Machine};
 use warpheap_test_kernels::{Drain, Requests, Variant, Wave};
 
@@ -74,6 +74,44 @@ pub fn a_heap_of_the_required_size_serves_its_blocks<R: Rig>() {
             assert_eq!(blocks.tally().refused, 0, "{demands:?} in {:?}", heap.allocator);
         }
     }
+}
+
+pub fn the_host_learns_of_every_refusal_once<R: Rig>() {
+    fn check<R: Rig, C: Variant<Memory = Pool>>() {
+        let mut heap = Fixture::<R, C>::new(8 * MIB);
+        assert_eq!(heap.allocator.take_refusals().unwrap(), Refusals::default());
+        let refused = heap.fill(100_000, Requests::of(1000)).tally().refused;
+        assert!(refused > 90_000);
+        heap.allocator.reset().unwrap();
+        heap.fill(3, Requests::of(9 * MIB));
+        heap.allocator.reset_to(MIB).unwrap();
+        heap.fill(40, Requests::of(2 * MIB));
+        let Refusals { count, largest, .. } = heap.allocator.take_refusals().unwrap();
+        assert_eq!((count, largest), (refused + 43, 9 * MIB));
+        heap.fill(1, Requests::of(3 * MIB));
+        let Refusals { count, largest, .. } = heap.allocator.take_refusals().unwrap();
+        assert_eq!((count, largest), (1, 3 * MIB));
+    }
+    check::<R, Scatter>();
+    check::<R, Bump>();
+}
+
+pub fn the_high_water_mark_is_the_most_that_was_live_at_once<R: Rig>() {
+    let mut heap = Fixture::<R>::new(GIB);
+    assert_eq!(heap.allocator.high_water_mark().unwrap(), 0);
+    let mut most = 0;
+    for (size, mebibytes) in [(256, 32), (3 * MIB, 18), (100_000, 64), (4096, 48), (4096, 128)] {
+        for _ in 0..3 {
+            let blocks = heap.fill((mebibytes * MIB / size) as u64, Requests::of(size));
+            heap.drain(&blocks, 1);
+        }
+        most = most.max(mebibytes * MIB / size * size);
+        let mark = heap.allocator.high_water_mark().unwrap();
+        assert!((most..most + most / 8).contains(&mark), "{mark} for {most}, after {size}");
+    }
+    heap.allocator.reset().unwrap();
+    heap.fill(1, Requests::of(5 * MIB));
+    assert_eq!(heap.allocator.high_water_mark().unwrap(), 5 * MIB);
 }
 
 pub fn a_mirror_shows_what_kernels_wrote_and_restores_it<R: Rig>() {

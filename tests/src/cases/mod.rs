@@ -62,6 +62,8 @@ macro_rules! cases {
             a_resize_starts_afresh_from_any_size
             a_heap_grows_and_shrinks_around_its_blocks
             a_heap_of_the_required_size_serves_its_blocks
+            the_host_learns_of_every_refusal_once
+            the_high_water_mark_is_the_most_that_was_live_at_once
             a_mirror_shows_what_kernels_wrote_and_restores_it
             kernels_free_what_the_host_built_in_a_mirror
         );

@@ -74,7 +74,8 @@ fn after_a_device_reset_heaps_give_an_error_and_free_nothing_foreign() {
         }
         drop((plain, pooled, mapped, mirror));
         assert!(foreign.as_host_vec().unwrap() == contents);
-        assert!(OnGpu::free_bytes() >= before + 500 * MIB);
+        let returned = OnGpu::free_bytes().saturating_sub(before);
+        assert!(returned >= 500 * MIB, "{returned} bytes came back");
     });
 }
 

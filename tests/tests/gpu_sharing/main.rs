@@ -13,7 +13,7 @@ fn succeeds(result: CUresult) {
 }
 
 fn new_stream() -> Stream {
-    Stream::new(StreamFlags::NON_BLOCKING, None).unwrap()
+    Stream::new(StreamFlags::DEFAULT, None).unwrap()
 }
 
 /// A kernel that idles, in a stream of its own in the current context.

@@ -81,7 +81,9 @@ fn heaps_in_streams_neither_wait_for_another_kernel_nor_ruin_a_capture() {
 
 #[test]
 fn a_heap_dropped_during_a_capture_outlasts_its_kernel_and_is_released_later() {
-    fn check(reserve: impl Reserve<Memory = Pool, Region: Send> + Send) {
+    fn check<R: Reserve<Memory = Pool, Region: Send> + Send>(reserve: R) {
+        // A context's first heap takes memory for the threads' stacks.
+        drop(Allocator::<Scatter, _>::new(CudaMalloc::on_device(0), 0).unwrap());
         let (kernel, before) = (Idler::new(), OnGpu::free_bytes());
         let allocator = Allocator::<Scatter, _>::new(reserve, 256 * MIB).unwrap();
         kernel.start(300, allocator.handle().to_bits());
@@ -92,7 +94,8 @@ fn a_heap_dropped_during_a_capture_outlasts_its_kernel_and_is_released_later() {
         });
         kernel.stream.synchronize().unwrap();
         release_deferred().unwrap();
-        assert!(OnGpu::free_bytes().abs_diff(before) < 16 * MIB);
+        let lost = OnGpu::free_bytes().abs_diff(before);
+        assert!(lost < 16 * MIB, "{lost} bytes, with {}", R::NAME);
     }
     OnGpu::with_context(120, || {
         check(CudaMalloc::on_device(0));

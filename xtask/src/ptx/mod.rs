@@ -48,6 +48,11 @@ pub fn build_and_check() -> Result<()> {
             unordered.is_empty(),
             "{path} has atomics without an ordering and a scope: {unordered:?}"
         );
+        ensure!(
+            name != "collections"
+                || ptx.text().contains("st.release.gpu.global.u64 [warpheap_refused]"),
+            "{path} blames the heap for any later trap: warpheap-build has not found the store"
+        );
         let hazards = convergence::hazards(ptx.text());
         ensure!(
             hazards.is_empty(),

@@ -254,6 +254,8 @@ fn a_kernel_error_is_blamed_on_the_heap_only_after_a_new_refusal() {
     assert!(
         matches!(allocator.synchronize(), Err(Error::Exhausted { size, .. }) if size == 2 * MIB)
     );
+    with(|driver| driver.fault(PRIMARY[0], 700));
+    assert!(matches!(allocator.synchronize(), Err(Error::Driver { code: 700, .. })));
 }
 
 #[test]

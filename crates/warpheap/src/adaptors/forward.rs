@@ -9,8 +9,8 @@ use core::ptr::NonNull;
 use super::{Checked, Counted, Failing, Fault, sealed};
 use crate::platform::{Context, Snapshot};
 use crate::policy::{
-    Audit, Available, Budget, Contents, Creation, Detached, Growth, Locate, Pool, Restorable,
-    Sizing, Survey, UsableSize, Usage, Violation,
+    Audit, Available, Budget, Contents, Creation, Detached, Growth, HighWater, Locate, Pool,
+    Restorable, Sizing, Survey, UsableSize, Usage, Violation,
 };
 
 /// The items of `Creation` that such an adaptor only passes on.
@@ -94,6 +94,12 @@ macro_rules! forward_capabilities {
                 blocks: impl Iterator<Item = (Layout, u64)> + Clone,
             ) -> Option<usize> {
                 C::required_bytes(budget, blocks)?.checked_add(Self::WORDS as usize * 8)
+            }
+        }
+
+        impl<C: HighWater> HighWater for $adaptor<C> {
+            fn high_water_mark(metadata: Snapshot<'_>, geometry: &C::Geometry) -> usize {
+                C::high_water_mark(metadata.skip(Self::WORDS), geometry)
             }
         }
 

@@ -6,7 +6,8 @@ use bytemuck::{Pod, Zeroable};
 
 use crate::platform::{Context, Order, Snapshot};
 use crate::policy::{
-    Available, Budget, Contents, Creation, Fingerprint, Growth, Plan, Pool, Sizing, Survey,
+    Available, Budget, Contents, Creation, Fingerprint, Growth, HighWater, Plan, Pool, Sizing,
+    Survey,
 };
 
 /// An arena: blocks are handed out in address order, `free` does nothing, and
@@ -116,6 +117,12 @@ unsafe impl Creation for Bump {
 impl Available for Bump {
     fn available(metadata: Snapshot<'_>, arena: &Arena, layout: Layout) -> u64 {
         (arena.capacity - arena.used(metadata)) / arena.extent(layout)
+    }
+}
+
+impl HighWater for Bump {
+    fn high_water_mark(metadata: Snapshot<'_>, arena: &Arena) -> usize {
+        arena.used(metadata) as usize
     }
 }
 

@@ -11,13 +11,19 @@ impl<C: Creation, A: Alignment> Heap<'_, C, A> {
     /// Allocates `count` items of `size` bytes, set to zero.
     #[inline]
     pub fn calloc(&self, count: usize, size: usize) -> Result<NonNull<u8>, AllocError> {
-        self.allocate_zeroed(Self::layout(count.saturating_mul(size), A::BYTES)?)
+        let layout = Self::layout(count.saturating_mul(size), A::BYTES);
+        self.tallied(layout.and_then(|layout| self.request_zeroed(layout)))
     }
 
     /// [`allocate`](Self::allocate), with the bytes set to zero.
     #[inline]
     pub fn allocate_zeroed(&self, layout: Layout) -> Result<NonNull<u8>, AllocError> {
-        let block = self.allocate(layout)?;
+        self.tallied(self.request_zeroed(layout))
+    }
+
+    #[inline]
+    fn request_zeroed(&self, layout: Layout) -> Result<NonNull<u8>, AllocError> {
+        let block = self.request(layout)?;
         let (chunks, tail) = split::<A>(layout.size());
         // SAFETY: all within the new block.
         unsafe {
@@ -46,8 +52,9 @@ impl<C: Creation, A: Alignment> Heap<'_, C, A> {
         {
             return Ok(block);
         }
+        let new = Self::layout(new_size, layout.align());
         // SAFETY: the caller's promise.
-        unsafe { self.relocate(block, layout.size(), Self::layout(new_size, layout.align())?) }
+        self.tallied(new.and_then(|new| unsafe { self.relocate(block, layout.size(), new) }))
     }
 
     /// Makes a block smaller and gives back as much memory as it can, by moving the block if need
@@ -105,7 +112,7 @@ impl<C: Creation, A: Alignment> Heap<'_, C, A> {
                 }
                 moves = !moves;
             }
-            if can_stay { outcome.or(Ok(block)) } else { outcome }
+            if can_stay { outcome.or(Ok(block)) } else { self.tallied(outcome) }
         }
     }
 
@@ -119,7 +126,7 @@ impl<C: Creation, A: Alignment> Heap<'_, C, A> {
         old_size: usize,
         layout: Layout,
     ) -> Result<NonNull<u8>, AllocError> {
-        let (moved, size) = (self.allocate(layout)?, old_size.min(layout.size()));
+        let (moved, size) = (self.request(layout)?, old_size.min(layout.size()));
         let (chunks, tail) = split::<A>(size);
         let [from, to] = [block, moved].map(NonNull::cast::<MaybeUninit<Chunk>>);
         // SAFETY: both blocks have `size` bytes, and the rest is the caller's promise.

@@ -7,7 +7,9 @@ use core::sync::atomic::AtomicU64;
 
 use bytemuck::{Pod, Zeroable};
 
-use crate::platform::{BAD_FREE_IN_MAILBOX, DATA_BEFORE_WORDS, MAILBOX_BEFORE_WORDS, read_setting};
+use crate::platform::{
+    BAD_FREE_IN_MAILBOX, DATA_BEFORE_WORDS, MAILBOX_BEFORE_WORDS, read_settings,
+};
 use crate::policy::{Alignment, Creation, Fingerprint, REGION_ALIGN};
 
 #[derive(Clone, Copy)]
@@ -32,7 +34,10 @@ unsafe impl Zeroable for Header {}
 // SAFETY: as for `Zeroable`.
 unsafe impl Pod for Header {}
 static_assertions::const_assert_eq!(size_of::<Header>(), 6 * 8 + 128);
-static_assertions::const_assert!(size_of::<Header>() + size_of::<Mailbox>() <= REGION_ALIGN);
+static_assertions::const_assert!(
+    size_of::<Header>() + size_of::<Mailbox>() + 8 * super::refusals::WORDS as usize
+        <= REGION_ALIGN
+);
 
 impl Header {
     pub fn new<C: Creation, A: Alignment>(
@@ -88,7 +93,7 @@ impl Header {
 /// A header, as the users of its heap read it.
 #[derive(Clone, Copy)]
 pub(super) struct HeaderRef<'a> {
-    start: *const u64,
+    start: *const [u64; 2],
     header: PhantomData<&'a Header>,
 }
 
@@ -105,7 +110,7 @@ impl HeaderRef<'_> {
     #[inline(always)]
     fn word(self, offset: usize) -> u64 {
         // SAFETY: the promise made to `new`.
-        unsafe { read_setting(self.start.byte_add(offset)) }
+        unsafe { read_settings(self.start.add(offset / 16))[offset / 8 % 2] }
     }
 
     #[inline(always)]
@@ -164,7 +169,7 @@ pub(crate) struct Mailbox {
     pub policy_mismatch: AtomicU64,
     /// The size of the latest refusal that could end a kernel, with `REFUSED` set.
     pub refusal: AtomicU64,
-    /// Not zero from such a refusal until the host sees that kernels have survived it.
+    /// Not zero while that refusal may be what has ended a kernel.
     pub refusal_is_new: AtomicU64,
     /// A pointer that was freed without being a live block, which ended the kernel; or zero.
     pub bad_free: AtomicU64,

@@ -5,7 +5,7 @@ use core::ptr::{self, NonNull};
 
 use super::header::Mailbox;
 use super::{AllocError, Heap};
-use crate::platform::{self, tell_host};
+use crate::platform::{self, blame_next_trap, tell_host};
 use crate::policy::{Alignment, Creation};
 
 impl<C: Creation, A: Alignment> Heap<'_, C, A> {
@@ -22,7 +22,7 @@ impl<C: Creation, A: Alignment> Heap<'_, C, A> {
         // SAFETY: the mailbox lives as long as the region, and is used only atomically.
         unsafe {
             tell_host((*mailbox).refusal.as_ptr(), size | Mailbox::REFUSED);
-            tell_host((*mailbox).refusal_is_new.as_ptr(), 1);
+            blame_next_trap((*mailbox).refusal_is_new.as_ptr());
         }
     }
 

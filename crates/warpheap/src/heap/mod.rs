@@ -10,6 +10,7 @@ mod interfaces;
 mod offset;
 mod pitched;
 mod placement;
+pub(crate) mod refusals;
 mod warp;
 
 use core::alloc::Layout;
@@ -20,10 +21,9 @@ use core::ptr::NonNull;
 pub use error::{AllocError, PolicyMismatch};
 pub use global::GlobalHeap;
 pub use handle::Handle;
-pub(crate) use header::Header;
 use header::HeaderRef;
 #[cfg(feature = "std")]
-pub(crate) use header::Mailbox;
+pub(crate) use header::{Header, Mailbox};
 pub use offset::Offset;
 pub use pitched::{PitchedBlock, PitchedLayout};
 
@@ -45,12 +45,18 @@ impl<C: Creation, A: Alignment> Heap<'_, C, A> {
     /// A size of zero gives a block like any other, which must be freed.
     #[inline(always)]
     pub fn malloc(&self, size: usize) -> Result<NonNull<u8>, AllocError> {
-        self.allocate(Self::layout(size, A::BYTES)?)
+        self.tallied(Self::layout(size, A::BYTES).and_then(|layout| self.request(layout)))
     }
 
     /// Allocates an uninitialised block with the larger of the layout's alignment and the heap's.
     #[inline(always)]
     pub fn allocate(&self, layout: Layout) -> Result<NonNull<u8>, AllocError> {
+        self.tallied(self.request(layout))
+    }
+
+    /// [`allocate`](Self::allocate) for a call that may yet succeed in another way.
+    #[inline(always)]
+    fn request(&self, layout: Layout) -> Result<NonNull<u8>, AllocError> {
         if let Some(layout) = aligned::<A>(layout)
             // SAFETY: both came from one header, whose fingerprint names `C`.
             && let Some(block) = unsafe { C::allocate(self.cx, &self.geometry(), layout) }

@@ -5,8 +5,9 @@ use core::sync::atomic::{AtomicU64, Ordering};
 use std::format;
 use std::string::ToString;
 
+use super::demand::TALLY;
 use super::reserve::{ALIGN, CompatibleWith, HostAccessible, Region, Request, StreamOrdered};
-use super::{Configuration, Error};
+use super::{Configuration, Error, Refusals};
 use crate::heap::{Handle, Header, Heap};
 use crate::policy::{Align, Alignment, Budget, Creation, Plan, Pool, REGION_ALIGN};
 
@@ -25,6 +26,8 @@ pub struct Allocator<C: Creation, R: CompatibleWith<C>, A: Alignment = Align<16>
     pub(super) current: Extent<C::Geometry>,
     /// Tells it from every other heap, even one that had the same address.
     pub(super) identity: u64,
+    /// Those of the regions that it had before this one.
+    pub(super) inherited_refusals: Refusals,
     alignment: PhantomData<fn() -> A>,
 }
 
@@ -100,10 +103,18 @@ impl<C: Creation, R: CompatibleWith<C>, A: Alignment> Allocator<C, R, A> {
         })?;
         static HEAPS: AtomicU64 = AtomicU64::new(0);
         let identity = HEAPS.fetch_add(1, Ordering::Relaxed);
-        let mut allocator =
-            Self { region, reserve, plan, max_bytes, current, identity, alignment: PhantomData };
+        let mut allocator = Self {
+            region,
+            reserve,
+            plan,
+            max_bytes,
+            current,
+            identity,
+            inherited_refusals: Refusals::default(),
+            alignment: PhantomData,
+        };
         allocator.adopt(current)?;
-        allocator.clear()?;
+        allocator.clear_from(TALLY.start)?;
         Ok(allocator)
     }
 
@@ -139,9 +150,9 @@ impl<C: Creation, R: CompatibleWith<C>, A: Alignment> Allocator<C, R, A> {
         unsafe { self.region.write(0, bytemuck::bytes_of(&header)) }
     }
 
-    /// Makes the heap empty. No kernel may be running.
-    fn clear(&mut self) -> Result<(), Error> {
-        let metadata = self.metadata();
+    /// Makes the heap empty, by zeroing all from `start` to the metadata's end. No kernel may be running.
+    fn clear_from(&mut self, start: usize) -> Result<(), Error> {
+        let metadata = start..self.metadata().end;
         // SAFETY: both lie in the region, and the exclusive borrow has ended every handle.
         unsafe {
             self.region.mailbox().write_bytes(0, ALIGN);
@@ -154,7 +165,7 @@ impl<C: Creation<Memory = Pool>, R: CompatibleWith<C>, A: Alignment> Allocator<C
     /// Waits for running kernels, then frees every block at once.
     pub fn reset(&mut self) -> Result<(), Error> {
         self.region.synchronize()?;
-        self.clear()
+        self.clear_from(self.metadata().start)
     }
 
     /// Frees every block at once, in the order of a stream, and returns without waiting. If the

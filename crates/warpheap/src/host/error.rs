@@ -6,6 +6,8 @@ use crate::policy::Violation;
 
 /// The driver's codes for a call that conflicts with the capture of a graph.
 const CAPTURE_CODES: RangeInclusive<u32> = 900..=908;
+/// Its codes for a failed assertion, and for a trap on older and on newer GPUs.
+const ABORT_CODES: [u32; 3] = [710, 715, 719];
 const CAPTURE_ADVICE: &str =
     "; a stream is capturing a graph, beside which only a heap made with `InStreams` can be used";
 
@@ -187,10 +189,10 @@ impl Error {
         matches!(self, Self::NoDriver { .. } | Self::Driver { call: "cuInit", .. })
     }
 
-    /// Whether a wait that failed like this may have got as far as a kernel's end.
-    pub(super) fn may_come_from_a_kernel(&self) -> bool {
+    /// Whether a wait may fail like this because a kernel has ended itself.
+    pub(super) fn may_be_an_abort(&self) -> bool {
         match self {
-            Self::Driver { code, .. } => !CAPTURE_CODES.contains(code),
+            Self::Driver { code, .. } => ABORT_CODES.contains(code),
             other => !matches!(other, Self::ContextLost | Self::Capturing),
         }
     }

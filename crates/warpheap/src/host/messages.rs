@@ -30,7 +30,7 @@ impl<C: Creation, R: CompatibleWith<C>, A: Alignment> Allocator<C, R, A> {
         let is_new = self.mailbox(|mailbox| &mailbox.refusal_is_new);
         match (waited, self.reported_refusal()) {
             (Err(error), Some(size))
-                if is_new.load(Ordering::Relaxed) != 0 && error.may_come_from_a_kernel() =>
+                if is_new.load(Ordering::Relaxed) != 0 && error.may_be_an_abort() =>
             {
                 Err(Error::Exhausted { size, source: Box::new(error) })
             }

@@ -101,8 +101,10 @@ impl<C: Creation<Memory = Pool>, R: CompatibleWith<C>, A: Alignment> Allocator<C
     {
         // The drop would wait too, but could not say that it failed.
         self.region.synchronize()?;
+        let refusals = self.untaken_refusals()?;
         *self = Self::new(self.reserve.clone(), 0)?;
-        *self = create(self.reserve.clone())?;
-        Ok(())
+        let outcome = create(self.reserve.clone()).map(|new| *self = new);
+        self.inherited_refusals = refusals;
+        outcome
     }
 }

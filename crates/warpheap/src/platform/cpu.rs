@@ -1,6 +1,6 @@
 //! CPU threads: each is a warp of one lane.
 
-use core::ptr::NonNull;
+use core::ptr::{self, NonNull};
 use core::sync::atomic::{self, AtomicU64, Ordering};
 
 use super::{Context, Order, forward_atomics, sealed::Sealed};
@@ -20,6 +20,23 @@ impl<'a> Cpu<'a> {
         let words =
             unsafe { NonNull::slice_from_raw_parts(words.cast(), word_count as usize).as_ref() };
         Self { words, data }
+    }
+
+    /// A context for so many words, which end where this one's start.
+    ///
+    /// # Safety
+    ///
+    /// They are in the heap's region, and are used only atomically.
+    pub(crate) unsafe fn words_before(self, count: u32) -> Self {
+        let first = self.words.as_ptr().addr() - 8 * count as usize;
+        // SAFETY: the caller's promise, and a region's provenance is exposed.
+        unsafe {
+            Self::new(
+                NonNull::new_unchecked(ptr::with_exposed_provenance_mut(first)),
+                count,
+                self.data,
+            )
+        }
     }
 
     #[inline]
@@ -83,15 +100,15 @@ pub(crate) fn shift_left(bits: u32, count: u32) -> u32 {
     bits.unbounded_shl(count)
 }
 
-/// Reads a word that the host writes.
+/// Reads two words that the host writes.
 ///
 /// # Safety
 ///
 /// As for [`tell_host`].
 #[inline]
-pub(crate) unsafe fn read_setting(word: *const u64) -> u64 {
+pub(crate) unsafe fn read_settings(pair: *const [u64; 2]) -> [u64; 2] {
     // SAFETY: the caller's promise.
-    unsafe { AtomicU64::from_ptr(word.cast_mut()) }.load(Ordering::Relaxed)
+    unsafe { &*pair.cast::<[AtomicU64; 2]>() }.each_ref().map(|word| word.load(Ordering::Relaxed))
 }
 
 /// Writes a word that the host reads.
@@ -102,6 +119,16 @@ pub(crate) unsafe fn read_setting(word: *const u64) -> u64 {
 pub(crate) unsafe fn tell_host(word: *mut u64, value: u64) {
     // SAFETY: the caller's promise.
     unsafe { AtomicU64::from_ptr(word) }.store(value, Ordering::Relaxed);
+}
+
+/// Raises a flag that the host reads after a failure.
+///
+/// # Safety
+///
+/// As for [`tell_host`].
+pub(crate) unsafe fn blame_next_trap(flag: *mut u64) {
+    // SAFETY: the caller's promise.
+    unsafe { tell_host(flag, 1) }
 }
 
 pub(crate) fn abort(reason: impl core::fmt::Display) -> ! {

@@ -21,13 +21,15 @@ mod together;
 pub(crate) use alone::Alone;
 #[cfg(not(target_arch = "nvptx64"))]
 pub(crate) use cpu::{
-    Cpu as Native, abort, divide_small, highest_bit, read_setting, shift_left, tell_host,
+    Cpu as Native, abort, blame_next_trap, divide_small, highest_bit, read_settings, shift_left,
+    tell_host,
 };
 pub(crate) use in_memory::{InMemory, keep_in_memory, late_zero, opaque, use_standard_calls};
 pub use lanes::Lanes;
 #[cfg(target_arch = "nvptx64")]
 pub(crate) use ptx::{
-    Ptx as Native, abort, divide_small, highest_bit, read_setting, shift_left, tell_host,
+    Ptx as Native, abort, blame_next_trap, divide_small, highest_bit, read_settings, shift_left,
+    tell_host,
 };
 pub use snapshot::Snapshot;
 pub(crate) use together::Together;
@@ -50,6 +52,7 @@ pub(crate) mod sealed {
         And,
         Or,
         Xor,
+        SignedMax,
     }
 
     /// What only the built-in policies may ask of the machine.
@@ -79,6 +82,15 @@ pub(crate) mod sealed {
                 Update::And => self.fetch_and(word, operand, Order::Relaxed),
                 Update::Or => self.fetch_or(word, operand, Order::Relaxed),
                 Update::Xor => self.fetch_xor(word, operand, Order::Relaxed),
+                Update::SignedMax => {
+                    let mut old = self.load(word, Order::Relaxed);
+                    while old.cast_signed() < operand.cast_signed()
+                        && let Err(now) = self.compare_exchange(word, old, operand, Order::Relaxed)
+                    {
+                        old = now;
+                    }
+                    old
+                }
             })
         }
 

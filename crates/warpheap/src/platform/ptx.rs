@@ -41,6 +41,16 @@ impl Ptx<'_> {
         Self { words: global, skipped: 0, data, heap: PhantomData }
     }
 
+    /// A context for so many words, which end where this one's start.
+    ///
+    /// # Safety
+    ///
+    /// They are in the heap's region, and are used only atomically.
+    #[inline(always)]
+    pub(crate) unsafe fn words_before(self, count: u32) -> Self {
+        Self { words: self.words - 8 * u64::from(count), ..self }
+    }
+
     #[inline(always)]
     fn address(self, word: u32) -> u64 {
         self.words + u64::from(word) * 8
@@ -141,6 +151,7 @@ impl Sealed for Ptx<'_> {
             Update::And => reduce!("and.b64"),
             Update::Or => reduce!("or.b64"),
             Update::Xor => reduce!("xor.b64"),
+            Update::SignedMax => reduce!("max.s64"),
         }
         None
     }
@@ -354,25 +365,26 @@ pub(crate) fn shift_left(bits: u32, count: u32) -> u32 {
     shifted
 }
 
-/// Reads a word that only changes between launches. The compiler takes it for a constant, so a
-/// kernel reads it once however many calls need it.
+/// Reads two words that only change between launches. The compiler takes them for constants, so a
+/// kernel reads them once however many calls need them.
 ///
 /// # Safety
 ///
-/// `word` is valid and aligned.
+/// `pair` is valid, and aligned to its size.
 #[inline(always)]
-pub(crate) unsafe fn read_setting(word: *const u64) -> u64 {
-    let value;
+pub(crate) unsafe fn read_settings(pair: *const [u64; 2]) -> [u64; 2] {
+    let (first, second);
     // SAFETY: the caller's promise.
     unsafe {
         asm!(
-            "{{ .reg .u64 at; cvta.to.global.u64 at, {1}; ld.global.b64 {0}, [at]; }}",
-            out(reg64) value,
-            in(reg64) word.expose_provenance(),
+            "{{ .reg .u64 at; cvta.to.global.u64 at, {2}; ld.global.v2.b64 {{{0}, {1}}}, [at]; }}",
+            out(reg64) first,
+            out(reg64) second,
+            in(reg64) pair.expose_provenance(),
             options(pure, nomem, nostack),
         );
     }
-    value
+    [first, second]
 }
 
 /// Writes a word of host-mapped memory, so that it arrives even if the kernel then traps.
@@ -389,6 +401,24 @@ pub(crate) unsafe fn tell_host(word: *mut u64, value: u64) {
             "fence.acq_rel.sys;",
             in(reg64) word,
             in(reg64) value,
+            options(nostack),
+        );
+    }
+}
+
+/// Raises a flag that the host reads after a trap. `warpheap-build` knows the store by its comment,
+/// and puts it off until this grid does trap.
+///
+/// # Safety
+///
+/// As for [`tell_host`].
+#[inline(always)]
+pub(crate) unsafe fn blame_next_trap(flag: *mut u64) {
+    // SAFETY: the caller's promise.
+    unsafe {
+        asm!(
+            "st.relaxed.sys.b64 [{0}], 1; fence.acq_rel.sys; // warpheap blames a trap: {0}",
+            in(reg64) flag,
             options(nostack),
         );
     }

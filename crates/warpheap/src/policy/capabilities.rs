@@ -39,6 +39,12 @@ pub trait Sizing: Creation {
     ) -> Option<usize>;
 }
 
+/// A policy that remembers how much of its data area was in use at most.
+pub trait HighWater: Creation<Memory = Pool> {
+    /// That many bytes, since the metadata was all zeros.
+    fn high_water_mark(metadata: Snapshot<'_>, geometry: &Self::Geometry) -> usize;
+}
+
 /// A policy that can find the block at an address.
 pub trait Locate: Creation<Memory = Pool> {
     /// The whole of the live block that covers `offset`, which lies in the data area.

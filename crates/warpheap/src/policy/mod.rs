@@ -13,7 +13,8 @@ pub(crate) use alignment::aligned;
 pub use alignment::{Align, Alignment};
 pub use audit::{Audit, Usage, Violation};
 pub use capabilities::{
-    Available, Contents, Detached, Growth, Locate, Restorable, Sizing, Survey, UsableSize,
+    Available, Contents, Detached, Growth, HighWater, Locate, Restorable, Sizing, Survey,
+    UsableSize,
 };
 pub use creation::{Access, Creation, DriverHeap, MemoryKind, Pool};
 pub use fingerprint::Fingerprint;

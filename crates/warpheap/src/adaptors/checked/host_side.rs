@@ -10,8 +10,8 @@ use super::{Checked, Fault, FaultKind, MOST_BYTES, fault, with_guards};
 use crate::adaptors::sealed::Checking;
 use crate::platform::Snapshot;
 use crate::policy::{
-    Audit, Available, Budget, Contents, Creation, Growth, Locate, Pool, REGION_ALIGN, Restorable,
-    Sizing, Survey, Usage, Violation,
+    Audit, Available, Budget, Contents, Creation, Growth, HighWater, Locate, Pool, REGION_ALIGN,
+    Restorable, Sizing, Survey, Usage, Violation,
 };
 
 impl<C: Creation<Memory = Pool>> Checking for Checked<C> {
@@ -115,6 +115,13 @@ impl<C: Survey> Survey for Checked<C> {
 
     fn largest_free_run(metadata: Snapshot<'_>, geometry: &Self::Geometry) -> usize {
         C::largest_free_run(metadata.skip(Self::WORDS), &geometry.inner())
+    }
+}
+
+/// Guards and blocks that are held back count as used.
+impl<C: HighWater> HighWater for Checked<C> {
+    fn high_water_mark(metadata: Snapshot<'_>, geometry: &Self::Geometry) -> usize {
+        C::high_water_mark(metadata.skip(Self::WORDS), &geometry.inner())
     }
 }
 

@@ -23,7 +23,7 @@ impl<Config: ScatterConfig> Audit for Scatter<Config> {
             auditor.check_node(Node { level: REGION, index })?;
         }
         if geometry.page_count() > 0 {
-            for word in [Shared::Rover, Shared::Seekers, Shared::Waiting]
+            for word in [Shared::Rover, Shared::Seekers, Shared::Waiting, Shared::RunOut]
                 .map(|word| geometry.shared_word(word))
             {
                 require(metadata.word(word) == 0, "a search has not ended", word)?;

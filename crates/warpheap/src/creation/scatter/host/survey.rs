@@ -10,7 +10,7 @@ use crate::creation::scatter::layout::state::SHARED;
 use crate::creation::scatter::pages::marks::Mark;
 use crate::creation::scatter::{Scatter, ScatterConfig};
 use crate::platform::Snapshot;
-use crate::policy::{Contents, Detached, Growth, Locate, Restorable, Survey};
+use crate::policy::{Contents, Detached, Growth, HighWater, Locate, Restorable, Survey};
 
 impl<Config: ScatterConfig> Survey for Scatter<Config> {
     fn survey(
@@ -111,5 +111,18 @@ unsafe impl<Config: ScatterConfig> Growth for Scatter<Config> {
 
     fn limited(planned: &Geometry<Config>, bytes: usize) -> Geometry<Config> {
         planned.limited(bytes)
+    }
+}
+
+impl<Config: ScatterConfig> HighWater for Scatter<Config> {
+    fn high_water_mark(metadata: Snapshot<'_>, geometry: &Geometry<Config>) -> usize {
+        if geometry.page_count() == 0 {
+            return 0;
+        }
+        let used =
+            Idle { metadata, geometry }.pages().filter(|(_, state)| !state.is_empty()).count();
+        let headroom = |page| metadata.word(geometry.headroom_word(Page(page)));
+        (used + (0..geometry.headrooms()).map(headroom).sum::<u64>() as usize)
+            << geometry.page_shift()
     }
 }

@@ -11,7 +11,7 @@
 //! what the word sums up to. Flips commute, so they need no order among themselves: once all have
 //! landed, the sets are exact.
 
-use super::tree;
+use super::{high_water, tree};
 use crate::creation::scatter::layout::bits::{low_bits, nth_set, scramble};
 use crate::creation::scatter::layout::geometry::{FAN, FAN_SHIFT, Node, PAGE, Page, REGION, ZONE};
 use crate::creation::scatter::layout::state::{State, Tag};
@@ -108,6 +108,7 @@ impl Move {
             (self.0 % Self::USED) & decided_by(page.node(), Halves::of(had_room), false);
         if self.0 & Self::USED != 0 {
             changes |= decided_by(page.node(), used, true) << 2;
+            high_water::note(heap, page, if was_used & page.bit() == 0 { 1 } else { -1 });
         }
         if (changes > 3) & (was_used & page.bit() == 0) {
             // A zone's first slab and its last are enough to keep the tree from being far off.
@@ -131,6 +132,7 @@ pub fn publish(heap: &impl Pages, page: Page, moved: Move) {
 #[inline(never)]
 pub fn publish_used(heap: &impl Pages, zone: Node, pages: u32) {
     let old = flip(heap, Tag::NONE, zone, pages.into());
+    high_water::note_all(heap, pages, old as u32);
     flip_above(
         heap,
         Tag::NONE,

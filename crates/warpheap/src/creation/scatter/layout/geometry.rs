@@ -42,6 +42,7 @@ pub const ROWS: u32 = 8;
 /// Each counter in use keeps a page partly filled, so a class has one for this many pages.
 const PAGES_PER_COUNTER: u32 = FAN * FAN;
 pub const MOST_COUNTERS: u32 = 32;
+pub const MOST_HEADROOMS: u32 = 8;
 /// Slabs may waste one part in this many of the heap, when it is filled with one size.
 const WASTE_ALLOWED: u32 = 26;
 const LARGEST_DEFAULT_PAGE_SHIFT: u32 = 18;
@@ -121,6 +122,10 @@ pub enum Shared {
     Rises,
     /// How many quanta those seekers want that have had to back off.
     Waiting,
+    /// The shortest length for which one of those has found no room, as its distance from `i64::MAX`.
+    RunOut,
+    /// How many fewer pages are used than at the high-water mark. Further districts have one too.
+    Headroom,
 }
 
 #[repr(C)]
@@ -159,7 +164,7 @@ impl<Config: ScatterConfig> Geometry<Config> {
     })
     .next_multiple_of(LINE_WORDS);
     const ZONE_WORDS: u32 = FAN * PAGE_WORDS + Self::TAG_WORDS;
-    const DISTRICT_WORDS: u32 = SUMMARY_WORDS + 3 * Self::TAG_WORDS + 5 * LINE_WORDS;
+    const DISTRICT_WORDS: u32 = SUMMARY_WORDS + 3 * Self::TAG_WORDS + 7 * LINE_WORDS;
 
     pub(crate) fn plan(budget: Budget) -> Plan<Self> {
         let page_shift = choose_page_shift::<Config>(budget.bytes());
@@ -388,6 +393,20 @@ impl<Config: ScatterConfig> Geometry<Config> {
     #[inline(always)]
     pub(crate) fn shared_word(&self, word: Shared) -> u32 {
         self.first_bitmap_word - (word as u32 + 1) * LINE_WORDS
+    }
+
+    /// How many headroom words there are. It follows from the plan, so growth does not change it.
+    #[inline(always)]
+    pub(crate) fn headrooms(&self) -> u32 {
+        let districts =
+            self.first_bitmap_word.div_ceil(FAN * Self::ZONE_WORDS + Self::DISTRICT_WORDS);
+        power_of_two_within(districts.min(MOST_HEADROOMS))
+    }
+
+    #[inline(always)]
+    pub(crate) fn headroom_word(&self, page: Page) -> u32 {
+        self.shared_word(Shared::Headroom)
+            - (page.0 & (self.headrooms() - 1)) * Self::DISTRICT_WORDS
     }
 
     #[inline(always)]

@@ -1,0 +1,40 @@
+//! The tally of refusals: the last words before the metadata, which a reset leaves alone.
+
+use core::ptr::NonNull;
+
+use super::{AllocError, Heap};
+use crate::platform::{Context, Order, Update};
+use crate::policy::{Alignment, Creation};
+
+pub const WORDS: u32 = 2;
+pub const COUNT: u32 = 0;
+pub const LARGEST: u32 = 1;
+
+impl<C: Creation, A: Alignment> Heap<'_, C, A> {
+    /// Each public call passes its outcome through here once.
+    #[inline(always)]
+    pub(super) fn tallied(
+        &self,
+        outcome: Result<NonNull<u8>, AllocError>,
+    ) -> Result<NonNull<u8>, AllocError> {
+        if let Err(refusal) = outcome {
+            core::hint::cold_path();
+            // SAFETY: the header leaves these words free.
+            tally(unsafe { self.cx.words_before(WORDS) }, refusal.size());
+        }
+        outcome
+    }
+}
+
+#[inline(never)]
+fn tally(cx: impl Context, size: usize) {
+    // A full heap refuses whole grids, which would queue at these words lane by lane.
+    let group = cx.peers(cx.lanes(), 0);
+    if group.is_led_by(cx.lane()) {
+        cx.send(COUNT, Update::Add, group.count().into());
+    }
+    let size = size.min(isize::MAX as usize) as u64;
+    if size > cx.load(LARGEST, Order::Relaxed) {
+        cx.send(LARGEST, Update::SignedMax, size);
+    }
+}
