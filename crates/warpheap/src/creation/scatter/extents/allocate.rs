@@ -141,9 +141,9 @@ impl Seeker {
         true
     }
 
-    #[inline(always)]
+    #[inline(never)]
     fn leave(&self, heap: &impl Pages) {
-        self.backoff.end(heap, self.search.shape.length);
+        self.backoff.end(heap, &self.search, self.block.is_none());
         rover::leave(heap, self.lanes);
     }
 
@@ -271,8 +271,10 @@ impl Seeker {
         let (cx, length, claim) = (heap.cx(), self.search.shape.length, &mut self.claim);
         claim.block = Span::new(self.offer.start + before, length);
         // Lanes may differ on where the gap ends. With one opinion, those that fit come first.
-        let fits =
+        let mut fits =
             claim.block.end <= cx.shuffle_word(self.pending, self.offer.end, self.team.leader());
+        let fitting = cx.ballot(self.pending, fits);
+        fits &= !self.backoff.is_stuck() || (self.team & fitting).leader() == fitting.leader();
         claim.lanes = cx.ballot(self.pending, fits);
         claim.group = self.team & claim.lanes;
         if !fits {
@@ -319,14 +321,12 @@ impl Seeker {
 
     #[inline(never)]
     fn back_off(&mut self, heap: &impl Pages) {
-        // Its warp's blocks lie idle while it sleeps. If all warps are like that, few ever free any.
-        if self.backoff.is_weary() && self.search.lives_on_frees(heap)
-            || self.backoff.is_starved(heap)
-        {
+        if self.backoff.gives_up(heap, &self.search) {
             self.source = Source::None;
             return;
         }
-        self.backoff.sleep(heap, self.search.shape.length, self.lanes, self.offer.start as u32);
+        self.backoff.lie_down(heap, &self.search, self.offer.start as u32);
+        while self.backoff.nap(heap, self.lanes) && !self.backoff.gives_up(heap, &self.search) {}
         // A slot may have come free meanwhile, which no gap shows.
         let SlabPages { tag, limit } = self.slab_pages;
         if limit > 0 {

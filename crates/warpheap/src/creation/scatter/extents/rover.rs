@@ -91,6 +91,7 @@ pub fn leave(heap: &impl Pages, lanes: Lanes) {
             == count
         {
             cx.store(geometry.shared_word(Shared::Rover), 0, Order::Relaxed);
+            cx.store(geometry.shared_word(Shared::RunOut), 0, Order::Relaxed);
         }
     }
 }

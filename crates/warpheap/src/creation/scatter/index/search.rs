@@ -141,10 +141,16 @@ impl Search {
         doubts & (RISEN | UNSEEN) == 0 && self.scan.choice.rank == NO_OPTION
     }
 
-    /// Whether the regions have once promised nothing, and blocks have been freed since.
+    /// Whether the regions have once promised nothing.
     #[inline(always)]
-    pub fn lives_on_frees(&self, heap: &impl Pages) -> bool {
-        self.times_empty > 0 && tree::rises(heap) != self.rises_at_first
+    pub fn has_found_nothing(&self) -> bool {
+        self.times_empty > 0
+    }
+
+    /// The same for all small requests, which share their searches and their warp's sleep.
+    #[inline(always)]
+    pub fn rough_length(&self, heap: &impl Pages) -> u64 {
+        self.sure_length.max((heap.geometry().page_quanta() / SMALL_SHARE).into())
     }
 
     #[inline(always)]

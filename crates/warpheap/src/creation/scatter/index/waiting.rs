@@ -1,4 +1,4 @@
-//! How much the requests that have lost to rivals are asking for.
+//! How much the requests that have lost to rivals are asking for, and whether in vain.
 
 use crate::creation::scatter::layout::geometry::Shared;
 use crate::creation::scatter::pages::Pages;
@@ -19,4 +19,18 @@ pub fn count(heap: &impl Pages, length: u64, is_joining: bool) {
 pub fn is_overrun(heap: &impl Pages) -> bool {
     let geometry = heap.geometry();
     heap.cx().load(geometry.shared_word(Shared::Waiting), Order::Relaxed) > geometry.end()
+}
+
+/// Says that one of them, of so many quanta, has found no room. That holds until the last seeker leaves.
+#[inline(always)]
+pub fn note_run_out(heap: &impl Pages, length: u64) {
+    let word = heap.geometry().shared_word(Shared::RunOut);
+    heap.cx().send(word, Update::SignedMax, i64::MAX as u64 - length);
+}
+
+/// Whether one that was no longer than this has found no room.
+#[inline(always)]
+pub fn has_run_out(heap: &impl Pages, length: u64) -> bool {
+    let word = heap.geometry().shared_word(Shared::RunOut);
+    heap.cx().load(word, Order::Relaxed) >= i64::MAX as u64 - length
 }

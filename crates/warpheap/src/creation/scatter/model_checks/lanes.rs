@@ -1,6 +1,7 @@
 //! What must be true in mid-call, where loom cannot tell: it has no lanes, and its acquire fences
 //! order too much. So these run on simulated warps.
 
+use core::alloc::Layout;
 use core::cell::{Cell, RefCell};
 use std::vec::Vec;
 
@@ -94,4 +95,31 @@ fn a_holder_that_skips_a_word_of_marks_has_seen_the_free_that_blanked_it() {
         });
     }
     assert!(skips.get() > 0);
+}
+
+/// One lane keeps holding a page for a gap that is gone, and so defeats the lane that has the true
+/// gap. They then swap roles, and neither gets as far as correcting the region.
+#[test]
+fn two_lanes_do_not_defeat_each_other_for_ever() {
+    for seed in 0..100 {
+        let mut heap = Idle::new(4);
+        let ([_, gap, _], geometry) = (heap.allocate([192, 128, 80]), heap.geometry);
+        heap.free(gap);
+        let stale = heap.watched().words.clone();
+        heap.allocate([624]);
+        heap.watched();
+        let district = Page(0).zone().parent();
+        for word in [district, district.parent()].map(|node| geometry.node_word(node) as usize) {
+            heap.words[word..word + 2].copy_from_slice(&stale[word..word + 2]);
+        }
+        // With this alignment, the region does not promise a gap that is no longer than the block.
+        let layout = Layout::from_size_align(128, 64).unwrap();
+        let (memory, granted) = (heap.context(), RefCell::new(Vec::new()));
+        launch(2, seed, &|thread| {
+            // SAFETY: the words were made for this geometry.
+            let block = unsafe { Policy::allocate(thread.on(memory), &geometry, layout) };
+            granted.borrow_mut().extend(block);
+        });
+        assert_eq!(granted.into_inner(), [gap.start()]);
+    }
 }

@@ -1,10 +1,15 @@
 //! What requests do when room is scarce or fought over.
 
+use core::alloc::Layout;
+
 use super::PAGE;
 use super::idle::Idle;
 use super::race::Call::{Free, Need, Try};
 use crate::creation::scatter::extents::backoff::Backoff;
+use crate::creation::scatter::index::search::Search;
+use crate::creation::scatter::index::waiting;
 use crate::creation::scatter::layout::geometry::Shared;
+use crate::creation::scatter::layout::span::Shape;
 use crate::creation::scatter::pages::View;
 use crate::platform::Lanes;
 
@@ -28,25 +33,35 @@ fn a_seeker_that_has_backed_off_takes_a_slot_that_came_free() {
 }
 
 #[test]
-fn a_seeker_starves_only_by_losing_for_long_while_others_free() {
-    for (rounds, frees_meanwhile, is_starved) in
-        [(7, true, false), (99, false, false), (8, true, true)]
-    {
+fn a_seeker_gives_up_only_while_others_free_and_it_has_lost_for_long_or_a_rival_found_no_room() {
+    for (rounds, rival_ran_out_at, frees_meanwhile, gives_up) in [
+        (7, None, true, false),
+        (99, None, false, false),
+        (8, None, true, true),
+        (7, Some(5), true, true),
+        (7, Some(6), true, false),
+        (7, Some(5), false, false),
+    ] {
         let (mut heap, mut backoff) = (Idle::new(2), Backoff::default());
         let ([before, meanwhile, _], geometry) = (heap.allocate([80; 3]), heap.geometry);
         heap.watched().free(before);
-        // With no other seeker, as when its rivals take slots.
+        let seekers = geometry.shared_word(Shared::Seekers) as usize;
+        heap.words[seekers] = 100;
+        let shape = Shape::of(Layout::new::<[u8; 80]>(), 0);
+        let search = Search::new(&View::new(heap.context(), &geometry), shape);
         for _ in 0..rounds {
-            backoff.sleep(&View::new(heap.context(), &geometry), 5, Lanes::ALONE, 1);
+            let view = View::new(heap.context(), &geometry);
+            backoff.lie_down(&view, &search, 1);
+            while backoff.nap(&view, Lanes::ALONE) {}
+        }
+        if let Some(length) = rival_ran_out_at {
+            waiting::note_run_out(&View::new(heap.context(), &geometry), length);
         }
         if frees_meanwhile {
             heap.watched().free(meanwhile);
         }
-        assert_eq!(
-            backoff.is_starved(&View::new(heap.context(), &geometry)),
-            is_starved,
-            "{rounds}"
-        );
+        let view = View::new(heap.context(), &geometry);
+        assert_eq!(backoff.gives_up(&view, &search), gives_up, "{rounds}, {rival_ran_out_at:?}");
     }
 }
 
