@@ -21,5 +21,8 @@ fn main() {
                 .write_to_out_dir(format!("{variant}.ptx"));
         }
         Kernels::new("../kernels/collections").write_to_out_dir("collections.ptx");
+        let device = Kernels::new("../kernels/device");
+        device.write_to_out_dir("device_without_allocator.ptx");
+        device.feature("alloc").write_to_out_dir("device.ptx");
     }
 }

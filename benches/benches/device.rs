@@ -52,7 +52,7 @@ fn collections_on<C: Creation>(
     ptx: &str,
 ) {
     const THREADS: u32 = 256 * 256;
-    let gpu = Gpu::load(ptx, "global").unwrap();
+    let gpu = Gpu::load(ptx).unwrap().variant("global");
     let results = gpu.zeroed(THREADS as usize).unwrap();
     // SAFETY: the module is new, and is dropped before the allocator.
     unsafe { gpu.bind_global(allocator) }.unwrap();

@@ -51,11 +51,11 @@ pub struct Modules(HashMap<&'static str, Gpu>);
 
 impl Modules {
     fn stream_for(&mut self, subject: &Subject) -> Result<Gpu> {
-        match self.0.entry(subject.name) {
+        let loaded = match self.0.entry(subject.name) {
             Entry::Occupied(loaded) => loaded.into_mut(),
-            Entry::Vacant(place) => place.insert(Gpu::load(subject.ptx, subject.name)?),
-        }
-        .fork(subject.name)
+            Entry::Vacant(place) => place.insert(Gpu::load(subject.ptx)?.variant(subject.name)),
+        };
+        Ok(loaded.fork()?)
     }
 }
 
@@ -151,7 +151,7 @@ impl Cell {
 
     pub fn launch<K: Kernel>(&self, grid: Grid, kernel: K) -> Result<()> {
         // SAFETY: the workloads pass only this cell's buffers, and free each block once.
-        unsafe { self.gpu.launch_with_bits(self.heap.handle_bits(), grid, kernel) }
+        Ok(unsafe { self.gpu.launch_with_bits(self.heap.handle_bits(), grid, kernel) }?)
     }
 
     pub fn allocate<P: Pattern>(&self, wave: Wave) -> Result<()> {

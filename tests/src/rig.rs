@@ -52,6 +52,11 @@ pub enum OnGpu {}
 impl OnGpu {
     /// The kernels that have a global allocator.
     pub const COLLECTIONS_PTX: &str = include_str!(concat!(env!("OUT_DIR"), "/collections.ptx"));
+    /// The kernels that test `warpheap::device`.
+    pub const DEVICE_PTX: &str = include_str!(concat!(env!("OUT_DIR"), "/device.ptx"));
+    /// Those of them that allocate nothing, in a module with no global allocator.
+    pub const DEVICE_PTX_WITHOUT_ALLOCATOR: &str =
+        include_str!(concat!(env!("OUT_DIR"), "/device_without_allocator.ptx"));
 
     /// Runs a test [`within`] a time, with the primary context current.
     pub fn with_context(seconds: u64, test: impl FnOnce()) {
@@ -94,9 +99,9 @@ impl Rig for OnGpu {
         use std::collections::BTreeMap;
 
         static LOADED: Mutex<BTreeMap<String, warpheap_launch::Gpu>> = Mutex::new(BTreeMap::new());
-        let load = || Self::Machine::load(Self::ptx(variant), variant).unwrap();
+        let load = || Self::Machine::load(Self::ptx(variant)).unwrap().variant(variant);
         let mut loaded = LOADED.lock().unwrap_or_else(PoisonError::into_inner);
-        loaded.entry(variant.into()).or_insert_with(load).fork(variant).unwrap()
+        loaded.entry(variant.into()).or_insert_with(load).fork().unwrap()
     }
 
     fn scaled<T>(_: T, on_gpu: T) -> T {
@@ -105,7 +110,7 @@ impl Rig for OnGpu {
 }
 
 /// Runs a test alone, since some take most of the memory, and ends the process if it hangs.
-pub fn within(seconds: u64, test: impl FnOnce()) {
+pub fn within<R>(seconds: u64, test: impl FnOnce() -> R) -> R {
     static TURN: Mutex<()> = Mutex::new(());
     let _turn = TURN.lock().unwrap_or_else(PoisonError::into_inner);
     let name = thread::current().name().unwrap_or("a test").to_owned();
@@ -121,14 +126,16 @@ pub fn within(seconds: u64, test: impl FnOnce()) {
             process::abort();
         }
     });
-    test();
+    test()
 }
 
-/// Starts this program again for the current test alone, and runs `test` there.
-pub fn in_a_child_process(test: impl FnOnce()) {
+/// Starts this program again for the current test alone, and runs `test` there. The parent gets
+/// what the child printed on standard error.
+pub fn in_a_child_process(test: impl FnOnce()) -> Option<String> {
     const IS_CHILD: &str = "WARPHEAP_TEST_IS_CHILD";
     if env::var_os(IS_CHILD).is_some() {
-        return within(120, test);
+        within(120, test);
+        return None;
     }
     let name = thread::current().name().unwrap().to_owned();
     let mut child = process::Command::new(env::current_exe().unwrap());
@@ -138,5 +145,6 @@ pub fn in_a_child_process(test: impl FnOnce()) {
             [&output.stdout, &output.stderr].map(|text| String::from_utf8_lossy(text));
         // A name that matched no test would succeed too.
         assert!(output.status.success() && printed.contains(" 1 passed"), "{printed}{errors}");
-    });
+        Some(errors.into_owned())
+    })
 }

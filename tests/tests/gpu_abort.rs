@@ -11,7 +11,7 @@ use warpheap_tests::{Fixture, MIB, OnGpu, in_a_child_process};
 /// in between.
 fn error_after(tasks: &[Task]) -> Error {
     let allocator = Allocator::<Scatter, _>::new(CudaMalloc::on_device(0), MIB / 2).unwrap();
-    let gpu = Gpu::load(OnGpu::COLLECTIONS_PTX, "global").unwrap();
+    let gpu = Gpu::load(OnGpu::COLLECTIONS_PTX).unwrap().variant("global");
     let results = gpu.zeroed(256).unwrap();
     // SAFETY: the module is new, and there is a place for each thread.
     unsafe {

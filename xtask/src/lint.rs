@@ -21,6 +21,7 @@ pub fn run() -> Result<()> {
     let beyond_the_workspace = [
         "examples/starter/build.rs",
         "examples/starter/kernels/src/lib.rs",
+        "examples/starter/kernels/tests/on_cpu.rs",
         "examples/starter/src/main.rs",
         "kernels/rust-cuda/src/lib.rs",
     ];
@@ -32,7 +33,7 @@ pub fn run() -> Result<()> {
     for (name, _) in ptx::CRATES {
         clippy_for_the_gpu(&sh, &format!("kernels/{name}/Cargo.toml"))?;
     }
-    cmd!(sh, "cargo doc --no-deps -p warpheap -p warpheap-cuda -p warpheap-build --all-features")
+    cmd!(sh, "cargo doc --no-deps -p warpheap -p warpheap-cuda -p warpheap-build -p warpheap-launch --all-features")
         .env("RUSTDOCFLAGS", "-D warnings")
         .run()?;
     Ok(())
@@ -45,7 +46,7 @@ fn check_other_hosts(sh: &Shell) -> Result<()> {
             println!("The check for {target}: NOT RUN, since that target cannot be installed.");
             continue;
         }
-        cmd!(sh, "cargo check --target {target} -p warpheap -p warpheap-cuda -p warpheap-build")
+        cmd!(sh, "cargo check --target {target} -p warpheap -p warpheap-cuda -p warpheap-build -p warpheap-launch")
             .env_remove("CUDA_LIBRARY_PATH")
             .run()?;
     }

@@ -7,7 +7,7 @@ use xshell::{Shell, cmd};
 
 use crate::{lint, root, shell, two_builds};
 
-const CRATES: [&str; 3] = ["warpheap", "warpheap-build", "warpheap-cuda"];
+const CRATES: [&str; 4] = ["warpheap", "warpheap-build", "warpheap-cuda", "warpheap-launch"];
 const FOUR_TRIANGLES: &str = "1 2\n1 3\n1 4\n2 3\n2 4\n3 4\n4 1\n";
 
 /// With `keep`, the GPU versions are built and copied there, for another machine to run.
@@ -40,7 +40,8 @@ pub fn check(has_gpu: bool, keep: Option<&Path>) -> Result<()> {
     let starter = scratch.join("starter");
     copy_starter(&sh, &starter, scratch)?;
     let _inside = sh.push_dir(starter);
-    cmd!(sh, "cargo clippy -- -D warnings").run()?;
+    cmd!(sh, "cargo clippy --workspace --all-targets -- -D warnings").run()?;
+    cmd!(sh, "cargo test --package starter-kernels").env_remove("CUDA_LIBRARY_PATH").run()?;
     lint::clippy_for_the_gpu(&sh, "kernels/Cargo.toml")?;
     cmd!(sh, "cargo build").run()?;
     if let Some(folder) = keep {
@@ -81,9 +82,9 @@ fn from_git(sh: &Shell, scratch: &Path) -> Result<String> {
     Ok(CRATES.map(|name| format!("{name} = {{ git = {url:?} }}\n")).concat())
 }
 
-/// The example, its kernels and its launcher, with warpheap as a dependency by version.
+/// The example and its kernels, with warpheap as a dependency by version.
 fn copy_graph_example(sh: &Shell, project: &Path, patches: &str) -> Result<()> {
-    let members = ["examples/graph", "kernels/graph", "support/launch"];
+    let members = ["examples/graph", "kernels/graph"];
     for member in members {
         let parent = sh.create_dir(project.join(member).with_file_name(""))?;
         cmd!(sh, "cp -r {member} {parent}").quiet().run()?;
@@ -101,13 +102,13 @@ fn copy_graph_example(sh: &Shell, project: &Path, patches: &str) -> Result<()> {
 
 /// The starter, pointed at the unpacked packages.
 fn copy_starter(sh: &Shell, project: &Path, scratch: &Path) -> Result<()> {
-    for file in
-        ["Cargo.toml", "build.rs", "src/main.rs", "kernels/Cargo.toml", "kernels/src/lib.rs"]
-    {
+    let files = ["Cargo.toml", "build.rs", "src/main.rs"];
+    let kernel_files = ["kernels/Cargo.toml", "kernels/src/lib.rs", "kernels/tests/on_cpu.rs"];
+    for file in files.into_iter().chain(kernel_files) {
         let text = sh.read_file(root().join("examples/starter").join(file))?;
         sh.write_file(project.join(file), text.replace("../../crates", "../crates"))?;
     }
-    // The packaged warpheap-cuda asks for warpheap by version.
+    // The packaged crates ask for warpheap by version.
     let patch = format!(
         "[patch.crates-io]\nwarpheap = {{ path = {:?} }}\n",
         scratch.join("crates/warpheap")

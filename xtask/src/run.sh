@@ -43,6 +43,7 @@ check_examples() {
 test_collections() {
     "$here/gpu_collections" "$@"
     "$here/gpu_abort" "$@"
+    "$here/gpu_device" "$@"
 }
 
 case $task in

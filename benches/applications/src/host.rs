@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 use warpheap::policy::{Creation, Pool};
 use warpheap::{Allocator, HostPool};
 use warpheap_bench_kernels::applications::{Block, Ledger, Malloc, OnHeap, Program, Totals};
-use warpheap_launch::{Buffer, Cpu, Grid, Machine};
+use warpheap_launch::{Cpu, Grid, Machine};
 
 use crate::best_fit::BestFit;
 use crate::{Application, Outcome, Stage, measure, names};
@@ -60,7 +60,7 @@ struct Threads<C: Creation<Memory = Pool>>(Cpu, Allocator<C, HostPool>);
 impl<C: Creation<Memory = Pool>> Runner for Threads<C> {
     unsafe fn run(&self, grid: Grid, program: impl Program) -> Result<()> {
         // SAFETY: the caller's promise.
-        unsafe { self.0.launch(self.1.handle(), grid, OnHeap(program)) }
+        Ok(unsafe { self.0.launch(self.1.handle(), grid, OnHeap(program)) }?)
     }
 }
 
@@ -68,7 +68,7 @@ struct Serial<M>(M);
 
 impl<M: Malloc> Runner for Serial<M> {
     unsafe fn run(&self, grid: Grid, program: impl Program) -> Result<()> {
-        for thread in (0..grid.threads()).filter(|&thread| program.includes(thread)) {
+        for thread in (0..grid.threads() as u32).filter(|&thread| program.includes(thread)) {
             // SAFETY: the caller's promise.
             unsafe { program.run(&self.0, thread) };
         }
@@ -89,7 +89,7 @@ impl<R: Runner> Stage for Host<R> {
     }
 
     fn ledger(&self) -> Ledger {
-        Ledger { blocks: self.blocks.pointer(), totals: self.totals.as_ptr() }
+        Ledger { blocks: self.blocks.as_ptr().cast_mut().cast(), totals: self.totals.as_ptr() }
     }
 
     unsafe fn launch(&self, grid: Grid, program: impl Program) -> Result<()> {

@@ -1,6 +1,10 @@
-//! The C functions that `core` calls and a GPU lacks.
+//! Defines what a module may declare and nothing on a GPU supplies.
 //!
-//! Rust has them in a library that takes no part in LTO, so they are not in the one module.
+//! Rust has the C functions that `core` calls in a library that takes no part in LTO, so they are
+//! not in the one module.
+
+/// The global heap's handle, which a crate may read without having a global allocator.
+const GLOBAL: &str = "WARPHEAP_GLOBAL";
 
 const MEMCMP: &str = "
 .func (.param .b32 order) memcmp(.param .b64 left, .param .b64 right, .param .b64 length)
@@ -48,14 +52,19 @@ next:
 
 /// Puts a definition in place of each one's declaration, if the module has that.
 pub fn define(ptx: &str) -> String {
-    let statement = |text: &str| {
-        let defined = text.split_once(".extern .func").and_then(|(before, declaration)| {
-            let mut functions = [("memcmp", MEMCMP), ("strlen", STRLEN)].into_iter();
-            let (_, definition) = functions
-                .find(|(name, _)| declaration.split_whitespace().any(|word| word == *name))?;
-            Some([before, definition].concat())
-        });
-        defined.unwrap_or_else(|| text.to_owned())
-    };
+    let statement = |text: &str| definition(text).unwrap_or_else(|| text.to_owned());
     ptx.split_inclusive(';').map(statement).collect()
+}
+
+fn definition(statement: &str) -> Option<String> {
+    let (before, declaration) = statement.split_once(".extern ")?;
+    let mut words = declaration.split(|c: char| c.is_whitespace() || "[;".contains(c));
+    let kind = words.next()?;
+    words.find_map(|name| match (kind, name) {
+        (".func", "memcmp") => Some([before, MEMCMP].concat()),
+        (".func", "strlen") => Some([before, STRLEN].concat()),
+        // A variable without an initialiser starts as zero.
+        (".global", GLOBAL) => Some([before, ".visible ", declaration].concat()),
+        _ => None,
+    })
 }

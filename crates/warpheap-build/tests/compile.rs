@@ -47,6 +47,15 @@ fn a_crate_is_rebuilt_when_it_changes_and_its_errors_are_shown() {
     assert!(ptx.text().contains(") memcmp(") && ptx.text().contains(") strlen("));
     assert!(!ptx.text().contains(".extern"));
 
+    write(
+        "unsafe extern \"C\" { static WARPHEAP_GLOBAL: [u64; 1]; static WARPHEAP_GLOBAL_2: [u64; 1]; }
+        #[unsafe(no_mangle)] pub fn read() -> u64 { unsafe { WARPHEAP_GLOBAL[0] + WARPHEAP_GLOBAL_2[0] } }",
+    );
+    let ptx = plain.compile(&target).unwrap();
+    let declaration = |name| ptx.text().lines().find(|line| line.contains(name)).unwrap();
+    assert!(declaration(" WARPHEAP_GLOBAL[8];").starts_with(".visible .global"));
+    assert!(declaration(" WARPHEAP_GLOBAL_2[8];").starts_with(".extern .global"));
+
     write("extern crate std;");
     assert!(plain.compile(&target).unwrap_err().to_string().contains("default-features = false"));
 

@@ -26,6 +26,8 @@
 #![no_std]
 #![cfg_attr(target_arch = "nvptx64", feature(asm_experimental_arch))]
 
+#[cfg(feature = "alloc")]
+extern crate alloc;
 #[cfg(any(feature = "std", test))]
 extern crate std;
 
@@ -39,6 +41,8 @@ mod creation;
 pub mod adaptors;
 
 mod heap;
+
+pub mod device;
 
 #[cfg(feature = "std")]
 mod host;

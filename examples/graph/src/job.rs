@@ -77,19 +77,17 @@ impl<'a, M: Machine, C: Creation, R: CompatibleWith<C>> Job<'a, M, C, R> {
     }
 
     pub fn totals(&self) -> Result<Totals> {
-        self.allocator.synchronize()?;
         Ok(self.totals.download()?[0])
     }
 
     fn launch(&self, threads: u32, kernel: impl Kernel) -> Result<()> {
         // SAFETY: the promise made to `new`, and the kernels get only this job's buffers.
-        unsafe { self.machine.launch(self.allocator.handle(), Grid::of(threads), kernel) }
+        Ok(unsafe { self.machine.run(self.allocator, Grid::of(threads), kernel) }?)
     }
 
     fn timed(&self, launches: impl FnOnce() -> Result<()>) -> Result<Duration> {
         let start = Instant::now();
         launches()?;
-        self.allocator.synchronize()?;
         Ok(start.elapsed())
     }
 }

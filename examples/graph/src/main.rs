@@ -12,7 +12,7 @@ use clap::{Parser, ValueEnum};
 use warpheap::policy::{Audit, Creation, Pool, Survey};
 use warpheap::reserve::{CompatibleWith, Reserve};
 use warpheap::{Allocator, Checked, HostPool, Scatter};
-use warpheap_launch::{Cpu, Machine};
+use warpheap_launch::{Cpu, Machine, Router};
 
 use crate::edge_list::EdgeList;
 use crate::job::{Job, heap_bytes};
@@ -46,6 +46,9 @@ enum Policy {
     DriverMalloc,
 }
 
+#[global_allocator]
+static ROUTER: Router = Router::SYSTEM;
+
 fn main() -> Result<()> {
     let options = Options::parse();
     if let Some(map) = options.map.as_ref().filter(|map| map.is_file()) {
@@ -77,7 +80,8 @@ fn on_gpu(list: &EdgeList, options: &Options) -> Result<()> {
     use warpheap_cuda::{CudaMalloc, CudaSetLimits};
 
     let load = |variant| {
-        warpheap_launch::Gpu::load(include_str!(concat!(env!("OUT_DIR"), "/graph.ptx")), variant)
+        let ptx = include_str!(concat!(env!("OUT_DIR"), "/graph.ptx"));
+        warpheap_launch::Gpu::load(ptx).map(|gpu| gpu.variant(variant))
     };
     // SAFETY: the heaps and the kernels are all on the first device.
     unsafe {

@@ -7,7 +7,7 @@ use clap::Parser;
 use warpheap::policy::Pool;
 use warpheap::reserve::{Growable, Reserve};
 use warpheap::{Checked, HostPool, Scatter};
-use warpheap_launch::{Cpu, Machine};
+use warpheap_launch::{Cpu, Machine, Router};
 
 use crate::simulation::simulate;
 
@@ -28,13 +28,19 @@ struct Options {
     cpu: bool,
 }
 
+#[global_allocator]
+static ROUTER: Router = Router::SYSTEM;
+
 fn main() -> Result<()> {
     let options = Options::parse();
     #[cfg(feature = "cuda")]
     if !options.cpu {
         let ptx = include_str!(concat!(env!("OUT_DIR"), "/particles.ptx"));
-        let gpu =
-            warpheap_launch::Gpu::load(ptx, if options.checked { "checked" } else { "scatter" })?;
+        let gpu = warpheap_launch::Gpu::load(ptx)?.variant(if options.checked {
+            "checked"
+        } else {
+            "scatter"
+        });
         // SAFETY: the heap and the kernels are on the first device.
         return unsafe { run(&gpu, warpheap_cuda::CudaVirtual::on_device(0), &options) };
     }

@@ -66,7 +66,7 @@ unsafe fn launch_until_served<C: Growth, R: CompatibleWith<C, Region: Growable>>
     loop {
         let before = refusals.download()?;
         // SAFETY: the caller's promise.
-        unsafe { machine.launch(allocator.handle(), Grid::in_blocks_of(32, CELLS), kernel) }?;
+        unsafe { machine.run(allocator, Grid::in_blocks_of(32, CELLS), kernel) }?;
         if refusals.download()? == before {
             return Ok(());
         }

@@ -1,22 +1,16 @@
-use cust::prelude::*;
+use starter_kernels::sum_divisors;
 use warpheap::{Allocator, Scatter};
 use warpheap_cuda::CudaMalloc;
+use warpheap_launch::{Buffer, Gpu, Grid, Machine};
 
-fn main() -> Result<(), Box<dyn std::error::Error>> {
-    let _context = cust::quick_init()?;
-    let module = Module::from_ptx(include_str!(concat!(env!("OUT_DIR"), "/kernels.ptx")), &[])?;
-    let stream = Stream::new(StreamFlags::DEFAULT, None)?;
-    let sums = DeviceBuffer::<u32>::zeroed(16 * 256)?;
-
+fn main() -> anyhow::Result<()> {
+    let gpu = Gpu::load(include_str!(concat!(env!("OUT_DIR"), "/kernels.ptx")))?;
     let allocator = Allocator::<Scatter, _>::new(CudaMalloc::on_device(0), 64 << 20)?;
-    // SAFETY: the allocator outlives the kernel, and `sums` has a place for each thread.
-    unsafe {
-        allocator.bind_global(|name, value| module.get_global(name)?.copy_from(&value))?;
-        launch!(module.sum_divisors<<<16, 256, 0, stream>>>(sums.as_device_ptr()))?;
-    }
-    allocator.synchronize()?;
+    let mut sums = gpu.zeroed::<u32>(4096)?;
+    // SAFETY: the heap and the buffer are this GPU's.
+    unsafe { gpu.run(&allocator, Grid::of(4096), sum_divisors(sums.atomics())) }?;
 
-    let sums = (0..).zip(sums.as_host_vec()?).skip(1);
+    let sums = (0..).zip(sums.download()?).skip(1);
     let perfect: Vec<u32> = sums.filter(|(n, sum)| *sum == 2 * n).map(|(n, _)| n).collect();
     println!("perfect numbers: {perfect:?}");
     Ok(())

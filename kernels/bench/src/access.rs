@@ -4,8 +4,8 @@ use core::ptr;
 
 use warpheap::Handle;
 use warpheap::policy::{Alignment, Creation};
+use warpheap_common_kernels::{count, spin};
 use warpheap_launch::Kernel;
-use warpheap_launch::device::{count, spin};
 
 use crate::Faults;
 

@@ -2,8 +2,8 @@ use core::ptr::NonNull;
 
 use warpheap::Handle;
 use warpheap::policy::{Alignment, Creation};
+use warpheap_common_kernels::hash;
 use warpheap_launch::Kernel;
-use warpheap_launch::device::hash;
 
 use crate::Faults;
 

@@ -1,6 +1,6 @@
 //! Which threads of a launch allocate, how much, and who frees what.
 
-use warpheap_launch::device::hash;
+use warpheap_common_kernels::hash;
 
 /// A launch fills an array of slots, each with the address of one block.
 ///

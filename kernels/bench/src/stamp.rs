@@ -5,8 +5,8 @@ use core::ptr;
 use bytemuck::{Pod, Zeroable};
 use warpheap::Handle;
 use warpheap::policy::{Alignment, Creation};
+use warpheap_common_kernels::{count, hash, warp_any};
 use warpheap_launch::Kernel;
-use warpheap_launch::device::{count, hash, warp_any};
 
 use crate::{Sizes, Wave};
 

@@ -1,14 +1,21 @@
 //! The device functions behind `include/warpheap.h`, which documents them.
 
 #![no_std]
+#![cfg_attr(target_arch = "nvptx64", feature(stdarch_nvptx))]
 #![expect(missing_docs, clippy::missing_safety_doc, reason = "the header has the contracts")]
 
 use core::alloc::Layout;
 use core::ptr::{self, NonNull};
 
 use warpheap::{AllocError, Handle, Heap, Scatter};
-// For its panic handler.
-use warpheap_launch as _;
+
+/// Not `panic_handler!`, which would add a global to the programs that link this.
+#[cfg(target_arch = "nvptx64")]
+#[panic_handler]
+fn trap(_: &core::panic::PanicInfo<'_>) -> ! {
+    // SAFETY: ends the kernel, and the host sees an error.
+    unsafe { core::arch::nvptx::trap() }
+}
 
 #[inline(always)]
 unsafe fn open<'a>(memory: *mut u8) -> Option<Heap<'a, Scatter>> {

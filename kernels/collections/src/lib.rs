@@ -20,7 +20,7 @@ use warpheap::DriverMalloc as Policy;
 use warpheap::Scatter as Policy;
 use warpheap::policy::{Alignment, Creation};
 use warpheap::{Align, Handle};
-use warpheap_launch::device::hash;
+use warpheap_common_kernels::hash;
 use warpheap_launch::{Kernel, entry_points};
 
 warpheap::global_allocator!(Policy);

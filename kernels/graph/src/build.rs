@@ -5,9 +5,9 @@ use core::ptr::NonNull;
 use warpheap::policy::{Alignment, Creation};
 use warpheap::{Handle, Heap};
 use warpheap_launch::Kernel;
-use warpheap_launch::device::count;
 
 use crate::Graph;
+use crate::graph::count;
 
 /// Some edges, none of them a self-loop.
 #[derive(Clone, Copy, Debug)]

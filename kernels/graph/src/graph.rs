@@ -1,6 +1,7 @@
 use core::ptr::{self, NonNull};
 
 use bytemuck::{Pod, Zeroable};
+use warpheap::device::{AtomicU64, Ordering};
 
 /// A vertex and its adjacency array. All zeros is a vertex without neighbours.
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
@@ -62,4 +63,15 @@ impl Graph {
     pub(crate) fn vertex_of(self, thread: u32) -> Option<*mut Vertex> {
         (thread < self.vertex_count).then(|| self.vertex(thread))
     }
+}
+
+/// Adds to a counter, and returns its previous value. A later kernel reads it, so it orders nothing.
+///
+/// # Safety
+///
+/// `counter` is valid, and only used atomically during this kernel.
+#[inline(always)]
+pub(crate) unsafe fn count(counter: *mut u64, amount: u64) -> u64 {
+    // SAFETY: the caller's promise.
+    unsafe { AtomicU64::from_ptr(counter) }.fetch_add(amount, Ordering::Relaxed)
 }

@@ -16,6 +16,8 @@ pub use triangles::{CountTriangles, Orient, Tidy};
 use warpheap::{Align, Checked, DriverMalloc, Scatter};
 use warpheap_launch::entry_points;
 
+warpheap::panic_handler!();
+
 entry_points!("scatter", Scatter, Align<16>:
     Announce, Grow, Append, Tidy, Orient, CountTriangles, Delete);
 entry_points!("driver_malloc", DriverMalloc, Align<16>:

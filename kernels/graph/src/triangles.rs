@@ -5,9 +5,9 @@ use core::cmp::Ordering;
 use warpheap::Handle;
 use warpheap::policy::{Alignment, Creation};
 use warpheap_launch::Kernel;
-use warpheap_launch::device::count;
 
 use crate::Graph;
+use crate::graph::count;
 
 /// Sorts each array and drops repeated neighbours.
 #[derive(Clone, Copy, Debug)]

@@ -16,5 +16,7 @@ pub use step::{Gather, Push, Step};
 use warpheap::{Align, Checked, Scatter};
 use warpheap_launch::entry_points;
 
+warpheap::panic_handler!();
+
 entry_points!("scatter", Scatter, Align<16>: Push, Gather);
 entry_points!("checked", Checked<Scatter>, Align<16>: Push, Gather);

@@ -1,5 +1,4 @@
 use bytemuck::{Pod, Zeroable};
-use warpheap_launch::device::hash;
 
 const SIDE_BITS: u32 = 6;
 const SIDE: u32 = 1 << SIDE_BITS;
@@ -51,4 +50,10 @@ pub(crate) fn neighbourhood(cell: u32) -> impl Iterator<Item = u32> + Clone {
     (0..9).map(move |n| {
         (cell / SIDE + SIDE + n / 3 - 1) % SIDE * SIDE + (cell + SIDE + n % 3 - 1) % SIDE
     })
+}
+
+/// Scatters nearby numbers.
+fn hash(value: u32) -> u32 {
+    let product = (u64::from(value) + 1).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+    ((product ^ product >> 29).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32) as u32
 }

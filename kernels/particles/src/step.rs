@@ -1,9 +1,9 @@
 use core::ptr;
 
 use warpheap::Handle;
+use warpheap::device::{AtomicU64, Ordering};
 use warpheap::policy::{Alignment, Creation};
 use warpheap_launch::Kernel;
-use warpheap_launch::device::count;
 
 use crate::cell::{frame_at, free_at};
 use crate::particle::neighbourhood;
@@ -48,7 +48,7 @@ impl Kernel for Push {
                 leaving += usize::from((*particle).moved(1).cell() != thread)
             });
             let Ok(leavers) = heap.malloc(leaving * size_of::<Particle>()) else {
-                count(self.0.refusals, 1);
+                AtomicU64::from_ptr(self.0.refusals).fetch_add(1, Ordering::Relaxed);
                 return;
             };
             (cell.leavers, cell.leaver_count) = (leavers.expose_provenance().get(), 0);
@@ -89,7 +89,7 @@ impl Kernel for Gather {
             let mut own = *cell;
             match own.extend(heap, arrivals.chain([Particle::born(thread, step.number)])) {
                 Ok(()) => ((*cell).frames, (*cell).progress) = (own.frames, own.progress + 1),
-                Err(_) => _ = count(step.refusals, 1),
+                Err(_) => _ = AtomicU64::from_ptr(step.refusals).fetch_add(1, Ordering::Relaxed),
             }
         }
     }

@@ -5,8 +5,8 @@ use core::ptr::{self, NonNull};
 
 use warpheap::policy::{Alignment, Creation};
 use warpheap::{Handle, Heap, Lanes, PitchedLayout};
+use warpheap_common_kernels::{count, hash};
 use warpheap_launch::Kernel;
-use warpheap_launch::device::{count, hash};
 
 /// Each thread uses zeroed, reallocated, pitched and shared blocks. Launch whole warps.
 #[derive(Clone, Copy, Debug)]

@@ -1,9 +1,10 @@
 use core::ptr::{self, NonNull};
 
 use warpheap::Handle;
+use warpheap::device::{AtomicU64, Ordering};
 use warpheap::policy::{Alignment, Creation};
+use warpheap_common_kernels::hash;
 use warpheap_launch::Kernel;
-use warpheap_launch::device::{exchange, hash};
 
 use crate::{Requests, Tally};
 
@@ -43,7 +44,8 @@ impl Kernel for Churn {
                     if closing { thread } else { hash(!number) % self.locker_count.max(1) };
                 if locker < self.locker_count {
                     let left = block.map_or(0, |block| block.expose_provenance().get() as u64);
-                    let found = exchange(self.lockers.add(locker as usize), left);
+                    let found = AtomicU64::from_ptr(self.lockers.add(locker as usize))
+                        .swap(left, Ordering::AcqRel);
                     block = NonNull::new(ptr::with_exposed_provenance_mut(found as usize));
                     if let Some(block) = block {
                         // A tag starts with its number. A wrong one shows in the locker it names.

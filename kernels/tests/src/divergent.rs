@@ -2,8 +2,8 @@
 
 use warpheap::Handle;
 use warpheap::policy::{Alignment, Creation};
+use warpheap_common_kernels::{block_barrier, hash, spin};
 use warpheap_launch::Kernel;
-use warpheap_launch::device::{block_barrier, hash, spin};
 
 use crate::Wave;
 

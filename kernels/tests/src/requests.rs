@@ -1,6 +1,6 @@
 use core::alloc::Layout;
 
-use warpheap_launch::device::hash;
+use warpheap_common_kernels::hash;
 
 /// The layout of each numbered request: a size from one of some ranges, chosen by the number.
 #[derive(Clone, Copy, Debug)]

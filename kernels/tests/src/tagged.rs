@@ -5,7 +5,7 @@ use core::ptr::NonNull;
 use bytemuck::{Pod, Zeroable};
 use warpheap::Heap;
 use warpheap::policy::{Alignment, Creation};
-use warpheap_launch::device::{count, hash};
+use warpheap_common_kernels::{count, hash};
 
 use crate::Requests;
 

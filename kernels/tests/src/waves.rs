@@ -3,9 +3,9 @@
 use core::ptr::{self, NonNull};
 
 use warpheap::Handle;
+use warpheap::device::thread_index;
 use warpheap::policy::{Alignment, Creation};
 use warpheap_launch::Kernel;
-use warpheap_launch::device::linear_index;
 
 use crate::{Requests, Tally};
 
@@ -57,9 +57,9 @@ pub struct Fill(pub Wave);
 impl Kernel for Fill {
     const NAME: &'static str = "Fill";
 
-    unsafe fn run<C: Creation, A: Alignment>(self, handle: Handle<'_, C, A>, thread: u32) {
+    unsafe fn run<C: Creation, A: Alignment>(self, handle: Handle<'_, C, A>, _: u32) {
         // SAFETY: the launcher's promise.
-        unsafe { self.0.request(handle, linear_index(thread)) }
+        unsafe { self.0.request(handle, thread_index() as u32) }
     }
 }
 

@@ -9,7 +9,7 @@ use xshell::{Shell, cmd};
 use super::{Listing, Listings};
 use crate::shell;
 
-const CRATES: [&str; 3] = ["warpheap", "warpheap-build", "warpheap-cuda"];
+const CRATES: [&str; 4] = ["warpheap", "warpheap-build", "warpheap-cuda", "warpheap-launch"];
 /// Each compiler has its own format for the documentation that the listing is made from.
 const COMPILER: &str = concat!(env!("CARGO_PKG_RUST_VERSION"), ".0");
 

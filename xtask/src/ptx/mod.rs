@@ -1,6 +1,7 @@
 //! Builds every kernel crate into `target/ptx`, and checks the result.
 
 mod convergence;
+mod orderings;
 mod registers;
 
 use std::path::Path;
@@ -12,10 +13,11 @@ use xshell::cmd;
 use crate::{root, setup, shell};
 
 /// The folders under `kernels`, each with the features that give it entry points.
-pub const CRATES: [(&str, &[&str]); 7] = [
+pub const CRATES: [(&str, &[&str]); 8] = [
     ("bench", &["built-in"]),
     ("c", &[]),
     ("collections", &[]),
+    ("device", &["alloc"]),
     ("graph", &[]),
     ("own-policy", &["bench"]),
     ("particles", &[]),
@@ -65,6 +67,7 @@ pub fn build_and_check() -> Result<()> {
         let undefined = undefined_functions(ptx.text());
         ensure!(undefined.is_empty(), "{path} needs functions that no driver has: {undefined:?}");
     }
+    orderings::check(&sh.read_file("target/ptx/device.ptx")?)?;
     registers::check(&sh, "target/ptx/bench.ptx")
 }
 

@@ -6,7 +6,7 @@ use core::alloc::Layout;
 use core::ops::Range;
 use core::ptr::NonNull;
 
-use super::{Checked, Counted, Failing, Fault, sealed};
+use super::{Adapted, Adaptor, Checked, Counted, Failing, Fault, sealed};
 use crate::platform::{Context, Snapshot};
 use crate::policy::{
     Audit, Available, Budget, Contents, Creation, Detached, Growth, HighWater, Locate, Pool,
@@ -16,18 +16,7 @@ use crate::policy::{
 /// The items of `Creation` that such an adaptor only passes on.
 macro_rules! forward_creation {
     () => {
-        type Memory = C::Memory;
-        type Geometry = C::Geometry;
-        const FINGERPRINT: Fingerprint = Fingerprint::of(Self::NAME).wrapping(C::FINGERPRINT);
-
-        fn write_name(f: &mut core::fmt::Formatter<'_>) -> core::fmt::Result {
-            write!(f, "{}<{}>", Self::NAME, core::fmt::from_fn(C::write_name))
-        }
-
-        fn plan(budget: Budget) -> Plan<C::Geometry> {
-            let plan = C::plan(budget.less_words(Self::WORDS));
-            plan.with_words(Self::WORDS + plan.words())
-        }
+        forward_creation!(all but resizing);
 
         #[inline(always)]
         unsafe fn resize_in_place(
@@ -39,6 +28,20 @@ macro_rules! forward_creation {
         ) -> bool {
             // SAFETY: the caller's promise.
             unsafe { C::resize_in_place(cx.skip(Self::WORDS), geometry, block, old_size, new_size) }
+        }
+    };
+    (all but resizing) => {
+        type Memory = C::Memory;
+        type Geometry = C::Geometry;
+        const FINGERPRINT: Fingerprint = Fingerprint::of(Self::NAME).with(Self::WORDS as u64).wrapping(C::FINGERPRINT);
+
+        fn write_name(f: &mut core::fmt::Formatter<'_>) -> core::fmt::Result {
+            write!(f, "{}<{}>", Self::NAME, core::fmt::from_fn(C::write_name))
+        }
+
+        fn plan(budget: Budget) -> Plan<C::Geometry> {
+            let plan = C::plan(budget.less_words(Self::WORDS));
+            plan.with_words(Self::WORDS + plan.words())
         }
 
         #[inline(always)]
@@ -66,21 +69,21 @@ macro_rules! forward_creation {
 pub(super) use forward_creation;
 
 macro_rules! forward_capabilities {
-    ($($adaptor:ident),*) => {$(
-        impl<C: Available> Available for $adaptor<C> {
+    ($($adaptor:ident<$($own:ident,)? _>),*) => {$(
+        impl<$($own: Adaptor<C>,)? C: Available> Available for $adaptor<$($own,)? C> {
             fn available(metadata: Snapshot<'_>, geometry: &C::Geometry, layout: Layout) -> u64 {
                 C::available(metadata.skip(Self::WORDS), geometry, layout)
             }
         }
 
-        impl<C: Audit> Audit for $adaptor<C> {
+        impl<$($own: Adaptor<C>,)? C: Audit> Audit for $adaptor<$($own,)? C> {
             fn audit(metadata: Snapshot<'_>, geometry: &C::Geometry) -> Result<Usage, Violation> {
                 C::audit(metadata.skip(Self::WORDS), geometry)
             }
         }
 
         // SAFETY: the blocks are those of `C`.
-        unsafe impl<C: UsableSize> UsableSize for $adaptor<C> {
+        unsafe impl<$($own: Adaptor<C>,)? C: UsableSize> UsableSize for $adaptor<$($own,)? C> {
             #[inline(always)]
             unsafe fn usable_size(cx: impl Context, geometry: &C::Geometry, block: NonNull<u8>) -> usize {
                 // SAFETY: the caller's promise.
@@ -88,7 +91,7 @@ macro_rules! forward_capabilities {
             }
         }
 
-        impl<C: Sizing> Sizing for $adaptor<C> {
+        impl<$($own: Adaptor<C>,)? C: Sizing> Sizing for $adaptor<$($own,)? C> {
             fn required_bytes(
                 budget: Budget,
                 blocks: impl Iterator<Item = (Layout, u64)> + Clone,
@@ -97,24 +100,24 @@ macro_rules! forward_capabilities {
             }
         }
 
-        impl<C: HighWater> HighWater for $adaptor<C> {
+        impl<$($own: Adaptor<C>,)? C: HighWater> HighWater for $adaptor<$($own,)? C> {
             fn high_water_mark(metadata: Snapshot<'_>, geometry: &C::Geometry) -> usize {
                 C::high_water_mark(metadata.skip(Self::WORDS), geometry)
             }
         }
 
-        impl<C: Locate> Locate for $adaptor<C> {
+        impl<$($own: Adaptor<C>,)? C: Locate> Locate for $adaptor<$($own,)? C> {
             fn locate(metadata: Snapshot<'_>, geometry: &C::Geometry, offset: usize) -> Option<Range<usize>> {
                 C::locate(metadata.skip(Self::WORDS), geometry, offset)
             }
         }
 
         // SAFETY: the adaptor touches only its own words.
-        unsafe impl<C: Detached> Detached for $adaptor<C> {}
+        unsafe impl<$($own: Adaptor<C>,)? C: Detached> Detached for $adaptor<$($own,)? C> {}
         // SAFETY: as for `Detached`.
-        unsafe impl<C: Restorable> Restorable for $adaptor<C> {}
+        unsafe impl<$($own: Adaptor<C>,)? C: Restorable> Restorable for $adaptor<$($own,)? C> {}
 
-        impl<C: Survey> Survey for $adaptor<C> {
+        impl<$($own: Adaptor<C>,)? C: Survey> Survey for $adaptor<$($own,)? C> {
             fn survey(
                 metadata: Snapshot<'_>,
                 geometry: &C::Geometry,
@@ -129,7 +132,7 @@ macro_rules! forward_capabilities {
         }
 
         // SAFETY: the adaptor's words do not depend on the geometry.
-        unsafe impl<C: Growth> Growth for $adaptor<C> {
+        unsafe impl<$($own: Adaptor<C>,)? C: Growth> Growth for $adaptor<$($own,)? C> {
             fn growth_step(planned: &C::Geometry) -> usize {
                 C::growth_step(planned)
             }
@@ -139,7 +142,7 @@ macro_rules! forward_capabilities {
             }
         }
 
-        impl<C: sealed::Checking> sealed::Checking for $adaptor<C> {
+        impl<$($own: Adaptor<C>,)? C: sealed::Checking> sealed::Checking for $adaptor<$($own,)? C> {
             fn faults(
                 metadata: Snapshot<'_>,
                 geometry: &C::Geometry,
@@ -159,7 +162,7 @@ macro_rules! forward_capabilities {
         }
     )*};
 }
-forward_capabilities!(Counted, Failing);
+forward_capabilities!(Adapted<X, _>, Counted<_>, Failing<_>);
 
 impl<C: sealed::Counting> sealed::Counting for Failing<C> {
     const COUNTS_WORD: u32 = Self::WORDS + C::COUNTS_WORD;
@@ -170,5 +173,13 @@ impl<C: sealed::Counting + Creation<Memory = Pool>> sealed::Counting for Checked
 }
 
 impl<C: sealed::Injecting> sealed::Injecting for Counted<C> {
+    const RULE_WORD: u32 = Self::WORDS + C::RULE_WORD;
+}
+
+impl<X: Adaptor<C>, C: sealed::Counting> sealed::Counting for Adapted<X, C> {
+    const COUNTS_WORD: u32 = Self::WORDS + C::COUNTS_WORD;
+}
+
+impl<X: Adaptor<C>, C: sealed::Injecting> sealed::Injecting for Adapted<X, C> {
     const RULE_WORD: u32 = Self::WORDS + C::RULE_WORD;
 }

@@ -3,12 +3,16 @@
 //! Adaptors stack, as in `Counted<Failing<Checked<Scatter>>>`. Put `Checked` innermost: an adaptor
 //! inside it sees its larger requests, its retries and its delayed frees. Each needs the same kind
 //! of reserve policy as the policy inside it. Kernel and host must name the same stack.
+//!
+//! To write one of your own, implement [`Adaptor`].
 
+mod adapted;
 mod checked;
 mod counted;
 mod failing;
 mod forward;
 
+pub use adapted::{Adapted, Adaptor, Inner};
 pub use checked::{Checked, Fault, FaultKind};
 pub use counted::{Counted, Counts};
 pub use failing::{Failing, Failure};

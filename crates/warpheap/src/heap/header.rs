@@ -1,5 +1,6 @@
 //! The first bytes of a region: written between launches, and only read during them.
 
+use core::cell::UnsafeCell;
 use core::marker::PhantomData;
 use core::mem::offset_of;
 use core::ptr;
@@ -7,6 +8,7 @@ use core::sync::atomic::AtomicU64;
 
 use bytemuck::{Pod, Zeroable};
 
+use super::PanicRecord;
 use crate::platform::{
     BAD_FREE_IN_MAILBOX, DATA_BEFORE_WORDS, MAILBOX_BEFORE_WORDS, read_settings,
 };
@@ -34,8 +36,9 @@ unsafe impl Zeroable for Header {}
 // SAFETY: as for `Zeroable`.
 unsafe impl Pod for Header {}
 static_assertions::const_assert_eq!(size_of::<Header>(), 6 * 8 + 128);
+// A placed heap has its mailbox here too, less the record of a panic.
 static_assertions::const_assert!(
-    size_of::<Header>() + size_of::<Mailbox>() + 8 * super::refusals::WORDS as usize
+    size_of::<Header>() + offset_of!(Mailbox, panic) + 8 * super::refusals::WORDS as usize
         <= REGION_ALIGN
 );
 
@@ -173,6 +176,22 @@ pub(crate) struct Mailbox {
     pub refusal_is_new: AtomicU64,
     /// A pointer that was freed without being a live block, which ended the kernel; or zero.
     pub bad_free: AtomicU64,
+    pub panic: UnsafeCell<PanicRecord>,
+}
+
+static_assertions::const_assert!(size_of::<Mailbox>() <= REGION_ALIGN);
+
+/// The mailbox of a heap of any policies, unless `handle` is zero or names no heap.
+///
+/// # Safety
+///
+/// As for `Handle::heap`, unless `handle` is zero.
+#[cfg(target_arch = "nvptx64")]
+#[inline]
+pub(crate) unsafe fn mailbox_of(handle: u64) -> Option<*mut Mailbox> {
+    let header = ptr::NonNull::new(ptr::with_exposed_provenance_mut(handle as usize))?;
+    // SAFETY: the caller's promise.
+    unsafe { HeaderRef::new(header.as_ptr()) }.proven_mailbox()
 }
 
 // A context finds these two by their positions.

@@ -62,47 +62,60 @@ unsafe impl<C: Creation, A: Alignment> GlobalAlloc for Heap<'_, C, A> {
     }
 }
 
-#[cfg(feature = "allocator-api2")]
-mod api2 {
-    use allocator_api2::alloc::{AllocError, Allocator};
+/// Implements the `Allocator` of one version of allocator-api2, given as its crate's name.
+#[cfg(any(feature = "allocator-api2", feature = "allocator-api2-02"))]
+macro_rules! implement_allocator {
+    ($version:ident) => {
+        mod $version {
+            use ::$version::alloc::{AllocError, Allocator};
 
-    use super::{Alignment, Creation, Heap, Layout, NonNull};
+            use super::{Alignment, Creation, Heap, Layout, NonNull};
 
-    type Granted = Result<NonNull<[u8]>, AllocError>;
+            type Granted = Result<NonNull<[u8]>, AllocError>;
 
-    #[inline(always)]
-    fn granted(block: *mut u8, layout: Layout) -> Granted {
-        Ok(NonNull::slice_from_raw_parts(NonNull::new(block).ok_or(AllocError)?, layout.size()))
-    }
+            #[inline(always)]
+            fn granted(block: *mut u8, layout: Layout) -> Granted {
+                Ok(NonNull::slice_from_raw_parts(
+                    NonNull::new(block).ok_or(AllocError)?,
+                    layout.size(),
+                ))
+            }
 
-    // SAFETY: the contract of `Creation`. Copies name the same heap, which outlives them all.
-    unsafe impl<C: Creation, A: Alignment> Allocator for Heap<'_, C, A> {
-        #[inline]
-        fn allocate(&self, layout: Layout) -> Granted {
-            granted(self.reported(Heap::allocate(self, layout)), layout)
+            // SAFETY: the contract of `Creation`. Copies name the same heap, which outlives them all.
+            unsafe impl<C: Creation, A: Alignment> Allocator for Heap<'_, C, A> {
+                #[inline]
+                fn allocate(&self, layout: Layout) -> Granted {
+                    granted(self.reported(Heap::allocate(self, layout)), layout)
+                }
+
+                #[inline]
+                fn allocate_zeroed(&self, layout: Layout) -> Granted {
+                    granted(self.reported(Heap::allocate_zeroed(self, layout)), layout)
+                }
+
+                #[inline]
+                unsafe fn deallocate(&self, block: NonNull<u8>, _: Layout) {
+                    // SAFETY: the caller's promise.
+                    unsafe { self.free(block) }
+                }
+
+                #[inline]
+                unsafe fn grow(&self, block: NonNull<u8>, old: Layout, new: Layout) -> Granted {
+                    // SAFETY: the caller's promise.
+                    granted(self.reported(unsafe { self.refit(block, old.size(), new) }), new)
+                }
+
+                #[inline]
+                unsafe fn shrink(&self, block: NonNull<u8>, old: Layout, new: Layout) -> Granted {
+                    // SAFETY: the caller's promise, and this `grow` takes any size.
+                    unsafe { self.grow(block, old, new) }
+                }
+            }
         }
-
-        #[inline]
-        fn allocate_zeroed(&self, layout: Layout) -> Granted {
-            granted(self.reported(Heap::allocate_zeroed(self, layout)), layout)
-        }
-
-        #[inline]
-        unsafe fn deallocate(&self, block: NonNull<u8>, _: Layout) {
-            // SAFETY: the caller's promise.
-            unsafe { self.free(block) }
-        }
-
-        #[inline]
-        unsafe fn grow(&self, block: NonNull<u8>, old: Layout, new: Layout) -> Granted {
-            // SAFETY: the caller's promise.
-            granted(self.reported(unsafe { self.refit(block, old.size(), new) }), new)
-        }
-
-        #[inline]
-        unsafe fn shrink(&self, block: NonNull<u8>, old: Layout, new: Layout) -> Granted {
-            // SAFETY: the caller's promise, and this `grow` takes any size.
-            unsafe { self.grow(block, old, new) }
-        }
-    }
+    };
 }
+
+#[cfg(feature = "allocator-api2")]
+implement_allocator!(allocator_api2);
+#[cfg(feature = "allocator-api2-02")]
+implement_allocator!(allocator_api2_02);

@@ -8,6 +8,7 @@ mod handle;
 mod header;
 mod interfaces;
 mod offset;
+mod panic_record;
 mod pitched;
 mod placement;
 pub(crate) mod refusals;
@@ -22,9 +23,12 @@ pub use error::{AllocError, PolicyMismatch};
 pub use global::GlobalHeap;
 pub use handle::Handle;
 use header::HeaderRef;
+#[cfg(target_arch = "nvptx64")]
+pub(crate) use header::mailbox_of;
 #[cfg(feature = "std")]
 pub(crate) use header::{Header, Mailbox};
 pub use offset::Offset;
+pub(crate) use panic_record::PanicRecord;
 pub use pitched::{PitchedBlock, PitchedLayout};
 
 use crate::platform::{Native, counts};
@@ -36,8 +40,11 @@ use crate::policy::{Align, Alignment, Creation, aligned};
 pub struct Heap<'a, C: Creation, A: Alignment = Align<16>> {
     cx: Native<'a>,
     header: HeaderRef<'a>,
-    policies: PhantomData<(C::Geometry, fn() -> A)>,
+    policies: PhantomData<Policies<C::Geometry, A>>,
 }
+
+/// A heap has the auto traits of its geometry, whatever its alignment policy's are.
+type Policies<Geometry, A> = (Geometry, fn() -> A);
 
 impl<C: Creation, A: Alignment> Heap<'_, C, A> {
     /// Allocates `size` uninitialised bytes with the heap's alignment.
@@ -76,6 +83,13 @@ impl<C: Creation, A: Alignment> Heap<'_, C, A> {
     pub unsafe fn free(&self, block: NonNull<u8>) {
         // SAFETY: as in `allocate`, and the caller's promise about the block.
         unsafe { C::free(self.cx, &self.geometry(), block) }
+    }
+
+    /// Whether an address is in the memory that this heap hands out, in a live block or not.
+    /// With `DriverMalloc`, which owns no memory, it never is.
+    #[inline]
+    pub fn contains(&self, pointer: *const u8) -> bool {
+        pointer.addr().wrapping_sub(self.header.data_address()) < self.header.data_bytes()
     }
 
     /// Read for each call, since a heap may be kept while the host resizes it.

@@ -37,7 +37,7 @@ impl<C: Creation<Memory = Pool>, A: Alignment> Heap<'_, C, A> {
     #[inline]
     pub fn offset_of(&self, pointer: NonNull<u8>) -> Option<Offset> {
         let bytes = pointer.addr().get().wrapping_sub(self.cx.data().addr());
-        if bytes >= self.header.data_bytes() || !bytes.is_multiple_of(A::BYTES) {
+        if !self.contains(pointer.as_ptr()) || !bytes.is_multiple_of(A::BYTES) {
             return None;
         }
         Offset::from_bits(u32::try_from(bytes / A::BYTES + 1).ok()?)

@@ -6,7 +6,7 @@ use std::vec::Vec;
 use super::lazy_copy::LazyCopy;
 use super::reserve::{CompatibleWith, Region};
 use super::{Allocator, Error};
-use crate::adaptors::{Checking, Counting, Counts, Failure, Fault, Injecting};
+use crate::adaptors::{Adapted, Adaptor, Checking, Counting, Counts, Failure, Fault, Injecting};
 use crate::policy::{Alignment, Creation};
 
 /// These wait for running kernels, and each needs an [adaptor](crate::adaptors).
@@ -62,5 +62,14 @@ impl<C: Creation, R: CompatibleWith<C>, A: Alignment> Allocator<C, R, A> {
             });
         })?;
         Ok(blocks)
+    }
+}
+
+impl<X: Adaptor<C>, C: Creation, R: CompatibleWith<Adapted<X, C>>, A: Alignment>
+    Allocator<Adapted<X, C>, R, A>
+{
+    /// Waits for running kernels, and reads the words of the outermost [`Adaptor`].
+    pub fn adaptor_words(&self) -> Result<Vec<u64>, Error> {
+        self.inspect(|metadata, _| (0..X::WORDS).map(|word| metadata.word(word)).collect())
     }
 }

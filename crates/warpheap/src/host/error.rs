@@ -6,10 +6,23 @@ use crate::policy::Violation;
 
 /// The driver's codes for a call that conflicts with the capture of a graph.
 const CAPTURE_CODES: RangeInclusive<u32> = 900..=908;
+const ASSERTION_CODE: u32 = 710;
 /// Its codes for a failed assertion, and for a trap on older and on newer GPUs.
-const ABORT_CODES: [u32; 3] = [710, 715, 719];
-const CAPTURE_ADVICE: &str =
-    "; a stream is capturing a graph, beside which only a heap made with `InStreams` can be used";
+const ABORT_CODES: [u32; 3] = [ASSERTION_CODE, 715, 719];
+
+/// What a driver's error code is likely to mean here.
+fn advice(code: u32) -> &'static str {
+    match code {
+        ASSERTION_CODE => {
+            "; a kernel panicked in a module that was never bound with `bind_global`, or failed \
+             an assertion; the driver has printed which, and where, on standard error"
+        }
+        _ if CAPTURE_CODES.contains(&code) => {
+            "; a stream is capturing a graph, beside which only a heap made with `InStreams` can be used"
+        }
+        _ => "",
+    }
+}
 
 /// Why an operation on the host failed. Whatever it had obtained has been given back, or will be
 /// with the allocator.
@@ -19,7 +32,7 @@ pub enum Error {
     /// A driver call failed.
     #[error(
         "{call} failed with {name} ({code}) for a heap of {bytes} bytes{}",
-        if CAPTURE_CODES.contains(code) { CAPTURE_ADVICE } else { "" }
+        advice(*code)
     )]
     Driver {
         /// The driver function.
@@ -171,6 +184,21 @@ pub enum Error {
     /// The streams named for one heap belong to different contexts.
     #[error("a heap's streams must all belong to one context")]
     MixedContexts,
+
+    /// A kernel panicked, in a crate with [`panic_handler!`](crate::panic_handler). If several
+    /// threads did, this is the first.
+    #[error("thread {thread} of a kernel panicked at {file}:{line}: {message}")]
+    #[non_exhaustive]
+    Panicked {
+        /// The source file. A path of over 63 bytes has `...` for its start.
+        file: String,
+        /// The line in that file.
+        line: u32,
+        /// The thread's index in its grid.
+        thread: usize,
+        /// The panic's message. One of over 136 bytes has `...` for its end.
+        message: String,
+    },
 }
 
 impl Error {

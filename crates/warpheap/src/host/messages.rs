@@ -6,14 +6,14 @@ use std::boxed::Box;
 
 use super::reserve::{CompatibleWith, Region};
 use super::{Allocator, Error};
-use crate::heap::Mailbox;
+use crate::heap::{Mailbox, PanicRecord};
 use crate::policy::{Alignment, Creation};
 
 impl<C: Creation, R: CompatibleWith<C>, A: Alignment> Allocator<C, R, A> {
     /// Waits for running kernels, and reports what went wrong in them.
     ///
-    /// Call it after a failed launch too: if the kernel aborted because the heap ran out or
-    /// a block was freed twice, this says so. A kernel built for other policies is reported until
+    /// Call it after a failed launch too: if the kernel aborted because the heap ran out,
+    /// a block was freed twice or a thread panicked, this says so. A kernel built for other policies is reported until
     /// [`clear_mismatch`](Self::clear_mismatch) or [`reset`](Self::reset).
     pub fn synchronize(&self) -> Result<(), Error> {
         let waited = self.region.synchronize();
@@ -29,6 +29,9 @@ impl<C: Creation, R: CompatibleWith<C>, A: Alignment> Allocator<C, R, A> {
         }
         let is_new = self.mailbox(|mailbox| &mailbox.refusal_is_new);
         match (waited, self.reported_refusal()) {
+            (Err(error), size) if let Some(record) = self.panic_record() => {
+                Err(explain_panic(&record, size, error))
+            }
             (Err(error), Some(size))
                 if is_new.load(Ordering::Relaxed) != 0 && error.may_be_an_abort() =>
             {
@@ -51,7 +54,8 @@ impl<C: Creation, R: CompatibleWith<C>, A: Alignment> Allocator<C, R, A> {
         word.checked_sub(Mailbox::REFUSED).map(|size| size as usize)
     }
 
-    /// Makes this heap the [`global_allocator!`](crate::global_allocator) of one loaded module.
+    /// Makes this heap the [`global_allocator!`](crate::global_allocator) of one loaded module,
+    /// and the heap that its [`panic_handler!`](crate::panic_handler) reports to.
     /// Several modules may share a heap.
     ///
     /// `set_symbol` copies a value into the module's global of the given name. With cust that is
@@ -72,8 +76,71 @@ impl<C: Creation, R: CompatibleWith<C>, A: Alignment> Allocator<C, R, A> {
         self.region.synchronize()
     }
 
-    fn mailbox(&self, field: impl FnOnce(&Mailbox) -> &AtomicU64) -> &AtomicU64 {
+    fn panic_record(&self) -> Option<PanicRecord> {
+        let record = self.mailbox(|mailbox| &mailbox.panic).get();
+        // SAFETY: no kernel writes a record once it has said that it is whole.
+        unsafe {
+            let is_written = AtomicU64::from_ptr(&raw mut (*record).is_written);
+            (is_written.load(Ordering::Acquire) != 0).then(|| record.read())
+        }
+    }
+
+    fn mailbox<T>(&self, field: impl FnOnce(&Mailbox) -> &T) -> &T {
         // SAFETY: the mailbox is aligned host memory, initialised when the heap was cleared.
         field(unsafe { self.region.mailbox().cast().as_ref() })
+    }
+}
+
+/// `alloc` panics when it is refused, and only its words tell that panic from others.
+fn explain_panic(record: &PanicRecord, refused: Option<usize>, source: Error) -> Error {
+    let text = |bytes| CStr::from_bytes_until_nul(bytes).unwrap_or_default().to_string_lossy();
+    let (file, message) = (text(&record.file).into(), text(&record.message).into_owned());
+    match refused {
+        Some(size) if message.starts_with("memory allocation of ") => {
+            Error::Exhausted { size, source: Box::new(source) }
+        }
+        _ => Error::Panicked { file, line: record.line, thread: record.thread as usize, message },
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::string::{String, ToString};
+
+    use super::*;
+
+    fn told(file: &str, message: impl core::fmt::Display, refused: Option<usize>) -> Error {
+        let mut record = PanicRecord::EMPTY;
+        record.write(1 << 32, (file, 12), message);
+        explain_panic(&record, refused, Error::ContextLost)
+    }
+
+    #[test]
+    fn a_panic_is_told_whole_and_is_not_blamed_on_a_refusal_that_was_handled() {
+        let error = told("src/lib.rs", format_args!("index {} of {}", 9, "three"), Some(64));
+        let expected = "thread 4294967296 of a kernel panicked at src/lib.rs:12: index 9 of three";
+        assert_eq!(error.to_string(), expected);
+    }
+
+    #[test]
+    fn the_panic_of_a_refused_collection_is_the_heap_running_out() {
+        let message = "memory allocation of 64 bytes failed";
+        assert!(matches!(told("alloc.rs", message, Some(64)), Error::Exhausted { size: 64, .. }));
+        assert!(matches!(told("alloc.rs", message, None), Error::Panicked { .. }));
+    }
+
+    #[test]
+    fn long_texts_are_cut_between_characters_and_say_so() {
+        let texts = |file: &str, message: &str| match told(file, message, None) {
+            Error::Panicked { file, message, .. } => [file, message],
+            other => panic!("{other}"),
+        };
+        let [path, words] = ["p".repeat(63), "w".repeat(136)];
+        assert_eq!(texts(&path, &words), [path.as_str(), &words]);
+        let cut: [String; 2] = [["...", &path[3..]].concat(), [&words, "..."].concat()];
+        assert_eq!(texts(&["/", &path].concat(), &[&words, "!"].concat()), cut);
+        let [file, message] = texts(&["é".repeat(50), "/".into()].concat(), &"€".repeat(50));
+        assert_eq!(file, ["...", &"é".repeat(29), "/"].concat());
+        assert_eq!(message, "€".repeat(45) + "...");
     }
 }

@@ -43,9 +43,9 @@ pub trait FreeMemory: Reserve {
 /// It follows from those types alone and cannot be implemented by hand.
 #[diagnostic::on_unimplemented(
     message = "the reserve policy `{Self}` cannot supply the creation policy `{C}`",
-    label = "these policies need different kinds of memory",
-    note = "`Scatter` and `Bump` need a pool: use `CudaMalloc` or `HostPool`",
-    note = "`DriverMalloc` needs the driver's own heap: use `CudaSetLimits`"
+    label = "these policies are not known to use the same kind of memory",
+    note = "`Scatter` and `Bump` fit every reserve policy but `CudaSetLimits`, which is for `DriverMalloc` alone",
+    note = "in generic code, add the bound `{Self}: warpheap::reserve::CompatibleWith<{C}>`"
 )]
 pub trait CompatibleWith<C: Creation>: Reserve + sealed::SameMemory<C> {}
 

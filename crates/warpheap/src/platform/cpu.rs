@@ -79,6 +79,24 @@ impl Context for Cpu<'_> {
     fn locality(self) -> u32 {
         0
     }
+
+    fn thread(self) -> u64 {
+        grid_position().unwrap_or_else(|| self.locality().into())
+    }
+}
+
+#[cfg(feature = "std")]
+std::thread_local! {
+    pub(crate) static GRID_POSITION: core::cell::Cell<Option<u64>> = const { core::cell::Cell::new(None) };
+}
+
+/// The index of the kernel's thread that this one is playing, if any.
+#[inline]
+pub(crate) fn grid_position() -> Option<u64> {
+    #[cfg(feature = "std")]
+    return GRID_POSITION.get();
+    #[cfg(not(feature = "std"))]
+    None
 }
 
 /// `dividend / divisor`, for numbers up to 2^20. A GPU has a short cut for those.

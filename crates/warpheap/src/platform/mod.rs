@@ -19,17 +19,19 @@ mod snapshot;
 mod together;
 
 pub(crate) use alone::Alone;
+#[cfg(feature = "std")]
+pub(crate) use cpu::GRID_POSITION;
 #[cfg(not(target_arch = "nvptx64"))]
 pub(crate) use cpu::{
-    Cpu as Native, abort, blame_next_trap, divide_small, highest_bit, read_settings, shift_left,
-    tell_host,
+    Cpu as Native, abort, blame_next_trap, divide_small, grid_position, highest_bit, read_settings,
+    shift_left, tell_host,
 };
 pub(crate) use in_memory::{InMemory, keep_in_memory, late_zero, opaque, use_standard_calls};
 pub use lanes::Lanes;
 #[cfg(target_arch = "nvptx64")]
 pub(crate) use ptx::{
-    Ptx as Native, abort, blame_next_trap, divide_small, highest_bit, read_settings, shift_left,
-    tell_host,
+    Ptx as Native, abort, blame_next_trap, divide_small, grid_position, highest_bit, read_settings,
+    shift_left, tell_host,
 };
 pub use snapshot::Snapshot;
 pub(crate) use together::Together;

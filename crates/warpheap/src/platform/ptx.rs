@@ -262,15 +262,7 @@ impl Context for Ptx<'_> {
 
     #[inline(always)]
     fn thread(self) -> u64 {
-        let digits = [
-            (special_register!("%nctaid.y"), special_register!("%ctaid.y")),
-            (special_register!("%nctaid.x"), special_register!("%ctaid.x")),
-            (special_register!("%ntid.z"), special_register!("%tid.z")),
-            (special_register!("%ntid.y"), special_register!("%tid.y")),
-            (special_register!("%ntid.x"), special_register!("%tid.x")),
-        ];
-        let next = |sum: u64, (base, digit): (u32, u32)| sum * u64::from(base) + u64::from(digit);
-        digits.into_iter().fold(special_register!("%ctaid.z").into(), next)
+        grid_position().unwrap_or(0)
     }
 
     #[inline(always)]
@@ -320,6 +312,18 @@ impl Context for Ptx<'_> {
         // SAFETY: the contract of `Creation` has every one of `lanes` arrive.
         unsafe { asm!("bar.warp.sync {};", in(reg32) lanes.0, options(nostack)) };
     }
+}
+
+/// The thread's index in its grid.
+#[inline(always)]
+pub(crate) fn grid_position() -> Option<u64> {
+    let next = |sum: u64, base: u32, digit: u32| sum * u64::from(base) + u64::from(digit);
+    let sum = special_register!("%ctaid.z").into();
+    let sum = next(sum, special_register!("%nctaid.y"), special_register!("%ctaid.y"));
+    let sum = next(sum, special_register!("%nctaid.x"), special_register!("%ctaid.x"));
+    let sum = next(sum, special_register!("%ntid.z"), special_register!("%tid.z"));
+    let sum = next(sum, special_register!("%ntid.y"), special_register!("%tid.y"));
+    Some(next(sum, special_register!("%ntid.x"), special_register!("%tid.x")))
 }
 
 /// `dividend / divisor`, for numbers up to 2^20, in a third of the instructions.

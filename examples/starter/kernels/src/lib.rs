@@ -1,31 +1,22 @@
 #![no_std]
-#![feature(abi_ptx, stdarch_nvptx)]
+#![cfg_attr(target_arch = "nvptx64", feature(abi_ptx))]
 
 extern crate alloc;
 
 use alloc::vec::Vec;
-use core::arch::nvptx::{_block_dim_x, _block_idx_x, _thread_idx_x, trap};
+
+use warpheap::device::{AtomicU32, Ordering, thread_index};
+use warpheap_launch::{Slice, kernel};
 
 warpheap::global_allocator!(warpheap::Scatter);
+warpheap::panic_handler!();
 
-/// Sums the divisors of each thread's number.
-///
-/// # Safety
-///
-/// `sums` has a place for each thread.
-#[unsafe(no_mangle)]
-pub unsafe extern "ptx-kernel" fn sum_divisors(sums: *mut u32) {
-    let number = unsafe { _block_idx_x() * _block_dim_x() + _thread_idx_x() };
-    let mut divisors = Vec::new();
-    for candidate in 1..=number {
-        if number.is_multiple_of(candidate) {
-            divisors.push(candidate);
-        }
+kernel! {
+    /// Sums the divisors of each thread's index.
+    pub fn sum_divisors(sums: Slice<AtomicU32>) {
+        let Some(sum) = sums.get(thread_index()) else { return };
+        let number = thread_index() as u32;
+        let divisors: Vec<u32> = (1..=number).filter(|&n| number.is_multiple_of(n)).collect();
+        sum.store(divisors.iter().sum(), Ordering::Relaxed);
     }
-    unsafe { sums.add(number as usize).write(divisors.iter().sum()) };
-}
-
-#[panic_handler]
-fn panic(_: &core::panic::PanicInfo) -> ! {
-    unsafe { trap() }
 }

@@ -1,6 +1,7 @@
 //! Kernels that make holes in a heap that holds blocks.
 
-use warpheap_launch::device::{count, nanoseconds, raise};
+use warpheap::device::{AtomicU64, Ordering};
+use warpheap_common_kernels::{count, nanoseconds};
 
 use super::spread::scramble;
 use super::{Block, Ledger, Malloc, Program, Spread};
@@ -132,7 +133,8 @@ impl Program for Replace {
             let slower = now().saturating_sub(freed).max(freed.saturating_sub(began));
             ledger.entry(number).write(new);
             if self.is_clocked {
-                raise(&raw mut (*ledger.totals).slowest_nanoseconds, slower);
+                AtomicU64::from_ptr(&raw mut (*ledger.totals).slowest_nanoseconds)
+                    .fetch_max(slower, Ordering::Relaxed);
             } else {
                 count(&raw mut (*ledger.totals).replacements, 1);
             }

@@ -3,7 +3,7 @@
 use core::ptr::{self, NonNull};
 
 use bytemuck::{Pod, Zeroable};
-use warpheap_launch::device::count;
+use warpheap_common_kernels::count;
 
 use super::Malloc;
 

@@ -1,6 +1,6 @@
 //! At most one call a thread.
 
-use warpheap_launch::device::count;
+use warpheap_common_kernels::count;
 
 use super::{Block, Ledger, Malloc, Program, Spread};
 

@@ -1,0 +1,264 @@
+use std::marker::PhantomData;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use bytemuck::{Pod, Zeroable};
+use cust::context::{Context, CurrentContext};
+use cust::device::Device;
+use cust::error::CudaError;
+use cust::function::{Function, FunctionAttribute};
+use cust::memory::{CopyDestination, DeviceBuffer, DeviceCopy};
+use cust::module::Module;
+use cust::stream::{Stream, StreamFlags};
+use warpheap::policy::{Alignment, Creation};
+use warpheap::reserve::CompatibleWith;
+use warpheap::{Allocator, Handle};
+
+use crate::machine::sealed;
+use crate::{Buffer, Error, Grid, Kernel, Machine};
+
+/// The driver aligns every allocation to this.
+const BUFFER_ALIGN: usize = 256;
+
+/// A module of kernels and a stream to launch them on, in a device's primary context.
+///
+/// Use it on the thread that made it, and [`fork`](Self::fork) it for another.
+#[derive(Debug)]
+pub struct Gpu {
+    prefix: String,
+    stream: Stream,
+    loaded: Arc<Loaded>,
+    // Last, so that it outlives the others.
+    context: Context,
+}
+
+#[derive(Debug)]
+struct Loaded {
+    module: Module,
+    device: Device,
+    /// The handle that the module was last bound to, or zero.
+    bound: AtomicU64,
+}
+
+fn failed(what: impl Into<String>) -> impl FnOnce(CudaError) -> Error {
+    |reason| Error::Driver { what: what.into(), reason: reason.into() }
+}
+
+impl Gpu {
+    /// Loads a module on the first GPU.
+    pub fn load(ptx: &str) -> Result<Self, Error> {
+        Self::load_on_device(0, ptx)
+    }
+
+    /// Loads a module on the GPU of that ordinal, whose context becomes this thread's.
+    pub fn load_on_device(ordinal: u32, ptx: &str) -> Result<Self, Error> {
+        let device = cust::init(cust::CudaFlags::empty())
+            .and_then(|()| Device::get_device(ordinal))
+            .map_err(failed(format!("GPU {ordinal} could not be opened")))?;
+        let (context, stream) = Self::open(device)?;
+        let module =
+            Module::from_ptx(ptx, &[]).map_err(failed("the driver rejected the kernels"))?;
+        let loaded = Arc::new(Loaded { module, device, bound: AtomicU64::new(0) });
+        Ok(Self { prefix: String::new(), stream, loaded, context })
+    }
+
+    /// Launches from now on the kernels that [`entry_points!`](crate::entry_points) lists for `name`.
+    #[must_use]
+    pub fn variant(mut self, name: &str) -> Self {
+        self.prefix = format!("{name}_");
+        self
+    }
+
+    /// Another stream for the same module and variant, for use on the calling thread.
+    pub fn fork(&self) -> Result<Self, Error> {
+        let (context, stream) = Self::open(self.loaded.device)?;
+        Ok(Self { prefix: self.prefix.clone(), stream, loaded: Arc::clone(&self.loaded), context })
+    }
+
+    fn open(device: Device) -> Result<(Context, Stream), Error> {
+        let context = Context::new(device).map_err(failed("the GPU could not be opened"))?;
+        // Not a non-blocking one, so that buffers' copies and fills stay in order with kernels.
+        let stream = CurrentContext::set_current(&context)
+            .and_then(|()| Stream::new(StreamFlags::DEFAULT, None))
+            .map_err(failed("no stream could be made"))?;
+        Ok((context, stream))
+    }
+
+    /// Binds the module to a heap, for [`launch`](Machine::launch). [`run`](Machine::run) does so itself.
+    ///
+    /// # Safety
+    ///
+    /// As for [`Allocator::bind_global`].
+    pub unsafe fn bind_global<C: Creation, A: Alignment>(
+        &self,
+        allocator: &Allocator<C, impl CompatibleWith<C>, A>,
+    ) -> Result<(), warpheap::Error> {
+        let Loaded { module, bound, .. } = &*self.loaded;
+        bound.store(0, Ordering::Release);
+        // SAFETY: the caller's promise.
+        unsafe { allocator.bind_global(|name, value| module.get_global(name)?.copy_from(&value)) }?;
+        bound.store(allocator.handle().to_bits(), Ordering::Release);
+        Ok(())
+    }
+
+    /// The stream that kernels are launched on.
+    pub fn stream(&self) -> &Stream {
+        &self.stream
+    }
+
+    /// How many registers each thread of a kernel takes.
+    pub fn registers<K: Kernel>(&self) -> Result<u32, Error> {
+        self.attribute::<K>(FunctionAttribute::NumRegisters)
+    }
+
+    /// [`Machine::launch`] for a handle that has been turned into an integer.
+    ///
+    /// # Safety
+    ///
+    /// As for that.
+    pub unsafe fn launch_with_bits<K: Kernel>(
+        &self,
+        handle: u64,
+        grid: Grid,
+        kernel: K,
+    ) -> Result<(), Error> {
+        grid.checked_block_threads()?;
+        let (function, stream) = (self.function::<K>()?, &self.stream);
+        let (blocks, block) = (grid.blocks, <(u32, u32, u32)>::from(grid.block));
+        // SAFETY: every entry point takes these two arguments; the rest is the caller's promise.
+        match unsafe {
+            cust::launch!(function<<<blocks, block, 0, stream>>>(handle, Arguments(kernel)))
+        } {
+            Ok(()) => Ok(()),
+            Err(CudaError::LaunchOutOfResources) => Err(Error::BlockTooLarge {
+                kernel: K::NAME,
+                registers: self.registers::<K>()?,
+                most_threads: self.attribute::<K>(FunctionAttribute::MaxThreadsPerBlock)?,
+            }),
+            Err(other) => Err(failed(format!("{} could not be launched", K::NAME))(other)),
+        }
+    }
+
+    fn function<K: Kernel>(&self) -> Result<Function<'_>, Error> {
+        let name = [&self.prefix, K::NAME].concat();
+        self.loaded.module.get_function(&name).map_err(|reason| match reason {
+            CudaError::NotFound => Error::NoKernel { name },
+            other => failed(format!("{name} could not be loaded"))(other),
+        })
+    }
+
+    fn attribute<K: Kernel>(&self, which: FunctionAttribute) -> Result<u32, Error> {
+        let value = self.function::<K>()?.get_attribute(which);
+        value.map(i32::unsigned_abs).map_err(failed("a kernel could not be queried"))
+    }
+}
+
+#[derive(Clone, Copy)]
+#[repr(transparent)]
+struct Arguments<K>(K);
+
+// SAFETY: whoever launches a kernel promises that its pointers are the device's.
+unsafe impl<K: Kernel> DeviceCopy for Arguments<K> {}
+
+impl sealed::Machine for Gpu {}
+
+impl Machine for Gpu {
+    type Buffer<T: Zeroable> = GpuBuffer<T>;
+
+    fn describe(&self) -> Result<String, Error> {
+        CurrentContext::set_current(&self.context)
+            .and_then(|()| self.loaded.device.name())
+            .map_err(failed("the GPU could not be queried"))
+    }
+
+    fn zeroed<T: Zeroable>(&self, length: usize) -> Result<GpuBuffer<T>, Error> {
+        let bytes = length.checked_mul(size_of::<T>()).ok_or(CudaError::OutOfMemory);
+        GpuBuffer::new(length, bytes.and_then(DeviceBuffer::zeroed))
+    }
+
+    fn upload<T: Pod>(&self, values: &[T]) -> Result<GpuBuffer<T>, Error> {
+        GpuBuffer::new(values.len(), DeviceBuffer::from_slice(bytemuck::cast_slice(values)))
+    }
+
+    unsafe fn run<C: Creation, A: Alignment>(
+        &self,
+        allocator: &Allocator<C, impl CompatibleWith<C>, A>,
+        grid: Grid,
+        kernel: impl Kernel,
+    ) -> Result<(), Error> {
+        let is_bound = self.loaded.bound.load(Ordering::Acquire) == allocator.handle().to_bits();
+        // SAFETY: the caller's promise.
+        unsafe {
+            // A module with neither a global allocator nor the panic handler has nothing to bind.
+            if !is_bound && self.loaded.module.get_global::<u64>(c"WARPHEAP_GLOBAL").is_ok() {
+                self.bind_global(allocator)?;
+            }
+            self.launch(allocator.handle(), grid, kernel)?;
+        }
+        // The heap may wait for other streams only, but it knows more about a failure.
+        let waited = self.wait();
+        allocator.synchronize()?;
+        waited
+    }
+
+    unsafe fn launch<K: Kernel, C: Creation, A: Alignment>(
+        &self,
+        handle: Handle<'_, C, A>,
+        grid: Grid,
+        kernel: K,
+    ) -> Result<(), Error> {
+        // SAFETY: the caller's promise.
+        unsafe { self.launch_with_bits(handle.to_bits(), grid, kernel) }
+    }
+
+    fn wait(&self) -> Result<(), Error> {
+        self.stream.synchronize().map_err(failed("a kernel failed"))
+    }
+}
+
+/// An array in device memory.
+#[derive(Debug)]
+pub struct GpuBuffer<T> {
+    bytes: DeviceBuffer<u8>,
+    length: usize,
+    items: PhantomData<T>,
+}
+
+impl<T> GpuBuffer<T> {
+    fn new(length: usize, bytes: Result<DeviceBuffer<u8>, CudaError>) -> Result<Self, Error> {
+        const { assert!(align_of::<T>() <= BUFFER_ALIGN, "an item may be aligned to at most 256") };
+        let bytes = bytes.map_err(|reason| match reason {
+            CudaError::OutOfMemory => Error::no_room::<T>(length),
+            other => failed("no buffer could be made")(other),
+        })?;
+        Ok(Self { bytes, length, items: PhantomData })
+    }
+
+    /// Sets every byte to zero, after the kernels that were started.
+    pub fn clear(&mut self) -> Result<(), Error> {
+        self.bytes.set_8(0).map_err(failed("a buffer could not be cleared"))
+    }
+}
+
+impl<T> sealed::Buffer for GpuBuffer<T> {
+    const IS_ON_GPU: bool = true;
+}
+
+impl<T> Buffer<T> for GpuBuffer<T> {
+    fn pointer(&self) -> *mut T {
+        self.bytes.as_device_ptr().as_mut_ptr().cast()
+    }
+
+    fn length(&self) -> usize {
+        self.length
+    }
+
+    fn download(&self) -> Result<Vec<T>, Error>
+    where
+        T: Pod,
+    {
+        let mut values = vec![T::zeroed(); self.length];
+        let copied = self.bytes.copy_to(bytemuck::cast_slice_mut::<T, u8>(&mut values));
+        copied.map(|()| values).map_err(failed("a kernel failed, or a buffer could not be read"))
+    }
+}
