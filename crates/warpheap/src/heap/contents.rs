@@ -95,22 +95,21 @@ impl<C: Creation, A: Alignment> Heap<'_, C, A> {
         let can_stay = is_aligned && size <= old_size;
         // SAFETY: the caller's promise.
         unsafe {
-            let mut moves = !is_aligned
+            let had_better_move = !is_aligned
                 || size < old_size
                     && aligned::<A>(layout)
                         .is_some_and(|layout| C::shrinks_by_moving(cx, geometry, block, layout));
-            // Each way is tried once, the better first. A loop keeps one copy of each in a kernel.
-            let mut outcome = Err(Self::refusal(layout));
-            for _ in 0..1 + u32::from(is_aligned) {
-                if moves {
-                    outcome = self.relocate(block, old_size, layout);
-                } else if C::resize_in_place(cx, geometry, block, old_size, size) {
-                    outcome = Ok(block);
-                }
-                if outcome.is_ok() {
-                    break;
-                }
-                moves = !moves;
+            // Not a loop over the two ways, before which the compiler would fill twice the registers.
+            if !had_better_move && C::resize_in_place(cx, geometry, block, old_size, size) {
+                return Ok(block);
+            }
+            let outcome = self.relocate(block, old_size, layout);
+            if outcome.is_err()
+                && had_better_move
+                && is_aligned
+                && C::resize_in_place(cx, geometry, block, old_size, size)
+            {
+                return Ok(block);
             }
             if can_stay { outcome.or(Ok(block)) } else { self.tallied(outcome) }
         }
