@@ -45,7 +45,7 @@ pub trait FreeMemory: Reserve {
     message = "the reserve policy `{Self}` cannot supply the creation policy `{C}`",
     label = "these policies are not known to use the same kind of memory",
     note = "`Scatter` and `Bump` fit every reserve policy but `CudaSetLimits`, which is for `DriverMalloc` alone",
-    note = "in generic code, add the bound `{Self}: warpheap::reserve::CompatibleWith<{C}>`"
+    note = "a generic creation policy needs a bound for its memory, such as `C: Creation<Memory = Pool>`"
 )]
 pub trait CompatibleWith<C: Creation>: Reserve + sealed::SameMemory<C> {}
 
