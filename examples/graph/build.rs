@@ -1,6 +1,10 @@
 //! Compiles the kernels for the GPU.
 
 fn main() {
+    // A module for each policy, since the driver compiles all of a module to run any of it.
     #[cfg(feature = "cuda")]
-    warpheap_build::Kernels::new("../../kernels/graph").write_to_out_dir("graph.ptx");
+    for variant in ["scatter", "checked", "driver_malloc"] {
+        let kernels = warpheap_build::Kernels::new("../../kernels/graph").feature(variant);
+        kernels.write_to_out_dir(format!("{variant}.ptx"));
+    }
 }

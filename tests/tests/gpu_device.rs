@@ -46,6 +46,22 @@ fn every_call_returns_what_that_of_core_does_on_a_cpu() {
     assert_eq!(wide.download().unwrap(), expected.1.download().unwrap());
 }
 
+/// With the panic handler in a kernel, ptxas cannot tell the driver how much stack it needs.
+#[test]
+fn a_kernel_with_a_large_frame_has_the_stack_that_the_heap_needs() {
+    in_a_child_process(|| {
+        let gpu = machine();
+        let mut intact = gpu.zeroed::<u32>(1).unwrap();
+        run(
+            &gpu,
+            &heap(256 * MIB),
+            Grid::of(1024),
+            boxes::allocate_beside_a_large_frame(intact.atomics()),
+        );
+        assert_eq!(intact.download().unwrap(), [1024]);
+    });
+}
+
 #[test]
 fn a_panic_says_where_and_why_also_without_a_global_allocator() {
     in_a_child_process(|| {

@@ -78,16 +78,19 @@ fn main() -> Result<()> {
 fn on_gpu(list: &EdgeList, options: &Options) -> Result<()> {
     use warpheap::DriverMalloc;
     use warpheap_cuda::{CudaMalloc, CudaSetLimits};
+    use warpheap_launch::Gpu;
 
-    let load = |variant| {
-        let ptx = include_str!(concat!(env!("OUT_DIR"), "/graph.ptx"));
-        warpheap_launch::Gpu::load(ptx).map(|gpu| gpu.variant(variant))
-    };
+    macro_rules! load {
+        ($variant:literal) => {
+            Gpu::load(include_str!(concat!(env!("OUT_DIR"), "/", $variant, ".ptx")))?
+                .variant($variant)
+        };
+    }
     // SAFETY: the heaps and the kernels are all on the first device.
     unsafe {
         match options.allocator {
-            Policy::Scatter => in_pool(&load("scatter")?, CudaMalloc::on_device(0), list, options),
-            Policy::Checked => in_pool(&load("checked")?, CudaMalloc::on_device(0), list, options),
+            Policy::Scatter => in_pool(&load!("scatter"), CudaMalloc::on_device(0), list, options),
+            Policy::Checked => in_pool(&load!("checked"), CudaMalloc::on_device(0), list, options),
             Policy::DriverMalloc => {
                 ensure!(options.map.is_none(), "the driver's heap cannot be drawn");
                 // The built-in heap loses far more to its own bookkeeping.
@@ -95,7 +98,7 @@ fn on_gpu(list: &EdgeList, options: &Options) -> Result<()> {
                     CudaSetLimits::on_device(0),
                     4 * heap_bytes(list),
                 )?;
-                run(&load("driver_malloc")?, &allocator, list, || Ok(()), || Ok(()))
+                run(&load!("driver_malloc"), &allocator, list, || Ok(()), || Ok(()))
             }
         }
     }

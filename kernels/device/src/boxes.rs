@@ -75,6 +75,14 @@ kernel! {
         sums[thread_index()].store(values.iter().sum(), Relaxed);
     }
 
+    /// Each thread takes an extent, whose calls are the heap's deepest, while 8 KiB are on its stack.
+    pub fn allocate_beside_a_large_frame(intact: Slice<AtomicU32>) {
+        let mut frame = [thread_index(); 1024];
+        let frame = core::hint::black_box(&mut frame);
+        core::hint::black_box(Vec::<u8>::with_capacity(100_000 + 16 * thread_index()));
+        intact[0].fetch_add(frame.iter().all(|&word| word == thread_index()).into(), Relaxed);
+    }
+
     /// Each thread reserves so many bytes, or aborts.
     pub fn reserve(bytes: usize) {
         core::hint::black_box(Vec::<u8>::with_capacity(bytes));

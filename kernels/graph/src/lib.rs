@@ -13,14 +13,15 @@ mod triangles;
 pub use build::{Announce, Append, Batch, Delete, Grow};
 pub use graph::{Graph, Totals, Vertex};
 pub use triangles::{CountTriangles, Orient, Tidy};
-use warpheap::{Align, Checked, DriverMalloc, Scatter};
-use warpheap_launch::entry_points;
 
 warpheap::panic_handler!();
 
-entry_points!("scatter", Scatter, Align<16>:
+#[cfg(feature = "scatter")]
+warpheap_launch::entry_points!("scatter", warpheap::Scatter, warpheap::Align<16>:
     Announce, Grow, Append, Tidy, Orient, CountTriangles, Delete);
-entry_points!("driver_malloc", DriverMalloc, Align<16>:
+#[cfg(feature = "driver_malloc")]
+warpheap_launch::entry_points!("driver_malloc", warpheap::DriverMalloc, warpheap::Align<16>:
     Announce, Grow, Append, Tidy, Orient, CountTriangles, Delete);
-entry_points!("checked", Checked<Scatter>, Align<16>:
+#[cfg(feature = "checked")]
+warpheap_launch::entry_points!("checked", warpheap::Checked<warpheap::Scatter>, warpheap::Align<16>:
     Announce, Grow, Append, Tidy, Orient, CountTriangles, Delete);

@@ -18,7 +18,7 @@ pub const CRATES: [(&str, &[&str]); 8] = [
     ("c", &[]),
     ("collections", &[]),
     ("device", &["alloc"]),
-    ("graph", &[]),
+    ("graph", &["scatter", "checked", "driver_malloc"]),
     ("own-policy", &["bench"]),
     ("particles", &[]),
     ("tests", &["every_variant"]),
