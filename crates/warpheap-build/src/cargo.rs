@@ -1,91 +1,102 @@
 //! The Cargo command that turns a library crate into PTX.
 
-use std::ffi::OsString;
-use std::hash::{DefaultHasher, Hash, Hasher};
-use std::path::{self, Path, PathBuf};
-use std::process::{Command, Output};
-use std::{env, fs};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::{env, fs, io};
 
 use serde_json::Value;
 
-use crate::inputs::Inputs;
-use crate::{Error, Kernels, Ptx, builtins, traps};
+use crate::root::{self, Root};
+use crate::{Error, diagnostics, library, tools};
 
-/// The oldest GPU that CUDA 13 supports, and a PTX version with `activemask` and scoped atomics.
-const TARGET_FLAGS: &str = "-Ctarget-cpu=sm_75\x1f-Ctarget-feature=+ptx70";
+/// Cargo sets these for the host's build script. It would add the kernels' own, and remove none.
+const HOST_VARIABLES: [&str; 2] = ["CARGO_FEATURE_", "CARGO_CFG_"];
 
-pub fn compile(kernels: &Kernels, target_dir: &Path) -> Result<Ptx, Error> {
-    require_rust_source()?;
-    let manifest = kernels.crate_dir.join("Cargo.toml");
-    let manifest = manifest.canonicalize().map_err(Error::at(&manifest))?;
-    let target_dir = path::absolute(target_dir).map_err(Error::at(target_dir))?;
+pub struct Build<'a> {
+    /// The kernel crate's.
+    pub manifest: &'a Path,
+    pub root: &'a Root,
+    pub flags: &'a str,
+    pub library: &'a Path,
+    /// Where Cargo runs.
+    pub folder: &'a Path,
+    pub target_dir: &'a Path,
+}
 
-    // Cargo skips a crate that has not changed, so each variant keeps a file of its own.
-    let mut variant = DefaultHasher::new();
-    (&manifest, &kernels.features).hash(&mut variant);
-    let assembly = target_dir.join(format!("{:016x}.ptx", variant.finish()));
-    let mut emit = OsString::from("--emit=asm=");
-    emit.push(&assembly);
+pub struct Built {
+    pub assembly: String,
+    /// The static library that came with it.
+    pub archive: PathBuf,
+    pub messages: Vec<Value>,
+    pub warnings: String,
+}
 
-    let output = run(tool("CARGO", "cargo")
-        .args(["rustc", "--lib", "--release", "--target=nvptx64-nvidia-cuda"])
-        // With fat LTO a static library is one module, so its assembly needs no linker.
-        .args(["--crate-type=staticlib", "-Zbuild-std=core,alloc"])
-        .args(["--quiet", "--message-format=json"])
-        .args(["--features", &kernels.features.join(",")])
-        .args([Path::new("--manifest-path"), &manifest, Path::new("--target-dir"), &target_dir])
-        .args([OsString::from("--"), emit])
-        .env("CARGO_PROFILE_RELEASE_LTO", "fat")
-        .env("CARGO_PROFILE_RELEASE_CODEGEN_UNITS", "1")
-        .env("CARGO_PROFILE_RELEASE_PANIC", "abort")
-        .env("CARGO_PROFILE_RELEASE_DEBUG", "false")
-        .env("CARGO_ENCODED_RUSTFLAGS", TARGET_FLAGS)
-        .env("RUSTC_BOOTSTRAP", "1")
-        // The outer build holds a lock on its own folder, and may be running under Clippy.
-        .env("CARGO_BUILD_BUILD_DIR", &target_dir)
-        .env_remove("RUSTC_WORKSPACE_WRAPPER"))?;
-    let messages: Vec<Value> =
-        serde_json::Deserializer::from_slice(&output.stdout).into_iter().flatten().collect();
-    let diagnostics = diagnostics(&messages);
-    if !output.status.success() {
-        let mut output = diagnostics + &String::from_utf8_lossy(&output.stderr);
-        if output.contains("can't find crate for `std`") {
-            output += "A GPU has no `std`: use `#![no_std]`, and `default-features = false` for warpheap.";
+impl Build<'_> {
+    pub fn run(&self) -> Result<Built, Error> {
+        let output = tools::run(&mut self.command())?;
+        let messages: Vec<Value> =
+            serde_json::Deserializer::from_slice(&output.stdout).into_iter().flatten().collect();
+        let warnings = diagnostics::render(&messages, &self.root.workspace);
+        let Some(archive) = archive(&messages).filter(|_| output.status.success()) else {
+            let stderr = tools::text(&output.stderr);
+            return Err(diagnostics::failure(self.manifest, &messages, warnings, &stderr));
+        };
+        let file = assembly_of(&archive).map_err(Error::at(&archive))?;
+        let assembly = fs::read_to_string(&file).map_err(Error::at(&file))?;
+        Ok(Built { assembly, archive, messages, warnings })
+    }
+
+    fn command(&self) -> Command {
+        let mut cargo = tools::cargo(self.folder);
+        cargo
+            .args(["rustc", "--lib", "--release", "--message-format=json"])
+            .args(["--target", tools::TARGET, "-Zbuild-std=core,alloc", "-Zbuild-std-features="])
+            // With fat LTO a static library is one module, so its assembly needs no linker.
+            .arg("--crate-type=staticlib")
+            .args(["--features", &self.root.features.join(",")])
+            .args(self.root.is_locked.then_some("--locked"))
+            .args([Path::new("--manifest-path"), &self.root.manifest])
+            .args([Path::new("--target-dir"), self.target_dir])
+            .args(["--", "--emit=asm"])
+            // In a shared folder, Cargo would take two workspaces' crates of one name for the same.
+            .arg(format!("--cfg=warpheap_{}", root::key(self.manifest)))
+            .env("CARGO_PROFILE_RELEASE_LTO", "fat")
+            .env("CARGO_PROFILE_RELEASE_CODEGEN_UNITS", "1")
+            .env("CARGO_PROFILE_RELEASE_PANIC", "abort")
+            .env("CARGO_PROFILE_RELEASE_DEBUG", "false")
+            .env("CARGO_ENCODED_RUSTFLAGS", self.flags)
+            .env("RUSTC_BOOTSTRAP", "1")
+            .env(library::VARIABLE, self.library)
+            // The outer build holds a lock on its own folder, and may be running under Clippy.
+            .env("CARGO_BUILD_BUILD_DIR", self.target_dir)
+            .env_remove("RUSTC_WORKSPACE_WRAPPER");
+        for (name, _) in env::vars_os() {
+            if HOST_VARIABLES.iter().any(|prefix| name.to_string_lossy().starts_with(prefix)) {
+                cargo.env_remove(name);
+            }
         }
-        return Err(Error::Compile { manifest, output });
+        cargo
     }
-    let text = fs::read_to_string(&assembly).map_err(Error::at(&assembly))?;
-    Ok(Ptx {
-        text: traps::defer_blame(&builtins::define(&text)),
-        inputs: Inputs::of(&manifest, &messages)?,
-        warnings: diagnostics,
-    })
 }
 
-/// Errors, and warnings about source code. The rest are about this crate's choice of flags.
-fn diagnostics(messages: &[Value]) -> String {
-    let diagnostics = messages.iter().map(|message| &message["message"]);
-    diagnostics
-        .filter(|diagnostic| diagnostic["level"] != "warning" || diagnostic["spans"][0].is_object())
-        .filter_map(|diagnostic| diagnostic["rendered"].as_str())
-        .collect()
+/// The root package is compiled last.
+fn archive(messages: &[Value]) -> Option<PathBuf> {
+    let artifact = messages.iter().rfind(|message| message["reason"] == "compiler-artifact")?;
+    artifact["filenames"][0].as_str().map(PathBuf::from)
 }
 
-fn require_rust_source() -> Result<(), Error> {
-    // Cargo's only way to take the sources from somewhere other than the toolchain.
-    if env::var_os("__CARGO_TESTS_ONLY_SRC_ROOT").is_some() {
-        return Ok(());
+/// Cargo keeps a build for each set of features, flags, dependencies and compiler, and names only a
+/// copy of the current one's library. The original is `libNAME-HASH.a`, beside `NAME-HASH.s`.
+fn assembly_of(archive: &Path) -> io::Result<PathBuf> {
+    let current = fs::read(archive)?;
+    for entry in fs::read_dir(archive.with_file_name("deps"))? {
+        let entry = entry?;
+        if let Some(name) = entry.file_name().to_str().and_then(|name| name.strip_prefix("lib"))
+            && entry.metadata()?.len() == current.len() as u64
+            && fs::read(entry.path())? == current
+        {
+            return Ok(entry.path().with_file_name(name).with_extension("s"));
+        }
     }
-    let sysroot = run(tool("RUSTC", "rustc").arg("--print=sysroot"))?.stdout;
-    let sysroot = PathBuf::from(String::from_utf8_lossy(&sysroot).trim_end());
-    let installed = sysroot.join("lib/rustlib/src/rust/library").is_dir();
-    installed.then_some(()).ok_or(Error::MissingRustSource)
-}
-
-fn tool(variable: &str, default: &str) -> Command {
-    Command::new(env::var_os(variable).unwrap_or_else(|| default.into()))
-}
-
-fn run(command: &mut Command) -> Result<Output, Error> {
-    command.output().map_err(Error::at(command.get_program()))
+    Err(io::Error::new(io::ErrorKind::NotFound, "Cargo kept no assembly for this library"))
 }

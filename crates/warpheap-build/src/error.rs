@@ -32,6 +32,66 @@ pub enum Error {
     /// A method meant for `build.rs` was called elsewhere.
     #[error("OUT_DIR is not set: outside a build script, call `Kernels::compile`")]
     NotABuildScript,
+
+    /// The compiler does not know the architecture, or it is older than sm_70.
+    #[error("`{name}` is not a supported GPU architecture; choose from {}", supported.join(", "))]
+    #[non_exhaustive]
+    UnknownArchitecture {
+        /// What was asked for.
+        name: String,
+        /// What this compiler offers.
+        supported: Vec<String>,
+    },
+
+    /// The kernels and the program that launches them have different copies of warpheap.
+    #[error(
+        "the host has warpheap {host}, but its kernels have {kernels}\n{}",
+        remedy(manifest, command.as_deref())
+    )]
+    #[non_exhaustive]
+    DifferentWarpheap {
+        /// The kernel crate's manifest.
+        manifest: PathBuf,
+        /// The host's version and folder.
+        host: String,
+        /// The kernels' version and folder.
+        kernels: String,
+        /// What moves the kernels to the host's version, if both have it from the same source.
+        command: Option<String>,
+    },
+
+    /// Cargo could not get a crate that the kernels depend on.
+    #[error(
+        "the dependencies of {path} are not available:\n{output}\n\
+         To build offline, first run `cargo fetch --manifest-path \"{path}\"` with a network.\n\
+         To build from vendored sources, run `cargo vendor --sync \"{path}\"` in the host's workspace.",
+        path = manifest.display()
+    )]
+    #[non_exhaustive]
+    MissingDependency {
+        /// The kernel crate's manifest.
+        manifest: PathBuf,
+        /// What Cargo printed.
+        output: String,
+    },
+
+    /// The kernel crate is not among the host's dependencies, or was left out of the host's package.
+    #[error("cannot find the kernel crate `{name}`: {reason}")]
+    #[non_exhaustive]
+    UnknownPackage {
+        /// What was asked for.
+        name: String,
+        /// Why it was not found.
+        reason: String,
+    },
+}
+
+fn remedy(manifest: &Path, command: Option<&str>) -> String {
+    let edit = format!("{} ask for the same warpheap as the host", manifest.display());
+    match command {
+        Some(command) => format!("Run `{command}`.\nIf Cargo refuses, make {edit}."),
+        None => format!("Make {edit}."),
+    }
 }
 
 impl Error {

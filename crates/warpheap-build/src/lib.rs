@@ -10,10 +10,20 @@
 //!
 //! This needs Rust's library sources (`rustup component add rust-src`) and no CUDA toolkit.
 
+mod agreement;
+mod architecture;
+mod atomics;
 mod builtins;
 mod cargo;
+mod diagnostics;
 mod error;
+mod generated;
+mod host;
 mod inputs;
+mod library;
+mod pipeline;
+mod root;
+mod tools;
 mod traps;
 
 use std::path::{Path, PathBuf};
@@ -21,18 +31,49 @@ use std::{env, fs, process};
 
 pub use error::Error;
 
-/// A kernel crate, and how to compile it. The PTX runs on sm_75 and later.
+const SHARED_FOLDER: &str = "WARPHEAP_TARGET_DIR";
+
+/// A kernel crate, and how to compile it. By default the PTX runs on sm_75 and later.
 #[derive(Clone, Debug)]
 #[must_use = "nothing is compiled until `compile` or `write_to_out_dir` is called"]
 pub struct Kernels {
-    crate_dir: PathBuf,
+    source: Source,
     features: Vec<String>,
+    architecture: String,
+}
+
+#[derive(Clone, Debug)]
+enum Source {
+    Folder(PathBuf),
+    Dependency(String),
 }
 
 impl Kernels {
     /// The library crate whose `Cargo.toml` is in `crate_dir`.
+    ///
+    /// In a build script, `"."` is the package's own library.
     pub fn new(crate_dir: impl Into<PathBuf>) -> Self {
-        Self { crate_dir: crate_dir.into(), features: Vec::new() }
+        Self::of(Source::Folder(crate_dir.into()))
+    }
+
+    /// For build scripts: the dependency whose package is called `name`, wherever Cargo has put it.
+    ///
+    /// Unlike a folder, it is still there once the package has been published.
+    pub fn dependency(name: impl Into<String>) -> Self {
+        Self::of(Source::Dependency(name.into()))
+    }
+
+    fn of(source: Source) -> Self {
+        Self { source, features: Vec::new(), architecture: architecture::DEFAULT.into() }
+    }
+
+    /// Sets the oldest GPU that the PTX runs on, and so the instructions that it may have.
+    ///
+    /// `"sm_70"` adds the V100, and `"sm_80"` allows `redux.sync`. The default is `"sm_75"`. A name
+    /// that the compiler does not know, or an older one, gives [`Error::UnknownArchitecture`].
+    pub fn architecture(mut self, name: impl Into<String>) -> Self {
+        self.architecture = name.into();
+        self
     }
 
     /// Turns on one of the crate's features.
@@ -42,8 +83,11 @@ impl Kernels {
     }
 
     /// Compiles the crate, keeping intermediate files in `target_dir`.
+    ///
+    /// In a build script, it fails if the kernels and the host have different copies of warpheap.
+    /// The module is empty if the script's own package is being compiled for the GPU.
     pub fn compile(&self, target_dir: impl AsRef<Path>) -> Result<Ptx, Error> {
-        cargo::compile(self, target_dir.as_ref())
+        pipeline::compile(self, target_dir.as_ref())
     }
 
     /// For build scripts: compiles the crate to `file_name` in `OUT_DIR`, and again whenever a
@@ -61,8 +105,9 @@ impl Kernels {
 
     fn try_write_to_out_dir(&self, file_name: &Path) -> Result<(), Error> {
         let out_dir = PathBuf::from(env::var_os("OUT_DIR").ok_or(Error::NotABuildScript)?);
-        let shared = env::var_os("WARPHEAP_TARGET_DIR").map(PathBuf::from);
+        let shared = env::var_os(SHARED_FOLDER).map(PathBuf::from);
         let ptx = self.compile(shared.unwrap_or_else(|| out_dir.join("kernels")))?;
+        println!("cargo::rerun-if-env-changed={SHARED_FOLDER}");
         for source in ptx.sources() {
             println!("cargo::rerun-if-changed={}", source.display());
         }
@@ -91,7 +136,8 @@ impl Ptx {
         &self.text
     }
 
-    /// What the compiler said about the local crates.
+    /// What the compiler said about the local crates, and the functions in which an atomic has lost
+    /// its ordering.
     pub fn warnings(&self) -> &str {
         &self.warnings
     }
