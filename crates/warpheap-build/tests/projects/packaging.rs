@@ -16,7 +16,7 @@ const ANY: &str = "warpheap = '0.1'";
 /// `cargo package` builds what it has packed, too.
 fn publish(project: &Project, name: &str) {
     project.succeeds(&format!("cargo package --allow-dirty --package {name}"), "Verifying");
-    // Other tests read the vendor folder, so the package appears there at once.
+    // Other tests read the vendor folder, so the package appears there at once, and then stays.
     let (name, folder) = (format!("{name}-0.1.0"), project.folder.join(".unpacked"));
     fs::create_dir_all(&folder).unwrap();
     let package = scratch().join(format!("target/package/{name}.crate"));
@@ -82,6 +82,15 @@ fn a_package_can_have_its_kernels_in_a_dependency() {
     publish(&project, "split-kernels");
     publish(&project, "split");
     use_from_a_program("split", "split-kernels");
+}
+
+#[test]
+fn a_dependency_can_be_for_the_gpu_alone() {
+    let table = "[target.'cfg(target_arch = \"nvptx64\")'.dependencies]";
+    let project = Project::new("lone", &format!("{table}\nlone-kernels.path = 'kernels'"), ANY);
+    project.edit("kernels/Cargo.toml", "[workspace]", "");
+    project.write("build.rs", &script("dependency(\"lone-kernels\")"));
+    assert!(!project.succeeds("cargo run", "warpheap_0_1_1").contains("Compiling lone-kernels"));
 }
 
 #[test]
