@@ -58,8 +58,10 @@ impl Build<'_> {
             .args([Path::new("--manifest-path"), &self.root.manifest])
             .args([Path::new("--target-dir"), self.target_dir])
             .args(["--", "--emit=asm"])
-            // In a shared folder, Cargo would take two workspaces' crates of one name for the same.
+            // In a shared folder, Cargo takes two workspaces' crates of one name for the same. So the
+            // kernel crate gets a flag of its own, and other crates are told apart by their contents.
             .arg(format!("--cfg=warpheap_{}", root::key(self.manifest)))
+            .env("CARGO_UNSTABLE_CHECKSUM_FRESHNESS", "true")
             .env("CARGO_PROFILE_RELEASE_LTO", "fat")
             .env("CARGO_PROFILE_RELEASE_CODEGEN_UNITS", "1")
             .env("CARGO_PROFILE_RELEASE_PANIC", "abort")

@@ -60,6 +60,24 @@ fn two_crates_of_one_name_are_kept_apart() {
 }
 
 #[test]
+fn two_workspaces_members_of_one_name_are_kept_apart() {
+    let crates = ["first_copy", "other_copy"].map(|name| {
+        let kernels = write(name, "extern crate helper;");
+        let (manifest, helper) = (folder(name).join("Cargo.toml"), folder(name).join("helper"));
+        fs::write(manifest, format!("{MANIFEST}[dependencies]\nhelper.path = 'helper'")).unwrap();
+        fs::create_dir_all(helper.join("src")).unwrap();
+        fs::write(helper.join("Cargo.toml"), "package = { name = 'helper', edition = '2024' }")
+            .unwrap();
+        let source = format!("#![no_std] #[unsafe(no_mangle)] pub fn {name}() {{}}");
+        fs::write(helper.join("src/lib.rs"), source).unwrap();
+        (name, kernels)
+    });
+    for (name, kernels) in [&crates[0], &crates[1], &crates[0]] {
+        assert!(compile(kernels).unwrap().text().contains(&format!(".func {name}")));
+    }
+}
+
+#[test]
 fn the_c_functions_that_core_calls_are_defined() {
     let body = "#[unsafe(no_mangle)] pub fn same(a: &[u8], b: &core::ffi::c_char) -> bool {
         a == unsafe { core::ffi::CStr::from_ptr(b) }.to_bytes()
