@@ -22,6 +22,7 @@ mod host;
 mod inputs;
 mod library;
 mod pipeline;
+mod registers;
 mod root;
 mod tools;
 mod traps;
@@ -40,6 +41,7 @@ pub struct Kernels {
     source: Source,
     features: Vec<String>,
     architecture: String,
+    max_registers: u8,
 }
 
 #[derive(Clone, Debug)]
@@ -64,7 +66,12 @@ impl Kernels {
     }
 
     fn of(source: Source) -> Self {
-        Self { source, features: Vec::new(), architecture: architecture::DEFAULT.into() }
+        Self {
+            source,
+            features: Vec::new(),
+            architecture: architecture::DEFAULT.into(),
+            max_registers: registers::DEFAULT_LIMIT,
+        }
     }
 
     /// Sets the oldest GPU that the PTX runs on, and so the instructions that it may have.
@@ -73,6 +80,15 @@ impl Kernels {
     /// that the compiler does not know, or an older one, gives [`Error::UnknownArchitecture`].
     pub fn architecture(mut self, name: impl Into<String>) -> Self {
         self.architecture = name.into();
+        self
+    }
+
+    /// Sets how many registers each thread of a kernel may take; at least 24.
+    ///
+    /// With the default of 64, every kernel can launch 1,024 threads a block. A kernel that has many
+    /// values of its own may be faster with more, and then needs smaller blocks.
+    pub fn max_registers(mut self, registers: u8) -> Self {
+        self.max_registers = registers;
         self
     }
 

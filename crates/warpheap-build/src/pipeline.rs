@@ -9,7 +9,7 @@ use crate::host::Host;
 use crate::inputs::Inputs;
 use crate::root::{self, Root};
 use crate::{Error, Kernels, Ptx, Source};
-use crate::{agreement, architecture, atomics, builtins, library, tools, traps};
+use crate::{agreement, architecture, atomics, builtins, library, registers, tools, traps};
 
 pub fn compile(kernels: &Kernels, target_dir: &Path) -> Result<Ptx, Error> {
     // A package that is its own kernel crate has its script run for the GPU too.
@@ -46,7 +46,8 @@ pub fn compile(kernels: &Kernels, target_dir: &Path) -> Result<Ptx, Error> {
     if let Some(lock) = host.map(Host::lock_file) {
         inputs.paths.extend([lock.with_extension("toml"), lock]);
     }
-    Ok(Ptx { text: traps::defer_blame(&builtins::define(&built.assembly)), inputs, warnings })
+    let text = traps::defer_blame(&builtins::define(&built.assembly));
+    Ok(Ptx { text: registers::limit(&text, kernels.max_registers), inputs, warnings })
 }
 
 fn in_folder(folder: &Path) -> Result<PathBuf, Error> {

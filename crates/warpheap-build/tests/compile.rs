@@ -52,6 +52,24 @@ fn a_crate_is_rebuilt_when_it_or_its_features_change() {
 }
 
 #[test]
+fn each_kernel_and_no_other_function_is_held_to_the_registers_asked_for() {
+    let function = "#[unsafe(no_mangle)] pub fn helper() {}";
+    let kernels = write(
+        "limited",
+        &[&kernel("bare", "", ""), function, &kernel("fed", "_: u32, _: u64", "")].concat(),
+    );
+    for (kernels, limit) in [
+        (kernels.clone(), 64),
+        (kernels.clone().max_registers(200), 200),
+        (kernels.max_registers(0), 24),
+    ] {
+        let ptx = compile(&kernels).unwrap();
+        assert_eq!(ptx.text().matches(".maxnreg").count(), 2);
+        assert_eq!(ptx.text().matches(&format!(".maxnreg {limit}\n{{")).count(), 2);
+    }
+}
+
+#[test]
 fn two_crates_of_one_name_are_kept_apart() {
     let crates = ["left", "right"].map(|name| (name, write(name, &kernel(name, "", ""))));
     for (name, kernels) in crates {

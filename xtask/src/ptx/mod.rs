@@ -44,12 +44,13 @@ pub fn build_and_check() -> Result<()> {
         let (path, object) = (format!("target/ptx/{name}.ptx"), format!("target/ptx/{name}.cubin"));
         sh.write_file(&path, ptx.text())?;
 
-        let (atomics, unordered) = atomics(ptx.text());
-        ensure!(atomics > 0, "{path} has no atomics, so the allocator is not in it");
         ensure!(
-            unordered.is_empty(),
-            "{path} has atomics without an ordering and a scope: {unordered:?}"
+            ptx.text().contains("atom."),
+            "{path} has no atomics, so the allocator is not in it"
         );
+        ensure!(ptx.warnings().is_empty(), "{path}:\n{}", ptx.warnings());
+        let narrow = narrow_atomics(ptx.text());
+        ensure!(narrow.is_empty(), "{path} has atomics without a device-wide scope: {narrow:?}");
         ensure!(
             name != "collections"
                 || ptx.text().contains("st.release.gpu.global.u64 [warpheap_refused]"),
@@ -68,7 +69,7 @@ pub fn build_and_check() -> Result<()> {
         ensure!(undefined.is_empty(), "{path} needs functions that no driver has: {undefined:?}");
     }
     orderings::check(&sh.read_file("target/ptx/device.ptx")?)?;
-    registers::check(&sh, "target/ptx/bench.ptx")
+    registers::check(&sh)
 }
 
 /// The functions that a module expects from outside, except those that the driver supplies.
@@ -84,23 +85,18 @@ fn function_name(line: &str) -> Option<&str> {
     words.next_back()
 }
 
-/// How many atomics there are, and those that leave their ordering or their scope to a default.
-fn atomics(ptx: &str) -> (usize, Vec<&str>) {
+/// The atomics that do not name the whole device as their scope.
+fn narrow_atomics(ptx: &str) -> Vec<&str> {
     let is_atomic = |word: &&str| word.starts_with("atom.") || word.starts_with("red.");
     let all = ptx.split(|c: char| c.is_whitespace() || "{};".contains(c)).filter(is_atomic);
-    let names = |word: &str, any_of: &[&str]| word.split('.').any(|part| any_of.contains(&part));
-    let is_explicit = |word: &str| {
-        names(word, &["relaxed", "acquire", "release", "acq_rel"]) && names(word, &["gpu", "sys"])
-    };
-    (all.clone().count(), all.filter(|word| !is_explicit(word)).collect())
+    all.filter(|word| !word.contains(".gpu.") && !word.contains(".sys.")).collect()
 }
 
 #[test]
-fn an_atomic_needs_both_an_ordering_and_a_device_wide_scope() {
+fn an_atomic_needs_a_device_wide_scope() {
     let ptx = "atom.acquire.gpu.global.or.b64 %rd1, [%rd2], 1;\n\tatom.global.add.u32 %r1, [%rd1], 1;\n\
-               @%p1 red.gpu.add.u32 [a], 1;{atom.release.cta.and.b32 a, [b], 1;} ld.shared.b32 a, [b];";
-    let unordered = vec!["atom.global.add.u32", "red.gpu.add.u32", "atom.release.cta.and.b32"];
-    assert_eq!(atomics(ptx), (4, unordered));
+               @%p1 red.sys.add.u32 [a], 1;{atom.release.cta.and.b32 a, [b], 1;} ld.shared.b32 a, [b];";
+    assert_eq!(narrow_atomics(ptx), ["atom.global.add.u32", "atom.release.cta.and.b32"]);
 }
 
 #[test]

@@ -1,34 +1,39 @@
-//! Checks that Scatter's rare paths cost a plain kernel no more registers than they should.
+//! Checks what ptxas makes of some kernels' registers.
 //!
-//! They stay small only while ptxas honours `use_standard_calls!`, which nothing promises.
+//! Scatter's rare paths stay small only while ptxas honours `use_standard_calls!`, which nothing promises.
 
 use anyhow::{Context, Result, ensure};
 use xshell::{Shell, cmd};
 
-const KERNELS: [&str; 2] = ["scatter_AllocateFixed", "scatter_FreeFixed"];
-/// With more, a processor runs fewer than three quarters of the threads that it could.
-const MOST_REGISTERS: u32 = 40;
+/// A module, one of its kernels, and the registers that this may take.
+const BUDGETS: [(&str, &str, u32); 3] = [
+    // With more, a processor runs fewer than three quarters of the threads that it could.
+    ("bench", "scatter_AllocateFixed", 40),
+    ("bench", "scatter_FreeFixed", 40),
+    // A growing `Vec` and the panic handler, in blocks of 1,024 threads.
+    ("device", "sum_vector", 64),
+];
 
-/// `path` names the PTX of the benchmark kernels.
-pub fn check(sh: &Shell, path: &str) -> Result<()> {
-    for kernel in KERNELS {
+pub fn check(sh: &Shell) -> Result<()> {
+    for (module, kernel, most) in BUDGETS {
+        let path = format!("target/ptx/{module}.ptx");
         let assemble = cmd!(sh, "ptxas --gpu-name=sm_90 -v -e {kernel} {path} -o {path}.cubin");
         let report = assemble.read_stderr()?;
-        println!("{kernel} takes {} registers", within_limit(&report, kernel)?);
+        println!("{kernel} takes {} registers", within_limit(&report, kernel, most)?);
     }
     Ok(())
 }
 
 /// A kernel's registers, from what `ptxas -v` printed.
-fn within_limit(report: &str, kernel: &str) -> Result<u32> {
+fn within_limit(report: &str, kernel: &str, most: u32) -> Result<u32> {
     let count = || {
         let (_, rest) = report.split_once(&format!("Compiling entry function '{kernel}'"))?;
         rest.split_once("Used ")?.1.split_once(" registers")?.0.parse().ok()
     };
     let count = count().with_context(|| format!("ptxas gave no count for {kernel}:\n{report}"))?;
     ensure!(
-        count <= MOST_REGISTERS,
-        "{kernel} takes {count} registers, and may take {MOST_REGISTERS}; \
+        count <= most,
+        "{kernel} takes {count} registers, and may take {most}; \
          see `use_standard_calls!` in crates/warpheap/src/platform/in_memory.rs"
     );
     Ok(count)
@@ -40,7 +45,7 @@ fn a_kernel_fails_with_too_many_registers_or_without_a_count() {
                   ptxas info    : Used 41 registers, used 0 barriers\n\
                   ptxas info    : Compiling entry function 'lean' for 'sm_90'\n\
                   ptxas info    : Used 40 registers, used 0 barriers\n";
-    assert_eq!(within_limit(report, "lean").unwrap(), 40);
-    assert!(within_limit(report, "hungry").unwrap_err().to_string().contains("takes 41"));
-    assert!(within_limit(report, "lea").unwrap_err().to_string().contains("no count"));
+    assert_eq!(within_limit(report, "lean", 40).unwrap(), 40);
+    assert!(within_limit(report, "hungry", 40).unwrap_err().to_string().contains("takes 41"));
+    assert!(within_limit(report, "lea", 40).unwrap_err().to_string().contains("no count"));
 }
