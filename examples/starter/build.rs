@@ -1,3 +1,3 @@
 fn main() {
-    warpheap_build::Kernels::new("kernels").write_to_out_dir("kernels.ptx");
+    warpheap_build::Kernels::dependency("starter-kernels").write_to_out_dir("kernels.ptx");
 }

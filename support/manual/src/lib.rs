@@ -11,6 +11,15 @@ mod debugging {}
 #[doc = include_str!("../../../docs/host.md")]
 mod host {}
 
+#[doc = include_str!("../../../docs/kernels.md")]
+mod kernels {}
+
+#[doc = include_str!("../../../docs/launching.md")]
+mod launching {}
+
+#[doc = include_str!("../../../docs/policies.md")]
+mod policies {}
+
 #[doc = include_str!("../../../docs/streams.md")]
 mod streams {}
 

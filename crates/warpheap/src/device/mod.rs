@@ -1,6 +1,6 @@
 //! What a kernel needs beside a heap. The same source runs on a GPU and on CPU threads.
 //!
-//! On a GPU, `core`'s read-modify-write atomics lose their ordering, and so does all that is built
+//! On a GPU, `swap` and the `fetch_` methods of `core`'s atomics lose their ordering, and so does all that is built
 //! on them, `Arc` included. The atomics here have `core`'s methods and keep their ordering among
 //! all threads of one GPU. On a CPU they are `core`'s own.
 

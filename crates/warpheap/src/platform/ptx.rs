@@ -1,4 +1,4 @@
-//! NVIDIA GPUs from sm_75 on.
+//! NVIDIA GPUs from sm_70 on.
 //!
 //! Every atomic is inline PTX with its ordering and scope spelled out, because both LLVM and
 //! libNVVM compile `core`'s read-modify-write atomics without their ordering.
