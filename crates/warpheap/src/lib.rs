@@ -25,6 +25,8 @@
 
 #![no_std]
 #![cfg_attr(target_arch = "nvptx64", feature(asm_experimental_arch))]
+// For `cuda_std_allocator!`, so that its users need turn on no feature.
+#![cfg_attr(target_arch = "nvptx64", feature(allow_internal_unstable), expect(internal_features))]
 
 #[cfg(feature = "alloc")]
 extern crate alloc;

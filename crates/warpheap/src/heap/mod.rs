@@ -2,6 +2,7 @@
 
 mod accessors;
 mod contents;
+mod cuda_std;
 mod error;
 mod global;
 mod handle;
