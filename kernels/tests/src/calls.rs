@@ -8,6 +8,8 @@ use warpheap::{Handle, Heap, Lanes, PitchedLayout};
 use warpheap_common_kernels::{count, hash};
 use warpheap_launch::Kernel;
 
+use crate::requests::layout_of;
+
 /// Each thread uses zeroed, reallocated, pitched and shared blocks. Launch whole warps.
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
@@ -42,8 +44,7 @@ impl Kernel for Calls {
 
 unsafe fn zero_and_reallocate<C: Creation, A: Alignment>(heap: Heap<'_, C, A>, thread: u32) {
     let bytes = |block: NonNull<u8>, size| NonNull::slice_from_raw_parts(block, size);
-    let mut layout =
-        Layout::from_size_align(hash(thread) as usize % 300, 1 << (thread % 9)).unwrap();
+    let mut layout = layout_of(hash(thread) as usize % 300, 1 << (thread % 9)).unwrap();
     // SAFETY: as in `run`.
     unsafe {
         let mut block = heap.allocate_zeroed(layout).unwrap();
@@ -56,7 +57,7 @@ unsafe fn zero_and_reallocate<C: Creation, A: Alignment>(heap: Heap<'_, C, A>, t
             block = heap.reallocate(block, layout, size).unwrap();
             assert!(block.addr().get().is_multiple_of(layout.align()));
             assert!((0..size.min(layout.size())).all(|at| block.add(at).read() == pattern(at)));
-            layout = Layout::from_size_align(size, layout.align()).unwrap();
+            layout = layout_of(size, layout.align()).unwrap();
         }
         heap.free(block);
     }
@@ -96,7 +97,7 @@ impl Kernel for Reallocate {
         // SAFETY: the launcher's promise.
         unsafe {
             let block = NonNull::new(ptr::with_exposed_provenance_mut(*self.address)).unwrap();
-            let layout = Layout::from_size_align(self.old_size, 1).unwrap();
+            let layout = layout_of(self.old_size, 1).unwrap();
             let moved = handle.heap().unwrap().reallocate(block, layout, self.new_size);
             *self.address = moved.map_or(0, |block| block.expose_provenance().get());
         }

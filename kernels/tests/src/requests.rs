@@ -61,6 +61,14 @@ impl Requests {
     /// The layout of a request, unless its size is too large to have one.
     #[inline]
     pub fn layout(&self, number: u32) -> Option<Layout> {
-        Layout::from_size_align(self.size(number), self.align as usize).ok()
+        layout_of(self.size(number), self.align as usize)
     }
+}
+
+/// `Layout::from_size_align`, without the 64-bit bit count that Rust-CUDA gets wrong.
+#[inline]
+pub fn layout_of(size: usize, align: usize) -> Option<Layout> {
+    let is_valid = align != 0 && align & (align - 1) == 0 && size <= (1 << 63) - align;
+    // SAFETY: the alignment is a power of two, and the size rounded up to it fits an `isize`.
+    is_valid.then(|| unsafe { Layout::from_size_align_unchecked(size, align) })
 }
