@@ -3,6 +3,7 @@
 mod convergence;
 mod orderings;
 mod registers;
+mod rust_cuda;
 
 use std::path::Path;
 
@@ -69,6 +70,7 @@ pub fn build_and_check() -> Result<()> {
         ensure!(undefined.is_empty(), "{path} needs functions that no driver has: {undefined:?}");
     }
     orderings::check(&sh.read_file("target/ptx/device.ptx")?)?;
+    rust_cuda::check()?;
     registers::check(&sh)
 }
 
