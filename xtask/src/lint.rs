@@ -23,7 +23,6 @@ pub fn run() -> Result<()> {
         "examples/starter/kernels/src/lib.rs",
         "examples/starter/kernels/tests/on_cpu.rs",
         "examples/starter/src/main.rs",
-        "kernels/rust-cuda/src/lib.rs",
     ];
     cmd!(sh, "rustfmt --edition=2024 --check {beyond_the_workspace...}").run()?;
     cmd!(sh, "cargo check --locked --package warpheap --no-default-features").run()?;
