@@ -22,7 +22,8 @@ name = "rust-cuda-probe"
 edition = "2024"
 
 [dependencies]
-warpheap = { path = "../../crates/warpheap", default-features = false }
+warpheap = { path = "../../crates/warpheap", default-features = false, features = ["alloc"] }
+warpheap-device-kernels = { path = "../../kernels/device" }
 warpheap-test-kernels = { path = "../../kernels/tests", features = ["every_variant"] }
 
 [workspace]
@@ -32,6 +33,7 @@ const SOURCE: &str = r#"
 #![no_std]
 extern crate alloc;
 use alloc::{boxed::Box, collections::BTreeMap, vec::Vec};
+use warpheap::device::AtomicBox;
 
 warpheap::cuda_std_allocator!(warpheap::Scatter);
 
@@ -39,8 +41,9 @@ warpheap::cuda_std_allocator!(warpheap::Scatter);
 static IN_PLACE_OF_CUDA_STD: warpheap::GlobalHeap<warpheap::Scatter> = warpheap::GlobalHeap::new();
 
 #[unsafe(no_mangle)]
-fn collections(map: &mut BTreeMap<u32, Vec<Box<u32>>>, key: u32) {
-    map.entry(key).or_default().push(Box::new(key));
+fn collections(map: &mut BTreeMap<u32, Vec<u32>>, shared: &AtomicBox<u32>) {
+    let key = *shared.get_or_publish(|| Box::new(7));
+    map.entry(key).or_default().push(key);
     map.remove(&!key);
 }
 "#;
