@@ -101,7 +101,14 @@ pub fn find_write_after_free(read: &impl Fn(usize) -> Chunk, block: Block) -> Op
 /// shadow bit, but shows here.
 #[inline(always)]
 pub unsafe fn look_fresh(data: *mut u8, bytes: impl Iterator<Item = usize>) -> bool {
-    let mut bytes = bytes.peekable();
-    // SAFETY: the caller may read the bytes.
-    bytes.peek().is_some() && bytes.all(|at| unsafe { data.add(at).read() } == FRESH)
+    // A plain loop, since libNVVM crashes on this when it is written with `Peekable`.
+    let mut has_any = false;
+    for at in bytes {
+        // SAFETY: the caller may read the bytes.
+        if unsafe { data.add(at).read() } != FRESH {
+            return false;
+        }
+        has_any = true;
+    }
+    has_any
 }
