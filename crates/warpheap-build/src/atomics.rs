@@ -4,6 +4,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use crate::symbols::{demangle, header};
+
 const ORDERINGS: [&str; 4] = ["relaxed", "acquire", "release", "acq_rel"];
 
 const ADVICE: &str = "  \
@@ -36,17 +38,8 @@ fn is_unordered(word: &str) -> bool {
         && !word.split('.').any(|part| ORDERINGS.contains(&part))
 }
 
-/// The directive and the symbol, if a function starts on this line.
-fn header(line: &str) -> Option<(&str, &str)> {
-    let kind = line.split_whitespace().take(2).find(|word| [".func", ".entry"].contains(word))?;
-    let rest = line.split_once(kind)?.1.trim_start();
-    let after_result = if rest.starts_with('(') { rest.split_once(')')?.1 } else { rest };
-    Some((kind, after_result.split('(').next()?.trim()))
-}
-
 fn describe((kind, symbol): (&str, &str)) -> String {
-    // LLVM appends this and a number to tell copies apart.
-    let name = rustc_demangle::demangle(symbol.split("_$_").next().unwrap_or(symbol));
+    let name = demangle(symbol);
     let kind = if kind == ".entry" { "kernel" } else { "function" };
     format!("the {kind} `{name:#}`, or in code inlined there")
 }

@@ -24,6 +24,8 @@ mod library;
 mod pipeline;
 mod registers;
 mod root;
+mod stack;
+mod symbols;
 mod tools;
 mod traps;
 

@@ -8,6 +8,7 @@ use crate::cargo::Build;
 use crate::host::Host;
 use crate::inputs::Inputs;
 use crate::root::{self, Root};
+use crate::stack::Shortage;
 use crate::{Error, Kernels, Ptx, Source};
 use crate::{agreement, architecture, atomics, builtins, library, registers, tools, traps};
 
@@ -46,7 +47,13 @@ pub fn compile(kernels: &Kernels, target_dir: &Path) -> Result<Ptx, Error> {
     if let Some(lock) = host.map(Host::lock_file) {
         inputs.paths.extend([lock.with_extension("toml"), lock]);
     }
-    let text = traps::defer_blame(&builtins::define(&built.assembly));
+    let mut text = traps::defer_blame(&builtins::define(&built.assembly));
+    if let Some(shortage) = Shortage::find(&built.assembly) {
+        text += &shortage.note();
+        if host.is_none_or(|host| host.dependencies("warpheap-launch").is_empty()) {
+            warnings += &shortage.warning();
+        }
+    }
     Ok(Ptx { text: registers::limit(&text, kernels.max_registers), inputs, warnings })
 }
 

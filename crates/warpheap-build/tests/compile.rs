@@ -183,3 +183,28 @@ fn an_atomic_that_lost_its_ordering_is_named() {
         assert!(ptx.warnings().contains("warpheap::device::{AtomicU32"));
     }
 }
+
+#[test]
+fn a_stack_that_ptxas_cannot_size_is_worked_out_and_asked_for() {
+    let needs = |bytes: usize, last_call: &str| {
+        let helpers = format!(
+            "use core::hint::black_box;
+             #[inline(never)] fn plain(_: u32) {{ black_box(0); }}
+             #[inline(never)] fn again(n: u32) {{ if n > 0 {{ again(n - 1); black_box(n); }} }}
+             #[inline(never)] fn large() {{ black_box(&mut [0u8; {bytes}]); }}
+             #[allow(unused)] fn all() {{ plain(0); again(0); }}\n"
+        );
+        let body = format!("black_box(&mut [0u8; {bytes}]); large(); large(); {last_call}");
+        let ptx = compile(&write("stack", &(helpers + &kernel("deep", "n: u32", &body)))).unwrap();
+        let note = ptx.text().split_once("// warpheap needs a stack of ");
+        let needed = note.map(|(_, number)| number.trim().parse::<usize>().unwrap());
+        let warning = format!("`deep` needs {} bytes of stack", needed.unwrap_or(0));
+        assert_eq!(ptx.warnings().contains(&warning), needed.is_some(), "{}", ptx.warnings());
+        needed
+    };
+    let through_a_pointer = "black_box(plain as fn(u32))(n)";
+    assert_eq!(needs(4000, "plain(n)"), None);
+    assert_eq!(needs(100, through_a_pointer), None);
+    assert_eq!(needs(4000, through_a_pointer), Some(10_240));
+    assert_eq!(needs(4000, "again(n)"), Some(10_240));
+}
