@@ -64,11 +64,13 @@ pub(super) mod on_gpu {
             let mailbox = mailbox_of(WARPHEAP_GLOBAL);
             let record = &mut *mailbox.map_or(&raw mut UNBOUND, |it| (*it).panic.get());
             let place = info.location().map_or(("", 0), |place| (place.file(), place.line()));
-            record.write(thread_index() as u64, place, info.message());
-            if mailbox.is_some() {
-                asm!("fence.acq_rel.sys;", options(nostack));
-                tell_host(&raw mut record.is_written, 1);
-            } else {
+            record.write_place(thread_index() as u64, place);
+            // Before the message, since formatting it may panic in turn.
+            asm!("fence.acq_rel.sys;", options(nostack));
+            tell_host(&raw mut record.is_written, 1);
+            record.write_message(info.message());
+            asm!("fence.acq_rel.sys;", options(nostack));
+            if mailbox.is_none() {
                 let advice = c"a panic in a module that was never bound with `bind_global`";
                 let (text, file) = (record.message.as_ptr(), record.file.as_ptr());
                 __assertfail(text, file, record.line, advice.as_ptr().cast(), 1);

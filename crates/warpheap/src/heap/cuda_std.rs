@@ -5,7 +5,7 @@ use core::ptr;
 
 use super::GlobalHeap;
 use crate::platform::counts;
-use crate::policy::{Alignment, Creation};
+use crate::policy::{Alignment, Creation, Pool};
 
 /// What CUDA's own `malloc` gives, and so what its callers may rely on.
 const LEAST_ALIGNMENT: usize = 16;
@@ -58,7 +58,8 @@ macro_rules! cuda_std_allocator {
     };
 }
 
-impl<C: Creation, A: Alignment> GlobalHeap<C, A> {
+// `DriverMalloc` would call the `malloc` that calls it.
+impl<C: Creation<Memory = Pool>, A: Alignment> GlobalHeap<C, A> {
     /// A block for any type or slice of this size, or null. Only for `cuda_std_allocator!`.
     #[doc(hidden)]
     #[inline(always)]

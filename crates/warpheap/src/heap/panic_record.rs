@@ -6,7 +6,7 @@ use core::fmt::{self, Write};
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub(crate) struct PanicRecord {
-    /// Not zero once the rest is whole.
+    /// Not zero once all but the message is whole.
     pub is_written: u64,
     pub thread: u64,
     pub line: u32,
@@ -23,9 +23,9 @@ impl PanicRecord {
     pub const EMPTY: Self =
         Self { is_written: 0, thread: 0, line: 0, file: [0; _], message: [0; _] };
 
-    /// Fills an empty record, apart from `is_written`.
+    /// Starts an empty record.
     #[inline]
-    pub fn write(&mut self, thread: u64, (file, line): (&str, u32), message: impl fmt::Display) {
+    pub fn write_place(&mut self, thread: u64, (file, line): (&str, u32)) {
         (self.thread, self.line) = (thread, line);
         let room = self.file.len() - 1;
         let (cut, surplus) =
@@ -33,7 +33,10 @@ impl PanicRecord {
         let mut path = Text { bytes: &mut self.file, length: 0 };
         path.push(cut);
         path.push(file.get(file.ceil_char_boundary(surplus)..).unwrap_or_default());
+    }
 
+    #[inline]
+    pub fn write_message(&mut self, message: impl fmt::Display) {
         let mut text = Text { bytes: &mut self.message, length: 0 };
         if write!(text, "{message}").is_err() {
             text.push(CUT);

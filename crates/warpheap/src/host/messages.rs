@@ -78,10 +78,10 @@ impl<C: Creation, R: CompatibleWith<C>, A: Alignment> Allocator<C, R, A> {
 
     fn panic_record(&self) -> Option<PanicRecord> {
         let record = self.mailbox(|mailbox| &mailbox.panic).get();
-        // SAFETY: no kernel writes a record once it has said that it is whole.
+        // SAFETY: any bytes are a record. Only its message may be written after it is flagged.
         unsafe {
             let is_written = AtomicU64::from_ptr(&raw mut (*record).is_written);
-            (is_written.load(Ordering::Acquire) != 0).then(|| record.read())
+            (is_written.load(Ordering::Acquire) != 0).then(|| record.read_volatile())
         }
     }
 
@@ -111,7 +111,8 @@ mod tests {
 
     fn told(file: &str, message: impl core::fmt::Display, refused: Option<usize>) -> Error {
         let mut record = PanicRecord::EMPTY;
-        record.write(1 << 32, (file, 12), message);
+        record.write_place(1 << 32, (file, 12));
+        record.write_message(message);
         explain_panic(&record, refused, Error::ContextLost)
     }
 
