@@ -9,7 +9,8 @@ pub enum Error {
     Heap(#[from] warpheap::Error),
 
     /// A call to the GPU's driver failed.
-    #[error("{what}: {reason}")]
+    // cust asks the driver for an error's text, and fails to display it if there is no driver.
+    #[error("{what}: the driver reports {reason:?}")]
     #[non_exhaustive]
     Driver {
         /// What could not be done.
@@ -41,7 +42,9 @@ pub enum Error {
     },
 
     /// No GPU can launch a grid of this shape.
-    #[error("a grid needs at least one block, of 1 to 1,024 threads, but is {0:?}")]
+    #[error(
+        "a grid has 1 to 2^31 - 1 blocks, of 1 to 1,024 threads and at most 64 along z, but this is {0:?}"
+    )]
     BadGrid(Grid),
 
     /// There is no room for a buffer.

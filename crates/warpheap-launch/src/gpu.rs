@@ -3,7 +3,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use bytemuck::{Pod, Zeroable};
-use cust::context::{Context, CurrentContext};
+use cust::context::{Context, CurrentContext, ResourceLimit};
 use cust::device::Device;
 use cust::error::CudaError;
 use cust::function::{Function, FunctionAttribute};
@@ -19,17 +19,19 @@ use crate::{Buffer, Error, Grid, Kernel, Machine};
 
 /// The driver aligns every allocation to this.
 const BUFFER_ALIGN: usize = 256;
+/// `warpheap-build` writes this, and a number of bytes, where the driver cannot size the stack.
+const STACK_MARK: &str = "// warpheap needs a stack of ";
 
 /// A module of kernels and a stream to launch them on, in a device's primary context.
 ///
-/// Use it on the thread that made it, and [`fork`](Self::fork) it for another.
+/// Use it on the thread that made it, and [`fork`](Self::fork) it for another. Its calls make that
+/// context the thread's current one.
 #[derive(Debug)]
 pub struct Gpu {
     prefix: String,
     stream: Stream,
+    // Last, so that the context outlives the stream.
     loaded: Arc<Loaded>,
-    // Last, so that it outlives the others.
-    context: Context,
 }
 
 #[derive(Debug)]
@@ -38,6 +40,15 @@ struct Loaded {
     device: Device,
     /// The handle that the module was last bound to, or zero.
     bound: AtomicU64,
+    // Last, so that it outlives the module.
+    context: Context,
+}
+
+impl Loaded {
+    /// Makes the context this thread's, which another `Gpu` may have changed.
+    fn enter(&self) -> Result<(), CudaError> {
+        CurrentContext::set_current(&self.context)
+    }
 }
 
 fn failed(what: impl Into<String>) -> impl FnOnce(CudaError) -> Error {
@@ -55,14 +66,17 @@ impl Gpu {
         let device = cust::init(cust::CudaFlags::empty())
             .and_then(|()| Device::get_device(ordinal))
             .map_err(failed(format!("GPU {ordinal} could not be opened")))?;
-        let (context, stream) = Self::open(device)?;
+        let context = Context::new(device).map_err(failed("the GPU could not be opened"))?;
         let module =
             Module::from_ptx(ptx, &[]).map_err(failed("the driver rejected the kernels"))?;
-        let loaded = Arc::new(Loaded { module, device, bound: AtomicU64::new(0) });
-        Ok(Self { prefix: String::new(), stream, loaded, context })
+        widen_stack(ptx).map_err(failed("the kernels' stack could not be made"))?;
+        Self::with_new_stream(
+            String::new(),
+            Arc::new(Loaded { module, device, bound: AtomicU64::new(0), context }),
+        )
     }
 
-    /// Launches from now on the kernels that [`entry_points!`](crate::entry_points) lists for `name`.
+    /// Of the kernels in [`entry_points!`](crate::entry_points), launches from now on those of `name`.
     #[must_use]
     pub fn variant(mut self, name: &str) -> Self {
         self.prefix = format!("{name}_");
@@ -71,17 +85,13 @@ impl Gpu {
 
     /// Another stream for the same module and variant, for use on the calling thread.
     pub fn fork(&self) -> Result<Self, Error> {
-        let (context, stream) = Self::open(self.loaded.device)?;
-        Ok(Self { prefix: self.prefix.clone(), stream, loaded: Arc::clone(&self.loaded), context })
+        Self::with_new_stream(self.prefix.clone(), Arc::clone(&self.loaded))
     }
 
-    fn open(device: Device) -> Result<(Context, Stream), Error> {
-        let context = Context::new(device).map_err(failed("the GPU could not be opened"))?;
+    fn with_new_stream(prefix: String, loaded: Arc<Loaded>) -> Result<Self, Error> {
         // Not a non-blocking one, so that buffers' copies and fills stay in order with kernels.
-        let stream = CurrentContext::set_current(&context)
-            .and_then(|()| Stream::new(StreamFlags::DEFAULT, None))
-            .map_err(failed("no stream could be made"))?;
-        Ok((context, stream))
+        let stream = loaded.enter().and_then(|()| Stream::new(StreamFlags::DEFAULT, None));
+        Ok(Self { prefix, stream: stream.map_err(failed("no stream could be made"))?, loaded })
     }
 
     /// Binds the module to a heap, for [`launch`](Machine::launch). [`run`](Machine::run) does so itself.
@@ -96,7 +106,12 @@ impl Gpu {
         let Loaded { module, bound, .. } = &*self.loaded;
         bound.store(0, Ordering::Release);
         // SAFETY: the caller's promise.
-        unsafe { allocator.bind_global(|name, value| module.get_global(name)?.copy_from(&value)) }?;
+        unsafe {
+            allocator.bind_global(|name, value| {
+                self.loaded.enter()?;
+                module.get_global(name)?.copy_from(&value)
+            })
+        }?;
         bound.store(allocator.handle().to_bits(), Ordering::Release);
         Ok(())
     }
@@ -116,6 +131,7 @@ impl Gpu {
     /// # Safety
     ///
     /// As for that.
+    #[doc(hidden)]
     pub unsafe fn launch_with_bits<K: Kernel>(
         &self,
         handle: u64,
@@ -141,15 +157,30 @@ impl Gpu {
 
     fn function<K: Kernel>(&self) -> Result<Function<'_>, Error> {
         let name = [&self.prefix, K::NAME].concat();
-        self.loaded.module.get_function(&name).map_err(|reason| match reason {
-            CudaError::NotFound => Error::NoKernel { name },
-            other => failed(format!("{name} could not be loaded"))(other),
-        })
+        let module = &self.loaded.module;
+        // Those of `kernel!` belong to no variant.
+        module
+            .get_function(&name)
+            .or_else(|error| module.get_function(K::NAME).or(Err(error)))
+            .map_err(|reason| match reason {
+                CudaError::NotFound => Error::NoKernel { name },
+                other => failed(format!("{name} could not be loaded"))(other),
+            })
     }
 
     fn attribute<K: Kernel>(&self, which: FunctionAttribute) -> Result<u32, Error> {
         let value = self.function::<K>()?.get_attribute(which);
         value.map(i32::unsigned_abs).map_err(failed("a kernel could not be queried"))
+    }
+}
+
+fn widen_stack(ptx: &str) -> Result<(), CudaError> {
+    let needed = ptx.lines().find_map(|line| line.strip_prefix(STACK_MARK)?.parse().ok());
+    match needed {
+        Some(bytes) if CurrentContext::get_resource_limit(ResourceLimit::StackSize)? < bytes => {
+            CurrentContext::set_resource_limit(ResourceLimit::StackSize, bytes)
+        }
+        _ => Ok(()),
     }
 }
 
@@ -166,18 +197,20 @@ impl Machine for Gpu {
     type Buffer<T: Zeroable> = GpuBuffer<T>;
 
     fn describe(&self) -> Result<String, Error> {
-        CurrentContext::set_current(&self.context)
-            .and_then(|()| self.loaded.device.name())
-            .map_err(failed("the GPU could not be queried"))
+        self.loaded.device.name().map_err(failed("the GPU could not be queried"))
     }
 
     fn zeroed<T: Zeroable>(&self, length: usize) -> Result<GpuBuffer<T>, Error> {
         let bytes = length.checked_mul(size_of::<T>()).ok_or(CudaError::OutOfMemory);
-        GpuBuffer::new(length, bytes.and_then(DeviceBuffer::zeroed))
+        GpuBuffer::new(&self.loaded, length, || match bytes? {
+            0 => DeviceBuffer::from_slice(&[]),
+            bytes => DeviceBuffer::zeroed(bytes),
+        })
     }
 
     fn upload<T: Pod>(&self, values: &[T]) -> Result<GpuBuffer<T>, Error> {
-        GpuBuffer::new(values.len(), DeviceBuffer::from_slice(bytemuck::cast_slice(values)))
+        let copy = || DeviceBuffer::from_slice(bytemuck::cast_slice(values));
+        GpuBuffer::new(&self.loaded, values.len(), copy)
     }
 
     unsafe fn run<C: Creation, A: Alignment>(
@@ -222,21 +255,30 @@ pub struct GpuBuffer<T> {
     bytes: DeviceBuffer<u8>,
     length: usize,
     items: PhantomData<T>,
+    // Last, so that the context outlives the memory.
+    loaded: Arc<Loaded>,
 }
 
 impl<T> GpuBuffer<T> {
-    fn new(length: usize, bytes: Result<DeviceBuffer<u8>, CudaError>) -> Result<Self, Error> {
+    fn new(
+        loaded: &Arc<Loaded>,
+        length: usize,
+        allocate: impl FnOnce() -> Result<DeviceBuffer<u8>, CudaError>,
+    ) -> Result<Self, Error> {
         const { assert!(align_of::<T>() <= BUFFER_ALIGN, "an item may be aligned to at most 256") };
-        let bytes = bytes.map_err(|reason| match reason {
+        let bytes = loaded.enter().and_then(|()| allocate()).map_err(|reason| match reason {
             CudaError::OutOfMemory => Error::no_room::<T>(length),
             other => failed("no buffer could be made")(other),
         })?;
-        Ok(Self { bytes, length, items: PhantomData })
+        Ok(Self { bytes, length, items: PhantomData, loaded: Arc::clone(loaded) })
     }
 
     /// Sets every byte to zero, after the kernels that were started.
     pub fn clear(&mut self) -> Result<(), Error> {
-        self.bytes.set_8(0).map_err(failed("a buffer could not be cleared"))
+        self.loaded
+            .enter()
+            .and_then(|()| self.bytes.set_8(0))
+            .map_err(failed("a buffer could not be cleared"))
     }
 }
 
@@ -258,7 +300,8 @@ impl<T> Buffer<T> for GpuBuffer<T> {
         T: Pod,
     {
         let mut values = vec![T::zeroed(); self.length];
-        let copied = self.bytes.copy_to(bytemuck::cast_slice_mut::<T, u8>(&mut values));
+        let bytes = bytemuck::cast_slice_mut::<T, u8>(&mut values);
+        let copied = self.loaded.enter().and_then(|()| self.bytes.copy_to(bytes));
         copied.map(|()| values).map_err(failed("a kernel failed, or a buffer could not be read"))
     }
 }

@@ -37,10 +37,10 @@ impl<A> Router<A> {
 
 /// Runs host code inside a kernel on a CPU, with its allocations kept out of the heap.
 ///
-/// `println!` needs this, since a test's captured output outlives the heap. `body` must not free
-/// or grow the kernel's own blocks.
+/// `println!` needs this, since a test's captured output outlives the heap.
 pub fn unrouted<R>(body: impl FnOnce() -> R) -> R {
-    let _restore = Restore(ROUTE.take());
+    let diverted = ROUTE.get().map(|route| Route { takes_new_blocks: false, ..route });
+    let _restore = Restore(ROUTE.replace(diverted));
     body()
 }
 
@@ -51,8 +51,9 @@ pub(crate) fn routed<C: Creation, A: Alignment, R>(
 ) -> R {
     let heap: NonNull<dyn Destination + '_> = NonNull::from_ref(heap);
     // SAFETY: only the lifetime changes, and the route is taken away before the borrow ends.
-    let route = unsafe { mem::transmute::<NonNull<dyn Destination + '_>, Route>(heap) };
-    let _restore = Restore(ROUTE.replace(Some(route)));
+    let heap =
+        unsafe { mem::transmute::<NonNull<dyn Destination + '_>, NonNull<dyn Destination>>(heap) };
+    let _restore = Restore(ROUTE.replace(Some(Route { heap, takes_new_blocks: true })));
     body()
 }
 
@@ -72,7 +73,11 @@ impl<C: Creation, A: Alignment> Destination for Heap<'_, C, A> {
     }
 }
 
-type Route = NonNull<dyn Destination>;
+#[derive(Clone, Copy)]
+struct Route {
+    heap: NonNull<dyn Destination>,
+    takes_new_blocks: bool,
+}
 
 thread_local!(static ROUTE: Cell<Option<Route>> = const { Cell::new(None) });
 static HAS_ALLOCATED: AtomicBool = AtomicBool::new(false);
@@ -96,10 +101,14 @@ impl<A: GlobalAlloc> Router<A> {
         block: Option<*mut u8>,
         call: impl FnOnce(&dyn GlobalAlloc) -> R,
     ) -> R {
-        // SAFETY: `routed` keeps the heap borrowed for as long as the route is set.
-        let heap = ROUTE.get().map(|route| unsafe { route.as_ref() });
-        // A panic's message outlives the kernel.
-        match heap.filter(|heap| block.map_or_else(|| !thread::panicking(), |it| heap.owns(it))) {
+        let heap = ROUTE.get().and_then(|Route { heap, takes_new_blocks }| {
+            // SAFETY: `routed` keeps the heap borrowed for as long as the route is set.
+            let heap = unsafe { heap.as_ref() };
+            // A panic's message outlives the kernel.
+            let takes_it = || takes_new_blocks && !thread::panicking();
+            block.map_or_else(takes_it, |block| heap.owns(block)).then_some(heap)
+        });
+        match heap {
             Some(heap) => unrouted(|| call(heap)),
             None => call(&self.0),
         }

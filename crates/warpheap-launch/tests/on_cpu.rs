@@ -45,7 +45,7 @@ kernel! {
     fn log_once() {
         if thread_index() == 3 {
             let own = black_box(String::from("the kernel's"));
-            unrouted(|| LOG.lock().unwrap().push(format!("{own} text")));
+            unrouted(move || LOG.lock().unwrap().push(format!("{own} text")));
         }
     }
 }
@@ -118,8 +118,10 @@ fn a_grid_or_a_buffer_that_no_gpu_could_have_is_an_error() {
     let grids = [
         Grid::in_blocks_of(0, 9),
         Grid::in_blocks_of(1025, 9),
-        Grid { blocks: 0, ..Grid::of(1) },
-        Grid { blocks: 1, block: [u32::MAX; 3] },
+        Grid::new(0, [1; 3]),
+        Grid::new(1 << 31, [1; 3]),
+        Grid::new(1, [1, 1, 65]),
+        Grid::new(1, [u32::MAX; 3]),
     ];
     for grid in grids {
         assert!(

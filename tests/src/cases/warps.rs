@@ -65,7 +65,7 @@ pub fn lanes_allocate_while_others_wait_at_a_barrier<R: Rig>() {
 pub fn blocks_of_threads_may_have_any_shape<R: Rig>() {
     let heap = Fixture::<R>::new(128 * MIB);
     for block in [[1024, 1, 1], [8, 8, 4], [3, 5, 7]] {
-        let grid = Grid { blocks: 40, block };
+        let grid = Grid::new(40, block);
         let blocks = Blocks::new(&heap.machine, grid.threads() as u64, varied());
         heap.launch(grid, Fill(blocks.wave));
         assert_eq!(heap.check(&blocks), grid.threads() as u64);

@@ -28,7 +28,7 @@ pub fn run(machine: &impl Machine, heap: &Heap, grid: Grid, kernel: impl Kernel)
 fn each_thread_of_any_shape_of_block_has_its_own_index() {
     let (machine, heap) = (machine(), heap(MIB));
     for block in [[1, 1, 1], [1024, 1, 1], [7, 5, 3], [1, 16, 64]] {
-        let grid = Grid { blocks: 9, block };
+        let grid = Grid::new(9, block);
         let mut marks = machine.zeroed::<u32>(grid.threads()).unwrap();
         run(&machine, &heap, grid, mark_own_place(marks.atomics()));
         assert_eq!(marks.download().unwrap(), vec![1; grid.threads()], "{block:?}");
