@@ -46,21 +46,23 @@ fn the_rover_is_put_away_after_all_that_any_seeker_did() {
         let mut heap = Idle::new(1);
         let (geometry, rover_word) = (heap.geometry, heap.geometry.shared_word(Shared::Rover));
         heap.words[geometry.shared_word(Shared::Seekers) as usize] = seekers.len() as u64;
+        let last_cleared = geometry.shared_word(Shared::RunOut);
         heap.words[rover_word as usize] = 1;
+        heap.words[last_cleared as usize] = 1;
         let (memory, last_uses, is_away) =
             (heap.context(), RefCell::new(Vec::new()), Cell::new(false));
         launch(34, seed, &|thread| {
             if seekers.contains(&thread.index()) {
                 last_uses.borrow_mut().push(thread.now());
                 rover::leave(&View::new(thread.on(memory), &geometry), Lanes::from_mask(0b11));
-                // No other thread runs between the store and this look.
-                if memory.load(rover_word, Order::Relaxed) == 0 && !is_away.replace(true) {
+                // No other thread runs between the last store and this look.
+                if memory.load(last_cleared, Order::Relaxed) == 0 && !is_away.replace(true) {
                     let has_seen_all = last_uses.borrow().iter().all(|it| thread.has_seen(*it));
                     assert!(has_seen_all, "with seed {seed}");
                 }
             }
         });
-        assert!(is_away.get());
+        assert!(is_away.get() && memory.load(rover_word, Order::Relaxed) == 0);
     }
 }
 
