@@ -77,7 +77,7 @@ pub fn build_and_check() -> Result<()> {
 /// The functions that a module expects from outside, except those that the driver supplies.
 fn undefined_functions(ptx: &str) -> Vec<&str> {
     let names = ptx.lines().filter(|line| line.starts_with(".extern")).filter_map(function_name);
-    names.filter(|name| !["malloc", "free", "vprintf"].contains(name)).collect()
+    names.filter(|name| !["malloc", "free", "vprintf", "__assertfail"].contains(name)).collect()
 }
 
 /// The function whose declaration or definition starts on a line.
