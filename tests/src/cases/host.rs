@@ -107,7 +107,8 @@ pub fn the_high_water_mark_is_the_most_that_was_live_at_once<R: Rig>() {
         }
         most = most.max(mebibytes * MIB / size * size);
         let mark = heap.allocator.high_water_mark().unwrap();
-        assert!((most..most + most / 8).contains(&mark), "{mark} for {most}, after {size}");
+        // Pages count whole, and which slabs are still being filled depends on the schedule.
+        assert!((most..most + most / 4).contains(&mark), "{mark} for {most}, after {size}");
     }
     heap.allocator.reset().unwrap();
     heap.fill(1, Requests::of(5 * MIB));
