@@ -65,7 +65,8 @@ pub fn build_and_check() -> Result<()> {
         );
         // As a whole program, each kernel would have its own copy of the rare paths compiled. An
         // object has them once, but leaves the search for undefined functions to us.
-        cmd!(sh, "ptxas --gpu-name=sm_75 --compile-only {path} -o {object}").run()?;
+        cmd!(sh, "ptxas --gpu-name=sm_75 --compile-only --maxrregcount=64 {path} -o {object}")
+            .run()?;
         let undefined = undefined_functions(ptx.text());
         ensure!(undefined.is_empty(), "{path} needs functions that no driver has: {undefined:?}");
     }
