@@ -49,7 +49,10 @@ pub fn build_and_check() -> Result<()> {
             ptx.text().contains("atom."),
             "{path} has no atomics, so the allocator is not in it"
         );
-        ensure!(ptx.warnings().is_empty(), "{path}:\n{}", ptx.warnings());
+        // That kernel is there to test a stack that the driver cannot size.
+        let is_meant = |warning: &str| warning.contains("`allocate_beside_a_large_frame` needs");
+        let mut warnings = ptx.warnings().split("warning:").filter(|text| !text.is_empty());
+        ensure!(warnings.all(is_meant), "{path}:\n{}", ptx.warnings());
         let narrow = narrow_atomics(ptx.text());
         ensure!(narrow.is_empty(), "{path} has atomics without a device-wide scope: {narrow:?}");
         ensure!(
