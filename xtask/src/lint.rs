@@ -3,7 +3,7 @@
 use anyhow::Result;
 use xshell::{Shell, cmd};
 
-use crate::{ptx, setup, shell};
+use crate::{bindings, ptx, setup, shell};
 
 const OTHER_HOSTS: [&str; 2] = ["x86_64-pc-windows-msvc", "aarch64-unknown-linux-gnu"];
 
@@ -29,8 +29,8 @@ pub fn run() -> Result<()> {
     cmd!(sh, "cargo clippy --all-targets -- -D warnings").run()?;
     cmd!(sh, "cargo clippy --workspace --all-targets --all-features -- -D warnings").run()?;
     check_other_hosts(&sh)?;
-    for (name, _) in ptx::CRATES {
-        clippy_for_the_gpu(&sh, &format!("kernels/{name}/Cargo.toml"))?;
+    for folder in ptx::CRATES.map(|(folder, _)| folder).into_iter().chain([bindings::QUERIES]) {
+        clippy_for_the_gpu(&sh, &format!("{folder}/Cargo.toml"))?;
     }
     cmd!(sh, "cargo doc --no-deps -p warpheap -p warpheap-cuda -p warpheap-build -p warpheap-launch --all-features")
         .env("RUSTDOCFLAGS", "-D warnings")

@@ -1,6 +1,7 @@
 //! `cargo xtask`: the project's commands, each of which installs what it needs.
 
 mod api;
+mod bindings;
 mod bundle;
 mod gpu;
 mod lint;
@@ -52,6 +53,8 @@ enum Task {
         /// The folder
         dir: PathBuf,
     },
+    /// Generate the part of the C++ headers that comes from Rust
+    Header,
     /// Build the starter and the graph example against an installed warpheap, and run them
     Outside {
         /// Build the GPU versions into this folder instead
@@ -81,6 +84,7 @@ fn main() -> Result<()> {
         Task::Demo { arguments } => run_example("warpheap-graph", &arguments),
         Task::Particles { arguments } => run_example("warpheap-particles", &arguments),
         Task::CInterface { dir } => ptx::write_c_interface(&path::absolute(dir)?),
+        Task::Header => bindings::generate(),
         Task::Outside { keep } => {
             let has_gpu = gpu::is_present();
             setup::gpu_build()?;

@@ -11,7 +11,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Result, ensure};
 
-use crate::{ptx, root, shell};
+use crate::{bindings, ptx, root, shell};
 
 /// Facts that each make sense alone, so that their order means nothing.
 type Listing = BTreeSet<String>;
@@ -40,9 +40,9 @@ pub fn check() -> Result<()> {
 
 fn offered() -> Result<Listings> {
     let mut listings = rust::list()?;
-    let header = shell()?.read_file("kernels/c/include/warpheap.h")?;
+    let header = shell()?.read_file(bindings::LINKED_HEADER)?;
     listings.insert("header.txt".into(), header::list(&header)?);
-    listings.insert("ptx.txt".into(), ptx_exports::list(ptx::compile("c", &[])?.text()));
+    listings.insert("ptx.txt".into(), ptx_exports::list(ptx::compile(bindings::CALLS, &[])?.text()));
     listings.insert("commands.txt".into(), commands::list()?);
     Ok(listings)
 }

@@ -11,22 +11,22 @@ use anyhow::{Result, ensure};
 use warpheap_build::{Kernels, Ptx};
 use xshell::cmd;
 
-use crate::{root, setup, shell};
+use crate::{bindings, root, setup, shell};
 
-/// The folders under `kernels`, each with the features that give it entry points.
+/// Each kernel crate's folder, and the features that give it entry points.
 pub const CRATES: [(&str, &[&str]); 8] = [
-    ("bench", &["built-in"]),
-    ("c", &[]),
-    ("collections", &[]),
-    ("device", &["alloc"]),
-    ("graph", &["scatter", "checked", "driver_malloc"]),
-    ("own-policy", &["bench"]),
-    ("particles", &[]),
-    ("tests", &["every_variant"]),
+    (bindings::CALLS, &["checked"]),
+    ("kernels/bench", &["built-in"]),
+    ("kernels/collections", &[]),
+    ("kernels/device", &["alloc"]),
+    ("kernels/graph", &["scatter", "checked", "driver_malloc"]),
+    ("kernels/own-policy", &["bench"]),
+    ("kernels/particles", &[]),
+    ("kernels/tests", &["every_variant"]),
 ];
 
-pub fn compile(name: &str, features: &[&str]) -> Result<Ptx> {
-    let kernels = Kernels::new(root().join("kernels").join(name));
+pub fn compile(folder: &str, features: &[&str]) -> Result<Ptx> {
+    let kernels = Kernels::new(root().join(folder));
     let kernels = features.iter().copied().fold(kernels, Kernels::feature);
     Ok(kernels.compile(root().join("target/kernels"))?)
 }
@@ -34,14 +34,14 @@ pub fn compile(name: &str, features: &[&str]) -> Result<Ptx> {
 pub fn write_c_interface(folder: &Path) -> Result<()> {
     setup::library_sources()?;
     let sh = shell()?;
-    sh.write_file(folder.join("warpheap.ptx"), compile("c", &[])?.text())?;
-    Ok(sh.copy_file("kernels/c/include/warpheap.h", folder)?)
+    sh.write_file(folder.join("warpheap.ptx"), compile(bindings::CALLS, &[])?.text())?;
+    Ok(sh.copy_file(bindings::LINKED_HEADER, folder.join("warpheap.h"))?)
 }
 
 pub fn build_and_check() -> Result<()> {
     let sh = shell()?;
-    for (name, features) in CRATES {
-        let ptx = compile(name, features)?;
+    for (folder, features) in CRATES {
+        let (ptx, name) = (compile(folder, features)?, folder.rsplit('/').next().unwrap_or(folder));
         let (path, object) = (format!("target/ptx/{name}.ptx"), format!("target/ptx/{name}.cubin"));
         sh.write_file(&path, ptx.text())?;
 

@@ -1,10 +1,13 @@
-//! Sets a heap up from the device, for the C interface.
+//! Sets a heap up and inspects it from the device, for the C interface.
 
-use core::ptr::NonNull;
+use core::alloc::Layout;
+use core::ptr::{self, NonNull};
+use core::sync::atomic::Ordering;
 
-use super::Handle;
-use super::header::Header;
-use crate::policy::{Alignment, Budget, Creation, Pool, REGION_ALIGN};
+use super::header::{Header, HeaderRef};
+use super::{Handle, refusals};
+use crate::platform::{Context, Order, Snapshot};
+use crate::policy::{Alignment, Budget, Creation, Pool, REGION_ALIGN, Sizing, required_bytes};
 
 /// Not part of the public interface.
 #[doc(hidden)]
@@ -55,5 +58,53 @@ impl<C: Creation<Memory = Pool>, A: Alignment> Handle<'_, C, A> {
                 ));
             }
         }
+    }
+
+    /// Whether a heap of any policies was set up here.
+    ///
+    /// # Safety
+    ///
+    /// As for [`heap`](Self::heap).
+    pub unsafe fn is_set_up(self) -> bool {
+        let header = ptr::with_exposed_provenance(self.to_bits() as usize);
+        // SAFETY: the caller's promise.
+        unsafe { HeaderRef::new(header) }.proven_mailbox().is_some()
+    }
+
+    /// Shows `ask` the metadata, the number of refusals and the largest size refused. `None` if
+    /// this handle, or one that a kernel has opened, has other policies than the heap.
+    ///
+    /// # Safety
+    ///
+    /// As for [`heap`](Self::heap), and nothing else is using the heap.
+    pub unsafe fn inspect<T>(
+        self,
+        ask: impl FnOnce(Snapshot<'_>, &C::Geometry, [u64; 2]) -> T,
+    ) -> Option<T> {
+        // SAFETY: the caller's promise. The tally and the mailbox belong to the heap.
+        let (heap, tally, mailbox) = unsafe {
+            let heap = self.heap().ok()?;
+            (heap, heap.cx.words_before(refusals::WORDS), heap.header.mailbox())
+        };
+        // SAFETY: as above.
+        let mismatch = unsafe { &(*mailbox).policy_mismatch }.load(Ordering::Relaxed);
+        let words = ptr::with_exposed_provenance::<u64>(self.to_bits() as usize + REGION_ALIGN);
+        let read = |word| {
+            assert!(word < heap.header.word_count());
+            // SAFETY: in the metadata, which is idle. A plain load is cached, unlike an atomic one.
+            unsafe { words.add(word as usize).read() }
+        };
+        let refusals =
+            [refusals::COUNT, refusals::LARGEST].map(|word| tally.load(word, Order::Relaxed));
+        let metadata = Snapshot::new(&read, heap.header.data_address());
+        (mismatch == 0).then(|| ask(metadata, &heap.geometry(), refusals))
+    }
+
+    /// As `Allocator::required_bytes`.
+    pub fn required_bytes(blocks: impl Iterator<Item = (Layout, u64)> + Clone) -> Option<usize>
+    where
+        C: Sizing,
+    {
+        required_bytes::<C, A>(blocks)
     }
 }

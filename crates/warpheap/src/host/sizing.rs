@@ -3,9 +3,9 @@
 use core::alloc::Layout;
 use core::num::NonZero;
 
-use super::reserve::{ALIGN, CompatibleWith, FreeMemory, Region};
+use super::reserve::{CompatibleWith, FreeMemory, Region};
 use super::{Allocator, Error};
-use crate::policy::{Alignment, Budget, Creation, Pool, Sizing};
+use crate::policy::{Alignment, Creation, Pool, Sizing, required_bytes};
 
 /// How much of a device's free memory to take.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -48,12 +48,7 @@ impl<C: Creation<Memory = Pool>, R: CompatibleWith<C>, A: Alignment> Allocator<C
     where
         C: Sizing,
     {
-        let aligned =
-            |&(layout, count): &(Layout, u64)| Some((crate::policy::aligned::<A>(layout)?, count));
-        let blocks: Option<std::vec::Vec<_>> = blocks.iter().map(aligned).collect();
-        let bytes = blocks
-            .and_then(|blocks| C::required_bytes(Budget::new(0, A::BYTES), blocks.iter().copied()));
-        bytes.map(|bytes| bytes.max(ALIGN) + ALIGN - 1).ok_or(Error::Unservable)
+        required_bytes::<C, A>(blocks.iter().copied()).ok_or(Error::Unservable)
     }
 
     /// Creates a heap in a share of the free memory. If the driver refuses that much, it asks for

@@ -7,7 +7,6 @@ pub struct Snapshot<'a> {
 }
 
 impl<'a> Snapshot<'a> {
-    #[cfg(feature = "std")]
     pub(crate) fn new(read: &'a dyn Fn(u32) -> u64, data_address: usize) -> Self {
         Self { read, first_word: 0, data_address }
     }

@@ -4,7 +4,7 @@ use core::alloc::Layout;
 use core::ops::Range;
 use core::ptr::NonNull;
 
-use super::{Budget, Creation, Pool};
+use super::{Alignment, Budget, Creation, Pool, REGION_ALIGN, aligned};
 use crate::platform::{Context, Snapshot};
 
 /// A policy that can count the blocks it has room for.
@@ -37,6 +37,16 @@ pub trait Sizing: Creation {
         budget: Budget,
         blocks: impl Iterator<Item = (Layout, u64)> + Clone,
     ) -> Option<usize>;
+}
+
+/// [`Sizing::required_bytes`] with a heap's alignment, and for memory at any address.
+pub(crate) fn required_bytes<C: Sizing, A: Alignment>(
+    blocks: impl Iterator<Item = (Layout, u64)> + Clone,
+) -> Option<usize> {
+    blocks.clone().try_for_each(|(layout, _)| aligned::<A>(layout).map(drop))?;
+    let blocks = blocks.filter_map(|(layout, count)| Some((aligned::<A>(layout)?, count)));
+    let bytes = C::required_bytes(Budget::new(0, A::BYTES), blocks)?;
+    Some(bytes.max(REGION_ALIGN) + REGION_ALIGN - 1)
 }
 
 /// A policy that remembers how much of its data area was in use at most.

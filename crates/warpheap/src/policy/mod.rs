@@ -12,6 +12,7 @@ mod plan;
 pub(crate) use alignment::aligned;
 pub use alignment::{Align, Alignment};
 pub use audit::{Audit, Usage, Violation};
+pub(crate) use capabilities::required_bytes;
 pub use capabilities::{
     Available, Contents, Detached, Growth, HighWater, Locate, Restorable, Sizing, Survey,
     UsableSize,

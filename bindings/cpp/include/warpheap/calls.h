@@ -1,7 +1,7 @@
 // warpheap for CUDA C++: malloc and free in kernels, on a heap in memory that you allocated.
 //
-//   nvcc -arch=native -dc warpheap.ptx -o warpheap.o
-//   nvcc -arch=native -rdc=true program.cu warpheap.o
+// Include it through <warpheap.h>, which adds the functions' bodies. `cargo xtask c-interface` writes
+// this file alone under that name, for programs that link the bodies from warpheap.ptx.
 //
 // A heap is named by the address of its memory. Any thread may free a block, in any kernel, once
 // every access to it is ordered before the call. Freed memory serves any size that fits it.
@@ -17,6 +17,7 @@
 // The least memory that a heap can be set up in. One that small refuses every request.
 #define WARPHEAP_MIN_BYTES 512
 
+#ifdef __CUDACC__
 extern "C" {
 
 // Does one thread's share of warpheap_init_kernel.
@@ -50,14 +51,36 @@ __global__ void warpheap_init_kernel(void* memory, size_t bytes) {
   size_t width = blockDim.x;
   warpheap_init_share(memory, bytes, blockIdx.x * width + threadIdx.x, gridDim.x * width);
 }
+#endif  // __CUDACC__
 
 #ifndef __CUDACC_RTC__
 // Checks the arguments, and queues warpheap_init_kernel in a stream.
+//
+// A kernel that recurses or makes virtual calls gets the context's stack limit, which must have room
+// for the heap's calls too. So this raises a lower limit, which waits for running kernels, unless the
+// stream is being captured.
 static inline cudaError_t warpheap_init(void* memory, size_t bytes, cudaStream_t stream = 0) {
   if (memory == nullptr || bytes < WARPHEAP_MIN_BYTES) return cudaErrorInvalidValue;
+#ifdef __CUDACC_DEBUG__
+  const size_t least_stack = 8192;
+#else
+  const size_t least_stack = 3072;
+#endif
+  size_t stack;
+  cudaStreamCaptureStatus capture;
+  if (cudaError_t error = cudaDeviceGetLimit(&stack, cudaLimitStackSize)) return error;
+  if (cudaError_t error = cudaStreamIsCapturing(stream, &capture)) return error;
+  if (stack < least_stack && capture == cudaStreamCaptureStatusNone) {
+    if (cudaError_t error = cudaDeviceSetLimit(cudaLimitStackSize, least_stack)) return error;
+  }
+#ifdef __CUDACC__
   // Unlike <<<>>> and cudaGetLastError, this neither reports nor clears an earlier call's error.
   void* arguments[] = {&memory, &bytes};
   return cudaLaunchKernel(warpheap_init_kernel, 256, 256, arguments, 0, stream);
+#else
+  const size_t width = 256;
+  return warpheap_detail::launch("init", width, memory, bytes, width * width, stream);
+#endif
 }
 #endif
 

@@ -1,0 +1,102 @@
+//! The device functions behind `warpheap/calls.h`, which documents them.
+
+#![no_std]
+#![cfg_attr(target_arch = "nvptx64", feature(stdarch_nvptx))]
+
+use core::alloc::Layout;
+use core::ptr::{self, NonNull};
+
+use warpheap::policy::{Creation, Pool};
+use warpheap::{AllocError, Handle, Heap, Scatter};
+
+/// Not `panic_handler!`, which would add a global to the programs that link this.
+#[cfg(target_arch = "nvptx64")]
+#[panic_handler]
+fn trap(_: &core::panic::PanicInfo<'_>) -> ! {
+    // SAFETY: ends the kernel, and the host sees an error.
+    unsafe { core::arch::nvptx::trap() }
+}
+
+#[inline(always)]
+unsafe fn open<'a, C: Creation<Memory = Pool>>(memory: *mut u8) -> Option<Heap<'a, C>> {
+    // SAFETY: the caller's promise that a heap was set up there.
+    unsafe { Handle::placed_at(NonNull::new(memory)?).heap() }.ok()
+}
+
+#[inline(always)]
+fn or_null(outcome: Option<Result<NonNull<u8>, AllocError>>) -> *mut u8 {
+    outcome.and_then(Result::ok).map_or(ptr::null_mut(), NonNull::as_ptr)
+}
+
+macro_rules! export_calls {
+    ($prefix:literal, $policy:ty) => {
+        const _: () = {
+            #[unsafe(export_name = concat!($prefix, "init_share"))]
+            unsafe extern "C" fn init_share(
+                memory: *mut u8,
+                bytes: usize,
+                worker: usize,
+                workers: usize,
+            ) {
+                if let Some(memory) = NonNull::new(memory) {
+                    // SAFETY: the caller's promise.
+                    unsafe { Handle::<$policy>::place(memory, bytes, worker, workers) };
+                }
+            }
+
+            #[unsafe(export_name = concat!($prefix, "malloc"))]
+            unsafe extern "C" fn malloc(heap: *mut u8, size: usize) -> *mut u8 {
+                // SAFETY: the caller's promise.
+                or_null(unsafe { open::<$policy>(heap) }.map(|heap| heap.malloc(size)))
+            }
+
+            #[unsafe(export_name = concat!($prefix, "calloc"))]
+            unsafe extern "C" fn calloc(heap: *mut u8, count: usize, size: usize) -> *mut u8 {
+                // SAFETY: the caller's promise.
+                or_null(unsafe { open::<$policy>(heap) }.map(|heap| heap.calloc(count, size)))
+            }
+
+            #[unsafe(export_name = concat!($prefix, "aligned_alloc"))]
+            unsafe extern "C" fn aligned_alloc(
+                heap: *mut u8,
+                align: usize,
+                size: usize,
+            ) -> *mut u8 {
+                let Ok(layout) = Layout::from_size_align(size, align) else { return ptr::null_mut() };
+                // SAFETY: the caller's promise.
+                or_null(unsafe { open::<$policy>(heap) }.map(|heap| heap.allocate(layout)))
+            }
+
+            #[unsafe(export_name = concat!($prefix, "realloc"))]
+            unsafe extern "C" fn realloc(heap: *mut u8, block: *mut u8, size: usize) -> *mut u8 {
+                // SAFETY: the caller's promise.
+                unsafe {
+                    let Some(block) = NonNull::new(block) else { return malloc(heap, size) };
+                    or_null(open::<$policy>(heap).map(|heap| heap.realloc(block, size)))
+                }
+            }
+
+            #[unsafe(export_name = concat!($prefix, "usable_size"))]
+            unsafe extern "C" fn usable_size(heap: *mut u8, block: *mut u8) -> usize {
+                // SAFETY: the caller's promise.
+                unsafe {
+                    open::<$policy>(heap).zip(NonNull::new(block)).map_or(0, |(heap, block)| heap.usable_size(block))
+                }
+            }
+
+            #[unsafe(export_name = concat!($prefix, "free"))]
+            unsafe extern "C" fn free(heap: *mut u8, block: *mut u8) {
+                // SAFETY: the caller's promise.
+                unsafe {
+                    if let Some((heap, block)) = open::<$policy>(heap).zip(NonNull::new(block)) {
+                        heap.free(block);
+                    }
+                }
+            }
+        };
+    };
+}
+
+export_calls!("warpheap_", Scatter);
+#[cfg(feature = "checked")]
+export_calls!("warpheap_checked_", warpheap::Checked<Scatter>);

@@ -1,0 +1,96 @@
+//! Writes a module's functions as CUDA C++, each with its whole body in one `asm` statement.
+//!
+//! The compilers drop `asm` outside functions, so every PTX function needs a C++ one around it. A
+//! helper keeps its name and its parameters, and bodies call it by that name. An exported function is
+//! inlined, so its parameters and its result become operands.
+
+use std::fmt::Write;
+
+use anyhow::{Result, ensure};
+use regex::Captures;
+
+use super::module::{Function, Module, Value, regex};
+
+pub fn write(module: &Module) -> Result<String> {
+    let is_used = |name| module.functions.values().any(|it| it.uses.contains(name));
+    let helpers = module.functions.iter().filter(|(name, it)| !it.is_exported || is_used(*name));
+    let mut text = String::new();
+    for (name, function) in helpers.clone() {
+        // Nothing calls those of `use_standard_calls!`, and ptxas must still see them.
+        let kept = if is_used(name) { "" } else { "WARPHEAP_KEPT " };
+        writeln!(text, "WARPHEAP_HELPER {kept}{};", heading(&helper_name(module, name), function))?;
+    }
+    for (name, function) in helpers {
+        let own = |name: &str| format!("[{name}_param_");
+        let body = body(module, function).replace(&own(name), &own(&helper_name(module, name)));
+        writeln!(text, "\nWARPHEAP_HELPER {} {{", heading(&helper_name(module, name), function))?;
+        text += &statement(module, function, &body, "");
+        text += if function.result.is_some() { "  return hidden_one();\n}\n" } else { "}\n" };
+    }
+    for (name, function) in module.functions.iter().filter(|(_, it)| it.is_exported) {
+        text += &exported(module, name, function)?;
+    }
+    Ok(text)
+}
+
+/// The header gives an exported function's own name to its C declaration.
+fn helper_name(module: &Module, name: &str) -> String {
+    format!("{name}{}", if module.functions[name].is_exported { "_again" } else { "" })
+}
+
+fn exported(module: &Module, name: &str, function: &Function) -> Result<String> {
+    let first = usize::from(function.result.is_some());
+    let load = regex(r"ld\.param\.b64 (\w+),\[\w+_param_(\d)\]");
+    let store = regex(r"st\.param\.b64 \[func_retval0\],(\w+)");
+    let body = body(module, function);
+    let body = load.replace_all(&body, |found: &Captures| {
+        format!("mov.b64 {},%{}", &found[1], first + usize::from(found[2].as_bytes()[0] - b'0'))
+    });
+    let body = store.replace_all(&body, "mov.b64 %0,$1").replace("ret;", "bra done;") + "done:\n";
+    ensure!(
+        !body.contains("_param_") && !body.contains("func_retval"),
+        "{name} has a parameter or result that is not one word"
+    );
+    let [before, output, after] = match function.result {
+        Some(_) => ["  u64 result;\n", r#""=l"(result)"#, "  return result;\n"],
+        None => [""; 3],
+    };
+    let heading = heading(&name.replacen("warpheap_", "rust_", 1), function);
+    let statement = statement(module, function, &body, output);
+    Ok(format!("\n__device__ __forceinline__ {heading} {{\n{before}{statement}{after}}}\n"))
+}
+
+fn heading(name: &str, function: &Function) -> String {
+    let parameter = |(at, value): (usize, &Value)| format!("{} a{at}", type_of(*value));
+    let parameters: Vec<_> = function.parameters.iter().enumerate().map(parameter).collect();
+    let result = function.result.map_or("void", type_of);
+    format!("{result} {name}({})", parameters.join(", "))
+}
+
+fn type_of(value: Value) -> &'static str {
+    if value == Value::Bits(32) { "u32" } else { "u64" }
+}
+
+fn statement(module: &Module, function: &Function, body: &str, output: &str) -> String {
+    let names: Vec<_> = function.uses.iter().map(|name| helper_name(module, name)).collect();
+    let needs: String = names.iter().map(|name| format!("  WARPHEAP_NEEDS({name});\n")).collect();
+    // Also those of a helper, or the compiler would drop them as unused.
+    let input = |(at, value): (usize, &Value)| {
+        format!(r#""{}"(a{at})"#, if *value == Value::Bits(32) { 'r' } else { 'l' })
+    };
+    let inputs = function.parameters.iter().enumerate().map(input).collect::<Vec<_>>().join(", ");
+    format!("{needs}  asm volatile(R\"({{\n{body}}})\" : {output} : {inputs} : \"memory\");\n")
+}
+
+fn body(module: &Module, function: &Function) -> String {
+    // Without their `%`, the registers cannot hide the compiler's own, which are the operands.
+    let register = regex(r"%((?:rd|rs|r|p|fd|f)[\d<]|SPL?\b)");
+    let body = register.replace_all(&function.body, "$1").replace('%', "%%");
+    let callee = regex(r"(call(?:\.uni)? (?:\(\w+\),)?)(\w+)");
+    let body = callee.replace_all(&body, |found: &Captures| {
+        format!("{}{}", &found[1], helper_name(module, &found[2]))
+    });
+    let constants = module.constants.iter().filter(|(name, _)| body.contains(&format!("{name};")));
+    let constants: String = constants.map(|(_, declaration)| format!("{declaration}\n")).collect();
+    constants + &body.replace("$L__BB", "L").replace("$L_", "L").replace("__local_depot", "depot")
+}

@@ -1,0 +1,113 @@
+//! Reads the PTX that rustc writes into functions and constants, with short and stable names.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use anyhow::{Result, bail};
+use regex::{Captures, Regex};
+
+use super::aggregates;
+
+pub struct Module {
+    pub functions: BTreeMap<String, Function>,
+    /// The declaration of each.
+    pub constants: BTreeMap<String, String>,
+}
+
+pub struct Function {
+    pub is_exported: bool,
+    pub result: Option<Value>,
+    pub parameters: Vec<Value>,
+    /// Without comments, indentation or the outer braces.
+    pub body: String,
+    /// The functions that it calls, or takes the address of.
+    pub uses: BTreeSet<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Value {
+    Bits(u32),
+    Bytes(usize),
+}
+
+pub fn regex(pattern: &str) -> Regex {
+    Regex::new(pattern).expect("the patterns are this program's own")
+}
+
+impl Module {
+    pub fn read(ptx: &str) -> Result<Self> {
+        let ptx = &with_short_names(ptx);
+        let definition = regex(
+            r"(?ms)^(\.visible )?\.func +(?:\(([^)]*)\) )?(\w+)\(([^)]*)\)\n(?:\.noreturn\n)?\{\n(.*?)\n\}$",
+        );
+        let (name, mut functions) = (regex(r"\bwarpheap_\w+"), BTreeMap::new());
+        for found in definition.captures_iter(ptx) {
+            let parameters = found[4].split(',').filter(|text| !text.trim().is_empty());
+            let body = tidy(&found[5]);
+            let mut function = Function {
+                is_exported: found.get(1).is_some(),
+                result: found.get(2).map(|text| Value::read(text.as_str())).transpose()?,
+                parameters: parameters.map(Value::read).collect::<Result<_>>()?,
+                uses: name.find_iter(&body).map(|name| name.as_str().to_owned()).collect(),
+                body,
+            };
+            aggregates::remove(&found[3], &mut function)?;
+            functions.insert(found[3].to_owned(), function);
+        }
+        let defined: Vec<_> = functions.keys().cloned().collect();
+        for function in functions.values_mut() {
+            function.uses.retain(|name| defined.contains(name));
+        }
+        let constant = regex(r"(?m)^\.global .*? (\w+)\[.*$");
+        let constants = constant.captures_iter(ptx).map(|found| (found[1].into(), found[0].into()));
+        Ok(Self { functions, constants: constants.collect() })
+    }
+}
+
+impl Value {
+    fn read(declaration: &str) -> Result<Self> {
+        match declaration.split_whitespace().nth(1) {
+            Some(".b32") => Ok(Self::Bits(32)),
+            Some(".b64") => Ok(Self::Bits(64)),
+            Some(".align") => Ok(Self::Bytes(declaration.rsplit(['[', ']']).nth(1).unwrap_or_default().parse()?)),
+            _ => bail!("an unknown kind of parameter: {declaration}"),
+        }
+    }
+}
+
+/// Rust's symbols hold hashes, which would change every line that has one with every build.
+pub fn with_short_names(ptx: &str) -> String {
+    let symbol = regex(r"\b((?:_R|anon_\$_)[\w$]+?)(_param_\d+)?\b([^\w$])");
+    let (mut given, mut uses) = (BTreeMap::new(), BTreeMap::new());
+    let renamed = symbol.replace_all(ptx, |found: &Captures| {
+        let name = given.entry(found[1].to_owned()).or_insert_with(|| {
+            let stem = stem(&found[1]);
+            let number = uses.entry(stem.clone()).and_modify(|count| *count += 1).or_insert(0);
+            format!("warpheap_{stem}_{number}")
+        });
+        format!("{name}{}{}", found.get(2).map_or("", |it| it.as_str()), &found[3])
+    });
+    let unnumbered = regex(r"(\$L__BB)\d+_|(__local_depot)\d+");
+    unnumbered.replace_all(&renamed, "$1$2").into_owned()
+}
+
+/// The last part of a function's path.
+fn stem(symbol: &str) -> String {
+    let Ok(name) = rustc_demangle::try_demangle(symbol.split("_$_").next().unwrap_or(symbol)) else {
+        return "constant".into();
+    };
+    let mut depth = 0;
+    let outside_brackets = |letter: &char| {
+        depth += i32::from(*letter == '<') - i32::from(*letter == '>');
+        depth == 0
+    };
+    let path: String = format!("{name:#}").replace("->", "").chars().filter(outside_brackets).collect();
+    let is_plain = |part: &&str| part.starts_with(|letter: char| letter.is_ascii_lowercase());
+    path.rsplit("::").find(is_plain).unwrap_or("function").into()
+}
+
+/// One statement or label a line, with single spaces.
+pub fn tidy(code: &str) -> String {
+    let lines = code.lines().map(|line| line.split("//").next().unwrap_or_default());
+    let lines = lines.map(|line| line.split_whitespace().collect::<Vec<_>>().join(" "));
+    lines.filter(|line| !line.is_empty()).map(|line| line.replace(", ", ",") + "\n").collect()
+}
