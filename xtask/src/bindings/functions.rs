@@ -9,12 +9,15 @@ use std::fmt::Write;
 use anyhow::{Result, ensure};
 use regex::Captures;
 
-use super::module::{Function, Module, Value, regex};
+use super::module::{Constant, Function, Module, Value, regex};
 
 pub fn write(module: &Module) -> Result<String> {
     let is_used = |name| module.functions.values().any(|it| it.uses.contains(name));
     let helpers = module.functions.iter().filter(|(name, it)| !it.is_exported || is_used(*name));
     let mut text = String::new();
+    for (name, Constant { alignment, bytes }) in &module.constants {
+        writeln!(text, "alignas({alignment}) static __device__ const unsigned char {name}{bytes}")?;
+    }
     for (name, function) in helpers.clone() {
         // Nothing calls those of `use_standard_calls!`, and ptxas must still see them.
         let kept = if is_used(name) { "" } else { "WARPHEAP_KEPT " };
@@ -72,13 +75,29 @@ fn type_of(value: Value) -> &'static str {
 }
 
 fn statement(module: &Module, function: &Function, body: &str, output: &str) -> String {
-    let names: Vec<_> = function.uses.iter().map(|name| helper_name(module, name)).collect();
-    let needs: String = names.iter().map(|name| format!("  WARPHEAP_NEEDS({name});\n")).collect();
+    let need = |name: &String| {
+        let callee = &module.functions[name];
+        let argument = |value: &Value| format!("{}(hidden_one())", type_of(*value));
+        let arguments: Vec<_> = callee.parameters.iter().map(argument).collect();
+        let call = format!("{}({})", helper_name(module, name), arguments.join(", "));
+        let call = if callee.result.is_some() { format!("use({call})") } else { call };
+        format!("  WARPHEAP_NEEDS({call});\n")
+    };
+    let needs: String = function.uses.iter().map(need).collect();
     // Also those of a helper, or the compiler would drop them as unused.
     let input = |(at, value): (usize, &Value)| {
         format!(r#""{}"(a{at})"#, if *value == Value::Bits(32) { 'r' } else { 'l' })
     };
-    let inputs = function.parameters.iter().enumerate().map(input).collect::<Vec<_>>().join(", ");
+    let mut inputs: Vec<_> = function.parameters.iter().enumerate().map(input).collect();
+    let mut body = body.to_owned();
+    for name in module.constants.keys() {
+        if body.contains(&format!(",{name};")) {
+            let operand = usize::from(!output.is_empty()) + inputs.len();
+            body = body.replace(&format!(",{name};"), &format!(",%{operand};"));
+            inputs.push(format!(r#""l"(__cvta_generic_to_global({name}))"#));
+        }
+    }
+    let inputs = inputs.join(", ");
     format!("{needs}  asm volatile(R\"({{\n{body}}})\" : {output} : {inputs} : \"memory\");\n")
 }
 
@@ -90,7 +109,5 @@ fn body(module: &Module, function: &Function) -> String {
     let body = callee.replace_all(&body, |found: &Captures| {
         format!("{}{}", &found[1], helper_name(module, &found[2]))
     });
-    let constants = module.constants.iter().filter(|(name, _)| body.contains(&format!("{name};")));
-    let constants: String = constants.map(|(_, declaration)| format!("{declaration}\n")).collect();
-    constants + &body.replace("$L__BB", "L").replace("$L_", "L").replace("__local_depot", "depot")
+    body.replace("$L__BB", "L").replace("$L_", "L").replace("__local_depot", "depot")
 }

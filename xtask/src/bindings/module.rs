@@ -9,8 +9,13 @@ use super::aggregates;
 
 pub struct Module {
     pub functions: BTreeMap<String, Function>,
-    /// The declaration of each.
-    pub constants: BTreeMap<String, String>,
+    pub constants: BTreeMap<String, Constant>,
+}
+
+pub struct Constant {
+    pub alignment: String,
+    /// The part of its declaration after the name, which C++ writes in the same way.
+    pub bytes: String,
 }
 
 pub struct Function {
@@ -54,11 +59,14 @@ impl Module {
             functions.insert(found[3].to_owned(), function);
         }
         let defined: Vec<_> = functions.keys().cloned().collect();
-        for function in functions.values_mut() {
-            function.uses.retain(|name| defined.contains(name));
+        for (own, function) in &mut functions {
+            // A call of itself would look like recursion, of which nvlink warns.
+            function.uses.retain(|name| name != own && defined.contains(name));
         }
-        let constant = regex(r"(?m)^\.global .*? (\w+)\[.*$");
-        let constants = constant.captures_iter(ptx).map(|found| (found[1].into(), found[0].into()));
+        let constant = regex(r"(?m)^\.global \.align (\d+) \.b8 (\w+)(\[.*)$");
+        let constants = constant.captures_iter(ptx).map(|found| {
+            (found[2].into(), Constant { alignment: found[1].into(), bytes: found[3].into() })
+        });
         Ok(Self { functions, constants: constants.collect() })
     }
 }

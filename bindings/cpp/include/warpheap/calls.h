@@ -61,11 +61,7 @@ __global__ void warpheap_init_kernel(void* memory, size_t bytes) {
 // stream is being captured.
 static inline cudaError_t warpheap_init(void* memory, size_t bytes, cudaStream_t stream = 0) {
   if (memory == nullptr || bytes < WARPHEAP_MIN_BYTES) return cudaErrorInvalidValue;
-#ifdef __CUDACC_DEBUG__
-  const size_t least_stack = 8192;
-#else
   const size_t least_stack = 3072;
-#endif
   size_t stack;
   cudaStreamCaptureStatus capture;
   if (cudaError_t error = cudaDeviceGetLimit(&stack, cudaLimitStackSize)) return error;

@@ -8,18 +8,28 @@
 #error "warpheap needs a GPU of sm_70 or later"
 #endif
 
+// With -rdc or -G a function is compiled without its kernel, which must still fit 1,024 threads a block.
+#if defined(__CUDA_ARCH__) && defined(__local_maxnreg__) && \
+    (defined(__CUDACC_RDC__) || defined(__CUDACC_DEBUG__))
+#define WARPHEAP_NOT_INLINED __noinline__ __local_maxnreg__(64)
+#elif defined(__CUDA_ARCH__)
+#define WARPHEAP_NOT_INLINED __noinline__
+#else
+#define WARPHEAP_NOT_INLINED
+#endif
+
 // Other bodies call it by name, from inside their asm statements.
+#define WARPHEAP_HELPER extern "C" inline __device__ WARPHEAP_NOT_INLINED
+
 #ifdef __CUDA_ARCH__
-#define WARPHEAP_HELPER extern "C" inline __device__ __noinline__
 #define WARPHEAP_KEPT __attribute__((used))
 #else
-#define WARPHEAP_HELPER extern "C" inline __device__
 #define WARPHEAP_KEPT
 #endif
 
 // The compiler cannot see such a call, so this shows it one, which ptxas then finds to be dead.
-#define WARPHEAP_NEEDS(helper) \
-  if (hidden_one() == 0) call_with_anything(helper)
+#define WARPHEAP_NEEDS(call) \
+  if (hidden_one() == 0) call
 
 namespace warpheap_detail {
 
@@ -33,15 +43,7 @@ __device__ __forceinline__ u64 hidden_one() {
   return one;
 }
 
-template <class... Parameters>
-__device__ __forceinline__ void call_with_anything(void (*helper)(Parameters...)) {
-  helper(Parameters(hidden_one())...);
-}
-
-template <class Result, class... Parameters>
-__device__ __forceinline__ void call_with_anything(Result (*helper)(Parameters...)) {
-  asm volatile("" : : "l"(u64(helper(Parameters(hidden_one())...))));
-}
+__device__ __forceinline__ void use(u64 result) { asm volatile("" : : "l"(result)); }
 
 }  // namespace warpheap_detail
 

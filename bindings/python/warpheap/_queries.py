@@ -1,0 +1,107 @@
+"""Runs the kernels that set a heap up and inspect it. `warpheap/host.h` does the same for C++."""
+
+import functools
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from ._headers import query_module
+
+# A kernel that recurses or calls through a pointer gets the context's stack limit.
+_LEAST_STACK = 3072
+_INIT_WIDTH = 256
+
+
+class Error(Exception):
+    """A question about a heap has no answer."""
+
+
+class NotSetUpError(Error):
+    """The memory holds no heap."""
+
+
+class MismatchError(Error):
+    """The heap and a kernel that used it were not built alike."""
+
+
+class UnservableError(Error):
+    """No heap can hold the blocks."""
+
+
+class NotCheckedError(Error):
+    """The question is for a checked heap."""
+
+
+_FAILURES = {
+    1: (NotSetUpError, "the heap's own data has been overwritten; `reset` sets it up again"),
+    2: (MismatchError, "a kernel has another version of warpheap, or another `checked` setting"),
+    3: (UnservableError, "no heap can hold these blocks"),
+    4: (NotCheckedError, "only a heap made with `checked=True` has a report"),
+}
+
+
+@dataclass(frozen=True)
+class Usage:
+    """How a heap is used. Sizes are in bytes, and counts run from its last reset."""
+
+    capacity: int
+    """What the heap can hand out. The rest of its memory is metadata."""
+    live_blocks: int
+    live_bytes: int
+    """With each size rounded up as the heap rounds it. A checked heap does not round."""
+    high_water_mark: int
+    """The most that was in use at once, in whole pages."""
+    largest_free_run: int
+    refusals: int
+    """Calls that returned null for want of room."""
+    largest_refused: int
+
+
+@dataclass(frozen=True)
+class Report:
+    """What a checked heap has found."""
+
+    faults: int
+    live_blocks: int
+    text: str
+    """A line for each of the first faults and live blocks."""
+
+
+def init(address: int, size: int, *, checked: bool) -> None:
+    """Queues the kernel that makes an empty heap, in the current stream."""
+    import cupy
+
+    runtime = cupy.cuda.runtime
+    if runtime.deviceGetLimit(runtime.cudaLimitStackSize) < _LEAST_STACK:
+        runtime.deviceSetLimit(runtime.cudaLimitStackSize, _LEAST_STACK)
+    _launch("init", _INIT_WIDTH, [address, checked, size, _INIT_WIDTH**2])
+
+
+def ask(question: str, address: int, words: Sequence[int], *, checked: bool) -> Any:
+    """Returns the array of words that a kernel makes of `words`, in the current stream."""
+    import cupy
+
+    buffer = cupy.array([0, *words], dtype=cupy.uint64)
+    _launch(question, 1, [address, checked, buffer.data.ptr, buffer.size])
+    answer = buffer.get()
+    if answer[0] != 0:
+        kind, message = _FAILURES[int(answer[0])]
+        raise kind(message)
+    return answer[1:]
+
+
+def _launch(name: str, width: int, arguments: Sequence[int]) -> None:
+    import cupy
+
+    kernel = _module(cupy.cuda.Device().id).get_function(name)
+    kernel((width,), (width,), tuple(map(cupy.uint64, arguments)))
+
+
+@functools.cache
+def _module(device: int) -> Any:
+    import cupy
+
+    with cupy.cuda.Device(device):
+        module = cupy.cuda.Module()
+        module.load(query_module().encode())
+    return module
