@@ -14,26 +14,34 @@
 
 #include "../warpheap.h"
 
-namespace warpheap {
+namespace warpheap_detail {
 
-class CreationPolicy {
+// mallocMC keeps one of these on the device, as the base of its own allocator.
+template <class Alignment>
+class AlignedPolicy {
  public:
+  template <class Other>
+  using AlignmentAwarePolicy = AlignedPolicy<Other>;
+
   static constexpr bool providesAvailableSlots = true;
 
-  // The part that lives on the device, as the base of mallocMC's own allocator.
-  template <class Alignment>
-  struct AlignmentAwarePolicy {
+    // alpaka compiles these two for the host as well, where nothing calls them.
     template <class Acc>
-    ALPAKA_FN_ACC void* create(const Acc&, size_t bytes) const {
+    ALPAKA_FN_ACC void* create(const Acc&, [[maybe_unused]] size_t bytes) const {
+      void* block = nullptr;
+#ifdef __CUDA_ARCH__
       // The policies tell their alignment only by how they pad a size.
       const size_t alignment = Alignment::applyPadding(1);
-      return alignment <= 16 ? warpheap_malloc(heap, bytes)
-                             : warpheap_aligned_alloc(heap, alignment, bytes);
+      block = alignment <= 16 ? warpheap_malloc(heap_, bytes) : warpheap_aligned_alloc(heap_, alignment, bytes);
+#endif
+      return block;
     }
 
     template <class Acc>
-    ALPAKA_FN_ACC void destroy(const Acc&, void* block) const {
-      warpheap_free(heap, block);
+    ALPAKA_FN_ACC void destroy(const Acc&, [[maybe_unused]] void* block) const {
+#ifdef __CUDA_ARCH__
+      warpheap_free(heap_, block);
+#endif
     }
 
     // Only the host can count. Zero is mallocMC's answer for a policy that cannot.
@@ -42,9 +50,6 @@ class CreationPolicy {
       return 0;
     }
 
-    void* heap;
-  };
-
   ALPAKA_FN_ACC static bool isOOM(void* block, size_t bytes) { return bytes != 0 && block == nullptr; }
 
   template <class Acc, class Device, class Queue, class DeviceAllocator>
@@ -52,7 +57,7 @@ class CreationPolicy {
     if (pool == nullptr) throw std::invalid_argument("warpheap needs a reserve policy that gives it memory");
     const cudaStream_t stream = enter(device, queue);
     check(warpheap_init(pool, bytes, stream));
-    check(cudaMemcpyAsync(&allocator->heap, &pool, sizeof pool, cudaMemcpyHostToDevice, stream));
+    check(cudaMemcpyAsync(&allocator->heap_, &pool, sizeof pool, cudaMemcpyHostToDevice, stream));
     check(cudaStreamSynchronize(stream));
   }
 
@@ -62,7 +67,7 @@ class CreationPolicy {
     const cudaStream_t stream = enter(device, queue);
     void* heap;
     uint64_t count;
-    check(cudaMemcpyAsync(&heap, &allocator->heap, sizeof heap, cudaMemcpyDeviceToHost, stream));
+    check(cudaMemcpyAsync(&heap, &allocator->heap_, sizeof heap, cudaMemcpyDeviceToHost, stream));
     check(cudaStreamSynchronize(stream));
     if (warpheap_status status = warpheap_get_available(heap, bytes, &count, stream)) {
       throw std::runtime_error(std::string("warpheap: ") + warpheap_describe(status));
@@ -82,6 +87,14 @@ class CreationPolicy {
   static void check(cudaError_t error) {
     if (error != cudaSuccess) throw std::runtime_error(std::string("warpheap: ") + cudaGetErrorString(error));
   }
+
+  void* heap_;
 };
+
+}  // namespace warpheap_detail
+
+namespace warpheap {
+
+using CreationPolicy = warpheap_detail::AlignedPolicy<void>;
 
 }  // namespace warpheap

@@ -61,8 +61,13 @@ inline __device__ WARPHEAP_NOT_INLINED void give_back(void* block) {
 // function named malloc or free, and ours would overwrite them.
 #define WARPHEAP_REPLACES __host__ __device__ __forceinline__
 
-extern "C" WARPHEAP_REPLACES void* malloc(size_t size) noexcept { return warpheap_detail::take(size); }
-extern "C" WARPHEAP_REPLACES void free(void* block) noexcept { warpheap_detail::give_back(block); }
+// nvcc and NVRTC disagree on which may throw, so those repeat what was declared.
+extern "C" WARPHEAP_REPLACES void* malloc(size_t size) noexcept(noexcept(malloc(size))) {
+  return warpheap_detail::take(size);
+}
+extern "C" WARPHEAP_REPLACES void free(void* block) noexcept(noexcept(free(block))) {
+  warpheap_detail::give_back(block);
+}
 
 // The built-in operators do not go through those two. They are inline since every file has them.
 #pragma nv_diagnostic push
@@ -75,10 +80,10 @@ WARPHEAP_REPLACES void operator delete(void* block, size_t) noexcept { free(bloc
 WARPHEAP_REPLACES void operator delete[](void* block, size_t) noexcept { free(block); }
 
 #ifdef __cpp_aligned_new
-WARPHEAP_REPLACES void* operator new(size_t size, std::align_val_t alignment) {
+WARPHEAP_REPLACES void* operator new(size_t size, std::align_val_t alignment) noexcept(noexcept(operator new(size, alignment))) {
   return warpheap_detail::take_aligned(size, size_t(alignment));
 }
-WARPHEAP_REPLACES void* operator new[](size_t size, std::align_val_t alignment) {
+WARPHEAP_REPLACES void* operator new[](size_t size, std::align_val_t alignment) noexcept(noexcept(operator new[](size, alignment))) {
   return warpheap_detail::take_aligned(size, size_t(alignment));
 }
 WARPHEAP_REPLACES void operator delete(void* block, std::align_val_t) noexcept { free(block); }
