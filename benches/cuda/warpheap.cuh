@@ -1,4 +1,4 @@
-// Adapter for warpheap's C interface. Link with warpheap.ptx, as warpheap.h describes.
+// Adapter for warpheap's C interface. Compile with -I bindings/cpp/include.
 #pragma once
 #include <warpheap.h>
 

@@ -48,6 +48,9 @@ pub fn pack(folder: &Path) -> Result<()> {
     let sources = folder.join("c");
     ptx::write_c_interface(&sources)?;
     SOURCES.iter().try_for_each(|source| sh.copy_file(source, &sources))?;
+    cmd!(sh, "cp -r bindings examples/cuda-cpp {folder}").run()?;
+    // As the wheel has them.
+    cmd!(sh, "cp -r bindings/cpp/include {folder}/bindings/python/warpheap").run()?;
     let script = folder.join("run");
     sh.write_file(&script, include_str!("run.sh"))?;
     fs::set_permissions(&script, Permissions::from_mode(0o755))?;

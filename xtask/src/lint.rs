@@ -11,11 +11,21 @@ pub fn run() -> Result<()> {
     setup::program("shellcheck", &["shellcheck"], "ShellCheck")?;
     setup::program("ruff", &["--no-deps", "ruff"], "Ruff")?;
     setup::program("mypy", &["mypy"], "mypy")?;
+    setup::program("clang-format", &["clang-format=22"], "clang-format 22")?;
     let sh = shell()?;
     cmd!(sh, "shellcheck .ci/run xtask/src/run.sh").run()?;
-    cmd!(sh, "ruff check --no-cache examples/cupy").run()?;
-    cmd!(sh, "mypy --strict --ignore-missing-imports --cache-dir=target/mypy examples/cupy")
-        .run()?;
+    cmd!(sh, "ruff check --no-cache examples/cupy bindings/python").run()?;
+    cmd!(sh, "ruff format --no-cache --check bindings/python").run()?;
+    let typed = ["examples/cupy", "bindings/python/warpheap"];
+    cmd!(sh, "mypy --strict --ignore-missing-imports --cache-dir=target/mypy {typed...}").run()?;
+    let folders = ["include", "include/warpheap", "tests"].map(|it| format!("bindings/cpp/{it}"));
+    for folder in folders {
+        let mut files = sh.read_dir(folder)?;
+        files.retain(|file| {
+            file.is_file() && !file.ends_with("generated.h") && !file.ends_with("CMakeLists.txt")
+        });
+        cmd!(sh, "clang-format --dry-run --Werror {files...}").run()?;
+    }
 
     cmd!(sh, "cargo fmt --all --check").run()?;
     let beyond_the_workspace = [

@@ -84,7 +84,7 @@ fn main() -> Result<()> {
         Task::Demo { arguments } => run_example("warpheap-graph", &arguments),
         Task::Particles { arguments } => run_example("warpheap-particles", &arguments),
         Task::CInterface { dir } => ptx::write_c_interface(&path::absolute(dir)?),
-        Task::Header => bindings::generate(),
+        Task::Header => bindings::header::generate(),
         Task::Outside { keep } => {
             let has_gpu = gpu::is_present();
             setup::gpu_build()?;

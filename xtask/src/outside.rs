@@ -15,7 +15,7 @@ pub fn check(has_gpu: bool, keep: Option<&Path>) -> Result<()> {
     let sh = shell()?;
     let scratch = sh.create_temp_dir()?;
     let (scratch, programs) = (scratch.path(), root().join("target/outside/debug"));
-    let sources = [("packages", from_packages(&sh, scratch)?), ("git", from_git(&sh, scratch)?)];
+    let sources = [("packages", from_packages(&sh, scratch)?), ("git", from_git(scratch)?)];
     keep.map(|folder| sh.create_dir(folder)).transpose()?;
     sh.set_var("CARGO_TARGET_DIR", root().join("target/outside"));
     sh.set_var("CARGO_PROFILE_DEV_DEBUG", "false");
@@ -67,19 +67,24 @@ fn from_packages(sh: &Shell, scratch: &Path) -> Result<String> {
     CRATES.into_iter().map(unpack).collect()
 }
 
-/// Commits the checkout as it is to a new repository, and returns a manifest's patches to that.
-fn from_git(sh: &Shell, scratch: &Path) -> Result<String> {
-    let repository = scratch.join("repository");
-    cmd!(sh, "git init --quiet {repository}").quiet().run()?;
+/// A manifest's patches to a [`snapshot`].
+fn from_git(scratch: &Path) -> Result<String> {
+    let url = snapshot(scratch)?;
+    Ok(CRATES.map(|name| format!("{name} = {{ git = {url:?} }}\n")).concat())
+}
+
+/// Commits what users depend on, as it is, to a new repository, and returns the URL of that.
+pub fn snapshot(scratch: &Path) -> Result<String> {
+    let (sh, repository) = (shell()?, scratch.join("repository"));
+    cmd!(sh, "git init --quiet --initial-branch=main {repository}").quiet().run()?;
     let git = || {
         cmd!(sh, "git --git-dir {repository}/.git --work-tree . -c commit.gpgsign=false").quiet()
     };
-    git().args(["add", "Cargo.toml", "README.md", "crates", "LICENSE-*"]).run()?;
+    git().args(["add", "Cargo.toml", "README.md", "bindings", "crates", "LICENSE-*"]).run()?;
     git()
         .args(["-c", "user.name=xtask", "-c", "user.email=", "commit", "-qm", "Snapshot"])
         .run()?;
-    let url = format!("file://{}", repository.display());
-    Ok(CRATES.map(|name| format!("{name} = {{ git = {url:?} }}\n")).concat())
+    Ok(format!("file://{}", repository.display()))
 }
 
 /// The example and its kernels, with warpheap as a dependency by version.

@@ -33,6 +33,33 @@ check_c_interface() {
     fi
 }
 
+check_headers() {
+    if command -v nvcc >/dev/null && command -v cmake >/dev/null; then
+        cmake -S "$here/bindings/cpp/tests" -B "$here/cpp" -DCMAKE_CUDA_ARCHITECTURES=native
+        cmake --build "$here/cpp" --parallel
+        ctest --test-dir "$here/cpp" --output-on-failure
+        include=$here/bindings/cpp/include
+        nvcc -arch=native -I "$include" "$here/cuda-cpp/collatz.cu" -o "$here/cpp/collatz"
+        "$here/cpp/collatz"
+        nvcc -arch=native -I "$include" -include warpheap/replace.h "$here/cuda-cpp/lists.cu" \
+            -o "$here/cpp/lists"
+        "$here/cpp/lists"
+    else
+        echo "C++ headers: NOT RUN, since there is no nvcc or no CMake"
+    fi
+}
+
+check_python() {
+    for library in cupy numba; do
+        if python3 -c "import cupy, $library.cuda" 2>/dev/null; then
+            PYTHONPATH=$here/bindings/python:${PYTHONPATH:-} \
+                python3 "$here/bindings/python/tests/gpu_$library.py"
+        else
+            echo "Python package with $library: NOT RUN, since that or CuPy cannot be imported"
+        fi
+    done
+}
+
 check_examples() {
     check_graph
     "$here/particles"
@@ -55,10 +82,15 @@ test)
     collections=$!
     check_examples >"$logs/examples" 2>&1 &
     examples=$!
+    check_headers >"$logs/headers" 2>&1 &
+    headers=$!
+    check_python >"$logs/python" 2>&1 &
+    python=$!
     failed=0
     "$here/gpu" "$@" || failed=1
-    wait "$collections" || failed=1
-    wait "$examples" || failed=1
+    for job in "$collections" "$examples" "$headers" "$python"; do
+        wait "$job" || failed=1
+    done
     cat "$logs"/*
     "$here/gpu_driver_heap" "$@"
     # Alone, since they measure the free memory, and the first takes all of it.

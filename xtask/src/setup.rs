@@ -12,7 +12,7 @@ use crate::{gpu, root, shell};
 const LIBRARY_SOURCES: &str = "lib/rustlib/src/rust/library";
 /// Where Cargo takes those from if they are not part of the toolchain.
 const SOURCES_VARIABLE: &str = "__CARGO_TESTS_ONLY_SRC_ROOT";
-const TOOLKIT: &str = "the CUDA toolkit, version 12 or later";
+const TOOLKIT: &str = "the CUDA toolkit, version 12.8 or later";
 
 /// For programs that hold kernels and link to the driver.
 pub fn gpu_build() -> Result<()> {
@@ -20,10 +20,19 @@ pub fn gpu_build() -> Result<()> {
     link_stub()
 }
 
-/// Puts `ptxas` on the path.
-pub fn assembler() -> Result<()> {
+/// Puts `nvcc` and `ptxas` on the path.
+pub fn toolkit() -> Result<()> {
     append("PATH", Path::new("/usr/local/cuda/bin"))?;
-    program("ptxas", &["--no-deps", "cuda-nvcc-tools=13.0"], TOOLKIT)
+    let packages = [
+        "cuda-version=13.0",
+        "cuda-nvcc-impl",
+        "cuda-cccl",
+        "cuda-cudart-dev",
+        "cuda-cudart-static",
+        "cuda-nvrtc-dev",
+        "libnvptxcompiler-dev",
+    ];
+    program("nvcc", &packages, TOOLKIT)
 }
 
 /// Puts a program on the path.

@@ -3,18 +3,20 @@
 use anyhow::Result;
 use xshell::cmd;
 
-use crate::{api, bundle, gpu, lint, outside, ptx, root, setup, shell, weaken};
+use crate::{api, bindings, bundle, gpu, lint, outside, ptx, root, setup, shell, weaken};
 
 pub fn run() -> Result<()> {
     // Before the set-up, which may put a stub in the driver's place.
     let has_gpu = gpu::is_present();
     setup::gpu_build()?;
-    setup::assembler()?;
+    setup::toolkit()?;
+    bindings::header::check()?;
     lint::run()?;
     let sh = shell()?;
     cmd!(sh, "cargo test --workspace").run()?;
     weaken::run(&[])?;
     ptx::build_and_check()?;
+    bindings::check()?;
     api::check()?;
     outside::check(has_gpu, None)?;
 

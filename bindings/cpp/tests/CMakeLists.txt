@@ -1,6 +1,7 @@
 # The tests of the headers. They build anywhere, and `ctest` runs them on a GPU.
-cmake_minimum_required(VERSION 3.20)
+cmake_minimum_required(VERSION 3.25)
 project(warpheap_tests LANGUAGES CXX CUDA)
+set(CMAKE_CXX_STANDARD 17)
 set(CMAKE_CUDA_STANDARD 17)
 enable_testing()
 add_subdirectory(.. warpheap)
@@ -27,3 +28,7 @@ set_target_properties(replace_rdc PROPERTIES CUDA_SEPARABLE_COMPILATION ON)
 test(replace_checked FILES ${replace} WITH warpheap::replace warpheap::checked)
 set_tests_properties(replace_checked PROPERTIES
   PASS_REGULAR_EXPRESSION "^warpheap found:\na block of 123 bytes at 0x[0-9a-f]+ has not been freed\n$")
+
+test(compiled FILES compiled.cpp WITH warpheap::warpheap CUDA::nvrtc CUDA::nvptxcompiler_static)
+target_compile_definitions(compiled PRIVATE HEADERS="${CMAKE_CURRENT_SOURCE_DIR}/../include")
+set_tests_properties(compiled PROPERTIES LABELS without_gpu)

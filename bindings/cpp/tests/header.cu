@@ -16,7 +16,9 @@ constexpr size_t kHeapBytes = size_t(512) << 20;
 __device__ unsigned thread() { return blockIdx.x * blockDim.x + threadIdx.x; }
 
 // Mostly slots, and some blocks that are too large for one.
-__host__ __device__ size_t words_of(unsigned owner) { return owner % 97 ? 2 + owner * 7919 % 200 : 20000 + owner; }
+__host__ __device__ size_t words_of(unsigned owner) {
+  return owner % 97 ? 2 + owner * 7919 % 200 : 20000 + owner;
+}
 
 __global__ void fill(void* heap, unsigned** blocks) {
   const size_t words = words_of(thread());
@@ -35,7 +37,8 @@ __global__ void __launch_bounds__(kWidth) drain(void* heap, unsigned** blocks, u
   right[thread()] = grown && grown[0] == owner && grown[words - 1] == owner &&
                     warpheap_usable_size(heap, grown) >= 12 * words && zeros &&
                     (zeros[0] | zeros[4]) == 0 && aligned && size_t(aligned) % 256 == 0;
-  for (void* block : {static_cast<void*>(grown), static_cast<void*>(zeros), aligned}) warpheap_free(heap, block);
+  for (void* block : {static_cast<void*>(grown), static_cast<void*>(zeros), aligned})
+    warpheap_free(heap, block);
 }
 
 __global__ void take(void* heap, size_t size, unsigned count, char** last) {
@@ -100,7 +103,8 @@ void test_report(void* memory, char** last) {
   EXPECT_OK(warpheap_get_report(memory, &report));
   std::fputs(report.text.c_str(), stdout);
   EXPECT(report.faults == 2 && report.live_blocks == 1);
-  for (const char* words : {"a second free", "past the end", "byte 10 of a block of 10 bytes", "a block of 77 bytes"}) {
+  for (const char* words :
+       {"a second free", "past the end", "byte 10 of a block of 10 bytes", "a block of 77 bytes"}) {
     EXPECT(report.text.find(words) != std::string::npos);
   }
 #else

@@ -71,7 +71,9 @@ void round_trip(size_t heap_bytes, Start start) {
 }
 
 int main() {
-  const auto plainly = [](Held* all, unsigned* right) { step<<<kThreads / kWidth, kWidth>>>(true, all, right); };
+  const auto plainly = [](Held* all, unsigned* right) {
+    step<<<kThreads / kWidth, kWidth>>>(true, all, right);
+  };
   const size_t usual = 8 << 20;
   round_trip(usual, plainly);
 

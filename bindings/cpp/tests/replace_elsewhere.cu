@@ -12,6 +12,8 @@ __device__ void* leaked;
 
 __global__ void leak() { leaked = malloc(123); }
 
-void free_elsewhere(Held* all, unsigned* right) { release<<<kThreads / kWidth, kWidth>>>(all, right); }
+void free_elsewhere(Held* all, unsigned* right) {
+  release<<<kThreads / kWidth, kWidth>>>(all, right);
+}
 
 void leak_elsewhere() { leak<<<1, 1>>>(); }

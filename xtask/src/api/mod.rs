@@ -42,7 +42,8 @@ fn offered() -> Result<Listings> {
     let mut listings = rust::list()?;
     let header = shell()?.read_file(bindings::LINKED_HEADER)?;
     listings.insert("header.txt".into(), header::list(&header)?);
-    listings.insert("ptx.txt".into(), ptx_exports::list(ptx::compile(bindings::CALLS, &[])?.text()));
+    listings
+        .insert("ptx.txt".into(), ptx_exports::list(ptx::compile(bindings::CALLS, &[])?.text()));
     listings.insert("commands.txt".into(), commands::list()?);
     Ok(listings)
 }

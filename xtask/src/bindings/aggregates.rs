@@ -19,7 +19,9 @@ pub fn remove(name: &str, function: &mut Function) -> Result<()> {
     for value in std::mem::take(&mut function.parameters) {
         first_of.push(function.parameters.len());
         match value {
-            Value::Bytes(bytes) => function.parameters.extend(words(bytes).map(|_| Value::Bits(64))),
+            Value::Bytes(bytes) => {
+                function.parameters.extend(words(bytes).map(|_| Value::Bits(64)))
+            }
             value => function.parameters.push(value),
         }
     }
@@ -35,7 +37,9 @@ pub fn remove(name: &str, function: &mut Function) -> Result<()> {
     if let Some(Value::Bytes(bytes)) = function.result.take_if(|it| matches!(it, Value::Bytes(_))) {
         ensure!(bytes <= 16, "{name} returns more than two words");
         let address = format!("ld.param.b64 result,[{name}_param_{}];", function.parameters.len());
-        body = format!(".reg .b64 result;\n{address}\n{}", on_stack(&body, "func_retval0", "result")).into();
+        body =
+            format!(".reg .b64 result;\n{address}\n{}", on_stack(&body, "func_retval0", "result"))
+                .into();
         function.parameters.push(Value::Bits(64));
     }
     function.body = body.into_owned();
@@ -52,10 +56,13 @@ fn in_call(call: &str) -> String {
                  mov.u64 address,returned;\nst.param.b64 [place],address;"
             );
             let changed = on_stack(&changed, name, "returned").replace(&found[0], &declarations);
-            regex(r"\(retval0\),(\w+),\((.*)\);").replace(&changed, "$1,($2,place);").replace("(,", "(")
+            regex(r"\(retval0\),(\w+),\((.*)\);")
+                .replace(&changed, "$1,($2,place);")
+                .replace("(,", "(")
         } else {
             let parts = words(bytes).map(|offset| format!("{name}_{offset}")).collect::<Vec<_>>();
-            let declarations: Vec<_> = parts.iter().map(|part| format!(".param .b64 {part};")).collect();
+            let declarations: Vec<_> =
+                parts.iter().map(|part| format!(".param .b64 {part};")).collect();
             let changed = changed.replace(&found[0], &declarations.join("\n"));
             let changed = changed.replace(&format!("[{name}]"), &format!("[{name}_0]"));
             let changed = changed.replace(&format!("[{name}+"), &format!("[{name}_"));
@@ -72,8 +79,11 @@ fn on_stack(code: &str, parameter: &str, place: &str) -> String {
     // A stack that is aligned for two words at once takes a register more.
     let load = regex(&format!(r"ld\.local\.v2\.b64 \{{(.*),(.*)\}},\[{place}\];"));
     let store = regex(&format!(r"st\.local\.v2\.b64 \[{place}\],\{{(.*),(.*)\}};"));
-    let code = load.replace_all(&code, format!("ld.local.b64 $1,[{place}];\nld.local.b64 $2,[{place}+8];"));
-    store.replace_all(&code, format!("st.local.b64 [{place}],$1;\nst.local.b64 [{place}+8],$2;")).into()
+    let code = load
+        .replace_all(&code, format!("ld.local.b64 $1,[{place}];\nld.local.b64 $2,[{place}+8];"));
+    store
+        .replace_all(&code, format!("st.local.b64 [{place}],$1;\nst.local.b64 [{place}+8],$2;"))
+        .into()
 }
 
 fn words(bytes: usize) -> impl Iterator<Item = usize> {

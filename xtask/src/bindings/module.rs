@@ -76,7 +76,9 @@ impl Value {
         match declaration.split_whitespace().nth(1) {
             Some(".b32") => Ok(Self::Bits(32)),
             Some(".b64") => Ok(Self::Bits(64)),
-            Some(".align") => Ok(Self::Bytes(declaration.rsplit(['[', ']']).nth(1).unwrap_or_default().parse()?)),
+            Some(".align") => {
+                Ok(Self::Bytes(declaration.rsplit(['[', ']']).nth(1).unwrap_or_default().parse()?))
+            }
             _ => bail!("an unknown kind of parameter: {declaration}"),
         }
     }
@@ -100,7 +102,8 @@ pub fn with_short_names(ptx: &str) -> String {
 
 /// The last part of a function's path.
 fn stem(symbol: &str) -> String {
-    let Ok(name) = rustc_demangle::try_demangle(symbol.split("_$_").next().unwrap_or(symbol)) else {
+    let Ok(name) = rustc_demangle::try_demangle(symbol.split("_$_").next().unwrap_or(symbol))
+    else {
         return "constant".into();
     };
     let mut depth = 0;
@@ -108,7 +111,8 @@ fn stem(symbol: &str) -> String {
         depth += i32::from(*letter == '<') - i32::from(*letter == '>');
         depth == 0
     };
-    let path: String = format!("{name:#}").replace("->", "").chars().filter(outside_brackets).collect();
+    let path: String =
+        format!("{name:#}").replace("->", "").chars().filter(outside_brackets).collect();
     let is_plain = |part: &&str| part.starts_with(|letter: char| letter.is_ascii_lowercase());
     path.rsplit("::").find(is_plain).unwrap_or("function").into()
 }

@@ -1,7 +1,7 @@
 // warpheap for CUDA C++: malloc and free in kernels, on a heap in memory that you allocated.
 //
-// Include it through <warpheap.h>, which adds the functions' bodies. `cargo xtask c-interface` writes
-// this file alone under that name, for programs that link the bodies from warpheap.ptx.
+// Include it through <warpheap.h>, which adds the functions' bodies. `cargo xtask c-interface`
+// writes this file alone under that name, for programs that link the bodies from warpheap.ptx.
 //
 // A heap is named by the address of its memory. Any thread may free a block, in any kernel, once
 // every access to it is ordered before the call. Freed memory serves any size that fits it.
@@ -47,7 +47,7 @@ extern "C"
 #else
 static
 #endif
-__global__ void warpheap_init_kernel(void* memory, size_t bytes) {
+    __global__ void warpheap_init_kernel(void* memory, size_t bytes) {
   size_t width = blockDim.x;
   warpheap_init_share(memory, bytes, blockIdx.x * width + threadIdx.x, gridDim.x * width);
 }
@@ -56,9 +56,9 @@ __global__ void warpheap_init_kernel(void* memory, size_t bytes) {
 #ifndef __CUDACC_RTC__
 // Checks the arguments, and queues warpheap_init_kernel in a stream.
 //
-// A kernel that recurses or makes virtual calls gets the context's stack limit, which must have room
-// for the heap's calls too. So this raises a lower limit, which waits for running kernels, unless the
-// stream is being captured.
+// A kernel that recurses or makes virtual calls gets the context's stack limit, which must have
+// room for the heap's calls too. So this raises a lower limit, which waits for running kernels,
+// unless the stream is being captured.
 static inline cudaError_t warpheap_init(void* memory, size_t bytes, cudaStream_t stream = 0) {
   if (memory == nullptr || bytes < WARPHEAP_MIN_BYTES) return cudaErrorInvalidValue;
   const size_t least_stack = 3072;

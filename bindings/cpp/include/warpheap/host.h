@@ -1,7 +1,8 @@
 // What the host can ask of a heap. These calls work in .cu and .cpp files, from CUDA 12.8 on.
 //
-// Each runs a kernel of one thread in `stream`, and waits for it. No kernel of another stream may use
-// the heap meanwhile. The first call has the driver compile those kernels, which it then caches.
+// Each runs a kernel of one thread in `stream`, and waits for it. No kernel of another stream may
+// use the heap meanwhile. The first call has the driver compile those kernels, which it then
+// caches.
 
 #pragma once
 
@@ -108,9 +109,10 @@ static inline warpheap_status ask(const char* question, void* heap, std::vector<
   const size_t bytes = words.size() * sizeof(uint64_t);
   void* buffer;
   if (cudaMallocAsync(&buffer, bytes, stream) != cudaSuccess) return WARPHEAP_CUDA_FAILED;
-  bool failed = cudaMemcpyAsync(buffer, words.data(), bytes, cudaMemcpyHostToDevice, stream) ||
-                launch(question, 1, heap, reinterpret_cast<uint64_t>(buffer), words.size(), stream) ||
-                cudaMemcpyAsync(words.data(), buffer, bytes, cudaMemcpyDeviceToHost, stream);
+  bool failed =
+      cudaMemcpyAsync(buffer, words.data(), bytes, cudaMemcpyHostToDevice, stream) ||
+      launch(question, 1, heap, reinterpret_cast<uint64_t>(buffer), words.size(), stream) ||
+      cudaMemcpyAsync(words.data(), buffer, bytes, cudaMemcpyDeviceToHost, stream);
   failed |= cudaFreeAsync(buffer, stream) != cudaSuccess;
   failed |= cudaStreamSynchronize(stream) != cudaSuccess;
   return failed ? WARPHEAP_CUDA_FAILED : static_cast<warpheap_status>(words[0]);
@@ -132,14 +134,15 @@ static inline warpheap_status warpheap_get_usage(void* heap, warpheap_usage* usa
 static inline warpheap_status warpheap_get_available(void* heap, size_t size, uint64_t* count,
                                                      cudaStream_t stream = 0) {
   std::vector<uint64_t> words = {0, size};
-  if (warpheap_status status = warpheap_detail::ask("available", heap, words, stream)) return status;
+  if (warpheap_status status = warpheap_detail::ask("available", heap, words, stream))
+    return status;
   *count = words[1];
   return WARPHEAP_OK;
 }
 
 // The size from which on a new heap holds all of these at once. For several sizes it has a margin.
-static inline warpheap_status warpheap_get_required_bytes(const std::vector<warpheap_blocks>& blocks,
-                                                          size_t* bytes, cudaStream_t stream = 0) {
+static inline warpheap_status warpheap_get_required_bytes(
+    const std::vector<warpheap_blocks>& blocks, size_t* bytes, cudaStream_t stream = 0) {
   std::vector<uint64_t> words(2);
   for (const warpheap_blocks& kind : blocks) words.insert(words.end(), {kind.size, kind.count});
   warpheap_status status = warpheap_detail::ask("required_bytes", nullptr, words, stream);

@@ -1,8 +1,8 @@
 // Has the replacement heap made before anything is launched, in a program that knows nothing of it.
 //
-// Each of these functions of the runtime is declared again under another symbol, which GCC and Clang
-// then use for every call, also for those that nvcc writes for <<<>>>. A macro would reach neither
-// those nor the runtime's own templates.
+// Each of these functions of the runtime is declared again under another symbol, which GCC and
+// Clang then use for every call, also for those that nvcc writes for <<<>>>. A macro would reach
+// neither those nor the runtime's own templates.
 
 #pragma once
 
@@ -11,31 +11,34 @@
 #ifndef __CUDA_ARCH__
 
 // The inner macro sees the name as it is with --default-stream per-thread.
-#define WARPHEAP_INTERCEPT(Result, name, parameters) WARPHEAP_INTERCEPT_SYMBOL(Result, name, parameters)
-#define WARPHEAP_INTERCEPT_SYMBOL(Result, name, parameters)      \
+#define WARPHEAP_INTERCEPT(Result, name, parameters) \
+  WARPHEAP_INTERCEPT_SYMBOL(Result, name, parameters)
+#define WARPHEAP_INTERCEPT_SYMBOL(Result, name, parameters)     \
   extern "C" Result name parameters __asm__("warpheap_" #name); \
   namespace warpheap_runtime {                                  \
   Result name parameters __asm__(#name);                        \
   }                                                             \
   extern "C" __attribute__((used)) inline Result warpheap_##name parameters
 
-#define WARPHEAP_PREPARE_FOR(Result, name, parameters, arguments)  \
-  WARPHEAP_INTERCEPT(Result, name, parameters) {                   \
-    void* heap;                                                    \
-    if (!warpheap_detail::Replacements::is_at_work()) {            \
+#define WARPHEAP_PREPARE_FOR(Result, name, parameters, arguments)            \
+  WARPHEAP_INTERCEPT(Result, name, parameters) {                             \
+    void* heap;                                                              \
+    if (!warpheap_detail::Replacements::is_at_work()) {                      \
       if (cudaError_t error = warpheap_get_replacement(&heap)) return error; \
-    }                                                              \
-    return warpheap_runtime::name arguments;                        \
+    }                                                                        \
+    return warpheap_runtime::name arguments;                                 \
   }
 
 WARPHEAP_PREPARE_FOR(unsigned, __cudaPushCallConfiguration,
                      (dim3 grid, dim3 block, size_t shared, cudaStream_t stream),
                      (grid, block, shared, stream))
 WARPHEAP_PREPARE_FOR(cudaError_t, cudaLaunchKernel,
-                     (const void* kernel, dim3 grid, dim3 block, void** arguments, size_t shared, cudaStream_t stream),
+                     (const void* kernel, dim3 grid, dim3 block, void** arguments, size_t shared,
+                      cudaStream_t stream),
                      (kernel, grid, block, arguments, shared, stream))
 WARPHEAP_PREPARE_FOR(cudaError_t, cudaLaunchCooperativeKernel,
-                     (const void* kernel, dim3 grid, dim3 block, void** arguments, size_t shared, cudaStream_t stream),
+                     (const void* kernel, dim3 grid, dim3 block, void** arguments, size_t shared,
+                      cudaStream_t stream),
                      (kernel, grid, block, arguments, shared, stream))
 WARPHEAP_PREPARE_FOR(cudaError_t, cudaLaunchKernelExC,
                      (const cudaLaunchConfig_t* launch, const void* kernel, void** arguments),
@@ -46,7 +49,8 @@ WARPHEAP_PREPARE_FOR(cudaError_t, cudaGraphLaunch, (cudaGraphExec_t graph, cudaS
 WARPHEAP_PREPARE_FOR(cudaError_t, cudaStreamBeginCapture,
                      (cudaStream_t stream, cudaStreamCaptureMode mode), (stream, mode))
 WARPHEAP_PREPARE_FOR(cudaError_t, cudaStreamBeginCaptureToGraph,
-                     (cudaStream_t stream, cudaGraph_t graph, const cudaGraphNode_t* nodes, const cudaGraphEdgeData* edges, size_t count, cudaStreamCaptureMode mode),
+                     (cudaStream_t stream, cudaGraph_t graph, const cudaGraphNode_t* nodes,
+                      const cudaGraphEdgeData* edges, size_t count, cudaStreamCaptureMode mode),
                      (stream, graph, nodes, edges, count, mode))
 
 WARPHEAP_INTERCEPT(cudaError_t, cudaDeviceSetLimit, (cudaLimit limit, size_t value)) {
@@ -62,7 +66,8 @@ WARPHEAP_INTERCEPT(cudaError_t, cudaDeviceSetLimit, (cudaLimit limit, size_t val
 WARPHEAP_INTERCEPT(cudaError_t, cudaDeviceGetLimit, (size_t* value, cudaLimit limit)) {
   using warpheap_detail::Replacements;
   bool is_ours = limit == cudaLimitMallocHeapSize && !Replacements::is_at_work();
-  return is_ours ? Replacements::all().size(value) : warpheap_runtime::cudaDeviceGetLimit(value, limit);
+  return is_ours ? Replacements::all().size(value)
+                 : warpheap_runtime::cudaDeviceGetLimit(value, limit);
 }
 
 WARPHEAP_INTERCEPT(cudaError_t, cudaDeviceReset, ()) {

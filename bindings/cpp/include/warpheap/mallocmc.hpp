@@ -25,36 +25,41 @@ class AlignedPolicy {
 
   static constexpr bool providesAvailableSlots = true;
 
-    // alpaka compiles these two for the host as well, where nothing calls them.
-    template <class Acc>
-    ALPAKA_FN_ACC void* create(const Acc&, [[maybe_unused]] size_t bytes) const {
-      void* block = nullptr;
+  // alpaka compiles these two for the host as well, where nothing calls them.
+  template <class Acc>
+  ALPAKA_FN_ACC void* create(const Acc&, [[maybe_unused]] size_t bytes) const {
+    void* block = nullptr;
 #ifdef __CUDA_ARCH__
-      // The policies tell their alignment only by how they pad a size.
-      const size_t alignment = Alignment::applyPadding(1);
-      block = alignment <= 16 ? warpheap_malloc(heap_, bytes) : warpheap_aligned_alloc(heap_, alignment, bytes);
+    // The policies tell their alignment only by how they pad a size.
+    const size_t alignment = Alignment::applyPadding(1);
+    block = alignment <= 16 ? warpheap_malloc(heap_, bytes)
+                            : warpheap_aligned_alloc(heap_, alignment, bytes);
 #endif
-      return block;
-    }
+    return block;
+  }
 
-    template <class Acc>
-    ALPAKA_FN_ACC void destroy(const Acc&, [[maybe_unused]] void* block) const {
+  template <class Acc>
+  ALPAKA_FN_ACC void destroy(const Acc&, [[maybe_unused]] void* block) const {
 #ifdef __CUDA_ARCH__
-      warpheap_free(heap_, block);
+    warpheap_free(heap_, block);
 #endif
-    }
+  }
 
-    // Only the host can count. Zero is mallocMC's answer for a policy that cannot.
-    template <class Acc>
-    ALPAKA_FN_ACC unsigned getAvailableSlotsAccelerator(const Acc&, size_t) const {
-      return 0;
-    }
+  // Only the host can count. Zero is mallocMC's answer for a policy that cannot.
+  template <class Acc>
+  ALPAKA_FN_ACC unsigned getAvailableSlotsAccelerator(const Acc&, size_t) const {
+    return 0;
+  }
 
-  ALPAKA_FN_ACC static bool isOOM(void* block, size_t bytes) { return bytes != 0 && block == nullptr; }
+  ALPAKA_FN_ACC static bool isOOM(void* block, size_t bytes) {
+    return bytes != 0 && block == nullptr;
+  }
 
   template <class Acc, class Device, class Queue, class DeviceAllocator>
-  static void initHeap(Device& device, Queue& queue, DeviceAllocator* allocator, void* pool, size_t bytes) {
-    if (pool == nullptr) throw std::invalid_argument("warpheap needs a reserve policy that gives it memory");
+  static void initHeap(Device& device, Queue& queue, DeviceAllocator* allocator, void* pool,
+                       size_t bytes) {
+    if (pool == nullptr)
+      throw std::invalid_argument("warpheap needs a reserve policy that gives it memory");
     const cudaStream_t stream = enter(device, queue);
     check(warpheap_init(pool, bytes, stream));
     check(cudaMemcpyAsync(&allocator->heap_, &pool, sizeof pool, cudaMemcpyHostToDevice, stream));
@@ -63,7 +68,8 @@ class AlignedPolicy {
 
   // For blocks that are aligned to 16 bytes.
   template <class Acc, class Device, class Queue, class DeviceAllocator>
-  static unsigned getAvailableSlotsHost(Device& device, Queue& queue, size_t bytes, DeviceAllocator* allocator) {
+  static unsigned getAvailableSlotsHost(Device& device, Queue& queue, size_t bytes,
+                                        DeviceAllocator* allocator) {
     const cudaStream_t stream = enter(device, queue);
     void* heap;
     uint64_t count;
@@ -85,7 +91,8 @@ class AlignedPolicy {
   }
 
   static void check(cudaError_t error) {
-    if (error != cudaSuccess) throw std::runtime_error(std::string("warpheap: ") + cudaGetErrorString(error));
+    if (error != cudaSuccess)
+      throw std::runtime_error(std::string("warpheap: ") + cudaGetErrorString(error));
   }
 
   void* heap_;

@@ -28,8 +28,8 @@ static __constant__ void* warpheap_replacement;
 namespace warpheap_detail {
 
 static cudaError_t bind_this_file(void* const* heap, cudaStream_t stream) {
-  return cudaMemcpyToSymbolAsync(warpheap_replacement, heap, sizeof *heap, 0, cudaMemcpyHostToDevice,
-                                 stream);
+  return cudaMemcpyToSymbolAsync(warpheap_replacement, heap, sizeof *heap, 0,
+                                 cudaMemcpyHostToDevice, stream);
 }
 
 static SourceFile this_file(warpheap_init, bind_this_file);
@@ -80,21 +80,28 @@ WARPHEAP_REPLACES void operator delete(void* block, size_t) noexcept { free(bloc
 WARPHEAP_REPLACES void operator delete[](void* block, size_t) noexcept { free(block); }
 
 #ifdef __cpp_aligned_new
-WARPHEAP_REPLACES void* operator new(size_t size, std::align_val_t alignment) noexcept(noexcept(operator new(size, alignment))) {
+WARPHEAP_REPLACES void* operator new(size_t size, std::align_val_t alignment) noexcept(
+    noexcept(operator new(size, alignment))) {
   return warpheap_detail::take_aligned(size, size_t(alignment));
 }
-WARPHEAP_REPLACES void* operator new[](size_t size, std::align_val_t alignment) noexcept(noexcept(operator new[](size, alignment))) {
+WARPHEAP_REPLACES void* operator new[](size_t size, std::align_val_t alignment) noexcept(
+    noexcept(operator new[](size, alignment))) {
   return warpheap_detail::take_aligned(size, size_t(alignment));
 }
 WARPHEAP_REPLACES void operator delete(void* block, std::align_val_t) noexcept { free(block); }
 WARPHEAP_REPLACES void operator delete[](void* block, std::align_val_t) noexcept { free(block); }
-WARPHEAP_REPLACES void operator delete(void* block, size_t, std::align_val_t) noexcept { free(block); }
-WARPHEAP_REPLACES void operator delete[](void* block, size_t, std::align_val_t) noexcept { free(block); }
+WARPHEAP_REPLACES void operator delete(void* block, size_t, std::align_val_t) noexcept {
+  free(block);
+}
+WARPHEAP_REPLACES void operator delete[](void* block, size_t, std::align_val_t) noexcept {
+  free(block);
+}
 #endif
 #pragma nv_diagnostic pop
 
 // Their blocks go to `free` too. The first is behind cuda::std::aligned_alloc.
-extern "C" __device__ __forceinline__ void* __cuda_syscall_aligned_malloc(size_t size, size_t alignment) {
+extern "C" __device__ __forceinline__ void* __cuda_syscall_aligned_malloc(size_t size,
+                                                                          size_t alignment) {
   return warpheap_detail::take_aligned(size, alignment);
 }
 #define __nv_aligned_device_malloc __cuda_syscall_aligned_malloc

@@ -42,7 +42,8 @@ class Replacements {
     return *all;
   }
 
-  // Whether the calling thread is in here, so that the runtime's calls must be passed on as they are.
+  // Whether the calling thread is in here, so that the runtime's calls must be passed on as they
+  // are.
   static bool& is_at_work() {
     static thread_local bool is_at_work = false;
     return is_at_work;
@@ -107,7 +108,8 @@ class Replacements {
     Turn turn(mutex_);
     Heap* heap;
     warpheap_report report;
-    if (!is_checked || !is_in_use_ || current(&heap) != cudaSuccess || heap->memory == nullptr) return;
+    if (!is_checked || !is_in_use_ || current(&heap) != cudaSuccess || heap->memory == nullptr)
+      return;
     cudaDeviceSynchronize();
     if (warpheap_status status = warpheap_get_report(heap->memory, &report)) {
       std::fprintf(stderr, "warpheap: no report, since %s\n", warpheap_describe(status));
@@ -133,7 +135,8 @@ class Replacements {
   cudaError_t current(Heap** heap) {
     if (context_id_ == nullptr) {
       void* function;
-      WARPHEAP_TRY(cudaGetDriverEntryPointByVersion("cuCtxGetId", &function, 12000, cudaEnableDefault));
+      WARPHEAP_TRY(
+          cudaGetDriverEntryPointByVersion("cuCtxGetId", &function, 12000, cudaEnableDefault));
       if (function == nullptr) return cudaErrorInsufficientDriver;
       context_id_ = reinterpret_cast<decltype(context_id_)>(function);
     }
@@ -165,9 +168,11 @@ class Replacements {
   cudaError_t bind(Heap* heap, bool is_new) {
     cudaStream_t stream;
     WARPHEAP_TRY(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking));
-    cudaError_t error = is_new ? files_.front()->init(heap->memory, heap->bytes, stream) : cudaSuccess;
+    cudaError_t error =
+        is_new ? files_.front()->init(heap->memory, heap->bytes, stream) : cudaSuccess;
     for (const SourceFile* file : files_) {
-      if (error == cudaSuccess && file->number > heap->files_bound) error = file->bind(&heap->memory, stream);
+      if (error == cudaSuccess && file->number > heap->files_bound)
+        error = file->bind(&heap->memory, stream);
     }
     if (error == cudaSuccess) error = cudaStreamSynchronize(stream);
     if (error == cudaSuccess) heap->files_bound = files_loaded_;
@@ -193,8 +198,8 @@ inline SourceFile::~SourceFile() { Replacements::all().remove(this); }
 
 #undef WARPHEAP_TRY
 
-// The heap behind malloc and new in the current context, for warpheap's other calls. Launches through
-// the runtime need no such call; one through the driver API needs it first.
+// The heap behind malloc and new in the current context, for warpheap's other calls. Launches
+// through the runtime need no such call; one through the driver API needs it first.
 inline cudaError_t warpheap_get_replacement(void** heap) {
   return warpheap_detail::Replacements::all().prepare(heap);
 }

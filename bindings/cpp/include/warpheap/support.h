@@ -8,7 +8,8 @@
 #error "warpheap needs a GPU of sm_70 or later"
 #endif
 
-// With -rdc or -G a function is compiled without its kernel, which must still fit 1,024 threads a block.
+// With -rdc or -G a function is compiled without its kernel, which must still fit 1,024 threads a
+// block.
 #if defined(__CUDA_ARCH__) && defined(__local_maxnreg__) && \
     (defined(__CUDACC_RDC__) || defined(__CUDACC_DEBUG__))
 #define WARPHEAP_NOT_INLINED __noinline__ __local_maxnreg__(64)
@@ -36,7 +37,8 @@ namespace warpheap_detail {
 using u32 = unsigned int;
 using u64 = unsigned long long;
 
-// The compiler knows nothing of this value, so it cannot simplify a helper that takes or returns it.
+// The compiler knows nothing of this value, so it cannot simplify a helper that takes or returns
+// it.
 __device__ __forceinline__ u64 hidden_one() {
   u64 one;
   asm volatile("mov.u64 %0, 1;" : "=l"(one));

@@ -62,7 +62,9 @@ macro_rules! export_calls {
                 align: usize,
                 size: usize,
             ) -> *mut u8 {
-                let Ok(layout) = Layout::from_size_align(size, align) else { return ptr::null_mut() };
+                let Ok(layout) = Layout::from_size_align(size, align) else {
+                    return ptr::null_mut();
+                };
                 // SAFETY: the caller's promise.
                 or_null(unsafe { open::<$policy>(heap) }.map(|heap| heap.allocate(layout)))
             }
@@ -80,7 +82,9 @@ macro_rules! export_calls {
             unsafe extern "C" fn usable_size(heap: *mut u8, block: *mut u8) -> usize {
                 // SAFETY: the caller's promise.
                 unsafe {
-                    open::<$policy>(heap).zip(NonNull::new(block)).map_or(0, |(heap, block)| heap.usable_size(block))
+                    open::<$policy>(heap)
+                        .zip(NonNull::new(block))
+                        .map_or(0, |(heap, block)| heap.usable_size(block))
                 }
             }
 

@@ -15,7 +15,12 @@ fn trap(_: &core::panic::PanicInfo<'_>) -> ! {
 }
 
 #[unsafe(no_mangle)]
-unsafe extern "ptx-kernel" fn init(memory: NonNull<u8>, checked: u64, bytes: usize, threads: usize) {
+unsafe extern "ptx-kernel" fn init(
+    memory: NonNull<u8>,
+    checked: u64,
+    bytes: usize,
+    threads: usize,
+) {
     // SAFETY: the host's promise.
     unsafe {
         match checked {

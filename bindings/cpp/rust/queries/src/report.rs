@@ -24,7 +24,8 @@ pub unsafe fn report<C: Policy + Checking>(
     // SAFETY: any word is eight bytes.
     let room = unsafe { slice::from_raw_parts_mut(rest.as_mut_ptr().cast(), size_of_val(rest)) };
     let ask = |metadata: Snapshot<'_>, geometry: &C::Geometry, _| {
-        let (base, geometry) = (metadata.data_address(), &without_free_tail::<C>(metadata, geometry));
+        let (base, geometry) =
+            (metadata.data_address(), &without_free_tail::<C>(metadata, geometry));
         let mut text = Text { room, length: 0 };
         // SAFETY: `Checked` reads aligned words of the data area, which is idle.
         let data = |offset| unsafe { ptr::with_exposed_provenance::<u64>(base + offset).read() };

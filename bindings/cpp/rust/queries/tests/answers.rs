@@ -115,7 +115,10 @@ fn the_report_lists_faults_and_live_blocks_as_far_as_it_has_room() {
     let (faults, live, text) = memory.report::<1024>();
     let lines: Vec<_> = text.lines().collect();
     assert_eq!((faults, live, lines.len()), (2, 13, 2 + 10 + 1), "{text}");
-    assert!(lines[0].starts_with(&format!("a second free of a block at {:p}", blocks[0])), "{text}");
+    assert!(
+        lines[0].starts_with(&format!("a second free of a block at {:p}", blocks[0])),
+        "{text}"
+    );
     assert!(lines[1].starts_with("a write past the end of a block"), "{text}");
     assert!(lines[2].ends_with("has not been freed"), "{text}");
     assert_eq!(lines[12], "and 3 more blocks that have not been freed");
