@@ -28,6 +28,13 @@ pub fn list(header: &str) -> Result<Listing> {
     Ok(listing)
 }
 
+/// Those of `warpheap/host.h`, which NVRTC does not see.
+pub fn list_host_calls() -> Result<Listing> {
+    let header = shell()?.read_file("bindings/cpp/include/warpheap/host.h")?;
+    let listing = list(&header.replace("#include \"generated.h\"", ""))?;
+    Ok(listing.into_iter().filter(|fact| fact.starts_with("nvcc") && fact.contains('(')).collect())
+}
+
 /// Without the bodies of functions.
 fn declarations(code: &str) -> Vec<String> {
     const C_LINKAGE: &str = "extern \"C\"";

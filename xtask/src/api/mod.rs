@@ -42,6 +42,7 @@ fn offered() -> Result<Listings> {
     let mut listings = rust::list()?;
     let header = shell()?.read_file(bindings::LINKED_HEADER)?;
     listings.insert("header.txt".into(), header::list(&header)?);
+    listings.insert("header-host.txt".into(), header::list_host_calls()?);
     listings
         .insert("ptx.txt".into(), ptx_exports::list(ptx::compile(bindings::CALLS, &[])?.text()));
     listings.insert("commands.txt".into(), commands::list()?);

@@ -43,13 +43,13 @@ fn helper_name(module: &Module, name: &str) -> String {
 
 fn exported(module: &Module, name: &str, function: &Function) -> Result<String> {
     let first = usize::from(function.result.is_some());
-    let load = regex(r"ld\.param\.b64 (\w+),\[\w+_param_(\d)\]");
-    let store = regex(r"st\.param\.b64 \[func_retval0\],(\w+)");
+    let load = regex(r"ld\.param\.b64 ([$\w]+),\[\w+_param_(\d)\]");
+    let store = regex(r"st\.param\.b64 \[func_retval0\],([$\w]+)");
     let body = body(module, function);
     let body = load.replace_all(&body, |found: &Captures| {
         format!("mov.b64 {},%{}", &found[1], first + usize::from(found[2].as_bytes()[0] - b'0'))
     });
-    let body = store.replace_all(&body, "mov.b64 %0,$1").replace("ret;", "bra done;") + "done:\n";
+    let body = store.replace_all(&body, "mov.b64 %0,$1").replace("ret;", "bra $done;") + "$done:\n";
     ensure!(
         !body.contains("_param_") && !body.contains("func_retval"),
         "{name} has a parameter or result that is not one word"
@@ -102,12 +102,13 @@ fn statement(module: &Module, function: &Function, body: &str, output: &str) -> 
 }
 
 fn body(module: &Module, function: &Function) -> String {
-    // Without their `%`, the registers cannot hide the compiler's own, which are the operands.
+    // With `%`, a register could hide one of the compiler's, which are the operands. With no mark, it
+    // or a label could be taken for a variable of the user's.
     let register = regex(r"%((?:rd|rs|r|p|fd|f)[\d<]|SPL?\b)");
-    let body = register.replace_all(&function.body, "$1").replace('%', "%%");
+    let body = register.replace_all(&function.body, "$$$1").replace('%', "%%");
     let callee = regex(r"(call(?:\.uni)? (?:\(\w+\),)?)(\w+)");
     let body = callee.replace_all(&body, |found: &Captures| {
         format!("{}{}", &found[1], helper_name(module, &found[2]))
     });
-    body.replace("$L__BB", "L").replace("$L_", "L").replace("__local_depot", "depot")
+    body.replace("$L__BB", "$L").replace("__local_depot", "$depot")
 }

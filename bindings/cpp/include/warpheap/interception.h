@@ -10,6 +10,7 @@
 
 #ifndef __CUDA_ARCH__
 
+// Hidden, since each shared library may have a runtime of its own.
 // The inner macro sees the name as it is with --default-stream per-thread.
 #define WARPHEAP_INTERCEPT(Result, name, parameters) \
   WARPHEAP_INTERCEPT_SYMBOL(Result, name, parameters)
@@ -18,7 +19,7 @@
   namespace warpheap_runtime {                                  \
   Result name parameters __asm__(#name);                        \
   }                                                             \
-  extern "C" __attribute__((used)) inline Result warpheap_##name parameters
+  extern "C" __attribute__((used, visibility("hidden"))) inline Result warpheap_##name parameters
 
 #define WARPHEAP_PREPARE_FOR(Result, name, parameters, arguments)            \
   WARPHEAP_INTERCEPT(Result, name, parameters) {                             \
@@ -71,7 +72,7 @@ WARPHEAP_INTERCEPT(cudaError_t, cudaDeviceGetLimit, (size_t* value, cudaLimit li
 }
 
 WARPHEAP_INTERCEPT(cudaError_t, cudaDeviceReset, ()) {
-  warpheap_detail::Replacements::all().report();
+  warpheap_detail::Replacements::all().end();
   return warpheap_runtime::cudaDeviceReset();
 }
 

@@ -5,6 +5,8 @@
 // Give it to every source file of the program. Each context gets a heap of cudaLimitMallocHeapSize
 // bytes before its first launch. Under NVRTC, the host writes a heap's address to the module's
 // variable `warpheap_replacement` instead.
+//
+// Define WARPHEAP_KEEP_OPERATORS if the program has a global operator new or delete of its own.
 
 #pragma once
 
@@ -22,8 +24,9 @@ __device__ void* warpheap_replacement;
 
 #if defined(__CUDACC__) && !defined(__CUDACC_RTC__)
 
-// Without -rdc, each source file is a module of its own, so each has one of these.
-static __constant__ void* warpheap_replacement;
+// Without -rdc, each source file is a module of its own, so each has one of these. It is not in
+// constant memory, of which a program may use all.
+static __device__ void* warpheap_replacement;
 
 namespace warpheap_detail {
 
@@ -69,6 +72,7 @@ extern "C" WARPHEAP_REPLACES void free(void* block) noexcept(noexcept(free(block
   warpheap_detail::give_back(block);
 }
 
+#ifndef WARPHEAP_KEEP_OPERATORS
 // The built-in operators do not go through those two. They are inline since every file has them.
 #pragma nv_diagnostic push
 #pragma nv_diag_suppress 2620
@@ -98,6 +102,7 @@ WARPHEAP_REPLACES void operator delete[](void* block, size_t, std::align_val_t) 
 }
 #endif
 #pragma nv_diagnostic pop
+#endif  // WARPHEAP_KEEP_OPERATORS
 
 // Their blocks go to `free` too. The first is behind cuda::std::aligned_alloc.
 extern "C" __device__ __forceinline__ void* __cuda_syscall_aligned_malloc(size_t size,

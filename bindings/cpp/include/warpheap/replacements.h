@@ -2,11 +2,11 @@
 
 #pragma once
 
-#include <algorithm>
+// Few of the C++ library's, whose names could clash in a program that is `using namespace std`.
+#include <pthread.h>
+
 #include <cstdio>
 #include <cstdlib>
-#include <map>
-#include <mutex>
 #include <vector>
 
 #include "../warpheap.h"
@@ -21,7 +21,7 @@
 namespace warpheap_detail {
 
 // A file with device code, for as long as its program or library is loaded.
-struct SourceFile {
+struct __attribute__((visibility("default"))) SourceFile {
   using Init = cudaError_t (*)(void*, size_t, cudaStream_t);
   using Bind = cudaError_t (*)(void* const*, cudaStream_t);
 
@@ -34,7 +34,8 @@ struct SourceFile {
   size_t number = 0;
 };
 
-class Replacements {
+// Visible, so that a program and its shared libraries have the same heaps.
+class __attribute__((visibility("default"))) Replacements {
  public:
   // Never destroyed, since other statics may launch kernels as they are.
   static Replacements& all() {
@@ -57,7 +58,9 @@ class Replacements {
 
   void remove(const SourceFile* file) {
     Turn turn(mutex_);
-    files_.erase(std::find(files_.begin(), files_.end(), file));
+    auto place = files_.begin();
+    while (*place != file) ++place;
+    files_.erase(place);
   }
 
   // Gives the current context a heap unless it has one, and tells every file where that is.
@@ -87,6 +90,7 @@ class Replacements {
       WARPHEAP_TRY(cudaDeviceSynchronize());
       if (warpheap_get_usage(heap->memory, &usage) != WARPHEAP_OK) return cudaErrorUnknown;
       if (usage.live_blocks != 0) return cudaErrorInvalidValue;
+      print_report(*heap);
       WARPHEAP_TRY(cudaFree(heap->memory));
       heap->memory = nullptr;
     }
@@ -103,33 +107,52 @@ class Replacements {
     return cudaSuccess;
   }
 
-  // Prints what a checked heap of the current context has found. That context is about to end.
-  void report() {
+  // The current context is about to end, and its heap with it.
+  void end() {
     Turn turn(mutex_);
     Heap* heap;
-    warpheap_report report;
-    if (!is_checked || !is_in_use_ || current(&heap) != cudaSuccess || heap->memory == nullptr)
-      return;
-    cudaDeviceSynchronize();
-    if (warpheap_status status = warpheap_get_report(heap->memory, &report)) {
-      std::fprintf(stderr, "warpheap: no report, since %s\n", warpheap_describe(status));
-    } else if (!report.text.empty()) {
-      std::fprintf(stderr, "warpheap found:\n%s", report.text.c_str());
-    }
+    if (heaps_.empty() || current(&heap) != cudaSuccess) return;
+    print_report(*heap);
+    heaps_.erase(heaps_.begin() + (heap - heaps_.data()));
   }
 
  private:
   struct Heap {
+    unsigned long long context;
     void* memory;
     size_t bytes;
     size_t files_bound;
   };
 
   struct Turn {
-    explicit Turn(std::mutex& mutex) : lock(mutex) { is_at_work() = true; }
-    ~Turn() { is_at_work() = false; }
-    std::lock_guard<std::mutex> lock;
+    explicit Turn(pthread_mutex_t& mutex) : mutex(mutex) {
+      pthread_mutex_lock(&mutex);
+      is_at_work() = true;
+    }
+    ~Turn() {
+      is_at_work() = false;
+      pthread_mutex_unlock(&mutex);
+    }
+    pthread_mutex_t& mutex;
   };
+
+  // Lets this thread allocate while a stream is being captured.
+  struct BesideCaptures {
+    BesideCaptures() { cudaThreadExchangeStreamCaptureMode(&mode); }
+    ~BesideCaptures() { cudaThreadExchangeStreamCaptureMode(&mode); }
+    cudaStreamCaptureMode mode = cudaStreamCaptureModeRelaxed;
+  };
+
+  static void print_report(const Heap& heap) {
+    if (!is_checked || heap.memory == nullptr) return;
+    warpheap_report report;
+    cudaDeviceSynchronize();
+    if (warpheap_status status = warpheap_get_report(heap.memory, &report)) {
+      std::fprintf(stderr, "warpheap: no report, since %s\n", warpheap_describe(status));
+    } else if (!report.text.empty()) {
+      std::fprintf(stderr, "warpheap found:\n%s", report.text.c_str());
+    }
+  }
 
   // By the context's number, which unlike its device or its address is never used again.
   cudaError_t current(Heap** heap) {
@@ -143,15 +166,21 @@ class Replacements {
     unsigned long long id;
     if (context_id_(nullptr, &id) != 0) {
       // The runtime has not made this thread's context yet, or the device was reset.
+      BesideCaptures allowed;
       WARPHEAP_TRY(cudaFree(nullptr));
       if (context_id_(nullptr, &id) != 0) return cudaErrorDeviceUninitialized;
     }
-    *heap = &heaps_[id];
+    size_t at = 0;
+    while (at < heaps_.size() && heaps_[at].context != id) ++at;
+    if (at == heaps_.size()) heaps_.push_back({id, nullptr, 0, 0});
+    *heap = &heaps_[at];
     return cudaSuccess;
   }
 
   cudaError_t create(Heap* heap, size_t bytes) {
-    Heap fresh = {nullptr, std::max<size_t>(bytes, WARPHEAP_MIN_BYTES), 0};
+    BesideCaptures allowed;
+    Heap fresh = {heap->context, nullptr, bytes < WARPHEAP_MIN_BYTES ? WARPHEAP_MIN_BYTES : bytes,
+                  0};
     WARPHEAP_TRY(cudaMalloc(&fresh.memory, fresh.bytes));
     if (cudaError_t error = bind(&fresh, true)) {
       cudaFree(fresh.memory);
@@ -159,33 +188,45 @@ class Replacements {
     }
     *heap = fresh;
     // After the runtime has registered its own end, so that this runs before that.
-    if (is_checked && !is_in_use_) std::atexit([] { all().report(); });
-    is_in_use_ = true;
+    if (is_checked && !reports_at_exit_) reports_at_exit_ = std::atexit([] { all().end(); }) == 0;
     return cudaSuccess;
   }
 
   // In a stream of its own, and to the end, since the next launch may be in any stream.
   cudaError_t bind(Heap* heap, bool is_new) {
+    BesideCaptures allowed;
     cudaStream_t stream;
     WARPHEAP_TRY(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking));
-    cudaError_t error =
-        is_new ? files_.front()->init(heap->memory, heap->bytes, stream) : cudaSuccess;
-    for (const SourceFile* file : files_) {
-      if (error == cudaSuccess && file->number > heap->files_bound)
-        error = file->bind(&heap->memory, stream);
-    }
-    if (error == cudaSuccess) error = cudaStreamSynchronize(stream);
-    if (error == cudaSuccess) heap->files_bound = files_loaded_;
+    const cudaError_t error = bind_in(stream, heap, is_new);
     cudaStreamDestroy(stream);
     return error;
   }
 
-  std::mutex mutex_;
+  cudaError_t bind_in(cudaStream_t stream, Heap* heap, bool is_new) {
+    for (const SourceFile* file : files_) {
+      if (file->number <= heap->files_bound) continue;
+      const cudaError_t binding = file->bind(&heap->memory, stream);
+      // A file that was compiled for other GPUs.
+      if (binding == cudaErrorNoKernelImageForDevice || binding == cudaErrorInvalidSymbol) {
+        cudaGetLastError();
+        continue;
+      }
+      WARPHEAP_TRY(binding);
+      if (is_new) WARPHEAP_TRY(file->init(heap->memory, heap->bytes, stream));
+      is_new = false;
+    }
+    if (is_new) return cudaErrorNoKernelImageForDevice;
+    WARPHEAP_TRY(cudaStreamSynchronize(stream));
+    heap->files_bound = files_loaded_;
+    return cudaSuccess;
+  }
+
+  pthread_mutex_t mutex_ = PTHREAD_MUTEX_INITIALIZER;
   std::vector<const SourceFile*> files_;
   size_t files_loaded_ = 0;
-  std::map<unsigned long long, Heap> heaps_;
+  std::vector<Heap> heaps_;
   int (*context_id_)(void*, unsigned long long*) = nullptr;
-  bool is_in_use_ = false;
+  bool reports_at_exit_ = false;
 };
 
 inline SourceFile::SourceFile(Init init, Bind bind) : init(init), bind(bind) {
