@@ -1,4 +1,4 @@
-# The tests of the headers. They build anywhere, and `ctest` runs them on a GPU.
+# The tests of the headers. They build anywhere, and all but those labelled without_gpu need a GPU to run.
 cmake_minimum_required(VERSION 3.25)
 project(warpheap_tests LANGUAGES CXX CUDA)
 set(CMAKE_CXX_STANDARD 17)
@@ -38,4 +38,8 @@ set_tests_properties(replace_checked PROPERTIES
 
 test(compiled FILES compiled.cpp WITH warpheap::warpheap CUDA::nvrtc CUDA::nvptxcompiler_static)
 target_compile_definitions(compiled PRIVATE HEADERS="${CMAKE_CURRENT_SOURCE_DIR}/../include")
-set_tests_properties(compiled PROPERTIES LABELS without_gpu)
+
+add_executable(replace_host replace_host.cpp stand_in.cpp)
+target_link_libraries(replace_host warpheap::warpheap CUDA::toolkit)
+add_test(NAME replace_host COMMAND replace_host)
+set_tests_properties(compiled replace_host PROPERTIES LABELS without_gpu)
