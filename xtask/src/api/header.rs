@@ -31,7 +31,8 @@ pub fn list(header: &str) -> Result<Listing> {
 /// Those of `warpheap/host.h`, which NVRTC does not see.
 pub fn list_host_calls() -> Result<Listing> {
     let header = shell()?.read_file("bindings/cpp/include/warpheap/host.h")?;
-    let listing = list(&header.replace("#include \"generated.h\"", ""))?;
+    let listing =
+        list(&header.replace("#include \"generated.h\"", "").replace("#pragma once", ""))?;
     Ok(listing.into_iter().filter(|fact| fact.starts_with("nvcc") && fact.contains('(')).collect())
 }
 
