@@ -5,6 +5,9 @@
 #[doc = include_str!("../../../README.md")]
 mod readme {}
 
+#[doc = include_str!("../../concepts.md")]
+mod concepts {}
+
 #[doc = include_str!("../../debugging.md")]
 mod debugging {}
 
