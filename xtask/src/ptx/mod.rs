@@ -14,7 +14,9 @@ use xshell::cmd;
 use crate::{bindings, root, setup, shell};
 
 /// Each kernel crate's folder, and the features that give it entry points.
-pub const CRATES: [(&str, &[&str]); 8] = [
+pub const CRATES: [(&str, &[&str]); 9] = [
+    // As `warpheap.ptx`, and as the header.
+    (bindings::CALLS, &[]),
     (bindings::CALLS, &["checked"]),
     ("kernels/bench", &["built-in"]),
     ("kernels/collections", &[]),
