@@ -12,7 +12,7 @@ use crate::{ptx, setup, shell};
 
 const PACKAGES: [&str; 5] = ["bench", "graph", "own-policy", "particles", "tests"];
 /// What the GPU machine compiles itself, if it has nvcc or CuPy.
-const SOURCES: [&str; 10] = [
+const SOURCES: [&str; 11] = [
     "benches/cuda/application_kernels.cuh",
     "benches/cuda/applications.cuh",
     "benches/cuda/builtin.cuh",
@@ -22,6 +22,7 @@ const SOURCES: [&str; 10] = [
     "benches/cuda/names.cuh",
     "benches/cuda/warpheap.cuh",
     "examples/cuda-cpp/collatz.cu",
+    "examples/cuda-cpp/lists.cu",
     "examples/cupy/ragged.py",
 ];
 
@@ -48,7 +49,7 @@ pub fn pack(folder: &Path) -> Result<()> {
     let sources = folder.join("c");
     ptx::write_c_interface(&sources)?;
     SOURCES.iter().try_for_each(|source| sh.copy_file(source, &sources))?;
-    cmd!(sh, "cp -r bindings examples/cuda-cpp {folder}").run()?;
+    cmd!(sh, "cp -r bindings {folder}").run()?;
     // As the wheel has them.
     cmd!(sh, "cp -r bindings/cpp/include {folder}/bindings/python/warpheap").run()?;
     let script = folder.join("run");

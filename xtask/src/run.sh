@@ -39,9 +39,9 @@ check_headers() {
         cmake --build "$here/cpp" --parallel
         ctest --test-dir "$here/cpp" --output-on-failure
         include=$here/bindings/cpp/include
-        nvcc -arch=native -I "$include" "$here/cuda-cpp/collatz.cu" -o "$here/cpp/collatz"
+        nvcc -arch=native -I "$include" "$here/c/collatz.cu" -o "$here/cpp/collatz"
         "$here/cpp/collatz"
-        nvcc -arch=native -I "$include" -include warpheap/replace.h "$here/cuda-cpp/lists.cu" \
+        nvcc -arch=native -I "$include" -include warpheap/replace.h "$here/c/lists.cu" \
             -o "$here/cpp/lists"
         "$here/cpp/lists"
     else
