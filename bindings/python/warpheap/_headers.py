@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 
 _INCLUDE = Path(__file__).resolve().parent / "include"
+_GENERATED = _INCLUDE / "warpheap/generated.h"
 
 # Where a module with `replace.h` has the address of its heap.
 VARIABLE = "warpheap_replacement"
@@ -17,19 +18,14 @@ def get_include() -> str:
 def preamble(*, checked: bool) -> str:
     """Returns the lines that replace `malloc` in CUDA source, and keep its line numbers."""
     header = _INCLUDE / "warpheap/replace.h"
-    return (
-        ("#define WARPHEAP_CHECKED\n" if checked else "")
-        + f'#include "{header.as_posix()}"\n'
-        # Compiled kernels are cached by their source, which must change with the headers.
-        + _generated().partition("\n")[0]
-        + "\n#line 1\n"
-    )
+    # Compiled kernels are cached by their source, which must change with the headers.
+    with _GENERATED.open(encoding="utf-8") as generated:
+        digest = generated.readline()
+    switch = "#define WARPHEAP_CHECKED\n" if checked else ""
+    return f'{switch}#include "{header.as_posix()}"\n{digest}#line 1\n'
 
 
 def query_module() -> str:
     """Returns the PTX of the kernels that set a heap up and inspect it."""
-    return "".join(re.findall(r'R"ptx\((.*?)\)ptx"', _generated(), re.DOTALL))
-
-
-def _generated() -> str:
-    return (_INCLUDE / "warpheap/generated.h").read_text(encoding="utf-8")
+    text = _GENERATED.read_text(encoding="utf-8")
+    return "".join(re.findall(r'R"ptx\((.*?)\)ptx"', text, re.DOTALL))
