@@ -51,9 +51,9 @@ pub struct Modules(HashMap<&'static str, Gpu>);
 
 impl Modules {
     fn stream_for(&mut self, subject: &Subject) -> Result<Gpu> {
-        let loaded = match self.0.entry(subject.name) {
+        let loaded = match self.0.entry(subject.variant) {
             Entry::Occupied(loaded) => loaded.into_mut(),
-            Entry::Vacant(place) => place.insert(Gpu::load(subject.ptx)?.variant(subject.name)),
+            Entry::Vacant(place) => place.insert(Gpu::load(subject.ptx)?.variant(subject.variant)),
         };
         Ok(loaded.fork()?)
     }

@@ -4,12 +4,14 @@ use warpheap::policy::{Creation, DriverHeap, Pool};
 use warpheap::reserve::CompatibleWith;
 use warpheap::{Allocator, Bump, Checked, Counted, DriverMalloc, Error, Scatter};
 use warpheap_bench_kernels::NamedSizes;
-use warpheap_cuda::{CudaMalloc, CudaSetLimits};
+use warpheap_cuda::{CudaMalloc, CudaSetLimits, CudaVirtual};
 
 /// A creation policy to measure.
 #[derive(Clone, Copy, Debug)]
 pub struct Subject {
     pub(crate) name: &'static str,
+    /// What the names of its kernels start with.
+    pub(crate) variant: &'static str,
     pub(crate) ptx: &'static str,
     pub(crate) create: Create,
     pub(crate) runs_by_default: bool,
@@ -47,11 +49,12 @@ impl Subject {
     }
 
     fn new(name: &'static str, ptx: &'static str, create: Create) -> Self {
-        Self { name, ptx, create, runs_by_default: true }
+        Self { name, variant: name, ptx, create, runs_by_default: true }
     }
 }
 
-/// `Scatter`, `Bump` and `DriverMalloc`; on request also `Scatter` with named sizes or an adaptor.
+/// `Scatter`, `Bump` and `DriverMalloc`; on request also `Scatter` with named sizes, an adaptor
+/// or an elastic heap, whose limit is then the workload's size.
 pub fn built_in() -> Vec<Subject> {
     macro_rules! ptx {
         ($name:literal) => {
@@ -65,7 +68,15 @@ pub fn built_in() -> Vec<Subject> {
         Subject::pool::<Scatter<NamedSizes>>("scatter_named", ptx!("scatter_named")).on_request(),
         Subject::pool::<Counted<Scatter>>("counted", ptx!("counted")).on_request(),
         Subject::pool::<Checked<Scatter>>("checked", ptx!("checked")).on_request(),
+        Subject {
+            name: "elastic",
+            ..Subject::new("scatter", ptx!("scatter"), elastic).on_request()
+        },
     ]
+}
+
+fn elastic(limit: usize) -> Result<Box<dyn TestedHeap>, Error> {
+    Ok(Box::new(Allocator::<Scatter, _>::elastic_up_to(CudaVirtual::default(), limit)?))
 }
 
 fn on_first_device<C: Creation, R: CompatibleWith<C> + Default>(

@@ -10,8 +10,13 @@ use walkdir::WalkDir;
 mod fingerprint;
 use fingerprint::Fingerprint;
 
-const LAYOUT_SOURCES: [&str; 4] =
-    ["src/adaptors", "src/creation", "src/heap/header.rs", "src/policy/plan.rs"];
+const LAYOUT_SOURCES: [&str; 5] = [
+    "src/adaptors",
+    "src/creation",
+    "src/heap/header.rs",
+    "src/policy/plan.rs",
+    "src/policy/track.rs",
+];
 
 fn main() -> io::Result<()> {
     let mut layout = Fingerprint::of("");

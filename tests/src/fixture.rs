@@ -3,7 +3,7 @@
 use std::alloc::Layout;
 use std::ops::Range;
 
-use warpheap::policy::{Audit, Available, Pool};
+use warpheap::policy::{Audit, Available, Pool, Survey};
 use warpheap::reserve::{Region, Request, Reserve};
 use warpheap::{Allocator, Error, Scatter};
 use warpheap_launch::{Buffer, Grid, Kernel, Machine};
@@ -183,7 +183,7 @@ impl<R: Rig, C: Variant<Memory = Pool> + Available, P: Reserve<Memory = Pool>> F
     }
 }
 
-impl<R: Rig, C: Variant<Memory = Pool> + Available + Audit, P: Reserve<Memory = Pool>>
+impl<R: Rig, C: Variant<Memory = Pool> + Available + Audit + Survey, P: Reserve<Memory = Pool>>
     Fixture<R, C, P>
 {
     /// Audits the heap, frees the blocks, and checks that it is then as good as new.
@@ -192,7 +192,7 @@ impl<R: Rig, C: Variant<Memory = Pool> + Available + Audit, P: Reserve<Memory = 
         assert_eq!(self.allocator.audit().unwrap().blocks(), live);
         waves.iter().for_each(|blocks| _ = self.drain(blocks, 1));
         assert_eq!(self.allocator.audit().unwrap().blocks(), 0);
-        let whole = self.allocator.address_range().len();
+        let whole = self.allocator.report().unwrap().capacity;
         assert_eq!(self.available(16), whole as u64 / 16);
     }
 }

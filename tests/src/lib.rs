@@ -1,6 +1,7 @@
 //! Tests that run the same kernels on CPU threads, scaled down, and on a GPU at full size.
 
 pub mod cases;
+mod faulty;
 mod fixture;
 mod rig;
 

@@ -6,7 +6,7 @@ use std::{env, process, thread};
 
 use warpheap::HostPool;
 use warpheap::policy::Pool;
-use warpheap::reserve::{Growable, Reserve};
+use warpheap::reserve::{ElasticReserve, Reserve};
 use warpheap_launch::{Cpu, Machine};
 
 /// A kind of machine, and the reserve policy whose memory its kernels can reach.
@@ -16,7 +16,7 @@ pub trait Rig {
     /// Supplies the heaps.
     type Reserve: Reserve<Memory = Pool, Region: Sync> + Clone + Default;
     /// Supplies the heaps that grow.
-    type Growing: Reserve<Memory = Pool, Region: Growable> + Default;
+    type Growing: ElasticReserve<Memory = Pool> + Default;
 
     /// A queue of its own for the kernels of one variant.
     fn machine(variant: &str) -> Self::Machine;

@@ -1,8 +1,9 @@
 //! Kernels that abort, each in a process of its own because no driver call works after that.
 
-use warpheap::{Allocator, Error, Scatter};
+use warpheap::reserve::CompatibleWith;
+use warpheap::{Allocator, Error, GrowthFailure, Scatter};
 use warpheap_collection_kernels::{Collect, Task};
-use warpheap_cuda::CudaMalloc;
+use warpheap_cuda::{CudaMalloc, CudaVirtual};
 use warpheap_launch::{Buffer, Gpu, Grid, Machine};
 use warpheap_test_kernels::{Drain, Requests, Wave};
 use warpheap_tests::{Fixture, MIB, OnGpu, in_a_child_process};
@@ -10,7 +11,10 @@ use warpheap_tests::{Fixture, MIB, OnGpu, in_a_child_process};
 /// What the host is told after these kernels, on a heap of 512 KiB. It waits only for their stream
 /// in between.
 fn error_after(tasks: &[Task]) -> Error {
-    let allocator = Allocator::<Scatter, _>::new(CudaMalloc::on_device(0), MIB / 2).unwrap();
+    error_on(Allocator::new(CudaMalloc::on_device(0), MIB / 2).unwrap(), tasks)
+}
+
+fn error_on(allocator: Allocator<Scatter, impl CompatibleWith<Scatter>>, tasks: &[Task]) -> Error {
     let gpu = Gpu::load(OnGpu::COLLECTIONS_PTX).unwrap().variant("global");
     let results = gpu.zeroed(256).unwrap();
     // SAFETY: the module is new, and there is a place for each thread.
@@ -30,6 +34,19 @@ fn the_host_is_told_that_the_heap_ran_out_and_on_what_size() {
     in_a_child_process(|| {
         let error = error_after(&[Task::TryReserve, Task::Reserve]);
         assert!(matches!(error, Error::Exhausted { size, .. } if size == 3 * MIB), "{error}");
+    });
+}
+
+#[test]
+fn the_host_is_told_why_an_elastic_heap_did_not_grow() {
+    in_a_child_process(|| {
+        let heap = Allocator::elastic_up_to(CudaVirtual::on_device(0), 64 * MIB).unwrap();
+        let error = error_on(heap, &[Task::Hoard; 9]);
+        let Error::Exhausted { growth_failure: Some(GrowthFailure::Limit(limit)), .. } = error
+        else {
+            panic!("{error}")
+        };
+        assert_eq!(limit, 64 * MIB);
     });
 }
 

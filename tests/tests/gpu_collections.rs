@@ -1,11 +1,14 @@
 //! Rust's collections on a GPU's global allocator.
 
+use std::time::Instant;
+
+use warpheap::reserve::CompatibleWith;
 use warpheap::{Allocator, Bump, Error, Scatter};
 use warpheap_collection_kernels::{Collect, Task};
-use warpheap_cuda::CudaMalloc;
+use warpheap_cuda::{CudaMalloc, CudaVirtual};
 use warpheap_launch::{Buffer, Gpu, Grid, Machine};
 use warpheap_test_kernels::Variant;
-use warpheap_tests::{MIB, OnGpu, Rig, within};
+use warpheap_tests::{GIB, MIB, OnGpu, Rig, within};
 
 type Heap = Allocator<Scatter, CudaMalloc>;
 
@@ -20,7 +23,12 @@ fn module(heap: Option<&Heap>) -> Gpu {
     gpu
 }
 
-fn perform(gpu: &Gpu, heap: &Heap, task: Task, previous: &[u64]) -> Vec<u64> {
+fn perform(
+    gpu: &Gpu,
+    heap: &Allocator<Scatter, impl CompatibleWith<Scatter>>,
+    task: Task,
+    previous: &[u64],
+) -> Vec<u64> {
     let (results, grid) = (gpu.upload(previous).unwrap(), Grid::of(previous.len() as u32));
     // SAFETY: there is a place for each thread.
     unsafe { gpu.launch(heap.handle(), grid, Collect { results: results.pointer(), task }) }
@@ -76,5 +84,31 @@ fn an_unbound_module_refuses_and_one_without_the_symbol_is_an_error() {
         // SAFETY: the module has nothing to bind.
         let outcome = unsafe { OnGpu::machine(Bump::VARIANT).bind_global(&heap) };
         assert!(matches!(outcome, Err(Error::NoGlobalAllocator { .. })));
+    });
+}
+
+/// Prints how long the pushes took.
+fn push_8_gib(gpu: &Gpu, heap: &Allocator<Scatter, impl CompatibleWith<Scatter>>) {
+    const THREADS: u64 = 8 * GIB as u64 / (8 * Task::HOARDED);
+    // SAFETY: the module has no blocks, and is bound again before its next use.
+    unsafe { gpu.bind_global(heap) }.unwrap();
+    let (zeros, start) = (vec![0; THREADS as usize], Instant::now());
+    let hoards = perform(gpu, heap, Task::Hoard, &zeros);
+    println!("{:.1?} on {heap:?}", start.elapsed());
+    let sum = |thread| Task::HOARDED * thread + (0..Task::HOARDED).sum::<u64>();
+    assert!(perform(gpu, heap, Task::Spend, &hoards) == Vec::from_iter((0..THREADS).map(sum)));
+    assert_eq!(heap.audit().unwrap().blocks(), 0);
+}
+
+#[test]
+fn one_kernel_pushes_8_gib_into_vecs_on_a_new_elastic_heap() {
+    within(120, || {
+        let gpu = module(None);
+        for _ in 0..3 {
+            push_8_gib(&gpu, &heap(16 * GIB));
+            let elastic = Allocator::<Scatter, _>::elastic(CudaVirtual::on_device(0)).unwrap();
+            assert!(elastic.configuration().heap_bytes() <= 32 * MIB, "{elastic:?}");
+            push_8_gib(&gpu, &elastic);
+        }
     });
 }

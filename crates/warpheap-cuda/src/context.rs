@@ -95,6 +95,14 @@ impl Context {
     }
 
     pub fn free_bytes(&self) -> Result<usize, Error> {
+        self.free_and_total_bytes().map(|(free, _)| free)
+    }
+
+    pub fn total_bytes(&self) -> Result<usize, Error> {
+        self.free_and_total_bytes().map(|(_, total)| total)
+    }
+
+    fn free_and_total_bytes(&self) -> Result<(usize, usize), Error> {
         let (mut free, mut total) = (0, 0);
         self.enter(|| {
             // A heap will do that, and it takes memory.
@@ -102,7 +110,7 @@ impl Context {
             // SAFETY: the results go to local variables.
             unsafe { driver!(self.heap_bytes, cuMemGetInfo_v2(&mut free, &mut total)) }
         })?;
-        Ok(free)
+        Ok((free, total))
     }
 
     /// The calling thread's current context, if that is another one on this device.

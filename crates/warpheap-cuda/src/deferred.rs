@@ -58,7 +58,7 @@ fn release(is_wanted: impl Fn(&Site) -> bool) -> Result<(), Error> {
     let mut outcome = Ok(());
     for deferred in taken {
         // The streams may be gone by now, with work left in their context.
-        let sites = iter::once(&deferred.holding.site).chain(&deferred.neighbour);
+        let sites = iter::once(&*deferred.holding.site).chain(&deferred.neighbour);
         if let Some(failed) = sites.map(Site::wait_for_context).find(|waited| !have_ended(waited)) {
             DEFERRED.lock().unwrap().push(deferred);
             outcome = failed;

@@ -3,6 +3,7 @@
 use std::ffi::c_void;
 use std::mem::ManuallyDrop;
 use std::ptr::NonNull;
+use std::sync::Arc;
 
 use warpheap::Error;
 use warpheap::reserve::{ALIGN, HostBuffer, Region, Request, StreamOrdered};
@@ -29,7 +30,7 @@ pub trait Backing: Send + 'static {
 /// Dropping this releases the memory, so no kernel may be using it then.
 #[derive(Debug)]
 pub struct Holding<B: Backing + ?Sized> {
-    pub site: Site,
+    pub site: Arc<Site>,
     pub backing: B,
 }
 
@@ -67,7 +68,7 @@ impl<B: Backing> DeviceRegion<B> {
         B: Default,
     {
         let site = Site::new(place.context(ordinal, request.heap_bytes())?, place.streams())?;
-        let mut holding = Box::new(Holding { site, backing: B::default() });
+        let mut holding = Box::new(Holding { site: Arc::new(site), backing: B::default() });
         let Holding { site, backing } = &mut *holding;
         let (mailbox_on_device, base) = site.context.enter(|| {
             site.context.widen_stack()?;

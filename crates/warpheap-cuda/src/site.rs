@@ -10,6 +10,9 @@ use crate::driver::driver;
 use crate::driver::types::{DEINITIALIZED, FATAL, Handle, LEGACY_STREAM};
 use crate::pinned::Pinned;
 
+/// As many as an elastic heap needs.
+const MAILBOX_WORDS: usize = 2 * ALIGN / 8;
+
 /// Unpinning memory waits for the whole device. So a heap with streams leaves its mailbox here, for
 /// the next heap of its context.
 static SPARE_MAILBOXES: Mutex<Vec<Pinned>> = Mutex::new(Vec::new());
@@ -31,7 +34,7 @@ impl Site {
             let fits = |spare: &Pinned| !streams.is_empty() && spare.belongs_to(&context);
             spares.iter().position(fits).map(|index| spares.swap_remove(index))
         };
-        let mailbox = spare.map_or_else(|| Pinned::new(&context, ALIGN / 8), Ok)?;
+        let mailbox = spare.map_or_else(|| Pinned::new(&context, MAILBOX_WORDS), Ok)?;
         Ok(Self { mailbox: Some(mailbox), streams, context })
     }
 

@@ -53,14 +53,14 @@ mod host;
 pub mod conformance;
 
 pub use adaptors::{Checked, Counted, Failing};
-pub use creation::{Bump, DefaultConfig, DriverMalloc, Scatter, ScatterConfig};
+pub use creation::{Bump, DefaultConfig, DriverMalloc, Elastic, Scatter, ScatterConfig};
 pub use heap::{
     AllocError, GlobalHeap, Handle, Heap, Offset, PitchedBlock, PitchedLayout, PolicyMismatch,
 };
 #[cfg(feature = "std")]
 pub use host::{
-    Allocator, Carver, ClassUsage, Configuration, Error, Explanation, HeapMap, HostPool, Location,
-    Mirror, Refusals, Report, Share, reserve,
+    Allocator, Carver, ClassUsage, Configuration, Error, Explanation, GrowthFailure, HeapMap,
+    HostPool, Location, Mirror, Refusals, Report, Share, reserve,
 };
 pub use platform::Lanes;
 pub use policy::Align;

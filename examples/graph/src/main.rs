@@ -10,12 +10,12 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, bail, ensure};
 use clap::{Parser, ValueEnum};
 use warpheap::policy::{Audit, Creation, Pool, Survey};
-use warpheap::reserve::{CompatibleWith, Reserve};
+use warpheap::reserve::{CompatibleWith, ElasticReserve};
 use warpheap::{Allocator, Checked, HostPool, Scatter};
 use warpheap_launch::{Cpu, Machine, Router};
 
 use crate::edge_list::EdgeList;
-use crate::job::{Job, heap_bytes};
+use crate::job::Job;
 
 /// Builds an undirected graph from inside kernels, counts its triangles, and deletes it.
 #[derive(Parser)]
@@ -77,7 +77,7 @@ fn main() -> Result<()> {
 #[cfg(feature = "cuda")]
 fn on_gpu(list: &EdgeList, options: &Options) -> Result<()> {
     use warpheap::DriverMalloc;
-    use warpheap_cuda::{CudaMalloc, CudaSetLimits};
+    use warpheap_cuda::{CudaSetLimits, CudaVirtual};
     use warpheap_launch::Gpu;
 
     macro_rules! load {
@@ -89,15 +89,15 @@ fn on_gpu(list: &EdgeList, options: &Options) -> Result<()> {
     // SAFETY: the heaps and the kernels are all on the first device.
     unsafe {
         match options.allocator {
-            Policy::Scatter => in_pool(&load!("scatter"), CudaMalloc::on_device(0), list, options),
-            Policy::Checked => in_pool(&load!("checked"), CudaMalloc::on_device(0), list, options),
+            Policy::Scatter => in_pool(&load!("scatter"), CudaVirtual::on_device(0), list, options),
+            Policy::Checked => in_pool(&load!("checked"), CudaVirtual::on_device(0), list, options),
             Policy::DriverMalloc => {
                 ensure!(options.map.is_none(), "the driver's heap cannot be drawn");
-                // The built-in heap loses far more to its own bookkeeping.
-                let allocator = Allocator::<DriverMalloc, _>::new(
-                    CudaSetLimits::on_device(0),
-                    4 * heap_bytes(list),
-                )?;
+                // It cannot grow, so it gets room for half-empty arrays and its own bookkeeping.
+                let bytes =
+                    (32 << 20) + 192 * list.edges.len() + 256 * list.vertex_count() as usize;
+                let allocator =
+                    Allocator::<DriverMalloc, _>::new(CudaSetLimits::on_device(0), bytes)?;
                 run(&load!("driver_malloc"), &allocator, list, || Ok(()), || Ok(()))
             }
         }
@@ -109,22 +109,18 @@ fn on_gpu(list: &EdgeList, options: &Options) -> Result<()> {
 /// The machine's kernels can reach the reserve's memory.
 unsafe fn in_pool(
     machine: &impl Machine,
-    reserve: impl Reserve<Memory = Pool>,
+    reserve: impl ElasticReserve<Memory = Pool>,
     list: &EdgeList,
     options: &Options,
 ) -> Result<()> {
     // SAFETY: the caller's promise.
     unsafe {
         match options.allocator {
-            Policy::Scatter => inspected(
-                machine,
-                &Allocator::<Scatter, _>::new(reserve, heap_bytes(list))?,
-                list,
-                options,
-            ),
+            Policy::Scatter => {
+                inspected(machine, &Allocator::<Scatter, _>::elastic(reserve)?, list, options)
+            }
             Policy::Checked => {
-                let mut allocator =
-                    Allocator::<Checked<Scatter>, _>::new(reserve, 4 * heap_bytes(list))?;
+                let mut allocator = Allocator::<Checked<Scatter>, _>::elastic(reserve)?;
                 inspected(machine, &allocator, list, options)?;
                 let faults = allocator.faults()?;
                 ensure!(faults.is_empty(), "the sanitizer found {}", faults[0]);

@@ -5,7 +5,7 @@ mod simulation;
 use anyhow::{Result, ensure};
 use clap::Parser;
 use warpheap::policy::Pool;
-use warpheap::reserve::{Growable, Reserve};
+use warpheap::reserve::ElasticReserve;
 use warpheap::{Checked, HostPool, Scatter};
 use warpheap_launch::{Cpu, Machine, Router};
 
@@ -53,7 +53,7 @@ fn main() -> Result<()> {
 /// The machine's kernels can reach the reserve's memory.
 unsafe fn run(
     machine: &impl Machine,
-    reserve: impl Reserve<Memory = Pool, Region: Growable>,
+    reserve: impl ElasticReserve<Memory = Pool>,
     options: &Options,
 ) -> Result<()> {
     println!("device {}", machine.describe()?);

@@ -9,6 +9,9 @@ fn the_heap_grows_and_the_particles_match_the_reference() {
         let output = program.args(flags).args(["--steps", "100"]).output().unwrap();
         let printed = String::from_utf8_lossy(&output.stdout);
         assert!(output.status.success(), "{output:?}");
-        assert!(printed.contains("grew to") && printed.contains("particles 409600\n"), "{printed}");
+        let size = printed.split_once("grew to ").and_then(|(_, rest)| rest.split_once(" MiB"));
+        // Each of the 4,096 cells has a frame of 7,952 bytes.
+        assert!((32..200).contains(&size.unwrap().0.parse::<u32>().unwrap()), "{printed}");
+        assert!(printed.contains("particles 409600\n"), "{printed}");
     }
 }

@@ -52,6 +52,10 @@ pub enum Task {
     Leak,
     /// Takes back the box at the address in the thread's result, and gives its value.
     Reclaim,
+    /// Pushes [`Task::HOARDED`] numbers, from the thread's own on, and leaks the `Vec` in a box.
+    Hoard,
+    /// Takes back such a box, and gives the sum of its numbers.
+    Spend,
 }
 
 #[repr(align(256))]
@@ -62,11 +66,14 @@ impl Task {
     pub const COLLECTIONS: [Self; 6] =
         [Self::Vec, Self::Box, Self::String, Self::BTreeMap, Self::HashMap, Self::Words];
 
+    /// They take 32 KiB.
+    pub const HOARDED: u64 = 4096;
+
     /// A thread's result.
     ///
     /// # Safety
     ///
-    /// For `Reclaim`, `previous` came from `Leak` on the same heap.
+    /// For `Reclaim`, `previous` came from `Leak` on the same heap, and for `Spend` from `Hoard`.
     pub unsafe fn perform(self, thread: u32, previous: u64) -> u64 {
         let keys = (0..40).map(|n| hash(thread * 40 + n) % 50);
         let weigh = |(key, count): (u32, u32)| u64::from(hash(key)) * u64::from(count);
@@ -115,6 +122,16 @@ impl Task {
                 let leaked = core::ptr::with_exposed_provenance_mut::<u32>(previous as usize);
                 // SAFETY: the caller's promise.
                 u64::from(*unsafe { Box::from_raw(leaked) })
+            }
+            Self::Hoard => {
+                let mut values = Vec::new();
+                (0..Self::HOARDED).for_each(|value| values.push(u64::from(thread) + value));
+                Box::into_raw(Box::new(values)).expose_provenance() as u64
+            }
+            Self::Spend => {
+                let leaked = core::ptr::with_exposed_provenance_mut::<Vec<u64>>(previous as usize);
+                // SAFETY: the caller's promise.
+                unsafe { Box::from_raw(leaked) }.iter().sum()
             }
         }
     }

@@ -69,10 +69,9 @@ impl Kernel for Grow {
                 return;
             }
             let capacity = vertex.degree.max(2 * vertex.capacity).max(4);
-            let Ok(block) = heap.malloc(capacity as usize * size_of::<u32>()) else {
-                count(&raw mut (*graph.totals).refusals, 1);
-                return;
-            };
+            let block = heap
+                .malloc(capacity as usize * size_of::<u32>())
+                .unwrap_or_else(|refusal| heap.abort(refusal));
             count(&raw mut (*graph.totals).allocations, 1);
             if let Some(old) = vertex.array() {
                 old.copy_to_nonoverlapping(block.cast(), vertex.length as usize);

@@ -38,8 +38,6 @@ pub struct Totals {
     pub allocations: u64,
     /// Arrays freed.
     pub frees: u64,
-    /// Arrays that the heap had no room for. The graph then lacks some edges.
-    pub refusals: u64,
 }
 
 /// The kernels' common argument.

@@ -1,8 +1,8 @@
 use core::ptr;
 
 use bytemuck::{Pod, Zeroable};
+use warpheap::Heap;
 use warpheap::policy::{Alignment, Creation};
-use warpheap::{AllocError, Heap};
 
 use crate::Particle;
 
@@ -34,9 +34,7 @@ pub struct Cell {
     pub frames: usize,
     /// The address of the particles that left in this step, or zero.
     pub(crate) leavers: usize,
-    pub(crate) leaver_count: u32,
-    /// How many kernels have done their work on it.
-    pub(crate) progress: u32,
+    pub(crate) leaver_count: usize,
 }
 
 pub(crate) fn frame_at(address: usize) -> *mut Frame {
@@ -69,18 +67,17 @@ impl Cell {
         }
     }
 
-    /// Adds all of the particles, or after a refusal none.
     pub(crate) unsafe fn extend<C: Creation, A: Alignment>(
         &mut self,
         heap: Heap<'_, C, A>,
         particles: impl Iterator<Item = Particle>,
-    ) -> Result<(), AllocError> {
+    ) {
         // SAFETY: the caller's promise.
         unsafe {
-            for (added, particle) in particles.enumerate() {
+            for particle in particles {
                 if self.frames == 0 || (*frame_at(self.frames)).count == FRAME_PARTICLES {
                     let block = heap.malloc(size_of::<Frame>());
-                    let block = block.inspect_err(|_| (0..added).for_each(|_| self.pop(heap)))?;
+                    let block = block.unwrap_or_else(|refusal| heap.abort(refusal));
                     let frame = block.cast::<Frame>().as_ptr();
                     ((*frame).next, (*frame).count) = (self.frames, 0);
                     self.frames = block.expose_provenance().get();
@@ -90,7 +87,6 @@ impl Cell {
                 (*first).count += 1;
             }
         }
-        Ok(())
     }
 
     /// Visits the particles from the one that `pop` would remove onwards. `visit` may call that.

@@ -1,7 +1,6 @@
 //! Particles that drift over a periodic grid of cells. Each cell keeps its own in a list of frames.
 //!
-//! A step is [`Push`], then [`Gather`], with one thread a cell. A cell that the heap refuses is left
-//! as it was, so the host can grow the heap and launch the same kernel again.
+//! A step is [`Push`], then [`Gather`], with one thread a cell.
 
 #![no_std]
 #![cfg_attr(target_arch = "nvptx64", feature(abi_ptx))]

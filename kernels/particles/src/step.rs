@@ -1,7 +1,6 @@
 use core::ptr;
 
 use warpheap::Handle;
-use warpheap::device::{AtomicU64, Ordering};
 use warpheap::policy::{Alignment, Creation};
 use warpheap_launch::Kernel;
 
@@ -15,18 +14,13 @@ use crate::{CELLS, Cell, Particle};
 pub struct Step {
     /// All the cells.
     pub cells: *mut Cell,
-    /// Where to count the cells that the heap refused.
-    pub refusals: *mut u64,
     /// The step's number, from 0.
     pub number: u32,
 }
 
 impl Step {
-    /// A thread's cell, if it has had exactly this many of the step's kernels.
-    unsafe fn pending(self, thread: u32, kernels_done: u32) -> Option<*mut Cell> {
-        let cell = (thread < CELLS).then(|| self.cells.wrapping_add(thread as usize));
-        // SAFETY: the launcher's promise.
-        cell.filter(|&cell| unsafe { (*cell).progress } == 2 * self.number + kernels_done)
+    fn cell(self, thread: u32) -> Option<*mut Cell> {
+        (thread < CELLS).then(|| self.cells.wrapping_add(thread as usize))
     }
 }
 
@@ -41,28 +35,26 @@ impl Kernel for Push {
     unsafe fn run<C: Creation, A: Alignment>(self, handle: Handle<'_, C, A>, thread: u32) {
         // SAFETY: the launcher's promise, and the cell with its blocks is this thread's.
         unsafe {
-            let (Ok(heap), Some(cell)) = (handle.heap(), self.0.pending(thread, 0)) else { return };
+            let (Ok(heap), Some(cell)) = (handle.heap(), self.0.cell(thread)) else { return };
             let (cell, mut leaving) = (&mut *cell, 0);
             free_at(heap, core::mem::take(&mut cell.leavers));
             cell.for_each(|_, particle| {
                 leaving += usize::from((*particle).moved(1).cell() != thread)
             });
-            let Ok(leavers) = heap.malloc(leaving * size_of::<Particle>()) else {
-                AtomicU64::from_ptr(self.0.refusals).fetch_add(1, Ordering::Relaxed);
-                return;
-            };
+            let leavers = heap
+                .malloc(leaving * size_of::<Particle>())
+                .unwrap_or_else(|refusal| heap.abort(refusal));
             (cell.leavers, cell.leaver_count) = (leavers.expose_provenance().get(), 0);
             cell.for_each(|cell, particle| {
                 *particle = (*particle).moved(1);
                 if (*particle).cell() != thread {
-                    leavers.cast().add(cell.leaver_count as usize).write(*particle);
+                    leavers.cast().add(cell.leaver_count).write(*particle);
                     cell.leaver_count += 1;
                     let first = frame_at(cell.frames);
                     *particle = (*first).particles[(*first).count - 1];
                     cell.pop(heap);
                 }
             });
-            cell.progress += 1;
         }
     }
 }
@@ -79,18 +71,16 @@ impl Kernel for Gather {
         let Self(step) = self;
         // SAFETY: the launcher's promise. Of other cells it reads only leavers, which stay.
         unsafe {
-            let (Ok(heap), Some(cell)) = (handle.heap(), step.pending(thread, 1)) else { return };
+            let (Ok(heap), Some(cell)) = (handle.heap(), step.cell(thread)) else { return };
             let leavers = neighbourhood(thread).flat_map(|index| {
                 let other = step.cells.add(index as usize);
                 let start = ptr::with_exposed_provenance::<Particle>((*other).leavers);
-                core::slice::from_raw_parts(start, (*other).leaver_count as usize)
+                core::slice::from_raw_parts(start, (*other).leaver_count)
             });
             let arrivals = leavers.copied().filter(|particle| particle.cell() == thread);
             let mut own = *cell;
-            match own.extend(heap, arrivals.chain([Particle::born(thread, step.number)])) {
-                Ok(()) => ((*cell).frames, (*cell).progress) = (own.frames, own.progress + 1),
-                Err(_) => _ = AtomicU64::from_ptr(step.refusals).fetch_add(1, Ordering::Relaxed),
-            }
+            own.extend(heap, arrivals.chain([Particle::born(thread, step.number)]));
+            (*cell).frames = own.frames;
         }
     }
 }

@@ -2,6 +2,7 @@
 
 pub mod adaptors;
 pub mod calls;
+pub mod elastic;
 pub mod host;
 pub mod limits;
 pub mod lived;
@@ -66,6 +67,19 @@ macro_rules! cases {
             the_high_water_mark_is_the_most_that_was_live_at_once
             a_mirror_shows_what_kernels_wrote_and_restores_it
             kernels_free_what_the_host_built_in_a_mirror
+        );
+        $crate::cases!($rig, elastic:
+            a_new_elastic_heap_is_small_and_one_kernel_makes_it_large
+            a_heap_grows_under_kernels_in_two_streams_that_also_free
+            a_spike_with_one_survivor_is_given_back_and_can_come_again
+            survivors_do_not_make_an_elastic_heap_grow_without_end
+            at_its_limit_an_elastic_heap_refuses_and_says_so
+            on_a_full_device_an_elastic_heap_takes_what_is_left_and_later_more
+            a_silent_host_costs_one_deadline
+            without_its_thread_an_elastic_heap_refuses_at_once
+            adaptors_do_not_notice_growth
+            a_mirror_restores_an_elastic_heap_that_has_changed_shape
+            the_metadata_of_a_heap_with_a_maximum_grows_with_it
         );
         $crate::cases!($rig, adaptors:
             each_planted_fault_is_reported_and_harms_nothing

@@ -1,7 +1,7 @@
 //! Policies that put another one's heap in the caller's context or streams.
 
 use warpheap::Error;
-use warpheap::reserve::{FreeMemory, Request, Reserve};
+use warpheap::reserve::{ElasticReserve, FreeMemory, Request, Reserve};
 
 use crate::driver::types::Handle;
 use crate::place::{Place, Placeable, ReleasesAtOnce};
@@ -94,6 +94,13 @@ macro_rules! reserve_in_place {
 
             fn overhead(&self) -> usize {
                 self.reserve.overhead()
+            }
+        }
+
+        // SAFETY: as above.
+        unsafe impl<R: Placeable + ElasticReserve> ElasticReserve for $policy<R> {
+            fn most_bytes(&self) -> Result<usize, Error> {
+                self.place().context(self.reserve.ordinal(), 0)?.total_bytes()
             }
         }
 

@@ -7,6 +7,8 @@ use core::ops::Range;
 use core::ptr::NonNull;
 
 use super::{Adapted, Adaptor, Checked, Counted, Failing, Fault, sealed};
+use crate::creation::scatter::elastic::AroundScatter;
+use crate::creation::scatter::layout::geometry::Geometry;
 use crate::platform::{Context, Snapshot};
 use crate::policy::{
     Audit, Available, Budget, Contents, Creation, Detached, Growth, HighWater, Locate, Pool,
@@ -40,8 +42,13 @@ macro_rules! forward_creation {
         }
 
         fn plan(budget: Budget) -> Plan<C::Geometry> {
-            let plan = C::plan(budget.less_words(Self::WORDS));
-            plan.with_words(Self::WORDS + plan.words())
+            C::plan(budget.less_words(Self::WORDS)).between_words(Self::WORDS, 0)
+        }
+
+        #[inline(always)]
+        unsafe fn has_memory(cx: impl Context, geometry: &C::Geometry, offset: usize) -> bool {
+            // SAFETY: the caller's promise.
+            unsafe { C::has_memory(cx.skip(Self::WORDS), geometry, offset) }
         }
 
         #[inline(always)]
@@ -139,6 +146,14 @@ macro_rules! forward_capabilities {
 
             fn limited(planned: &C::Geometry, bytes: usize) -> C::Geometry {
                 C::limited(planned, bytes)
+            }
+        }
+
+        impl<$($own: Adaptor<C>,)? C: AroundScatter> AroundScatter for $adaptor<$($own,)? C> {
+            type Config = C::Config;
+
+            fn innermost(geometry: &mut C::Geometry) -> &mut Geometry<C::Config> {
+                C::innermost(geometry)
             }
         }
 

@@ -2,8 +2,9 @@
 
 mod bump;
 mod driver_malloc;
-mod scatter;
+pub(crate) mod scatter;
 
 pub use bump::Bump;
 pub use driver_malloc::DriverMalloc;
+pub use scatter::elastic::Elastic;
 pub use scatter::{DefaultConfig, Scatter, ScatterConfig};

@@ -1,12 +1,15 @@
 use core::fmt;
 use core::marker::PhantomData;
 use core::ops::Range;
-use core::sync::atomic::{AtomicU64, Ordering};
+use core::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::format;
 use std::string::ToString;
 
 use super::demand::TALLY;
+use super::elastic::Zones;
+use super::parts::{Parts, change_all, first, joined, total};
 use super::reserve::{ALIGN, CompatibleWith, HostAccessible, Region, Request, StreamOrdered};
+use super::reserved::Reserved;
 use super::{Configuration, Error, Refusals};
 use crate::heap::{Handle, Header, Heap};
 use crate::policy::{Align, Alignment, Budget, Creation, Plan, Pool, REGION_ALIGN};
@@ -18,12 +21,17 @@ use crate::policy::{Align, Alignment, Budget, Creation, Plan, Pool, REGION_ALIGN
 ///
 /// A method that fails leaves the allocator valid.
 pub struct Allocator<C: Creation, R: CompatibleWith<C>, A: Alignment = Align<16>> {
-    pub(super) region: R::Region,
+    pub(super) region: Reserved<R::Region>,
     pub(super) reserve: R,
     /// For the heap at its maximum size.
     pub(super) plan: Plan<C::Geometry>,
     pub(super) max_bytes: usize,
+    /// As the header has it. An elastic heap's is the whole plan.
     pub(super) current: Extent<C::Geometry>,
+    /// For an elastic heap.
+    pub(super) zones: Option<Zones<C::Geometry>>,
+    /// Whether the metadata for the maximum has memory, and keeps it, since a graph may clear it all.
+    pub(super) has_all_metadata: AtomicBool,
     /// Tells it from every other heap, even one that had the same address.
     pub(super) identity: u64,
     /// Those of the regions that it had before this one.
@@ -48,7 +56,8 @@ impl<C: Creation, R: CompatibleWith<C>, A: Alignment> Allocator<C, R, A> {
         let plan = Self::plan(&reserve, bytes)?;
         let whole =
             Extent { heap_bytes: bytes, data_bytes: plan.data_bytes(), geometry: *plan.geometry() };
-        Self::create(reserve, plan, bytes, whole)
+        Self::reserve(reserve, plan, bytes, bytes, usize::MAX)?
+            .start(whole, &first(whole.data_bytes))
     }
 
     /// The value to pass to kernels.
@@ -68,12 +77,16 @@ impl<C: Creation, R: CompatibleWith<C>, A: Alignment> Allocator<C, R, A> {
 
     /// The policies and sizes, in printable form.
     pub fn configuration(&self) -> Configuration {
+        let (heap_bytes, data_bytes) = match (&self.region.supplier, &self.region.pieces) {
+            (Some(supplier), Some(pieces)) => (pieces.held_bytes(), supplier.backed_bytes()),
+            _ => (self.current.heap_bytes, self.current.data_bytes),
+        };
         Configuration {
             creation: fmt::from_fn(C::write_name).to_string(),
             reserve: R::NAME,
             alignment: A::BYTES,
-            heap_bytes: self.current.heap_bytes,
-            metadata_bytes: self.metadata().end,
+            heap_bytes,
+            metadata_bytes: REGION_ALIGN + total(&self.plan.metadata_parts(&first(data_bytes))),
             geometry: format!("{:?}", self.current.geometry),
         }
     }
@@ -88,34 +101,42 @@ impl<C: Creation, R: CompatibleWith<C>, A: Alignment> Allocator<C, R, A> {
         Ok(plan)
     }
 
-    pub(super) fn create(
+    /// A heap that has yet to [`start`](Self::start).
+    pub(super) fn reserve(
         reserve: R,
         plan: Plan<C::Geometry>,
         max_bytes: usize,
-        current: Extent<C::Geometry>,
+        heap_bytes: usize,
+        backed_bytes: usize,
     ) -> Result<Self, Error> {
         let region_bytes = plan.footprint().total_bytes;
-        let backed_bytes = region_bytes - plan.data_bytes() + current.data_bytes;
-        let region = reserve.reserve(Request {
-            heap_bytes: current.heap_bytes,
-            region_bytes,
-            backed_bytes,
-        })?;
+        let backed_bytes = backed_bytes.min(region_bytes);
+        let region = reserve.reserve(Request { heap_bytes, region_bytes, backed_bytes })?;
         static HEAPS: AtomicU64 = AtomicU64::new(0);
-        let identity = HEAPS.fetch_add(1, Ordering::Relaxed);
-        let mut allocator = Self {
-            region,
+        Ok(Self {
+            region: Reserved::new(region),
             reserve,
             plan,
             max_bytes,
-            current,
-            identity,
+            current: Extent { heap_bytes, data_bytes: 0, geometry: *plan.geometry() },
+            zones: None,
+            has_all_metadata: AtomicBool::new(false),
+            identity: HEAPS.fetch_add(1, Ordering::Relaxed),
             inherited_refusals: Refusals::default(),
             alignment: PhantomData,
-        };
-        allocator.adopt(current)?;
-        allocator.clear_from(TALLY.start)?;
-        Ok(allocator)
+        })
+    }
+
+    /// Makes it an empty heap with these parts of its data area, which have memory.
+    pub(super) fn start(
+        mut self,
+        extent: Extent<C::Geometry>,
+        data: &Parts,
+    ) -> Result<Self, Error> {
+        self.current = extent;
+        self.adopt(extent)?;
+        self.clear(&joined([TALLY].into_iter().chain(self.plan.metadata_parts(data))))?;
+        Ok(self)
     }
 
     pub(super) fn base(&self) -> usize {
@@ -150,13 +171,12 @@ impl<C: Creation, R: CompatibleWith<C>, A: Alignment> Allocator<C, R, A> {
         unsafe { self.region.write(0, bytemuck::bytes_of(&header)) }
     }
 
-    /// Makes the heap empty, by zeroing all from `start` to the metadata's end. No kernel may be running.
-    fn clear_from(&mut self, start: usize) -> Result<(), Error> {
-        let metadata = start..self.metadata().end;
-        // SAFETY: both lie in the region, and the exclusive borrow has ended every handle.
+    /// Makes the heap empty, by zeroing these parts of its region. No kernel may be running.
+    fn clear(&mut self, parts: &Parts) -> Result<(), Error> {
+        // SAFETY: all lie in the region, and the exclusive borrow has ended every handle.
         unsafe {
             self.region.mailbox().write_bytes(0, ALIGN);
-            self.region.zero(metadata.start, metadata.len())
+            change_all(parts, |part| self.region.zero(part.start, part.len()))
         }
     }
 }
@@ -165,7 +185,16 @@ impl<C: Creation<Memory = Pool>, R: CompatibleWith<C>, A: Alignment> Allocator<C
     /// Waits for running kernels, then frees every block at once.
     pub fn reset(&mut self) -> Result<(), Error> {
         self.region.synchronize()?;
-        self.clear_from(self.metadata().start)
+        // An elastic heap keeps its memory, and starts with all that is in one piece.
+        let data = first(self.present()?.first().map_or(0, |part| part.end));
+        self.clear(&self.plan.metadata_parts(&data))?;
+        let Some((zones, supplier)) = self.zones.zip(self.region.supplier.as_ref()) else {
+            return Ok(());
+        };
+        supplier.forget_failure();
+        let (offset, reach) = zones.reach_of(&data);
+        // SAFETY: a word of the metadata, and the exclusive borrow has ended every handle.
+        unsafe { self.region.write(offset, &reach.to_ne_bytes()) }
     }
 
     /// Frees every block at once, in the order of a stream, and returns without waiting. If the
@@ -173,6 +202,9 @@ impl<C: Creation<Memory = Pool>, R: CompatibleWith<C>, A: Alignment> Allocator<C
     ///
     /// `stream` is a `CUstream` from any bindings: cust's `as_inner()`, cudarc's `cu_stream()`, or
     /// a raw handle. What kernels have reported stays for [`synchronize`](Self::synchronize).
+    ///
+    /// An elastic heap keeps its memory, which kernels then take up again. One from
+    /// [`with_maximum`](Self::with_maximum) has the metadata of its maximum from this call on.
     ///
     /// # Safety
     ///
@@ -183,12 +215,20 @@ impl<C: Creation<Memory = Pool>, R: CompatibleWith<C>, A: Alignment> Allocator<C
     where
         R::Region: StreamOrdered,
     {
-        let metadata = self.metadata();
-        // SAFETY: it lies in the region, and the rest is the caller's promise.
-        unsafe { self.region.queue_zero(metadata.start, metadata.len(), stream.cast()) }
+        let data_bytes = self.zones.map_or(usize::MAX, |zones| zones.bytes);
+        let parts = self.plan.metadata_parts(&first(data_bytes.min(self.plan.data_bytes())));
+        if let (Some(pieces), None) = (&self.region.pieces, &self.zones) {
+            pieces.back(self.metadata())?;
+            self.has_all_metadata.store(true, Ordering::Relaxed);
+        }
+        // SAFETY: they lie in the region, and the rest is the caller's promise.
+        change_all(&parts, |part| unsafe {
+            self.region.queue_zero(part.start, part.len(), stream.cast())
+        })
     }
 
-    /// The addresses that blocks can have. No block is longer than it.
+    /// The addresses that blocks can have. No block is longer than it. Those of an elastic heap
+    /// include all that it may grow into.
     pub fn address_range(&self) -> Range<usize> {
         self.data_area()
     }

@@ -28,7 +28,7 @@ impl Configuration {
         self.alignment
     }
 
-    /// The size that the heap was last given.
+    /// The size that the heap was last given. For an elastic heap, the memory that it had when asked.
     pub fn heap_bytes(&self) -> usize {
         self.heap_bytes
     }

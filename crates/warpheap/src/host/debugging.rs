@@ -36,17 +36,19 @@ impl<C: Creation, R: CompatibleWith<C>, A: Alignment> Allocator<C, R, A> {
     where
         C: Checking,
     {
-        let (data, mut faults) = (self.data_area(), Vec::new());
-        // SAFETY: the exclusive borrow has ended every handle, and `inspect` waits for kernels.
-        let copy = unsafe {
-            LazyCopy::new(&self.region, data.start - self.base()..data.end - self.base())
-        };
-        self.inspect(|metadata, geometry| {
+        let (start, mut faults) = (self.data_area().start - self.base(), Vec::new());
+        let bytes = start..start + self.current.data_bytes;
+        self.inspect_parts(|metadata, geometry, present| {
+            let readable =
+                present.iter().map(|part| start + part.start..start + part.end).collect();
+            // SAFETY: the exclusive borrow has ended every handle, and kernels have been waited for.
+            let copy = unsafe { LazyCopy::new(&*self.region, bytes, readable) };
             C::faults(metadata, geometry, &|offset| copy.word(offset / 8), &mut |fault| {
                 faults.push(fault)
             });
-        })?;
-        copy.finish().map(|()| faults)
+            copy.finish()
+        })??;
+        Ok(faults)
     }
 
     /// The blocks that are still live under [`Checked`](crate::Checked), in address order and with

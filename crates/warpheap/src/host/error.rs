@@ -2,6 +2,7 @@ use core::ops::RangeInclusive;
 use std::boxed::Box;
 use std::string::String;
 
+use super::GrowthFailure;
 use crate::policy::Violation;
 
 /// The driver's codes for a call that conflicts with the capture of a graph.
@@ -81,13 +82,18 @@ pub enum Error {
 
     /// A kernel ended with an error after the heap had refused it a block that it could not do
     /// without: one asked for through Rust's allocator traits, or passed to `Heap::abort`.
-    #[error("the heap ran out: a kernel aborted after it was refused {size} bytes")]
+    #[error(
+        "the heap ran out: a kernel aborted after it was refused {size} bytes{}",
+        growth_failure.as_ref().map_or_else(String::new, |why| std::format!("; it could not grow, since {why}"))
+    )]
     #[non_exhaustive]
     Exhausted {
         /// The size that was refused.
         size: usize,
         /// The driver's error.
         source: Box<Error>,
+        /// For an elastic heap, why it last failed to grow.
+        growth_failure: Option<GrowthFailure>,
     },
 
     /// A kernel was ended because it freed a pointer that was not a live block. `Scatter`

@@ -1,6 +1,7 @@
 use core::alloc::Layout;
 use core::fmt;
 
+use super::GrowthFailure;
 use super::report::{Bytes, Report};
 
 /// Why a heap would refuse a request. `Display` says it in a sentence, whose wording may change.
@@ -10,11 +11,13 @@ pub struct Explanation {
     pub(super) layout: Layout,
     /// How many such blocks are available.
     pub(super) room: u64,
+    /// For an elastic heap, its latest failure.
+    pub(super) growth: Option<Option<GrowthFailure>>,
 }
 
 impl fmt::Display for Explanation {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { report, layout, room } = self;
+        let Self { report, layout, room, growth } = self;
         let (size, align) = (layout.size(), layout.align());
         if *room > 0 {
             return write!(
@@ -22,6 +25,13 @@ impl fmt::Display for Explanation {
                 "A block of {size} bytes would be granted now, as there is room for {room}; an \
                  earlier refusal came from a fuller or a busy heap, or was injected."
             );
+        }
+        if let Some(failure) = growth {
+            write!(f, "A block of {size} bytes needs the heap to grow")?;
+            return match failure {
+                Some(failure) => write!(f, ", and when that last failed, {failure}."),
+                None => f.write_str(", which has not failed so far."),
+            };
         }
         let [capacity, free, run] =
             [report.capacity, report.free, report.largest_free_run].map(Bytes);

@@ -2,18 +2,25 @@ use core::alloc::Layout;
 use core::ptr::NonNull;
 use core::sync::atomic::{AtomicU64, Ordering};
 use std::alloc;
+use std::sync::Arc;
 
 use super::Error;
-use super::reserve::{ALIGN, Growable, HostAccessible, Region, Request, Reserve};
+use super::address_space::AddressSpace;
+use super::reserve::{
+    ALIGN, ElasticReserve, Growable, HostAccessible, Pieces, Region, Request, Reserve,
+};
 use crate::policy::Pool;
 
 /// Reserves a pool from the process's global allocator, for heaps used by CPU threads.
 ///
-/// A heap that can grow reserves its maximum at once, and the system supplies pages as they are used.
+/// A heap that can grow gets addresses from the system instead, and memory as it needs it. An
+/// elastic one without a limit may take 64 GiB.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct HostPool {
     _private: (),
 }
+
+const MAILBOX_BYTES: usize = 2 * ALIGN;
 
 // SAFETY: the region has at least the size requested.
 unsafe impl Reserve for HostPool {
@@ -23,31 +30,53 @@ unsafe impl Reserve for HostPool {
 
     fn reserve(&self, request: Request) -> Result<HostRegion, Error> {
         let refused = || Error::NullReservation { call: "alloc", bytes: request.heap_bytes() };
+        if request.backed_bytes() < request.region_bytes() {
+            let space =
+                AddressSpace::new(MAILBOX_BYTES, request.region_bytes()).ok_or_else(refused)?;
+            space.back(0..request.backed_bytes())?;
+            return Ok(HostRegion {
+                mailbox: space.start,
+                memory: Memory::Growing(Arc::new(space)),
+            });
+        }
         // Aligned by hand, because the system then supplies zeroed pages without touching them.
-        let layout = Layout::array::<u8>(request.region_bytes().saturating_add(2 * ALIGN));
+        let layout =
+            Layout::array::<u8>(request.region_bytes().saturating_add(MAILBOX_BYTES + ALIGN));
         let layout = layout.map_err(|_| refused())?;
         // SAFETY: the size is not zero, and leaves room for the padding.
         unsafe {
             let allocation = NonNull::new(alloc::alloc_zeroed(layout)).ok_or_else(refused)?;
             let mailbox = allocation.add(allocation.addr().get().wrapping_neg() % ALIGN);
-            Ok(HostRegion { allocation, mailbox, layout })
+            Ok(HostRegion { mailbox, memory: Memory::Whole(allocation, layout) })
         }
     }
 }
 
-/// One allocation: the mailbox, then the pool.
+// SAFETY: such a region is an address space.
+unsafe impl ElasticReserve for HostPool {
+    fn most_bytes(&self) -> Result<usize, Error> {
+        Ok(64 << 30)
+    }
+}
+
+/// The mailbox, then the pool.
 #[derive(Debug)]
 pub struct HostRegion {
-    allocation: NonNull<u8>,
     mailbox: NonNull<u8>,
-    layout: Layout,
+    memory: Memory,
+}
+
+#[derive(Debug)]
+enum Memory {
+    Whole(NonNull<u8>, Layout),
+    Growing(Arc<AddressSpace>),
 }
 
 // SAFETY: the allocation has the size and alignment asked for, and lives until the drop.
 unsafe impl Region for HostRegion {
     fn base(&self) -> NonNull<u8> {
         // SAFETY: the allocation is longer than the mailbox.
-        unsafe { self.mailbox.add(ALIGN) }
+        unsafe { self.mailbox.add(MAILBOX_BYTES) }
     }
 
     fn mailbox(&self) -> NonNull<u8> {
@@ -94,14 +123,22 @@ unsafe impl Region for HostRegion {
     }
 }
 
-// SAFETY: the whole region is always backed.
+// SAFETY: the contract of `Pieces`, or the whole region is always backed.
 unsafe impl Growable for HostRegion {
-    unsafe fn set_backed_bytes(&mut self, _: usize) -> Result<(), Error> {
-        Ok(())
+    unsafe fn set_backed_bytes(&mut self, bytes: usize) -> Result<(), Error> {
+        let Some(pieces) = self.pieces() else { return Ok(()) };
+        pieces.back(0..bytes)?;
+        // SAFETY: the caller's promise.
+        unsafe { pieces.keep_only(&super::parts::first(bytes)) }
+    }
+
+    fn pieces(&self) -> Option<Arc<dyn Pieces>> {
+        let Memory::Growing(space) = &self.memory else { return None };
+        Some(Arc::<AddressSpace>::clone(space))
     }
 }
 
-// SAFETY: it came from the global allocator.
+// SAFETY: it came from the global allocator or the system.
 unsafe impl HostAccessible for HostRegion {}
 // SAFETY: the region owns its memory.
 unsafe impl Send for HostRegion {}
@@ -110,7 +147,9 @@ unsafe impl Sync for HostRegion {}
 
 impl Drop for HostRegion {
     fn drop(&mut self) {
-        // SAFETY: allocated with this layout in `reserve`.
-        unsafe { alloc::dealloc(self.allocation.as_ptr(), self.layout) };
+        if let Memory::Whole(allocation, layout) = self.memory {
+            // SAFETY: allocated with this layout in `reserve`.
+            unsafe { alloc::dealloc(allocation.as_ptr(), layout) };
+        }
     }
 }

@@ -4,6 +4,7 @@ use core::alloc::Layout;
 use core::ops::Range;
 
 use super::lazy_copy::LazyCopy;
+use super::parts::Parts;
 use super::reserve::CompatibleWith;
 use super::{Allocator, Error, Explanation, HeapMap, Report};
 use crate::platform::Snapshot;
@@ -27,7 +28,7 @@ pub enum Location {
 /// meanwhile.
 impl<C: Creation, R: CompatibleWith<C>, A: Alignment> Allocator<C, R, A> {
     /// Counts the blocks of `layout` that the heap has room for. That many requests will all
-    /// succeed, even if made at once.
+    /// succeed, even if made at once. An elastic heap counts those that need no growth.
     #[doc(alias = "getAvailableSlots")]
     pub fn available(&self, layout: Layout) -> Result<u64, Error>
     where
@@ -52,7 +53,10 @@ impl<C: Creation, R: CompatibleWith<C>, A: Alignment> Allocator<C, R, A> {
         C: Locate,
     {
         let data = self.data_area();
-        self.inspect(|metadata, geometry| match address {
+        let has =
+            |present: &Parts| present.iter().any(|part| part.contains(&(address - data.start)));
+        self.inspect_parts(|metadata, geometry, present| match address {
+            _ if data.contains(&address) && !has(present) => Location::Free,
             _ if data.contains(&address) => C::locate(metadata, geometry, address - data.start)
                 .map_or(Location::Free, |block| {
                     Location::Block(data.start + block.start..data.start + block.end)
@@ -75,7 +79,8 @@ impl<C: Creation, R: CompatibleWith<C>, A: Alignment> Allocator<C, R, A> {
     where
         C: Survey + Available,
     {
-        Ok(Explanation { report: self.report()?, layout, room: self.available(layout)? })
+        let (report, room) = (self.report()?, self.available(layout)?);
+        Ok(Explanation { report, layout, room, growth: self.zones.map(|_| self.growth_failure()) })
     }
 
     /// Draws the heap.
@@ -83,19 +88,44 @@ impl<C: Creation, R: CompatibleWith<C>, A: Alignment> Allocator<C, R, A> {
     where
         C: Survey,
     {
-        let (title, bytes) = (self.configuration(), self.current.data_bytes);
-        self.inspect(|metadata, geometry| HeapMap::of::<C>(title, bytes, metadata, geometry))
+        self.inspect_parts(|metadata, geometry, present| {
+            let bytes = present.last().map_or(0, |last| last.end);
+            HeapMap::of::<C>(self.configuration(), bytes, metadata, geometry)
+        })
     }
 
     pub(super) fn inspect<T>(
         &self,
         ask: impl FnOnce(Snapshot<'_>, &C::Geometry) -> T,
     ) -> Result<T, Error> {
+        self.inspect_parts(|metadata, geometry, _| ask(metadata, geometry))
+    }
+
+    /// `ask` also gets the parts of the data area that the heap has.
+    pub(super) fn inspect_parts<T>(
+        &self,
+        ask: impl FnOnce(Snapshot<'_>, &C::Geometry, &Parts) -> T,
+    ) -> Result<T, Error> {
         self.synchronize()?;
-        // SAFETY: the metadata is written only atomically.
-        let copy = unsafe { LazyCopy::new(&self.region, self.metadata()) };
+        let present = self.present()?;
+        // SAFETY: those parts have memory, and the metadata is written only atomically.
+        let copy = unsafe {
+            LazyCopy::new(&*self.region, self.metadata(), self.plan.metadata_parts(&present))
+        };
         let read = |index| copy.word(index as usize);
-        let answer = ask(Snapshot::new(&read, self.data_area().start), &self.current.geometry);
+        let answer = ask(
+            Snapshot::new(&read, self.data_area().start),
+            &self.geometry_of(&present),
+            &present,
+        );
         copy.finish().map(|()| answer)
+    }
+
+    /// For an elastic heap, that of a fixed one which ends where it does.
+    pub(super) fn geometry_of(&self, present: &Parts) -> C::Geometry {
+        match (self.zones, present.last()) {
+            (Some(zones), Some(last)) => (zones.limited)(self.plan.geometry(), last.end),
+            _ => self.current.geometry,
+        }
     }
 }

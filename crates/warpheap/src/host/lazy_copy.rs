@@ -5,6 +5,7 @@ use core::ops::Range;
 use std::vec::Vec;
 
 use super::Error;
+use super::parts::Parts;
 use super::reserve::Region;
 
 const CHUNK_WORDS: usize = 1 << 13;
@@ -17,6 +18,8 @@ type Chunk = (usize, Vec<u64>);
 pub(super) struct LazyCopy<'a, R> {
     region: &'a R,
     bytes: Range<usize>,
+    /// The others count as zero.
+    readable: Parts,
     cache: RefCell<Vec<Option<Chunk>>>,
     failure: OnceCell<Error>,
 }
@@ -24,10 +27,10 @@ pub(super) struct LazyCopy<'a, R> {
 impl<'a, R: Region> LazyCopy<'a, R> {
     /// # Safety
     ///
-    /// [`Region::read`] may be called on the bytes.
-    pub unsafe fn new(region: &'a R, bytes: Range<usize>) -> Self {
+    /// [`Region::read`] may be called on the parts.
+    pub unsafe fn new(region: &'a R, bytes: Range<usize>, readable: Parts) -> Self {
         let cache = RefCell::new(std::vec![None; CACHED_CHUNKS]);
-        Self { region, bytes, cache, failure: OnceCell::new() }
+        Self { region, bytes, readable, cache, failure: OnceCell::new() }
     }
 
     /// A word, or zero if it could not be copied; `finish` reports that.
@@ -46,10 +49,15 @@ impl<'a, R: Region> LazyCopy<'a, R> {
     fn copy(&self, first_word: usize) -> Vec<u64> {
         let mut words =
             std::vec![0; CHUNK_WORDS.min((self.bytes.len() / 8).saturating_sub(first_word))];
-        // SAFETY: the promise made to `new`.
-        let copied = unsafe { self.region.read(self.bytes.start + first_word * 8, &mut words) };
-        if let Err(error) = copied {
-            self.failure.get_or_init(|| error);
+        let start = self.bytes.start + first_word * 8;
+        let end = start + 8 * words.len();
+        for part in self.readable.iter().filter(|part| part.start < end && start < part.end) {
+            let (from, to) = (part.start.max(start), part.end.min(end));
+            let into = &mut words[(from - start) / 8..(to - start) / 8];
+            // SAFETY: the promise made to `new`.
+            if let Err(error) = unsafe { self.region.read(from, into) } {
+                self.failure.get_or_init(|| error);
+            }
         }
         words
     }

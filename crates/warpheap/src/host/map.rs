@@ -55,7 +55,7 @@ impl HeapMap {
         let mut cells = vec![Cell::default(); data_bytes.div_ceil(cell_bytes)];
         C::survey(metadata, geometry, |stretch, contents| {
             let (group, fill) = match contents {
-                Contents::Free => return,
+                Contents::Free | Contents::GivenBack => return,
                 Contents::Block | Contents::Taken => (GROUPS.len() - 1, 1.0),
                 Contents::Slab { slot_bytes, slots, used } => (
                     GROUPS.iter().take_while(|group| group.0 < slot_bytes).count(),

@@ -5,7 +5,7 @@ use core::sync::atomic::{AtomicU64, Ordering};
 use std::boxed::Box;
 
 use super::reserve::{CompatibleWith, Region};
-use super::{Allocator, Error};
+use super::{Allocator, Error, GrowthFailure};
 use crate::heap::{Mailbox, PanicRecord};
 use crate::policy::{Alignment, Creation};
 
@@ -30,12 +30,16 @@ impl<C: Creation, R: CompatibleWith<C>, A: Alignment> Allocator<C, R, A> {
         let is_new = self.mailbox(|mailbox| &mailbox.refusal_is_new);
         match (waited, self.reported_refusal()) {
             (Err(error), size) if let Some(record) = self.panic_record() => {
-                Err(explain_panic(&record, size, error))
+                Err(explain_panic(&record, size, error, self.growth_failure()))
             }
             (Err(error), Some(size))
                 if is_new.load(Ordering::Relaxed) != 0 && error.may_be_an_abort() =>
             {
-                Err(Error::Exhausted { size, source: Box::new(error) })
+                Err(Error::Exhausted {
+                    size,
+                    source: Box::new(error),
+                    growth_failure: self.growth_failure(),
+                })
             }
             (waited, _) => waited.inspect(|()| is_new.store(0, Ordering::Relaxed)),
         }
@@ -64,7 +68,8 @@ impl<C: Creation, R: CompatibleWith<C>, A: Alignment> Allocator<C, R, A> {
     /// # Safety
     ///
     /// The module is on this heap's device, and holds no blocks of another heap. Its kernels are
-    /// not running now, and are not launched once the allocator is resized or dropped. If the
+    /// not running now, and are not launched once the allocator is dropped or
+    /// [`reset_to`](Self::reset_to) another size. If the
     /// heap waits only for some streams, the copy is in one of them or has landed before a launch.
     pub unsafe fn bind_global<E: Into<Box<dyn std::error::Error + Send + Sync>>>(
         &self,
@@ -92,12 +97,17 @@ impl<C: Creation, R: CompatibleWith<C>, A: Alignment> Allocator<C, R, A> {
 }
 
 /// `alloc` panics when it is refused, and only its words tell that panic from others.
-fn explain_panic(record: &PanicRecord, refused: Option<usize>, source: Error) -> Error {
+fn explain_panic(
+    record: &PanicRecord,
+    refused: Option<usize>,
+    source: Error,
+    growth_failure: Option<GrowthFailure>,
+) -> Error {
     let text = |bytes| CStr::from_bytes_until_nul(bytes).unwrap_or_default().to_string_lossy();
     let (file, message) = (text(&record.file).into(), text(&record.message).into_owned());
     match refused {
         Some(size) if message.starts_with("memory allocation of ") => {
-            Error::Exhausted { size, source: Box::new(source) }
+            Error::Exhausted { size, source: Box::new(source), growth_failure }
         }
         _ => Error::Panicked { file, line: record.line, thread: record.thread as usize, message },
     }
@@ -113,7 +123,7 @@ mod tests {
         let mut record = PanicRecord::EMPTY;
         record.write_place(1 << 32, (file, 12));
         record.write_message(message);
-        explain_panic(&record, refused, Error::ContextLost)
+        explain_panic(&record, refused, Error::ContextLost, None)
     }
 
     #[test]

@@ -1,10 +1,12 @@
 //! Setting heaps up, asking about them, and taking them down.
 
+mod address_space;
 mod allocator;
 mod carver;
 mod configuration;
 mod debugging;
 mod demand;
+mod elastic;
 mod error;
 mod explanation;
 mod growth;
@@ -14,14 +16,17 @@ mod lazy_copy;
 mod map;
 mod messages;
 mod mirror;
+mod parts;
 mod report;
 pub mod reserve;
+mod reserved;
 mod sizing;
 
 pub use allocator::Allocator;
 pub use carver::Carver;
 pub use configuration::Configuration;
 pub use demand::Refusals;
+pub use elastic::GrowthFailure;
 pub use error::Error;
 pub use explanation::Explanation;
 pub use host_pool::HostPool;

@@ -12,7 +12,7 @@ use crate::policy::{Contents, Survey};
 #[cfg_attr(feature = "serde", derive(serde::Serialize))]
 #[non_exhaustive]
 pub struct Report {
-    /// The size of the data area. What is neither used nor free is what full slabs have
+    /// The size of the data area, as far as the heap has it now. What is neither used nor free is what full slabs have
     /// left over.
     pub capacity: usize,
     /// In live blocks.
@@ -57,6 +57,7 @@ impl Report {
             report.capacity += stretch.len();
             report.large_blocks += u64::from(contents == Contents::Block);
             match contents {
+                Contents::GivenBack => report.capacity -= stretch.len(),
                 Contents::Free => report.free += stretch.len(),
                 Contents::Block | Contents::Taken => report.used += stretch.len(),
                 Contents::Slab { slot_bytes, slots, used } => {

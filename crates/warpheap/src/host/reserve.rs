@@ -1,9 +1,10 @@
 //! The traits that reserve policies implement.
 
 use core::ffi::c_void;
-use core::ops::DerefMut;
+use core::ops::{DerefMut, Range};
 use core::ptr::NonNull;
 use std::boxed::Box;
+use std::sync::Arc;
 
 use super::Error;
 use crate::policy::{Creation, MemoryKind, REGION_ALIGN};
@@ -36,6 +37,21 @@ pub unsafe trait Reserve {
 pub trait FreeMemory: Reserve {
     /// The bytes that are free now. A request for that many may still be refused.
     fn free_bytes(&self) -> Result<usize, Error>;
+}
+
+/// A reserve policy whose heaps can grow while kernels run.
+///
+/// # Safety
+///
+/// A region that is requested with only a part backed has [`Pieces`], and a mailbox that is twice as
+/// long as others.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot add memory while a kernel runs",
+    note = "use `CudaVirtual`, or `HostPool` for CPU threads"
+)]
+pub unsafe trait ElasticReserve: Reserve<Region: Growable> {
+    /// The limit of a heap that is given none: all the memory of its device.
+    fn most_bytes(&self) -> Result<usize, Error>;
 }
 
 /// Holds for a reserve policy and a creation policy that name the same [`MemoryKind`].
@@ -146,9 +162,14 @@ pub unsafe trait Region {
     /// Host memory for at least `words` words, of the kind that copies to and from the region are
     /// fastest with.
     fn host_buffer(&self, words: usize) -> Result<HostBuffer, Error> {
-        let refused = |()| Error::NullReservation { call: "alloc", bytes: words.saturating_mul(8) };
-        Ok(Box::new(bytemuck::allocation::try_zeroed_vec(words).map_err(refused)?))
+        untouched_words(words)
     }
+}
+
+/// Zeros, which take memory only once they are used.
+pub(super) fn untouched_words(words: usize) -> Result<HostBuffer, Error> {
+    let refused = |()| Error::NullReservation { call: "alloc", bytes: words.saturating_mul(8) };
+    Ok(Box::new(bytemuck::allocation::try_zeroed_vec(words).map_err(refused)?))
 }
 
 /// See [`Region::host_buffer`]. Its address and length never change.
@@ -168,6 +189,33 @@ pub unsafe trait Growable: Region {
     ///
     /// They are within the region, and nothing is using the bytes after them.
     unsafe fn set_backed_bytes(&mut self, bytes: usize) -> Result<(), Error>;
+
+    /// Its memory, if that can come and go anywhere. A heap then uses this instead of
+    /// [`set_backed_bytes`](Self::set_backed_bytes), and its metadata grows with it.
+    fn pieces(&self) -> Option<Arc<dyn Pieces>> {
+        None
+    }
+}
+
+/// The memory behind a region's addresses. Parts are given as offsets from the region's base.
+///
+/// # Safety
+///
+/// Bytes that are backed keep their contents, and can be used throughout every call, until
+/// [`keep_only`](Self::keep_only) leaves them out.
+pub unsafe trait Pieces: Send + Sync {
+    /// Backs a part, while kernels may be running. After a failure some of it may be backed.
+    fn back(&self, part: Range<usize>) -> Result<(), Error>;
+
+    /// Gives back what it can of all but some parts, which are in order and apart.
+    ///
+    /// # Safety
+    ///
+    /// Nothing is using any other bytes.
+    unsafe fn keep_only(&self, parts: &[Range<usize>]) -> Result<(), Error>;
+
+    /// How much memory it has now.
+    fn held_bytes(&self) -> usize;
 }
 
 /// A region that work in a GPU's stream can clear.

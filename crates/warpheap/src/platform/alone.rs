@@ -21,11 +21,19 @@ impl<X: Context> Sealed for Alone<X> {
         fn crowd() -> u32;
         fn send(word: u32, update: Update, operand: u64) -> Option<u64>;
         fn pause(nanoseconds: u32) -> ();
+        fn clock(earlier: u64) -> u64;
+        fn hear(word: u32) -> u64;
+        fn tell(word: u32, value: u64) -> ();
     }
 
     #[inline(always)]
     fn reread(self) -> Self {
         Self(self.0.reread())
+    }
+
+    #[inline(always)]
+    fn supply(self) -> Self {
+        Self(self.0.supply())
     }
 
     #[inline(always)]

@@ -3,11 +3,14 @@
 use core::ptr::{self, NonNull};
 use core::sync::atomic::{self, AtomicU64, Ordering};
 
-use super::{Context, Order, forward_atomics, sealed::Sealed};
+use super::sealed::Sealed;
+use super::{Context, MAILBOX_BEFORE_WORDS, Order, SUPPLY_IN_MAILBOX, forward_atomics};
 
 #[derive(Clone, Copy)]
 pub(crate) struct Cpu<'a> {
     words: &'a [AtomicU64],
+    /// How many words adaptors have taken before those.
+    skipped: u32,
     data: *mut u8,
 }
 
@@ -19,7 +22,7 @@ impl<'a> Cpu<'a> {
         // SAFETY: the caller's promise; `AtomicU64` has the layout of an aligned `u64`.
         let words =
             unsafe { NonNull::slice_from_raw_parts(words.cast(), word_count as usize).as_ref() };
-        Self { words, data }
+        Self { words, skipped: 0, data }
     }
 
     /// A context for so many words, which end where this one's start.
@@ -52,6 +55,23 @@ impl Sealed for Cpu<'_> {
         #[cfg(not(feature = "std"))]
         core::hint::spin_loop();
     }
+
+    #[cfg(feature = "std")]
+    fn clock(self, _: u64) -> u64 {
+        static START: std::sync::LazyLock<std::time::Instant> =
+            std::sync::LazyLock::new(std::time::Instant::now);
+        START.elapsed().as_nanos() as u64
+    }
+
+    fn supply(self) -> Self {
+        // SAFETY: only an elastic heap asks, whose words follow its header.
+        unsafe {
+            let header = self.words_before(self.skipped + MAILBOX_BEFORE_WORDS as u32 / 8);
+            let supply = header.load(0, Order::Relaxed) as usize + SUPPLY_IN_MAILBOX;
+            let words = NonNull::new_unchecked(ptr::with_exposed_provenance_mut(supply));
+            Self::new(words, SUPPLY_IN_MAILBOX as u32 / 8, self.data)
+        }
+    }
 }
 
 impl Context for Cpu<'_> {
@@ -64,7 +84,7 @@ impl Context for Cpu<'_> {
 
     #[inline]
     fn skip(self, words: u32) -> Self {
-        Self { words: &self.words[words as usize..], ..self }
+        Self { words: &self.words[words as usize..], skipped: self.skipped + words, ..self }
     }
 
     #[cfg(feature = "std")]

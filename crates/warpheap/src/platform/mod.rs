@@ -42,11 +42,15 @@ pub(crate) const MAILBOX_BEFORE_WORDS: usize = 112;
 pub(crate) const DATA_BEFORE_WORDS: usize = 248;
 /// Where in the mailbox a kernel leaves a pointer that it should not have freed.
 pub(crate) const BAD_FREE_IN_MAILBOX: usize = 24;
+/// Where in the mailbox of an elastic heap its supply words are, and how many bytes they may take.
+pub(crate) const SUPPLY_IN_MAILBOX: usize = 256;
 
 pub(crate) use sealed::Update;
 
 pub(crate) mod sealed {
-    use super::{Context, Order};
+    use core::ops::Range;
+
+    use super::{Context, Lanes, Order};
 
     #[derive(Clone, Copy)]
     pub enum Update {
@@ -103,6 +107,50 @@ pub(crate) mod sealed {
 
         /// Lets other threads run, for about this long.
         fn pause(self, nanoseconds: u32);
+
+        /// Nanoseconds from any start. A machine without a clock counts a microsecond for each call.
+        fn clock(self, earlier: u64) -> u64 {
+            earlier + 1000
+        }
+
+        /// Clears words that nobody else is using yet. Each of `lanes` does its share.
+        #[inline(always)]
+        fn wipe(self, words: Range<u32>, lanes: Lanes)
+        where
+            Self: Context,
+        {
+            let (mut word, stride) = (words.start + lanes.rank(self.lane()), lanes.count());
+            while word < words.end {
+                // Written out eight times, it takes half the instructions.
+                let count = if words.end - word > 7 * stride { 8 } else { 1 };
+                self.store(word, 0, Order::Relaxed);
+                if count == 8 {
+                    (1..8).for_each(|step| self.store(word + step * stride, 0, Order::Relaxed));
+                }
+                word = super::opaque(word.saturating_add(count * stride));
+            }
+        }
+
+        /// The words that an elastic heap shares with the host, for `hear` and `tell`.
+        fn supply(self) -> Self;
+
+        /// An acquiring load of a word that the other side may write.
+        #[inline]
+        fn hear(self, word: u32) -> u64
+        where
+            Self: Context,
+        {
+            self.load(word, Order::Acquire)
+        }
+
+        /// A releasing store that the other side gets to see, even if the kernel then traps.
+        #[inline]
+        fn tell(self, word: u32, value: u64)
+        where
+            Self: Context,
+        {
+            self.store(word, value, Order::Release);
+        }
 
         /// Ends the kernel, because it has freed a pointer that is not a live block.
         fn reject_free(self, address: usize) -> ! {

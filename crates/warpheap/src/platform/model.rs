@@ -1,15 +1,18 @@
 //! Loom's atomics as a context, for model checking. Each thread is a warp of one lane.
 
-use core::ops::{BitAnd, BitOr, BitXor};
+use core::ops::{BitAnd, BitOr, BitXor, Range};
 use std::sync::Mutex;
 use std::vec::Vec;
 
+use loom::cell::UnsafeCell;
 use loom::sync::atomic::{self, AtomicU64, Ordering};
 
-use super::{Context, Order, forward_atomics, sealed::Sealed};
+use super::{Context, Lanes, Order, SUPPLY_IN_MAILBOX, forward_atomics, sealed::Sealed};
 
 /// How many words that start as zero a check may touch.
-const SPARE_ATOMICS: usize = 56;
+const SPARE_ATOMICS: usize = 64;
+/// How many ranges of words a check may wipe.
+const WIPES: usize = 8;
 /// Loom's scheduler is not fair, so a thread that has made this many accesses in a row yields.
 const LONGEST_TURN: u32 = 400;
 /// A yield costs no preemption, so after this many an execution runs to its end in only one way.
@@ -22,6 +25,8 @@ pub(crate) struct ModelMemory {
     /// Not loom's mutex, so that it orders nothing in the model.
     books: Mutex<Books>,
     word_count: u32,
+    /// A wipe writes one of these, and each later update of its words reads it.
+    wipes: Vec<UnsafeCell<()>>,
 }
 
 #[derive(Default)]
@@ -35,6 +40,7 @@ struct Books {
     last_stores: Vec<usize>,
     /// How many more loads may get an older value before loom stops trying alternatives.
     stale_loads: usize,
+    wiped: Vec<Range<u32>>,
     running: u32,
     turn_length: u32,
     yields: u32,
@@ -61,6 +67,7 @@ impl ModelMemory {
                 ..Books::default()
             }),
             word_count: values.len() as u32,
+            wipes: (0..WIPES).map(|_| UnsafeCell::new(())).collect(),
         }
     }
 
@@ -112,7 +119,7 @@ impl<'a> Model<'a> {
             self.pause(0);
         }
         let atomic = self.memory.atomics.get(position).expect("more spare atomics");
-        Word { atomic, books: &self.memory.books, position }
+        Word { atomic, books: &self.memory.books, position, wipes: &self.memory.wipes }
     }
 }
 
@@ -121,6 +128,7 @@ struct Word<'a> {
     atomic: &'a AtomicU64,
     books: &'a Mutex<Books>,
     position: usize,
+    wipes: &'a [UnsafeCell<()>],
 }
 
 macro_rules! updates {
@@ -143,7 +151,13 @@ impl Word<'_> {
 
     fn update(&self, order: Ordering, new: impl FnOnce(u64) -> u64) -> u64 {
         let writes = self.atomic.fetch_add(1, order) as usize;
-        let history = &mut self.books.lock().unwrap().histories[self.position];
+        let books = &mut *self.books.lock().unwrap();
+        if let Some(wipe) =
+            books.wiped.iter().position(|it| it.contains(&books.words[self.position]))
+        {
+            self.wipes[wipe].with(drop);
+        }
+        let history = &mut books.histories[self.position];
         assert_eq!(writes + 1, history.len(), "an update has missed a write");
         history.push(new(history[writes]));
         history[writes]
@@ -195,6 +209,23 @@ impl Word<'_> {
 impl Sealed for Model<'_> {
     fn crowd(self) -> u32 {
         self.crowd
+    }
+
+    /// The words are zero already, so this only checks that it comes before each update of them.
+    fn wipe(self, words: Range<u32>, _: Lanes) {
+        let words = self.first_word + words.start..self.first_word + words.end;
+        let is_early = self.memory.writes().iter().any(|(word, _)| words.contains(word));
+        assert!(!is_early, "one of the words {words:?} was written before it was wiped");
+        if !words.is_empty() {
+            let mut books = self.memory.books.lock().unwrap();
+            self.memory.wipes[books.wiped.len()].with_mut(drop);
+            books.wiped.push(words);
+        }
+    }
+
+    /// They are the last words.
+    fn supply(self) -> Self {
+        Self { first_word: self.memory.word_count - SUPPLY_IN_MAILBOX as u32 / 8, ..self }
     }
 
     fn pause(self, _: u32) {

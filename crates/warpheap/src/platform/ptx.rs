@@ -8,8 +8,8 @@ use core::marker::PhantomData;
 use core::ptr::NonNull;
 
 use super::{
-    BAD_FREE_IN_MAILBOX, Context, DATA_BEFORE_WORDS, Lanes, MAILBOX_BEFORE_WORDS, Order, Update,
-    sealed::Sealed,
+    BAD_FREE_IN_MAILBOX, Context, DATA_BEFORE_WORDS, Lanes, MAILBOX_BEFORE_WORDS, Order,
+    SUPPLY_IN_MAILBOX, Update, sealed::Sealed,
 };
 
 #[derive(Clone, Copy)]
@@ -165,6 +165,36 @@ impl Sealed for Ptx<'_> {
     fn pause(self, nanoseconds: u32) {
         // SAFETY: sleeping has no precondition.
         unsafe { asm!("nanosleep.u32 {};", in(reg32) nanoseconds, options(nostack)) };
+    }
+
+    #[inline(always)]
+    fn clock(self, _: u64) -> u64 {
+        instruction!("mov.u64 {}, %globaltimer;", reg64)
+    }
+
+    #[inline(always)]
+    fn supply(self) -> Self {
+        let supply = self.header_field(MAILBOX_BEFORE_WORDS).wrapping_add(SUPPLY_IN_MAILBOX);
+        // SAFETY: mapped host memory is global memory too.
+        unsafe { Self::new(NonNull::new_unchecked(supply.cast()), 0, self.data) }
+    }
+
+    #[inline(always)]
+    fn hear(self, word: u32) -> u64 {
+        instruction!("ld.acquire.sys.global.b64 {}, [{}];", reg64, reg64 self.address(word))
+    }
+
+    #[inline(always)]
+    fn tell(self, word: u32, value: u64) {
+        // SAFETY: the contract of `Creation` keeps the address among the supply words.
+        unsafe {
+            asm!(
+                "st.release.sys.global.b64 [{}], {}; fence.acq_rel.sys;",
+                in(reg64) self.address(word),
+                in(reg64) value,
+                options(nostack),
+            );
+        }
     }
 
     #[inline(always)]

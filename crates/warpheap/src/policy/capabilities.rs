@@ -120,6 +120,8 @@ pub enum Contents {
     Block,
     /// Blocks that the policy does not tell apart.
     Taken,
+    /// No memory, since an elastic heap has given it back.
+    GivenBack,
 }
 
 /// A policy whose data area can grow and shrink at its end, between launches.

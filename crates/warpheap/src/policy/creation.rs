@@ -109,6 +109,18 @@ pub unsafe trait Creation: 'static {
         _ = (cx, geometry, access);
         true
     }
+
+    /// Whether the data area has memory at an offset, which that of an elastic heap may not.
+    ///
+    /// # Safety
+    ///
+    /// As for [`allocate`](Self::allocate), and the offset is within the planned data area.
+    #[doc(hidden)]
+    #[inline(always)]
+    unsafe fn has_memory(cx: impl Context, geometry: &Self::Geometry, offset: usize) -> bool {
+        _ = (cx, geometry, offset);
+        true
+    }
 }
 
 /// A read or a write that is about to happen, at any address.

@@ -8,6 +8,7 @@ mod capabilities;
 mod creation;
 mod fingerprint;
 mod plan;
+mod track;
 
 pub(crate) use alignment::aligned;
 pub use alignment::{Align, Alignment};
@@ -22,3 +23,4 @@ pub use fingerprint::Fingerprint;
 
 pub(crate) use plan::REGION_ALIGN;
 pub use plan::{Budget, Plan};
+pub(crate) use track::{TRACKS, Track};

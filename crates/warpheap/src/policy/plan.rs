@@ -1,5 +1,6 @@
 //! How a region is divided: `| header | metadata words | padding | data area |`.
 
+use super::{TRACKS, Track};
 use crate::platform::counts;
 
 /// The alignment of a region's base and of each of its parts, and the size of the header.
@@ -66,17 +67,39 @@ pub struct Plan<G> {
     words: u32,
     data_bytes: usize,
     data_align: usize,
+    /// The innermost policy's come first. Those that are not in use have no words.
+    pub(crate) tracks: [Track; TRACKS],
+    /// The innermost policy's first word.
+    pub(crate) origin: u32,
 }
 
 impl<G> Plan<G> {
     /// A plan with no metadata and no data area.
     pub fn new(geometry: G) -> Self {
-        Self { geometry, words: 0, data_bytes: 0, data_align: REGION_ALIGN }
+        let tracks = Default::default();
+        Self { geometry, words: 0, data_bytes: 0, data_align: REGION_ALIGN, tracks, origin: 0 }
     }
 
     /// Sets the number of metadata words.
     pub fn with_words(self, words: u32) -> Self {
-        Self { words, ..self }
+        // A wrapper may have moved them.
+        Self { words, tracks: Default::default(), ..self }
+    }
+
+    /// Puts an adaptor's words before and after those that there are.
+    pub(crate) fn between_words(self, before: u32, after: u32) -> Self {
+        let shift =
+            |track: Track| Track { start: before + track.start, end: before + track.end, ..track };
+        let (words, origin) = (before + self.words + after, before + self.origin);
+        Self { words, origin, tracks: self.tracks.map(shift), ..self }
+    }
+
+    /// Names a track, if there is room for one more.
+    pub(crate) fn with_track(mut self, track: Track) -> Self {
+        if let Some(unused) = self.tracks.iter_mut().find(|track| track.step_words == 0) {
+            *unused = track;
+        }
+        self
     }
 
     /// Sets the size of the data area, and the alignment of its address.
@@ -86,13 +109,14 @@ impl<G> Plan<G> {
     /// If `align` is not a power of two.
     pub fn with_data(self, bytes: usize, align: usize) -> Self {
         assert!(counts::is_power_of_two(align), "the data area's alignment must be a power of two");
-        Self { data_bytes: bytes, data_align: align.max(REGION_ALIGN), ..self }
+        let data_align = align.max(REGION_ALIGN);
+        Self { data_bytes: bytes, data_align, tracks: Default::default(), ..self }
     }
 
     /// Changes the geometry and keeps the rest, for an adaptor that has parameters of its own.
     pub fn map<H>(self, change: impl FnOnce(G) -> H) -> Plan<H> {
-        let Self { geometry, words, data_bytes, data_align } = self;
-        Plan { geometry: change(geometry), words, data_bytes, data_align }
+        let Self { geometry, words, data_bytes, data_align, tracks, origin } = self;
+        Plan { geometry: change(geometry), words, data_bytes, data_align, tracks, origin }
     }
 
     /// The policy's parameters.
@@ -122,7 +146,6 @@ impl<G> Plan<G> {
 
 /// The size of the region that a plan needs, and where its parts go.
 #[derive(Clone, Copy, Debug)]
-
 pub(crate) struct Footprint {
     pub metadata_end: usize,
     padding: usize,

@@ -8,6 +8,8 @@ use super::quarantine::Quarantine;
 use super::shadow::UNIT;
 use super::{Checked, Fault, FaultKind, MOST_BYTES, fault, with_guards};
 use crate::adaptors::sealed::Checking;
+use crate::creation::scatter::elastic::AroundScatter;
+use crate::creation::scatter::layout::geometry::Geometry;
 use crate::platform::Snapshot;
 use crate::policy::{
     Audit, Available, Budget, Contents, Creation, Growth, HighWater, Locate, Pool, REGION_ALIGN,
@@ -137,5 +139,14 @@ unsafe impl<C: Growth> Growth for Checked<C> {
     fn limited(planned: &Self::Geometry, bytes: usize) -> Self::Geometry {
         let shadow = planned.shadow.limited(bytes);
         super::Geometry { shadow, ..*planned }.with_inner(C::limited(&planned.inner(), bytes))
+    }
+}
+
+impl<C: AroundScatter> AroundScatter for Checked<C> {
+    type Config = C::Config;
+
+    fn innermost(geometry: &mut Self::Geometry) -> &mut Geometry<C::Config> {
+        let bytes = bytemuck::bytes_of_mut(&mut geometry.inner);
+        C::innermost(bytemuck::from_bytes_mut(&mut bytes[..size_of::<C::Geometry>()]))
     }
 }

@@ -110,7 +110,7 @@ impl<C: Creation<Memory = Pool>> Checked<C> {
     /// Gives a block that has left the quarantine back to the inner policy.
     #[inline(always)]
     unsafe fn release(cx: impl Context, geometry: &Geometry<C::Geometry>, start: usize) {
-        let Some(block) = geometry.shadow.block_at(cx, start) else { return };
+        let Some(block) = Self::block_at(cx, geometry, start) else { return };
         // SAFETY: the quarantine hands each block, guards and all, to one thread.
         unsafe {
             if let Some(offset) =
@@ -123,15 +123,28 @@ impl<C: Creation<Memory = Pool>> Checked<C> {
         }
     }
 
+    /// The block, live or freed, that covers an offset.
+    #[inline(always)]
+    fn block_at(
+        cx: impl Context,
+        geometry: &Geometry<C::Geometry>,
+        offset: usize,
+    ) -> Option<Block> {
+        // SAFETY: the shadow asks only about the data area. Where that has no memory, nor has it.
+        let has_memory = |offset| unsafe { Self::has_memory(cx, geometry, offset) };
+        geometry.shadow.block_at(cx, offset, has_memory)
+    }
+
     /// The live block that starts at `address`, or else the fault that freeing it would be.
     #[inline(always)]
     fn live_block(
         cx: impl Context,
-        shadow: Shadow,
+        geometry: &Geometry<C::Geometry>,
         address: usize,
     ) -> Result<Block, (FaultKind, Option<Block>)> {
-        let offset = shadow.offset_of(cx, address).ok_or((FaultKind::ForeignFree, None))?;
-        match shadow.block_at(cx, offset) {
+        let offset =
+            geometry.shadow.offset_of(cx, address).ok_or((FaultKind::ForeignFree, None))?;
+        match Self::block_at(cx, geometry, offset) {
             None => Err((FaultKind::InvalidFree, None)),
             Some(block) if block.start != offset => Err((FaultKind::InteriorFree, Some(block))),
             Some(block) if !block.is_live => Err((FaultKind::DoubleFree, Some(block))),
@@ -158,7 +171,9 @@ unsafe impl<C: Creation<Memory = Pool>> Creation for Checked<C> {
         let quarantine = Quarantine::new(Self::WORDS + inner.words(), bytes);
         let shadow = Shadow::new(quarantine.end(), inner.data_bytes());
         let geometry = Geometry { shadow, quarantine, ..Geometry::zeroed() };
-        inner.map(|inner| geometry.with_inner(inner)).with_words(shadow.end())
+        let after = shadow.end() - Self::WORDS - inner.words();
+        let plan = inner.map(|inner| geometry.with_inner(inner));
+        plan.between_words(Self::WORDS, after).with_track(shadow.track())
     }
 
     #[inline(always)]
@@ -193,7 +208,7 @@ unsafe impl<C: Creation<Memory = Pool>> Creation for Checked<C> {
     #[inline(always)]
     unsafe fn free(cx: impl Context, geometry: &Self::Geometry, pointer: NonNull<u8>) {
         let address = pointer.addr().get();
-        let block = match Self::live_block(cx, geometry.shadow, address) {
+        let block = match Self::live_block(cx, geometry, address) {
             Ok(block) if geometry.shadow.retire(cx, block) => block,
             Ok(block) => return fault::log(cx, FaultKind::DoubleFree, address, Some(block)),
             Err((kind, block)) => return fault::log(cx, kind, address, block),
@@ -209,6 +224,12 @@ unsafe impl<C: Creation<Memory = Pool>> Creation for Checked<C> {
                 Self::release(cx, geometry, pushed_out);
             }
         }
+    }
+
+    #[inline(always)]
+    unsafe fn has_memory(cx: impl Context, geometry: &Self::Geometry, offset: usize) -> bool {
+        // SAFETY: the caller's promise.
+        unsafe { C::has_memory(cx.skip(Self::WORDS), &geometry.inner(), offset) }
     }
 
     /// Always moves, so that a pointer kept across a reallocation is caught.
@@ -229,7 +250,7 @@ unsafe impl<C: Creation<Memory = Pool>> Creation for Checked<C> {
         let Some(offset) = shadow.offset_of(cx, access.address).filter(|_| access.size > 0) else {
             return true;
         };
-        let block = shadow.block_at(cx, offset);
+        let block = Self::block_at(cx, geometry, offset);
         let kind = match block {
             Some(block) if !block.is_live => FaultKind::UseAfterFree,
             Some(block) if block.start <= offset && offset + access.size <= block.end() => {
@@ -260,6 +281,6 @@ unsafe impl<C: Creation<Memory = Pool>> UsableSize for Checked<C> {
         geometry: &Self::Geometry,
         block: NonNull<u8>,
     ) -> usize {
-        Self::live_block(cx, geometry.shadow, block.addr().get()).map_or(0, |block| block.size)
+        Self::live_block(cx, geometry, block.addr().get()).map_or(0, |block| block.size)
     }
 }

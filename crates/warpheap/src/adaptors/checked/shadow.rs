@@ -12,6 +12,7 @@
 use core::ops::Range;
 
 use crate::platform::{Context, Order, counts};
+use crate::policy::Track;
 
 pub const UNIT: usize = 32;
 pub const LARGEST_BLOCK: usize = ((1 << 30) - 2) * UNIT;
@@ -89,6 +90,10 @@ impl Shadow {
         self.first_word + self.units
     }
 
+    pub fn track(self) -> Track {
+        Track { start: self.first_word, end: self.end(), step_words: 1, step_shift: UNIT.ilog2() }
+    }
+
     #[inline(always)]
     fn word(self, unit: usize) -> u32 {
         self.first_word + unit as u32
@@ -102,8 +107,14 @@ impl Shadow {
     }
 
     #[inline(always)]
-    pub fn block_at(self, cx: impl Context, offset: usize) -> Option<Block> {
-        self.look_up(|word| cx.load(word, Order::Relaxed), offset)
+    pub fn block_at(
+        self,
+        cx: impl Context,
+        offset: usize,
+        has_memory: impl Fn(usize) -> bool,
+    ) -> Option<Block> {
+        let can_read = |word| has_memory((word - self.first_word) as usize * UNIT);
+        self.look_up(|word| if can_read(word) { cx.load(word, Order::Relaxed) } else { 0 }, offset)
     }
 
     /// The block, live or freed, that covers an offset with its bytes or its guards.

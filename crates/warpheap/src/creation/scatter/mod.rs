@@ -8,6 +8,7 @@
 //! | `index` | the hints that say where there is room |
 //! | `slabs` | small blocks: the hot path |
 //! | `extents` | all other blocks |
+//! | `elastic` | growing inside a kernel |
 //! | `host` | what only the host runs |
 //!
 //! | term | meaning |
@@ -43,17 +44,24 @@
 //! | overrun | of a heap: the seekers that have backed off want more than all of it |
 //! | plain | a stretch of empty zones |
 //! | rover | a word from which a crowd of seekers draws consecutive pieces of a plain |
+//! | reach, front | how far an elastic heap has come; the first of its zones that may be absent |
+//! | absent | of a page or a zone: its memory has been given back |
+//! | track | metadata words whose number follows the size of the data area |
+//! | admit | to clear a zone's metadata and make it part of the heap |
+//! | turn | the right to ask the host for memory, and to say which zones are admitted |
+//! | supply | the words in host memory that carry asks and answers |
 
 #![allow(improper_ctypes_definitions, reason = "only Rust calls these functions")]
 
 mod config;
+pub(crate) mod elastic;
 mod extents;
 mod host;
 mod index;
-mod layout;
+pub(crate) mod layout;
 #[cfg(test)]
 mod model_checks;
-mod pages;
+pub(crate) mod pages;
 mod slabs;
 
 use core::alloc::Layout;
@@ -64,7 +72,7 @@ use core::ptr::NonNull;
 pub use config::{DefaultConfig, ScatterConfig};
 
 use self::layout::class::{Class, QUANTUM};
-use self::layout::geometry::Geometry;
+use self::layout::geometry::{Geometry, Page};
 use self::layout::state::State;
 use self::pages::{Pages, View, marks};
 use self::slabs::Pending;
@@ -123,9 +131,13 @@ extern "C-unwind" fn allocate_slowly<P: Pages>(
     use_standard_calls!(here: allocate_slowly::<P>);
     // SAFETY: they are the parts of a layout.
     let layout = unsafe { Layout::from_size_align_unchecked(size, align) };
-    let mut block = slabs::persevere(&heap, layout, &mut { pending });
-    let unserved = heap.cx().ballot(lanes, block.is_none());
-    if block.is_none() {
+    let mut block = slabs::persevere(&heap, layout, &mut { pending }, true);
+    let is_elastic = heap.geometry().is_elastic();
+    let on_elastic = heap.cx().ballot(lanes, is_elastic);
+    let unserved = heap.cx().ballot(lanes, block.is_none()).without(on_elastic);
+    if is_elastic {
+        block = elastic::go_on(&heap, on_elastic, layout, block);
+    } else if block.is_none() {
         block = extents::allocate(&heap, unserved, layout);
     }
     heap.cx().rejoin(lanes.mask());
@@ -149,7 +161,7 @@ unsafe impl<Config: ScatterConfig> Creation for Scatter<Config> {
         geometry: &Geometry<Config>,
         layout: Layout,
     ) -> Option<NonNull<u8>> {
-        let geometry = &geometry.afresh();
+        let geometry = &elastic::present(cx, geometry.afresh());
         let (heap, lanes, class) = (View::new(cx, geometry), cx.lanes(), geometry.class_of(layout));
         let with_class = cx.ballot(lanes, class.is_some());
         let mut pending = Pending::none();
@@ -194,8 +206,17 @@ unsafe impl<Config: ScatterConfig> Creation for Scatter<Config> {
         let heap = View::new(cx, geometry);
         match class_at(&heap, block) {
             Some(class) => size <= class.slot_bytes as usize,
-            None => extents::resize(&heap.parked(), heap.position_of(block), size),
+            None => {
+                let present = View::new(cx, &elastic::present(cx, *geometry));
+                extents::resize(&present.parked(), heap.position_of(block), size)
+            }
         }
+    }
+
+    #[inline(always)]
+    unsafe fn has_memory(cx: impl Context, geometry: &Geometry<Config>, offset: usize) -> bool {
+        let page = Page((offset >> geometry.page_shift()) as u32);
+        elastic::has_memory(&View::new(cx, geometry), page)
     }
 
     #[inline]

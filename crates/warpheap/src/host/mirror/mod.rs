@@ -11,6 +11,7 @@ use core::ptr::{self, NonNull};
 use bytemuck::Pod;
 
 use super::Error;
+use super::parts::Parts;
 use super::reserve::{ALIGN, HostBuffer};
 use crate::heap::AllocError;
 use crate::platform::{Native, Snapshot};
@@ -46,6 +47,8 @@ pub struct Mirror<C: Creation, A: Alignment = Align<16>> {
     geometry: C::Geometry,
     /// Empty while the copy is incomplete.
     data: Range<usize>,
+    /// The parts of that which the heap had.
+    present: Parts,
     alignment: PhantomData<fn() -> A>,
 }
 

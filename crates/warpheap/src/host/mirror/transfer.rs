@@ -6,7 +6,8 @@ use std::boxed::Box;
 use std::vec::Vec;
 
 use super::Mirror;
-use crate::host::reserve::{ALIGN, CompatibleWith, Region};
+use crate::host::parts::change_all;
+use crate::host::reserve::{ALIGN, CompatibleWith, Region, untouched_words};
 use crate::host::{Allocator, Error};
 use crate::policy::{Alignment, Contents, Locate, Restorable, Survey};
 
@@ -17,6 +18,7 @@ impl<C: Survey, A: Alignment> Mirror<C, A> {
     /// The parts of the region that hold blocks, in whole words.
     fn used_parts(&self) -> Vec<Range<usize>> {
         let (mut parts, origin) = (Vec::<Range<usize>>::new(), self.data.start - self.base);
+        let mut may_bridge = true;
         self.inspect(|metadata, geometry| {
             C::survey(metadata, geometry, |stretch, contents| {
                 // Copies rely on this, and `Survey` is a safe trait.
@@ -27,11 +29,15 @@ impl<C: Survey, A: Alignment> Mirror<C, A> {
                 let part =
                     (origin + stretch.start) / 8 * 8..(origin + stretch.end).next_multiple_of(8);
                 match parts.last_mut() {
+                    _ if contents == Contents::GivenBack => may_bridge = false,
                     _ if contents == Contents::Free => {}
-                    Some(last) if part.start <= last.end + BRIDGED_GAP => {
+                    Some(last) if may_bridge && part.start <= last.end + BRIDGED_GAP => {
                         last.end = last.end.max(part.end)
                     }
-                    _ => parts.push(part),
+                    _ => {
+                        parts.push(part);
+                        may_bridge = true;
+                    }
                 }
             });
         });
@@ -44,7 +50,8 @@ impl<C: Survey + Locate, R: CompatibleWith<C>, A: Alignment> Allocator<C, R, A> 
     /// Copies the metadata and the pages in use to the host.
     ///
     /// The mirror takes as much host memory as the heap, pinned if that is on a GPU. Pinning is
-    /// slow, so keep the mirror and [`refresh`](Self::refresh) it.
+    /// slow, so keep the mirror and [`refresh`](Self::refresh) it. That of an elastic heap is not
+    /// pinned, and takes memory only for what is copied.
     pub fn mirror(&mut self) -> Result<Mirror<C, A>, Error> {
         let (buffer, plan, geometry) = (Box::new(Vec::new()), self.plan, self.current.geometry);
         let mut mirror = Mirror {
@@ -54,6 +61,7 @@ impl<C: Survey + Locate, R: CompatibleWith<C>, A: Alignment> Allocator<C, R, A> 
             plan,
             geometry,
             data: 0..0,
+            present: Vec::new(),
             alignment: PhantomData,
         };
         self.refresh(&mut mirror).map(|()| mirror)
@@ -91,32 +99,54 @@ impl<C: Survey + Locate, R: CompatibleWith<C>, A: Alignment> Allocator<C, R, A> 
             });
         }
         self.synchronize()?;
-        let bytes = bytemuck::cast_slice::<u64, u8>(mirror.words());
-        // The metadata goes last and in one piece, so that a failure leaves it whole.
-        parts.into_iter().chain([self.metadata()]).try_for_each(|part| {
-            // SAFETY: within the region, and the exclusive borrow has ended every handle.
-            unsafe { self.region.write(part.start, &bytes[part]) }
-        })
+        // An elastic heap takes the mirror's shape.
+        let present = if self.zones.is_some() { mirror.present.clone() } else { self.present()? };
+        if let Some(pieces) = &self.region.pieces {
+            let needed = self.plan.region_parts(self.base(), &present);
+            needed.into_iter().try_for_each(|part| pieces.back(part))?;
+        }
+        let (bytes, metadata) =
+            (bytemuck::cast_slice::<u64, u8>(mirror.words()), self.plan.metadata_parts(&present));
+        // SAFETY: they have memory, and the exclusive borrow has ended every handle.
+        let mut write = |part: Range<usize>| unsafe { self.region.write(part.start, &bytes[part]) };
+        // The metadata goes last, so that a failure before that leaves it whole.
+        parts.into_iter().try_for_each(&mut write)?;
+        change_all(&metadata, write)
     }
 
     fn copy_into(&mut self, mirror: &mut Mirror<C, A>) -> Result<(), Error> {
         self.synchronize()?;
-        let (data, base) = (self.data_area(), self.base());
-        let words = (data.end - base + ALIGN).div_ceil(8);
-        if mirror.buffer.len() < words {
+        let (present, start, base) = (self.present()?, self.data_area().start, self.base());
+        let data = start..start + present.last().map_or(0, |last| last.end);
+        let (words, parts) =
+            ((data.end - base + ALIGN).div_ceil(8), self.plan.metadata_parts(&present));
+        if self.zones.is_some() || mirror.buffer.len() < words {
             // The old buffer goes first, since both might not fit.
             mirror.buffer = Box::new(Vec::new());
-            mirror.buffer = self.region.host_buffer(words)?;
+            mirror.buffer = if self.zones.is_some() {
+                untouched_words(words)?
+            } else {
+                self.region.host_buffer(words)?
+            };
         }
-        (mirror.base, mirror.plan, mirror.geometry) = (base, self.plan, self.current.geometry);
+        if self.zones.is_none() {
+            // The heap may have grown by the time that this is written back.
+            let ends = parts.iter().map(|part| part.start).chain([self.metadata().end]);
+            for (start, end) in
+                [ALIGN].into_iter().chain(parts.iter().map(|part| part.end)).zip(ends)
+            {
+                mirror.words_mut()[start / 8..end / 8].fill(0);
+            }
+        }
+        (mirror.base, mirror.plan, mirror.geometry) = (base, self.plan, self.geometry_of(&present));
         let copy = |mirror: &mut Mirror<C, A>, part: Range<usize>| {
             // SAFETY: within the region, and the exclusive borrow has ended every handle.
             unsafe {
                 self.region.read(part.start, &mut mirror.words_mut()[part.start / 8..part.end / 8])
             }
         };
-        copy(mirror, self.metadata())?;
-        mirror.data = data.clone();
+        parts.into_iter().try_for_each(|part| copy(mirror, part))?;
+        (mirror.data, mirror.present) = (data, present);
         mirror.used_parts().into_iter().try_for_each(|part| copy(mirror, part))
     }
 }

@@ -35,6 +35,7 @@ pub(super) struct Clocks {
     threads: Vec<View>,
     /// What an acquire of each word would see.
     released: BTreeMap<usize, Clock>,
+    wiped: BTreeMap<usize, Moment>,
 }
 
 fn acquires(order: Order) -> bool {
@@ -49,7 +50,7 @@ impl Clocks {
     pub fn new(threads: usize) -> Self {
         let start = vec![0; threads];
         let view = View { seen: start.clone(), met: start.clone(), fenced: start };
-        Self { threads: vec![view; threads], released: BTreeMap::new() }
+        Self { threads: vec![view; threads], released: BTreeMap::new(), wiped: BTreeMap::new() }
     }
 
     pub fn mark(&mut self, thread: usize) -> Moment {
@@ -71,9 +72,16 @@ impl Clocks {
 
     /// The write of a read-modify-write, which continues the word's release sequences.
     pub fn update(&mut self, thread: usize, word: usize, order: Order) {
+        let is_ordered = self.wiped.get(&word).is_none_or(|wipe| self.has_seen(thread, *wipe));
+        assert!(is_ordered, "a write to a word is not ordered after its wipe");
         let view = &self.threads[thread];
         let carried = if releases(order) { &view.seen } else { &view.fenced };
         merge(self.released.entry(word).or_insert_with(|| carried.clone()), carried);
+    }
+
+    pub fn wipe(&mut self, word: usize, moment: Moment) {
+        assert!(!self.released.contains_key(&word), "a word was written before it was wiped");
+        self.wiped.insert(word, moment);
     }
 
     /// A plain store, which ends them.

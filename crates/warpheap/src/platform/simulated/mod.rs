@@ -8,6 +8,7 @@ mod clocks;
 mod scheduler;
 
 use core::cell::RefCell;
+use core::ops::Range;
 use core::panic::Location;
 use core::sync::atomic::AtomicU64;
 
@@ -130,6 +131,20 @@ impl Sealed for Simulated<'_> {
         let (thread, address) = (self.thread.index, self.address(word));
         self.thread.clocks.borrow_mut().update(thread, address, Order::Relaxed);
         self.memory.send(word, update, operand)
+    }
+
+    /// Each later write to the words must happen after this.
+    fn wipe(self, words: Range<u32>, lanes: Lanes) {
+        self.thread.yielder.suspend(Pause::Step);
+        let moment = self.thread.now();
+        for word in words.skip(lanes.rank(self.lane()) as usize).step_by(lanes.count() as usize) {
+            self.memory.store(word, 0, Order::Relaxed);
+            self.thread.clocks.borrow_mut().wipe(self.address(word), moment);
+        }
+    }
+
+    fn supply(self) -> Self {
+        Self { memory: self.memory.supply(), ..self }
     }
 
     fn crowd(self) -> u32 {

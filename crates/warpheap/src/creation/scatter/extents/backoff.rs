@@ -1,6 +1,7 @@
 //! How long a warp that keeps losing to rivals stays out of their way.
 
 use super::rover;
+use crate::creation::scatter::elastic;
 use crate::creation::scatter::index::search::Search;
 use crate::creation::scatter::index::{tree, waiting};
 use crate::creation::scatter::layout::bits::scramble;
@@ -51,11 +52,13 @@ impl Backoff {
     }
 
     /// Its warp's blocks lie idle while it sleeps, and if all warps are like that, few ever free any.
-    /// Rivals that take slots cause no sleep, but could win each freed page for ever.
+    /// Rivals that take slots cause no sleep, but could win each freed page for ever. On a
+    /// heap that has grown, the caller starts over.
     #[inline(never)]
     pub fn gives_up(&self, heap: &impl Pages, search: &Search) -> bool {
         (self.is_weary(heap, search) || self.lost_rounds >= MOST_LOST_ROUNDS)
             && tree::rises(heap) != self.rises_at_first
+            || elastic::has_outgrown(heap)
     }
 
     #[inline(always)]

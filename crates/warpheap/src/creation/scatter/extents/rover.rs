@@ -202,6 +202,8 @@ fn find_plain(heap: &impl Pages, enough: u32) -> (u32, u32, u32) {
     let geometry = heap.geometry();
     let (mut best, mut start, mut used_zones) = ((0, 0), 0, 0);
     let mut weigh = |start: u32, end: u32| {
+        // The sets may know of zones that this thread's view of an elastic heap lacks.
+        let end = end.min(geometry.node_count(ZONE));
         if best.1 - best.0 < enough.min(end.saturating_sub(start)) {
             best = (start, end);
         }

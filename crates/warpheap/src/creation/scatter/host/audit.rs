@@ -5,7 +5,7 @@ use crate::creation::scatter::index::sets;
 use crate::creation::scatter::layout::bits::ones;
 use crate::creation::scatter::layout::class::tag_count;
 use crate::creation::scatter::layout::geometry::{
-    FAN, Geometry, Node, PAGE, Page, REGION, Shared, ZONE,
+    FAN, Geometry, Growing, Node, PAGE, Page, REGION, Shared, ZONE,
 };
 use crate::creation::scatter::layout::span::Span;
 use crate::creation::scatter::layout::state::{Change, HELD, SHARED, State, Tag, WATCHED};
@@ -27,6 +27,9 @@ impl<Config: ScatterConfig> Audit for Scatter<Config> {
                 .map(|word| geometry.shared_word(word))
             {
                 require(metadata.word(word) == 0, "a search has not ended", word)?;
+            }
+            for word in [Growing::Wanted, Growing::Left].map(|word| geometry.growing_word(word)) {
+                require(metadata.word(word) == 0, "a growth has not ended", word)?;
             }
         }
         Ok(auditor.usage)
@@ -88,6 +91,11 @@ impl<Config: ScatterConfig> Auditor<'_, Config> {
         let Idle { metadata, geometry } = self.heap;
         let state = self.heap.state(page);
         let (at, span) = (geometry.state_word(page), self.heap.span_of(page));
+        if state.is_absent() {
+            let is_clean = state == State::absent(geometry.page_quanta());
+            require(is_clean && self.taken_until <= span.start, "an absent page is in use", at)?;
+            return Ok(Summary::solid(geometry.page_quanta()));
+        }
         self.check_slots(page, state)?;
         self.check_marks(page, state)?;
 

@@ -42,7 +42,7 @@ impl<Config: ScatterConfig> Idle<'_, Config> {
     }
 
     fn class(&self, state: State) -> Option<Class> {
-        (state.tag() != Tag::NONE).then(|| self.geometry.class(state.tag()))
+        (state.tag() != Tag::NONE && !state.is_absent()).then(|| self.geometry.class(state.tag()))
     }
 
     fn slot(&self, page: Page, class: Class, slot: u32) -> Span {
@@ -96,8 +96,8 @@ impl<Config: ScatterConfig> Idle<'_, Config> {
     /// The blocks that start in a page, in order.
     fn blocks(&self, page: Page, state: State) -> impl Iterator<Item = Span> {
         let mut slots = self.slots(page, state).peekable();
-        let mut extents =
-            state.has(SHARED).then(|| self.extents(page)).into_iter().flatten().peekable();
+        let has_marks = state.has(SHARED) && !state.is_absent();
+        let mut extents = has_marks.then(|| self.extents(page)).into_iter().flatten().peekable();
         core::iter::from_fn(move || {
             let limit = extents.peek().map_or(u64::MAX, |extent| extent.start);
             slots.next_if(|slot| slot.start < limit).or_else(|| extents.next())

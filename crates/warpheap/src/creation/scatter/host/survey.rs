@@ -42,6 +42,8 @@ impl<Config: ScatterConfig> Survey for Scatter<Config> {
                     span,
                     Contents::Slab { slot_bytes: class.slot_bytes as usize, slots, used },
                 );
+            } else if state.is_absent() {
+                visit_up_to(heap.span_of(page), Contents::GivenBack);
             } else {
                 heap.blocks(page, state).for_each(|block| visit_up_to(block, Contents::Block));
             }
@@ -74,7 +76,7 @@ impl<Config: ScatterConfig> Locate for Scatter<Config> {
                 return Some(heap.slot(page, class, slot).bytes());
             }
         }
-        if !state.has(SHARED) {
+        if !state.has(SHARED) || state.is_absent() {
             return None;
         }
         let extent = match heap.extents(page).take_while(|extent| extent.start <= position).last() {
@@ -119,8 +121,9 @@ impl<Config: ScatterConfig> HighWater for Scatter<Config> {
         if geometry.page_count() == 0 {
             return 0;
         }
+        let heap = Idle { metadata, geometry };
         let used =
-            Idle { metadata, geometry }.pages().filter(|(_, state)| !state.is_empty()).count();
+            heap.pages().filter(|(_, state)| !state.is_empty() && !state.is_absent()).count();
         let headroom = |page| metadata.word(geometry.headroom_word(Page(page)));
         (used + (0..geometry.headrooms()).map(headroom).sum::<u64>() as usize)
             << geometry.page_shift()

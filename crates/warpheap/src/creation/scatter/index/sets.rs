@@ -131,14 +131,20 @@ pub fn publish(heap: &impl Pages, page: Page, moved: Move) {
 /// Records that some pages of a zone have become empty, or have stopped being so.
 #[inline(never)]
 pub fn publish_used(heap: &impl Pages, zone: Node, pages: u32) {
+    high_water::note_all(heap, pages, flip_used(heap, zone, pages));
+}
+
+/// The same, but not for the high-water mark. Returns which pages were used before.
+#[inline(always)]
+pub fn flip_used(heap: &impl Pages, zone: Node, pages: u32) -> u32 {
     let old = flip(heap, Tag::NONE, zone, pages.into());
-    high_water::note_all(heap, pages, old as u32);
     flip_above(
         heap,
         Tag::NONE,
         zone,
         digest(Tag::NONE, ZONE, old) ^ digest(Tag::NONE, ZONE, old ^ u64::from(pages)),
     );
+    old as u32
 }
 
 #[inline(always)]

@@ -15,15 +15,17 @@
 
 use core::fmt;
 use core::marker::PhantomData;
+use core::ops::Range;
 
 use bytemuck::{Pod, Zeroable};
 
 use super::bits::power_of_two_within;
 use super::class::{self, Class, QUANTUM, Scale};
+use super::reach::Reach;
 use super::state::Tag;
 use crate::creation::scatter::config::{LARGEST_PAGE_SHIFT, ScatterConfig};
-use crate::platform::{counts, divide_small, opaque, shift_left};
-use crate::policy::{Budget, Plan};
+use crate::platform::{counts, divide_small, highest_bit, opaque, shift_left};
+use crate::policy::{Budget, Plan, Track};
 
 /// A node has `FAN` children. The model checks have two, so that a few pages reach every level.
 pub const FAN_SHIFT: u32 = if cfg!(test) { 1 } else { 5 };
@@ -48,6 +50,10 @@ const WASTE_ALLOWED: u32 = 26;
 const LARGEST_DEFAULT_PAGE_SHIFT: u32 = 18;
 const LINE_WORDS: u32 = 16;
 const NODE_WORDS: u32 = 2;
+const ROW_FIELD: u32 = 32 * 32;
+const COUNTERS_FIELD: u32 = 32 * ROW_FIELD;
+const LAST_ZONE_FIELD: u32 = 64 * COUNTERS_FIELD;
+const ELASTIC: u32 = 1 << 31;
 const SUMMARY_WORDS: u32 = (FAN * NODE_WORDS).next_multiple_of(LINE_WORDS) + 2 * LINE_WORDS;
 
 /// The index of a page.
@@ -126,12 +132,27 @@ pub enum Shared {
     RunOut,
     /// How many fewer pages are used than at the high-water mark. Further districts have one too.
     Headroom,
+    /// An elastic heap's [`Reach`], and the first of its [`Growing`] words.
+    Reach,
+    Growing,
+}
+
+/// The words with which an elastic heap's threads grow it.
+#[derive(Clone, Copy)]
+pub enum Growing {
+    Turn,
+    /// How many quanta the waiting requests want.
+    Wanted,
+    /// The next zone to admit, and how many of its batch are not finished.
+    Task,
+    Left,
 }
 
 #[repr(C)]
 pub struct Geometry<Config> {
     /// The number of counters, then the shifts of a row, of the least alignment and of a page, with
-    /// five bits for each shift: one register for all.
+    /// five bits for each shift: one register for all. An elastic heap has a flag above those, and
+    /// how many pages its last zone lacks.
     shifts_and_counters: u32,
     page_count: u32,
     /// No other position depends on the page count, so with room left before this one, pages can
@@ -164,7 +185,7 @@ impl<Config: ScatterConfig> Geometry<Config> {
     })
     .next_multiple_of(LINE_WORDS);
     const ZONE_WORDS: u32 = FAN * PAGE_WORDS + Self::TAG_WORDS;
-    const DISTRICT_WORDS: u32 = SUMMARY_WORDS + 3 * Self::TAG_WORDS + 7 * LINE_WORDS;
+    const DISTRICT_WORDS: u32 = SUMMARY_WORDS + 3 * Self::TAG_WORDS + 9 * LINE_WORDS;
 
     pub(crate) fn plan(budget: Budget) -> Plan<Self> {
         let page_shift = choose_page_shift::<Config>(budget.bytes());
@@ -176,8 +197,7 @@ impl<Config: ScatterConfig> Geometry<Config> {
     }
 
     pub(crate) fn plan_pages(page_shift: u32, alignment: usize, page_count: u32) -> Plan<Self> {
-        // Metadata leaves a heap of a round size just short of a round number of pages.
-        let row_pages = power_of_two_within((page_count + page_count / 16) / ROWS);
+        let row_pages = 1 << row_shift_for(page_count);
         let districts = page_count.div_ceil(FAN * FAN);
         let counters = (row_pages * ROWS / PAGES_PER_COUNTER)
             .min(MOST_COUNTERS)
@@ -195,9 +215,58 @@ impl<Config: ScatterConfig> Geometry<Config> {
             spare: 0,
             config: PhantomData,
         };
+        let words = geometry.slot_word(Page(page_count), 0);
+        let zones = Track {
+            start: 0,
+            end: page_count.div_ceil(FAN) * Self::ZONE_WORDS,
+            step_words: Self::ZONE_WORDS,
+            step_shift: page_shift + FAN_SHIFT,
+        };
+        let bits = Track {
+            start: geometry.first_bitmap_word,
+            end: words,
+            step_words: geometry.slot_word(Page(1), 0) - geometry.first_bitmap_word,
+            step_shift: page_shift,
+        };
         Plan::new(geometry)
-            .with_words(geometry.slot_word(Page(page_count), 0))
+            .with_words(words)
             .with_data((page_count as usize) << page_shift, alignment.max(1 << page_shift))
+            .with_track(zones)
+            .with_track(bits)
+    }
+
+    /// A planned geometry with some pages, for a heap that is to grow inside kernels.
+    pub(crate) fn elastic(&self) -> Self {
+        let flags = ELASTIC + self.page_count.wrapping_neg() % FAN * LAST_ZONE_FIELD;
+        Self { shifts_and_counters: self.shifts_and_counters | flags, ..*self }
+    }
+
+    #[inline(always)]
+    pub(crate) fn is_elastic(&self) -> bool {
+        self.shifts_and_counters & ELASTIC != 0
+    }
+
+    /// A planned, elastic geometry with only the pages that are within reach. Tickets keep their
+    /// counters, and scatter over the zones that are all present.
+    #[inline(always)]
+    pub(crate) fn within(&self, reach: Reach) -> Self {
+        let row_shift = row_shift_for((reach.front() * FAN).min(self.page_count));
+        let others = self.shifts_and_counters & !(31 * ROW_FIELD);
+        let page_count = (reach.end() * FAN).min(self.page_count);
+        Self { shifts_and_counters: others + row_shift * ROW_FIELD, page_count, ..*self }
+    }
+
+    /// An elastic geometry with all its planned pages again.
+    #[inline(always)]
+    pub(crate) fn planned(&self) -> Self {
+        let districts = self.planned_districts() * Self::DISTRICT_WORDS;
+        let zones = (self.first_bitmap_word - districts) / Self::ZONE_WORDS;
+        Self { page_count: zones * FAN - self.shifts_and_counters / LAST_ZONE_FIELD % FAN, ..*self }
+    }
+
+    #[inline(always)]
+    fn planned_districts(&self) -> u32 {
+        self.first_bitmap_word.div_ceil(FAN * Self::ZONE_WORDS + Self::DISTRICT_WORDS)
     }
 
     /// For one call. A caller's loop would otherwise keep in registers all that follows from it.
@@ -301,6 +370,13 @@ impl<Config: ScatterConfig> Geometry<Config> {
         u64::from(node.index) << self.quanta_shift(node.level)
     }
 
+    /// A node's offsets in the data area, as if it had all its pages.
+    #[inline(always)]
+    pub(crate) fn bytes_of(&self, node: Node) -> Range<usize> {
+        let shift = self.page_shift() + node.level * FAN_SHIFT;
+        (node.index as usize) << shift..(node.index as usize + 1) << shift
+    }
+
     /// The position at which the heap ends.
     #[inline(always)]
     pub(crate) fn end(&self) -> u64 {
@@ -322,13 +398,13 @@ impl<Config: ScatterConfig> Geometry<Config> {
 
     #[inline(always)]
     pub(crate) fn row_shift(&self) -> u32 {
-        self.shifts_and_counters / (32 * 32) % 32
+        self.shifts_and_counters / ROW_FIELD % 32
     }
 
     /// How many ticket counters each class has: a power of two, and one for a district at most.
     #[inline(always)]
     pub(crate) fn counters(&self) -> u32 {
-        self.shifts_and_counters / (32 * 32 * 32)
+        self.shifts_and_counters / COUNTERS_FIELD % 64
     }
 
     #[inline(always)]
@@ -395,12 +471,15 @@ impl<Config: ScatterConfig> Geometry<Config> {
         self.first_bitmap_word - (word as u32 + 1) * LINE_WORDS
     }
 
+    #[inline(always)]
+    pub(crate) fn growing_word(&self, word: Growing) -> u32 {
+        self.shared_word(Shared::Growing) + word as u32
+    }
+
     /// How many headroom words there are. It follows from the plan, so growth does not change it.
     #[inline(always)]
     pub(crate) fn headrooms(&self) -> u32 {
-        let districts =
-            self.first_bitmap_word.div_ceil(FAN * Self::ZONE_WORDS + Self::DISTRICT_WORDS);
-        power_of_two_within(districts.min(MOST_HEADROOMS))
+        power_of_two_within(self.planned_districts().min(MOST_HEADROOMS))
     }
 
     #[inline(always)]
@@ -440,6 +519,12 @@ impl<Config: ScatterConfig> Geometry<Config> {
     pub(crate) fn guide_word(&self, page: Page, word: u32) -> u32 {
         self.mark_word(page, self.mark_words_per_page() + word)
     }
+}
+
+#[inline(always)]
+fn row_shift_for(pages: u32) -> u32 {
+    // Metadata leaves a heap of a round size just short of a round number of pages.
+    highest_bit(((pages + pages / 16) / ROWS) | 1)
 }
 
 /// Large pages lose less to their remainders and change hands less often; small ones lose less to

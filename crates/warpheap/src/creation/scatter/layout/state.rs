@@ -17,6 +17,8 @@ pub struct Tag(pub u32);
 
 impl Tag {
     pub const NONE: Self = Self(0);
+    /// Of a page that has no memory. No class has it.
+    const ABSENT: Self = Self(1);
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -119,6 +121,17 @@ impl State {
     #[inline(always)]
     pub fn is_deserted(self) -> bool {
         !self.has(COUNT | HELD) & !self.is_empty() & (self.extent_quanta() == 0)
+    }
+
+    /// The state of a page whose memory has been given back.
+    #[inline(always)]
+    pub fn absent(page_quanta: u32) -> Self {
+        Self(SHARED | u64::from(Tag::ABSENT.0 << TAG_SHIFT)).after(Change::take_quanta(page_quanta))
+    }
+
+    #[inline(always)]
+    pub fn is_absent(self) -> bool {
+        self.tag() == Tag::ABSENT
     }
 
     /// An empty page's state once it is a slab.

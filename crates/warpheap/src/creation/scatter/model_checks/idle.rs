@@ -119,6 +119,9 @@ impl Idle {
 
     /// The heap passes its audit, and grants exactly as many blocks as it counts.
     pub fn check(&self) {
+        if self.geometry.is_elastic() {
+            return self.as_fixed().check();
+        }
         let read = |word: u32| self.words[word as usize];
         let metadata = Snapshot::new(&read, ModelMemory::DATA_ADDRESS);
         let usage = Policy::audit(metadata, &self.geometry)

@@ -7,6 +7,7 @@
 //! Each check sets up an [`idle::Idle`] heap and runs a [`race`] on it. `LOOM_MAX_PREEMPTIONS`
 //! overrides every bound on preemptions.
 
+mod elastic;
 mod extents;
 mod idle;
 mod index;

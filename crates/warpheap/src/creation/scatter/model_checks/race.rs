@@ -4,6 +4,7 @@
 //! writes to one place are not ordered. Every heap that a race can leave is then checked.
 
 use std::collections::BTreeSet;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 use std::vec::Vec;
 
@@ -11,11 +12,13 @@ use loom::cell::UnsafeCell;
 
 use super::idle::{Block, Idle, Policy, UNIT, layout};
 use crate::creation::scatter::DefaultConfig;
+use crate::creation::scatter::elastic::supply;
 use crate::creation::scatter::index::{scan, watch};
-use crate::creation::scatter::layout::geometry::{Geometry, Node, Page};
+use crate::creation::scatter::layout::geometry::{Geometry, Node, Page, ZONE};
 use crate::creation::scatter::layout::span::Shape;
 use crate::creation::scatter::pages::View;
 use crate::platform::model::{Model, ModelMemory};
+use crate::platform::sealed::Sealed;
 use crate::policy::Creation;
 
 #[derive(Clone, Copy)]
@@ -33,6 +36,8 @@ pub enum Call {
     Measure(u32),
     /// Another: sums up the node of this level that has the first page.
     Scan(u32),
+    /// Plays an elastic heap's host, which has so many zones, until the other threads have ended.
+    Serve(u32),
 }
 
 /// What happened in all the ways that a race can go. It shows that a check reaches its path.
@@ -108,6 +113,7 @@ fn run(
         geometry: start.geometry,
         payload: (0..start.geometry.end()).map(|_| UnsafeCell::new(())).collect(),
         live: Mutex::new(start.live.clone()),
+        running: AtomicUsize::new(threads.len()),
     });
     let spawn = |(locality, calls): (u32, &Vec<Call>)| {
         let (heap, calls, crowd) = (Arc::clone(&heap), calls.clone(), start.crowd);
@@ -128,6 +134,7 @@ struct Racing {
     payload: Vec<UnsafeCell<()>>,
     /// Not loom's mutex, so that it orders nothing in the model.
     live: Mutex<Vec<Block>>,
+    running: AtomicUsize,
 }
 
 // SAFETY: loom runs one thread at a time, and reports unordered accesses to the payload.
@@ -149,9 +156,26 @@ impl Racing {
                 Call::FreeIt => got.last().unwrap().iter().for_each(|block| self.free(cx, *block)),
                 Call::Measure(page) => _ = watch::measure(&view, Page(page), &Shape::TOO_LONG),
                 Call::Scan(level) => scan::refresh(&view, Node { level, index: 0 }),
+                Call::Serve(zones) => self.serve(cx, zones),
             }
         }
+        self.running.fetch_sub(1, Ordering::Relaxed);
         got
+    }
+
+    /// Backing a zone counts as a write to all of it.
+    fn serve(&self, cx: Model<'_>, zones: u32) {
+        let back = |wanted: core::ops::Range<u32>| {
+            let bytes = self.geometry.bytes_of(Node { level: ZONE, index: wanted.start });
+            (wanted.start < zones).then(|| {
+                self.write(Block { offset: bytes.start, size: bytes.len() });
+                wanted.start + 1
+            })
+        };
+        while self.running.load(Ordering::Relaxed) > 1 {
+            supply::answer(cx.supply(), back);
+            cx.pause(0);
+        }
     }
 
     fn allocate(&self, cx: Model<'_>, size: usize) -> Option<Block> {

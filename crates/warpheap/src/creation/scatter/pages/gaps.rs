@@ -255,9 +255,10 @@ pub fn follows_a_block(heap: &impl Pages, position: u64) -> bool {
     }
     let (page, offset) = heap.geometry().split(position - 1);
     let state = heap.state(page, Order::Relaxed);
-    marks::is_set(heap, position - 1, marks::Mark::End)
-        || offset + 1 == heap.geometry().page_quanta() && marks::has_overhang(heap, page)
-        || state.is_full_slab()
+    // The state comes first, since an absent page has no marks to read.
+    state.is_full_slab()
         || state.extent_quanta() == heap.geometry().page_quanta()
+        || marks::is_set(heap, position - 1, marks::Mark::End)
+        || offset + 1 == heap.geometry().page_quanta() && marks::has_overhang(heap, page)
         || state.tag() != Tag::NONE && live_slots(heap, page, state.tag(), offset, offset + 1) > 0
 }

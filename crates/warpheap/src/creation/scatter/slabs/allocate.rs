@@ -116,6 +116,8 @@ fn attempt(
 ) -> (Attempt, bool) {
     let cx = heap.cx();
     let reservation = found.shared(cx, lanes, group.leader());
+    // The bits of an elastic heap's page may be newer than all that the other lanes have acquired.
+    cx.sync(lanes);
     let (claim, collided) =
         slots::claim_in_turn(heap, reservation, group.rank(cx.lane()), class.slots);
     // A shuffle orders nothing, so this passes the leaders' acquires on.
@@ -123,12 +125,26 @@ fn attempt(
     (Attempt { page: reservation.page, slots: reservation.slots, claim }, collided)
 }
 
+/// Searches with new tickets, in a heap that has grown. Each of `lanes` makes this call.
+#[inline(never)]
+pub fn start_over(heap: &impl Pages, lanes: Lanes, layout: Layout) -> Option<NonNull<u8>> {
+    let class = heap.geometry().class_of(layout);
+    let lanes = heap.cx().ballot(lanes, class.is_some());
+    let ticket = tickets::draw(heap, lanes, class?);
+    persevere(heap, layout, &mut Pending { lanes, ticket, ..Pending::none() }, false)
+}
+
 /// Searches until each lane has a reservation or there is no page, then finds the lanes' slots.
 #[inline(never)]
-pub fn persevere(heap: &impl Pages, layout: Layout, pending: &mut Pending) -> Option<NonNull<u8>> {
+pub fn persevere(
+    heap: &impl Pages,
+    layout: Layout,
+    pending: &mut Pending,
+    has_tried: bool,
+) -> Option<NonNull<u8>> {
     let mut request = Request::new(heap.geometry().class_of(layout)?, layout, pending.ticket);
     keep_in_memory(&mut request);
-    request.has_climbed = (pending.latest.slots == 0) & (pending.excess == 0);
+    request.has_climbed = has_tried & (pending.latest.slots == 0) & (pending.excess == 0);
     reservation::withdraw(heap, pending.latest.page, pending.excess);
     let mut goes_on = !pending.latest.serves(heap, pending.ticket.lanes);
     let mut searching = heap.cx().ballot(pending.lanes, goes_on);

@@ -11,5 +11,5 @@ mod search;
 mod slots;
 mod tickets;
 
-pub use allocate::{Pending, allocate_anywhere, allocate_in, persevere, try_allocate};
+pub use allocate::{Pending, allocate_anywhere, allocate_in, persevere, start_over, try_allocate};
 pub use free::free;

@@ -264,8 +264,10 @@ impl Climb {
             let node = if is_scarce { Node { level: REGION, index: 0 } } else { district };
             let Halves { low: inviting, high: holed } = sets::read(heap, class.tag, node);
             // Beyond the first row, holes come before fresh pages even if they are further away.
-            if (inviting & holed != 0) & !is_scarce & !self.has_strayed {
-                let zone = district.child(next_set(inviting & holed, page.zone().index % FAN));
+            // An elastic heap may have zones by now that this thread must not touch yet.
+            let zones = inviting & holed & low_bits(district.children_below(geometry.page_count()));
+            if (zones != 0) & !is_scarce & !self.has_strayed {
+                let zone = district.child(next_set(zones, page.zone().index % FAN));
                 request.ticket.move_to(Page(zone.first_page().0 + ticket.start().0 % FAN));
                 (self.tried, self.has_strayed) = (0, true);
                 return false;

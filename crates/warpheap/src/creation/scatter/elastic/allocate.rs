@@ -1,0 +1,178 @@
+//! The rest of an allocation on an elastic heap, once the search for a slot is over.
+
+use core::alloc::Layout;
+use core::ptr::NonNull;
+
+use super::admit::Task;
+use super::supply::Setback;
+use super::turn::{self, Turn};
+use super::{pressure, reach};
+use crate::creation::scatter::layout::class::{QUANTUM, last_byte};
+use crate::creation::scatter::layout::geometry::Growing;
+use crate::creation::scatter::layout::reach::Reach;
+use crate::creation::scatter::pages::{Pages, View};
+use crate::creation::scatter::{ScatterConfig, extents, slabs};
+use crate::platform::{Context, Lanes, Order, Update, highest_bit, keep_in_memory};
+
+/// A waiting warp sleeps a quarter longer each time, between these times.
+const SHORTEST_NAP: u32 = 1 << 9;
+const LONGEST_NAP: u32 = 1 << 15;
+
+struct Call<X, Config> {
+    /// The heap as far as `seen`, which the whole group agrees on.
+    heap: View<X, Config>,
+    seen: Reach,
+    /// The lanes on this heap that are still in the call.
+    group: Lanes,
+    layout: Layout,
+    block: Option<NonNull<u8>>,
+}
+
+/// Each of `lanes` makes this call, with the slot that it has found, if any.
+#[inline(never)]
+pub fn go_on(
+    heap: &impl Pages,
+    lanes: Lanes,
+    layout: Layout,
+    block: Option<NonNull<u8>>,
+) -> Option<NonNull<u8>> {
+    let group = heap.cx().peers(lanes, 0);
+    let mut call = Call { heap: heap.parked(), seen: Reach(0), group, layout, block };
+    keep_in_memory(&mut call);
+    let mut has_grown = call.look();
+    loop {
+        has_grown = has_grown || call.is_short() && call.grow(false);
+        if !call.stays(call.block.is_none()) {
+            return call.block;
+        }
+        if !has_grown {
+            call.block = extents::allocate(&call.heap, call.group, call.layout);
+            if !call.stays(call.block.is_none() && call.has_hope()) || !call.grow(true) {
+                return call.block;
+            }
+        }
+        call.block = slabs::start_over(&call.heap, call.group, call.layout);
+        has_grown = false;
+    }
+}
+
+impl<X: Context, Config: ScatterConfig> Call<X, Config> {
+    #[inline(always)]
+    fn leads(&self) -> bool {
+        self.group.is_led_by(self.heap.cx().lane())
+    }
+
+    #[inline(always)]
+    fn length(&self) -> u64 {
+        ((last_byte(self.layout) + self.layout.align()) / QUANTUM as usize) as u64
+    }
+
+    /// Parts the group. Those that do not stay return from the call.
+    #[inline(never)]
+    fn stays(&mut self, stays: bool) -> bool {
+        self.group = self.heap.cx().ballot(self.group, stays);
+        stays
+    }
+
+    #[inline(never)]
+    fn any(&self, vote: bool) -> bool {
+        !self.heap.cx().ballot(self.group, vote).is_empty()
+    }
+
+    /// The leader's word, with all that the leader has acquired.
+    #[inline(never)]
+    fn share(&self, word: u64) -> u64 {
+        self.heap.cx().sync(self.group);
+        self.heap.cx().shuffle_word(self.group, word, self.group.leader())
+    }
+
+    /// Brings the group's view up to date. Returns whether that has given any lane more pages.
+    #[inline(never)]
+    fn look(&mut self) -> bool {
+        let now = if self.leads() { reach(self.heap.cx(), self.heap.geometry()).0 } else { 0 };
+        self.seen = Reach(self.share(now));
+        let (old, new) = (self.heap.geometry(), self.heap.geometry().planned().within(self.seen));
+        let has_more = new.page_count() > old.page_count();
+        self.heap = View::new(self.heap.cx(), &new);
+        self.any(has_more)
+    }
+
+    #[inline(always)]
+    fn is_short(&self) -> bool {
+        self.any(self.leads() && pressure::is_short(&self.heap, self.seen))
+    }
+
+    /// Growing to the limit for a block that cannot fit would only take memory from others.
+    #[inline(never)]
+    fn has_hope(&self) -> bool {
+        let has_hope = pressure::may_fit(&self.heap, self.seen, self.length())
+            || reach(self.heap.cx(), self.heap.geometry()) != self.seen;
+        if !has_hope {
+            turn::blame(&self.heap, Setback::Limit);
+        }
+        has_hope
+    }
+
+    /// Helps the heap grow, until it has or cannot. Returns whether it has.
+    #[inline(never)]
+    fn grow(&mut self, is_refused: bool) -> bool {
+        // A request that has not searched yet may be far too large, or fit somewhere.
+        let most = if is_refused { u64::MAX } else { self.heap.geometry().page_quanta().into() };
+        let length = if self.block.is_some() { 0 } else { self.length().min(most) };
+        self.want(length, true);
+        let first = self.leads().then(|| Turn::read(&self.heap));
+        loop {
+            let task = Task(self.share(first.map_or(0, |first| self.wait(first).0)));
+            if !task.is_some() {
+                break;
+            }
+            task.clear(&self.heap, &self.group, self.seen);
+            self.meet();
+            if self.leads() {
+                task.finish(&self.heap, self.seen);
+            }
+        }
+        self.want(length, false);
+        let before = self.seen;
+        self.look();
+        self.seen != before
+    }
+
+    /// Passes each lane's cleared words on to the leader.
+    #[inline(never)]
+    fn meet(&self) {
+        self.heap.cx().sync(self.group);
+    }
+
+    /// Counts the group's requests as waiting, or no longer. One lane speaks for those of like size.
+    #[inline(never)]
+    fn want(&self, length: u64, is_joining: bool) {
+        let cx = self.heap.cx();
+        let alike = cx.peers(self.group, highest_bit(length.min(u32::MAX.into()) as u32));
+        if alike.is_led_by(cx.lane()) {
+            let sum = length.min(self.heap.geometry().planned().end()) * u64::from(alike.count());
+            let word = self.heap.geometry().growing_word(Growing::Wanted);
+            cx.send(word, Update::Add, if is_joining { sum } else { sum.wrapping_neg() });
+        }
+    }
+
+    /// Waits for a task. There is none once the heap has grown, or a turn has failed.
+    #[inline(never)]
+    fn wait(&self, first: Turn) -> Task {
+        let (heap, mut nap) = (&self.heap, SHORTEST_NAP);
+        loop {
+            let turn = Turn::read(heap);
+            let word = heap.geometry().shared_word(super::Shared::Reach);
+            if turn.has_failed_since(first) || heap.cx().load(word, Order::Relaxed) != self.seen.0 {
+                return Task::NONE;
+            }
+            turn.try_to_grow(heap, self.seen);
+            let task = Task::draw(heap);
+            if task.is_some() {
+                return task;
+            }
+            heap.cx().pause(nap);
+            nap = (nap + nap / 4).min(LONGEST_NAP);
+        }
+    }
+}

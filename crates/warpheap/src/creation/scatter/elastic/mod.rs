@@ -1,0 +1,80 @@
+//! Heaps that grow while kernels run.
+//!
+//! Such a heap is laid out for its limit, and its zones are admitted from the bottom up. The host
+//! only puts memory behind them. The threads that need the room clear their metadata and publish the
+//! new reach. Whether a heap is elastic is a bit of its geometry, so kernels are the same for both.
+//!
+//! ```text
+//! | present zones | absent | present | absent | present | not reached yet |
+//!                 ^ front                               ^ end
+//! ```
+
+mod absence;
+mod admit;
+mod allocate;
+mod pressure;
+pub mod supply;
+mod turn;
+
+pub use absence::set_absent;
+pub use allocate::go_on;
+
+use super::layout::geometry::{FAN, Geometry, Page, Shared};
+use super::layout::reach::Reach;
+use super::pages::Pages;
+use super::{Scatter, ScatterConfig};
+use crate::platform::{Context, Order};
+use crate::policy::Growth;
+
+/// A stack of policies that `Allocator::elastic` can make a heap of: [`Scatter`], with any adaptors
+/// around it.
+#[diagnostic::on_unimplemented(message = "`{Self}` cannot grow inside a kernel: use `Scatter`")]
+pub trait Elastic: AroundScatter {}
+impl<C: AroundScatter> Elastic for C {}
+
+pub trait AroundScatter: Growth {
+    #[doc(hidden)]
+    type Config: ScatterConfig;
+
+    #[doc(hidden)]
+    fn innermost(geometry: &mut Self::Geometry) -> &mut Geometry<Self::Config>;
+}
+
+impl<Config: ScatterConfig> AroundScatter for Scatter<Config> {
+    type Config = Config;
+
+    fn innermost(geometry: &mut Geometry<Config>) -> &mut Geometry<Config> {
+        geometry
+    }
+}
+
+#[inline(always)]
+fn reach<Config: ScatterConfig>(cx: impl Context, geometry: &Geometry<Config>) -> Reach {
+    // Acquire: the cleared metadata of every zone that it covers.
+    Reach(cx.load(geometry.shared_word(Shared::Reach), Order::Acquire))
+}
+
+/// The header's geometry, with only the pages that the heap has now.
+#[inline(always)]
+pub fn present<Config: ScatterConfig>(
+    cx: impl Context,
+    geometry: Geometry<Config>,
+) -> Geometry<Config> {
+    if geometry.is_elastic() { geometry.within(reach(cx, &geometry)) } else { geometry }
+}
+
+/// Whether the heap has pages by now that this view of it lacks.
+#[inline(always)]
+pub fn has_outgrown(heap: &impl Pages) -> bool {
+    let (geometry, word) = (heap.geometry(), heap.geometry().shared_word(Shared::Reach));
+    geometry.is_elastic()
+        && (Reach(heap.cx().load(word, Order::Relaxed)).end() - 1) * FAN >= geometry.page_count()
+}
+
+/// Whether a page has memory, and metadata that may be read.
+#[inline(always)]
+pub fn has_memory(heap: &impl Pages, page: Page) -> bool {
+    !heap.geometry().is_elastic()
+        || page.zone().index < reach(heap.cx(), heap.geometry()).end()
+            && !heap.state(page, Order::Relaxed).is_absent()
+}

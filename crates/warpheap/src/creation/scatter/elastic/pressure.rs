@@ -1,0 +1,63 @@
+//! Whether growing is worth it: before a request is refused, and after.
+
+use super::turn::Turn;
+use crate::creation::scatter::index::sets;
+use crate::creation::scatter::layout::geometry::{FAN, Node, Page, REGION, ZONE};
+use crate::creation::scatter::layout::reach::Reach;
+use crate::creation::scatter::layout::state::Tag;
+use crate::creation::scatter::layout::summary::{RISEN, Summary};
+use crate::creation::scatter::pages::Pages;
+use crate::platform::{Context, Order, divide_small, opaque};
+
+/// How many pages stand for the heap, and the parts in which their use is counted.
+const SAMPLES: u32 = if cfg!(test) { 1 } else { 32 };
+const PARTS: u32 = 12;
+/// A heap with less than this live lends its holes instead.
+const PARTS_TO_GROW: u32 = 8;
+/// Each class in use keeps some pages open, which are not holes worth lending.
+const OPEN_PAGES: u32 = if cfg!(test) { 0 } else { 256 };
+
+/// Whether the heap should grow now, since a nearly full one is slow.
+#[inline(never)]
+pub fn is_short(heap: &impl Pages, reach: Reach) -> bool {
+    let (turn, front) = (Turn::read(heap), reach.front());
+    // Low pages are used first.
+    let high_zone = Node { level: ZONE, index: front * 7 / 8 };
+    front < heap.geometry().planned().node_count(ZONE)
+        && !turn.is_stalled()
+        && (turn.is_taken()
+            || sets::read(heap, Tag::NONE, high_zone).low != 0 && is_mostly_live(heap, front * FAN))
+}
+
+#[inline(never)]
+fn is_mostly_live(heap: &impl Pages, pages: u32) -> bool {
+    let (geometry, mut parts, mut left) = (heap.geometry(), 0, SAMPLES);
+    while left > 0 {
+        // The golden ratio spreads them evenly, and in step with no pattern.
+        let page = (u64::from(left.wrapping_mul(0x9e37_79b9)) * u64::from(pages)) >> 32;
+        let state = heap.state(Page(page as u32), Order::Relaxed);
+        // Slots beside extents are survivors, and few.
+        let (used, whole) = match state.is_slab() {
+            true => (state.count().min(state.slots()), state.slots()),
+            false => (state.extent_quanta(), geometry.page_quanta()),
+        };
+        (parts, left) = (parts + divide_small(used * PARTS, whole), opaque(left - 1));
+    }
+    let open = u64::from(OPEN_PAGES * PARTS * SAMPLES);
+    u64::from(parts) * u64::from(pages) + open
+        >= u64::from(PARTS_TO_GROW * SAMPLES) * u64::from(pages)
+}
+
+/// Whether the heap might have room for so many quanta once it has grown to its limit.
+#[inline(never)]
+pub fn may_fit(heap: &impl Pages, reach: Reach, length: u64) -> bool {
+    let (cx, geometry) = (heap.cx(), heap.geometry());
+    let region = Node { level: REGION, index: geometry.node_count(REGION) - 1 };
+    let word = geometry.node_word(region);
+    let (summary, doubts) =
+        Summary::of_node_words(cx.load(word, Order::Relaxed), cx.load(word + 1, Order::Relaxed));
+    let is_known = !summary.is_blank() & (doubts & RISEN == 0) & (reach.front() == reach.end());
+    let taken_until =
+        if is_known { geometry.start_of(region) + u64::from(summary.last) } else { 0 };
+    taken_until + length <= geometry.planned().end()
+}

@@ -1,0 +1,122 @@
+//! Which zones of an idle elastic heap are present, and giving them back.
+
+use core::ops::Range;
+use core::ptr::{self, NonNull};
+use std::vec;
+
+use crate::Elastic;
+use crate::creation::scatter::elastic::set_absent;
+use crate::creation::scatter::layout::geometry::{Node, Shared, ZONE};
+use crate::creation::scatter::layout::reach::Reach;
+use crate::creation::scatter::layout::state::State;
+use crate::creation::scatter::pages::View;
+use crate::host::lazy_copy::LazyCopy;
+use crate::host::parts::{Parts, change_all, first, joined};
+use crate::host::reserve::{CompatibleWith, Region};
+use crate::host::{Allocator, Error};
+use crate::platform::{Context, Native};
+use crate::policy::{Alignment, Creation, Plan, REGION_ALIGN};
+
+/// What calls on any heap need of an elastic one's policies, whose bounds they lack.
+#[derive(Clone, Copy)]
+pub(in crate::host) struct Zones<G> {
+    pub bytes: usize,
+    reach_word: u32,
+    /// Where the bits of the pages start. Absence changes only words before that.
+    index_words: u32,
+    pub limited: fn(&G, usize) -> G,
+    set_absent: fn(Native<'_>, G, u32, bool),
+}
+
+impl<G: Copy> Zones<G> {
+    pub fn of<C: Elastic<Geometry = G>>(plan: &Plan<G>) -> Self {
+        let innermost = *C::innermost(&mut { *plan.geometry() });
+        Self {
+            bytes: innermost.bytes_of(Node { level: ZONE, index: 0 }).end,
+            reach_word: plan.origin + innermost.shared_word(Shared::Reach),
+            index_words: plan.tracks[1].start,
+            limited: C::limited,
+            set_absent: |cx, mut geometry, index, is_absent| {
+                let heap = View::new(cx, C::innermost(&mut geometry));
+                set_absent(&heap, Node { level: ZONE, index }, is_absent);
+            },
+        }
+    }
+
+    /// Where the reach is in the region, and what it is for these parts of the data area.
+    pub fn reach_of(&self, data: &[Range<usize>]) -> (usize, u64) {
+        let [front, end] =
+            [0, data.len() - 1].map(|part| data[part].end.div_ceil(self.bytes) as u32);
+        (REGION_ALIGN + 8 * self.reach_word as usize, Reach::new(front, end).0)
+    }
+}
+
+impl<C: Creation, R: CompatibleWith<C>, A: Alignment> Allocator<C, R, A> {
+    /// The parts of the data area that an idle heap has.
+    pub(in crate::host) fn present(&self) -> Result<Parts, Error> {
+        let Some(zones) = &self.zones else { return Ok(first(self.current.data_bytes)) };
+        let (mut word, size) =
+            ([0], |count: u32| (count as usize * zones.bytes).min(self.plan.data_bytes()));
+        // SAFETY: metadata that always has memory, and is written only atomically.
+        unsafe { self.region.read(REGION_ALIGN + 8 * zones.reach_word as usize, &mut word) }?;
+        let reach = Reach(word[0]);
+        let parts = self
+            .plan
+            .metadata_parts(&[0..size(reach.front()), size(reach.end())..size(reach.end())]);
+        // SAFETY: as above.
+        let copy = unsafe { LazyCopy::new(&*self.region, self.metadata(), parts) };
+        let beyond = (reach.front()..reach.end()).map(|zone| size(zone)..size(zone + 1));
+        let state = |zone: &Range<usize>| {
+            copy.word(self.plan.tracks[0].words_for(zone.clone()).start as usize)
+        };
+        let islands = beyond.filter(|zone| !State(state(zone)).is_absent());
+        let present = joined(first(size(reach.front())).into_iter().chain(islands));
+        copy.finish().map(|()| present)
+    }
+
+    /// Gives back each zone of an idle elastic heap that has none of `needed`, but the first.
+    pub(in crate::host) fn keep_zones(&mut self, needed: &[Range<usize>]) -> Result<(), Error> {
+        let (Some(zones), present) = (self.zones, self.present()?) else { return Ok(()) };
+        let (end, plan) = (present[present.len() - 1].end, self.plan);
+        let all = (0..end).step_by(zones.bytes).map(|start| start..end.min(start + zones.bytes));
+        let touches = |parts: &[Range<usize>], zone: &Range<usize>| {
+            let next = parts.get(parts.partition_point(|part| part.end <= zone.start));
+            next.is_some_and(|part| part.start < zone.end)
+        };
+        let is_kept =
+            |zone: &_| touches(&present, zone) && (zone.start == 0 || touches(needed, zone));
+        let kept = joined(all.clone().filter(is_kept));
+
+        let index_end = REGION_ALIGN + 8 * zones.index_words as usize;
+        let parts = joined(
+            plan.metadata_parts(&present)
+                .into_iter()
+                .map(|part| part.start..part.end.min(index_end)),
+        );
+        let mut words = vec![0; index_end / 8];
+        for part in &parts {
+            // SAFETY: it has memory, and the exclusive borrow has ended every handle.
+            unsafe { self.region.read(part.start, &mut words[part.start / 8..part.end / 8]) }?;
+        }
+        let index = NonNull::from(&mut words[REGION_ALIGN / 8..]).cast();
+        // SAFETY: the words are borrowed until the last use of this.
+        let cx =
+            unsafe { Native::new(index, zones.index_words, ptr::null_mut()) }.skip(plan.origin);
+        for (number, zone) in (0..).zip(all) {
+            // Beyond the new end, the index must show nothing.
+            let is_absent = !is_kept(&zone) && zone.start < kept[kept.len() - 1].end;
+            if is_absent == touches(&present, &zone) {
+                (zones.set_absent)(cx, *plan.geometry(), number, is_absent);
+            }
+        }
+        let (offset, reach) = zones.reach_of(&kept);
+        words[offset / 8] = reach;
+
+        let bytes = bytemuck::cast_slice::<u64, u8>(&words);
+        // SAFETY: as for the reads, and then the heap has only the parts that are kept.
+        unsafe {
+            change_all(&parts, |part| self.region.write(part.start, &bytes[part]))?;
+            self.region.supplier.as_ref().map_or(Ok(()), |supplier| supplier.keep_only(&kept))
+        }
+    }
+}

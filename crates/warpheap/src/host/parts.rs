@@ -1,0 +1,77 @@
+//! Which parts of its region a heap is using.
+
+use core::ops::Range;
+use std::vec::Vec;
+
+use super::Error;
+use crate::policy::{Plan, REGION_ALIGN};
+
+/// Stretches of bytes, in order and apart.
+pub(super) type Parts = Vec<Range<usize>>;
+
+pub(super) fn joined(parts: impl IntoIterator<Item = Range<usize>>) -> Parts {
+    let mut parts: Parts = parts.into_iter().filter(|part| !part.is_empty()).collect();
+    parts.sort_unstable_by_key(|part| part.start);
+    parts.dedup_by(|next, last| {
+        let touches = next.start <= last.end;
+        last.end = if touches { last.end.max(next.end) } else { last.end };
+        touches
+    });
+    parts
+}
+
+/// The one part that has the first `bytes` bytes.
+pub(super) fn first(bytes: usize) -> Parts {
+    joined(core::iter::once(0..bytes))
+}
+
+pub(super) fn total(parts: &[Range<usize>]) -> usize {
+    parts.iter().map(Range::len).sum()
+}
+
+/// Changes metadata that makes sense only as a whole. A failure half-way is followed by a second go.
+pub(super) fn change_all(
+    parts: &[Range<usize>],
+    mut change: impl FnMut(Range<usize>) -> Result<(), Error>,
+) -> Result<(), Error> {
+    let mut go = || parts.iter().cloned().try_for_each(&mut change);
+    go().inspect_err(|_| _ = (parts.len() > 1).then(&mut go))
+}
+
+fn in_region(words: Range<u32>) -> Range<usize> {
+    REGION_ALIGN + 8 * words.start as usize..REGION_ALIGN + 8 * words.end as usize
+}
+
+/// Parts of the data area count from its start, and all others from the region's.
+impl<G> Plan<G> {
+    /// What each track has for one part of the data area.
+    pub(super) fn track_parts(&self, data: &Range<usize>) -> Parts {
+        joined(self.tracks.map(|track| in_region(track.words_for(data.clone()))))
+    }
+
+    /// The metadata of a heap whose data area has these parts.
+    pub(super) fn metadata_parts(&self, data: &[Range<usize>]) -> Parts {
+        let tracks = joined(self.tracks.map(|track| in_region(track.start..track.end)));
+        let starts = [REGION_ALIGN].into_iter().chain(tracks.iter().map(|track| track.end));
+        let ends = tracks.iter().map(|track| track.start).chain([self.footprint().metadata_end]);
+        let fixed = starts.zip(ends).map(|(start, end)| start..end);
+        // The first track says which parts are absent, so it has no holes itself.
+        let states = in_region(self.tracks[0].words_for(0..data.last().map_or(0, |last| last.end)));
+        joined(fixed.chain([states]).chain(data.iter().flat_map(|part| self.track_parts(part))))
+    }
+
+    /// All that needs memory in a region at `base`.
+    pub(super) fn region_parts(&self, base: usize, data: &[Range<usize>]) -> Parts {
+        let offset = self.footprint().data_offset(base);
+        let blocks =
+            data.iter().map(|part| offset + part.start..offset + part.end.next_multiple_of(8));
+        joined(first(REGION_ALIGN).into_iter().chain(self.metadata_parts(data)).chain(blocks))
+    }
+
+    /// The size of a heap that uses the first `bytes` bytes of its data area.
+    pub(super) fn heap_bytes(&self, bytes: usize) -> usize {
+        let footprint = self.footprint();
+        let padding = footprint.total_bytes - footprint.metadata_end - self.data_bytes();
+        REGION_ALIGN + total(&self.metadata_parts(&first(bytes))) + padding + bytes
+    }
+}
