@@ -5,8 +5,9 @@ use cust::sys;
 use warpheap::reserve::FreeMemory;
 use warpheap::{Allocator, Error, Location, PitchedLayout, Scatter, Share};
 use warpheap_cuda::{CudaMalloc, CudaPool, CudaVirtual, Workspace};
-use warpheap_test_kernels::Requests;
-use warpheap_tests::{Fixture, GIB, MIB, OnGpu, layout};
+use warpheap_launch::Grid;
+use warpheap_test_kernels::{Fill, Requests};
+use warpheap_tests::{Blocks, Fixture, GIB, MIB, OnGpu, layout};
 
 #[test]
 fn all_free_memory_can_be_taken_again_and_again() {
@@ -40,10 +41,9 @@ fn a_growing_heap_takes_and_returns_real_memory() {
         let mut heap =
             Allocator::<Scatter, _>::with_maximum(CudaVirtual::on_device(0), 0, 256 * GIB).unwrap();
         let at_first = OnGpu::free_bytes();
-        // The metadata of the maximum is 6,170 MiB, and memory comes in pieces of 512 MiB.
-        assert!((6 * GIB..7 * GIB).contains(&(before - at_first)));
+        assert!(before - at_first <= 32 * MIB, "{before} bytes were free, and {at_first} are");
         heap.grow_to(10 * GIB).unwrap();
-        assert!((10 * GIB..11 * GIB).contains(&(before - OnGpu::free_bytes())));
+        assert!((before - OnGpu::free_bytes()).abs_diff(10 * GIB) < 32 * MIB);
         let at_ten = OnGpu::free_bytes();
         assert!(matches!(heap.grow_to(256 * GIB), Err(Error::Driver { call: "cuMemCreate", .. })));
         assert!(OnGpu::free_bytes().abs_diff(at_ten) < 16 * MIB);
@@ -51,6 +51,34 @@ fn a_growing_heap_takes_and_returns_real_memory() {
         assert!(OnGpu::free_bytes().abs_diff(at_first) < 16 * MIB);
         drop(heap);
         assert!(OnGpu::free_bytes().abs_diff(before) < 16 * MIB);
+    });
+}
+
+#[test]
+fn an_elastic_heap_takes_and_returns_real_memory() {
+    OnGpu::with_context(300, || {
+        const COUNT: u32 = 900 << 8;
+        let machine = Fixture::<OnGpu>::new(MIB).machine;
+        let spike = Blocks::new(&machine, COUNT.into(), Requests::of(4096));
+        let before = OnGpu::free_bytes();
+        let taken = |when: &str| {
+            let bytes = before.saturating_sub(OnGpu::free_bytes());
+            println!("{when}: {} MiB", bytes / MIB);
+            bytes
+        };
+        let allocator = Allocator::elastic(CudaVirtual::on_device(0)).unwrap();
+        let mut heap = Fixture::<OnGpu, Scatter, _> { allocator, machine };
+        assert!(taken("new") <= 32 * MIB);
+        heap.launch(Grid::of(COUNT), Fill(spike.wave));
+        assert_eq!(heap.check(&spike), COUNT.into());
+        assert!(taken("after a spike of 900 MiB") >= 900 * MIB);
+        heap.drain_all_but(&spike, COUNT - 1);
+        heap.drain(&spike, u32::MAX);
+        assert_eq!(heap.check(&spike), 1);
+        heap.allocator.trim().unwrap();
+        assert!(taken("with one survivor") < 64 * MIB);
+        drop(heap.allocator);
+        assert!(taken("dropped") < 4 * MIB);
     });
 }
 

@@ -1,7 +1,10 @@
 //! Heaps in a program that has other streams, graphs, contexts and mappings.
 
 mod contexts;
+mod elastic;
 mod streams;
+
+use std::ptr;
 
 use cust::module::Module;
 use cust::stream::{Stream, StreamFlags};
@@ -14,6 +17,38 @@ fn succeeds(result: CUresult) {
 
 fn new_stream() -> Stream {
     Stream::new(StreamFlags::DEFAULT, None).unwrap()
+}
+
+/// The graph of what `calls` put into the stream, unless they ruined the capture.
+fn capture(stream: &Stream, calls: impl FnOnce()) -> Option<sys::CUgraph> {
+    let (mode, mut graph) =
+        (sys::CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_GLOBAL, ptr::null_mut());
+    // SAFETY: the stream is valid, and the result goes to a local variable.
+    unsafe {
+        succeeds(sys::cuStreamBeginCapture_v2(stream.as_inner(), mode));
+        calls();
+        let ended = sys::cuStreamEndCapture(stream.as_inner(), &mut graph);
+        (ended == CUresult::CUDA_SUCCESS).then_some(graph)
+    }
+}
+
+/// # Safety
+///
+/// All that the graph uses outlives the replays.
+unsafe fn replay(graph: sys::CUgraph, stream: &Stream, times: u64) {
+    let mut runnable = ptr::null_mut();
+    // SAFETY: the caller's promise. The driver keeps the graph until its launches have ended.
+    unsafe {
+        succeeds(sys::cuGraphInstantiate_v2(
+            &mut runnable,
+            graph,
+            ptr::null_mut(),
+            ptr::null_mut(),
+            0,
+        ));
+        (0..times).for_each(|_| succeeds(sys::cuGraphLaunch(runnable, stream.as_inner())));
+        succeeds(sys::cuGraphExecDestroy(runnable));
+    }
 }
 
 /// A kernel that idles, in a stream of its own in the current context.

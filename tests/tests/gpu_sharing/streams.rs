@@ -1,11 +1,10 @@
 //! Beside other streams' kernels, and graphs.
 
+use std::thread;
 use std::time::Instant;
-use std::{ptr, thread};
 
 use cust::memory::DeviceBuffer;
-use cust::stream::Stream;
-use cust::sys::{self, CUresult};
+use cust::sys;
 use warpheap::policy::Pool;
 use warpheap::reserve::Reserve;
 use warpheap::{Allocator, Error, Scatter};
@@ -14,20 +13,7 @@ use warpheap_launch::{Grid, Machine};
 use warpheap_test_kernels::{Fill, Requests};
 use warpheap_tests::{Blocks, Fixture, MIB, OnGpu};
 
-use crate::{Idler, new_stream, succeeds};
-
-/// The graph of what `calls` put into the stream, unless they ruined the capture.
-fn capture(stream: &Stream, calls: impl FnOnce()) -> Option<sys::CUgraph> {
-    let (mode, mut graph) =
-        (sys::CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_GLOBAL, ptr::null_mut());
-    // SAFETY: the stream is valid, and the result goes to a local variable.
-    unsafe {
-        succeeds(sys::cuStreamBeginCapture_v2(stream.as_inner(), mode));
-        calls();
-        let ended = sys::cuStreamEndCapture(stream.as_inner(), &mut graph);
-        (ended == CUresult::CUDA_SUCCESS).then_some(graph)
-    }
-}
+use crate::{Idler, capture, new_stream, replay, succeeds};
 
 /// Whether a capture survives `calls` on another thread, which has no current context.
 fn survives(calls: impl FnOnce() + Send) -> bool {
@@ -63,6 +49,10 @@ fn lives_of_heaps_in(stream: usize, workspace: u64) {
     timed("grow", || growing.grow_to(32 * MIB)).unwrap();
     timed("shrink", || growing.shrink_to(16 * MIB)).unwrap();
     live(growing);
+    let mut elastic = timed("new and elastic", || Allocator::elastic(mapped)).unwrap();
+    timed("grow", || elastic.grow_to(64 * MIB)).unwrap();
+    timed("trim", || elastic.trim()).unwrap();
+    live(elastic);
 }
 
 #[test]
@@ -130,18 +120,8 @@ fn a_thousand_replays_of_a_reset_and_a_kernel_each_find_an_empty_heap() {
             heap.launch(Grid::of(blocks.wave.count), Fill(blocks.wave));
             assert!(matches!(heap.allocator.synchronize(), Err(Error::Capturing)));
         });
-        let mut replay = ptr::null_mut();
         // SAFETY: the heap and the buffers outlive the replays.
-        unsafe {
-            succeeds(sys::cuGraphInstantiate_v2(
-                &mut replay,
-                graph.unwrap(),
-                ptr::null_mut(),
-                ptr::null_mut(),
-                0,
-            ));
-            (0..REPLAYS).for_each(|_| succeeds(sys::cuGraphLaunch(replay, stream)));
-        }
+        unsafe { replay(graph.unwrap(), heap.machine.stream(), REPLAYS) };
         heap.machine.wait().unwrap();
         let tally = blocks.tally();
         assert_eq!((tally.granted, tally.refused), (REPLAYS * BLOCKS, 0));

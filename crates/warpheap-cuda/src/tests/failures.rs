@@ -154,6 +154,79 @@ fn every_operation_on_a_heap_leaves_it_valid_when_a_call_fails() {
     operations.into_iter().for_each(|operation| for_each_failure(prepare, operation, is_valid));
 }
 
+type Elastic = Allocator<Counted<Checked<Scatter>>, CudaVirtual>;
+
+fn elastic() -> Result<Elastic, Error> {
+    with(|driver| driver.total_bytes = 16 * MIB);
+    Elastic::elastic(CudaVirtual::default())
+}
+
+#[test]
+fn a_failure_in_creating_an_elastic_heap_leaks_nothing() {
+    let _turn = stand_in::start();
+    for_each_failure(|| (), |()| elastic(), |()| assert_nothing_is_held());
+}
+
+#[test]
+fn every_operation_on_an_elastic_heap_keeps_its_blocks_when_a_call_fails() {
+    let _turn = stand_in::start();
+    const TAG: u64 = 0x0123_4567_89ab_cdef;
+    type Operation = fn(&mut Elastic) -> Result<(), Error>;
+    // Two survivors with a hole between them, and an empty stretch to give back.
+    let prepare = || {
+        let mut allocator = elastic().unwrap();
+        let [first, hole, second, tail] =
+            [100, 3 * MIB, 50_000, 2 * MIB].map(|size| heap(&allocator).malloc(size).unwrap());
+        // SAFETY: they are live.
+        unsafe {
+            [first, second].iter().for_each(|block| block.cast().write(TAG));
+            heap(&allocator).free(hole);
+            allocator.trim().unwrap();
+            heap(&allocator).free(tail);
+        }
+        (allocator, [first, second])
+    };
+    let operations: [Operation; _] = [
+        |heap| heap.grow_to(10 * MIB),
+        |heap| heap.trim().map(drop),
+        |heap| heap.report().map(drop),
+        |heap| heap.mirror().and_then(|mirror| heap.overwrite_with(&mirror)),
+        |allocator| match (heap(allocator).malloc(5 * MIB), allocator.growth_failure()) {
+            (Err(_), Some(failure)) => Err(Error::Other(Box::new(failure))),
+            (outcome, _) => outcome.map(drop).map_err(|_| panic!("a refusal without a cause")),
+        },
+    ];
+    for operation in operations {
+        for successes in 0.. {
+            let (mut allocator, survivors) = prepare();
+            with(|driver| (driver.fail_after, driver.failed_call) = (Some(successes), None));
+            let outcome = operation(&mut allocator);
+            let failed = with(|driver| (driver.failed_call, driver.fail_after.take()).0);
+            if let Err(error) = outcome {
+                assert!(error.to_string().contains(failed.unwrap()), "{failed:?} gave {error}");
+            }
+            allocator.trim().unwrap();
+            for block in survivors {
+                assert!(with(|driver| driver.is_mapped(block.addr().get() as u64)), "{failed:?}");
+                // SAFETY: it is live.
+                assert_eq!(unsafe { block.cast::<u64>().read() }, TAG);
+            }
+            let before = allocator.audit().unwrap().blocks();
+            let blocks = std::iter::from_fn(|| heap(&allocator).malloc(40_000).ok());
+            let is_mapped = |at: usize| with(|driver| driver.is_mapped(at as u64));
+            let granted = blocks.inspect(|block| assert!(is_mapped(block.addr().get()))).count();
+            assert!(granted > 150, "{granted} blocks after {failed:?}");
+            assert_eq!(allocator.audit().unwrap().blocks(), before + granted as u64);
+            drop(allocator);
+            assert_nothing_is_held();
+            if failed.is_none() {
+                assert!(successes >= 3);
+                break;
+            }
+        }
+    }
+}
+
 #[test]
 fn a_mirror_whose_refresh_failed_is_a_copy_of_nothing() {
     let _turn = stand_in::start();

@@ -56,6 +56,10 @@ impl Driver {
         start
     }
 
+    pub fn is_mapped(&self, address: u64) -> bool {
+        self.range_at(Kind::Mapping, address).is_some()
+    }
+
     pub fn unmap_lent(&mut self, address: u64) {
         assert!(self.held.remove(&(Kind::Mapping, address)).unwrap().is_foreign);
     }
