@@ -54,7 +54,7 @@ pub fn run(filters: &[String]) -> Result<()> {
         for (site, name) in iter::from_fn(|| queue.lock().unwrap().next()) {
             // Loom's threads are warps of one lane.
             let can_tell =
-                |test: &&Test| !name.contains("barrier") || test.name.contains("lanes::");
+                |test: &&Test| !name.contains("barrier") || test.name.contains("::lanes");
             match models.iter().filter(can_tell).chain(&warps).find(|test| !test.passes(Some(site)))
             {
                 Some(test) => println!("{name}: caught by {}", test.name),

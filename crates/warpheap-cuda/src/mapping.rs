@@ -143,7 +143,8 @@ impl Table {
     ///
     /// As for [`Pieces::keep_only`].
     unsafe fn keep_only(&mut self, parts: &[Range<usize>]) -> Result<(), Error> {
-        for (start, Piece { end, .. }) in self.pieces.clone() {
+        let pieces = self.pieces.clone();
+        let unmap = |(start, Piece { end, .. })| {
             let next = parts.get(parts.partition_point(|part| part.end <= start));
             if next.is_none_or(|part| end <= part.start) {
                 // SAFETY: the caller's promise that nothing uses it.
@@ -151,8 +152,10 @@ impl Table {
                 self.pieces.remove(&start);
                 self.held -= end - start;
             }
-        }
-        Ok(())
+            Ok(())
+        };
+        // One piece that stays is no reason to keep the others.
+        pieces.into_iter().map(unmap).fold(Ok(()), Result::and)
     }
 }
 

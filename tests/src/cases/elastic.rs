@@ -111,8 +111,9 @@ pub fn survivors_do_not_make_an_elastic_heap_grow_without_end<R: Rig>() {
         phases.push(served(&heap, 64 * MIB / size, Requests::of(size)));
         heap.drain_all_but(phases.last().unwrap(), 50);
     }
-    // Each phase leaves a block in every page that it used.
-    assert!(held(&heap.allocator) < 256 * MIB, "{:?}", heap.allocator);
+    // Each phase leaves a block in every page that it used, which would come to 768 MiB. The heap
+    // stops at half as much again as 80 MiB live and 64 of open pages, a step, and a step kept ready.
+    assert!(held(&heap.allocator) < 320 * MIB, "{:?}", heap.allocator);
     heap.finish::<12>(phases.try_into().ok().unwrap());
 }
 
@@ -175,6 +176,19 @@ pub fn on_a_full_device_an_elastic_heap_takes_what_is_left_and_later_more<R: Rig
     recovers(&heap, blocks);
 }
 
+pub fn an_elastic_heap_can_be_sized_by_hand_too<R: Rig>() {
+    let reserve = Faulty::<R::Growing>::default();
+    *reserve.trouble.lock().unwrap() = Trouble::FullAt(300 * MIB);
+    let mut allocator = Allocator::<Scatter, _>::elastic(reserve).unwrap();
+    allocator.grow_to(256 * MIB).unwrap();
+    let grown = held(&allocator);
+    assert!((240 * MIB..280 * MIB).contains(&grown), "{grown} bytes");
+    assert!(allocator.grow_to(8 * GIB).unwrap_err().is_out_of_memory());
+    assert_eq!(held(&allocator), grown);
+    let shrunk = allocator.shrink_to(128 * MIB).unwrap();
+    assert!((120 * MIB..160 * MIB).contains(&shrunk), "{shrunk} bytes");
+}
+
 pub fn a_silent_host_costs_one_deadline<R: Rig>() {
     let (mut heap, blocks, switch) = refused_for::<R>(Trouble::Stall);
     let failure = heap.allocator.growth_failure();
@@ -206,7 +220,7 @@ pub fn adaptors_do_not_notice_growth<R: Rig>() {
     let mut heap = elastic::<R, Checked<Scatter>>();
     assert!(held(&heap.allocator) <= 32 * MIB, "{:?}", heap.allocator);
     for _ in 0..2 {
-        let blocks = served(&heap, 30_000, Requests::between(16, 8000));
+        let blocks = served(&heap, 30_000, Requests::among(&[16, 1000, 4000, 8000]));
         heap.drain_all_but(&blocks, 10_000);
         heap.allocator.trim().unwrap();
         assert_eq!(heap.allocator.leaks().unwrap(), blocks.extents());

@@ -2,7 +2,7 @@
 
 #![expect(missing_docs, reason = "a test's name says what it checks")]
 
-use warpheap::policy::{Audit, Available, Pool};
+use warpheap::policy::{Audit, Available, Pool, Survey};
 use warpheap::{Bump, Scatter};
 use warpheap_test_kernels::{Pages, Requests, SlotCounts, Variant};
 
@@ -69,7 +69,7 @@ pub fn tiny_heaps_refuse_or_work<R: Rig>() {
 
 pub fn every_size_is_aligned_on_every_page_size<R: Rig>() {
     /// The sizes go in as many waves as it takes to fit the heap.
-    fn check<R: Rig, C: Variant<Memory = Pool> + Available + Audit>(bytes: usize) {
+    fn check<R: Rig, C: Variant<Memory = Pool> + Available + Audit + Survey>(bytes: usize) {
         let (heap, batch) = (Fixture::<R, C>::new(bytes), (bytes / 16_384).clamp(1, 4100));
         for least in (1..=4100).step_by(batch) {
             let blocks = heap.fill(batch as u64, Requests::between(least, least + batch - 1));

@@ -45,7 +45,8 @@ fn lives_of_heaps_in(stream: usize, workspace: u64) {
     live(timed("new in a pool", || Allocator::new(pool, 64 * MIB)).unwrap());
     live(timed("new in a workspace", || Allocator::new(lent, 64 * MIB)).unwrap());
     let mut growing =
-        timed("new in mappings", || Allocator::with_maximum(mapped, 16 * MIB, 64 * MIB)).unwrap();
+        timed("new in mappings", || Allocator::with_maximum(mapped.clone(), 16 * MIB, 64 * MIB))
+            .unwrap();
     timed("grow", || growing.grow_to(32 * MIB)).unwrap();
     timed("shrink", || growing.shrink_to(16 * MIB)).unwrap();
     live(growing);

@@ -25,6 +25,8 @@ pub fn remove(name: &str, function: &mut Function) -> Result<()> {
             value => function.parameters.push(value),
         }
     }
+    let body =
+        regex(r"ld\.param\.b32 (%r\d+),\[(\w+_param_\d+)\+(\d+)\];").replace_all(&body, upper_half);
     // An offset that is left, or a parameter's address, is of no form that this knows.
     let access = regex(r"\[(\w+_param_)(\d+)(?:\+(\d+))?\]");
     let mut body = access.replace_all(&body, |found: &Captures| {
@@ -44,6 +46,16 @@ pub fn remove(name: &str, function: &mut Function) -> Result<()> {
     }
     function.body = body.into_owned();
     Ok(())
+}
+
+/// Takes the upper half of a word from a load of all of it.
+fn upper_half(load: &Captures) -> String {
+    let (half, parameter, offset) = (&load[1], &load[2], number(load, 3));
+    if offset % 8 != 4 {
+        return load[0].into();
+    }
+    let whole = format!("ld.param.b64 whole,[{parameter}+{}];", offset - 4);
+    format!("{{.reg .b64 whole;.reg .b32 lower;\n{whole}\nmov.b64 {{lower,{half}}},whole;}}")
 }
 
 fn in_call(call: &str) -> String {
@@ -130,10 +142,16 @@ fn caller_and_callee_agree_on_where_the_parts_of_structures_are() {
 }
 
 #[test]
-fn a_use_that_is_not_of_whole_words_is_refused() {
+fn the_upper_half_of_a_word_is_taken_from_the_whole() {
+    let body = without_aggregates("ld.param.b32 %r1,[f_param_0+12];").unwrap().body;
+    assert!(body.contains("ld.param.b64 whole,[f_param_1];\nmov.b64 {lower,%r1},whole;"), "{body}");
+}
+
+#[test]
+fn a_use_that_is_not_of_whole_or_half_words_is_refused() {
     for body in [
         "mov.b64 %rd1,f_param_0;",
-        "ld.param.b32 %r1,[f_param_0+4];",
+        "ld.param.b32 %r1,[f_param_0+2];",
         "ld.param.v2.b64 {%rd1,%rd2},[f_param_0];",
     ] {
         assert!(without_aggregates(body).is_err(), "{body}");

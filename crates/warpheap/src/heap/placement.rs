@@ -6,6 +6,7 @@ use core::sync::atomic::Ordering;
 
 use super::header::{Header, HeaderRef};
 use super::{Handle, refusals};
+use crate::Elastic;
 use crate::platform::{Context, Order, Snapshot};
 use crate::policy::{Alignment, Budget, Creation, Pool, REGION_ALIGN, Sizing, required_bytes};
 
@@ -72,7 +73,8 @@ impl<C: Creation<Memory = Pool>, A: Alignment> Handle<'_, C, A> {
     }
 
     /// Shows `ask` the metadata, the number of refusals and the largest size refused. `None` if
-    /// this handle, or one that a kernel has opened, has other policies than the heap.
+    /// this handle, or one that a kernel has opened, has other policies than the heap, or if the heap
+    /// is elastic: only its allocator knows which metadata has memory.
     ///
     /// # Safety
     ///
@@ -80,7 +82,10 @@ impl<C: Creation<Memory = Pool>, A: Alignment> Handle<'_, C, A> {
     pub unsafe fn inspect<T>(
         self,
         ask: impl FnOnce(Snapshot<'_>, &C::Geometry, [u64; 2]) -> T,
-    ) -> Option<T> {
+    ) -> Option<T>
+    where
+        C: Elastic,
+    {
         // SAFETY: the caller's promise. The tally and the mailbox belong to the heap.
         let (heap, tally, mailbox) = unsafe {
             let heap = self.heap().ok()?;
@@ -97,7 +102,8 @@ impl<C: Creation<Memory = Pool>, A: Alignment> Handle<'_, C, A> {
         let refusals =
             [refusals::COUNT, refusals::LARGEST].map(|word| tally.load(word, Order::Relaxed));
         let metadata = Snapshot::new(&read, heap.header.data_address());
-        (mismatch == 0).then(|| ask(metadata, &heap.geometry(), refusals))
+        (mismatch == 0 && !C::innermost(&mut heap.geometry()).is_elastic())
+            .then(|| ask(metadata, &heap.geometry(), refusals))
     }
 
     /// As `Allocator::required_bytes`.

@@ -29,7 +29,10 @@ impl<C: Growth, R: CompatibleWith<C, Region: Growable>, A: Alignment> Allocator<
         within(bytes, self.max_bytes)?;
         self.synchronize()?;
         if let Some(supplier) = &self.region.supplier {
-            return supplier.back_first(self.extent(bytes).data_bytes);
+            let had = joined(self.present()?.into_iter().chain(first(supplier.backed_bytes())));
+            let outcome = supplier.back_first(self.extent(bytes).data_bytes);
+            // SAFETY: the exclusive borrow has ended every handle, and the heap has no more than it had.
+            return outcome.inspect_err(|_| _ = unsafe { supplier.keep_only(&had) });
         }
         let (old, grown) = (self.current, self.extent(bytes.max(self.current.heap_bytes)));
         let outcome = self.back(grown.data_bytes).and_then(|()| {
@@ -45,7 +48,8 @@ impl<C: Growth, R: CompatibleWith<C, Region: Growable>, A: Alignment> Allocator<
     /// Waits for running kernels, then gives the heap's empty tail back, down to `bytes` bytes at
     /// most. It returns the new size, which is larger than that if a block is in the way.
     ///
-    /// An elastic heap gives back every empty range beyond its first `bytes` bytes.
+    /// An elastic heap gives back every empty range beyond its first `bytes` bytes. When it grows
+    /// again, it takes those ranges back from the lowest on, even for a block that fits none of them.
     pub fn shrink_to(&mut self, bytes: usize) -> Result<usize, Error> {
         let mut used = std::vec::Vec::new();
         self.inspect(|metadata, geometry| {
@@ -59,8 +63,7 @@ impl<C: Growth, R: CompatibleWith<C, Region: Growable>, A: Alignment> Allocator<
             });
         })?;
         if self.region.supplier.is_some() {
-            used.push(0..self.extent(bytes).data_bytes);
-            self.keep_zones(&joined(used))?;
+            self.keep_zones(used, self.extent(bytes).data_bytes)?;
         } else {
             let needed = self.plan.heap_bytes(used.last().map_or(0, |last| last.end));
             self.adopt(self.extent(bytes.min(self.current.heap_bytes).max(needed)))?;

@@ -17,7 +17,7 @@ pub use report::report;
 use warpheap::adaptors::Checking;
 use warpheap::platform::Snapshot;
 use warpheap::policy::{Available, Contents, Growth, HighWater, Sizing, Survey, Usage};
-use warpheap::{Checked, Handle, Scatter};
+use warpheap::{Checked, Elastic, Handle, Scatter};
 
 /// The alignment of `warpheap_malloc`.
 const ALIGNMENT: usize = 16;
@@ -36,7 +36,7 @@ pub enum Failure {
 }
 
 /// The policies that the header offers.
-pub trait Policy: Available + Growth + HighWater + Sizing {
+pub trait Policy: Available + Elastic + HighWater + Sizing {
     /// What the program has allocated and not freed.
     fn live(metadata: Snapshot<'_>, geometry: &Self::Geometry) -> Usage;
 }

@@ -74,17 +74,19 @@ impl<C: Creation, R: CompatibleWith<C>, A: Alignment> Allocator<C, R, A> {
         copy.finish().map(|()| present)
     }
 
-    /// Gives back each zone of an idle elastic heap that has none of `needed`, but the first.
-    pub(in crate::host) fn keep_zones(&mut self, needed: &[Range<usize>]) -> Result<(), Error> {
+    /// Gives back each zone of an idle elastic heap that has nothing `used`, and lies beyond the first
+    /// `spared` bytes.
+    pub(in crate::host) fn keep_zones(&mut self, used: Parts, spared: usize) -> Result<(), Error> {
         let (Some(zones), present) = (self.zones, self.present()?) else { return Ok(()) };
+        let spared = spared.max(1).next_multiple_of(zones.bytes);
+        let needed = joined(used.into_iter().chain(first(spared)));
         let (end, plan) = (present[present.len() - 1].end, self.plan);
         let all = (0..end).step_by(zones.bytes).map(|start| start..end.min(start + zones.bytes));
         let touches = |parts: &[Range<usize>], zone: &Range<usize>| {
             let next = parts.get(parts.partition_point(|part| part.end <= zone.start));
             next.is_some_and(|part| part.start < zone.end)
         };
-        let is_kept =
-            |zone: &_| touches(&present, zone) && (zone.start == 0 || touches(needed, zone));
+        let is_kept = |zone: &_| touches(&present, zone) && touches(&needed, zone);
         let kept = joined(all.clone().filter(is_kept));
 
         let index_end = REGION_ALIGN + 8 * zones.index_words as usize;
@@ -116,7 +118,9 @@ impl<C: Creation, R: CompatibleWith<C>, A: Alignment> Allocator<C, R, A> {
         // SAFETY: as for the reads, and then the heap has only the parts that are kept.
         unsafe {
             change_all(&parts, |part| self.region.write(part.start, &bytes[part]))?;
-            self.region.supplier.as_ref().map_or(Ok(()), |supplier| supplier.keep_only(&kept))
+            let Some(supplier) = &self.region.supplier else { return Ok(()) };
+            let ready = first(spared.min(supplier.backed_bytes()));
+            supplier.keep_only(&joined(kept.into_iter().chain(ready)))
         }
     }
 }

@@ -4,6 +4,7 @@ use core::alloc::Layout;
 use core::ptr::NonNull;
 
 use super::admit::Task;
+use super::pressure::Urge;
 use super::supply::Setback;
 use super::turn::{self, Turn};
 use super::{pressure, reach};
@@ -41,13 +42,13 @@ pub fn go_on(
     keep_in_memory(&mut call);
     let mut has_grown = call.look();
     loop {
-        has_grown = has_grown || call.is_short() && call.grow(false);
+        has_grown = has_grown || call.grow_ahead();
         if !call.stays(call.block.is_none()) {
             return call.block;
         }
         if !has_grown {
             call.block = extents::allocate(&call.heap, call.group, call.layout);
-            if !call.stays(call.block.is_none() && call.has_hope()) || !call.grow(true) {
+            if !call.stays(call.block.is_none() && call.has_hope()) || !call.grow(Urge::Refused) {
                 return call.block;
             }
         }
@@ -97,9 +98,11 @@ impl<X: Context, Config: ScatterConfig> Call<X, Config> {
         self.any(has_more)
     }
 
+    /// Grows if the leader sees a reason. Returns whether the heap has grown.
     #[inline(always)]
-    fn is_short(&self) -> bool {
-        self.any(self.leads() && pressure::is_short(&self.heap, self.seen))
+    fn grow_ahead(&mut self) -> bool {
+        let urge = if self.leads() { pressure::urge(&self.heap, self.seen) } else { Urge::None };
+        self.any(urge != Urge::None) && self.grow(urge)
     }
 
     /// Growing to the limit for a block that cannot fit would only take memory from others.
@@ -113,16 +116,17 @@ impl<X: Context, Config: ScatterConfig> Call<X, Config> {
         has_hope
     }
 
-    /// Helps the heap grow, until it has or cannot. Returns whether it has.
+    /// Helps the heap grow, until it has or cannot. Returns whether it has. The leader's urge counts.
     #[inline(never)]
-    fn grow(&mut self, is_refused: bool) -> bool {
+    fn grow(&mut self, urge: Urge) -> bool {
         // A request that has not searched yet may be far too large, or fit somewhere.
-        let most = if is_refused { u64::MAX } else { self.heap.geometry().page_quanta().into() };
+        let page = self.heap.geometry().page_quanta().into();
+        let most = if urge == Urge::Refused { u64::MAX } else { page };
         let length = if self.block.is_some() { 0 } else { self.length().min(most) };
         self.want(length, true);
         let first = self.leads().then(|| Turn::read(&self.heap));
         loop {
-            let task = Task(self.share(first.map_or(0, |first| self.wait(first).0)));
+            let task = Task(self.share(first.map_or(0, |first| self.wait(first, urge).0)));
             if !task.is_some() {
                 break;
             }
@@ -158,12 +162,13 @@ impl<X: Context, Config: ScatterConfig> Call<X, Config> {
 
     /// Waits for a task. There is none once the heap has grown, or a turn has failed.
     #[inline(never)]
-    fn wait(&self, first: Turn) -> Task {
+    fn wait(&self, first: Turn, urge: Urge) -> Task {
         let (heap, mut nap) = (&self.heap, SHORTEST_NAP);
         loop {
             let turn = Turn::read(heap);
             let word = heap.geometry().shared_word(super::Shared::Reach);
-            if turn.has_failed_since(first) || heap.cx().load(word, Order::Relaxed) != self.seen.0 {
+            let is_over = turn.has_failed_since(first) | (urge == Urge::Help) & !turn.is_taken();
+            if is_over || heap.cx().load(word, Order::Relaxed) != self.seen.0 {
                 return Task::NONE;
             }
             turn.try_to_grow(heap, self.seen);

@@ -17,16 +17,32 @@ const PARTS_TO_GROW: u32 = 8;
 /// Each class in use keeps some pages open, which are not holes worth lending.
 const OPEN_PAGES: u32 = if cfg!(test) { 0 } else { 256 };
 
-/// Whether the heap should grow now, since a nearly full one is slow.
+/// Why a request takes part in growing the heap.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Urge {
+    None,
+    /// Another has begun. That may be ending, and is no reason to begin again.
+    Help,
+    /// A nearly full heap is slow.
+    Short,
+    Refused,
+}
+
+/// What a request that has not searched for an extent yet should do.
 #[inline(never)]
-pub fn is_short(heap: &impl Pages, reach: Reach) -> bool {
+pub fn urge(heap: &impl Pages, reach: Reach) -> Urge {
     let (turn, front) = (Turn::read(heap), reach.front());
     // Low pages are used first.
     let high_zone = Node { level: ZONE, index: front * 7 / 8 };
-    front < heap.geometry().planned().node_count(ZONE)
-        && !turn.is_stalled()
-        && (turn.is_taken()
-            || sets::read(heap, Tag::NONE, high_zone).low != 0 && is_mostly_live(heap, front * FAN))
+    if front == heap.geometry().planned().node_count(ZONE) || turn.is_stalled() {
+        Urge::None
+    } else if turn.is_taken() {
+        Urge::Help
+    } else if sets::read(heap, Tag::NONE, high_zone).low != 0 && is_mostly_live(heap, front * FAN) {
+        Urge::Short
+    } else {
+        Urge::None
+    }
 }
 
 #[inline(never)]

@@ -3,7 +3,9 @@
 //! Each word has one writer at a time: the host, or the thread whose turn it is.
 
 use crate::platform::Context;
-use crate::policy::{TRACKS, Track};
+#[cfg(any(feature = "std", test))]
+use crate::policy::TRACKS;
+use crate::policy::Track;
 
 /// The latest ask: a serial number above the number of zones that it wants memory for.
 pub const ASKED: u32 = 0;
@@ -19,6 +21,7 @@ pub const BACKED: u32 = 9;
 pub const DEADLINE: u32 = 10;
 /// Two words for each track, counted from Scatter's first word.
 const FIRST_TRACK: u32 = 16;
+#[cfg(any(feature = "std", test))]
 pub const WORDS: u32 = FIRST_TRACK + 2 * TRACKS as u32;
 
 pub const CLOSED: u64 = u64::MAX;

@@ -113,7 +113,7 @@ fn every_request_is_refused_when_the_host_is_silent_or_gone() {
 
 /// Metadata that has not been admitted is garbage here, as it is after a reset in a stream.
 #[test]
-fn warps_admit_zones_together_and_nothing_is_written_before_it_is_cleared() {
+fn lanes_admit_zones_together_and_nothing_is_written_before_it_is_cleared() {
     const ZONES: u32 = 40;
     const HEADER: usize = MAILBOX_BEFORE_WORDS / 8;
     for seed in 0..300 {
