@@ -21,7 +21,9 @@ fn error_on(allocator: Allocator<Scatter, impl CompatibleWith<Scatter>>, tasks: 
     unsafe {
         gpu.bind_global(&allocator).unwrap();
         for &task in tasks {
-            gpu.wait().unwrap();
+            if gpu.wait().is_err() {
+                break;
+            }
             let kernel = Collect { results: results.pointer(), task };
             gpu.launch(allocator.handle(), Grid::of(256), kernel).unwrap();
         }

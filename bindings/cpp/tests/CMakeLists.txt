@@ -34,7 +34,7 @@ endforeach()
 test(replace_libraries FILES replace.cu WITH warpheap::replace elsewhere other_gpu)
 test(replace_checked FILES ${replace} WITH warpheap::replace warpheap::checked)
 set_tests_properties(replace_checked PROPERTIES
-  PASS_REGULAR_EXPRESSION "^warpheap found:\na block of 123 bytes at 0x[0-9a-f]+ has not been freed\n$")
+  PASS_REGULAR_EXPRESSION "^warpheap found:\nnot freed: a block of 123 bytes at 0x[0-9a-f]+, allocated by thread [0-9]+\n(for lack[^\n]*\n)?$")
 
 test(compiled FILES compiled.cpp WITH warpheap::warpheap CUDA::nvrtc CUDA::nvptxcompiler_static)
 target_compile_definitions(compiled PRIVATE HEADERS="${CMAKE_CURRENT_SOURCE_DIR}/../include")

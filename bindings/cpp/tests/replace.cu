@@ -74,7 +74,8 @@ int main() {
   const auto plainly = [](Held* all, unsigned* right) {
     step<<<kThreads / kWidth, kWidth>>>(true, all, right);
   };
-  const size_t usual = 8 << 20;
+  size_t usual;
+  EXPECT_OK(cudaDeviceGetLimit(&usual, cudaLimitMallocHeapSize));
   round_trip(usual, plainly);
 
   // After other launches, and with a size that cannot be had.

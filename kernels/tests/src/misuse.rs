@@ -1,5 +1,6 @@
 //! Planted bugs, for a heap under `Checked`.
 
+use core::alloc::Layout;
 use core::ptr::{self, NonNull};
 
 use warpheap::Handle;
@@ -27,6 +28,9 @@ pub enum Misuse {
     ReadUnwritten,
     FreeStatic,
     FreeForeign,
+    /// Unlike the others, it takes all threads. Each grows a block as a `Vec` would, and every
+    /// [`THREAD`](Plant::THREAD)th then writes to the place where it began.
+    StoreAfterGrowth,
 }
 
 /// Has thread [`THREAD`](Self::THREAD) commit a misuse.
@@ -44,6 +48,8 @@ pub struct Plant {
 impl Plant {
     /// The size of the block.
     pub const SIZE: usize = 44;
+    /// More blocks than a heap of 4 MiB holds back, and than it has room for.
+    const CHURNED: u32 = 30_000;
     /// The thread that acts.
     pub const THREAD: u32 = 300;
 }
@@ -54,13 +60,25 @@ impl Kernel for Plant {
     const NAME: &'static str = "Plant";
 
     unsafe fn run<C: Creation, A: Alignment>(self, handle: Handle<'_, C, A>, thread: u32) {
-        if thread != Self::THREAD {
+        let takes_all = matches!(self.misuse, Misuse::StoreAfterGrowth);
+        if thread != Self::THREAD && !takes_all {
             return;
         }
         // SAFETY: the launcher's promise, and `Checked` contains each misuse.
         unsafe {
             let heap = handle.heap().unwrap();
             let block = heap.malloc(Self::SIZE).unwrap();
+            if takes_all {
+                let (mut grown, mut size) = (block, Self::SIZE);
+                while size < 500 {
+                    let layout = Layout::from_size_align_unchecked(size, 1);
+                    (grown, size) = (heap.reallocate(grown, layout, 2 * size).unwrap(), 2 * size);
+                }
+                if thread.is_multiple_of(Self::THREAD) {
+                    block.add(9).write_volatile(0);
+                }
+                return heap.free(grown);
+            }
             let (words, mut read) = (block.cast::<u32>().as_ptr(), 0);
             heap.write(words, 5);
             words.add(1).write(6);
@@ -93,7 +111,7 @@ impl Kernel for Plant {
                 Misuse::StoreAfterFree => block.add(9).write_volatile(0),
                 Misuse::StoreAfterFreeAndChurn => {
                     block.add(9).write_volatile(0);
-                    (0..5000).for_each(|_| heap.free(heap.malloc(Self::SIZE).unwrap()));
+                    (0..Self::CHURNED).for_each(|_| heap.free(heap.malloc(Self::SIZE).unwrap()));
                 }
                 _ => {}
             }

@@ -52,7 +52,33 @@ pub fn each_planted_fault_is_reported_and_harms_nothing<R: Rig>() {
         let value = if kind == FaultKind::UninitializedRead { 0xcdcd_cdcd } else { 0 };
         let expected = (kind, block.wrapping_add_signed(byte), extent, thread, value);
         assert_eq!((fault.kind, fault.address, fault.block.clone(), fault.thread, read), expected);
+
+        let was_freed = [FaultKind::DoubleFree, FaultKind::WriteAfterFree, FaultKind::UseAfterFree];
+        assert_eq!(fault.allocated.is_some(), fault.block.is_some(), "{fault}");
+        assert!(fault.freed.is_some() || !was_freed.contains(&kind), "{fault}");
+        for call in fault.allocated.into_iter().chain(fault.freed) {
+            assert_eq!(call.thread, by_kernel, "{fault}");
+            assert!(call.line.is_some_and(|line| line.file().ends_with("misuse.rs")), "{fault}");
+        }
     }
+}
+
+pub fn every_write_through_a_pointer_kept_across_growth_is_found<R: Rig>() {
+    let mut heap = Fixture::<R, Checked<Scatter>>::new(64 * MIB);
+    let out = heap.machine.zeroed(1).unwrap();
+    let plant = Plant { out: out.pointer(), foreign: 0, misuse: Misuse::StoreAfterGrowth };
+    heap.launch(Grid::in_blocks_of(1024, 6144), plant);
+    let findings = heap.allocator.findings().unwrap();
+    let mut culprits = Vec::from_iter(findings.faults.iter().map(|fault| {
+        let block = fault.block.clone().unwrap();
+        let place = (fault.kind, block.len(), fault.address - block.start);
+        assert_eq!(place, (FaultKind::WriteAfterFree, Plant::SIZE, 9));
+        assert_eq!(fault.allocated.unwrap().thread, fault.freed.unwrap().thread);
+        fault.freed.unwrap().thread.unwrap() as u32
+    }));
+    culprits.sort_unstable();
+    assert_eq!(culprits, Vec::from_iter((0..6144).step_by(Plant::THREAD as usize)));
+    assert!(findings.leaks.is_empty() && findings.released_blocks == 0, "{findings}");
 }
 
 pub fn foreign_memory_is_read_freely_and_never_freed<R: Rig>() {

@@ -220,7 +220,7 @@ pub fn adaptors_do_not_notice_growth<R: Rig>() {
     let mut heap = elastic::<R, Checked<Scatter>>();
     assert!(held(&heap.allocator) <= 32 * MIB, "{:?}", heap.allocator);
     for _ in 0..2 {
-        let blocks = served(&heap, 30_000, Requests::among(&[16, 1000, 4000, 8000]));
+        let blocks = served(&heap, 30_000, Requests::among(&[16, 1008, 4000, 8000]));
         heap.drain_all_but(&blocks, 10_000);
         heap.allocator.trim().unwrap();
         assert_eq!(heap.allocator.leaks().unwrap(), blocks.extents());

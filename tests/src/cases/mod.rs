@@ -57,6 +57,7 @@ macro_rules! cases {
         );
         $crate::cases!($rig, calls:
             zeroed_reallocated_pitched_and_shared_blocks_work
+            lanes_zero_and_copy_each_others_long_blocks
             a_refused_reallocation_leaves_the_block_intact
         );
         $crate::cases!($rig, host:
@@ -84,6 +85,7 @@ macro_rules! cases {
         );
         $crate::cases!($rig, adaptors:
             each_planted_fault_is_reported_and_harms_nothing
+            every_write_through_a_pointer_kept_across_growth_is_found
             foreign_memory_is_read_freely_and_never_freed
             a_checked_heap_under_pressure_reports_nothing
             calls_are_counted_and_failures_injected

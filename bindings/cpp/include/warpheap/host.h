@@ -63,7 +63,7 @@ struct warpheap_report {
   // Bad frees, and writes outside a block or to a freed one. Kernels log 31 of each kind.
   uint64_t faults;
   uint64_t live_blocks;
-  // A line for each of the first faults and live blocks.
+  // A line for each of the first faults, for each group of live blocks, and for what was given up.
   std::string text;
 };
 

@@ -149,7 +149,7 @@ class __attribute__((visibility("default"))) Replacements {
     cudaDeviceSynchronize();
     if (warpheap_status status = warpheap_get_report(heap.memory, &report)) {
       std::fprintf(stderr, "warpheap: no report, since %s\n", warpheap_describe(status));
-    } else if (!report.text.empty()) {
+    } else if (report.faults != 0 || report.live_blocks != 0) {
       std::fprintf(stderr, "warpheap found:\n%s", report.text.c_str());
     }
   }

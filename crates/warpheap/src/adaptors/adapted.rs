@@ -58,6 +58,7 @@ pub unsafe trait Adaptor<C: Creation>: 'static {
 
     /// As [`Creation::allocate`].
     #[inline(always)]
+    #[track_caller]
     fn allocate(
         own: impl Context,
         inner: Inner<'_, C, impl Context>,
@@ -73,6 +74,7 @@ pub unsafe trait Adaptor<C: Creation>: 'static {
     ///
     /// As for that.
     #[inline(always)]
+    #[track_caller]
     unsafe fn free(own: impl Context, inner: Inner<'_, C, impl Context>, block: NonNull<u8>) {
         _ = own;
         // SAFETY: the caller's promise.
@@ -107,6 +109,7 @@ pub struct Inner<'a, C: Creation, Cx> {
 impl<C: Creation, Cx: Context> Inner<'_, C, Cx> {
     /// Allocates a block, or refuses.
     #[inline(always)]
+    #[track_caller]
     pub fn allocate(&self, layout: Layout) -> Option<NonNull<u8>> {
         // SAFETY: `Adapted` was given both for one heap.
         unsafe { C::allocate(self.cx, self.geometry, layout) }
@@ -118,6 +121,7 @@ impl<C: Creation, Cx: Context> Inner<'_, C, Cx> {
     ///
     /// As for [`Creation::free`].
     #[inline(always)]
+    #[track_caller]
     pub unsafe fn free(&self, block: NonNull<u8>) {
         // SAFETY: as in `allocate`, and the caller's promise.
         unsafe { C::free(self.cx, self.geometry, block) }
@@ -183,6 +187,7 @@ unsafe impl<X: Adaptor<C>, C: Creation> Creation for Adapted<X, C> {
     forward_creation!(all but resizing);
 
     #[inline(always)]
+    #[track_caller]
     unsafe fn allocate(
         cx: impl Context,
         geometry: &C::Geometry,
@@ -192,6 +197,7 @@ unsafe impl<X: Adaptor<C>, C: Creation> Creation for Adapted<X, C> {
     }
 
     #[inline(always)]
+    #[track_caller]
     unsafe fn free(cx: impl Context, geometry: &C::Geometry, block: NonNull<u8>) {
         // SAFETY: the caller's promise.
         unsafe { X::free(cx, Self::inner(cx, geometry), block) }

@@ -58,6 +58,7 @@ unsafe impl<C: Creation> Creation for Counted<C> {
     forward_creation!();
 
     #[inline(always)]
+    #[track_caller]
     unsafe fn allocate(
         cx: impl Context,
         geometry: &C::Geometry,
@@ -72,6 +73,7 @@ unsafe impl<C: Creation> Creation for Counted<C> {
     }
 
     #[inline(always)]
+    #[track_caller]
     unsafe fn free(cx: impl Context, geometry: &C::Geometry, block: NonNull<u8>) {
         // SAFETY: the caller's promise.
         unsafe { C::free(cx.skip(Self::WORDS), geometry, block) };

@@ -71,6 +71,7 @@ unsafe impl<C: Creation> Creation for Failing<C> {
     forward_creation!();
 
     #[inline(always)]
+    #[track_caller]
     unsafe fn allocate(
         cx: impl Context,
         geometry: &C::Geometry,
@@ -84,6 +85,7 @@ unsafe impl<C: Creation> Creation for Failing<C> {
     }
 
     #[inline(always)]
+    #[track_caller]
     unsafe fn free(cx: impl Context, geometry: &C::Geometry, block: NonNull<u8>) {
         // SAFETY: the caller's promise.
         unsafe { C::free(cx.skip(Self::WORDS), geometry, block) }

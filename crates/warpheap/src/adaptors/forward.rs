@@ -6,7 +6,7 @@ use core::alloc::Layout;
 use core::ops::Range;
 use core::ptr::NonNull;
 
-use super::{Adapted, Adaptor, Checked, Counted, Failing, Fault, sealed};
+use super::{Adapted, Adaptor, Checked, Counted, Failing, Fault, Leak, sealed};
 use crate::creation::scatter::elastic::AroundScatter;
 use crate::creation::scatter::layout::geometry::Geometry;
 use crate::platform::{Context, Snapshot};
@@ -36,6 +36,7 @@ macro_rules! forward_creation {
         type Memory = C::Memory;
         type Geometry = C::Geometry;
         const FINGERPRINT: Fingerprint = Fingerprint::of(Self::NAME).with(Self::WORDS as u64).wrapping(C::FINGERPRINT);
+        const LEAVES_DATA_ALONE: bool = C::LEAVES_DATA_ALONE;
 
         fn write_name(f: &mut core::fmt::Formatter<'_>) -> core::fmt::Result {
             write!(f, "{}<{}>", Self::NAME, core::fmt::from_fn(C::write_name))
@@ -52,6 +53,12 @@ macro_rules! forward_creation {
         }
 
         #[inline(always)]
+        unsafe fn reached_bytes(cx: impl Context, geometry: &C::Geometry) -> usize {
+            // SAFETY: the caller's promise.
+            unsafe { C::reached_bytes(cx.skip(Self::WORDS), geometry) }
+        }
+
+        #[inline(always)]
         unsafe fn shrinks_by_moving(
             cx: impl Context,
             geometry: &C::Geometry,
@@ -63,6 +70,7 @@ macro_rules! forward_creation {
         }
 
         #[inline(always)]
+        #[track_caller]
         unsafe fn permit(
             cx: impl Context,
             geometry: &C::Geometry,
@@ -170,9 +178,13 @@ macro_rules! forward_capabilities {
             fn live_blocks(
                 metadata: Snapshot<'_>,
                 geometry: &C::Geometry,
-                visit: &mut dyn FnMut(Range<usize>),
+                visit: &mut dyn FnMut(Leak),
             ) {
                 C::live_blocks(metadata.skip(Self::WORDS), geometry, visit);
+            }
+
+            fn omissions(metadata: Snapshot<'_>, geometry: &C::Geometry) -> sealed::Omissions {
+                C::omissions(metadata.skip(Self::WORDS), geometry)
             }
         }
     )*};

@@ -13,9 +13,12 @@ mod failing;
 mod forward;
 
 pub use adapted::{Adapted, Adaptor, Inner};
-pub use checked::{Checked, Fault, FaultKind};
+pub use checked::{Call, Checked, Fault, FaultKind, Leak, SourceLine};
 pub use counted::{Counted, Counts};
 pub use failing::{Failing, Failure};
+
+#[cfg(feature = "std")]
+pub use crate::host::{Findings, LeakGroup};
 
 /// A stack of policies with [`Counted`] in it.
 #[diagnostic::on_unimplemented(message = "`{Self}` keeps no counts: wrap it in `Counted`")]
@@ -33,9 +36,9 @@ pub trait Checking: sealed::Checking {}
 impl<C: sealed::Checking> Checking for C {}
 
 pub(crate) mod sealed {
-    use core::ops::Range;
+    use core::fmt;
 
-    use super::Fault;
+    use super::{Fault, Leak};
     use crate::platform::Snapshot;
     use crate::policy::Creation;
 
@@ -49,6 +52,30 @@ pub(crate) mod sealed {
         const RULE_WORD: u32;
     }
 
+    /// What a report lacks for want of room. It prints as a line for each, if any.
+    #[derive(Clone, Copy)]
+    pub struct Omissions {
+        pub unlisted_faults: u64,
+        pub released_blocks: u64,
+    }
+
+    impl fmt::Display for Omissions {
+        fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+            if self.unlisted_faults > 0 {
+                writeln!(f, "{} more faults are not listed", self.unlisted_faults)?;
+            }
+            if self.released_blocks > 0 {
+                writeln!(
+                    f,
+                    "for lack of room, {} freed blocks are no longer held back: a write to one is \
+                     missed once its memory is reused",
+                    self.released_blocks
+                )?;
+            }
+            Ok(())
+        }
+    }
+
     pub trait Checking: Creation {
         /// `data` reads the word of the data area at an offset in bytes.
         #[doc(hidden)]
@@ -59,12 +86,15 @@ pub(crate) mod sealed {
             visit: &mut dyn FnMut(Fault),
         );
 
-        /// Visits offsets in the data area.
+        /// In address order.
         #[doc(hidden)]
         fn live_blocks(
             metadata: Snapshot<'_>,
             geometry: &Self::Geometry,
-            visit: &mut dyn FnMut(Range<usize>),
+            visit: &mut dyn FnMut(Leak),
         );
+
+        #[doc(hidden)]
+        fn omissions(metadata: Snapshot<'_>, geometry: &Self::Geometry) -> Omissions;
     }
 }

@@ -82,6 +82,7 @@ unsafe impl Creation for Bump {
     type Geometry = Arena;
     const NAME: &'static str = "Bump";
     const FINGERPRINT: Fingerprint = Fingerprint::of(Self::NAME);
+    const LEAVES_DATA_ALONE: bool = true;
 
     fn plan(budget: Budget) -> Plan<Arena> {
         let quantum = budget.alignment() as u64;

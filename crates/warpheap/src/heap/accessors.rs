@@ -13,6 +13,7 @@ impl<C: Creation, A: Alignment> Heap<'_, C, A> {
     ///
     /// As for [`core::ptr::read`], apart from the faults that the policy detects.
     #[inline(always)]
+    #[track_caller]
     pub unsafe fn read<T: Pod>(&self, from: *const T) -> T {
         let access = Access { address: from.addr(), size: size_of::<T>(), is_write: false };
         // SAFETY: the caller's promise.
@@ -27,6 +28,7 @@ impl<C: Creation, A: Alignment> Heap<'_, C, A> {
     ///
     /// As for [`core::ptr::write`], apart from the faults that the policy detects.
     #[inline(always)]
+    #[track_caller]
     pub unsafe fn write<T: Pod>(&self, to: *mut T, value: T) {
         let access = Access { address: to.addr(), size: size_of::<T>(), is_write: true };
         // SAFETY: the caller's promise.

@@ -1,35 +1,33 @@
 //! Calls that also fill or move a block.
 
 use core::alloc::Layout;
-use core::mem::MaybeUninit;
-use core::ptr::NonNull;
+use core::ptr::{self, NonNull};
 
+use super::bulk::transfer;
 use super::{AllocError, Heap};
 use crate::policy::{Alignment, Creation, UsableSize, aligned};
 
 impl<C: Creation, A: Alignment> Heap<'_, C, A> {
     /// Allocates `count` items of `size` bytes, set to zero.
     #[inline]
+    #[track_caller]
     pub fn calloc(&self, count: usize, size: usize) -> Result<NonNull<u8>, AllocError> {
-        let layout = Self::layout(count.saturating_mul(size), A::BYTES);
-        self.tallied(layout.and_then(|layout| self.request_zeroed(layout)))
+        self.allocate_zeroed(self.tallied(Self::layout(count.saturating_mul(size), A::BYTES))?)
     }
 
     /// [`allocate`](Self::allocate), with the bytes set to zero.
     #[inline]
+    #[track_caller]
     pub fn allocate_zeroed(&self, layout: Layout) -> Result<NonNull<u8>, AllocError> {
         self.tallied(self.request_zeroed(layout))
     }
 
     #[inline]
+    #[track_caller]
     fn request_zeroed(&self, layout: Layout) -> Result<NonNull<u8>, AllocError> {
         let block = self.request(layout)?;
-        let (chunks, tail) = split::<A>(layout.size());
-        // SAFETY: all within the new block.
-        unsafe {
-            (0..chunks).for_each(|index| block.cast().add(index).write(Chunk([0; 4])));
-            block.add(layout.size() - tail).write_bytes(0, tail);
-        }
+        // SAFETY: the new block.
+        unsafe { transfer(self.cx, ptr::null(), block.as_ptr(), layout.size(), A::BYTES) };
         Ok(block)
     }
 
@@ -41,6 +39,7 @@ impl<C: Creation, A: Alignment> Heap<'_, C, A> {
     /// As for [`free`](Self::free), and the block has the size and alignment of `layout`. After a
     /// success only the returned pointer may be used.
     #[inline]
+    #[track_caller]
     pub unsafe fn reallocate(
         &self,
         block: NonNull<u8>,
@@ -52,9 +51,9 @@ impl<C: Creation, A: Alignment> Heap<'_, C, A> {
         {
             return Ok(block);
         }
-        let new = Self::layout(new_size, layout.align());
+        let new = self.tallied(Self::layout(new_size, layout.align()))?;
         // SAFETY: the caller's promise.
-        self.tallied(new.and_then(|new| unsafe { self.relocate(block, layout.size(), new) }))
+        self.tallied(unsafe { self.relocate(block, layout.size(), new) })
     }
 
     /// Makes a block smaller and gives back as much memory as it can, by moving the block if need
@@ -64,6 +63,7 @@ impl<C: Creation, A: Alignment> Heap<'_, C, A> {
     ///
     /// As for [`reallocate`](Self::reallocate), and `new_size` is at most the layout's size.
     #[inline]
+    #[track_caller]
     pub unsafe fn shrink_to_fit(
         &self,
         block: NonNull<u8>,
@@ -84,6 +84,7 @@ impl<C: Creation, A: Alignment> Heap<'_, C, A> {
     ///
     /// As for [`relocate`](Self::relocate).
     #[inline]
+    #[track_caller]
     pub(super) unsafe fn refit(
         &self,
         block: NonNull<u8>,
@@ -119,6 +120,7 @@ impl<C: Creation, A: Alignment> Heap<'_, C, A> {
     ///
     /// As for [`free`](Self::free), and the block has `old_size` bytes.
     #[inline]
+    #[track_caller]
     unsafe fn relocate(
         &self,
         block: NonNull<u8>,
@@ -126,12 +128,9 @@ impl<C: Creation, A: Alignment> Heap<'_, C, A> {
         layout: Layout,
     ) -> Result<NonNull<u8>, AllocError> {
         let (moved, size) = (self.request(layout)?, old_size.min(layout.size()));
-        let (chunks, tail) = split::<A>(size);
-        let [from, to] = [block, moved].map(NonNull::cast::<MaybeUninit<Chunk>>);
         // SAFETY: both blocks have `size` bytes, and the rest is the caller's promise.
         unsafe {
-            (0..chunks).for_each(|index| to.add(index).write(from.add(index).read()));
-            block.add(size - tail).copy_to_nonoverlapping(moved.add(size - tail), tail);
+            transfer(self.cx, block.as_ptr(), moved.as_ptr(), size, A::BYTES);
             self.free(block);
         }
         Ok(moved)
@@ -157,6 +156,7 @@ impl<C: UsableSize, A: Alignment> Heap<'_, C, A> {
     ///
     /// As for [`free`](Self::free). After a success only the returned pointer may be used.
     #[inline]
+    #[track_caller]
     pub unsafe fn realloc(
         &self,
         block: NonNull<u8>,
@@ -167,16 +167,4 @@ impl<C: UsableSize, A: Alignment> Heap<'_, C, A> {
             self.reallocate(block, Self::layout(self.usable_size(block), A::BYTES)?, new_size)
         }
     }
-}
-
-/// A GPU would otherwise fill and copy a byte at a time.
-#[derive(Clone, Copy)]
-#[repr(C, align(16))]
-struct Chunk([u32; 4]);
-
-/// A size as whole chunks, if blocks are aligned for those, and the bytes after them.
-#[inline(always)]
-fn split<A: Alignment>(size: usize) -> (usize, usize) {
-    let chunks = if A::BYTES >= align_of::<Chunk>() { size / size_of::<Chunk>() } else { 0 };
-    (chunks, size - chunks * size_of::<Chunk>())
 }

@@ -1,6 +1,7 @@
 //! What kernels and CPU threads hold: the handle, and the heap that it opens.
 
 mod accessors;
+mod bulk;
 mod contents;
 mod cuda_std;
 mod error;
@@ -52,18 +53,25 @@ impl<C: Creation, A: Alignment> Heap<'_, C, A> {
     ///
     /// A size of zero gives a block like any other, which must be freed.
     #[inline(always)]
+    #[track_caller]
     pub fn malloc(&self, size: usize) -> Result<NonNull<u8>, AllocError> {
-        self.tallied(Self::layout(size, A::BYTES).and_then(|layout| self.request(layout)))
+        // Not by a closure, which would hide the caller's line.
+        self.tallied(match Self::layout(size, A::BYTES) {
+            Ok(layout) => self.request(layout),
+            Err(error) => Err(error),
+        })
     }
 
     /// Allocates an uninitialised block with the larger of the layout's alignment and the heap's.
     #[inline(always)]
+    #[track_caller]
     pub fn allocate(&self, layout: Layout) -> Result<NonNull<u8>, AllocError> {
         self.tallied(self.request(layout))
     }
 
     /// [`allocate`](Self::allocate) for a call that may yet succeed in another way.
     #[inline(always)]
+    #[track_caller]
     fn request(&self, layout: Layout) -> Result<NonNull<u8>, AllocError> {
         if let Some(layout) = aligned::<A>(layout)
             // SAFETY: both came from one header, whose fingerprint names `C`.
@@ -81,6 +89,7 @@ impl<C: Creation, A: Alignment> Heap<'_, C, A> {
     /// `block` came from this heap and is still live. Its allocation and every access to it
     /// happen before this call.
     #[inline(always)]
+    #[track_caller]
     pub unsafe fn free(&self, block: NonNull<u8>) {
         // SAFETY: as in `allocate`, and the caller's promise about the block.
         unsafe { C::free(self.cx, &self.geometry(), block) }

@@ -114,6 +114,7 @@ impl PitchedBlock {
 impl<C: Creation, A: Alignment> Heap<'_, C, A> {
     /// Allocates an uninitialised 2D or 3D block.
     #[inline]
+    #[track_caller]
     pub fn allocate_pitched(&self, layout: PitchedLayout) -> Result<PitchedBlock, AllocError> {
         self.allocate(layout.whole).map(|start| PitchedBlock { start, layout })
     }

@@ -1,7 +1,5 @@
 //! The tally of refusals: the last words before the metadata, which a reset leaves alone.
 
-use core::ptr::NonNull;
-
 use super::{AllocError, Heap};
 use crate::platform::{Context, Order, Update};
 use crate::policy::{Alignment, Creation};
@@ -13,10 +11,7 @@ pub const LARGEST: u32 = 1;
 impl<C: Creation, A: Alignment> Heap<'_, C, A> {
     /// Each public call passes its outcome through here once.
     #[inline(always)]
-    pub(super) fn tallied(
-        &self,
-        outcome: Result<NonNull<u8>, AllocError>,
-    ) -> Result<NonNull<u8>, AllocError> {
+    pub(super) fn tallied<T>(&self, outcome: Result<T, AllocError>) -> Result<T, AllocError> {
         if let Err(refusal) = outcome {
             core::hint::cold_path();
             // SAFETY: the header leaves these words free.

@@ -14,6 +14,7 @@ impl<C: Creation, A: Alignment> Heap<'_, C, A> {
     ///
     /// The caller is one of `lanes`, and all of them make this call with the same arguments.
     #[inline(always)]
+    #[track_caller]
     pub unsafe fn allocate_for_warp(
         &self,
         lanes: Lanes,
@@ -36,6 +37,7 @@ impl<C: Creation, A: Alignment> Heap<'_, C, A> {
     /// As for [`allocate_for_warp`](Self::allocate_for_warp) and [`free`](Self::free), except that
     /// the accesses of these lanes need no other ordering.
     #[inline(always)]
+    #[track_caller]
     pub unsafe fn free_for_warp(&self, lanes: Lanes, block: NonNull<u8>) {
         let lanes = lanes.seen_by(self.cx.lane());
         self.cx.sync(lanes);

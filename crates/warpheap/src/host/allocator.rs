@@ -53,7 +53,9 @@ impl<C: Creation, R: CompatibleWith<C>, A: Alignment> Allocator<C, R, A> {
     /// A heap too small to hold a block is valid, and refuses every request. Even that has a
     /// header of 256 bytes, and the words of its adaptors.
     pub fn new(reserve: R, bytes: usize) -> Result<Self, Error> {
-        let plan = Self::plan(&reserve, bytes)?;
+        let mut plan = Self::plan(&reserve, bytes)?;
+        // It keeps all its metadata, however it shrinks.
+        plan.tracks = Default::default();
         let whole =
             Extent { heap_bytes: bytes, data_bytes: plan.data_bytes(), geometry: *plan.geometry() };
         Self::reserve(reserve, plan, bytes, bytes, usize::MAX)?

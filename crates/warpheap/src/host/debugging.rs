@@ -5,7 +5,7 @@ use std::vec::Vec;
 
 use super::lazy_copy::LazyCopy;
 use super::reserve::{CompatibleWith, Region};
-use super::{Allocator, Error};
+use super::{Allocator, Error, Findings};
 use crate::adaptors::{Adapted, Adaptor, Checking, Counting, Counts, Failure, Fault, Injecting};
 use crate::policy::{Alignment, Creation};
 
@@ -57,13 +57,25 @@ impl<C: Creation, R: CompatibleWith<C>, A: Alignment> Allocator<C, R, A> {
     where
         C: Checking,
     {
-        let (base, mut blocks) = (self.data_area().start, Vec::new());
+        let mut blocks = Vec::new();
         self.inspect(|metadata, geometry| {
-            C::live_blocks(metadata, geometry, &mut |block| {
-                blocks.push(base + block.start..base + block.end)
-            });
+            C::live_blocks(metadata, geometry, &mut |leak| blocks.push(leak.block));
         })?;
         Ok(blocks)
+    }
+
+    /// The [`faults`](Self::faults), the [`leaks`](Self::leaks) in groups, and which checks were
+    /// given up for lack of room.
+    pub fn findings(&mut self) -> Result<Findings, Error>
+    where
+        C: Checking,
+    {
+        let (faults, mut live) = (self.faults()?, Vec::new());
+        let omissions = self.inspect(|metadata, geometry| {
+            C::live_blocks(metadata, geometry, &mut |leak| live.push(leak));
+            C::omissions(metadata, geometry)
+        })?;
+        Ok(Findings::new(faults, live, omissions))
     }
 }
 

@@ -46,7 +46,8 @@ fn in_region(words: Range<u32>) -> Range<usize> {
 impl<G> Plan<G> {
     /// What each track has for one part of the data area.
     pub(super) fn track_parts(&self, data: &Range<usize>) -> Parts {
-        joined(self.tracks.map(|track| in_region(track.words_for(data.clone()))))
+        let tracks = self.tracks.into_iter().chain([self.history]);
+        joined(tracks.map(|track| in_region(track.words_for(data.clone()))))
     }
 
     /// The metadata of a heap whose data area has these parts.

@@ -4,6 +4,7 @@
 //! on simulated warps and under a model checker.
 
 mod alone;
+mod chunk;
 pub(crate) mod counts;
 #[cfg(not(target_arch = "nvptx64"))]
 mod cpu;
@@ -19,6 +20,7 @@ mod snapshot;
 mod together;
 
 pub(crate) use alone::Alone;
+pub(crate) use chunk::Chunk;
 #[cfg(feature = "std")]
 pub(crate) use cpu::GRID_POSITION;
 #[cfg(not(target_arch = "nvptx64"))]

@@ -121,6 +121,22 @@ pub unsafe trait Creation: 'static {
         _ = (cx, geometry, offset);
         true
     }
+
+    /// How much of the data area an elastic heap is using by now.
+    ///
+    /// # Safety
+    ///
+    /// As for [`allocate`](Self::allocate).
+    #[doc(hidden)]
+    #[inline(always)]
+    unsafe fn reached_bytes(cx: impl Context, geometry: &Self::Geometry) -> usize {
+        _ = (cx, geometry);
+        usize::MAX
+    }
+
+    /// Whether the policy never writes to the data area, so that freed memory keeps its contents.
+    #[doc(hidden)]
+    const LEAVES_DATA_ALONE: bool = false;
 }
 
 /// A read or a write that is about to happen, at any address.

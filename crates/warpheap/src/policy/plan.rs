@@ -69,6 +69,8 @@ pub struct Plan<G> {
     data_align: usize,
     /// The innermost policy's come first. Those that are not in use have no words.
     pub(crate) tracks: [Track; TRACKS],
+    /// Words that say what free memory holds, and must be cleared where it loses its contents.
+    pub(crate) history: Track,
     /// The innermost policy's first word.
     pub(crate) origin: u32,
 }
@@ -76,14 +78,14 @@ pub struct Plan<G> {
 impl<G> Plan<G> {
     /// A plan with no metadata and no data area.
     pub fn new(geometry: G) -> Self {
-        let tracks = Default::default();
-        Self { geometry, words: 0, data_bytes: 0, data_align: REGION_ALIGN, tracks, origin: 0 }
+        let (tracks, history, data_align) = (Default::default(), Track::default(), REGION_ALIGN);
+        Self { geometry, words: 0, data_bytes: 0, data_align, tracks, history, origin: 0 }
     }
 
     /// Sets the number of metadata words.
     pub fn with_words(self, words: u32) -> Self {
         // A wrapper may have moved them.
-        Self { words, tracks: Default::default(), ..self }
+        Self { words, tracks: Default::default(), history: Track::default(), ..self }
     }
 
     /// Puts an adaptor's words before and after those that there are.
@@ -91,7 +93,7 @@ impl<G> Plan<G> {
         let shift =
             |track: Track| Track { start: before + track.start, end: before + track.end, ..track };
         let (words, origin) = (before + self.words + after, before + self.origin);
-        Self { words, origin, tracks: self.tracks.map(shift), ..self }
+        Self { words, origin, tracks: self.tracks.map(shift), history: shift(self.history), ..self }
     }
 
     /// Names a track, if there is room for one more.
@@ -100,6 +102,11 @@ impl<G> Plan<G> {
             *unused = track;
         }
         self
+    }
+
+    /// Adds the track that is the plan's `history`.
+    pub(crate) fn with_history(self, history: Track) -> Self {
+        Self { history, ..self.with_track(history) }
     }
 
     /// Sets the size of the data area, and the alignment of its address.
@@ -115,8 +122,8 @@ impl<G> Plan<G> {
 
     /// Changes the geometry and keeps the rest, for an adaptor that has parameters of its own.
     pub fn map<H>(self, change: impl FnOnce(G) -> H) -> Plan<H> {
-        let Self { geometry, words, data_bytes, data_align, tracks, origin } = self;
-        Plan { geometry: change(geometry), words, data_bytes, data_align, tracks, origin }
+        let Self { geometry, words, data_bytes, data_align, tracks, history, origin } = self;
+        Plan { geometry: change(geometry), words, data_bytes, data_align, tracks, history, origin }
     }
 
     /// The policy's parameters.

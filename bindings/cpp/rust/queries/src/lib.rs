@@ -16,7 +16,7 @@ use core::ptr::NonNull;
 pub use report::report;
 use warpheap::adaptors::Checking;
 use warpheap::platform::Snapshot;
-use warpheap::policy::{Available, Contents, Growth, HighWater, Sizing, Survey, Usage};
+use warpheap::policy::{Available, Contents, HighWater, Sizing, Survey, Usage};
 use warpheap::{Checked, Elastic, Handle, Scatter};
 
 /// The alignment of `warpheap_malloc`.
@@ -57,22 +57,11 @@ impl Policy for Checked<Scatter> {
     fn live(metadata: Snapshot<'_>, geometry: &Self::Geometry) -> Usage {
         fn of<C: Checking>(metadata: Snapshot<'_>, geometry: &C::Geometry) -> Usage {
             let mut live = Usage::default();
-            C::live_blocks(metadata, geometry, &mut |block| live.record(1, block.len() as u64));
+            C::live_blocks(metadata, geometry, &mut |leak| live.record(1, leak.block.len() as u64));
             live
         }
-        of::<Self>(metadata, &without_free_tail::<Self>(metadata, geometry))
+        of::<Self>(metadata, geometry)
     }
-}
-
-/// `Checked` has a word for every few bytes, which one GPU thread is slow to go through.
-fn without_free_tail<C: Growth>(metadata: Snapshot<'_>, geometry: &C::Geometry) -> C::Geometry {
-    let mut end = 0;
-    C::survey(metadata, geometry, |stretch, contents| {
-        if contents != Contents::Free {
-            end = stretch.end;
-        }
-    });
-    C::limited(geometry, end.next_multiple_of(C::growth_step(geometry)))
 }
 
 /// # Safety

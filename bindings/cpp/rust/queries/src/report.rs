@@ -6,10 +6,11 @@ use core::{ptr, slice};
 use warpheap::adaptors::Checking;
 use warpheap::platform::Snapshot;
 
-use crate::{Failure, Policy, inspect, without_free_tail};
+use crate::{Failure, Policy, inspect};
 
 const LISTED_FAULTS: u64 = 100;
-const LISTED_BLOCKS: u64 = 10;
+/// Live blocks are grouped by size: up to 16 bytes, up to 64, and so on. The last has the rest.
+const GROUPS: usize = 10;
 
 /// Answers with the number of faults, that of live blocks, the length of the text, and the text.
 ///
@@ -24,49 +25,73 @@ pub unsafe fn report<C: Policy + Checking>(
     // SAFETY: any word is eight bytes.
     let room = unsafe { slice::from_raw_parts_mut(rest.as_mut_ptr().cast(), size_of_val(rest)) };
     let ask = |metadata: Snapshot<'_>, geometry: &C::Geometry, _| {
-        let (base, geometry) =
-            (metadata.data_address(), &without_free_tail::<C>(metadata, geometry));
         let mut text = Text { room, length: 0 };
-        // SAFETY: `Checked` reads aligned words of the data area, which is idle.
-        let data = |offset| unsafe { ptr::with_exposed_provenance::<u64>(base + offset).read() };
-
-        let mut faults = List { text: &mut text, count: 0, most: LISTED_FAULTS };
-        C::faults(metadata, geometry, &data, &mut |fault| faults.add(format_args!("{fault}")));
-        let faults = faults.end("faults");
-
-        let mut live = List { text: &mut text, count: 0, most: LISTED_BLOCKS };
-        C::live_blocks(metadata, geometry, &mut |block| {
-            let (size, address) = (block.len(), base + block.start);
-            live.add(format_args!("a block of {size} bytes at {address:#x} has not been freed"));
-        });
-        let live = live.end("blocks that have not been freed");
+        let faults = list_faults::<C>(metadata, geometry, &mut text);
+        let live = list_leaks::<C>(metadata, geometry, &mut text);
+        let mut omissions = C::omissions(metadata, geometry);
+        omissions.unlisted_faults += faults.saturating_sub(LISTED_FAULTS);
+        text.add(format_args!("{omissions}"));
         counts.copy_from_slice(&[faults, live, text.length as u64]);
     };
     // SAFETY: the caller's promise.
     unsafe { inspect::<C, _>(memory, ask) }
 }
 
-/// Lines, of which only the first are written.
-struct List<'a, 'b> {
-    text: &'a mut Text<'b>,
-    count: u64,
-    most: u64,
+/// Returns how many there are.
+#[inline(never)]
+fn list_faults<C: Checking>(
+    metadata: Snapshot<'_>,
+    geometry: &C::Geometry,
+    text: &mut Text<'_>,
+) -> u64 {
+    let (base, mut faults) = (metadata.data_address(), 0);
+    // SAFETY: `Checked` reads aligned words of the data area, which is idle.
+    let data = |offset| unsafe { ptr::with_exposed_provenance::<u64>(base + offset).read() };
+    C::faults(metadata, geometry, &data, &mut |fault| {
+        faults += 1;
+        if faults <= LISTED_FAULTS {
+            text.add(format_args!("{fault}\n"));
+        }
+    });
+    faults
 }
 
-impl List<'_, '_> {
-    fn add(&mut self, line: fmt::Arguments<'_>) {
-        self.count += 1;
-        if self.count <= self.most {
-            self.text.line(line);
-        }
-    }
+/// With its largest block in a few words, since a kernel's stack is small.
+#[derive(Clone, Copy, Default)]
+struct Group {
+    blocks: u64,
+    bytes: u64,
+    start: usize,
+    size: usize,
+    thread: Option<u64>,
+}
 
-    fn end(self, what: &str) -> u64 {
-        if self.count > self.most {
-            self.text.line(format_args!("and {} more {what}", self.count - self.most));
+/// Writes a line for each group, the one with the most bytes first. Returns how many blocks are live.
+#[inline(never)]
+fn list_leaks<C: Checking>(
+    metadata: Snapshot<'_>,
+    geometry: &C::Geometry,
+    text: &mut Text<'_>,
+) -> u64 {
+    let (mut groups, mut any, mut live) = ([Group::default(); GROUPS], None, 0);
+    C::live_blocks(metadata, geometry, &mut |leak| {
+        let (start, size, thread) = (leak.block.start, leak.block.len(), leak.allocated.thread);
+        let doubling = (size.clamp(16, 4 << (2 * GROUPS)) as u32 - 1).ilog2();
+        let group = &mut groups[doubling as usize / 2 - 1];
+        if size >= group.size {
+            *group = Group { start, size, thread, ..*group };
         }
-        self.count
+        (group.blocks, group.bytes) = (group.blocks + 1, group.bytes + size as u64);
+        (any, live) = (Some(leak), live + 1);
+    });
+    while let Some(largest) = &mut any
+        && let Some(group) = groups.iter_mut().filter(|it| it.blocks > 0).max_by_key(|it| it.bytes)
+    {
+        let Group { blocks, bytes, start, size, thread } = core::mem::take(group);
+        (largest.block, largest.allocated.thread) = (start..start + size, thread);
+        text.add(format_args!("{}\n", fmt::from_fn(|f| largest.write_group(f, blocks, bytes))));
     }
+    live
 }
 
 struct Text<'a> {
@@ -75,10 +100,10 @@ struct Text<'a> {
 }
 
 impl Text<'_> {
-    /// Leaves out a line that does not fit.
-    fn line(&mut self, line: fmt::Arguments<'_>) {
+    /// Leaves out lines that do not fit.
+    fn add(&mut self, lines: fmt::Arguments<'_>) {
         let length = self.length;
-        if writeln!(self, "{line}").is_err() {
+        if self.write_fmt(lines).is_err() {
             self.length = length;
         }
     }

@@ -1,10 +1,9 @@
-//! Faults, and the log that carries them to the host.
+//! What the sanitizer tells of a fault or a leak.
 
 use core::fmt;
 use core::ops::Range;
 
-use super::shadow::Block;
-use crate::platform::{Context, Order, Snapshot};
+use super::SourceLine;
 
 /// A misuse of the heap that [`Checked`](super::Checked) has found.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -21,6 +20,35 @@ pub struct Fault {
     /// `None` if the host found the fault. For a stray write, this is the thread that found the
     /// damage, which may not have caused it.
     pub thread: Option<u64>,
+    /// The line of that call, where it is known.
+    pub line: Option<SourceLine>,
+    /// The call that allocated the block, if there is a block.
+    pub allocated: Option<Call>,
+    /// The call that freed the block, if it had been freed.
+    pub freed: Option<Call>,
+}
+
+/// A block that has not been freed.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize))]
+#[non_exhaustive]
+pub struct Leak {
+    /// Its length is the size that was asked for.
+    pub block: Range<usize>,
+    /// The call that allocated it.
+    pub allocated: Call,
+}
+
+/// Who allocated or freed a block, and where.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize))]
+#[non_exhaustive]
+pub struct Call {
+    /// As [`Fault::thread`]. `None` from 2^32 − 1 on, and if that part of the block has been reused.
+    pub thread: Option<u64>,
+    /// The line that called the [`Heap`](crate::Heap). Rust does not pass it through `Vec`, `Box` or
+    /// any other user of an allocator trait.
+    pub line: Option<SourceLine>,
 }
 
 macro_rules! kinds {
@@ -33,7 +61,7 @@ macro_rules! kinds {
             $(#[doc = $description] $kind,)*
         }
 
-        const KINDS: &[(FaultKind, &str)] = &[$((FaultKind::$kind, $description),)*];
+        pub const KINDS: &[(FaultKind, &str)] = &[$((FaultKind::$kind, $description),)*];
     };
 }
 
@@ -63,41 +91,42 @@ impl fmt::Display for Fault {
             let byte = self.address.wrapping_sub(block.start) as isize;
             write!(f, ", byte {byte} of a block of {} bytes", block.len())?;
         }
-        self.thread.map_or(Ok(()), |thread| write!(f, ", in thread {thread}"))
+        // Whoever finds a stray write has little to do with it, unless by freeing the block.
+        match (self.kind, self.thread.map(|thread| Call { thread: Some(thread), line: self.line }))
+        {
+            (FaultKind::WriteAfterFree | FaultKind::Underflow | FaultKind::Overflow, _)
+            | (_, None) => {}
+            (_, Some(call)) => write!(f, ", in {call}")?,
+        }
+        self.allocated.map_or(Ok(()), |call| write!(f, "; allocated by {call}"))?;
+        self.freed.map_or(Ok(()), |call| write!(f, "; freed by {call}"))
     }
 }
 
-/// Each kind has a part of the log, so that a flood of one hides no other: a count, then records.
-const RECORDS_PER_KIND: u32 = 31;
-const RECORD_WORDS: u32 = 4;
-const KIND_WORDS: u32 = (1 + RECORDS_PER_KIND) * RECORD_WORDS;
-pub const LOG_WORDS: u32 = KINDS.len() as u32 * KIND_WORDS;
-
-fn record_word(kind: FaultKind, index: u32) -> u32 {
-    kind as u32 * KIND_WORDS + (1 + index) * RECORD_WORDS
-}
-
-#[cold]
-pub fn log(cx: impl Context, kind: FaultKind, address: usize, block: Option<Block>) {
-    let index = cx.fetch_add(kind as u32 * KIND_WORDS, 1, Order::Relaxed);
-    if index < RECORDS_PER_KIND.into() {
-        let (start, size) =
-            block.map_or((0, 0), |block| (cx.data().addr() + block.start, block.size));
-        let record = [address as u64, start as u64, size as u64, cx.thread()];
-        for (word, value) in (record_word(kind, index as u32)..).zip(record) {
-            cx.store(word, value, Order::Relaxed);
+impl Leak {
+    /// Describes so many blocks and bytes, of which this block is the largest.
+    #[doc(hidden)]
+    pub fn write_group(&self, f: &mut fmt::Formatter<'_>, blocks: u64, bytes: u64) -> fmt::Result {
+        match blocks {
+            1 => write!(f, "not freed: a block of {self}"),
+            _ => write!(f, "not freed: {bytes} bytes in {blocks} blocks; the largest has {self}"),
         }
     }
 }
 
-pub fn logged(metadata: Snapshot<'_>) -> impl Iterator<Item = Fault> {
-    KINDS.iter().flat_map(move |&(kind, _)| {
-        let count = metadata.word(kind as u32 * KIND_WORDS).min(RECORDS_PER_KIND.into());
-        (0..count as u32).map(move |index| {
-            let [address, start, size, thread] =
-                [0, 1, 2, 3].map(|word| metadata.word(record_word(kind, index) + word));
-            let block = (start != 0).then_some(start as usize..(start + size) as usize);
-            Fault { kind, address: address as usize, block, thread: Some(thread) }
-        })
-    })
+impl fmt::Display for Leak {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { block, allocated } = self;
+        write!(f, "{} bytes at {:#x}, allocated by {allocated}", block.len(), block.start)
+    }
+}
+
+impl fmt::Display for Call {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.thread {
+            Some(thread) => write!(f, "thread {thread}")?,
+            None => f.write_str("an unknown thread")?,
+        }
+        self.line.map_or(Ok(()), |line| write!(f, " at {line}"))
+    }
 }

@@ -3,11 +3,8 @@
 use core::alloc::Layout;
 use core::ops::Range;
 
-use super::patterns::{self, Chunk};
-use super::quarantine::Quarantine;
 use super::shadow::UNIT;
-use super::{Checked, Fault, FaultKind, MOST_BYTES, fault, with_guards};
-use crate::adaptors::sealed::Checking;
+use super::{Checked, MOST_BYTES, table_words, walk, with_guards};
 use crate::creation::scatter::elastic::AroundScatter;
 use crate::creation::scatter::layout::geometry::Geometry;
 use crate::platform::Snapshot;
@@ -15,46 +12,6 @@ use crate::policy::{
     Audit, Available, Budget, Contents, Creation, Growth, HighWater, Locate, Pool, REGION_ALIGN,
     Restorable, Sizing, Survey, Usage, Violation,
 };
-
-impl<C: Creation<Memory = Pool>> Checking for Checked<C> {
-    fn faults(
-        metadata: Snapshot<'_>,
-        geometry: &Self::Geometry,
-        data: &dyn Fn(usize) -> u64,
-        visit: &mut dyn FnMut(Fault),
-    ) {
-        fault::logged(metadata).for_each(&mut *visit);
-        // Kernels look at guards and poison only as a block changes hands.
-        let (word, chunk) = (|index| metadata.word(index), &|at| Chunk([data(at), data(at + 8)]));
-        let held =
-            geometry.quarantine.held(word).filter_map(|start| geometry.shadow.look_up(word, start));
-        for block in geometry.shadow.live_blocks(word).chain(held) {
-            let found = if block.is_live {
-                patterns::find_broken_guards(chunk, block)
-            } else {
-                [
-                    patterns::find_write_after_free(chunk, block)
-                        .map(|at| (FaultKind::WriteAfterFree, at)),
-                    None,
-                ]
-            };
-            let base = metadata.data_address();
-            for (kind, offset) in found.into_iter().flatten() {
-                let block = Some(base + block.start..base + block.end());
-                visit(Fault { kind, address: base + offset, block, thread: None });
-            }
-        }
-    }
-
-    fn live_blocks(
-        metadata: Snapshot<'_>,
-        geometry: &Self::Geometry,
-        visit: &mut dyn FnMut(Range<usize>),
-    ) {
-        let blocks = geometry.shadow.live_blocks(|index| metadata.word(index));
-        blocks.for_each(|block| visit(block.start..block.end()));
-    }
-}
 
 impl<C: Available<Memory = Pool>> Available for Checked<C> {
     fn available(metadata: Snapshot<'_>, geometry: &Self::Geometry, layout: Layout) -> u64 {
@@ -67,7 +24,8 @@ impl<C: Audit<Memory = Pool>> Audit for Checked<C> {
     fn audit(metadata: Snapshot<'_>, geometry: &Self::Geometry) -> Result<Usage, Violation> {
         let inner = C::audit(metadata.skip(Self::WORDS), &geometry.inner())?;
         let mut usage = Usage::default();
-        Self::live_blocks(metadata, geometry, &mut |block| usage.record(1, block.len() as u64));
+        walk::live_blocks(metadata, geometry)
+            .for_each(|block| usage.record(1, block.size() as u64));
         let held = geometry.quarantine.held(|index| metadata.word(index)).count() as u64;
         if inner.blocks() != usage.blocks() + held {
             return Err(Violation::new(
@@ -87,8 +45,7 @@ impl<C: Sizing<Memory = Pool>> Sizing for Checked<C> {
         blocks.clone().try_for_each(|(layout, _)| with_guards(layout).map(drop))?;
         let guarded = blocks.filter_map(|(layout, count)| Some((with_guards(layout)?, count)));
         let inner = C::required_bytes(budget, guarded)?.min(MOST_BYTES);
-        let fixed =
-            8 * (Self::WORDS + Quarantine::words_for(4 * inner)) as usize + 2 * REGION_ALIGN;
+        let fixed = 8 * (Self::WORDS + table_words(4 * inner)) as usize + 2 * REGION_ALIGN;
         Some((inner + fixed).div_ceil(UNIT) * (UNIT + 8)).filter(|&bytes| bytes <= MOST_BYTES)
     }
 }
@@ -101,7 +58,7 @@ impl<C: Creation<Memory = Pool>> Locate for Checked<C> {
     ) -> Option<Range<usize>> {
         let block = geometry.shadow.look_up(|index| metadata.word(index), offset)?;
         let covers = offset == block.start || (block.start..block.end()).contains(&offset);
-        (block.is_live && covers).then_some(block.start..block.end())
+        (block.is_live() && covers).then_some(block.start..block.end())
     }
 }
 
@@ -127,7 +84,7 @@ impl<C: HighWater> HighWater for Checked<C> {
     }
 }
 
-// SAFETY: guards and poison lie in the inner policy's blocks, and outside the user's.
+// SAFETY: guards lie outside the user's blocks, and a copy's shadow forgets the poison of free stretches.
 unsafe impl<C: Restorable> Restorable for Checked<C> {}
 
 // SAFETY: no word moves, and the shadow of free memory names no live block.

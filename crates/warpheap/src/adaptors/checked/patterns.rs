@@ -8,8 +8,8 @@ use super::FaultKind;
 use super::shadow::{Block, UNIT};
 use crate::platform::counts::trailing_zeros;
 
-const GUARD: u8 = 0xfd;
 const FRESH: u8 = 0xcd;
+/// Guards have it too, so all of a freed block's units are alike.
 const POISON: u8 = 0xdd;
 
 /// The most that a GPU moves with one instruction.
@@ -30,25 +30,32 @@ fn bytes_below(word: usize, end: usize) -> u64 {
     !u64::MAX.unbounded_shl(8 * end.saturating_sub(word).min(8) as u32)
 }
 
-/// Fills whole chunks, with `inside` below `end` and with the guard from there on.
+/// Fills a unit, as fresh within `bytes` and with poison outside them. Those start at a unit's start.
 #[inline(always)]
-unsafe fn fill(data: *mut u8, chunks: Range<usize>, inside: u8, end: usize) {
-    for at in chunks.step_by(CHUNK) {
-        let word = |at| repeated(GUARD) ^ repeated(GUARD ^ inside) & bytes_below(at, end);
-        // SAFETY: the caller owns the bytes, and blocks are aligned to units.
+pub unsafe fn fill(data: *mut u8, unit: u32, bytes: Range<usize>) {
+    let start = unit as usize * UNIT;
+    let end = if start < bytes.start { 0 } else { bytes.end };
+    let word = |at| repeated(POISON) ^ repeated(POISON ^ FRESH) & bytes_below(at, end);
+    for at in [start, start + CHUNK] {
+        // SAFETY: the caller owns the unit.
         unsafe { data.add(at).cast::<Chunk>().write(Chunk([word(at), word(at + 8)])) };
     }
 }
 
-/// The first of the bytes that is not `expected`. They end at a chunk's end.
+/// The first byte of a unit that is not poison, from the offset `from` on.
 #[inline(always)]
-fn find_other(read: &impl Fn(usize) -> Chunk, bytes: Range<usize>, expected: u8) -> Option<usize> {
-    (bytes.start / CHUNK * CHUNK..bytes.end).step_by(CHUNK).find_map(|at| {
-        let Chunk([low, high]) = read(at);
-        let changes = |word, at| (word ^ repeated(expected)) & !bytes_below(at, bytes.start);
-        let (low, high) = (changes(low, at), changes(high, at + 8));
+pub fn find_damage(read: &impl Fn(usize) -> Chunk, unit: u32, from: usize) -> Option<usize> {
+    let start = unit as usize * UNIT;
+    let (Chunk([first, second]), Chunk([third, fourth])) = (read(start), read(start + CHUNK));
+    let changes =
+        |word: u64, index: usize| (word ^ repeated(POISON)) & !bytes_below(start + 8 * index, from);
+    let changes = [changes(first, 0), changes(second, 1), changes(third, 2), changes(fourth, 3)];
+    (changes[0] | changes[1] | changes[2] | changes[3] != 0).then(|| {
+        let half = if changes[0] | changes[1] != 0 { 0 } else { 2 };
+        let (low, high) =
+            if half == 0 { (changes[0], changes[1]) } else { (changes[2], changes[3]) };
         let bit = if low != 0 { trailing_zeros(low) } else { 64 + trailing_zeros(high) };
-        (low | high != 0).then_some(at + bit as usize / 8)
+        start + 8 * half + bit as usize / 8
     })
 }
 
@@ -59,42 +66,26 @@ pub unsafe fn reader(data: *mut u8) -> impl Fn(usize) -> Chunk {
     move |at| unsafe { data.add(at).cast::<Chunk>().read() }
 }
 
-#[inline(always)]
-pub unsafe fn prepare(data: *mut u8, block: Block) {
-    // SAFETY: the caller owns the block and its guards.
-    unsafe {
-        fill(data, block.start - UNIT..block.start, GUARD, 0);
-        fill(data, block.start..block.guarded_end(), FRESH, block.end());
-    }
-}
-
-#[inline(always)]
-pub unsafe fn poison(data: *mut u8, block: Block) {
-    // SAFETY: the caller owns the block.
-    unsafe { fill(data, poisoned(block), POISON, usize::MAX) };
-}
-
-#[inline(always)]
-fn poisoned(block: Block) -> Range<usize> {
-    block.start..block.end().next_multiple_of(CHUNK)
-}
-
+/// The first damaged bytes before a block and behind it.
 #[inline(always)]
 pub fn find_broken_guards(
     read: &impl Fn(usize) -> Chunk,
     block: Block,
 ) -> [Option<(FaultKind, usize)>; 2] {
+    let Range { start, end } = block.units();
+    let (before, behind) = (find_damage(read, start, 0), find_damage(read, end - 1, 0));
+    let has_slack = block.end() < (end as usize - 1) * UNIT;
+    let slack = if has_slack { find_damage(read, end - 2, block.end()) } else { None };
     [
-        find_other(read, block.start - UNIT..block.start, GUARD)
-            .map(|at| (FaultKind::Underflow, at)),
-        find_other(read, block.end()..block.guarded_end(), GUARD)
-            .map(|at| (FaultKind::Overflow, at)),
+        before.map(|at| (FaultKind::Underflow, at)),
+        slack.or(behind).map(|at| (FaultKind::Overflow, at)),
     ]
 }
 
+/// The first damaged byte of a freed block.
 #[inline(always)]
 pub fn find_write_after_free(read: &impl Fn(usize) -> Chunk, block: Block) -> Option<usize> {
-    find_other(read, poisoned(block), POISON)
+    block.units().find_map(|unit| find_damage(read, unit, 0))
 }
 
 /// Whether there are some bytes, and all are as a new block has them. A plain store sets no

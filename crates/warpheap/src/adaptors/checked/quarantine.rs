@@ -1,94 +1,140 @@
-//! Rings of freed blocks that are held back, so that a late write meets poison and not a new owner.
+//! A ring of freed blocks that are held back, so that a late write meets poison and not a new owner.
 
-use crate::platform::{Context, Order, counts};
+use super::crew::Crew;
+use super::shadow::{Block, UNIT};
+use crate::platform::{Context, Order, Update, counts};
 
-/// Each processor keeps to one ring.
-const RINGS: u32 = 32;
-const HEAP_BYTES_PER_PLACE: usize = 8 << 10;
-const LONGEST_RING: usize = 4096;
+const HEAP_BYTES_PER_PLACE: usize = 1 << 10;
+const SHORTEST_RING: usize = 1 << 10;
+/// An elastic heap pays for all of it at once.
+const LONGEST_RING: usize = 1 << 20;
 
-/// A ring's words: how many blocks have come, how many of those were taken early, then the places.
+/// Its words, each in a cache line of its own: how many blocks have come, how many of those were
+/// taken early, and the weight of those that have not been released. Then the places.
 const ARRIVED: u32 = 0;
-const TAKEN: u32 = 1;
-const PLACES: u32 = 2;
+const TAKEN: u32 = 16;
+const WEIGHT: u32 = 32;
+const PLACES: u32 = 48;
+
+/// What it takes to release a block, in one word. Zero is no block.
+#[derive(Clone, Copy)]
+pub struct Held(u64);
+
+impl Held {
+    pub const NONE: Self = Self(0);
+    /// A warp's weights add up within 32 bits.
+    pub const HEAVIEST: u32 = (1 << 26) - 1;
+
+    #[inline(always)]
+    pub fn of(block: Block) -> Self {
+        let weight = block.units().len().min(Self::HEAVIEST as usize) as u64;
+        Self(weight << 38 | u64::from(block.lead_shift()) << 32 | (block.start / UNIT) as u64)
+    }
+
+    #[inline(always)]
+    pub fn is_some(self) -> bool {
+        self.0 != 0
+    }
+
+    /// How many units the block has.
+    #[inline(always)]
+    pub fn weight(self) -> u32 {
+        (self.0 >> 38) as u32
+    }
+
+    #[inline(always)]
+    pub fn start(self) -> usize {
+        self.0 as u32 as usize * UNIT
+    }
+
+    /// Where the inner policy's block starts.
+    #[inline(always)]
+    pub fn whole(self) -> usize {
+        self.start() - (UNIT << ((self.0 >> 32) % 64))
+    }
+}
 
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct Quarantine {
     first_word: u32,
     /// A power of two.
-    ring_length: u32,
+    pub places: u32,
 }
 
 impl Quarantine {
-    pub fn words_for(heap_bytes: usize) -> u32 {
-        Self::new(0, heap_bytes).end()
-    }
-
     pub fn new(first_word: u32, heap_bytes: usize) -> Self {
-        let places = heap_bytes / HEAP_BYTES_PER_PLACE / RINGS as usize;
-        Self { first_word, ring_length: 1 << counts::ilog2(places.clamp(32, LONGEST_RING)) }
+        let places = (heap_bytes / HEAP_BYTES_PER_PLACE).clamp(SHORTEST_RING, LONGEST_RING);
+        Self { first_word, places: 1 << counts::ilog2(places) }
     }
 
+    #[inline(always)]
     pub fn end(self) -> u32 {
-        self.first_word + RINGS * (PLACES + self.ring_length)
+        self.first_word + PLACES + self.places
     }
 
+    /// Holds each lane's block, and returns the one whose place it takes.
     #[inline(always)]
-    fn ring(self, index: u32) -> u32 {
-        self.first_word + index % RINGS * (PLACES + self.ring_length)
-    }
-
-    /// Holds the block that starts at an offset, and returns the one whose place it takes.
-    #[inline(always)]
-    pub fn hold(self, cx: impl Context, start: usize) -> Option<usize> {
-        let ring = self.ring(cx.locality());
-        let number = cx.fetch_add(ring + ARRIVED, 1, Order::Relaxed);
-        let pushed_out = self.exchange(cx, ring, number, start);
+    pub fn hold(self, crew: Crew<impl Context>, block: Held) -> Held {
+        let cx = crew.cx.skip(self.first_word);
+        let first = crew.once(|| cx.fetch_add(ARRIVED, crew.count().into(), Order::Relaxed));
+        let number = first + u64::from(crew.rank());
+        let pushed_out = self.exchange(cx, number, block);
         // A taker may have found this place still empty, and gone past it.
-        if cx.load(ring + TAKEN, Order::Relaxed) > number {
-            cx.fetch_min(ring + TAKEN, number, Order::Relaxed);
+        if cx.load(TAKEN, Order::Relaxed) > number {
+            cx.fetch_min(TAKEN, number, Order::Relaxed);
         }
         pushed_out
     }
 
-    /// Takes a block out early, from this processor's ring if it has any.
+    /// Empties the oldest places, one for each lane. `None` for all of them if there are no more.
     #[inline(always)]
-    pub fn take_oldest(self, cx: impl Context) -> Option<usize> {
-        let (own, mut rings_tried) = (cx.locality() % RINGS, 0);
-        while rings_tried < RINGS {
-            let ring = self.ring(own + rings_tried);
-            let (arrived, taken) =
-                (cx.load(ring + ARRIVED, Order::Relaxed), cx.load(ring + TAKEN, Order::Relaxed));
-            let oldest = arrived.saturating_sub(self.ring_length.into());
-            if taken >= arrived {
-                rings_tried += 1;
-            } else if taken < oldest {
-                _ = cx.compare_exchange(ring + TAKEN, taken, oldest, Order::Relaxed);
-            } else {
-                let number = cx.fetch_add(ring + TAKEN, 1, Order::Relaxed);
-                if number >= arrived {
-                    // Others came first. Left too high, the count would skip later arrivals.
-                    cx.fetch_min(ring + TAKEN, arrived, Order::Relaxed);
-                } else if let Some(start) = self.exchange(cx, ring, number, 0) {
-                    return Some(start);
-                }
+    pub fn take_oldest(self, crew: Crew<impl Context>) -> Option<Held> {
+        let (cx, mut count) = (crew.cx.skip(self.first_word), u64::from(crew.count()));
+        let taken = crew.once(|| {
+            let arrived = cx.load(ARRIVED, Order::Relaxed);
+            if cx.load(TAKEN, Order::Relaxed) >= arrived {
+                return u64::MAX;
             }
-        }
-        None
+            cx.send(TAKEN, Update::SignedMax, arrived.saturating_sub(self.places.into()));
+            let first = cx.fetch_add(TAKEN, count, Order::Relaxed);
+            if first + count > arrived {
+                // Left too high, the count would skip later arrivals.
+                cx.fetch_min(TAKEN, arrived, Order::Relaxed);
+                count = arrived.saturating_sub(first);
+            }
+            first * 64 + count
+        });
+        let (number, has_one) =
+            (taken / 64 + u64::from(crew.rank()), crew.rank() < taken as u32 % 64);
+        (taken != u64::MAX)
+            .then(|| if has_one { self.exchange(cx, number, Held::NONE) } else { Held::NONE })
     }
 
-    pub fn held(self, read: impl Fn(u32) -> u64) -> impl Iterator<Item = usize> {
-        let places = (0..RINGS)
-            .flat_map(move |ring| (self.ring(ring) + PLACES..).take(self.ring_length as usize));
-        places.map(move |word| read(word) as usize).filter(|&start| start != 0)
-    }
-
-    /// No block starts at offset zero, where its guard would be.
+    /// Changes the weight of the blocks that have not been released, and returns it.
     #[inline(always)]
-    fn exchange(self, cx: impl Context, ring: u32, number: u64, start: usize) -> Option<usize> {
-        let word = ring + PLACES + (number as u32 & (self.ring_length - 1));
+    pub fn weigh(self, crew: Crew<impl Context>, change: i64) -> i64 {
+        let (word, change) = (self.first_word + WEIGHT, change.cast_unsigned());
+        // Both ways: whoever finds no weight left also finds the room that it took.
+        crew.once(|| crew.cx.fetch_add(word, change, Order::AcqRel).wrapping_add(change))
+            .cast_signed()
+    }
+
+    /// How many blocks have ever been held.
+    #[inline(always)]
+    pub fn arrivals(self, read: impl Fn(u32) -> u64) -> u64 {
+        read(self.first_word + ARRIVED)
+    }
+
+    pub fn held(self, read: impl Fn(u32) -> u64) -> impl Iterator<Item = Held> {
+        let used = self.arrivals(&read).min(self.places.into()) as usize;
+        let places = (self.first_word + PLACES..).take(used);
+        places.map(move |word| Held(read(word))).filter(|block| block.is_some())
+    }
+
+    #[inline(always)]
+    fn exchange(self, cx: impl Context, number: u64, block: Held) -> Held {
         // Passes the poison, and the user's writes before it, on to whoever releases the block.
-        Some(cx.swap(word, start as u64, Order::AcqRel) as usize).filter(|&old| old != 0)
+        Held(cx.swap(PLACES + (number as u32 & (self.places - 1)), block.0, Order::AcqRel))
     }
 }

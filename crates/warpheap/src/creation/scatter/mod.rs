@@ -131,6 +131,7 @@ extern "C-unwind" fn allocate_slowly<P: Pages>(
     use_standard_calls!(here: allocate_slowly::<P>);
     // SAFETY: they are the parts of a layout.
     let layout = unsafe { Layout::from_size_align_unchecked(size, align) };
+    let heap = View::<_, P::Config>::new(heap.cx(), &elastic::present(heap.cx(), *heap.geometry()));
     let mut block = slabs::persevere(&heap, layout, &mut { pending }, true);
     let is_elastic = heap.geometry().is_elastic();
     let on_elastic = heap.cx().ballot(lanes, is_elastic);
@@ -150,6 +151,7 @@ unsafe impl<Config: ScatterConfig> Creation for Scatter<Config> {
     type Geometry = Geometry<Config>;
     const NAME: &'static str = "Scatter";
     const FINGERPRINT: Fingerprint = config::fingerprint::<Config>(Self::NAME);
+    const LEAVES_DATA_ALONE: bool = true;
 
     fn plan(budget: Budget) -> Plan<Geometry<Config>> {
         Geometry::plan(budget)
@@ -161,7 +163,7 @@ unsafe impl<Config: ScatterConfig> Creation for Scatter<Config> {
         geometry: &Geometry<Config>,
         layout: Layout,
     ) -> Option<NonNull<u8>> {
-        let geometry = &elastic::present(cx, geometry.afresh());
+        let geometry = &geometry.afresh();
         let (heap, lanes, class) = (View::new(cx, geometry), cx.lanes(), geometry.class_of(layout));
         let with_class = cx.ballot(lanes, class.is_some());
         let mut pending = Pending::none();
@@ -217,6 +219,11 @@ unsafe impl<Config: ScatterConfig> Creation for Scatter<Config> {
     unsafe fn has_memory(cx: impl Context, geometry: &Geometry<Config>, offset: usize) -> bool {
         let page = Page((offset >> geometry.page_shift()) as u32);
         elastic::has_memory(&View::new(cx, geometry), page)
+    }
+
+    #[inline(always)]
+    unsafe fn reached_bytes(cx: impl Context, geometry: &Geometry<Config>) -> usize {
+        elastic::reached_bytes(cx, geometry)
     }
 
     #[inline]

@@ -15,6 +15,22 @@ use crate::policy::{Alignment, Contents, Locate, Restorable, Survey};
 const BRIDGED_GAP: usize = 64 << 10;
 
 impl<C: Survey, A: Alignment> Mirror<C, A> {
+    /// What free stretches hold is not copied.
+    fn forget_free_memory(&mut self) {
+        let (history, mut stretches) = (self.plan.history, Vec::new());
+        if history.step_words == 0 {
+            return;
+        }
+        self.inspect(|metadata, geometry| {
+            C::survey(metadata, geometry, |stretch, contents| {
+                stretches.extend((contents == Contents::Free).then(|| history.words_for(stretch)));
+            });
+        });
+        for words in stretches {
+            self.words_mut()[ALIGN / 8..][words.start as usize..words.end as usize].fill(0);
+        }
+    }
+
     /// The parts of the region that hold blocks, in whole words.
     fn used_parts(&self) -> Vec<Range<usize>> {
         let (mut parts, origin) = (Vec::<Range<usize>>::new(), self.data.start - self.base);
@@ -147,6 +163,7 @@ impl<C: Survey + Locate, R: CompatibleWith<C>, A: Alignment> Allocator<C, R, A> 
         };
         parts.into_iter().try_for_each(|part| copy(mirror, part))?;
         (mirror.data, mirror.present) = (data, present);
+        mirror.forget_free_memory();
         mirror.used_parts().into_iter().try_for_each(|part| copy(mirror, part))
     }
 }

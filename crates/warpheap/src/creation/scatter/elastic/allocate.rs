@@ -101,7 +101,11 @@ impl<X: Context, Config: ScatterConfig> Call<X, Config> {
     /// Grows if the leader sees a reason. Returns whether the heap has grown.
     #[inline(always)]
     fn grow_ahead(&mut self) -> bool {
-        let urge = if self.leads() { pressure::urge(&self.heap, self.seen) } else { Urge::None };
+        let urge = if self.leads() {
+            pressure::urge(&self.heap, self.seen, self.block.is_some())
+        } else {
+            Urge::None
+        };
         self.any(urge != Urge::None) && self.grow(urge)
     }
 

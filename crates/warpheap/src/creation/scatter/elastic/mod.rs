@@ -63,6 +63,21 @@ pub fn present<Config: ScatterConfig>(
     if geometry.is_elastic() { geometry.within(reach(cx, &geometry)) } else { geometry }
 }
 
+/// Only a hint: the size of the zones that are all present.
+#[inline(always)]
+pub fn reached_bytes<Config: ScatterConfig>(
+    cx: impl Context,
+    geometry: &Geometry<Config>,
+) -> usize {
+    let word = geometry.shared_word(Shared::Reach);
+    match geometry.is_elastic() {
+        true => {
+            ((Reach(cx.load(word, Order::Relaxed)).front() * FAN) as usize) << geometry.page_shift()
+        }
+        false => usize::MAX,
+    }
+}
+
 /// Whether the heap has pages by now that this view of it lacks.
 #[inline(always)]
 pub fn has_outgrown(heap: &impl Pages) -> bool {

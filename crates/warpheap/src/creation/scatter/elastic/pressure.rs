@@ -7,7 +7,9 @@ use crate::creation::scatter::layout::reach::Reach;
 use crate::creation::scatter::layout::state::Tag;
 use crate::creation::scatter::layout::summary::{RISEN, Summary};
 use crate::creation::scatter::pages::Pages;
-use crate::platform::{Context, Order, divide_small, opaque};
+use crate::creation::scatter::slabs::counters_for;
+use crate::platform::sealed::Sealed;
+use crate::platform::{Context, Order, divide_small, highest_bit, late_zero};
 
 /// How many pages stand for the heap, and the parts in which their use is counted.
 const SAMPLES: u32 = if cfg!(test) { 1 } else { 32 };
@@ -16,6 +18,9 @@ const PARTS: u32 = 12;
 const PARTS_TO_GROW: u32 = 8;
 /// Each class in use keeps some pages open, which are not holes worth lending.
 const OPEN_PAGES: u32 = if cfg!(test) { 0 } else { 256 };
+
+/// A crowd gets so many pages for each of its ticket counters, or its warps would meet.
+const PAGES_PER_COUNTER: u32 = 32;
 
 /// Why a request takes part in growing the heap.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -30,7 +35,7 @@ pub enum Urge {
 
 /// What a request that has not searched for an extent yet should do.
 #[inline(never)]
-pub fn urge(heap: &impl Pages, reach: Reach) -> Urge {
+pub fn urge(heap: &impl Pages, reach: Reach, has_slot: bool) -> Urge {
     let (turn, front) = (Turn::read(heap), reach.front());
     // Low pages are used first.
     let high_zone = Node { level: ZONE, index: front * 7 / 8 };
@@ -38,6 +43,10 @@ pub fn urge(heap: &impl Pages, reach: Reach) -> Urge {
         Urge::None
     } else if turn.is_taken() {
         Urge::Help
+    } else if has_slot
+        && front * FAN < PAGES_PER_COUNTER * counters_for(highest_bit(heap.cx().crowd() | 1))
+    {
+        Urge::Short
     } else if sets::read(heap, Tag::NONE, high_zone).low != 0 && is_mostly_live(heap, front * FAN) {
         Urge::Short
     } else {
@@ -47,7 +56,7 @@ pub fn urge(heap: &impl Pages, reach: Reach) -> Urge {
 
 #[inline(never)]
 fn is_mostly_live(heap: &impl Pages, pages: u32) -> bool {
-    let (geometry, mut parts, mut left) = (heap.geometry(), 0, SAMPLES);
+    let (geometry, mut parts, mut left) = (heap.geometry(), 0, SAMPLES + late_zero(pages));
     while left > 0 {
         // The golden ratio spreads them evenly, and in step with no pattern.
         let page = (u64::from(left.wrapping_mul(0x9e37_79b9)) * u64::from(pages)) >> 32;
@@ -57,7 +66,7 @@ fn is_mostly_live(heap: &impl Pages, pages: u32) -> bool {
             true => (state.count().min(state.slots()), state.slots()),
             false => (state.extent_quanta(), geometry.page_quanta()),
         };
-        (parts, left) = (parts + divide_small(used * PARTS, whole), opaque(left - 1));
+        (parts, left) = (parts + divide_small(used * PARTS, whole), left - 1 + late_zero(left));
     }
     let open = u64::from(OPEN_PAGES * PARTS * SAMPLES);
     u64::from(parts) * u64::from(pages) + open

@@ -9,7 +9,7 @@ use crate::policy::Track;
 
 /// The latest ask: a serial number above the number of zones that it wants memory for.
 pub const ASKED: u32 = 0;
-/// The latest ask that a kernel has stopped waiting for.
+/// The host's latest sign when a kernel stopped waiting for the next.
 pub const ABANDONED: u32 = 1;
 /// The latest [`Setback`], or zero.
 pub const SETBACK: u32 = 2;
@@ -79,15 +79,14 @@ pub fn wait(supply: impl Context, ask: u64, goal: u32) -> Setback {
         if (answered >= ask) | (zones >= goal) {
             return if answered == CLOSED { Setback::Closed } else { Setback::Declined };
         }
+        let sign = answered & (u64::MAX << ZONE_BITS) | u64::from(zones);
         now = supply.clock(now);
-        if zones != known {
-            (known, since) = (zones, now);
+        if sign != known {
+            (known, since) = (sign, now);
         }
         // One deadline is enough for all the requests that a silent host leaves waiting.
-        if (now.saturating_sub(since) >= supply.hear(DEADLINE))
-            | (supply.hear(ABANDONED) > answered)
-        {
-            supply.tell(ABANDONED, ask);
+        if (now.saturating_sub(since) >= supply.hear(DEADLINE)) | (supply.hear(ABANDONED) == sign) {
+            supply.tell(ABANDONED, sign);
             return Setback::Deadline;
         }
         supply.pause(2000);

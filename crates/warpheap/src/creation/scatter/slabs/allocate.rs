@@ -7,11 +7,12 @@ use super::reservation::{self, Reservation};
 use super::search::{self, Request};
 use super::slots::{self, Claim};
 use super::tickets::{self, Ticket};
+use crate::creation::scatter::elastic;
 use crate::creation::scatter::index::sets::{self, Sought};
 use crate::creation::scatter::layout::class::Class;
 use crate::creation::scatter::layout::geometry::Page;
 use crate::creation::scatter::layout::state::Tag;
-use crate::creation::scatter::pages::Pages;
+use crate::creation::scatter::pages::{Pages, View};
 use crate::platform::{Context, InMemory, Lanes, Order, keep_in_memory};
 
 /// What one round has obtained for a lane.
@@ -56,7 +57,9 @@ pub fn try_allocate(
     layout: Layout,
 ) -> (Option<NonNull<u8>>, Pending) {
     let cx = heap.cx();
-    let mut request = Request::new(class, layout, tickets::draw(heap, lanes, class));
+    let present = || elastic::present(cx, *heap.geometry());
+    let (ticket, geometry) = tickets::draw(heap, lanes, class, present);
+    let (heap, mut request) = (&View::new(cx, &geometry), Request::new(class, layout, ticket));
     // Outside any loop, so that the compiler hoists none of the rare work above it.
     let mut found = Reservation::NONE;
     if request.ticket.lanes.is_led_by(cx.lane()) {
@@ -130,7 +133,7 @@ fn attempt(
 pub fn start_over(heap: &impl Pages, lanes: Lanes, layout: Layout) -> Option<NonNull<u8>> {
     let class = heap.geometry().class_of(layout);
     let lanes = heap.cx().ballot(lanes, class.is_some());
-    let ticket = tickets::draw(heap, lanes, class?);
+    let (ticket, _) = tickets::draw(heap, lanes, class?, || *heap.geometry());
     persevere(heap, layout, &mut Pending { lanes, ticket, ..Pending::none() }, false)
 }
 

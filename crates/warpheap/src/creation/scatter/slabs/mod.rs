@@ -13,3 +13,4 @@ mod tickets;
 
 pub use allocate::{Pending, allocate_anywhere, allocate_in, persevere, start_over, try_allocate};
 pub use free::free;
+pub use tickets::counters_for;

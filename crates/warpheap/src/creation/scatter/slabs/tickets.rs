@@ -12,7 +12,7 @@ use core::hint::cold_path;
 
 use crate::creation::scatter::layout::bits::divide;
 use crate::creation::scatter::layout::class::Class;
-use crate::creation::scatter::layout::geometry::{MOST_COUNTERS, MOST_PAGES, Page};
+use crate::creation::scatter::layout::geometry::{Geometry, MOST_COUNTERS, MOST_PAGES, Page};
 use crate::creation::scatter::pages::Pages;
 use crate::platform::sealed::Sealed;
 use crate::platform::{Context, Lanes, Order, Update, highest_bit, shift_left};
@@ -97,21 +97,41 @@ impl Ticket {
     }
 }
 
+/// How many counters a class uses at most, in a grid of two to the power of `crowd` threads.
 #[inline(always)]
-pub fn draw(heap: &impl Pages, lanes: Lanes, class: Class) -> Ticket {
+pub fn counters_for(crowd: u32) -> u32 {
+    ((1 << crowd) / THREADS_PER_COUNTER).min(MOST_COUNTERS)
+}
+
+/// The ticket is for the pages that `present` gives, which are returned with it. That runs while the
+/// number is on its way, so an elastic heap's reach costs no time.
+#[inline(always)]
+pub fn draw<P: Pages>(
+    heap: &P,
+    lanes: Lanes,
+    class: Class,
+    present: impl Fn() -> Geometry<P::Config>,
+) -> (Ticket, Geometry<P::Config>) {
     if !lanes.is_single() {
-        return draw_numbered(heap, lanes, class).0;
+        let (ticket, _, geometry) = draw_numbered(heap, lanes, class, present);
+        return (ticket, geometry);
     }
-    let (ticket, number) = draw_numbered(&heap.alone(), Lanes::ALONE, class);
+    let (ticket, number, geometry) = draw_numbered(&heap.alone(), Lanes::ALONE, class, present);
     let alone = if ticket.scatter() > PAGES_FOR_A_SMALL_GRID { ALONE } else { 0 };
-    Ticket { lanes, source: ((number + 1) << NUMBER_SHIFT) + alone + ticket.source, ..ticket }
+    let source = ((number + 1) << NUMBER_SHIFT) + alone + ticket.source;
+    (Ticket { lanes, source, ..ticket }, geometry)
 }
 
 #[inline(always)]
-fn draw_numbered(heap: &impl Pages, lanes: Lanes, class: Class) -> (Ticket, u32) {
+fn draw_numbered<P: Pages>(
+    heap: &P,
+    lanes: Lanes,
+    class: Class,
+    present: impl Fn() -> Geometry<P::Config>,
+) -> (Ticket, u32, Geometry<P::Config>) {
     let (cx, lane, geometry) = (heap.cx(), heap.cx().lane(), heap.geometry());
     let (group, crowd) = (cx.peers(lanes, class.tag.0), highest_bit(cx.crowd() | 1));
-    let counters = ((1 << crowd) / THREADS_PER_COUNTER).min(MOST_COUNTERS);
+    let counters = counters_for(crowd);
     let counters = if group == lanes { counters } else { counters / CLASSES_SHARING };
     let counters = counters.min(geometry.counters()).max(1);
     let (counter, mut drawn) = (cx.locality() & (counters - 1), 0);
@@ -119,6 +139,7 @@ fn draw_numbered(heap: &impl Pages, lanes: Lanes, class: Class) -> (Ticket, u32)
         let word = geometry.counter_word(class.tag, counter);
         drawn = cx.fetch_add(word, u64::from(group.count()) << 32, Order::Relaxed);
     }
+    let geometry = present();
     // Like the crowd, these are powers of two, given by their shifts.
     let sharing = highest_bit((class.slots / 4).clamp(1, THREADS_PER_PAGE));
     let scatter = (crowd as i32 - sharing as i32)
@@ -139,7 +160,7 @@ fn draw_numbered(heap: &impl Pages, lanes: Lanes, class: Class) -> (Ticket, u32)
     let place =
         if is_redirected { redirect } else { name | place & !shift_left(u32::MAX, scatter) };
     let source = (counter << COUNTER_SHIFT) + if is_redirected { 0 } else { scatter + 1 };
-    (Ticket { lanes, place, source }, number)
+    (Ticket { lanes, place, source }, number, geometry)
 }
 
 /// Sends the rest of a ticket's batch to a page.
