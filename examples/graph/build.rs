@@ -3,7 +3,7 @@
 fn main() {
     // A module for each policy, since the driver compiles all of a module to run any of it.
     #[cfg(feature = "cuda")]
-    for variant in ["scatter", "checked", "driver_malloc"] {
+    for variant in ["scatter", "checked", "bump", "driver_malloc"] {
         let kernels = warpheap_build::Kernels::new("../../kernels/graph").feature(variant);
         kernels.write_to_out_dir(format!("{variant}.ptx"));
     }

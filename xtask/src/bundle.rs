@@ -10,7 +10,7 @@ use xshell::cmd;
 
 use crate::{ptx, setup, shell};
 
-const PACKAGES: [&str; 5] = ["bench", "graph", "own-policy", "particles", "tests"];
+const PACKAGES: [&str; 6] = ["bench", "graph", "own-policy", "particles", "tests", "words"];
 /// What the GPU machine compiles itself, if it has nvcc or CuPy.
 const SOURCES: [&str; 11] = [
     "benches/cuda/application_kernels.cuh",

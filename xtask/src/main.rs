@@ -35,6 +35,12 @@ enum Task {
         #[arg(allow_hyphen_values = true)]
         arguments: Vec<OsString>,
     },
+    /// Index the words of a text from inside a kernel: FILE [--allocator NAME] [--cpu]
+    #[command(disable_help_flag = true)]
+    Words {
+        #[arg(allow_hyphen_values = true)]
+        arguments: Vec<OsString>,
+    },
     /// Check format and lints, run the tests, and build and check the PTX
     Test,
     /// Measure allocators on a GPU: [WORKLOAD]... [--allocator NAME]
@@ -82,6 +88,7 @@ enum Task {
 fn main() -> Result<()> {
     match Task::parse() {
         Task::Demo { arguments } => run_example("warpheap-graph", &arguments),
+        Task::Words { arguments } => run_example("warpheap-words", &arguments),
         Task::Particles { arguments } => run_example("warpheap-particles", &arguments),
         Task::CInterface { dir } => ptx::write_c_interface(&path::absolute(dir)?),
         Task::Header => bindings::header::generate(),

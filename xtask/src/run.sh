@@ -8,7 +8,7 @@ task=${1:-}
 # The generated graph must have the same counts on the GPU as on CPU threads.
 check_graph() {
     expected=$("$here/graph" --cpu | grep -E '^(vertices|edges|triangles) ')
-    for allocator in scatter checked driver-malloc; do
+    for allocator in scatter checked bump driver-malloc; do
         printed=$("$here/graph" --allocator "$allocator")
         case $printed in
         *"$expected"*) echo "graph with $allocator ... ok" ;;
@@ -64,6 +64,9 @@ check_examples() {
     check_graph
     "$here/particles"
     "$here/particles" --checked --steps 200
+    for allocator in scatter bump driver-malloc; do
+        "$here/words" --allocator "$allocator" "$here/bindings/cpp/include/warpheap/host.h"
+    done
     check_c_interface
 }
 
@@ -111,10 +114,11 @@ sanitize)
     ;;
 demo) "$here/graph" "$@" ;;
 particles) "$here/particles" "$@" ;;
+words) "$here/words" "$@" ;;
 bench) "$here/warpheap-bench" "$@" ;;
 criterion) "$here/device" --bench "$@" ;;
 *)
-    echo "usage: $0 test | soak | sanitize | demo [FILE] | particles | bench [WORKLOAD]... | criterion" >&2
+    echo "usage: $0 test | soak | sanitize | demo [FILE] | particles | words FILE | bench [WORKLOAD]... | criterion" >&2
     exit 2
     ;;
 esac

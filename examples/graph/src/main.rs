@@ -5,13 +5,14 @@ mod edge_list;
 mod job;
 
 use std::fs;
+use std::num::NonZero;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail, ensure};
 use clap::{Parser, ValueEnum};
 use warpheap::policy::{Audit, Creation, Pool, Survey};
 use warpheap::reserve::{CompatibleWith, ElasticReserve};
-use warpheap::{Allocator, Checked, HostPool, Scatter};
+use warpheap::{Allocator, Bump, Checked, HostPool, Scatter};
 use warpheap_launch::{Cpu, Machine, Router};
 
 use crate::edge_list::EdgeList;
@@ -35,6 +36,10 @@ struct Options {
     /// Draw the heap as SVG once the graph is built.
     #[arg(long, value_name = "HEAP.svg")]
     map: Option<PathBuf>,
+
+    /// Do it so many times on one heap, and give the times of the median round.
+    #[arg(long, default_value = "1")]
+    rounds: NonZero<usize>,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -44,6 +49,8 @@ enum Policy {
     Checked,
     /// CUDA's built-in heap; needs a GPU.
     DriverMalloc,
+    /// Never reuses memory, so it shows what reuse costs.
+    Bump,
 }
 
 #[global_allocator]
@@ -91,17 +98,20 @@ fn on_gpu(list: &EdgeList, options: &Options) -> Result<()> {
         match options.allocator {
             Policy::Scatter => in_pool(&load!("scatter"), CudaVirtual::on_device(0), list, options),
             Policy::Checked => in_pool(&load!("checked"), CudaVirtual::on_device(0), list, options),
+            Policy::Bump => in_pool(&load!("bump"), CudaVirtual::on_device(0), list, options),
             Policy::DriverMalloc => {
                 ensure!(options.map.is_none(), "the driver's heap cannot be drawn");
-                // It cannot grow, so it gets room for half-empty arrays and its own bookkeeping.
-                let bytes =
-                    (32 << 20) + 192 * list.edges.len() + 256 * list.vertex_count() as usize;
-                let allocator =
-                    Allocator::<DriverMalloc, _>::new(CudaSetLimits::on_device(0), bytes)?;
-                run(&load!("driver_malloc"), &allocator, list, || Ok(()), || Ok(()))
+                let reserve = CudaSetLimits::on_device(0);
+                let allocator = Allocator::<DriverMalloc, _>::new(reserve, ample_bytes(list))?;
+                run(&load!("driver_malloc"), &allocator, list, options, || Ok(()), || Ok(()))
             }
         }
     }
+}
+
+/// For the heaps that cannot grow: room for half-empty arrays and the driver's bookkeeping.
+fn ample_bytes(list: &EdgeList) -> usize {
+    (32 << 20) + 192 * list.edges.len() + 256 * list.vertex_count() as usize
 }
 
 /// # Safety
@@ -127,6 +137,11 @@ unsafe fn in_pool(
                 println!("the sanitizer found nothing");
                 Ok(())
             }
+            Policy::Bump => {
+                let bytes = ample_bytes(list).saturating_mul(options.rounds.get());
+                let allocator = Allocator::<Bump, _>::new(reserve, bytes)?;
+                run(machine, &allocator, list, options, || draw(&allocator, options), || Ok(()))
+            }
             Policy::DriverMalloc => bail!("driver-malloc runs only on a GPU"),
         }
     }
@@ -139,18 +154,22 @@ unsafe fn inspected<C: Audit + Survey>(
     list: &EdgeList,
     options: &Options,
 ) -> Result<()> {
-    let draw = || {
-        let Some(path) = &options.map else { return Ok(()) };
-        fs::write(path, allocator.map()?.to_string())
-            .with_context(|| format!("cannot write {}", path.display()))
-    };
     let audit = || {
         let blocks = allocator.audit()?.blocks();
         ensure!(blocks == 0, "the heap still holds {blocks} blocks");
         Ok(())
     };
     // SAFETY: the caller's promise.
-    unsafe { run(machine, allocator, list, draw, audit) }
+    unsafe { run(machine, allocator, list, options, || draw(allocator, options), audit) }
+}
+
+fn draw<C: Survey>(
+    allocator: &Allocator<C, impl CompatibleWith<C>>,
+    options: &Options,
+) -> Result<()> {
+    let Some(path) = &options.map else { return Ok(()) };
+    fs::write(path, allocator.map()?.to_string())
+        .with_context(|| format!("cannot write {}", path.display()))
 }
 
 /// # Safety
@@ -160,17 +179,22 @@ unsafe fn run<C: Creation>(
     machine: &impl Machine,
     allocator: &Allocator<C, impl CompatibleWith<C>>,
     list: &EdgeList,
-    when_built: impl FnOnce() -> Result<()>,
+    options: &Options,
+    when_built: impl Fn() -> Result<()>,
     check_empty: impl FnOnce() -> Result<()>,
 ) -> Result<()> {
     println!("device {}", machine.describe()?);
     println!("{}", allocator.configuration());
-    // SAFETY: the caller's promise.
-    let job = unsafe { Job::new(machine, allocator, list) }?;
-    let build = job.build()?;
-    when_built()?;
-    let (count, delete) = (job.count_triangles()?, job.delete()?);
-    let totals = job.totals()?;
+    let round = |_| {
+        // SAFETY: the caller's promise.
+        let job = unsafe { Job::new(machine, allocator, list) }?;
+        let build = job.build()?;
+        when_built()?;
+        Ok(([build, job.count_triangles()?, job.delete()?], job.totals()?))
+    };
+    let mut rounds = (0..options.rounds.get()).map(round).collect::<Result<Vec<_>>>()?;
+    rounds.sort_by_key(|([build, count, delete], _)| *build + *count + *delete);
+    let ([build, count, delete], totals) = rounds[rounds.len() / 2];
     println!("vertices {}", list.vertex_count());
     println!("edges {}", totals.edges);
     println!("triangles {}", totals.triangles);

@@ -25,3 +25,6 @@ warpheap_launch::entry_points!("driver_malloc", warpheap::DriverMalloc, warpheap
 #[cfg(feature = "checked")]
 warpheap_launch::entry_points!("checked", warpheap::Checked<warpheap::Scatter>, warpheap::Align<16>:
     Announce, Grow, Append, Tidy, Orient, CountTriangles, Delete);
+#[cfg(feature = "bump")]
+warpheap_launch::entry_points!("bump", warpheap::Bump, warpheap::Align<16>:
+    Announce, Grow, Append, Tidy, Orient, CountTriangles, Delete);

@@ -6,7 +6,7 @@ use xshell::{Shell, cmd};
 use super::Listing;
 use crate::shell;
 
-const PROGRAMS: [&str; 3] = ["bench", "graph", "particles"];
+const PROGRAMS: [&str; 4] = ["bench", "graph", "particles", "words"];
 
 pub fn list() -> Result<Listing> {
     let (sh, xtask) = (shell()?, std::env::current_exe()?);

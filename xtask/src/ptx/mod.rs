@@ -14,7 +14,7 @@ use xshell::cmd;
 use crate::{bindings, root, setup, shell};
 
 /// Each kernel crate's folder, and the features that give it entry points.
-pub const CRATES: [(&str, &[&str]); 9] = [
+pub const CRATES: [(&str, &[&str]); 10] = [
     // As `warpheap.ptx`, and as the header.
     (bindings::CALLS, &[]),
     (bindings::CALLS, &["checked"]),
@@ -25,6 +25,7 @@ pub const CRATES: [(&str, &[&str]); 9] = [
     ("kernels/own-policy", &["bench"]),
     ("kernels/particles", &[]),
     ("kernels/tests", &["every_variant"]),
+    ("kernels/words", &["scatter"]),
 ];
 
 pub fn compile(folder: &str, features: &[&str]) -> Result<Ptx> {

@@ -2,7 +2,6 @@
 
 mod accessors;
 mod bulk;
-mod contents;
 mod cuda_std;
 mod error;
 mod global;
@@ -13,8 +12,10 @@ mod offset;
 mod panic_record;
 mod pitched;
 mod placement;
+mod realloc;
 pub(crate) mod refusals;
 mod warp;
+mod zeroed;
 
 use core::alloc::Layout;
 use core::fmt;

@@ -15,13 +15,13 @@ mod host_pool;
 mod inspection;
 mod lazy_copy;
 mod map;
-mod messages;
 mod mirror;
 mod parts;
 mod report;
 pub mod reserve;
 mod reserved;
 mod sizing;
+mod synchronize;
 
 pub use allocator::Allocator;
 pub use carver::Carver;

@@ -1,4 +1,4 @@
-//! What the host and its kernels tell each other, beside the handle.
+//! Waiting for kernels, and what they and the host tell each other beside the handle.
 
 use core::ffi::CStr;
 use core::sync::atomic::{AtomicU64, Ordering};

@@ -1,36 +1,13 @@
-//! Calls that also fill or move a block.
+//! Calls that change a block's size.
 
 use core::alloc::Layout;
-use core::ptr::{self, NonNull};
+use core::ptr::NonNull;
 
 use super::bulk::transfer;
 use super::{AllocError, Heap};
 use crate::policy::{Alignment, Creation, UsableSize, aligned};
 
 impl<C: Creation, A: Alignment> Heap<'_, C, A> {
-    /// Allocates `count` items of `size` bytes, set to zero.
-    #[inline]
-    #[track_caller]
-    pub fn calloc(&self, count: usize, size: usize) -> Result<NonNull<u8>, AllocError> {
-        self.allocate_zeroed(self.tallied(Self::layout(count.saturating_mul(size), A::BYTES))?)
-    }
-
-    /// [`allocate`](Self::allocate), with the bytes set to zero.
-    #[inline]
-    #[track_caller]
-    pub fn allocate_zeroed(&self, layout: Layout) -> Result<NonNull<u8>, AllocError> {
-        self.tallied(self.request_zeroed(layout))
-    }
-
-    #[inline]
-    #[track_caller]
-    fn request_zeroed(&self, layout: Layout) -> Result<NonNull<u8>, AllocError> {
-        let block = self.request(layout)?;
-        // SAFETY: the new block.
-        unsafe { transfer(self.cx, ptr::null(), block.as_ptr(), layout.size(), A::BYTES) };
-        Ok(block)
-    }
-
     /// Changes a block's size and keeps its contents and alignment. It stays where it is if it has
     /// room, or can grow there. After a refusal the old block is still live and unchanged.
     ///

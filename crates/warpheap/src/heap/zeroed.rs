@@ -1,0 +1,33 @@
+//! Blocks that start out as zero.
+
+use core::alloc::Layout;
+use core::ptr::{self, NonNull};
+
+use super::bulk::transfer;
+use super::{AllocError, Heap};
+use crate::policy::{Alignment, Creation};
+
+impl<C: Creation, A: Alignment> Heap<'_, C, A> {
+    /// Allocates `count` items of `size` bytes, set to zero.
+    #[inline]
+    #[track_caller]
+    pub fn calloc(&self, count: usize, size: usize) -> Result<NonNull<u8>, AllocError> {
+        self.allocate_zeroed(self.tallied(Self::layout(count.saturating_mul(size), A::BYTES))?)
+    }
+
+    /// [`allocate`](Self::allocate), with the bytes set to zero.
+    #[inline]
+    #[track_caller]
+    pub fn allocate_zeroed(&self, layout: Layout) -> Result<NonNull<u8>, AllocError> {
+        self.tallied(self.request_zeroed(layout))
+    }
+
+    #[inline]
+    #[track_caller]
+    fn request_zeroed(&self, layout: Layout) -> Result<NonNull<u8>, AllocError> {
+        let block = self.request(layout)?;
+        // SAFETY: the new block.
+        unsafe { transfer(self.cx, ptr::null(), block.as_ptr(), layout.size(), A::BYTES) };
+        Ok(block)
+    }
+}

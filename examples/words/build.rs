@@ -1,0 +1,10 @@
+//! Compiles the kernels for the GPU.
+
+fn main() {
+    // A module for each policy, since the driver compiles all of a module to run any of it.
+    #[cfg(feature = "cuda")]
+    for variant in ["scatter", "bump", "driver_malloc"] {
+        let kernels = warpheap_build::Kernels::new("../../kernels/words").feature(variant);
+        kernels.write_to_out_dir(format!("{variant}.ptx"));
+    }
+}
