@@ -71,7 +71,8 @@ fn a_heap_grows_beside_a_long_kernel_and_a_capture_and_disturbs_neither() {
 #[test]
 fn a_heap_grows_while_the_program_waits_in_the_driver() {
     OnGpu::with_context(120, || {
-        let waits: [(&str, fn(DeviceBuffer<u8>)); 4] = [
+        type Wait = fn(DeviceBuffer<u8>);
+        let waits: [(&str, Wait); 4] = [
             ("a free", drop),
             ("a copy", |buffer| drop(buffer.as_host_vec().unwrap())),
             ("an allocation", |_| drop(DeviceBuffer::<u8>::zeroed(GIB).unwrap())),
