@@ -1,14 +1,17 @@
 //! Finds the differences between two listings that break a user.
 //!
-//! Every released line must stay, and new lines are welcome, with two refinements:
+//! Every released line must stay, and new lines are welcome, with three refinements:
 //!
 //! - `X is closed` says that users spell out all that `X demands`: a trait's required items, an
 //!   enum's variants, a command's required arguments. Such demands may go, and none may come.
 //! - `[feature] line` holds only with that Cargo feature, and is kept by `line` too.
+//! - The bounds after `where` may come in any order.
 
 use super::Listing;
 
 pub fn breaks(released: &Listing, offered: &Listing) -> Vec<String> {
+    let [released, offered] =
+        [released, offered].map(|all| Listing::from_iter(all.iter().map(|line| sorted(line))));
     let is_kept = |line: &str| offered.contains(line) || offered.contains(without_feature(line));
     let lost = released.iter().filter(|line| demander(line).is_none() && !is_kept(line));
 
@@ -19,6 +22,13 @@ pub fn breaks(released: &Listing, offered: &Listing) -> Vec<String> {
     });
     let lost = lost.map(|line| format!("removed or changed: {line}"));
     lost.chain(imposed.map(|line| format!("new for existing users: {line}"))).collect()
+}
+
+fn sorted(line: &str) -> String {
+    let Some((item, bounds)) = line.split_once(" where ") else { return line.into() };
+    let mut bounds = Vec::from_iter(bounds.split(", "));
+    bounds.sort_unstable();
+    format!("{item} where {}", bounds.join(", "))
 }
 
 fn demander(line: &str) -> Option<&str> {
@@ -60,6 +70,13 @@ mod tests {
         }
         assert_eq!(after("Copy", "Copy + Send"), ["removed or changed: pub trait Policy: Copy"]);
         assert_eq!(after("Policy is closed", ""), ["removed or changed: Policy is closed"]);
+    }
+
+    #[test]
+    fn bounds_may_change_places_and_no_more() {
+        let breaks = |new| super::breaks(&listing("impl T for X where A: P, B: Q"), &listing(new));
+        assert_eq!(breaks("impl T for X where B: Q, A: P"), [""; 0]);
+        assert_eq!(breaks("impl T for X where A: Q, B: P").len(), 1);
     }
 
     #[test]

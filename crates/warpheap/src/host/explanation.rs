@@ -1,7 +1,8 @@
 use core::alloc::Layout;
 use core::fmt;
 
-use super::GrowthFailure;
+use std::string::String;
+
 use super::report::{Bytes, Report};
 
 /// Why a heap would refuse a request. `Display` says it in a sentence, whose wording may change.
@@ -12,7 +13,7 @@ pub struct Explanation {
     /// How many such blocks are available.
     pub(super) room: u64,
     /// For an elastic heap, its latest failure.
-    pub(super) growth: Option<Option<GrowthFailure>>,
+    pub(super) growth: Option<Option<String>>,
 }
 
 impl fmt::Display for Explanation {

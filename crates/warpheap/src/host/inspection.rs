@@ -80,7 +80,8 @@ impl<C: Creation, R: CompatibleWith<C>, A: Alignment> Allocator<C, R, A> {
         C: Survey + Available,
     {
         let (report, room) = (self.report()?, self.available(layout)?);
-        Ok(Explanation { report, layout, room, growth: self.zones.map(|_| self.growth_failure()) })
+        let growth = self.zones.map(|_| self.growth_failure().map(|it| std::format!("{it}")));
+        Ok(Explanation { report, layout, room, growth })
     }
 
     /// Draws the heap.

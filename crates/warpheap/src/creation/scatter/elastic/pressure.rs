@@ -20,7 +20,9 @@ const PARTS_TO_GROW: u32 = 8;
 const OPEN_PAGES: u32 = if cfg!(test) { 0 } else { 256 };
 
 /// A crowd gets so many pages for each of its ticket counters, or its warps would meet.
-const PAGES_PER_COUNTER: u32 = 32;
+const PAGES_PER_COUNTER: u32 = if cfg!(test) { 0 } else { 32 };
+/// A heap is filling up if it uses the zone this far up.
+const HIGH_SIXTEENTHS: u32 = 14;
 
 /// Why a request takes part in growing the heap.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -37,21 +39,20 @@ pub enum Urge {
 #[inline(never)]
 pub fn urge(heap: &impl Pages, reach: Reach, has_slot: bool) -> Urge {
     let (turn, front) = (Turn::read(heap), reach.front());
-    // Low pages are used first.
-    let high_zone = Node { level: ZONE, index: front * 7 / 8 };
     if front == heap.geometry().planned().node_count(ZONE) || turn.is_stalled() {
-        Urge::None
-    } else if turn.is_taken() {
-        Urge::Help
-    } else if has_slot
-        && front * FAN < PAGES_PER_COUNTER * counters_for(highest_bit(heap.cx().crowd() | 1))
-    {
-        Urge::Short
-    } else if sets::read(heap, Tag::NONE, high_zone).low != 0 && is_mostly_live(heap, front * FAN) {
-        Urge::Short
-    } else {
-        Urge::None
+        return Urge::None;
     }
+    if turn.is_taken() {
+        return Urge::Help;
+    }
+    // A request that had a slot left the fast path because it met others.
+    let counters = counters_for(highest_bit(heap.cx().crowd() | 1));
+    let is_cramped = has_slot && front * FAN < PAGES_PER_COUNTER * counters;
+    // Low pages are used first.
+    let high_zone = Node { level: ZONE, index: front * HIGH_SIXTEENTHS / 16 };
+    let is_short = is_cramped
+        || sets::read(heap, Tag::NONE, high_zone).low != 0 && is_mostly_live(heap, front * FAN);
+    if is_short { Urge::Short } else { Urge::None }
 }
 
 #[inline(never)]
