@@ -1,10 +1,13 @@
 //! Compiles the kernels for the GPU.
 
 fn main() {
-    // A module for each policy, since the driver compiles all of a module to run any of it.
+    // A module has one global allocator.
     #[cfg(feature = "cuda")]
-    for variant in ["scatter", "bump", "driver_malloc"] {
-        let kernels = warpheap_build::Kernels::new("../../kernels/words").feature(variant);
-        kernels.write_to_out_dir(format!("{variant}.ptx"));
+    {
+        let kernels = || warpheap_build::Kernels::new("../../kernels/words");
+        kernels().write_to_out_dir("scatter.ptx");
+        for policy in ["bump", "driver_malloc"] {
+            kernels().feature(policy).write_to_out_dir(format!("{policy}.ptx"));
+        }
     }
 }

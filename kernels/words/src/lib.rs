@@ -15,12 +15,11 @@ use alloc::vec::Vec;
 use warpheap::device::{AtomicBox, AtomicU64, Ordering, thread_index};
 use warpheap_launch::{Slice, kernel};
 
-#[cfg(feature = "scatter")]
-warpheap::global_allocator!(warpheap::Scatter);
-#[cfg(feature = "bump")]
-warpheap::global_allocator!(warpheap::Bump);
-#[cfg(feature = "driver_malloc")]
-warpheap::global_allocator!(warpheap::DriverMalloc);
+cfg_select! {
+    feature = "bump" => { warpheap::global_allocator!(warpheap::Bump); }
+    feature = "driver_malloc" => { warpheap::global_allocator!(warpheap::DriverMalloc); }
+    _ => { warpheap::global_allocator!(warpheap::Scatter); }
+}
 warpheap::panic_handler!();
 
 /// Where a word starts in the text, and where it ends.

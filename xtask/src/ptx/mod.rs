@@ -25,7 +25,7 @@ pub const CRATES: [(&str, &[&str]); 10] = [
     ("kernels/own-policy", &["bench"]),
     ("kernels/particles", &[]),
     ("kernels/tests", &["every_variant"]),
-    ("kernels/words", &["scatter"]),
+    ("kernels/words", &[]),
 ];
 
 pub fn compile(folder: &str, features: &[&str]) -> Result<Ptx> {
