@@ -114,16 +114,16 @@ fn the_report_lists_faults_and_live_blocks_as_far_as_it_has_room() {
     }
     let (faults, live, text) = memory.report::<1024>();
     let lines: Vec<_> = text.lines().collect();
-    assert_eq!((faults, live, lines.len()), (2, 13, 2 + 10 + 1), "{text}");
+    assert_eq!((faults, live, lines.len()), (2, 13, 4), "{text}");
     assert!(
         lines[0].starts_with(&format!("a second free of a block at {:p}", blocks[0])),
         "{text}"
     );
     assert!(lines[1].starts_with("a write past the end of a block"), "{text}");
-    assert!(lines[2].ends_with("has not been freed"), "{text}");
-    assert_eq!(lines[12], "and 3 more blocks that have not been freed");
+    assert!(lines[2].starts_with("not freed: a block of 8388608 bytes"), "{text}");
+    assert!(lines[3].starts_with("not freed: 120 bytes in 12 blocks"), "{text}");
 
-    let (faults, live, short) = memory.report::<16>();
+    let (faults, live, short) = memory.report::<48>();
     assert_eq!((faults, live, short.lines().next()), (2, 13, Some(lines[0])));
-    assert!(short.ends_with('\n') && short.len() <= 8 * 13, "{short}");
+    assert!(short.ends_with('\n') && short.len() <= 8 * 45, "{short}");
 }
