@@ -43,7 +43,7 @@ impl<C: Creation<Memory = Pool>, X: Context> Call<C, X> {
 
     #[inline(always)]
     pub unsafe fn allocate(&self, layout: Layout) -> Option<NonNull<u8>> {
-        let (guarded, mut round) = (with_guards(layout)?, 0);
+        let (guarded, mut round, mut was_empty) = (with_guards(layout)?, 0, false);
         // SAFETY: the caller's promise, and the new block is this thread's.
         unsafe {
             let whole = loop {
@@ -51,10 +51,12 @@ impl<C: Creation<Memory = Pool>, X: Context> Call<C, X> {
                     break whole;
                 }
                 cold_path();
-                if !self.make_way(guarded.size() / UNIT, round) {
+                // Others may have released the last ones during the search that failed.
+                let is_empty = self.make_way(guarded.size() / UNIT, round)?;
+                if is_empty & was_empty {
                     return None;
                 }
-                round += 1;
+                (round, was_empty) = (round + 1, is_empty);
             };
             let start = whole.addr().get() + guarded.align() - self.cx.data().addr();
             self.hand_out(Block::new(start, layout.size(), guarded.align(), self.site));
@@ -129,32 +131,35 @@ impl<C: Creation<Memory = Pool>, X: Context> Call<C, X> {
             crew.share_out(units.len() as u32, [units.start], |index, [first]| {
                 patterns::fill(cx.data(), first + index, 0..0);
             });
-            let (pushed_out, weight) = (quarantine.hold(crew, held), crew.sum(held.weight()));
             let room = C::reached_bytes(self.inner_cx(), &self.inner) / UNIT;
             let allowed = (room.min(shadow.units as usize) / HELD_SHARE) as u32;
             let allowed = crew.once(|| allowed.into()).cast_signed();
+            // One that is over the limit by itself would push all others out, and then go too.
+            let pushed_out = quarantine.hold(crew, held, block.units().len() as i64 <= allowed);
+            let weight = crew.sum(held.weight());
             self.release(crew, pushed_out, weight, weight, allowed);
         }
     }
 
-    /// Releases held blocks for a refused request. Returns whether it is worth trying again.
+    /// Releases held blocks for a refused request. Returns whether there were none left, unless
+    /// another try is of no use anyway.
     #[inline(always)]
-    unsafe fn make_way(&self, units: usize, round: u32) -> bool {
+    unsafe fn make_way(&self, units: usize, round: u32) -> Option<bool> {
         let Self { shadow, quarantine, .. } = *self;
         let has_held = quarantine.arrivals(|word| self.cx.load(word, Order::Relaxed)) > 0;
         if !has_held || units > shadow.units as usize || round == MOST_ROUNDS {
-            return false;
+            return None;
         }
         let crew = Crew::gather(self.cx);
         let wanted = (units << round.min(26)).min(Held::HEAVIEST as usize) as u32;
         // SAFETY: the caller's promise.
-        let (released, left) = unsafe { self.release(crew, Held::NONE, 0, crew.sum(wanted), 0) };
+        let (released, left) =
+            unsafe { self.release(crew, Held::NONE, 0, crew.sum(wanted), i64::MIN) };
         if released == 0 && left != 0 {
             // Others are releasing the last ones.
             self.cx.pause(round << 10);
         }
-        // They may also have finished during the search that failed.
-        released != 0 || left != 0 || round == 0
+        Some(released == 0 && left == 0)
     }
 
     /// Gives blocks back to the inner policy: each lane's `first`, and then the oldest, until `wanted`

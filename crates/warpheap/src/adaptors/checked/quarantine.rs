@@ -73,13 +73,14 @@ impl Quarantine {
         self.first_word + PLACES + self.places
     }
 
-    /// Holds each lane's block, and returns the one whose place it takes.
+    /// Holds each lane's block, and returns the one whose place it takes. A block that does not
+    /// fit is counted, and returned at once.
     #[inline(always)]
-    pub fn hold(self, crew: Crew<impl Context>, block: Held) -> Held {
+    pub fn hold(self, crew: Crew<impl Context>, block: Held, fits: bool) -> Held {
         let cx = crew.cx.skip(self.first_word);
         let first = crew.once(|| cx.fetch_add(ARRIVED, crew.count().into(), Order::Relaxed));
         let number = first + u64::from(crew.rank());
-        let pushed_out = self.exchange(cx, number, block);
+        let pushed_out = if fits { self.exchange(cx, number, block) } else { block };
         // A taker may have found this place still empty, and gone past it.
         if cx.load(TAKEN, Order::Relaxed) > number {
             cx.fetch_min(TAKEN, number, Order::Relaxed);

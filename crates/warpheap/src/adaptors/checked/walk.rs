@@ -81,19 +81,23 @@ impl<C: Creation<Memory = Pool>> Checking for Checked<C> {
             let block = shadow.look_up(read, offset);
             let threads = block.map_or([0; 2], |block| shadow.threads(read, block));
             report(Record { kind, address: base + offset, block, threads, call: None });
-            block
         };
-        let mut reported_until = 0;
+        let mut latest = None;
         for unit in used_units(metadata, geometry) {
             match unit {
                 Found::Live(block) => {
                     let broken = patterns::find_broken_guards(chunk, block).into_iter().flatten();
-                    broken.for_each(|(kind, offset)| _ = found(kind, offset));
+                    broken.for_each(|(kind, offset)| found(kind, offset));
                 }
-                Found::Freed(unit) if C::LEAVES_DATA_ALONE && unit >= reported_until => {
-                    if let Some(offset) = patterns::find_damage(chunk, unit, 0) {
-                        let block = found(FaultKind::WriteAfterFree, offset);
-                        reported_until = block.map_or(0, |block| block.units().end);
+                Found::Freed(unit) if C::LEAVES_DATA_ALONE => {
+                    let Some(offset) = patterns::find_damage(chunk, unit, 0) else { continue };
+                    let block = shadow.look_up(read, offset).map(|block| block.start);
+                    // One fault for each block. Where that is not known, for each stretch of damage.
+                    let is_new = |(last, its_block)| {
+                        its_block != block || block.is_none() && last + 1 != unit
+                    };
+                    if latest.replace((unit, block)).is_none_or(is_new) {
+                        found(FaultKind::WriteAfterFree, offset);
                     }
                 }
                 Found::Freed(_) => {}
@@ -103,7 +107,7 @@ impl<C: Creation<Memory = Pool>> Checking for Checked<C> {
             let held = geometry.quarantine.held(read);
             let blocks = held.filter_map(|held| shadow.look_up(read, held.start() - UNIT));
             let damage = blocks.filter_map(|block| patterns::find_write_after_free(chunk, block));
-            damage.for_each(|offset| _ = found(FaultKind::WriteAfterFree, offset));
+            damage.for_each(|offset| found(FaultKind::WriteAfterFree, offset));
         }
     }
 

@@ -26,6 +26,10 @@ impl<C: Survey, A: Alignment> Mirror<C, A> {
                 stretches.extend((contents == Contents::Free).then(|| history.words_for(stretch)));
             });
         });
+        // Without tracks, it also has the words for what the heap has given back.
+        if self.plan.tracks[0].step_words == 0 {
+            stretches.push(history.words_for(self.data.len()..self.plan.data_bytes()));
+        }
         for words in stretches {
             self.words_mut()[ALIGN / 8..][words.start as usize..words.end as usize].fill(0);
         }
