@@ -70,6 +70,8 @@ WARPHEAP_INTERCEPT(cudaError_t, cudaDeviceGetLimit, (size_t* value, cudaLimit li
   return is_ours ? Replacements::all().size(value)
                  : warpheap_runtime::cudaDeviceGetLimit(value, limit);
 }
+// nvcc drops the other symbol from this one's declaration, since kernels can call it too.
+#define cudaDeviceGetLimit warpheap_cudaDeviceGetLimit
 
 WARPHEAP_INTERCEPT(cudaError_t, cudaDeviceReset, ()) {
   warpheap_detail::Replacements::all().end();
