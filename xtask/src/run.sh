@@ -103,14 +103,14 @@ test)
     ;;
 soak) "$here/gpu" --ignored --nocapture "$@" ;;
 sanitize)
-    # The tests left out provoke driver errors or take too long under the tools.
+    # The tests left out provoke driver errors, take too long under the tools, or grow a heap.
     for tool in memcheck synccheck; do
         compute-sanitizer --tool "$tool" --error-exitcode 1 "$here/gpu" \
             --skip a_freed --skip change_class --skip refused_reservation --skip the_last_page \
             --skip a_resize --skip required_size --skip steady_churn --skip long_churn \
             --skip each_phase --skip a_crowd_that --skip again_and_again \
             --skip a_nearly_full --skip streams_and_host --skip elastic --skip a_spike \
-            --skip grows_under --skip a_silent --skip notice_growth "$@"
+            --skip grows_under --skip a_silent --skip notice_growth --skip at_its_limit "$@"
     done
     ;;
 demo) "$here/graph" "$@" ;;
