@@ -11,24 +11,29 @@ use warpheap_tests::{Fixture, MIB, OnGpu, in_a_child_process};
 /// What the host is told after these kernels, on a heap of 512 KiB. It waits only for their stream
 /// in between.
 fn error_after(tasks: &[Task]) -> Error {
-    error_on(Allocator::new(CudaMalloc::on_device(0), MIB / 2).unwrap(), tasks)
+    let (error, launched) =
+        error_on(Allocator::new(CudaMalloc::on_device(0), MIB / 2).unwrap(), tasks);
+    assert_eq!(launched, tasks.len(), "a task before the last failed: {error}");
+    error
 }
 
-fn error_on(allocator: Allocator<Scatter, impl CompatibleWith<Scatter>>, tasks: &[Task]) -> Error {
+/// Launches the tasks until one fails. Also returns how many it launched.
+fn error_on(
+    allocator: Allocator<Scatter, impl CompatibleWith<Scatter>>,
+    tasks: &[Task],
+) -> (Error, usize) {
     let gpu = Gpu::load(OnGpu::COLLECTIONS_PTX).unwrap().variant("global");
-    let results = gpu.zeroed(256).unwrap();
+    let (results, mut launched) = (gpu.zeroed(256).unwrap(), 0);
     // SAFETY: the module is new, and there is a place for each thread.
     unsafe {
         gpu.bind_global(&allocator).unwrap();
-        for &task in tasks {
-            if gpu.wait().is_err() {
-                break;
-            }
+        for &task in tasks.iter().take_while(|_| gpu.wait().is_ok()) {
+            launched += 1;
             let kernel = Collect { results: results.pointer(), task };
             gpu.launch(allocator.handle(), Grid::of(256), kernel).unwrap();
         }
     }
-    allocator.synchronize().unwrap_err()
+    (allocator.synchronize().unwrap_err(), launched)
 }
 
 #[test]
@@ -43,7 +48,7 @@ fn the_host_is_told_that_the_heap_ran_out_and_on_what_size() {
 fn the_host_is_told_why_an_elastic_heap_did_not_grow() {
     in_a_child_process(|| {
         let heap = Allocator::elastic_up_to(CudaVirtual::on_device(0), 64 * MIB).unwrap();
-        let error = error_on(heap, &[Task::Hoard; 9]);
+        let (error, _) = error_on(heap, &[Task::Hoard; 9]);
         let Error::Exhausted { growth_failure: Some(GrowthFailure::Limit(limit)), .. } = error
         else {
             panic!("{error}")
