@@ -23,7 +23,7 @@ struct Options {
     /// groups such as `survivors`. Default: all.
     workloads: Vec<String>,
 
-    /// Measure only these: scatter, bump, driver_malloc; not by default scatter_named, counted, checked, elastic.
+    /// Measure only these: scatter, bump, driver_malloc; not by default scatter_named, counted, checked, elastic, elastic_grown.
     #[arg(long, short, value_delimiter = ',', value_name = "NAME")]
     allocator: Vec<String>,
 

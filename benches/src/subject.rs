@@ -54,7 +54,7 @@ impl Subject {
 }
 
 /// `Scatter`, `Bump` and `DriverMalloc`; on request also `Scatter` with named sizes, an adaptor
-/// or an elastic heap, whose limit is then the workload's size.
+/// or an elastic heap, whose limit is then the workload's size. `elastic_grown` starts at that limit.
 pub fn built_in() -> Vec<Subject> {
     macro_rules! ptx {
         ($name:literal) => {
@@ -72,11 +72,21 @@ pub fn built_in() -> Vec<Subject> {
             name: "elastic",
             ..Subject::new("scatter", ptx!("scatter"), elastic).on_request()
         },
+        Subject {
+            name: "elastic_grown",
+            ..Subject::new("scatter", ptx!("scatter"), elastic_grown).on_request()
+        },
     ]
 }
 
 fn elastic(limit: usize) -> Result<Box<dyn TestedHeap>, Error> {
     Ok(Box::new(Allocator::<Scatter, _>::elastic_up_to(CudaVirtual::default(), limit)?))
+}
+
+fn elastic_grown(limit: usize) -> Result<Box<dyn TestedHeap>, Error> {
+    let mut allocator = Allocator::<Scatter, _>::elastic_up_to(CudaVirtual::default(), limit)?;
+    allocator.grow_to(limit)?;
+    Ok(Box::new(allocator))
 }
 
 fn on_first_device<C: Creation, R: CompatibleWith<C> + Default>(

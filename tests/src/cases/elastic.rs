@@ -52,7 +52,11 @@ pub fn a_new_elastic_heap_is_small_and_one_kernel_makes_it_large<R: Rig>() {
         );
         let blocks = served(&heap, count, requests);
         let (used, held) = (heap.allocator.report().unwrap().used, held(&heap.allocator));
-        assert!(held < 2 * used + 192 * MIB, "{held} bytes for {used}, of {requests:?}");
+        // A GPU's crowd gets room to spread.
+        assert!(
+            held < 2 * used + R::scaled(192, 448) * MIB,
+            "{held} bytes for {used}, of {requests:?}"
+        );
         heap.finish([blocks]);
     }
 }
@@ -113,7 +117,8 @@ pub fn survivors_do_not_make_an_elastic_heap_grow_without_end<R: Rig>() {
     }
     // Each phase leaves a block in every page that it used, which would come to 768 MiB. The heap
     // stops at half as much again as 80 MiB live and 64 of open pages, a step, and a step kept ready.
-    assert!(held(&heap.allocator) < 320 * MIB, "{:?}", heap.allocator);
+    // On a GPU those steps come after the 256 MiB that its crowd spreads over.
+    assert!(held(&heap.allocator) < R::scaled(320, 400) * MIB, "{:?}", heap.allocator);
     heap.finish::<12>(phases.try_into().ok().unwrap());
 }
 
@@ -187,6 +192,21 @@ pub fn an_elastic_heap_can_be_sized_by_hand_too<R: Rig>() {
     assert_eq!(held(&allocator), grown);
     let shrunk = allocator.shrink_to(128 * MIB).unwrap();
     assert!((120 * MIB..160 * MIB).contains(&shrunk), "{shrunk} bytes");
+}
+
+pub fn what_grow_to_adds_is_available_at_once_also_between_survivors<R: Rig>() {
+    let mut heap = elastic::<R, Scatter>();
+    let spike = served(&heap, 50_000, Requests::of(4096));
+    heap.drain_all_but(&spike, 20_000);
+    heap.allocator.trim().unwrap();
+    for bytes in [100 * MIB, 512 * MIB] {
+        heap.allocator.grow_to(bytes).unwrap();
+        assert!(heap.available(4096) as usize * 4096 > bytes / 10 * 9, "{:?}", heap.allocator);
+        let blocks = served(&heap, bytes / 2 / 3000, Requests::of(3000));
+        assert_eq!(heap.allocator.audit().unwrap().blocks(), 3 + heap.check(&blocks));
+        heap.drain(&blocks, 1);
+    }
+    heap.finish([spike]);
 }
 
 pub fn a_silent_host_costs_one_deadline<R: Rig>() {

@@ -77,6 +77,7 @@ macro_rules! cases {
             at_its_limit_an_elastic_heap_refuses_and_says_so
             on_a_full_device_an_elastic_heap_takes_what_is_left_and_later_more
             an_elastic_heap_can_be_sized_by_hand_too
+            what_grow_to_adds_is_available_at_once_also_between_survivors
             a_silent_host_costs_one_deadline
             without_its_thread_an_elastic_heap_refuses_at_once
             adaptors_do_not_notice_growth

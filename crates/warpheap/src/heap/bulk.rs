@@ -1,6 +1,6 @@
 //! Zeroes and copies blocks with the widest accesses, and long ones with the warp's other lanes.
 
-use crate::platform::{Chunk, Context, Lanes, late_zero, use_standard_calls};
+use crate::platform::{Chunk, Context, Lanes, late_zero, opaque, use_standard_calls};
 
 const CHUNK: usize = size_of::<Chunk>();
 /// What a lane has on its way at once. More would take too many registers.
@@ -8,18 +8,28 @@ const BATCH: usize = 4 * CHUNK;
 /// From this size on, a block has a batch for each lane of a warp.
 const LONG: usize = 32 * BATCH;
 /// How many batches ahead of its loads a lane asks for memory.
-const AHEAD: usize = 16;
+const AHEAD: u32 = 16;
+/// Keeps the number of batches within 31 bits.
+const MOST_BATCHES: usize = 1 << 30;
 
-/// Copies `size` bytes, or zeroes them if `from` is null. Both pointers have at least `align`.
+/// Copies `size` bytes, or zeroes them if `from` is null. Both pointers have at least `align`. Each of
+/// `lanes` makes this call.
 ///
 /// # Safety
 ///
 /// As for `ptr::copy_nonoverlapping`.
 #[inline(always)]
-pub unsafe fn transfer(cx: impl Context, from: *const u8, to: *mut u8, size: usize, align: usize) {
+pub unsafe fn transfer(
+    cx: impl Context,
+    lanes: Lanes,
+    from: *const u8,
+    to: *mut u8,
+    size: usize,
+    align: usize,
+) {
     let is_aligned = align >= CHUNK || (from.addr() | to.addr()).is_multiple_of(CHUNK);
     let wide = if is_aligned { size / CHUNK * CHUNK } else { 0 };
-    let batched = if wide >= 2 * BATCH { wide / BATCH * BATCH } else { 0 };
+    let batched = if wide >= 2 * BATCH { (wide / BATCH).min(MOST_BATCHES) * BATCH } else { 0 };
     // SAFETY: the caller's promise.
     unsafe {
         if from.is_null() {
@@ -32,7 +42,6 @@ pub unsafe fn transfer(cx: impl Context, from: *const u8, to: *mut u8, size: usi
             if from == 0 { Chunk::ZERO } else { Chunk::load(from + at) }.store(to + at);
             at += CHUNK;
         }
-        let lanes = cx.lanes();
         if !cx.ballot(lanes, batched > 0).is_empty() {
             together(cx, lanes, from, to, batched);
         }
@@ -48,37 +57,43 @@ unsafe fn together<X: Context>(cx: X, lanes: Lanes, from: usize, to: usize, size
     cx.sync(lanes);
     while !owners.is_empty() {
         let theirs = |word: usize| cx.shuffle_word(lanes, word as u64, owners.leader()) as usize;
-        let (from, to, end) = (theirs(from), theirs(to), theirs(to + size));
-        let (own, stride) = (lanes.rank(cx.lane()) as usize * BATCH, lanes.count() * BATCH as u32);
+        let (from, to, size) = (theirs(from), theirs(to), theirs(size));
         // SAFETY: the owner's promise to `transfer`.
-        unsafe { take_share(if from == 0 { 0 } else { from + own }, to + own, end, stride) };
-        owners = owners.without(Lanes::from_mask(1 << owners.leader()));
+        unsafe { take_share(from, to, size, lanes.rank(cx.lane()), lanes.count()) };
+        owners = owners.without_leader();
     }
     cx.sync(lanes);
     if size < LONG {
         // SAFETY: the promise to `transfer`.
-        unsafe { take_share(from, to, to + size, BATCH as u32) };
+        unsafe { take_share(from, to, size, 0, 1) };
     }
 }
 
-/// Copies or zeroes a batch at every `stride` bytes.
+/// Copies or zeroes the share of the lane that has this `rank` among `count`.
+///
+/// A batch has a chunk from each quarter of the block, so neighbouring lanes touch neighbouring
+/// chunks, and a lane that is alone waits for four cache lines at once.
 #[inline(never)]
-unsafe fn take_share(mut from: usize, mut to: usize, end: usize, mut stride: u32) {
+unsafe fn take_share(from: usize, to: usize, size: usize, rank: u32, count: u32) {
+    let (mut at, mut quarter) = (rank, (size / BATCH) as u32);
     let mut batch = [Chunk::ZERO; BATCH / CHUNK];
-    while to < end {
+    while at < quarter {
+        let chunk = |block: usize, at: u32, index: usize| {
+            block + at as usize * CHUNK + opaque(quarter) as usize * (index * CHUNK)
+        };
         // SAFETY: the caller's promise.
         unsafe {
             if from != 0 {
-                if to + AHEAD * (stride as usize) < end {
-                    Chunk::prefetch(from + AHEAD * stride as usize);
+                let ahead = at + AHEAD * count;
+                if ahead < quarter {
+                    (0..4).for_each(|index| Chunk::prefetch(chunk(from, ahead, index)));
                 }
-                batch = [0, 1, 2, 3].map(|index| Chunk::load(from + index * CHUNK));
-                from += stride as usize;
+                batch = [0, 1, 2, 3].map(|index| Chunk::load(chunk(from, at, index)));
             }
-            (0..).zip(batch).for_each(|(index, chunk)| chunk.store(to + index * CHUNK));
+            (0..).zip(batch).for_each(|(index, bytes)| bytes.store(chunk(to, at, index)));
         }
-        // Or ptxas would have several batches on their way.
-        stride += late_zero(stride);
-        to += stride as usize;
+        // Or ptxas would have several batches on their way, and each multiple of a quarter at hand.
+        quarter += late_zero(at);
+        at += count;
     }
 }

@@ -5,6 +5,8 @@ use core::ptr::NonNull;
 
 use super::bulk::transfer;
 use super::{AllocError, Heap};
+use crate::platform::sealed::Sealed;
+use crate::platform::{Context, Lanes};
 use crate::policy::{Alignment, Creation, UsableSize, aligned};
 
 impl<C: Creation, A: Alignment> Heap<'_, C, A> {
@@ -23,14 +25,17 @@ impl<C: Creation, A: Alignment> Heap<'_, C, A> {
         layout: Layout,
         new_size: usize,
     ) -> Result<NonNull<u8>, AllocError> {
+        let (cx, lanes) = (self.cx, self.cx.lanes());
         // SAFETY: the caller's promise.
-        if unsafe { C::resize_in_place(self.cx, &self.geometry(), block, layout.size(), new_size) }
-        {
-            return Ok(block);
+        let stays =
+            unsafe { C::resize_in_place(cx, &self.geometry(), block, layout.size(), new_size) };
+        let new = Self::layout(new_size, layout.align());
+        // SAFETY: the caller's promise.
+        match unsafe { self.relocate(lanes, block, layout.size(), new.ok().filter(|_| !stays)) } {
+            Some(moved) => Ok(moved),
+            None if stays => Ok(block),
+            None => self.tallied(new.and_then(|new| Err(Self::refusal(new)))),
         }
-        let new = self.tallied(Self::layout(new_size, layout.align()))?;
-        // SAFETY: the caller's promise.
-        self.tallied(unsafe { self.relocate(block, layout.size(), new) })
     }
 
     /// Makes a block smaller and gives back as much memory as it can, by moving the block if need
@@ -69,6 +74,7 @@ impl<C: Creation, A: Alignment> Heap<'_, C, A> {
         layout: Layout,
     ) -> Result<NonNull<u8>, AllocError> {
         let (cx, geometry, size) = (self.cx, &self.geometry(), layout.size());
+        let lanes = cx.lanes();
         let is_aligned = block.addr().get() & (layout.align() - 1) == 0;
         let can_stay = is_aligned && size <= old_size;
         // SAFETY: the caller's promise.
@@ -78,21 +84,21 @@ impl<C: Creation, A: Alignment> Heap<'_, C, A> {
                     && aligned::<A>(layout)
                         .is_some_and(|layout| C::shrinks_by_moving(cx, geometry, block, layout));
             // Not a loop over the two ways, before which the compiler would fill twice the registers.
-            if !had_better_move && C::resize_in_place(cx, geometry, block, old_size, size) {
-                return Ok(block);
+            let stays = !had_better_move && C::resize_in_place(cx, geometry, block, old_size, size);
+            if let Some(moved) = self.relocate(lanes, block, old_size, (!stays).then_some(layout)) {
+                return Ok(moved);
             }
-            let outcome = self.relocate(block, old_size, layout);
-            if outcome.is_err()
-                && had_better_move
-                && is_aligned
-                && C::resize_in_place(cx, geometry, block, old_size, size)
-            {
-                return Ok(block);
-            }
-            if can_stay { outcome.or(Ok(block)) } else { self.tallied(outcome) }
+            let stays = stays
+                || had_better_move
+                    && is_aligned
+                    && C::resize_in_place(cx, geometry, block, old_size, size);
+            if stays | can_stay { Ok(block) } else { self.tallied(Err(Self::refusal(layout))) }
         }
     }
 
+    /// Moves a block, if it is given a layout and that is granted. Each of `lanes` makes this call,
+    /// so that those whose blocks stay help with the others' copies.
+    ///
     /// # Safety
     ///
     /// As for [`free`](Self::free), and the block has `old_size` bytes.
@@ -100,17 +106,28 @@ impl<C: Creation, A: Alignment> Heap<'_, C, A> {
     #[track_caller]
     unsafe fn relocate(
         &self,
+        lanes: Lanes,
         block: NonNull<u8>,
         old_size: usize,
-        layout: Layout,
-    ) -> Result<NonNull<u8>, AllocError> {
-        let (moved, size) = (self.request(layout)?, old_size.min(layout.size()));
+        layout: Option<Layout>,
+    ) -> Option<NonNull<u8>> {
+        self.cx.rejoin(lanes.mask());
+        let (mut moved, mut size) = (None, 0);
+        if let Some(layout) = layout
+            && let Ok(new) = self.request(layout)
+        {
+            (moved, size) = (Some(new), old_size.min(layout.size()));
+        }
         // SAFETY: both blocks have `size` bytes, and the rest is the caller's promise.
         unsafe {
-            transfer(self.cx, block.as_ptr(), moved.as_ptr(), size, A::BYTES);
-            self.free(block);
+            let to = moved.unwrap_or(block).as_ptr();
+            transfer(self.cx, lanes, block.as_ptr(), to, size, A::BYTES);
+            if moved.is_some() {
+                self.free(block);
+            }
         }
-        Ok(moved)
+        self.cx.rejoin(lanes.mask());
+        moved
     }
 }
 

@@ -5,6 +5,7 @@ use core::ptr::{self, NonNull};
 
 use super::bulk::transfer;
 use super::{AllocError, Heap};
+use crate::platform::Context;
 use crate::policy::{Alignment, Creation};
 
 impl<C: Creation, A: Alignment> Heap<'_, C, A> {
@@ -27,7 +28,9 @@ impl<C: Creation, A: Alignment> Heap<'_, C, A> {
     fn request_zeroed(&self, layout: Layout) -> Result<NonNull<u8>, AllocError> {
         let block = self.request(layout)?;
         // SAFETY: the new block.
-        unsafe { transfer(self.cx, ptr::null(), block.as_ptr(), layout.size(), A::BYTES) };
+        unsafe {
+            transfer(self.cx, self.cx.lanes(), ptr::null(), block.as_ptr(), layout.size(), A::BYTES)
+        };
         Ok(block)
     }
 }

@@ -24,15 +24,17 @@ impl<C: Growth, R: CompatibleWith<C, Region: Growable>, A: Alignment> Allocator<
     /// Waits for running kernels, then makes the heap `bytes` bytes large unless it is larger.
     /// Every block stays where it is.
     ///
-    /// An elastic heap gets the memory now, and its kernels take it without waiting for the host.
+    /// An elastic heap goes on growing by itself from there.
     pub fn grow_to(&mut self, bytes: usize) -> Result<(), Error> {
         within(bytes, self.max_bytes)?;
         self.synchronize()?;
         if let Some(supplier) = &self.region.supplier {
             let had = joined(self.present()?.into_iter().chain(first(supplier.backed_bytes())));
-            let outcome = supplier.back_first(self.extent(bytes).data_bytes);
+            let data_bytes = self.extent(bytes).data_bytes;
+            let outcome = supplier.back_first(data_bytes);
             // SAFETY: the exclusive borrow has ended every handle, and the heap has no more than it had.
-            return outcome.inspect_err(|_| _ = unsafe { supplier.keep_only(&had) });
+            outcome.inspect_err(|_| _ = unsafe { supplier.keep_only(&had) })?;
+            return self.admit_zones(data_bytes);
         }
         let (old, grown) = (self.current, self.extent(bytes.max(self.current.heap_bytes)));
         let outcome = self.back(grown.data_bytes).and_then(|()| {

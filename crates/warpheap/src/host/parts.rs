@@ -38,7 +38,7 @@ pub(super) fn change_all(
     go().inspect_err(|_| _ = (parts.len() > 1).then(&mut go))
 }
 
-fn in_region(words: Range<u32>) -> Range<usize> {
+pub(super) fn in_region(words: Range<u32>) -> Range<usize> {
     REGION_ALIGN + 8 * words.start as usize..REGION_ALIGN + 8 * words.end as usize
 }
 

@@ -6,11 +6,25 @@ use core::mem::MaybeUninit;
 
 /// Its addresses are multiples of its size, with exposed provenance.
 #[derive(Clone, Copy)]
-#[cfg_attr(not(target_arch = "nvptx64"), expect(dead_code, reason = "a CPU copies it whole"))]
+#[repr(C)]
 pub(crate) struct Chunk(MaybeUninit<u64>, MaybeUninit<u64>);
 
 impl Chunk {
-    pub const ZERO: Self = Self(MaybeUninit::new(0), MaybeUninit::new(0));
+    pub const ZERO: Self = Self::of([0; 2]);
+
+    #[inline(always)]
+    pub const fn of([low, high]: [u64; 2]) -> Self {
+        Self(MaybeUninit::new(low), MaybeUninit::new(high))
+    }
+
+    /// # Safety
+    ///
+    /// All of its bytes have been written.
+    #[inline(always)]
+    pub unsafe fn words(self) -> [u64; 2] {
+        // SAFETY: the caller's promise.
+        unsafe { [self.0.assume_init(), self.1.assume_init()] }
+    }
 }
 
 #[cfg(target_arch = "nvptx64")]

@@ -41,6 +41,23 @@ pub(crate) fn late_zero(changing: u32) -> u32 {
     opaque(changing) >> 31
 }
 
+/// Zero, which ptxas does not know before this point. It would otherwise use a word that is still on
+/// its way before a fence, and so wait for one after the other.
+#[inline(always)]
+pub(crate) fn zero_from_here() -> u32 {
+    #[cfg(not(target_arch = "nvptx64"))]
+    let time = 0u32;
+    #[cfg(target_arch = "nvptx64")]
+    let time: u32;
+    #[cfg(target_arch = "nvptx64")]
+    // SAFETY: reads a register and nothing else.
+    unsafe {
+        core::arch::asm!("mov.u32 {}, %clock;", out(reg32) time, options(nostack))
+    };
+    // No square has this bit.
+    opaque(time).wrapping_mul(time) & 2
+}
+
 /// Makes a function that is not inlined, and all that it calls, save the registers that they use.
 ///
 /// ptxas otherwise gives each function in a chain of calls registers of its own, on top of the

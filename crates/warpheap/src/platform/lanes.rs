@@ -80,6 +80,12 @@ impl Lanes {
         Self(self.0 & !others.0)
     }
 
+    /// All but the lowest. There must be one.
+    #[inline]
+    pub(crate) const fn without_leader(self) -> Self {
+        Self(self.0 & (self.0 - 1))
+    }
+
     /// Cuts the set before each of its lanes that is among `starts`, and returns `lane`'s part.
     #[inline]
     pub(crate) fn part_around(self, lane: u32, starts: Self) -> Self {

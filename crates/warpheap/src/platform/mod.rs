@@ -28,7 +28,9 @@ pub(crate) use cpu::{
     Cpu as Native, abort, blame_next_trap, divide_small, grid_position, highest_bit, read_settings,
     shift_left, tell_host,
 };
-pub(crate) use in_memory::{InMemory, keep_in_memory, late_zero, opaque, use_standard_calls};
+pub(crate) use in_memory::{
+    InMemory, keep_in_memory, late_zero, opaque, use_standard_calls, zero_from_here,
+};
 pub use lanes::Lanes;
 #[cfg(target_arch = "nvptx64")]
 pub(crate) use ptx::{
@@ -107,6 +109,9 @@ pub(crate) mod sealed {
             self
         }
 
+        /// Asks for a word that will soon be read.
+        fn prefetch(self, _word: u32) {}
+
         /// Lets other threads run, for about this long.
         fn pause(self, nanoseconds: u32);
 
@@ -131,6 +136,30 @@ pub(crate) mod sealed {
                 }
                 word = super::opaque(word.saturating_add(count * stride));
             }
+        }
+
+        /// The sum of the values of those lanes of `line` that are lower than this one, wrapping
+        /// around. Each of `lanes` makes this call, with the line that it is in.
+        #[inline(always)]
+        fn sum_below(self, lanes: Lanes, line: Lanes, value: u32) -> u32
+        where
+            Self: Context,
+        {
+            if lanes.is_single() {
+                return 0;
+            }
+            // Each step adds what the lane at `from` has summed up, and so doubles the lanes covered.
+            // Without a branch between them, a GPU checks only once that the lanes are together.
+            let (rank, mut sum, mut from) =
+                (line.rank(self.lane()), value, line.before(self.lane()));
+            for covered in [1, 2, 4, 8, 16] {
+                let counts = super::opaque(u32::from(covered <= rank));
+                sum = sum.wrapping_add(self.shuffle(lanes, sum, from) * counts);
+                if covered < 16 {
+                    from = self.shuffle(lanes, from, from);
+                }
+            }
+            sum.wrapping_sub(value)
         }
 
         /// The words that an elastic heap shares with the host, for `hear` and `tell`.

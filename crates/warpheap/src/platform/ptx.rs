@@ -162,6 +162,14 @@ impl Sealed for Ptx<'_> {
     }
 
     #[inline(always)]
+    fn prefetch(self, word: u32) {
+        // SAFETY: only a hint.
+        unsafe {
+            asm!("prefetch.global.L2 [{}];", in(reg64) self.address(word), options(nomem, nostack))
+        };
+    }
+
+    #[inline(always)]
     fn pause(self, nanoseconds: u32) {
         // SAFETY: sleeping has no precondition.
         unsafe { asm!("nanosleep.u32 {};", in(reg32) nanoseconds, options(nostack)) };

@@ -69,6 +69,9 @@ impl<C: Creation<Memory = Pool>, X: Context> Call<C, X> {
     unsafe fn hand_out(&self, block: Block) {
         let (crew, cx, shadow) = (Crew::gather(self.cx), self.cx, self.shadow);
         let (first, count) = (block.units().start, block.units().len() as u32);
+        if C::LEAVES_DATA_ALONE {
+            cx.prefetch(shadow.word(first));
+        }
         if u64::from(first + count) > cx.load(USED_UNITS, Order::Relaxed) {
             let end = u64::from(first + count).next_multiple_of(USED_UNITS_STEP.into());
             cx.send(USED_UNITS, Update::SignedMax, end);
@@ -107,9 +110,14 @@ impl<C: Creation<Memory = Pool>, X: Context> Call<C, X> {
     pub unsafe fn free(&self, pointer: NonNull<u8>) {
         let Self { cx, shadow, quarantine, .. } = *self;
         let offset = pointer.addr().get().wrapping_sub(cx.data().addr());
-        let retire = |block| match shadow.retire(cx, block, self.site) {
-            Ok(()) => Ok(block),
-            Err(block) => Err((FaultKind::DoubleFree, Some(block))),
+        let retire = |block: Block| {
+            // The guards arrive meanwhile.
+            let units = block.units();
+            [units.start, units.end - 1]
+                .into_iter()
+                .for_each(|unit| patterns::prefetch(cx.data(), unit));
+            let freed = shadow.retire(cx, block, self.site);
+            freed.map(|()| block).map_err(|block| (FaultKind::DoubleFree, Some(block)))
         };
         let block = match self.live_block(pointer).and_then(retire) {
             Ok(block) => block,

@@ -1,6 +1,6 @@
 //! Lanes that do their calls' work together, so that neighbours touch neighbouring memory.
 
-use crate::platform::{Context, Lanes};
+use crate::platform::{Context, Lanes, highest_bit, opaque};
 
 /// Some lanes on one heap. All of them make each of these calls.
 #[derive(Clone, Copy)]
@@ -44,16 +44,17 @@ impl<X: Context> Crew<X> {
     /// The values must add up to less than 2^32.
     #[inline(always)]
     pub fn sum(self, value: u32) -> u32 {
-        let (mut rest, mut sum) = (self.cx.ballot(self.lanes, value != 0), 0);
-        while !rest.is_empty() {
-            sum += self.cx.shuffle(self.lanes, value, rest.leader());
-            rest = without_leader(rest);
-        }
-        sum
+        self.last(self.cx.sum_below(self.lanes, self.lanes, value) + value)
     }
 
-    /// Each lane brings `count` tasks. They are dealt out in a row, and `work` gets a task's number
-    /// among its owner's, with the owner's `values`.
+    /// The highest lane's value.
+    #[inline(always)]
+    fn last(self, value: u32) -> u32 {
+        self.cx.shuffle(self.lanes, value, highest_bit(self.lanes.mask()))
+    }
+
+    /// Each lane brings `count` tasks, well under 2^32 in all. They are dealt out in a row, and `work`
+    /// gets a task's number among its owner's, with the owner's `values`.
     #[inline(always)]
     pub fn share_out<const N: usize>(
         self,
@@ -61,31 +62,31 @@ impl<X: Context> Crew<X> {
         values: [u32; N],
         work: impl Fn(u32, [u32; N]),
     ) {
-        let (Self { cx, lanes }, rank) = (self, self.rank());
-        let (mut rest, mut owner, mut next, mut end) = (lanes, 0, 0, 0);
-        while next < end || !rest.is_empty() {
-            let (mut dealt, mut from, mut number) = (0, cx.lane(), 0);
-            while dealt < self.count() && (next < end || !rest.is_empty()) {
-                if next == end {
-                    (owner, rest) = (rest.leader(), without_leader(rest));
-                    (next, end) = (0, cx.shuffle(lanes, count, owner));
-                }
-                let more = (end - next).min(self.count() - dealt);
-                if rank.wrapping_sub(dealt) < more {
-                    (from, number) = (owner, next + rank - dealt);
-                }
-                (dealt, next) = (dealt + more, next + more);
-            }
+        let Self { cx, lanes } = self;
+        let start = cx.sum_below(lanes, lanes, count);
+        let (mut dealt, all) = (0, self.last(start + count));
+        while dealt < all {
+            let task = dealt + self.rank();
+            let (owner, first) = self.owner_of(task, start);
             let mut theirs = values;
-            theirs.iter_mut().for_each(|value| *value = cx.shuffle(lanes, *value, from));
-            if rank < dealt {
-                work(number, theirs);
+            theirs.iter_mut().for_each(|value| *value = cx.shuffle(lanes, *value, owner));
+            if task < all {
+                work(task - first, theirs);
             }
+            dealt += self.count();
         }
     }
-}
 
-#[inline(always)]
-fn without_leader(lanes: Lanes) -> Lanes {
-    Lanes::from_mask(lanes.mask() & (lanes.mask() - 1))
+    /// The highest lane whose tasks `start` no later than this one, and where they do.
+    #[inline(always)]
+    fn owner_of(self, task: u32, start: u32) -> (u32, u32) {
+        let leader = self.lanes.without(self.lanes.without_leader());
+        let nearest = |lane: u32| highest_bit(self.lanes.below(lane + 1).mask() | leader.mask());
+        let mut bound = 0;
+        for step in [16, 8, 4, 2, 1] {
+            let is_early = self.cx.shuffle(self.lanes, start, nearest(bound + step)) <= task;
+            bound = opaque(bound + step * u32::from(is_early));
+        }
+        (nearest(bound), self.cx.shuffle(self.lanes, start, nearest(bound)))
+    }
 }

@@ -6,16 +6,12 @@ use core::ops::Range;
 
 use super::FaultKind;
 use super::shadow::{Block, UNIT};
+use crate::platform::Chunk;
 use crate::platform::counts::trailing_zeros;
 
 const FRESH: u8 = 0xcd;
 /// Guards have it too, so all of a freed block's units are alike.
 const POISON: u8 = 0xdd;
-
-/// The most that a GPU moves with one instruction.
-#[derive(Clone, Copy)]
-#[repr(C, align(16))]
-pub struct Chunk(pub [u64; 2]);
 
 const CHUNK: usize = size_of::<Chunk>();
 
@@ -38,15 +34,15 @@ pub unsafe fn fill(data: *mut u8, unit: u32, bytes: Range<usize>) {
     let word = |at| repeated(POISON) ^ repeated(POISON ^ FRESH) & bytes_below(at, end);
     for at in [start, start + CHUNK] {
         // SAFETY: the caller owns the unit.
-        unsafe { data.add(at).cast::<Chunk>().write(Chunk([word(at), word(at + 8)])) };
+        unsafe { Chunk::of([word(at), word(at + 8)]).store(data.add(at).expose_provenance()) };
     }
 }
 
 /// The first byte of a unit that is not poison, from the offset `from` on.
 #[inline(always)]
-pub fn find_damage(read: &impl Fn(usize) -> Chunk, unit: u32, from: usize) -> Option<usize> {
+pub fn find_damage(read: &impl Fn(usize) -> [u64; 2], unit: u32, from: usize) -> Option<usize> {
     let start = unit as usize * UNIT;
-    let (Chunk([first, second]), Chunk([third, fourth])) = (read(start), read(start + CHUNK));
+    let ([first, second], [third, fourth]) = (read(start), read(start + CHUNK));
     let changes =
         |word: u64, index: usize| (word ^ repeated(POISON)) & !bytes_below(start + 8 * index, from);
     let changes = [changes(first, 0), changes(second, 1), changes(third, 2), changes(fourth, 3)];
@@ -59,17 +55,22 @@ pub fn find_damage(read: &impl Fn(usize) -> Chunk, unit: u32, from: usize) -> Op
     })
 }
 
+#[inline(always)]
+pub fn prefetch(data: *mut u8, unit: u32) {
+    Chunk::prefetch(data.addr() + unit as usize * UNIT);
+}
+
 /// Reads the data area of a running heap.
 #[inline(always)]
-pub unsafe fn reader(data: *mut u8) -> impl Fn(usize) -> Chunk {
+pub unsafe fn reader(data: *mut u8) -> impl Fn(usize) -> [u64; 2] {
     // SAFETY: the caller's promise that only its own block is read.
-    move |at| unsafe { data.add(at).cast::<Chunk>().read() }
+    move |at| unsafe { Chunk::load(data.add(at).expose_provenance()).words() }
 }
 
 /// The first damaged bytes before a block and behind it.
 #[inline(always)]
 pub fn find_broken_guards(
-    read: &impl Fn(usize) -> Chunk,
+    read: &impl Fn(usize) -> [u64; 2],
     block: Block,
 ) -> [Option<(FaultKind, usize)>; 2] {
     let Range { start, end } = block.units();
@@ -84,7 +85,7 @@ pub fn find_broken_guards(
 
 /// The first damaged byte of a freed block.
 #[inline(always)]
-pub fn find_write_after_free(read: &impl Fn(usize) -> Chunk, block: Block) -> Option<usize> {
+pub fn find_write_after_free(read: &impl Fn(usize) -> [u64; 2], block: Block) -> Option<usize> {
     block.units().find_map(|unit| find_damage(read, unit, 0))
 }
 

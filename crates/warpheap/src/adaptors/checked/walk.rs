@@ -3,7 +3,7 @@
 use core::iter;
 
 use super::log::{self, Record};
-use super::patterns::{self, Chunk};
+use super::patterns;
 use super::shadow::{Block, UNIT};
 use super::{Call, Checked, Fault, FaultKind, Geometry, Leak, USED_UNITS};
 use crate::adaptors::sealed::{Checking, Omissions};
@@ -61,7 +61,7 @@ impl<C: Creation<Memory = Pool>> Checking for Checked<C> {
         visit: &mut dyn FnMut(Fault),
     ) {
         let (base, shadow) = (metadata.data_address(), geometry.shadow);
-        let (read, chunk) = (|word| metadata.word(word), &|at| Chunk([data(at), data(at + 8)]));
+        let (read, chunk) = (|word| metadata.word(word), &|at| [data(at), data(at + 8)]);
         let mut report = |Record { kind, address, block, threads, call }| {
             let calls = block.map(|block| (block, calls(metadata, geometry, block, threads)));
             visit(Fault {

@@ -20,7 +20,7 @@
 //! | reservation | the right to some slots of a slab, whose bits have yet to be claimed |
 //! | visitor | a thread that has added to a page's count, and must take that back |
 //! | ticket, batch | a number that tells a request where to look for a slab, and a page's worth of them |
-//! | row | about an eighth of the pages: the most that tickets scatter over |
+//! | row | about an eighth of the pages; tickets scatter over one, or two if they are short |
 //! | scarce | of an empty page: in the top quarter, which classes with holes leave to others |
 //! | inviting, holed | of a slab: new or with an eighth free; with slots that have been freed |
 //! | extent | a block of any number of quanta, anywhere, even across pages |
@@ -77,7 +77,7 @@ use self::layout::state::State;
 use self::pages::{Pages, View, marks};
 use self::slabs::Pending;
 use crate::platform::sealed::Sealed;
-use crate::platform::{Context, Lanes, Order, use_standard_calls};
+use crate::platform::{Context, Lanes, Order, use_standard_calls, zero_from_here};
 use crate::policy::{Budget, Creation, Fingerprint, Plan, Pool, UsableSize};
 
 /// The general-purpose policy: any size, any alignment, and freed memory serves any size that fits.
@@ -132,11 +132,11 @@ extern "C-unwind" fn allocate_slowly<P: Pages>(
     // SAFETY: they are the parts of a layout.
     let layout = unsafe { Layout::from_size_align_unchecked(size, align) };
     let heap = View::<_, P::Config>::new(heap.cx(), &elastic::present(heap.cx(), *heap.geometry()));
-    let mut block = slabs::persevere(&heap, layout, &mut { pending }, true);
-    let is_elastic = heap.geometry().is_elastic();
-    let on_elastic = heap.cx().ballot(lanes, is_elastic);
+    let mut block = slabs::persevere(&heap, layout, &mut { pending });
+    let goes_on = elastic::goes_on(&heap, lanes, block);
+    let on_elastic = heap.cx().ballot(lanes, goes_on);
     let unserved = heap.cx().ballot(lanes, block.is_none()).without(on_elastic);
-    if is_elastic {
+    if goes_on {
         block = elastic::go_on(&heap, on_elastic, layout, block);
     } else if block.is_none() {
         block = extents::allocate(&heap, unserved, layout);
@@ -187,6 +187,7 @@ unsafe impl<Config: ScatterConfig> Creation for Scatter<Config> {
         // Release: every lane's last accesses to its block must land before any lane gives it up.
         cx.sync(lanes);
         cx.fence(Order::Release);
+        let state = State(state.0 + u64::from(zero_from_here()));
         let is_slot = is_slot(&heap, block, state);
         let with_slots = cx.ballot(lanes, is_slot);
         if is_slot {

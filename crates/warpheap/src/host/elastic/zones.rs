@@ -1,4 +1,4 @@
-//! Which zones of an idle elastic heap are present, and giving them back.
+//! Which zones of an idle elastic heap are present, and changing that.
 
 use core::ops::Range;
 use core::ptr::{self, NonNull};
@@ -11,7 +11,7 @@ use crate::creation::scatter::layout::reach::Reach;
 use crate::creation::scatter::layout::state::State;
 use crate::creation::scatter::pages::View;
 use crate::host::lazy_copy::LazyCopy;
-use crate::host::parts::{Parts, change_all, first, joined};
+use crate::host::parts::{Parts, change_all, first, in_region, joined};
 use crate::host::reserve::{CompatibleWith, Region};
 use crate::host::{Allocator, Error};
 use crate::platform::{Context, Native};
@@ -41,6 +41,12 @@ impl<G: Copy> Zones<G> {
                 set_absent(&heap, Node { level: ZONE, index }, is_absent);
             },
         }
+    }
+
+    /// Every zone up to the end of these parts of the data area.
+    fn up_to_the_last(self, data: &[Range<usize>]) -> impl Iterator<Item = Range<usize>> + use<G> {
+        let (end, bytes) = (data[data.len() - 1].end, self.bytes);
+        (0..end).step_by(bytes).map(move |start| start..end.min(start + bytes))
     }
 
     /// Where the reach is in the region, and what it is for these parts of the data area.
@@ -80,18 +86,47 @@ impl<C: Creation, R: CompatibleWith<C>, A: Alignment> Allocator<C, R, A> {
         let (Some(zones), present) = (self.zones, self.present()?) else { return Ok(()) };
         let spared = spared.max(1).next_multiple_of(zones.bytes);
         let needed = joined(used.into_iter().chain(first(spared)));
-        let (end, plan) = (present[present.len() - 1].end, self.plan);
-        let all = (0..end).step_by(zones.bytes).map(|start| start..end.min(start + zones.bytes));
-        let touches = |parts: &[Range<usize>], zone: &Range<usize>| {
-            let next = parts.get(parts.partition_point(|part| part.end <= zone.start));
-            next.is_some_and(|part| part.start < zone.end)
-        };
         let is_kept = |zone: &_| touches(&present, zone) && touches(&needed, zone);
-        let kept = joined(all.clone().filter(is_kept));
+        let kept = joined(zones.up_to_the_last(&present).filter(is_kept));
+        self.change_zones(zones, &present, &kept)?;
+        let Some(supplier) = &self.region.supplier else { return Ok(()) };
+        let ready = first(spared.min(supplier.backed_bytes()));
+        // SAFETY: the exclusive borrow has ended every handle, and the heap has only the parts that are kept.
+        unsafe { supplier.keep_only(&joined(kept.into_iter().chain(ready))) }
+    }
 
+    /// Adds to an idle elastic heap each zone of its first `bytes` bytes, which have memory.
+    pub(in crate::host) fn admit_zones(&mut self, bytes: usize) -> Result<(), Error> {
+        let (Some(zones), present) = (self.zones, self.present()?) else { return Ok(()) };
+        let bytes = bytes.next_multiple_of(zones.bytes).min(self.plan.data_bytes());
+        let wanted = joined(present.iter().cloned().chain(first(bytes)));
+        let added = zones.up_to_the_last(&wanted);
+        for part in joined(added.filter(|zone| touches(&wanted, zone) && !touches(&present, zone)))
+        {
+            // The first track has the states, which say that a zone among the others is absent.
+            let is_absent = part.end <= present[present.len() - 1].end;
+            for track in &self.plan.tracks[usize::from(is_absent)..] {
+                let words = in_region(track.words_for(part.clone()));
+                if !words.is_empty() {
+                    // SAFETY: it has memory, and no use yet.
+                    unsafe { self.region.zero(words.start, words.len()) }?;
+                }
+            }
+        }
+        self.change_zones(zones, &present, &wanted)
+    }
+
+    /// Makes the index and the reach say that the heap has the `wanted` parts, not the `present` ones.
+    fn change_zones(
+        &mut self,
+        zones: Zones<C::Geometry>,
+        present: &Parts,
+        wanted: &Parts,
+    ) -> Result<(), Error> {
+        let plan = self.plan;
         let index_end = REGION_ALIGN + 8 * zones.index_words as usize;
         let parts = joined(
-            plan.metadata_parts(&present)
+            plan.metadata_parts(present)
                 .into_iter()
                 .map(|part| part.start..part.end.min(index_end)),
         );
@@ -104,23 +139,23 @@ impl<C: Creation, R: CompatibleWith<C>, A: Alignment> Allocator<C, R, A> {
         // SAFETY: the words are borrowed until the last use of this.
         let cx =
             unsafe { Native::new(index, zones.index_words, ptr::null_mut()) }.skip(plan.origin);
-        for (number, zone) in (0..).zip(all) {
+        for (number, zone) in (0..).zip(zones.up_to_the_last(present)) {
             // Beyond the new end, the index must show nothing.
-            let is_absent = !is_kept(&zone) && zone.start < kept[kept.len() - 1].end;
-            if is_absent == touches(&present, &zone) {
+            let is_absent = !touches(wanted, &zone) && zone.start < wanted[wanted.len() - 1].end;
+            if is_absent == touches(present, &zone) {
                 (zones.set_absent)(cx, *plan.geometry(), number, is_absent);
             }
         }
-        let (offset, reach) = zones.reach_of(&kept);
+        let (offset, reach) = zones.reach_of(wanted);
         words[offset / 8] = reach;
 
         let bytes = bytemuck::cast_slice::<u64, u8>(&words);
-        // SAFETY: as for the reads, and then the heap has only the parts that are kept.
-        unsafe {
-            change_all(&parts, |part| self.region.write(part.start, &bytes[part]))?;
-            let Some(supplier) = &self.region.supplier else { return Ok(()) };
-            let ready = first(spared.min(supplier.backed_bytes()));
-            supplier.keep_only(&joined(kept.into_iter().chain(ready)))
-        }
+        // SAFETY: as for the reads.
+        change_all(&parts, |part| unsafe { self.region.write(part.start, &bytes[part]) })
     }
+}
+
+fn touches(parts: &[Range<usize>], zone: &Range<usize>) -> bool {
+    let next = parts.get(parts.partition_point(|part| part.end <= zone.start));
+    next.is_some_and(|part| part.start < zone.end)
 }

@@ -8,6 +8,7 @@ use super::pressure::Urge;
 use super::supply::Setback;
 use super::turn::{self, Turn};
 use super::{pressure, reach};
+use crate::creation::scatter::layout::bits::scramble;
 use crate::creation::scatter::layout::class::{QUANTUM, last_byte};
 use crate::creation::scatter::layout::geometry::Growing;
 use crate::creation::scatter::layout::reach::Reach;
@@ -18,6 +19,8 @@ use crate::platform::{Context, Lanes, Order, Update, highest_bit, keep_in_memory
 /// A waiting warp sleeps a quarter longer each time, between these times.
 const SHORTEST_NAP: u32 = 1 << 9;
 const LONGEST_NAP: u32 = 1 << 15;
+/// One in this many warps that have found their slots late asks whether the heap should grow.
+const PICKED_FROM: u32 = if cfg!(test) { 1 } else { 16 };
 
 struct Call<X, Config> {
     /// The heap as far as `seen`, which the whole group agrees on.
@@ -27,6 +30,16 @@ struct Call<X, Config> {
     group: Lanes,
     layout: Layout,
     block: Option<NonNull<u8>>,
+}
+
+/// Whether this lane calls [`go_on`]. Of those with a slot, a few are enough to tell that it is time to grow.
+#[inline(always)]
+pub fn goes_on(heap: &impl Pages, lanes: Lanes, block: Option<NonNull<u8>>) -> bool {
+    let is_picked = |block: NonNull<u8>| {
+        lanes.is_led_by(heap.cx().lane())
+            & scramble(block.addr().get() as u32).is_multiple_of(PICKED_FROM)
+    };
+    heap.geometry().is_elastic() && block.is_none_or(is_picked)
 }
 
 /// Each of `lanes` makes this call, with the slot that it has found, if any.

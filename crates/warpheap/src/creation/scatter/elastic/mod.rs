@@ -17,7 +17,7 @@ pub mod supply;
 mod turn;
 
 pub use absence::set_absent;
-pub use allocate::go_on;
+pub use allocate::{go_on, goes_on};
 
 use super::layout::geometry::{FAN, Geometry, Page, Shared};
 use super::layout::reach::Reach;

@@ -16,13 +16,13 @@ const SAMPLES: u32 = if cfg!(test) { 1 } else { 32 };
 const PARTS: u32 = 12;
 /// A heap with less than this live lends its holes instead.
 const PARTS_TO_GROW: u32 = 8;
+/// The same for one that is too small for its crowd.
+const PARTS_TO_SPREAD: u32 = 2;
 /// Each class in use keeps some pages open, which are not holes worth lending.
 const OPEN_PAGES: u32 = if cfg!(test) { 0 } else { 256 };
 
 /// A crowd gets so many pages for each of its ticket counters, or its warps would meet.
-const PAGES_PER_COUNTER: u32 = if cfg!(test) { 0 } else { 32 };
-/// A heap is filling up if it uses the zone this far up.
-const HIGH_SIXTEENTHS: u32 = 14;
+const PAGES_PER_COUNTER: u32 = if cfg!(test) { 0 } else { 128 };
 
 /// Why a request takes part in growing the heap.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -49,14 +49,16 @@ pub fn urge(heap: &impl Pages, reach: Reach, has_slot: bool) -> Urge {
     let counters = counters_for(highest_bit(heap.cx().crowd() | 1));
     let is_cramped = has_slot && front * FAN < PAGES_PER_COUNTER * counters;
     // Low pages are used first.
-    let high_zone = Node { level: ZONE, index: front * HIGH_SIXTEENTHS / 16 };
-    let is_short = is_cramped
-        || sets::read(heap, Tag::NONE, high_zone).low != 0 && is_mostly_live(heap, front * FAN);
+    let high_zone = Node { level: ZONE, index: front * 3 / 4 };
+    let is_short = (is_cramped
+        || sets::read(heap, Tag::NONE, high_zone).low.count_ones() >= FAN / 2)
+        && is_live(heap, front * FAN, if is_cramped { PARTS_TO_SPREAD } else { PARTS_TO_GROW });
     if is_short { Urge::Short } else { Urge::None }
 }
 
+/// Whether the lowest `pages` seem to have at least so many parts live.
 #[inline(never)]
-fn is_mostly_live(heap: &impl Pages, pages: u32) -> bool {
+fn is_live(heap: &impl Pages, pages: u32, least_parts: u32) -> bool {
     let (geometry, mut parts, mut left) = (heap.geometry(), 0, SAMPLES + late_zero(pages));
     while left > 0 {
         // The golden ratio spreads them evenly, and in step with no pattern.
@@ -71,7 +73,7 @@ fn is_mostly_live(heap: &impl Pages, pages: u32) -> bool {
     }
     let open = u64::from(OPEN_PAGES * PARTS * SAMPLES);
     u64::from(parts) * u64::from(pages) + open
-        >= u64::from(PARTS_TO_GROW * SAMPLES) * u64::from(pages)
+        >= u64::from(least_parts * SAMPLES) * u64::from(pages)
 }
 
 /// Whether the heap might have room for so many quanta once it has grown to its limit.

@@ -195,20 +195,20 @@ impl Seeker {
         let shares_search = (self.source == Source::Search) & self.search.is_small(heap);
         self.team =
             cx.peers(self.pending, self.key(lane, self.source as u32, !draws & !shares_search));
-        let mut total = length;
+        let (mut total, mut is_paged) = (length, false);
         if !cx.ballot(self.pending, draws).is_empty() {
             let before = line_up(heap, self.pending, self.team, length);
             total = cx.shuffle_word(self.pending, before + length, highest_bit(self.team.mask()));
             let page_quanta = u64::from(heap.geometry().page_quanta());
             // Whole pages keep the next team out of this one's. Blocks of one size must touch, though.
-            if (self.team.without(cx.peers(self.pending, length as u32)).count() > 0)
-                & (total > 2 * page_quanta)
-            {
+            is_paged = (self.team.without(cx.peers(self.pending, length as u32)).count() > 0)
+                & (total > 2 * page_quanta);
+            if is_paged {
                 total = (total + page_quanta - 1) & !(page_quanta - 1);
             }
         }
         if self.team.is_led_by(lane) {
-            self.lead(heap, total);
+            self.lead(heap, total, is_paged);
         }
         let leader = self.team.leader();
         let start = cx.shuffle_word(self.pending, self.offer.start, leader);
@@ -227,7 +227,7 @@ impl Seeker {
     }
 
     #[inline(never)]
-    fn lead(&mut self, heap: &impl Pages, total: u64) {
+    fn lead(&mut self, heap: &impl Pages, total: u64, is_paged: bool) {
         if self.source == Source::Search {
             let may_draw = self.misses < MOST_MISSES && rover::seekers(heap) > 1;
             self.offer = Span::default();
@@ -247,6 +247,7 @@ impl Seeker {
                 shape,
                 slab_pages,
                 total,
+                is_paged,
                 insists,
                 drawn,
                 _in_memory: InMemory::default(),
@@ -377,14 +378,5 @@ impl Seeker {
 /// The length of the blocks of those lanes of `line` that come before this one.
 #[inline(never)]
 fn line_up(heap: &impl Pages, lanes: Lanes, line: Lanes, length: u64) -> u64 {
-    let (cx, lane) = (heap.cx(), heap.cx().lane());
-    // Each step adds what the lane at `from` has summed up, and so doubles the lanes covered.
-    let (mut sum, mut from, mut covered) = (length as u32, line.before(lane), 1);
-    while !cx.ballot(lanes, covered <= line.rank(lane)).is_empty() {
-        let earlier = cx.shuffle(lanes, sum, from);
-        from = cx.shuffle(lanes, from, from);
-        sum = sum.wrapping_add(if covered <= line.rank(lane) { earlier } else { 0 });
-        covered *= 2;
-    }
-    sum.wrapping_sub(length as u32).into()
+    heap.cx().sum_below(lanes, line, length as u32).into()
 }

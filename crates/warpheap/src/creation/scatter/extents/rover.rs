@@ -51,6 +51,8 @@ pub struct Demand<'a> {
     pub slab_pages: SlabPages,
     /// The length of all the team's requests.
     pub total: u64,
+    /// Whether that is whole pages, which start where a page does.
+    pub is_paged: bool,
     /// Whether a search has found nothing better than a plain.
     pub insists: bool,
     pub drawn: Span,
@@ -148,7 +150,12 @@ fn look(heap: &impl Pages, demand: &mut Demand<'_>, has_waited: bool) -> Look {
     let length = demand.total + if is_aligned { 0 } else { demand.shape.align_mask };
     let rover = Rover(heap.cx().fetch_add(word, length << POSITION_SHIFT, Order::Relaxed));
     let review = heap.cx().load(heap.geometry().shared_word(Shared::RoverReview), Order::Relaxed);
-    let rest = rover.rest(heap);
+    let mut rest = rover.rest(heap);
+    if demand.is_paged {
+        // That reaches into the next draw, which skips as much if it is of the same kind.
+        let within_a_page = u64::from(heap.geometry().page_quanta() - 1);
+        rest.start = (rest.start + within_a_page) & !within_a_page;
+    }
     let span =
         Span { start: demand.shape.aligned(rest.start), end: rest.end.min(rest.start + length) };
     if span.start + demand.shape.length > span.end {

@@ -52,7 +52,7 @@ pub struct Scan {
     pub choice: Choice,
     sum: Summary,
     doubts: u32,
-    /// A bit for each child that is not known to be blank and beyond doubt.
+    /// A bit for each child that is not known to be blank and beyond doubt, until it is gone through.
     used: u32,
     /// Those whose summaries are to be read. The other pages count as solid.
     summed: u32,
@@ -61,8 +61,9 @@ pub struct Scan {
     risen: u32,
     /// The full slabs that are not watched yet.
     newly_full: u32,
-    /// The words of the current batch of children.
+    /// The words of the current batch of children, and the place after it.
     fetched: [[u64; 2]; AT_ONCE],
+    fetched_until: u32,
     _in_memory: InMemory,
 }
 
@@ -195,16 +196,16 @@ impl Scan {
     ) {
         let node = Node { level: if IS_ZONE { ZONE } else { node.level.max(ZONE + 1) }, ..node };
         let _together = heap.together();
-        let shift = heap.geometry().quanta_shift(node.level - 1);
-        (self.sum, self.doubts) = (Summary::default(), 0);
-        let (mut left, mut fetched_until) = (self.used, 0);
-        while left != 0 {
-            let (place, mut count) = (left.trailing_zeros(), 1);
+        (self.sum, self.doubts, self.fetched_until) = (Summary::default(), 0, 0);
+        while self.used != 0 {
+            let (place, mut count) = (self.used.trailing_zeros(), 1);
             let (child, doubts);
+            if (self.summed >> place & 1 != 0) & (place >= self.fetched_until) {
+                self.fetch::<IS_ZONE>(heap, node, place);
+                continue;
+            }
+            let shift = heap.geometry().quanta_shift(node.level - 1);
             if self.summed >> place & 1 != 0 {
-                if place >= fetched_until {
-                    fetched_until = self.fetch::<IS_ZONE>(heap, node, place);
-                }
                 let [control, second] = self.fetched[place as usize % AT_ONCE];
                 (child, doubts) = match IS_ZONE {
                     true => (Summary::of_page_word(second), (self.risen >> place & 1) * RISEN),
@@ -212,11 +213,11 @@ impl Scan {
                 };
             } else {
                 doubts = (self.unseen >> place & 1) * UNSEEN + (self.risen >> place & 1) * RISEN;
-                let solid = left & !(self.summed | self.unseen | self.risen);
+                let solid = self.used & !(self.summed | self.unseen | self.risen);
                 count = (solid >> place).trailing_ones().max(1);
                 child = Summary::solid(count << shift);
             }
-            left &= !low_bits(place + count);
+            self.used &= !low_bits(place + count);
             if !child.is_blank() {
                 self.add::<CHOOSES>(place, (place << shift) + child.first, child.longest);
                 self.sum.last = (place << shift) + child.last;
@@ -228,9 +229,9 @@ impl Scan {
         }
     }
 
-    /// Reads the words of the batch that a child is in, and returns the place after that.
+    /// Reads the words of the batch that a child is in.
     #[inline(never)]
-    fn fetch<const IS_ZONE: bool>(&mut self, heap: &impl Pages, node: Node, place: u32) -> u32 {
+    fn fetch<const IS_ZONE: bool>(&mut self, heap: &impl Pages, node: Node, place: u32) {
         let (first, stride) = heap.geometry().child_words(node);
         let (cx, last) = (heap.cx(), node.children_below(heap.geometry().page_count()) - 1);
         let batch = place - place % AT_ONCE as u32;
@@ -242,7 +243,7 @@ impl Scan {
                 cx.load(word + 1, Order::Relaxed),
             ]
         });
-        batch + AT_ONCE as u32
+        self.fetched_until = batch + AT_ONCE as u32;
     }
 
     /// Notes a child whose first taken quantum is at `first`, and weighs the gap before that.

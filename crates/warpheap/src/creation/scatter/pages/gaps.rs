@@ -90,20 +90,18 @@ impl<'a> Walk<'a> {
             && let Some((start, end)) = stretches.next(heap, self.is_holder)
         {
             self.rest = (start.max(self.from), end);
-            if self.state.tag() == Tag::NONE {
-                self.note(heap, self.rest.0, self.rest.1);
-            } else if self.rest.0 < self.rest.1 {
-                self.between_slots(heap);
-            }
+            self.between_slots(heap);
         }
     }
 
     /// Notes the gaps that live slots leave in the current stretch.
     #[inline(never)]
     fn between_slots(&mut self, heap: &impl Pages) {
-        let class = heap.geometry().class(self.state.tag());
-        self.slot_quanta = class.slot_bytes / QUANTUM;
-        self.slots = slots_within(heap, class, self.rest.0, self.rest.1);
+        if (self.state.tag() != Tag::NONE) & (self.rest.0 < self.rest.1) {
+            let class = heap.geometry().class(self.state.tag());
+            self.slot_quanta = class.slot_bytes / QUANTUM;
+            self.slots = slots_within(heap, class, self.rest.0, self.rest.1);
+        }
         let (mut base, mut live) = (0, 0);
         while self.rest.0 < self.rest.1 && !self.is_over {
             while live == 0 && self.slots.0 < self.slots.1 {

@@ -61,11 +61,11 @@ pub fn try_allocate(
     let (ticket, geometry) = tickets::draw(heap, lanes, class, present);
     let (heap, mut request) = (&View::new(cx, &geometry), Request::new(class, layout, ticket));
     // Outside any loop, so that the compiler hoists none of the rare work above it.
-    let mut found = Reservation::NONE;
-    if request.ticket.lanes.is_led_by(cx.lane()) {
-        found = search::try_column(heap, &mut request);
-    }
+    let found = search::try_column(heap, &mut request);
     let Request { class, ticket, .. } = request;
+    // The bits of an elastic heap's page may be newer than all that the other lanes have acquired.
+    // It also gathers the warp, whose parts would otherwise each take the next steps by themselves.
+    cx.sync(lanes);
     let heap = &heap.parked();
     let (latest, collided) = attempt(heap, lanes, ticket.lanes, class, found);
     let is_done = cx.ballot(lanes, !latest.serves(heap, ticket.lanes) | collided).is_empty();
@@ -107,7 +107,7 @@ pub fn allocate_in(heap: &impl Pages, page: Page, tag: Tag) -> Option<NonNull<u8
         .then(|| settle(heap, (lane, lane), &class, &Attempt { page, slots: 1, claim }))
 }
 
-/// Shares what the leader of `group` has `found`, and claims the likeliest slots for it. Also tells
+/// Follows a barrier. Shares what the leader of `group` has `found`, and claims the likeliest slots for it. Also tells
 /// a lane that acted for others whether any of those slots was taken.
 #[inline(always)]
 fn attempt(
@@ -119,8 +119,6 @@ fn attempt(
 ) -> (Attempt, bool) {
     let cx = heap.cx();
     let reservation = found.shared(cx, lanes, group.leader());
-    // The bits of an elastic heap's page may be newer than all that the other lanes have acquired.
-    cx.sync(lanes);
     let (claim, collided) =
         slots::claim_in_turn(heap, reservation, group.rank(cx.lane()), class.slots);
     // A shuffle orders nothing, so this passes the leaders' acquires on.
@@ -134,20 +132,14 @@ pub fn start_over(heap: &impl Pages, lanes: Lanes, layout: Layout) -> Option<Non
     let class = heap.geometry().class_of(layout);
     let lanes = heap.cx().ballot(lanes, class.is_some());
     let (ticket, _) = tickets::draw(heap, lanes, class?, || *heap.geometry());
-    persevere(heap, layout, &mut Pending { lanes, ticket, ..Pending::none() }, false)
+    persevere(heap, layout, &mut Pending { lanes, ticket, ..Pending::none() })
 }
 
 /// Searches until each lane has a reservation or there is no page, then finds the lanes' slots.
 #[inline(never)]
-pub fn persevere(
-    heap: &impl Pages,
-    layout: Layout,
-    pending: &mut Pending,
-    has_tried: bool,
-) -> Option<NonNull<u8>> {
+pub fn persevere(heap: &impl Pages, layout: Layout, pending: &mut Pending) -> Option<NonNull<u8>> {
     let mut request = Request::new(heap.geometry().class_of(layout)?, layout, pending.ticket);
     keep_in_memory(&mut request);
-    request.has_climbed = has_tried & (pending.latest.slots == 0) & (pending.excess == 0);
     reservation::withdraw(heap, pending.latest.page, pending.excess);
     let mut goes_on = !pending.latest.serves(heap, pending.ticket.lanes);
     let mut searching = heap.cx().ballot(pending.lanes, goes_on);
@@ -169,6 +161,7 @@ fn attempt_again(heap: &impl Pages, lanes: Lanes, request: &mut Request, latest:
     if request.ticket.lanes.is_led_by(heap.cx().lane()) {
         found = search::find_slots(heap, request);
     }
+    heap.cx().sync(lanes);
     (*latest, _) = attempt(heap, lanes, request.ticket.lanes, request.class, found);
 }
 

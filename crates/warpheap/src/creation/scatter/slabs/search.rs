@@ -8,10 +8,10 @@ use core::alloc::Layout;
 use core::hint::cold_path;
 
 use super::reservation::{Reservation, arrive, reserved, withdraw};
-use super::tickets::{self, Ticket};
+use super::tickets::{self, THREADS_PER_PAGE, Ticket};
 use crate::creation::scatter::index::sets::{self, Halves, Sought};
 use crate::creation::scatter::index::waiting;
-use crate::creation::scatter::layout::bits::{low_bits, next_set, scramble};
+use crate::creation::scatter::layout::bits::{low_bits, next_set, power_of_two_within, scramble};
 use crate::creation::scatter::layout::class::{Class, last_byte};
 use crate::creation::scatter::layout::geometry::{FAN, Node, Page, REGION, ROWS};
 use crate::creation::scatter::layout::state::{State, Tag};
@@ -30,10 +30,11 @@ const LAST_SHARE: u32 = 16;
 const PATIENCE: u32 = 2;
 
 /// The kinds of page that the sets are asked for, in this order.
-const INVITING: u32 = 1;
-const EARLY_EMPTY: u32 = 2;
-const ANY: u32 = 4;
-const LAST_EMPTY: u32 = 8;
+const EMPTY_AFTER_A_LOSS: u32 = 1;
+const INVITING: u32 = 2;
+const EARLY_EMPTY: u32 = 4;
+const ANY: u32 = 8;
+const LAST_EMPTY: u32 = 16;
 
 /// A climb moves its ticket's start up the column. This is the rest of its state.
 #[derive(Default)]
@@ -51,34 +52,32 @@ pub struct Request {
     /// The size of the leader's block.
     bytes: u32,
     pub ticket: Ticket,
-    /// Whether the ticket's column is known to have nothing.
-    pub has_climbed: bool,
     _in_memory: InMemory,
 }
 
 impl Request {
     #[inline(always)]
     pub fn new(class: Class, layout: Layout, ticket: Ticket) -> Self {
-        Self {
-            class,
-            bytes: last_byte(layout) as u32 + 1,
-            ticket,
-            has_climbed: false,
-            _in_memory: InMemory::default(),
-        }
+        Self { class, bytes: last_byte(layout) as u32 + 1, ticket, _in_memory: InMemory::default() }
     }
 }
 
-/// Tries the pages of the column, until one has added to its count.
+/// Tries the pages of the column, until the ticket's leader has added to the count of one.
+///
+/// The other lanes climb with it. If they waited while it read the sets in a loop, a GPU would let
+/// them run ahead, and the warp would take the next steps in pieces.
 #[inline(always)]
 pub fn try_column(heap: &impl Pages, request: &mut Request) -> Reservation {
     let mut climb = Climb::default();
     loop {
         let (class, wanted) = (request.class, request.ticket.lanes.count());
-        if let Some((page, is_slab)) = climb.step(heap, request)
-            && let Some(arrival) = arrive(heap, page, guess(is_slab, class), class, wanted)
-        {
-            return reserved(heap, page, arrival, class, wanted);
+        if let Some((page, is_slab)) = climb.step(heap, request) {
+            if !request.ticket.lanes.is_led_by(heap.cx().lane()) {
+                return Reservation::NONE;
+            }
+            if let Some(arrival) = arrive(heap, page, guess(is_slab, class), class, wanted) {
+                return reserved(heap, page, arrival, class, wanted);
+            }
         }
         cold_path();
         if climb.is_over {
@@ -96,7 +95,7 @@ pub fn try_column(heap: &impl Pages, request: &mut Request) -> Reservation {
 #[inline(never)]
 pub fn find_slots(heap: &impl Pages, request: &mut Request) -> Reservation {
     let mut hunt = Hunt {
-        climb: Climb { is_over: request.has_climbed, ..Climb::default() },
+        climb: Climb::default(),
         tries: 0,
         page: Page(0),
         seen: State::EMPTY,
@@ -147,7 +146,7 @@ impl Hunt {
         let _together = heap.together();
         while self.tries < MOST_TRIES {
             // Low pages come first, so that high ones drain. The choice widens while rivals win.
-            let choices = request.ticket.scatter().max(1) << (2 * self.tries).min(8);
+            let choices = breadth(heap, request.ticket) << (2 * self.tries).min(8);
             self.tries += 1;
             if self.ask_sets(heap, request, choices.min(2 * ROWS * heap.geometry().row_pages())) {
                 return true;
@@ -165,10 +164,11 @@ impl Hunt {
     /// Looks for a page with room, among the lowest `choices`, a power of two.
     #[inline(never)]
     fn ask_sets(&mut self, heap: &impl Pages, request: &Request, choices: u32) -> bool {
-        let is_crowd = request.ticket.scatter() > FAN * FAN / 4;
+        let is_crowd = breadth(heap, request.ticket) > FAN * FAN / 4;
         let is_starving = self.tries > MOST_TRIES * 2 / 3;
-        let mut steps =
-            INVITING | ANY | LAST_EMPTY | if is_crowd | is_starving { EARLY_EMPTY } else { 0 };
+        let mut steps = INVITING | ANY | LAST_EMPTY | if is_crowd { EARLY_EMPTY } else { 0 };
+        // In a rush there are always inviting slabs, which are full by the time that one gets there.
+        steps |= if self.tries.is_multiple_of(2) { EMPTY_AFTER_A_LOSS } else { 0 };
         while steps != 0 {
             let (geometry, batch) =
                 (heap.geometry(), request.ticket.batch(request.class) + self.tries);
@@ -177,9 +177,12 @@ impl Hunt {
             let limit = geometry.slab_limit(request.class, request.bytes);
             let (sought, limit, choice) = match steps & steps.wrapping_neg() {
                 INVITING => (Sought::Inviting, all, own & (choices - 1)),
-                // A crowd would spend longer on the last holes of slabs than they are worth. A
-                // batch agrees on an empty page, or a rush would open one for each of its warps.
-                EARLY_EMPTY if !is_starving => (
+                // A batch agrees on an empty page, or a rush would open one for each of its warps.
+                EMPTY_AFTER_A_LOSS if is_starving || !has_holes(heap, request.class) => {
+                    (Sought::Empty, limit, scramble(batch) & (choices - 1))
+                }
+                // A crowd would spend longer on the last holes of slabs than they are worth.
+                EMPTY_AFTER_A_LOSS | EARLY_EMPTY => (
                     Sought::Empty,
                     limit.min(geometry.first_scarce_page()),
                     scramble(batch) & (choices - 1),
@@ -197,6 +200,22 @@ impl Hunt {
         }
         false
     }
+}
+
+/// Over how many pages a ticket's rivals are spread, a power of two. A redirected one does not say.
+#[inline(always)]
+fn breadth(heap: &impl Pages, ticket: Ticket) -> u32 {
+    match ticket.scatter() {
+        0 => power_of_two_within((heap.cx().crowd() / THREADS_PER_PAGE) | 1)
+            .min(heap.geometry().row_pages()),
+        pages => pages,
+    }
+}
+
+/// The first region stands for all, which keeps this to one load.
+#[inline(always)]
+fn has_holes(heap: &impl Pages, class: Class) -> bool {
+    sets::read(heap, class.tag, Node { level: REGION, index: 0 }).high != 0
 }
 
 /// Reserves slots, and leaves nothing to withdraw.
@@ -224,11 +243,15 @@ impl Climb {
         let room = sets::read(heap, class.tag, at.zone());
         let others = if ticket.scatter() == 0 { room.high } else { !used & low_bits(FAN) };
         let usable = (room.low | others) & !self.tried;
-        // Holes come before fresh pages. When few pages are left, other tickets are on their way
-        // to them, and only the ticket's own is worth trying.
+        // When few pages are left, other tickets are on their way to them, and only the ticket's own
+        // is worth trying.
         let uncrowded = usable.count_ones() * class.slots > ticket.lanes.count() * RIVALS_PER_SHARE;
-        let fresh = if uncrowded { usable } else { usable & at.bit() };
-        let candidates = if usable & room.high != 0 { usable & room.high } else { fresh };
+        let nearest = if uncrowded { usable } else { usable & at.bit() };
+        // Holes come first, except among the pages that tickets scatter over. There a batch fills its
+        // own page without meeting anybody, while a whole crowd would go for the same holes.
+        let holed = usable & room.high;
+        let takes_holes = (holed != 0) & ((nearest == 0) | (at.0 >= ticket.scatter()));
+        let candidates = if takes_holes { holed } else { nearest };
         if candidates == 0 {
             cold_path();
             let above = Page(at.0 + ticket.scatter().max(FAN));
@@ -263,10 +286,10 @@ impl Climb {
             // The first region stands for all, which keeps this to one load.
             let node = if is_scarce { Node { level: REGION, index: 0 } } else { district };
             let Halves { low: inviting, high: holed } = sets::read(heap, class.tag, node);
-            // Beyond the first row, holes come before fresh pages even if they are further away.
+            // Beyond the scatter, holes come before fresh pages even if they are further away.
             // An elastic heap may have zones by now that this thread must not touch yet.
             let zones = inviting & holed & low_bits(district.children_below(geometry.page_count()));
-            if (zones != 0) & !is_scarce & !self.has_strayed {
+            if (zones != 0) & !is_scarce & !self.has_strayed & (page.0 >= ticket.scatter()) {
                 let zone = district.child(next_set(zones, page.zone().index % FAN));
                 request.ticket.move_to(Page(zone.first_page().0 + ticket.start().0 % FAN));
                 (self.tried, self.has_strayed) = (0, true);

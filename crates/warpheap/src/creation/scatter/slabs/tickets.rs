@@ -24,7 +24,7 @@ const THREADS_PER_COUNTER: u32 = if cfg!(test) { 1 } else { 8192 };
 const CLASSES_SHARING: u32 = 4;
 /// Tickets scatter over one page for this many threads; over more if a page has few slots, or the
 /// grid is small.
-const THREADS_PER_PAGE: u32 = 32;
+pub const THREADS_PER_PAGE: u32 = 32;
 const PAGES_FOR_A_SMALL_GRID: u32 = 64;
 
 const COUNTER_SHIFT: u32 = 5;
@@ -144,7 +144,7 @@ fn draw_numbered<P: Pages>(
     let sharing = highest_bit((class.slots / 4).clamp(1, THREADS_PER_PAGE));
     let scatter = (crowd as i32 - sharing as i32)
         .max(crowd.min(PAGES_FOR_A_SMALL_GRID.ilog2()) as i32)
-        .min(geometry.row_shift() as i32) as u32;
+        .min(geometry.scatter_shift() as i32) as u32;
     let drawn = cx.shuffle_word(lanes, drawn, group.leader());
     // Without its top bit, the number cannot wrap around within a group.
     let number = (drawn >> 32) as u32 % (1 << 31) + group.rank(lane);

@@ -13,27 +13,22 @@
 //! ones. Records of a constant size take few instructions and registers to find. They also spread
 //! busy words out: a GPU serves the atomics on one cache line one after another.
 
+mod node;
+mod plan;
+
 use core::fmt;
 use core::marker::PhantomData;
 use core::ops::Range;
 
 use bytemuck::{Pod, Zeroable};
+pub use node::{DISTRICT, FAN, FAN_SHIFT, Node, PAGE, Page, REGION, ZONE};
 
 use super::bits::power_of_two_within;
 use super::class::{self, Class, QUANTUM, Scale};
-use super::reach::Reach;
 use super::state::Tag;
 use crate::creation::scatter::config::{LARGEST_PAGE_SHIFT, ScatterConfig};
-use crate::platform::{counts, divide_small, highest_bit, opaque, shift_left};
-use crate::policy::{Budget, Plan, Track};
+use crate::platform::{divide_small, opaque, shift_left};
 
-/// A node has `FAN` children. The model checks have two, so that a few pages reach every level.
-pub const FAN_SHIFT: u32 = if cfg!(test) { 1 } else { 5 };
-pub const FAN: u32 = 1 << FAN_SHIFT;
-pub const PAGE: u32 = 0;
-pub const ZONE: u32 = 1;
-pub const DISTRICT: u32 = 2;
-pub const REGION: u32 = 3;
 /// The quanta that one word of marks covers.
 pub const MARKS_PER_WORD: u32 = 32;
 pub const PAGE_WORDS: u32 = 4;
@@ -41,8 +36,6 @@ pub const MOST_PAGES: u32 = 1 << 24;
 
 /// A heap has at least this many rows, and fewer than twice that.
 pub const ROWS: u32 = 8;
-/// Each counter in use keeps a page partly filled, so a class has one for this many pages.
-const PAGES_PER_COUNTER: u32 = FAN * FAN;
 pub const MOST_COUNTERS: u32 = 32;
 pub const MOST_HEADROOMS: u32 = 8;
 /// Slabs may waste one part in this many of the heap, when it is filled with one size.
@@ -55,66 +48,6 @@ const COUNTERS_FIELD: u32 = 32 * ROW_FIELD;
 const LAST_ZONE_FIELD: u32 = 64 * COUNTERS_FIELD;
 const ELASTIC: u32 = 1 << 31;
 const SUMMARY_WORDS: u32 = (FAN * NODE_WORDS).next_multiple_of(LINE_WORDS) + 2 * LINE_WORDS;
-
-/// The index of a page.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Page(pub u32);
-
-impl Page {
-    #[inline(always)]
-    pub fn zone(self) -> Node {
-        self.node().parent()
-    }
-
-    #[inline(always)]
-    pub fn node(self) -> Node {
-        Node { level: PAGE, index: self.0 }
-    }
-
-    /// The page's bit in its zone's sets.
-    #[inline(always)]
-    pub fn bit(self) -> u32 {
-        self.node().bit()
-    }
-}
-
-/// A page, a zone, a district or a region.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Node {
-    pub level: u32,
-    /// Among all nodes of its level.
-    pub index: u32,
-}
-
-impl Node {
-    #[inline(always)]
-    pub fn parent(self) -> Self {
-        Self { level: self.level + 1, index: self.index / FAN }
-    }
-
-    #[inline(always)]
-    pub fn child(self, place: u32) -> Self {
-        Self { level: self.level - 1, index: self.index * FAN + place }
-    }
-
-    /// Its bit in its parent's sets.
-    #[inline(always)]
-    pub fn bit(self) -> u32 {
-        1 << (self.index % FAN)
-    }
-
-    #[inline(always)]
-    pub fn first_page(self) -> Page {
-        Page(self.index << (self.level * FAN_SHIFT))
-    }
-
-    /// How many of its children start below page `limit`, which it must do itself.
-    #[inline(always)]
-    pub fn children_below(self, limit: u32) -> u32 {
-        let last = (limit - 1 - self.first_page().0) >> ((self.level - 1) * FAN_SHIFT);
-        (last + 1).min(FAN)
-    }
-}
 
 /// The words that the whole heap shares, each in a cache line of its own.
 #[derive(Clone, Copy)]
@@ -187,84 +120,6 @@ impl<Config: ScatterConfig> Geometry<Config> {
     const ZONE_WORDS: u32 = FAN * PAGE_WORDS + Self::TAG_WORDS;
     const DISTRICT_WORDS: u32 = SUMMARY_WORDS + 3 * Self::TAG_WORDS + 9 * LINE_WORDS;
 
-    pub(crate) fn plan(budget: Budget) -> Plan<Self> {
-        let page_shift = choose_page_shift::<Config>(budget.bytes());
-        // Keeps word indices inside 32 bits.
-        let most_pages = MOST_PAGES.min(u32::MAX / (64 + (4 << page_shift) / 1024));
-        budget.largest(most_pages.into(), |pages| {
-            Self::plan_pages(page_shift, budget.alignment(), pages as u32)
-        })
-    }
-
-    pub(crate) fn plan_pages(page_shift: u32, alignment: usize, page_count: u32) -> Plan<Self> {
-        let row_pages = 1 << row_shift_for(page_count);
-        let districts = page_count.div_ceil(FAN * FAN);
-        let counters = (row_pages * ROWS / PAGES_PER_COUNTER)
-            .min(MOST_COUNTERS)
-            .min(power_of_two_within(districts))
-            .max(1);
-        // Without pages, it gets ones too small for any slot, which spares each call a test.
-        let shift = if page_count == 0 { QUANTUM.ilog2() } else { page_shift };
-        let align_shift = counts::ilog2(alignment.max(QUANTUM as usize)).min(31);
-        let geometry = Self {
-            shifts_and_counters: ((counters * 32 + row_pages.ilog2()) * 32 + align_shift) * 32
-                + shift,
-            page_count,
-            first_bitmap_word: page_count.div_ceil(FAN) * Self::ZONE_WORDS
-                + districts * Self::DISTRICT_WORDS,
-            spare: 0,
-            config: PhantomData,
-        };
-        let words = geometry.slot_word(Page(page_count), 0);
-        let zones = Track {
-            start: 0,
-            end: page_count.div_ceil(FAN) * Self::ZONE_WORDS,
-            step_words: Self::ZONE_WORDS,
-            step_shift: page_shift + FAN_SHIFT,
-        };
-        let bits = Track {
-            start: geometry.first_bitmap_word,
-            end: words,
-            step_words: geometry.slot_word(Page(1), 0) - geometry.first_bitmap_word,
-            step_shift: page_shift,
-        };
-        Plan::new(geometry)
-            .with_words(words)
-            .with_data((page_count as usize) << page_shift, alignment.max(1 << page_shift))
-            .with_track(zones)
-            .with_track(bits)
-    }
-
-    /// A planned geometry with some pages, for a heap that is to grow inside kernels.
-    #[cfg(any(feature = "std", test))]
-    pub(crate) fn elastic(&self) -> Self {
-        let flags = ELASTIC + self.page_count.wrapping_neg() % FAN * LAST_ZONE_FIELD;
-        Self { shifts_and_counters: self.shifts_and_counters | flags, ..*self }
-    }
-
-    #[inline(always)]
-    pub(crate) fn is_elastic(&self) -> bool {
-        self.shifts_and_counters & ELASTIC != 0
-    }
-
-    /// A planned, elastic geometry with only the pages that are within reach. Tickets keep their
-    /// counters, and scatter over the zones that are all present.
-    #[inline(always)]
-    pub(crate) fn within(&self, reach: Reach) -> Self {
-        let row_shift = row_shift_for((reach.front() * FAN).min(self.page_count));
-        let others = self.shifts_and_counters & !(31 * ROW_FIELD);
-        let page_count = (reach.end() * FAN).min(self.page_count);
-        Self { shifts_and_counters: others + row_shift * ROW_FIELD, page_count, ..*self }
-    }
-
-    /// An elastic geometry with all its planned pages again.
-    #[inline(always)]
-    pub(crate) fn planned(&self) -> Self {
-        let districts = self.planned_districts() * Self::DISTRICT_WORDS;
-        let zones = (self.first_bitmap_word - districts) / Self::ZONE_WORDS;
-        Self { page_count: zones * FAN - self.shifts_and_counters / LAST_ZONE_FIELD % FAN, ..*self }
-    }
-
     #[inline(always)]
     fn planned_districts(&self) -> u32 {
         self.first_bitmap_word.div_ceil(FAN * Self::ZONE_WORDS + Self::DISTRICT_WORDS)
@@ -290,14 +145,6 @@ impl<Config: ScatterConfig> Geometry<Config> {
             first_bitmap_word: self.first_bitmap_word + zero,
             ..*self
         }
-    }
-
-    /// This geometry with only the pages in its first `bytes` bytes.
-    pub(crate) fn limited(&self, bytes: usize) -> Self {
-        let pages = (bytes >> self.page_shift()).min(self.page_count as usize);
-        let alignment = self.scale().align_mask as usize + 1;
-        let fewer = *Self::plan_pages(self.page_shift(), alignment, pages as u32).geometry();
-        Self { first_bitmap_word: self.first_bitmap_word, ..fewer }
     }
 
     #[inline(always)]
@@ -520,29 +367,6 @@ impl<Config: ScatterConfig> Geometry<Config> {
     pub(crate) fn guide_word(&self, page: Page, word: u32) -> u32 {
         self.mark_word(page, self.mark_words_per_page() + word)
     }
-}
-
-#[inline(always)]
-fn row_shift_for(pages: u32) -> u32 {
-    // Metadata leaves a heap of a round size just short of a round number of pages.
-    highest_bit(((pages + pages / 16) / ROWS) | 1)
-}
-
-/// Large pages lose less to their remainders and change hands less often; small ones lose less to
-/// classes that are barely used. Growing with the square root of the heap balances the two.
-/// Beyond 256 KiB there is little left to gain, and too many threads meet on each state word.
-fn choose_page_shift<Config: ScatterConfig>(heap_bytes: usize) -> u32 {
-    if let Some(bytes) = Config::PAGE_BYTES {
-        return counts::ilog2(bytes);
-    }
-    let mut shift = (counts::ilog2(heap_bytes) / 2 + 3).clamp(10, LARGEST_DEFAULT_PAGE_SHIFT);
-    let long_remainder = |shift: u32| {
-        Config::EXACT_SIZES.iter().any(|size| (1 << shift) % size > (1 << shift) / 100)
-    };
-    while shift < LARGEST_PAGE_SHIFT && heap_bytes >> shift >= 2048 && long_remainder(shift) {
-        shift += 1;
-    }
-    shift
 }
 
 impl<Config: ScatterConfig> fmt::Debug for Geometry<Config> {
