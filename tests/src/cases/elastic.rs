@@ -54,7 +54,7 @@ pub fn a_new_elastic_heap_is_small_and_one_kernel_makes_it_large<R: Rig>() {
         let (used, held) = (heap.allocator.report().unwrap().used, held(&heap.allocator));
         // A GPU's crowd gets room to spread.
         assert!(
-            held < 2 * used + R::scaled(192, 448) * MIB,
+            held < 2 * used + R::scaled(192, 256) * MIB,
             "{held} bytes for {used}, of {requests:?}"
         );
         heap.finish([blocks]);
@@ -117,8 +117,8 @@ pub fn survivors_do_not_make_an_elastic_heap_grow_without_end<R: Rig>() {
     }
     // Each phase leaves a block in every page that it used, which would come to 768 MiB. The heap
     // stops at half as much again as 80 MiB live and 64 of open pages, a step, and a step kept ready.
-    // On a GPU those steps come after the 256 MiB that its crowd spreads over.
-    assert!(held(&heap.allocator) < R::scaled(320, 400) * MIB, "{:?}", heap.allocator);
+    // On a GPU, the crowd first spreads over 256 MiB.
+    assert!(held(&heap.allocator) < R::scaled(320, 352) * MIB, "{:?}", heap.allocator);
     heap.finish::<12>(phases.try_into().ok().unwrap());
 }
 

@@ -188,7 +188,7 @@ impl<X: Context, Config: ScatterConfig> Call<X, Config> {
             if is_over || heap.cx().load(word, Order::Relaxed) != self.seen.0 {
                 return Task::NONE;
             }
-            turn.try_to_grow(heap, self.seen);
+            turn.try_to_grow(heap, self.seen, urge);
             let task = Task::draw(heap);
             if task.is_some() {
                 return task;

@@ -32,6 +32,8 @@ pub enum Urge {
     Help,
     /// A nearly full heap is slow.
     Short,
+    /// So is one with too few pages for its crowd.
+    Cramped,
     Refused,
 }
 
@@ -47,13 +49,16 @@ pub fn urge(heap: &impl Pages, reach: Reach, has_slot: bool) -> Urge {
     }
     // A request that had a slot left the fast path because it met others.
     let counters = counters_for(highest_bit(heap.cx().crowd() | 1));
-    let is_cramped = has_slot && front * FAN < PAGES_PER_COUNTER * counters;
     // Low pages are used first.
     let high_zone = Node { level: ZONE, index: front * 3 / 4 };
-    let is_short = (is_cramped
-        || sets::read(heap, Tag::NONE, high_zone).low.count_ones() >= FAN / 2)
-        && is_live(heap, front * FAN, if is_cramped { PARTS_TO_SPREAD } else { PARTS_TO_GROW });
-    if is_short { Urge::Short } else { Urge::None }
+    let (urge, least_parts) = if has_slot && front * FAN < PAGES_PER_COUNTER * counters {
+        (Urge::Cramped, PARTS_TO_SPREAD)
+    } else if sets::read(heap, Tag::NONE, high_zone).low.count_ones() >= FAN / 2 {
+        (Urge::Short, PARTS_TO_GROW)
+    } else {
+        return Urge::None;
+    };
+    if is_live(heap, front * FAN, least_parts) { urge } else { Urge::None }
 }
 
 /// Whether the lowest `pages` seem to have at least so many parts live.

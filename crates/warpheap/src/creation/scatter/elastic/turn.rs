@@ -1,7 +1,9 @@
 //! One thread at a time deals with the host, and decides which zones are admitted next.
 
+use super::pressure::Urge;
 use super::supply::{self, SETBACK, Setback};
 use super::{admit, reach};
+use crate::creation::scatter::layout::bits::power_of_two_within;
 use crate::creation::scatter::layout::geometry::{Growing, ZONE};
 use crate::creation::scatter::layout::reach::Reach;
 use crate::creation::scatter::pages::Pages;
@@ -41,7 +43,7 @@ impl Turn {
 
     /// Takes the turn if it is free, to grow the heap beyond `seen`.
     #[inline(never)]
-    pub fn try_to_grow(self, heap: &impl Pages, seen: Reach) {
+    pub fn try_to_grow(self, heap: &impl Pages, seen: Reach, urge: Urge) {
         let (cx, word) = (heap.cx(), heap.geometry().growing_word(Growing::Turn));
         // Acquire: whole turns may have passed since the word was read, and left it the same.
         if self.is_taken()
@@ -52,7 +54,7 @@ impl Turn {
         if reach(cx, heap.geometry()) != seen {
             return end(heap, self.0);
         }
-        match negotiate(heap, seen.front()) {
+        match negotiate(heap, seen.front(), urge) {
             Ok(until) => admit::open(heap, seen.front(), until),
             Err(setback) => {
                 blame(heap, setback);
@@ -88,7 +90,7 @@ fn step_from(zones: u32) -> u32 {
 
 /// Gets memory for what the waiting requests want. Returns up to which zone to admit.
 #[inline(never)]
-fn negotiate(heap: &impl Pages, front: u32) -> Result<u32, Setback> {
+fn negotiate(heap: &impl Pages, front: u32, urge: Urge) -> Result<u32, Setback> {
     let (geometry, supply) = (heap.geometry(), heap.cx().supply());
     let limit = geometry.planned().node_count(ZONE);
     if front == limit {
@@ -96,7 +98,9 @@ fn negotiate(heap: &impl Pages, front: u32) -> Result<u32, Setback> {
     }
     let wanted = heap.cx().load(geometry.growing_word(Growing::Wanted), Order::Relaxed);
     let zones = (wanted >> geometry.quanta_shift(ZONE)).min((limit - front - 1).into());
-    let goal = front + zones as u32 + 1;
+    // Tickets scatter over a power of two, so a smaller step would give them no more room.
+    let spread = if urge == Urge::Cramped { 2 * power_of_two_within(front) } else { 0 };
+    let goal = (front + zones as u32 + 1).max(spread.min(limit));
     let least = goal.max(step_from(front)).min(limit);
     let mut setback = None;
     if supply::backed(supply) < goal {

@@ -166,9 +166,12 @@ impl Hunt {
     fn ask_sets(&mut self, heap: &impl Pages, request: &Request, choices: u32) -> bool {
         let is_crowd = breadth(heap, request.ticket) > FAN * FAN / 4;
         let is_starving = self.tries > MOST_TRIES * 2 / 3;
-        let mut steps = INVITING | ANY | LAST_EMPTY | if is_crowd { EARLY_EMPTY } else { 0 };
-        // In a rush there are always inviting slabs, which are full by the time that one gets there.
-        steps |= if self.tries.is_multiple_of(2) { EMPTY_AFTER_A_LOSS } else { 0 };
+        let mut steps =
+            INVITING | ANY | LAST_EMPTY | if is_crowd | is_starving { EARLY_EMPTY } else { 0 };
+        // A rush always has new slabs, which are full by the time that one gets there.
+        if self.tries.is_multiple_of(2) && !has_holes(heap, request.class) {
+            steps |= EMPTY_AFTER_A_LOSS;
+        }
         while steps != 0 {
             let (geometry, batch) =
                 (heap.geometry(), request.ticket.batch(request.class) + self.tries);
@@ -177,12 +180,9 @@ impl Hunt {
             let limit = geometry.slab_limit(request.class, request.bytes);
             let (sought, limit, choice) = match steps & steps.wrapping_neg() {
                 INVITING => (Sought::Inviting, all, own & (choices - 1)),
-                // A batch agrees on an empty page, or a rush would open one for each of its warps.
-                EMPTY_AFTER_A_LOSS if is_starving || !has_holes(heap, request.class) => {
-                    (Sought::Empty, limit, scramble(batch) & (choices - 1))
-                }
-                // A crowd would spend longer on the last holes of slabs than they are worth.
-                EMPTY_AFTER_A_LOSS | EARLY_EMPTY => (
+                // A crowd would spend longer on the last holes of slabs than they are worth. A
+                // batch agrees on an empty page, or a rush would open one for each of its warps.
+                EARLY_EMPTY if !is_starving => (
                     Sought::Empty,
                     limit.min(geometry.first_scarce_page()),
                     scramble(batch) & (choices - 1),
