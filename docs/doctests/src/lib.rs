@@ -5,6 +5,9 @@
 #[doc = include_str!("../../../README.md")]
 mod readme {}
 
+#[doc = include_str!("../../building.md")]
+mod building {}
+
 #[doc = include_str!("../../concepts.md")]
 mod concepts {}
 
