@@ -110,7 +110,8 @@ sanitize)
             --skip a_resize --skip required_size --skip steady_churn --skip long_churn \
             --skip each_phase --skip a_crowd_that --skip again_and_again \
             --skip a_nearly_full --skip streams_and_host --skip elastic --skip a_spike \
-            --skip grows_under --skip a_silent --skip notice_growth --skip at_its_limit "$@"
+            --skip grows_under --skip a_silent --skip notice_growth --skip at_its_limit \
+            --skip grow_to_adds "$@"
     done
     ;;
 demo) "$here/graph" "$@" ;;

@@ -1,7 +1,7 @@
 //! The steps from a kernel crate to a finished module.
 
 use std::fs::{self, File};
-use std::path::{self, Path, PathBuf};
+use std::path::{Path, PathBuf};
 use std::{env, io};
 
 use crate::cargo::Build;
@@ -29,7 +29,10 @@ pub fn compile(kernels: &Kernels, target_dir: &Path) -> Result<Ptx, Error> {
         None => env::current_dir().map_err(Error::at("."))?,
     };
 
-    let target_dir = &path::absolute(target_dir).map_err(Error::at(target_dir))?;
+    // Cargo takes a workspace whose path has `..` in it for another one.
+    let target_dir = &fs::create_dir_all(target_dir)
+        .and_then(|()| dunce::canonicalize(target_dir))
+        .map_err(Error::at(target_dir))?;
     let _turn = wait_for_turn(target_dir)?;
     let library = &library::prepare(target_dir)?;
     let root = &Root::of(manifest, &kernels.features, host, target_dir)?;
@@ -84,7 +87,6 @@ fn dependency(name: &str, search: Option<&Result<Host, String>>) -> Result<PathB
 
 /// Cargo's own lock ends before its output has been read, and another build would replace that.
 fn wait_for_turn(target_dir: &Path) -> Result<File, Error> {
-    fs::create_dir_all(target_dir).map_err(Error::at(target_dir))?;
     let path = target_dir.join("warpheap-build.lock");
     let file = File::create(&path).map_err(Error::at(&path))?;
     match file.lock() {

@@ -52,6 +52,13 @@ fn a_crate_is_rebuilt_when_it_or_its_features_change() {
 }
 
 #[test]
+fn a_target_folder_may_be_named_by_way_of_its_parent() {
+    let kernels = write("roundabout", &kernel("first", "", ""));
+    let ptx = kernels.compile(folder("roundabout/../kernels")).unwrap();
+    assert!(ptx.text().contains(".entry first"));
+}
+
+#[test]
 fn each_kernel_and_no_other_function_is_held_to_the_registers_asked_for() {
     let function = "#[unsafe(no_mangle)] pub fn helper() {}";
     let kernels = write(

@@ -4,6 +4,7 @@ use std::collections::HashSet;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
+use unicode_segmentation::UnicodeSegmentation;
 use warpheap::Allocator;
 use warpheap::device::AtomicBox;
 use warpheap::policy::Creation;
@@ -14,7 +15,7 @@ use warpheap_words_kernels::{Entry, Span, checksum, clear, hash, insert, summari
 /// A real text has fewer distinct words than this share of all its words.
 const WORDS_PER_BUCKET: usize = 16;
 
-/// A text, cut into words: runs of letters and digits.
+/// A text, cut into words by the rules of Unicode.
 pub struct Text {
     bytes: Vec<u8>,
     pub words: Vec<Span>,
@@ -25,8 +26,7 @@ pub struct Text {
 impl Text {
     pub fn new(text: String) -> Result<Self> {
         u32::try_from(text.len()).ok().context("it has over 4 GiB")?;
-        let words = text.split(|letter: char| !letter.is_alphanumeric());
-        let words = Vec::from_iter(words.filter(|word| !word.is_empty()));
+        let words = Vec::from_iter(text.unicode_words());
         ensure!(!words.is_empty(), "it has no words");
         let span = |word: &&str| {
             let start = word.as_ptr().addr() - text.as_ptr().addr();
@@ -81,7 +81,8 @@ impl Text {
 fn a_text_is_indexed_whole_and_freed_without_a_fault() {
     use warpheap::{Checked, HostPool, Scatter};
 
-    let text = Text::new("\u{feff}To be, or not to be:\r\nnaïve 42 be. ".repeat(500)).unwrap();
+    let text =
+        Text::new("\u{feff}To be, or not to be:\r\nnai\u{308}ve 42 be. ".repeat(500)).unwrap();
     assert_eq!((text.words.len(), text.distinct), (4500, 7));
     let mut allocator = Allocator::<Checked<Scatter>, _>::elastic(HostPool::default()).unwrap();
     // SAFETY: CPU threads can reach a host pool.

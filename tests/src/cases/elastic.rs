@@ -181,6 +181,18 @@ pub fn on_a_full_device_an_elastic_heap_takes_what_is_left_and_later_more<R: Rig
     recovers(&heap, blocks);
 }
 
+pub fn an_elastic_heap_that_cannot_grow_grants_what_it_counts<R: Rig>() {
+    let reserve = Faulty::<R::Growing>::default();
+    *reserve.trouble.lock().unwrap() = Trouble::FullAt(64 * MIB);
+    let mut heap: Troubled<R> = Fixture::on(Allocator::elastic(reserve).unwrap());
+    heap.allocator.grow_to(60 * MIB).unwrap();
+    // The first leaves a fifth of each slab over, and so gets slots in only a part of the heap.
+    for size in [52_432, 4000] {
+        let blocks = served(&heap, heap.available(size) as usize, Requests::of(size));
+        heap.finish([blocks]);
+    }
+}
+
 pub fn an_elastic_heap_can_be_sized_by_hand_too<R: Rig>() {
     let reserve = Faulty::<R::Growing>::default();
     *reserve.trouble.lock().unwrap() = Trouble::FullAt(300 * MIB);

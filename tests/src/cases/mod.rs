@@ -39,6 +39,7 @@ macro_rules! cases {
         );
         $crate::cases!($rig, pressure:
             a_nearly_full_heap_keeps_serving
+            a_crowd_that_leaves_empty_pages_gets_slots
             a_crowd_that_wants_more_than_is_left_comes_to_an_end
             as_many_requests_as_counted_succeed_at_once
             many_large_blocks_succeed_at_once
@@ -76,6 +77,7 @@ macro_rules! cases {
             survivors_do_not_make_an_elastic_heap_grow_without_end
             at_its_limit_an_elastic_heap_refuses_and_says_so
             on_a_full_device_an_elastic_heap_takes_what_is_left_and_later_more
+            an_elastic_heap_that_cannot_grow_grants_what_it_counts
             an_elastic_heap_can_be_sized_by_hand_too
             what_grow_to_adds_is_available_at_once_also_between_survivors
             a_silent_host_costs_one_deadline

@@ -19,6 +19,23 @@ pub fn a_nearly_full_heap_keeps_serving<R: Rig>() {
     }
 }
 
+pub fn a_crowd_that_leaves_empty_pages_gets_slots<R: Rig>() {
+    // Warps do not fill these pages evenly, so many fall short at their first try.
+    for (size, percent) in [(4000, 50), (5000, 62), (4096, 89)] {
+        let count = R::scaled(1 << 15, 1 << 20);
+        let heap = Fixture::<R>::new(count * size / percent * 100);
+        for _ in 0..3 {
+            let blocks = heap.fill(count as u64, Requests::of(size));
+            let extents = heap.allocator.report().unwrap().large_blocks;
+            assert!(
+                extents * 2000 < count as u64,
+                "{extents} blocks of {size} bytes found no slot"
+            );
+            heap.finish([blocks]);
+        }
+    }
+}
+
 pub fn a_crowd_that_wants_more_than_is_left_comes_to_an_end<R: Rig>() {
     let (bytes, threads) = R::scaled((16 * MIB, 1 << 16), (GIB, 1 << 20));
     let heap = Fixture::<R>::new(bytes);

@@ -6,10 +6,13 @@ use anyhow::{Context, Result, ensure};
 use xshell::{Shell, cmd};
 
 /// A module, one of its kernels, and the registers that this may take.
-const BUDGETS: [(&str, &str, u32); 3] = [
+const BUDGETS: [(&str, &str, u32); 4] = [
     // With more, a processor runs fewer than three quarters of the threads that it could.
     ("bench", "scatter_AllocateFixed", 40),
-    ("bench", "scatter_FreeFixed", 40),
+    // All of them.
+    ("bench", "scatter_FreeFixed", 32),
+    // Five eighths.
+    ("bench", "scatter_Churn", 48),
     // A growing `Vec` and the panic handler, in blocks of 1,024 threads.
     ("device", "sum_vector", 64),
 ];

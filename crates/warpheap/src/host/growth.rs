@@ -29,12 +29,12 @@ impl<C: Growth, R: CompatibleWith<C, Region: Growable>, A: Alignment> Allocator<
         within(bytes, self.max_bytes)?;
         self.synchronize()?;
         if let Some(supplier) = &self.region.supplier {
-            let had = joined(self.present()?.into_iter().chain(first(supplier.backed_bytes())));
-            let data_bytes = self.extent(bytes).data_bytes;
-            let outcome = supplier.back_first(data_bytes);
-            // SAFETY: the exclusive borrow has ended every handle, and the heap has no more than it had.
-            outcome.inspect_err(|_| _ = unsafe { supplier.keep_only(&had) })?;
-            return self.admit_zones(data_bytes);
+            let (had, data_bytes) = (supplier.backed_bytes(), self.extent(bytes).data_bytes);
+            let outcome =
+                supplier.back_first(data_bytes).and_then(|()| self.admit_zones(data_bytes));
+            // A copy that reports a failure may still have landed, so the heap itself says what it has.
+            return outcome
+                .inspect_err(|_| _ = self.present().and_then(|has| self.keep_memory(has, had)));
         }
         let (old, grown) = (self.current, self.extent(bytes.max(self.current.heap_bytes)));
         let outcome = self.back(grown.data_bytes).and_then(|()| {

@@ -110,14 +110,9 @@ impl<C: Creation<Memory = Pool>, X: Context> Call<C, X> {
     pub unsafe fn free(&self, pointer: NonNull<u8>) {
         let Self { cx, shadow, quarantine, .. } = *self;
         let offset = pointer.addr().get().wrapping_sub(cx.data().addr());
-        let retire = |block: Block| {
-            // The guards arrive meanwhile.
-            let units = block.units();
-            [units.start, units.end - 1]
-                .into_iter()
-                .for_each(|unit| patterns::prefetch(cx.data(), unit));
-            let freed = shadow.retire(cx, block, self.site);
-            freed.map(|()| block).map_err(|block| (FaultKind::DoubleFree, Some(block)))
+        let retire = |block| match shadow.retire(cx, block, self.site) {
+            Ok(()) => Ok(block),
+            Err(block) => Err((FaultKind::DoubleFree, Some(block))),
         };
         let block = match self.live_block(pointer).and_then(retire) {
             Ok(block) => block,

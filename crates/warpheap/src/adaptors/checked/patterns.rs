@@ -41,8 +41,17 @@ pub unsafe fn fill(data: *mut u8, unit: u32, bytes: Range<usize>) {
 /// The first byte of a unit that is not poison, from the offset `from` on.
 #[inline(always)]
 pub fn find_damage(read: &impl Fn(usize) -> [u64; 2], unit: u32, from: usize) -> Option<usize> {
-    let start = unit as usize * UNIT;
-    let ([first, second], [third, fourth]) = (read(start), read(start + CHUNK));
+    damage_in(read_unit(read, unit), unit, from)
+}
+
+#[inline(always)]
+fn read_unit(read: &impl Fn(usize) -> [u64; 2], unit: u32) -> [[u64; 2]; 2] {
+    [read(unit as usize * UNIT), read(unit as usize * UNIT + CHUNK)]
+}
+
+#[inline(always)]
+fn damage_in(words: [[u64; 2]; 2], unit: u32, from: usize) -> Option<usize> {
+    let (start, [[first, second], [third, fourth]]) = (unit as usize * UNIT, words);
     let changes =
         |word: u64, index: usize| (word ^ repeated(POISON)) & !bytes_below(start + 8 * index, from);
     let changes = [changes(first, 0), changes(second, 1), changes(third, 2), changes(fourth, 3)];
@@ -53,11 +62,6 @@ pub fn find_damage(read: &impl Fn(usize) -> [u64; 2], unit: u32, from: usize) ->
         let bit = if low != 0 { trailing_zeros(low) } else { 64 + trailing_zeros(high) };
         start + 8 * half + bit as usize / 8
     })
-}
-
-#[inline(always)]
-pub fn prefetch(data: *mut u8, unit: u32) {
-    Chunk::prefetch(data.addr() + unit as usize * UNIT);
 }
 
 /// Reads the data area of a running heap.
@@ -74,7 +78,9 @@ pub fn find_broken_guards(
     block: Block,
 ) -> [Option<(FaultKind, usize)>; 2] {
     let Range { start, end } = block.units();
-    let (before, behind) = (find_damage(read, start, 0), find_damage(read, end - 1, 0));
+    // Both are asked for before either is looked at.
+    let (before, behind) = (read_unit(read, start), read_unit(read, end - 1));
+    let (before, behind) = (damage_in(before, start, 0), damage_in(behind, end - 1, 0));
     let has_slack = block.end() < (end as usize - 1) * UNIT;
     let slack = if has_slack { find_damage(read, end - 2, block.end()) } else { None };
     [

@@ -20,7 +20,7 @@
 //! | reservation | the right to some slots of a slab, whose bits have yet to be claimed |
 //! | visitor | a thread that has added to a page's count, and must take that back |
 //! | ticket, batch | a number that tells a request where to look for a slab, and a page's worth of them |
-//! | row | about an eighth of the pages; tickets scatter over one, or two if they are short |
+//! | row | about an eighth of the pages, or up to all of a small elastic heap; tickets scatter over one or two |
 //! | scarce | of an empty page: in the top quarter, which classes with holes leave to others |
 //! | inviting, holed | of a slab: new or with an eighth free; with slots that have been freed |
 //! | extent | a block of any number of quanta, anywhere, even across pages |

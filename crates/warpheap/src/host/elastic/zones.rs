@@ -6,7 +6,7 @@ use std::vec;
 
 use crate::Elastic;
 use crate::creation::scatter::elastic::set_absent;
-use crate::creation::scatter::layout::geometry::{Node, Shared, ZONE};
+use crate::creation::scatter::layout::geometry::{Growing, Node, Shared, ZONE};
 use crate::creation::scatter::layout::reach::Reach;
 use crate::creation::scatter::layout::state::State;
 use crate::creation::scatter::pages::View;
@@ -22,6 +22,7 @@ use crate::policy::{Alignment, Creation, Plan, REGION_ALIGN};
 pub(in crate::host) struct Zones<G> {
     pub bytes: usize,
     reach_word: u32,
+    turn_word: u32,
     /// Where the bits of the pages start. Absence changes only words before that.
     index_words: u32,
     pub limited: fn(&G, usize) -> G,
@@ -34,6 +35,7 @@ impl<G: Copy> Zones<G> {
         Self {
             bytes: innermost.bytes_of(Node { level: ZONE, index: 0 }).end,
             reach_word: plan.origin + innermost.shared_word(Shared::Reach),
+            turn_word: plan.origin + innermost.growing_word(Growing::Turn),
             index_words: plan.tracks[1].start,
             limited: C::limited,
             set_absent: |cx, mut geometry, index, is_absent| {
@@ -89,10 +91,16 @@ impl<C: Creation, R: CompatibleWith<C>, A: Alignment> Allocator<C, R, A> {
         let is_kept = |zone: &_| touches(&present, zone) && touches(&needed, zone);
         let kept = joined(zones.up_to_the_last(&present).filter(is_kept));
         self.change_zones(zones, &present, &kept)?;
+        self.keep_memory(kept, spared)
+    }
+
+    /// Gives back the memory of all but what an idle heap `has`, and what is ready among its first
+    /// `spared` bytes.
+    pub(in crate::host) fn keep_memory(&mut self, has: Parts, spared: usize) -> Result<(), Error> {
         let Some(supplier) = &self.region.supplier else { return Ok(()) };
         let ready = first(spared.min(supplier.backed_bytes()));
-        // SAFETY: the exclusive borrow has ended every handle, and the heap has only the parts that are kept.
-        unsafe { supplier.keep_only(&joined(kept.into_iter().chain(ready))) }
+        // SAFETY: the exclusive borrow has ended every handle, and the heap has only those parts.
+        unsafe { supplier.keep_only(&joined(has.into_iter().chain(ready))) }
     }
 
     /// Adds to an idle elastic heap each zone of its first `bytes` bytes, which have memory.
@@ -148,6 +156,8 @@ impl<C: Creation, R: CompatibleWith<C>, A: Alignment> Allocator<C, R, A> {
         }
         let (offset, reach) = zones.reach_of(wanted);
         words[offset / 8] = reach;
+        // Growth that has failed may work now.
+        words[REGION_ALIGN / 8 + zones.turn_word as usize] = 0;
 
         let bytes = bytemuck::cast_slice::<u64, u8>(&words);
         // SAFETY: as for the reads.

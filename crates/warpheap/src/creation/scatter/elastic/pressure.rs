@@ -48,22 +48,23 @@ pub fn urge(heap: &impl Pages, reach: Reach, has_slot: bool) -> Urge {
         return Urge::Help;
     }
     // A request that had a slot left the fast path because it met others.
-    let counters = counters_for(highest_bit(heap.cx().crowd() | 1));
+    let counters = counters_for(highest_bit(heap.cx().crowd() | 1)).min(heap.geometry().counters());
     // Low pages are used first.
     let high_zone = Node { level: ZONE, index: front * 3 / 4 };
-    let (urge, least_parts) = if has_slot && front * FAN < PAGES_PER_COUNTER * counters {
-        (Urge::Cramped, PARTS_TO_SPREAD)
+    let (urge, least_parts, open_pages) = if has_slot && front * FAN < PAGES_PER_COUNTER * counters
+    {
+        (Urge::Cramped, PARTS_TO_SPREAD, 0)
     } else if sets::read(heap, Tag::NONE, high_zone).low.count_ones() >= FAN / 2 {
-        (Urge::Short, PARTS_TO_GROW)
+        (Urge::Short, PARTS_TO_GROW, OPEN_PAGES)
     } else {
         return Urge::None;
     };
-    if is_live(heap, front * FAN, least_parts) { urge } else { Urge::None }
+    if is_live(heap, front * FAN, least_parts, open_pages) { urge } else { Urge::None }
 }
 
-/// Whether the lowest `pages` seem to have at least so many parts live.
+/// Whether the lowest `pages` seem to have at least so many parts live, with `open_pages` more.
 #[inline(never)]
-fn is_live(heap: &impl Pages, pages: u32, least_parts: u32) -> bool {
+fn is_live(heap: &impl Pages, pages: u32, least_parts: u32, open_pages: u32) -> bool {
     let (geometry, mut parts, mut left) = (heap.geometry(), 0, SAMPLES + late_zero(pages));
     while left > 0 {
         // The golden ratio spreads them evenly, and in step with no pattern.
@@ -76,7 +77,7 @@ fn is_live(heap: &impl Pages, pages: u32, least_parts: u32) -> bool {
         };
         (parts, left) = (parts + divide_small(used * PARTS, whole), left - 1 + late_zero(left));
     }
-    let open = u64::from(OPEN_PAGES * PARTS * SAMPLES);
+    let open = u64::from(open_pages * PARTS * SAMPLES);
     u64::from(parts) * u64::from(pages) + open
         >= u64::from(least_parts * SAMPLES) * u64::from(pages)
 }

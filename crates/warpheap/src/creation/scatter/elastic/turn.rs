@@ -98,10 +98,10 @@ fn negotiate(heap: &impl Pages, front: u32, urge: Urge) -> Result<u32, Setback> 
     }
     let wanted = heap.cx().load(geometry.growing_word(Growing::Wanted), Order::Relaxed);
     let zones = (wanted >> geometry.quanta_shift(ZONE)).min((limit - front - 1).into());
+    let goal = front + zones as u32 + 1;
     // Tickets scatter over a power of two, so a smaller step would give them no more room.
     let spread = if urge == Urge::Cramped { 2 * power_of_two_within(front) } else { 0 };
-    let goal = (front + zones as u32 + 1).max(spread.min(limit));
-    let least = goal.max(step_from(front)).min(limit);
+    let least = goal.max(step_from(front)).max(spread).min(limit);
     let mut setback = None;
     if supply::backed(supply) < goal {
         let ask = supply::ask(supply, step_from(least).min(limit));
@@ -114,8 +114,9 @@ fn negotiate(heap: &impl Pages, front: u32, urge: Urge) -> Result<u32, Setback> 
     // Memory that is there already, as after a reset, is taken in long strides.
     let is_plenty = step_from(2 * front).min(limit) <= backed;
     let until = if is_plenty { least.max(2 * front) } else { least }.min(backed);
-    if backed < step_from(until).min(limit) {
-        supply::ask(supply, step_from(until).min(limit));
+    let ready = step_from(until).max(spread).min(limit);
+    if backed < ready {
+        supply::ask(supply, ready);
     }
     Ok(until)
 }

@@ -279,29 +279,31 @@ impl Climb {
     ) -> bool {
         let (Request { class, bytes, ticket, .. }, zero) = (&*request, late_zero(page.0));
         let heap = &View::new(heap.cx(), &heap.geometry().after(zero));
-        if page.0 >= heap.geometry().row_pages() {
+        let (geometry, district) = (heap.geometry(), page.zone().parent());
+        if page.0 >= geometry.row_pages().min(geometry.page_count() / ROWS) {
             cold_path();
-            let (geometry, district) = (heap.geometry(), page.zone().parent());
-            let is_scarce = page.0 >= geometry.first_scarce_page();
-            // The first region stands for all, which keeps this to one load.
-            let node = if is_scarce { Node { level: REGION, index: 0 } } else { district };
-            let Halves { low: inviting, high: holed } = sets::read(heap, class.tag, node);
-            // Beyond the scatter, holes come before fresh pages even if they are further away.
-            // An elastic heap may have zones by now that this thread must not touch yet.
-            let zones = inviting & holed & low_bits(district.children_below(geometry.page_count()));
-            if (zones != 0) & !is_scarce & !self.has_strayed & (page.0 >= ticket.scatter()) {
-                let zone = district.child(next_set(zones, page.zone().index % FAN));
-                request.ticket.move_to(Page(zone.first_page().0 + ticket.start().0 % FAN));
-                (self.tried, self.has_strayed) = (0, true);
-                return false;
+            self.is_over = page.0 >= geometry.slab_limit(*class, bytes + zero);
+            if page.0 >= ticket.scatter() {
+                let is_scarce = page.0 >= geometry.first_scarce_page();
+                // The first region stands for all, which keeps this to one load.
+                let node = if is_scarce { Node { level: REGION, index: 0 } } else { district };
+                let Halves { low: inviting, high: holed } = sets::read(heap, class.tag, node);
+                // Holes come before fresh pages here, even if they are further away. An elastic heap
+                // may have zones by now that this thread must not touch yet.
+                let zones =
+                    inviting & holed & low_bits(district.children_below(geometry.page_count()));
+                if (zones != 0) & !is_scarce & !self.has_strayed {
+                    let zone = district.child(next_set(zones, page.zone().index % FAN));
+                    request.ticket.move_to(Page(zone.first_page().0 + ticket.start().0 % FAN));
+                    (self.tried, self.has_strayed, self.is_over) = (0, true, false);
+                    return false;
+                }
+                // A class with holes leaves scarce pages to those that have none. A class with any
+                // room leaves them the very last.
+                let is_among_last =
+                    page.0 + geometry.page_count() / LAST_SHARE >= geometry.page_count();
+                self.is_over |= is_scarce & (holed != 0) | is_among_last & (inviting != 0);
             }
-            // A class with holes leaves scarce pages to those that have none. A class with any room
-            // leaves them the very last.
-            let is_among_last =
-                page.0 + geometry.page_count() / LAST_SHARE >= geometry.page_count();
-            self.is_over = is_scarce & (holed != 0)
-                | is_among_last & (inviting != 0)
-                | (page.0 >= geometry.slab_limit(*class, bytes + zero));
         }
         if !self.is_over && is_first && ticket.is_calm(heap, *class) {
             request.ticket.calm_down(request.class);

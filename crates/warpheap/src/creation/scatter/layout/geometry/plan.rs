@@ -88,7 +88,7 @@ impl<Config: ScatterConfig> Geometry<Config> {
     }
 
     /// A planned, elastic geometry with only the pages that are within reach. Tickets keep their
-    /// counters, and scatter over the zones that are all present.
+    /// counters, and the first row lies in the zones that are all present.
     #[inline(always)]
     pub(crate) fn within(&self, reach: Reach) -> Self {
         let present = reach.front() * FAN;
