@@ -168,8 +168,10 @@ impl Hunt {
         let is_starving = self.tries > MOST_TRIES * 2 / 3;
         let mut steps =
             INVITING | ANY | LAST_EMPTY | if is_crowd | is_starving { EARLY_EMPTY } else { 0 };
-        // A rush always has new slabs, which are full by the time that one gets there.
-        if self.tries.is_multiple_of(2) && !has_holes(heap, request.class) {
+        // A rush always has new slabs, which are full by the time that one gets there. A page for
+        // each loser would use up the empty ones, though, unless its lanes take much of it.
+        let takes_much = 8 * request.ticket.lanes.count() >= request.class.slots;
+        if self.tries.is_multiple_of(2) && takes_much && !has_holes(heap, request.class) {
             steps |= EMPTY_AFTER_A_LOSS;
         }
         while steps != 0 {
