@@ -47,10 +47,10 @@ pub fn urge(heap: &impl Pages, reach: Reach, has_slot: bool) -> Urge {
     if turn.is_taken() {
         return Urge::Help;
     }
-    // A request that had a slot left the fast path because it met others.
     let counters = counters_for(highest_bit(heap.cx().crowd() | 1)).min(heap.geometry().counters());
     // Low pages are used first.
     let high_zone = Node { level: ZONE, index: front * 3 / 4 };
+    // A request that had a slot left the fast path because it met others.
     let (urge, least_parts, open_pages) = if has_slot && front * FAN < PAGES_PER_COUNTER * counters
     {
         (Urge::Cramped, PARTS_TO_SPREAD, 0)

@@ -107,8 +107,8 @@ pub fn allocate_in(heap: &impl Pages, page: Page, tag: Tag) -> Option<NonNull<u8
         .then(|| settle(heap, (lane, lane), &class, &Attempt { page, slots: 1, claim }))
 }
 
-/// Follows a barrier. Shares what the leader of `group` has `found`, and claims the likeliest slots for it. Also tells
-/// a lane that acted for others whether any of those slots was taken.
+/// Follows a barrier. Shares what the leader of `group` has `found`, and claims the likeliest slots
+/// for it. Also tells a lane that acted for others whether any of those slots was taken.
 #[inline(always)]
 fn attempt(
     heap: &impl Pages,
