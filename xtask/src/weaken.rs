@@ -20,8 +20,7 @@ const UNNOTICED: &[&str] = &[
     "extents/claim.rs run barrier 3",
     "extents/rover.rs enter barrier 1",
     "index/tree.rs write release 1",
-    "slabs/allocate.rs attempt_again barrier 1",
-    "slabs/allocate.rs try_allocate barrier 1",
+    "slabs/allocate.rs attempt barrier 1",
 ];
 
 const SWITCH: &str = r#"

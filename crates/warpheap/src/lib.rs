@@ -24,7 +24,7 @@
 //! one with `default-features = false`.
 
 #![no_std]
-#![cfg_attr(target_arch = "nvptx64", feature(asm_experimental_arch))]
+#![cfg_attr(target_arch = "nvptx64", feature(asm_experimental_arch, link_llvm_intrinsics))]
 // For `cuda_std_allocator!`, so that its users need turn on no feature.
 #![cfg_attr(target_arch = "nvptx64", feature(allow_internal_unstable), expect(internal_features))]
 

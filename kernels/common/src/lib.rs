@@ -6,6 +6,7 @@
 #[cfg(target_arch = "nvptx64")]
 use core::arch::asm;
 
+#[cfg(not(target_arch = "nvptx64"))]
 use warpheap::device::{AtomicU64, Ordering};
 
 /// The least that a handler can do, as in the programs of users who write their own.
@@ -34,11 +35,28 @@ pub unsafe fn block_barrier() {
 ///
 /// # Safety
 ///
-/// `counter` is valid, and only used atomically during this kernel.
+/// `counter` is valid, on a GPU in global memory, and only used atomically during this kernel.
 #[inline(always)]
 pub unsafe fn count(counter: *mut u64, amount: u64) -> u64 {
+    #[cfg(not(target_arch = "nvptx64"))]
     // SAFETY: the caller's promise.
-    unsafe { AtomicU64::from_ptr(counter) }.fetch_add(amount, Ordering::Relaxed)
+    let old = unsafe { AtomicU64::from_ptr(counter) }.fetch_add(amount, Ordering::Relaxed);
+    #[cfg(target_arch = "nvptx64")]
+    let old;
+    // As in the C++ harness. An address of any kind would keep registers all through a kernel's loop.
+    #[cfg(target_arch = "nvptx64")]
+    // SAFETY: the caller's promise.
+    unsafe {
+        core::arch::asm!(
+            "{{ .reg .u64 at; cvta.to.global.u64 at, {1};",
+            "atom.relaxed.gpu.global.add.u64 {0}, [at], {2}; }}",
+            out(reg64) old,
+            in(reg64) counter,
+            in(reg64) amount,
+            options(nostack),
+        );
+    }
+    old
 }
 
 /// Whether any lane of the warp passes `true`. A CPU thread is a warp of its own.

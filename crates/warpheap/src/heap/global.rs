@@ -1,10 +1,12 @@
 use core::alloc::{GlobalAlloc, Layout};
 use core::fmt;
 use core::marker::PhantomData;
-use core::ptr;
+use core::ptr::{self, NonNull};
 use core::sync::atomic::{AtomicU64, Ordering};
 
-use super::{Handle, Heap};
+use super::realloc::Mover;
+use super::{AllocError, Handle, Heap};
+use crate::platform::use_standard_calls;
 use crate::policy::{Align, Alignment, Creation};
 
 /// Makes a heap the global allocator of a kernel crate, for `Box`, `Vec` and the rest of `alloc`.
@@ -75,27 +77,87 @@ impl<C: Creation, A: Alignment> fmt::Debug for GlobalHeap<C, A> {
 
 // SAFETY: forwards to a heap, which stays the same while any block is live.
 unsafe impl<C: Creation, A: Alignment> GlobalAlloc for GlobalHeap<C, A> {
+    #[inline]
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        // SAFETY: the caller's promise.
-        self.heap().map_or(ptr::null_mut(), |heap| unsafe { heap.alloc(layout) })
+        self.take(layout).map_or_else(|| refuse(self, layout.size()), NonNull::as_ptr)
     }
 
     unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
-        // SAFETY: the caller's promise.
-        self.heap().map_or(ptr::null_mut(), |heap| unsafe { heap.alloc_zeroed(layout) })
-    }
-
-    unsafe fn realloc(&self, block: *mut u8, layout: Layout, size: usize) -> *mut u8 {
-        // SAFETY: the caller's promise.
-        self.heap().map_or(ptr::null_mut(), |heap| unsafe {
-            GlobalAlloc::realloc(&heap, block, layout, size)
-        })
-    }
-
-    unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
-        if let Some(heap) = self.heap() {
-            // SAFETY: the caller's promise.
-            unsafe { heap.dealloc(block, layout) };
+        // SAFETY: the caller's promise, and the block is new.
+        unsafe {
+            let block = self.alloc(layout);
+            if let (Some(block), Some(heap)) = (NonNull::new(block), self.heap()) {
+                heap.zero(block, layout.size());
+            }
+            block
         }
     }
+
+    #[inline]
+    unsafe fn realloc(&self, block: *mut u8, layout: Layout, size: usize) -> *mut u8 {
+        // SAFETY: the caller's promise, which includes that the new layout is valid.
+        unsafe {
+            let new = Layout::from_size_align_unchecked(size, layout.align());
+            refit(self, NonNull::new_unchecked(block), layout.size(), new)
+        }
+    }
+
+    #[inline]
+    unsafe fn dealloc(&self, block: *mut u8, _: Layout) {
+        // SAFETY: the caller's promise.
+        unsafe { self.give_back(NonNull::new_unchecked(block)) }
+    }
+}
+
+// Collections allocate and free in many places. A copy of the hot path in each would take long to
+// compile, and would push the kernel's own values out of its registers.
+impl<C: Creation, A: Alignment> Mover for GlobalHeap<C, A> {
+    #[inline(always)]
+    fn take(&self, layout: Layout) -> Option<NonNull<u8>> {
+        take(self, layout)
+    }
+
+    #[inline(always)]
+    unsafe fn give_back(&self, block: NonNull<u8>) {
+        // SAFETY: the caller's promise.
+        unsafe { give_back(self, block) }
+    }
+}
+
+#[inline(never)]
+fn take<C: Creation, A: Alignment>(
+    global: &GlobalHeap<C, A>,
+    layout: Layout,
+) -> Option<NonNull<u8>> {
+    use_standard_calls!(take::<C: Creation, A: Alignment>);
+    global.heap()?.take(layout)
+}
+
+#[inline(never)]
+unsafe fn give_back<C: Creation, A: Alignment>(global: &GlobalHeap<C, A>, block: NonNull<u8>) {
+    use_standard_calls!(give_back::<C: Creation, A: Alignment>);
+    if let Some(heap) = global.heap() {
+        // SAFETY: the caller's promise.
+        unsafe { heap.free(block) };
+    }
+}
+
+#[inline(never)]
+unsafe fn refit<C: Creation, A: Alignment>(
+    global: &GlobalHeap<C, A>,
+    block: NonNull<u8>,
+    old_size: usize,
+    layout: Layout,
+) -> *mut u8 {
+    use_standard_calls!(refit::<C: Creation, A: Alignment>);
+    let Some(heap) = global.heap() else { return ptr::null_mut() };
+    // SAFETY: the caller's promise.
+    heap.reported(unsafe { heap.refit(global, block, old_size, layout) })
+}
+
+#[cold]
+#[inline(never)]
+fn refuse<C: Creation, A: Alignment>(global: &GlobalHeap<C, A>, size: usize) -> *mut u8 {
+    let refusal = Err(AllocError::new(size, A::BYTES));
+    global.heap().map_or(ptr::null_mut(), |heap| heap.reported(heap.tallied(refusal)))
 }

@@ -27,7 +27,7 @@ impl<C: Creation, A: Alignment> Heap<'_, C, A> {
     }
 
     #[inline(always)]
-    fn reported(&self, outcome: Result<NonNull<u8>, AllocError>) -> *mut u8 {
+    pub(super) fn reported(&self, outcome: Result<NonNull<u8>, AllocError>) -> *mut u8 {
         outcome
             .inspect_err(|&refusal| self.report(refusal))
             .map_or(ptr::null_mut(), NonNull::as_ptr)
@@ -51,7 +51,7 @@ unsafe impl<C: Creation, A: Alignment> GlobalAlloc for Heap<'_, C, A> {
         // SAFETY: the caller's promise, which includes that the new layout is valid.
         self.reported(unsafe {
             let new = Layout::from_size_align_unchecked(new_size, layout.align());
-            self.refit(NonNull::new_unchecked(block), layout.size(), new)
+            self.refit(self, NonNull::new_unchecked(block), layout.size(), new)
         })
     }
 
@@ -102,7 +102,7 @@ macro_rules! implement_allocator {
                 #[inline]
                 unsafe fn grow(&self, block: NonNull<u8>, old: Layout, new: Layout) -> Granted {
                     // SAFETY: the caller's promise.
-                    granted(self.reported(unsafe { self.refit(block, old.size(), new) }), new)
+                    granted(self.reported(unsafe { self.refit(self, block, old.size(), new) }), new)
                 }
 
                 #[inline]

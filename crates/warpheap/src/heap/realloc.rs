@@ -9,6 +9,31 @@ use crate::platform::sealed::Sealed;
 use crate::platform::{Context, Lanes};
 use crate::policy::{Alignment, Creation, UsableSize, aligned};
 
+/// Where a block that moves gets its new place, and leaves its old one.
+pub(super) trait Mover {
+    #[track_caller]
+    fn take(&self, layout: Layout) -> Option<NonNull<u8>>;
+
+    /// # Safety
+    ///
+    /// As for [`Heap::free`].
+    #[track_caller]
+    unsafe fn give_back(&self, block: NonNull<u8>);
+}
+
+impl<C: Creation, A: Alignment> Mover for Heap<'_, C, A> {
+    #[inline(always)]
+    fn take(&self, layout: Layout) -> Option<NonNull<u8>> {
+        self.request(layout).ok()
+    }
+
+    #[inline(always)]
+    unsafe fn give_back(&self, block: NonNull<u8>) {
+        // SAFETY: the caller's promise.
+        unsafe { self.free(block) }
+    }
+}
+
 impl<C: Creation, A: Alignment> Heap<'_, C, A> {
     /// Changes a block's size and keeps its contents and alignment. It stays where it is if it has
     /// room, or can grow there. After a refusal the old block is still live and unchanged.
@@ -31,7 +56,9 @@ impl<C: Creation, A: Alignment> Heap<'_, C, A> {
             unsafe { C::resize_in_place(cx, &self.geometry(), block, layout.size(), new_size) };
         let new = Self::layout(new_size, layout.align());
         // SAFETY: the caller's promise.
-        match unsafe { self.relocate(lanes, block, layout.size(), new.ok().filter(|_| !stays)) } {
+        match unsafe {
+            self.relocate(self, lanes, block, layout.size(), new.ok().filter(|_| !stays))
+        } {
             Some(moved) => Ok(moved),
             None if stays => Ok(block),
             None => self.tallied(new.and_then(|new| Err(Self::refusal(new)))),
@@ -55,7 +82,7 @@ impl<C: Creation, A: Alignment> Heap<'_, C, A> {
         // SAFETY: the caller's promise, by which the new layout is as valid as the old.
         unsafe {
             let new = Layout::from_size_align_unchecked(new_size, layout.align());
-            self.refit(block, layout.size(), new).unwrap_or(block)
+            self.refit(self, block, layout.size(), new).unwrap_or(block)
         }
     }
 
@@ -69,6 +96,7 @@ impl<C: Creation, A: Alignment> Heap<'_, C, A> {
     #[track_caller]
     pub(super) unsafe fn refit(
         &self,
+        mover: &impl Mover,
         block: NonNull<u8>,
         old_size: usize,
         layout: Layout,
@@ -85,7 +113,9 @@ impl<C: Creation, A: Alignment> Heap<'_, C, A> {
                         .is_some_and(|layout| C::shrinks_by_moving(cx, geometry, block, layout));
             // Not a loop over the two ways, before which the compiler would fill twice the registers.
             let stays = !had_better_move && C::resize_in_place(cx, geometry, block, old_size, size);
-            if let Some(moved) = self.relocate(lanes, block, old_size, (!stays).then_some(layout)) {
+            if let Some(moved) =
+                self.relocate(mover, lanes, block, old_size, (!stays).then_some(layout))
+            {
                 return Ok(moved);
             }
             let stays = stays
@@ -101,11 +131,12 @@ impl<C: Creation, A: Alignment> Heap<'_, C, A> {
     ///
     /// # Safety
     ///
-    /// As for [`free`](Self::free), and the block has `old_size` bytes.
+    /// As for [`free`](Self::free), and the block has `old_size` bytes. `mover` is for this heap.
     #[inline]
     #[track_caller]
     unsafe fn relocate(
         &self,
+        mover: &impl Mover,
         lanes: Lanes,
         block: NonNull<u8>,
         old_size: usize,
@@ -114,7 +145,7 @@ impl<C: Creation, A: Alignment> Heap<'_, C, A> {
         self.cx.rejoin(lanes.mask());
         let (mut moved, mut size) = (None, 0);
         if let Some(layout) = layout
-            && let Ok(new) = self.request(layout)
+            && let Some(new) = mover.take(layout)
         {
             (moved, size) = (Some(new), old_size.min(layout.size()));
         }
@@ -123,7 +154,7 @@ impl<C: Creation, A: Alignment> Heap<'_, C, A> {
             let to = moved.unwrap_or(block).as_ptr();
             transfer(self.cx, lanes, block.as_ptr(), to, size, A::BYTES);
             if moved.is_some() {
-                self.free(block);
+                mover.give_back(block);
             }
         }
         self.cx.rejoin(lanes.mask());

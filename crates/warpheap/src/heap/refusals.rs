@@ -1,7 +1,8 @@
 //! The tally of refusals: the last words before the metadata, which a reset leaves alone.
 
 use super::{AllocError, Heap};
-use crate::platform::{Context, Order, Update};
+use crate::platform::sealed::Sealed;
+use crate::platform::{Context, Native, Order, Update};
 use crate::policy::{Alignment, Creation};
 
 pub const WORDS: u32 = 2;
@@ -14,15 +15,16 @@ impl<C: Creation, A: Alignment> Heap<'_, C, A> {
     pub(super) fn tallied<T>(&self, outcome: Result<T, AllocError>) -> Result<T, AllocError> {
         if let Err(refusal) = outcome {
             core::hint::cold_path();
-            // SAFETY: the header leaves these words free.
-            tally(unsafe { self.cx.words_before(WORDS) }, refusal.size());
+            tally(self.cx, refusal.size());
         }
         outcome
     }
 }
 
 #[inline(never)]
-fn tally(cx: impl Context, size: usize) {
+fn tally(cx: Native<'_>, size: usize) {
+    // SAFETY: the header leaves these words free.
+    let cx = unsafe { cx.words_before(WORDS) };
     // A full heap refuses whole grids, which would queue at these words lane by lane.
     let group = cx.peers(cx.lanes(), 0);
     if group.is_led_by(cx.lane()) {

@@ -20,17 +20,19 @@ impl<C: Creation, A: Alignment> Heap<'_, C, A> {
     #[inline]
     #[track_caller]
     pub fn allocate_zeroed(&self, layout: Layout) -> Result<NonNull<u8>, AllocError> {
-        self.tallied(self.request_zeroed(layout))
+        let block = self.allocate(layout)?;
+        // SAFETY: the block is new.
+        unsafe { self.zero(block, layout.size()) };
+        Ok(block)
     }
 
-    #[inline]
+    /// # Safety
+    ///
+    /// `block` came from this heap, and the caller may write so many of its bytes.
+    #[inline(always)]
     #[track_caller]
-    fn request_zeroed(&self, layout: Layout) -> Result<NonNull<u8>, AllocError> {
-        let block = self.request(layout)?;
-        // SAFETY: the new block.
-        unsafe {
-            transfer(self.cx, self.cx.lanes(), ptr::null(), block.as_ptr(), layout.size(), A::BYTES)
-        };
-        Ok(block)
+    pub(super) unsafe fn zero(&self, block: NonNull<u8>, size: usize) {
+        // SAFETY: the caller's promise.
+        unsafe { transfer(self.cx, self.cx.lanes(), ptr::null(), block.as_ptr(), size, A::BYTES) };
     }
 }

@@ -1,5 +1,6 @@
 use core::cell::UnsafeCell;
 use core::marker::PhantomPinned;
+use core::ptr;
 
 /// A field for structs that rare paths keep in the thread's own memory, and read anew for each use.
 ///
@@ -9,7 +10,7 @@ use core::marker::PhantomPinned;
 #[derive(Default)]
 pub(crate) struct InMemory(UnsafeCell<()>, PhantomPinned);
 
-/// Makes the compiler keep a struct that has an [`InMemory`] field in memory from here on.
+/// Makes the compiler keep a value in memory from here on. If it is lent, it needs an [`InMemory`] field.
 #[inline(always)]
 pub(crate) fn keep_in_memory<T>(value: &mut T) {
     #[cfg(target_arch = "nvptx64")]
@@ -18,6 +19,57 @@ pub(crate) fn keep_in_memory<T>(value: &mut T) {
         core::arch::asm!("// {}", in(reg64) &raw mut *value, options(nostack))
     };
     _ = value;
+}
+
+/// # Safety
+///
+/// Values of the type are only ever in local variables. An [`InMemory`] field keeps the compiler from
+/// making one a constant.
+pub(crate) unsafe trait OnStack {}
+
+/// The same references, which the compiler now knows to lead into the thread's own stack. An access by
+/// an address that could lead anywhere takes three instructions, not one.
+///
+/// It pays in functions that loop and call little: passing them on takes registers for both forms.
+#[inline(always)]
+pub(crate) fn on_stack<'a, 'b, T: OnStack, U: OnStack>(
+    own: &'a mut T,
+    shared: &'b U,
+) -> (&'a mut T, &'b U) {
+    let (own, shared) = (ptr::from_mut(own), ptr::from_ref(shared));
+    // SAFETY: the contract of `OnStack`, and the offsets are zero.
+    unsafe {
+        (
+            &mut *own.byte_add(stack_offset(own.cast())),
+            &*shared.byte_add(stack_offset(shared.cast())),
+        )
+    }
+}
+
+/// Zero. LLVM applies what it assumes of an address only to sums with it.
+///
+/// # Safety
+///
+/// `address` is in the thread's stack.
+#[inline(always)]
+unsafe fn stack_offset(address: *const u8) -> usize {
+    #[cfg(not(target_arch = "nvptx64"))]
+    let (zero, _) = (0, address);
+    #[cfg(target_arch = "nvptx64")]
+    let zero: usize;
+    #[cfg(target_arch = "nvptx64")]
+    // SAFETY: the caller's promise.
+    unsafe {
+        unsafe extern "C" {
+            #[link_name = "llvm.nvvm.isspacep.local"]
+            fn is_on_stack(address: *const u8) -> bool;
+        }
+        let holds = is_on_stack(address);
+        // LLVM drops an assumption whose condition has no other use.
+        core::arch::asm!("mov.u64 {}, 0; // {}", out(reg64) zero, in(reg32) u32::from(holds), options(nomem, nostack));
+        core::hint::assert_unchecked(holds);
+    }
+    zero
 }
 
 /// A value that the compiler knows nothing of, so that it works out nothing from it ahead of time.
@@ -76,14 +128,14 @@ macro_rules! use_standard_calls {
             core::arch::asm!("// {}", in(reg64) $function as *const (), options(nomem, nostack))
         };
     };
-    ($function:ident::<$pages:ident: $bound:path>) => {
+    ($function:ident::<$($type:ident: $bound:path),*>) => {
         #[cfg(target_arch = "nvptx64")]
         {
-            fn address<$pages: $bound>() -> *const () {
-                $function::<$pages> as *const ()
+            fn address<$($type: $bound),*>() -> *const () {
+                $function::<$($type),*> as *const ()
             }
             // SAFETY: no instruction.
-            unsafe { core::arch::asm!("// {}", sym address::<$pages>, options(nomem, nostack)) };
+            unsafe { core::arch::asm!("// {}", sym address::<$($type),*>, options(nomem, nostack)) };
         }
     };
 }

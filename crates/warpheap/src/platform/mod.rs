@@ -29,7 +29,8 @@ pub(crate) use cpu::{
     shift_left, tell_host,
 };
 pub(crate) use in_memory::{
-    InMemory, keep_in_memory, late_zero, opaque, use_standard_calls, zero_from_here,
+    InMemory, OnStack, keep_in_memory, late_zero, on_stack, opaque, use_standard_calls,
+    zero_from_here,
 };
 pub use lanes::Lanes;
 #[cfg(target_arch = "nvptx64")]
@@ -79,6 +80,10 @@ pub(crate) mod sealed {
 
         /// Waits for the rest of a company. It is for speed, and no ordering may rest on it.
         fn rejoin(self, _company: u32) {}
+
+        /// Lets other parts of the warp catch up, if they are on their way to the same call. Lanes that
+        /// leave a loop of allocations at different times would otherwise stay apart.
+        fn gather(self) {}
 
         /// A relaxed update that the thread need not wait for, and that no later fence makes an
         /// acquire. Where the previous value comes anyway, it is returned for assertions.

@@ -16,8 +16,9 @@ use super::{
 pub(crate) struct Ptx<'a> {
     /// In the global state space.
     words: u64,
-    /// How many words adaptors have taken before those. The compiler knows it.
-    skipped: u32,
+    /// How many words adaptors have taken before those. The compiler knows it. It leaves no padding,
+    /// which would have a register to itself in all of a kernel that passes a context on.
+    skipped: u64,
     data: *mut u8,
     heap: PhantomData<&'a ()>,
 }
@@ -58,7 +59,7 @@ impl Ptx<'_> {
 
     #[inline(always)]
     fn header_field(self, bytes_before_words: usize) -> *mut u8 {
-        let address = self.words - u64::from(self.skipped) * 8 - bytes_before_words as u64;
+        let address = self.words - self.skipped * 8 - bytes_before_words as u64;
         let field;
         // SAFETY: the promise made to `new`.
         unsafe {
@@ -129,6 +130,13 @@ impl Sealed for Ptx<'_> {
     #[inline(always)]
     fn rejoin(self, company: u32) {
         self.sync(Lanes(company));
+    }
+
+    #[inline(always)]
+    fn gather(self) {
+        if self.lanes() != Lanes::ALL {
+            self.pause(0);
+        }
     }
 
     #[inline(always)]
@@ -222,7 +230,7 @@ impl Context for Ptx<'_> {
 
     #[inline(always)]
     fn skip(self, words: u32) -> Self {
-        Self { words: self.address(words), skipped: self.skipped + words, ..self }
+        Self { words: self.address(words), skipped: self.skipped + u64::from(words), ..self }
     }
 
     #[inline(always)]

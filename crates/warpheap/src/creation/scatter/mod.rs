@@ -20,6 +20,7 @@
 //! | reservation | the right to some slots of a slab, whose bits have yet to be claimed |
 //! | visitor | a thread that has added to a page's count, and must take that back |
 //! | ticket, batch | a number that tells a request where to look for a slab, and a page's worth of them |
+//! | column | the zones, one above the other, in which a ticket looks first |
 //! | row | about an eighth of the pages, or up to all of a small elastic heap; tickets scatter over one or two |
 //! | scarce | of an empty page: in the top quarter, which classes with holes leave to others |
 //! | inviting, holed | of a slab: new or with an eighth free; with slots that have been freed |
@@ -75,7 +76,7 @@ use self::layout::class::{Class, QUANTUM};
 use self::layout::geometry::{Geometry, Page};
 use self::layout::state::State;
 use self::pages::{Pages, View, marks};
-use self::slabs::Pending;
+use self::slabs::Ticket;
 use crate::platform::sealed::Sealed;
 use crate::platform::{Context, Lanes, Order, use_standard_calls, zero_from_here};
 use crate::policy::{Budget, Creation, Fingerprint, Plan, Pool, UsableSize};
@@ -116,7 +117,7 @@ fn class_at(heap: &impl Pages, block: NonNull<u8>) -> Option<Class> {
     is_slot(heap, block, state).then(|| heap.geometry().class(state.tag()))
 }
 
-/// Everything after the hot path's one try, for all of `lanes`.
+/// Everything after the tickets' columns, for all of `lanes`.
 ///
 /// Like each call from the hot path, this takes its arguments in registers. A kernel would keep the
 /// address of each struct that it lends in a register too, for as long as it loops.
@@ -126,13 +127,14 @@ extern "C-unwind" fn allocate_slowly<P: Pages>(
     lanes: Lanes,
     size: usize,
     align: usize,
-    pending: Pending,
+    block: Option<NonNull<u8>>,
+    ticket: Ticket,
 ) -> Option<NonNull<u8>> {
     use_standard_calls!(here: allocate_slowly::<P>);
     // SAFETY: they are the parts of a layout.
     let layout = unsafe { Layout::from_size_align_unchecked(size, align) };
-    let heap = View::<_, P::Config>::new(heap.cx(), &elastic::present(heap.cx(), *heap.geometry()));
-    let mut block = slabs::persevere(&heap, layout, &mut { pending });
+    let heap = View::<_, P::Config>::new(heap.cx(), &elastic::anew(heap.cx(), *heap.geometry()));
+    let mut block = slabs::persevere(&heap, lanes, layout, block, ticket);
     let goes_on = elastic::goes_on(&heap, lanes, block);
     let on_elastic = heap.cx().ballot(lanes, goes_on);
     let unserved = heap.cx().ballot(lanes, block.is_none()).without(on_elastic);
@@ -163,24 +165,29 @@ unsafe impl<Config: ScatterConfig> Creation for Scatter<Config> {
         geometry: &Geometry<Config>,
         layout: Layout,
     ) -> Option<NonNull<u8>> {
-        let geometry = &geometry.afresh();
-        let (heap, lanes, class) = (View::new(cx, geometry), cx.lanes(), geometry.class_of(layout));
-        let with_class = cx.ballot(lanes, class.is_some());
-        let mut pending = Pending::none();
-        if let Some(class) = class {
-            let block;
-            (block, pending) = slabs::try_allocate(&heap, with_class, class, layout);
-            if block.is_some() & (with_class == lanes) {
-                return block;
-            }
-        }
-        cold_path();
-        allocate_slowly(heap.parked(), lanes, layout.size(), layout.align(), pending)
+        let (heap, lanes) = (View::new(cx, &geometry.afresh()), cx.lanes());
+        slabs::allocate(
+            heap,
+            lanes,
+            layout,
+            #[inline(always)]
+            |heap, lanes, block, ticket| {
+                if cx
+                    .ballot(lanes, block.is_none() | elastic::goes_on(heap, lanes, block))
+                    .is_empty()
+                {
+                    return block;
+                }
+                cold_path();
+                allocate_slowly(heap.parked(), lanes, layout.size(), layout.align(), block, ticket)
+            },
+        )
     }
 
     #[inline(always)]
     unsafe fn free(cx: impl Context, geometry: &Geometry<Config>, block: NonNull<u8>) {
         let geometry = &geometry.afresh();
+        cx.gather();
         let (heap, lanes) = (View::new(cx, geometry), cx.lanes());
         // Asked for first, so that it arrives during the fence.
         let state = state_at(&heap, block);

@@ -63,6 +63,12 @@ pub fn present<Config: ScatterConfig>(
     if geometry.is_elastic() { geometry.within(reach(cx, &geometry)) } else { geometry }
 }
 
+/// [`present`] for a geometry that may have been narrowed already.
+#[inline(always)]
+pub fn anew<Config: ScatterConfig>(cx: impl Context, old: Geometry<Config>) -> Geometry<Config> {
+    if old.is_elastic() { old.planned().within(reach(cx, &old)) } else { old }
+}
+
 /// Only a hint: the size of the zones that are all present.
 #[inline(always)]
 pub fn reached_bytes<Config: ScatterConfig>(

@@ -128,7 +128,7 @@ impl Seeker {
     fn enter(&mut self, heap: &impl Pages) -> bool {
         let is_hopeless = self.search.shape.length > heap.geometry().end()
             || waiting::is_overrun(heap)
-            || self.search.is_hopeless(heap);
+            || !rover::is_preferred(heap) && self.search.is_hopeless(heap);
         self.lanes = heap.cx().ballot(self.lanes, !is_hopeless);
         if is_hopeless {
             return false;

@@ -4,6 +4,8 @@
 //! start in its block, and checks that the span is free there. Only when all pages are held does
 //! anything change, so a claim that fails was never seen to take room.
 
+use core::hint::select_unpredictable;
+
 use super::free::is_large;
 use crate::creation::scatter::index::sets::{self, Move};
 use crate::creation::scatter::index::{scan, tree, watch};
@@ -15,7 +17,7 @@ use crate::creation::scatter::layout::summary::Summary;
 use crate::creation::scatter::pages::marks::{self, Mark};
 use crate::creation::scatter::pages::{Pages, gaps};
 use crate::platform::sealed::Sealed;
-use crate::platform::{Context, InMemory, Lanes, Order, Update};
+use crate::platform::{Context, InMemory, Lanes, OnStack, Order, Update, on_stack, opaque};
 
 /// How many pages a lane asks to hold before it waits for the first answer.
 const IN_FLIGHT: u32 = if FAN < 8 { FAN } else { 8 };
@@ -165,6 +167,9 @@ impl Claim {
     }
 }
 
+// SAFETY: each call makes its own.
+unsafe impl OnStack for Share {}
+
 impl Share {
     /// The pages from `first` to the one that holds the quantum before `end`.
     #[inline(always)]
@@ -195,17 +200,18 @@ impl Share {
         end: u32,
         slab_pages: &SlabPages,
     ) -> Result<(), Obstacle> {
+        let (this, heap) = on_stack(self, heap);
         let _together = heap.together();
-        while self.at < end {
-            let count = self.whole_pages(heap).min(end - self.at);
+        while this.at < end {
+            let count = this.whole_pages(heap).min(end - this.at);
             if count > 0 {
-                hold_empty_pages(heap, Page(self.at), count, slab_pages)?;
-                self.at += count;
+                hold_empty_pages(heap, Page(this.at), count, slab_pages)?;
+                this.at += count;
             } else {
-                let (start, end) = within(heap, self.span, Page(self.at));
-                let page = Page(self.at);
+                let (start, end) = within(heap, this.span, Page(this.at));
+                let page = Page(this.at);
                 let state = watch::hold(heap, page).ok_or(Obstacle::new(Reason::Busy, page))?;
-                self.at += 1;
+                this.at += 1;
                 check_part(heap, page, state, (start, end), slab_pages)
                     .map_err(|reason| Obstacle::new(reason, page))?;
             }
@@ -224,39 +230,41 @@ impl Share {
     /// Readies the pages that will get marks, which are the first and the last.
     #[inline(never)]
     pub fn prepare(&mut self, heap: &impl Pages) {
+        let (this, heap) = on_stack(self, heap);
         let _together = heap.together();
         let (cx, geometry) = (heap.cx(), heap.geometry());
         // Acquire: the writes of the span's last owners, whether a state or a cleared bit told.
         cx.fence(Order::Acquire);
-        let mut page = Page(self.first);
-        while page.0 < self.end {
+        let mut page = Page(this.first);
+        while page.0 < this.end {
             let (state, word) = (heap.state(page, Order::Relaxed), watch::summary_word(heap, page));
             let old =
                 if state.is_empty() { Summary::default() } else { Summary::of_page_word(word) };
             if state.is_empty() {
                 marks::clear_guide(heap, page);
             }
-            let (start, end) = within(heap, self.span, page);
+            let (start, end) = within(heap, this.span, page);
             if start < end {
                 let new = old.with_taken(start, end);
                 cx.store(geometry.page_summary_word(page), new.page_word(end - 1), Order::Relaxed);
-                self.is_felt |= (new.first, new.last) != (old.first, old.last);
+                this.is_felt |= (new.first, new.last) != (old.first, old.last);
             }
-            page.0 = (page.0 + 1).max(self.end - 1);
+            page.0 = (page.0 + 1).max(this.end - 1);
         }
     }
 
     /// Counts the span in its pages, and lets them go.
     #[inline(never)]
     pub fn commit(&mut self, heap: &impl Pages) {
+        let (this, heap) = on_stack(self, heap);
         let _together = heap.together();
         // Release: the marks and the summaries, for the next holder.
         heap.cx().fence(Order::Release);
-        self.at = self.first;
+        this.at = this.first;
         let mut were_empty = 0;
-        while self.at < self.end {
-            let (page, count) = (Page(self.at), self.whole_pages(heap));
-            let (start, end) = within(heap, self.span, page);
+        while this.at < this.end {
+            let (page, count) = (Page(this.at), this.whole_pages(heap));
+            let (start, end) = within(heap, this.span, page);
             let flags = match count {
                 0 if heap.state(page, Order::Relaxed).is_empty() => SHARED | WATCHED,
                 0 => 0,
@@ -265,8 +273,8 @@ impl Share {
             let change = (Change::take_quanta(end - start).0 + flags).wrapping_sub(HELD);
             were_empty |= if flags == 0 { 0 } else { low_bits(count.max(1)) * page.bit() };
             heap.send_to_states(page, count.max(1), Update::Add, change, HELD | SHARED & !flags);
-            self.at += count.max(1);
-            if (self.at == self.end || self.at.is_multiple_of(FAN)) && were_empty != 0 {
+            this.at += count.max(1);
+            if (this.at == this.end || this.at.is_multiple_of(FAN)) && were_empty != 0 {
                 sets::publish_used(heap, page.zone(), core::mem::take(&mut were_empty));
             }
         }
@@ -282,11 +290,12 @@ impl Share {
     /// rush the next claims would undo that at once, so it only raises doubts.
     #[inline(never)]
     pub fn tell_tree(&mut self, heap: &impl Pages, block: &Span, is_in_a_rush: bool) {
-        let is_first = self.first <= heap.geometry().split(self.span.start).0.0;
-        self.first = if is_first { self.first } else { self.first.next_multiple_of(FAN) };
-        self.at = self.first;
-        while self.is_felt && self.at < self.end {
-            let zone = Page(self.at).zone();
+        let (this, heap) = on_stack(self, heap);
+        let is_first = this.first <= heap.geometry().split(this.span.start).0.0;
+        this.first = if is_first { this.first } else { this.first.next_multiple_of(FAN) };
+        this.at = this.first;
+        while this.is_felt && this.at < this.end {
+            let zone = Page(this.at).zone();
             if covers(heap, *block, zone) {
                 tree::overwrite(
                     heap,
@@ -299,10 +308,10 @@ impl Share {
                     scan::refresh(heap, zone);
                 }
             }
-            if self.at == self.first || self.at.is_multiple_of(FAN * FAN) {
-                tree::fall(heap, Page(self.at).zone().parent(), REGION);
+            if this.at == this.first || this.at.is_multiple_of(FAN * FAN) {
+                tree::fall(heap, Page(this.at).zone().parent(), REGION);
             }
-            self.at = (self.at / FAN + 1) * FAN;
+            this.at = (this.at / FAN + 1) * FAN;
         }
     }
 }
@@ -312,11 +321,8 @@ impl Share {
 pub fn within(heap: &impl Pages, span: Span, page: Page) -> (u32, u32) {
     let offset = |position| {
         let (at, offset) = heap.geometry().split(position);
-        match at.0.cmp(&page.0) {
-            core::cmp::Ordering::Less => 0,
-            core::cmp::Ordering::Equal => offset,
-            core::cmp::Ordering::Greater => heap.geometry().page_quanta(),
-        }
+        let offset = select_unpredictable(at.0 < page.0, 0, offset);
+        select_unpredictable(at.0 > page.0, heap.geometry().page_quanta(), opaque(offset))
     };
     (offset(span.start), offset(span.end))
 }
@@ -396,8 +402,7 @@ fn check_part(
     }
     // The middle pages of an extent have no marks, so only their count says that they are taken.
     let is_crowded = state.extent_quanta() + (end - start) > heap.geometry().page_quanta();
-    let has_tenant =
-        || state.tag() != Tag::NONE && gaps::live_slots(heap, page, state.tag(), start, end) > 0;
+    let has_tenant = || gaps::has_tenant(heap, page, state.tag(), start, end);
     if state.is_full_slab() || is_crowded || has_tenant() {
         return Err(Reason::Taken);
     }
@@ -429,10 +434,10 @@ fn close(heap: &impl Pages, page: Page, slab: State) -> bool {
         heap.cx().store(word, solid.page_word(0), Order::Relaxed);
     }
     for _ in 0..RECOUNTS {
-        // Acquire: a free that is counted here has cleared its bit. So each bit that is set belongs
+        // A free that has lowered this count has cleared its bit. So each bit that is set belongs
         // to something counted, and if there are as many, nothing counted is without its bit.
-        let count = heap.state(page, Order::Acquire).count();
-        if gaps::live_slots(heap, page, slab.tag(), 0, heap.geometry().page_quanta()) == count {
+        let count = heap.state(page, Order::Relaxed).count();
+        if gaps::live_slots(heap, page, slab.tag()) == count {
             marks::clear_guide(heap, page);
             return true;
         }

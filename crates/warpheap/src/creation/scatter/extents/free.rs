@@ -13,7 +13,8 @@ use crate::creation::scatter::pages::Pages;
 use crate::creation::scatter::pages::marks;
 use crate::platform::sealed::Sealed;
 use crate::platform::{
-    Context, InMemory, Lanes, Order, Update, keep_in_memory, use_standard_calls,
+    Context, InMemory, Lanes, OnStack, Order, Update, keep_in_memory, on_stack, opaque,
+    use_standard_calls,
 };
 
 /// An extent of one part in this many of a page brings the hints about it up to date at once.
@@ -71,14 +72,18 @@ pub fn give_back(heap: &impl Pages, company: Lanes, span: Span) {
         at,
         kept: 0,
         has_risen: false,
-        is_eager: is_large(heap, span) && !rover::is_preferred(heap),
+        is_eager: is_large(heap, span)
+            && !(rover::is_preferred(heap)
+                | !company.is_single() & rover::would_be_preferred(heap)),
         _in_memory: InMemory::default(),
     };
     keep_in_memory(&mut rest);
     // Release: a page that is empty has no marks, and a measure that counts this free sees it.
     heap.cx().fence(Order::Release);
     heap.cx().rejoin(rest.company.mask());
-    rest.leave_pages(heap);
+    while !rest.is_over(heap) {
+        rest.leave_zone(heap);
+    }
     heap.cx().rejoin(rest.company.mask());
     // By now the warp's other frees have emptied most of the pages that they share with this one.
     while rest.kept != 0 && rest.is_eager {
@@ -97,47 +102,56 @@ pub fn give_back(heap: &impl Pages, company: Lanes, span: Span) {
     }
 }
 
+// SAFETY: each call makes its own.
+unsafe impl OnStack for Return {}
+
 impl Return {
     #[inline(always)]
     fn is_over(&self, heap: &impl Pages) -> bool {
         self.at.0 > heap.geometry().split(self.span.end - 1).0.0
     }
 
+    /// Leaves the span's pages in the current zone. All lanes take the same steps, whatever their spans.
     #[inline(never)]
-    fn leave_pages(&mut self, heap: &impl Pages) {
-        while !self.is_over(heap) {
-            match whole_pages(heap, self.span, self.at) {
-                0 => self.leave_part(heap),
-                count => self.leave_whole_pages(heap, count),
-            }
+    fn leave_zone(&mut self, heap: &impl Pages) {
+        let (this, heap) = on_stack(self, heap);
+        let zone = this.at.zone();
+        let mut emptied = 0;
+        if whole_pages(heap, this.span, this.at) == 0 {
+            emptied = this.leave_part(heap);
+        }
+        let is_on = |rest: &Self| !rest.is_over(heap) & (rest.at.zone() == zone);
+        let (first, count) =
+            (this.at, if is_on(this) { whole_pages(heap, this.span, this.at) } else { 0 });
+        // They have nothing else, so there is no answer to wait for.
+        heap.send_to_states(first, count, Update::And, COUNT | HELD, SHARED);
+        (this.at.0, this.has_risen) = (first.0 + count, this.has_risen | (count > 0));
+        emptied |= low_bits(count) * first.bit();
+        if is_on(this) {
+            emptied |= this.leave_part(heap);
+        }
+        if opaque(emptied) != 0 {
+            sets::publish_used(heap, zone, emptied);
         }
     }
 
-    /// They have nothing else, so there is no answer to wait for.
+    /// Returns the page's bit, if it has become empty.
     #[inline(always)]
-    fn leave_whole_pages(&mut self, heap: &impl Pages, count: u32) {
-        let first = self.at;
-        (self.at.0, self.has_risen) = (first.0 + count, true);
-        heap.send_to_states(first, count, Update::And, COUNT | HELD, SHARED);
-        sets::publish_used(heap, first.zone(), low_bits(count) * first.bit());
-    }
-
-    #[inline(always)]
-    fn leave_part(&mut self, heap: &impl Pages) {
-        let (start, end) = within(heap, self.span, self.at);
+    fn leave_part(&mut self, heap: &impl Pages) -> u32 {
+        let (page, (start, end)) = (self.at, within(heap, self.span, self.at));
+        self.at.0 += 1;
         let change = Change::take_quanta(end - start).undone();
-        let old = heap.change(self.at, change, Order::Relaxed);
+        let old = heap.change(page, change, Order::Relaxed);
         debug_assert!(old.extent_quanta() >= end - start, "a page gives back more than it had");
         self.has_risen |= old.has(WATCHED) | (old.extent_quanta() == heap.geometry().page_quanta());
-        let (was_watched, new) = (old.has(WATCHED), old.after(change));
-        if !(new.is_deserted() && watch::settle(heap, self.at, old, new)) {
-            self.kept |=
-                if self.span.start >= heap.geometry().start_of(self.at.node()) { 1 } else { 2 };
-            if was_watched {
-                watch::unwatch(heap, self.at);
-            }
+        if watch::empty_if_deserted(heap, page, old.after(change)) {
+            return page.bit();
         }
-        self.at.0 += 1;
+        self.kept |= if self.span.start >= heap.geometry().start_of(page.node()) { 1 } else { 2 };
+        if old.has(WATCHED) {
+            watch::unwatch(heap, page);
+        }
+        0
     }
 
     #[inline(never)]

@@ -81,6 +81,14 @@ pub fn is_preferred(heap: &impl Pages) -> bool {
     Rover(heap.cx().load(heap.geometry().shared_word(Shared::Rover), Order::Relaxed)).has(PREFERRED)
 }
 
+/// Whether a crowd would do that. The first region's districts stand for the heap's zones.
+#[inline(always)]
+pub fn would_be_preferred(heap: &impl Pages) -> bool {
+    let region = Node { level: REGION, index: 0 };
+    let used = sets::read(heap, Tag::NONE, region).low.count_ones();
+    3 * used <= 2 * region.children_below(heap.geometry().page_count())
+}
+
 #[inline(always)]
 pub fn leave(heap: &impl Pages, lanes: Lanes) {
     let (cx, geometry) = (heap.cx(), heap.geometry());

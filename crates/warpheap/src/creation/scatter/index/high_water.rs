@@ -7,7 +7,7 @@
 //! sum of their records is a little too high if they were not all set at the same moment.
 
 use crate::creation::scatter::layout::geometry::{MOST_HEADROOMS, Page};
-use crate::creation::scatter::pages::Pages;
+use crate::creation::scatter::pages::{Pages, View};
 use crate::platform::Update;
 use crate::platform::sealed::Sealed;
 
@@ -32,6 +32,7 @@ pub fn note(heap: &impl Pages, page: Page, count: i32) {
 /// Notes that some pages of a zone have changed, of which `were_used` have become empty.
 #[inline(always)]
 pub fn note_all(heap: &impl Pages, mut pages: u32, were_used: u32) {
+    let heap = &View::new(heap.cx(), heap.geometry());
     while pages != 0 {
         let first = pages.trailing_zeros();
         let sharing = pages & SHARING << first;

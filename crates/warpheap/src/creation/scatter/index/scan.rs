@@ -6,7 +6,7 @@ use crate::creation::scatter::layout::geometry::{FAN, Node, PAGE_WORDS, Page, ZO
 use crate::creation::scatter::layout::state::{SHARED, State, WATCHED};
 use crate::creation::scatter::layout::summary::{RISEN, Summary, UNSEEN};
 use crate::creation::scatter::pages::Pages;
-use crate::platform::{Context, InMemory, Order, opaque};
+use crate::platform::{Context, InMemory, OnStack, Order, on_stack, opaque};
 
 /// How many children's words a lane asks for before it waits for the first.
 const AT_ONCE: usize = if FAN < 4 { FAN as usize } else { 4 };
@@ -90,6 +90,9 @@ pub fn refresh(heap: &impl Pages, zone: Node) {
     }
 }
 
+// SAFETY: each call makes its own.
+unsafe impl OnStack for Scan {}
+
 impl Scan {
     /// Chooses in a node. With `rewrite` it also writes its summary, if no other thread has taken it.
     #[inline(never)]
@@ -139,6 +142,7 @@ impl Scan {
 
     #[inline(never)]
     fn sort_nodes(&mut self, heap: &impl Pages, node: Node) {
+        let (this, heap) = on_stack(self, heap);
         let _together = heap.together();
         let (first, stride) = heap.geometry().child_words(node);
         let (cx, count) = (heap.cx(), node.children_below(heap.geometry().page_count()));
@@ -150,12 +154,13 @@ impl Scan {
             used |= controls.iter().rfold(0, |bits, control| 2 * bits + u32::from(*control != 0))
                 << done;
         }
-        self.used = used & low_bits(count);
-        (self.summed, self.newly_full) = (self.used, 0);
+        this.used = used & low_bits(count);
+        (this.summed, this.newly_full) = (this.used, 0);
     }
 
     #[inline(never)]
     fn sort_pages(&mut self, heap: &impl Pages, zone: Node) {
+        let (this, heap) = on_stack(self, heap);
         // Even a short zone has the states of a whole one, and those beyond the heap are empty.
         let (cx, first) = (heap.cx(), heap.geometry().state_word(zone.first_page()));
         let page_quanta = heap.geometry().page_quanta();
@@ -179,10 +184,10 @@ impl Scan {
             (shared, full) = (with_nibble(shared, 2), with_nibble(full, 3));
         }
         let slabs = used & !shared;
-        (self.used, self.summed) = (used, used & (watched | shared) & !full);
-        (self.unseen, self.risen) = (slabs & !watched, used & !(slabs | watched | full));
-        self.newly_full = slabs & full & !watched;
-        if self.summed != 0 {
+        (this.used, this.summed) = (used, used & (watched | shared) & !full);
+        (this.unseen, this.risen) = (slabs & !watched, used & !(slabs | watched | full));
+        this.newly_full = slabs & full & !watched;
+        if this.summed != 0 {
             // Acquire: summaries are written before their pages are watched.
             cx.fence(Order::Acquire);
         }
@@ -194,37 +199,38 @@ impl Scan {
         heap: &impl Pages,
         node: Node,
     ) {
+        let (this, heap) = on_stack(self, heap);
         let node = Node { level: if IS_ZONE { ZONE } else { node.level.max(ZONE + 1) }, ..node };
         let _together = heap.together();
-        (self.sum, self.doubts, self.fetched_until) = (Summary::default(), 0, 0);
-        while self.used != 0 {
-            let (place, mut count) = (self.used.trailing_zeros(), 1);
+        (this.sum, this.doubts, this.fetched_until) = (Summary::default(), 0, 0);
+        while this.used != 0 {
+            let (place, mut count) = (this.used.trailing_zeros(), 1);
             let (child, doubts);
-            if (self.summed >> place & 1 != 0) & (place >= self.fetched_until) {
-                self.fetch::<IS_ZONE>(heap, node, place);
+            if (this.summed >> place & 1 != 0) & (place >= this.fetched_until) {
+                this.fetch::<IS_ZONE>(heap, node, place);
                 continue;
             }
             let shift = heap.geometry().quanta_shift(node.level - 1);
-            if self.summed >> place & 1 != 0 {
-                let [control, second] = self.fetched[place as usize % AT_ONCE];
+            if this.summed >> place & 1 != 0 {
+                let [control, second] = this.fetched[place as usize % AT_ONCE];
                 (child, doubts) = match IS_ZONE {
-                    true => (Summary::of_page_word(second), (self.risen >> place & 1) * RISEN),
+                    true => (Summary::of_page_word(second), (this.risen >> place & 1) * RISEN),
                     false => Summary::of_node_words(control, second),
                 };
             } else {
-                doubts = (self.unseen >> place & 1) * UNSEEN + (self.risen >> place & 1) * RISEN;
-                let solid = self.used & !(self.summed | self.unseen | self.risen);
+                doubts = (this.unseen >> place & 1) * UNSEEN + (this.risen >> place & 1) * RISEN;
+                let solid = this.used & !(this.summed | this.unseen | this.risen);
                 count = (solid >> place).trailing_ones().max(1);
                 child = Summary::solid(count << shift);
             }
-            self.used &= !low_bits(place + count);
+            this.used &= !low_bits(place + count);
             if !child.is_blank() {
-                self.add::<CHOOSES>(place, (place << shift) + child.first, child.longest);
-                self.sum.last = (place << shift) + child.last;
+                this.add::<CHOOSES>(place, (place << shift) + child.first, child.longest);
+                this.sum.last = (place << shift) + child.last;
             }
-            self.doubts |= doubts;
+            this.doubts |= doubts;
             if CHOOSES {
-                self.weigh_child(place, child.longest, doubts);
+                this.weigh_child(place, child.longest, doubts);
             }
         }
     }
@@ -232,10 +238,11 @@ impl Scan {
     /// Reads the words of the batch that a child is in.
     #[inline(never)]
     fn fetch<const IS_ZONE: bool>(&mut self, heap: &impl Pages, node: Node, place: u32) {
+        let (this, heap) = on_stack(self, heap);
         let (first, stride) = heap.geometry().child_words(node);
         let (cx, last) = (heap.cx(), node.children_below(heap.geometry().page_count()) - 1);
         let batch = place - place % AT_ONCE as u32;
-        self.fetched = core::array::from_fn(|step| {
+        this.fetched = core::array::from_fn(|step| {
             let word = first.wrapping_add(stride.wrapping_mul(last.min(batch + step as u32)));
             // A page's summary follows its state, as a node's second word does its first.
             [
@@ -243,7 +250,7 @@ impl Scan {
                 cx.load(word + 1, Order::Relaxed),
             ]
         });
-        self.fetched_until = batch + AT_ONCE as u32;
+        this.fetched_until = batch + AT_ONCE as u32;
     }
 
     /// Notes a child whose first taken quantum is at `first`, and weighs the gap before that.

@@ -17,7 +17,7 @@ use crate::creation::scatter::layout::geometry::{FAN, FAN_SHIFT, Node, PAGE, Pag
 use crate::creation::scatter::layout::state::{State, Tag};
 use crate::creation::scatter::pages::Pages;
 use crate::platform::sealed::Sealed;
-use crate::platform::{Context, Order, Update};
+use crate::platform::{Context, Order, Update, opaque};
 
 /// The sets of a class whose slabs are nearly full change all the time, and often mislead.
 const MOST_RESTARTS: u32 = if cfg!(test) { 1 } else { 6 };
@@ -69,6 +69,7 @@ pub fn digest(tag: Tag, level: u32, word: u64) -> u32 {
 pub struct Move(u32);
 
 impl Move {
+    pub const NONE: Self = Self(0);
     const USED: u32 = 4;
 
     #[inline(always)]
@@ -84,11 +85,30 @@ impl Move {
         Self(tag.0 * 8 + Self::USED + u32::from(has_room))
     }
 
+    /// [`Self::between`] for a deserted page that becomes empty.
+    #[inline(always)]
+    pub fn emptying(old: State) -> Self {
+        let room = if old.is_slab() { 2 * u32::from(old.frees() != 0) + 1 } else { 0 };
+        Self(old.tag().0 * 8 + Self::USED + room)
+    }
+
     /// [`Self::between`] for an addition to a page's count.
     #[inline(always)]
     pub fn adding(old: State, slots: u32) -> Self {
         let bits = room_bits(old) ^ room_bits_at(old, old.count() + slots);
         Self(if bits == 0 { 0 } else { old.tag().0 * 8 + bits })
+    }
+
+    /// Keeps the compiler from working it out later, from a state that takes more registers.
+    #[inline(always)]
+    pub fn now(self) -> Self {
+        Self(opaque(self.0))
+    }
+
+    /// This and a later move of a page that has kept its tag meanwhile.
+    #[inline(always)]
+    pub fn then(self, later: Self) -> Self {
+        if self == later { Self::NONE } else { Self((self.0 | later.0) ^ (self.0 & later.0 & 7)) }
     }
 
     #[inline(always)]

@@ -13,6 +13,12 @@ use crate::platform::{Context, Order, Update};
 #[inline(never)]
 pub fn rise(heap: &impl Pages, zone: Node, is_for_a_free: bool) {
     let _together = heap.together();
+    rise_here(heap, zone, is_for_a_free);
+}
+
+/// [`rise`] without a call, which would cost the hot path registers.
+#[inline(always)]
+pub fn rise_here(heap: &impl Pages, zone: Node, is_for_a_free: bool) {
     let (cx, geometry, mut node) = (heap.cx(), heap.geometry(), zone);
     // Release: whoever takes a node must see what made it rise.
     let news = u64::from(RISEN | NEWS);

@@ -31,33 +31,30 @@ pub fn let_go(heap: &impl Pages, page: Page) -> State {
     debug_assert!(old.has(HELD), "a page was let go that nobody held");
     let new = State(old.0 & !HELD);
     if new.is_deserted() {
-        settle(heap, page, old, new);
+        sets::publish(heap, page, depart(heap, page, new, Move::NONE));
     }
     old
 }
 
-/// Publishes a departure that took a page from `old` to `new`. The last to leave makes the page
-/// empty, which is what this returns.
-#[inline(never)]
-pub fn settle(heap: &impl Pages, page: Page, old: State, new: State) -> bool {
-    let (moved, emptied) = depart(heap, page, old, new);
-    sets::publish(heap, page, moved);
-    emptied
+/// Ends a departure that has `moved` a page and `left` it so. Returns what the caller must publish.
+#[inline(always)]
+pub fn depart(heap: &impl Pages, page: Page, left: State, moved: Move) -> Move {
+    let moved = moved.now();
+    if empty_if_deserted(heap, page, left) { moved.then(Move::emptying(left)) } else { moved }
 }
 
-/// [`settle`], but the caller publishes.
+/// The last to leave a page makes it empty, which is what this returns.
 #[inline(always)]
-pub fn depart(heap: &impl Pages, page: Page, old: State, new: State) -> (Move, bool) {
+pub fn empty_if_deserted(heap: &impl Pages, page: Page, left: State) -> bool {
     let word = heap.geometry().state_word(page);
     // Being an update, this passes every earlier release on to the page's next user.
     let empty = |from| heap.cx().compare_exchange(word, from, State::EMPTY.0, Order::Relaxed);
     // An earlier free may unwatch the page meanwhile. Any other change means that somebody has
     // arrived, and will do all this on leaving.
-    let emptied = new.is_deserted()
-        && empty(new.0)
-            .or_else(|now| if now == new.0 & !WATCHED { empty(now) } else { Err(now) })
-            .is_ok();
-    (Move::between(old, if emptied { State::EMPTY } else { new }), emptied)
+    left.is_deserted()
+        && empty(left.0)
+            .or_else(|now| if now == left.0 & !WATCHED { empty(now) } else { Err(now) })
+            .is_ok()
 }
 
 /// Says that a page's summary no longer holds. The caller must then make its zone rise.

@@ -1,6 +1,8 @@
 //! Bit tricks on metadata words.
 
-use crate::platform::{counts, divide_small};
+use core::hint::select_unpredictable;
+
+use crate::platform::{divide_small, opaque};
 
 /// The `count` lowest bits; all of them from 64 on.
 #[inline(always)]
@@ -20,19 +22,27 @@ pub fn warp_bits(count: u32) -> u64 {
     u32::MAX.wrapping_shr(count.wrapping_neg()).into()
 }
 
-/// `bits` without its `count` lowest set bits.
+/// The position of the set bit that has `below` others below it; 64 if there is none.
 #[inline(always)]
-pub fn without_lowest(mut bits: u64, count: u32) -> u64 {
-    let span = ones(count).unbounded_shl(counts::trailing_zeros(bits));
-    if span & !bits == 0 {
-        return bits ^ span;
+pub fn nth_of_word(bits: u64, below: u32) -> u32 {
+    let (low, high) = (bits as u32, (bits >> 32) as u32);
+    let is_high = below >= low.count_ones();
+    let (half, below) = if is_high { (high, below - low.count_ones()) } else { (low, below) };
+    let position = 32 * u32::from(is_high) + nth_of_half(half, below);
+    select_unpredictable(below < half.count_ones(), position, 64)
+}
+
+/// The same for half a word that has such a bit, by halving.
+#[inline(always)]
+fn nth_of_half(bits: u32, below: u32) -> u32 {
+    let (mut position, mut step) = (0, 16);
+    while step > 0 {
+        let is_beyond = (bits << (32 - position - step)).count_ones() <= below;
+        position = select_unpredictable(is_beyond, position + step, position);
+        // Written out, the steps would take more registers.
+        step = opaque(step) / 2;
     }
-    let mut left = count;
-    while left > 0 && bits != 0 {
-        bits &= bits - 1;
-        left -= 1;
-    }
-    bits
+    position
 }
 
 /// The first set bit at or after `from`, wrapping around. `bits` must not be zero.
@@ -63,11 +73,18 @@ pub fn divide(dividend: u32, divisor: u32) -> u32 {
 /// The position of the set bit that has `count` others below it, counting round and round.
 /// `bits` must not be zero.
 #[inline(always)]
-pub fn nth_set(mut bits: u32, count: u32) -> u32 {
-    let mut left = count - divide_small(count, bits.count_ones()) * bits.count_ones();
-    while left > 0 {
-        bits &= bits - 1;
-        left -= 1;
+pub fn nth_set(bits: u32, count: u32) -> u32 {
+    nth_of_half(bits, count - divide_small(count, bits.count_ones()) * bits.count_ones())
+}
+
+#[test]
+fn the_nth_set_bit_is_the_one_that_counting_finds() {
+    let mixed = |seed| u64::from(scramble(seed)) << 32 | u64::from(scramble(!seed));
+    let edges = [0, 1, 1 << 31, 1 << 32, 1 << 63, u32::MAX.into(), u64::MAX];
+    for bits in (0..500).map(|seed| mixed(seed) & mixed(seed / 2)).chain(edges) {
+        for below in 0..64 {
+            let counted = (0..64).filter(|bit| bits >> bit & 1 != 0).nth(below as usize);
+            assert_eq!(nth_of_word(bits, below), counted.unwrap_or(64), "{bits:#x}, {below}");
+        }
     }
-    bits.trailing_zeros()
 }

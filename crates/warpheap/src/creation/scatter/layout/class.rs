@@ -41,12 +41,16 @@ pub fn last_byte(layout: Layout) -> usize {
 }
 
 impl Class {
-    /// The smallest class that can hold `layout`, or `None` if it needs an extent.
+    /// For a request that needs an extent. The fields of a `None` would be undefined, and ptxas keeps a
+    /// register for each such value all through a caller's loop.
+    pub const NONE: Self = Self { tag: Tag::NONE, slot_bytes: 0, slots: 0 };
+
+    /// The smallest class that can hold `layout`, or [`Self::NONE`].
     #[inline(always)]
-    pub fn of_layout<Config: ScatterConfig>(layout: Layout, scale: Scale) -> Option<Self> {
+    pub fn of_layout<Config: ScatterConfig>(layout: Layout, scale: Scale) -> Self {
         let (last_byte, page_bytes) = (last_byte(layout), scale.page_bytes);
         if last_byte >= (page_bytes / FEWEST_SLOTS) as usize {
-            return None;
+            return Self::NONE;
         }
         // Pages are aligned to their size and steps are powers of two, so a size that is a
         // multiple of the alignment rounds up to slots that are all aligned.
@@ -55,15 +59,18 @@ impl Class {
             Self::new(Tag(first_step_tag::<Config>() + step), slot_bytes, scale)
         } else {
             let class = Self::of_few(divide_small(page_bytes, last_byte as u32 + 1), scale);
-            Some(class).filter(|class| class.slot_bytes & (layout.align() as u32 - 1) == 0)?
+            if class.slot_bytes & (layout.align() as u32 - 1) != 0 {
+                return Self::NONE;
+            }
+            class
         };
         for (index, &exact) in (0..).zip(Config::EXACT_SIZES) {
             let is_between = last_byte < exact && exact < class.slot_bytes as usize;
             if is_between && exact & (layout.align() - 1) == 0 {
-                return Some(Self::new(Tag(FEW_SLOTS + index), exact as u32, scale));
+                return Self::new(Tag(FEW_SLOTS + index), exact as u32, scale);
             }
         }
-        Some(class)
+        class
     }
 
     #[inline(always)]

@@ -30,12 +30,39 @@ fn a_warp_clears_all_its_slot_bits_before_the_count_falls() {
             }
             let view = View::new(cx, &geometry);
             for _ in 0..40 {
-                let state = view.state(Page(0), Order::Acquire);
-                let live = gaps::live_slots(&view, Page(0), state.tag(), 0, geometry.page_quanta());
+                let state = view.state(Page(0), Order::Relaxed);
+                let live = gaps::live_slots(&view, Page(0), state.tag());
                 assert!(live <= state.count(), "a bit has outlived its count, with seed {seed}");
             }
         });
     }
+}
+
+/// Had the free not seen the holder's earlier steps, one of those could have read the count that the
+/// free lowers next. Neither loom nor these warps let a read see a later write, so this checks the cause.
+#[test]
+fn a_free_has_seen_each_holder_that_found_its_bit_still_set() {
+    let finds = Cell::new(0);
+    for seed in 0..300 {
+        let mut heap = Idle::new(1);
+        let ([freed, _], geometry) = (heap.allocate([64; 2]), heap.geometry);
+        let (memory, last_find) = (heap.context(), Cell::new(Moment::default()));
+        launch(33, seed, &|thread| {
+            let view = View::new(thread.on(memory), &geometry);
+            if thread.index() == 0 {
+                // SAFETY: the words were made for this geometry, and the slot is live.
+                unsafe { Policy::free(view.cx(), &geometry, freed.start()) };
+                assert!(thread.has_seen(last_find.get()), "with seed {seed}");
+            } else if thread.index() == 32 {
+                let (tag, moment) = (view.state(Page(0), Order::Relaxed).tag(), thread.now());
+                if gaps::live_slots(&view, Page(0), tag) == 2 {
+                    last_find.set(moment);
+                    finds.set(finds.get() + 1);
+                }
+            }
+        });
+    }
+    assert!(finds.get() > 0);
 }
 
 /// Otherwise a lane's late write could leave an idle heap with a rover that is aimed.

@@ -7,7 +7,7 @@ use crate::creation::scatter::layout::geometry::Page;
 use crate::creation::scatter::layout::span::{Shape, Span};
 use crate::creation::scatter::layout::state::{SHARED, State, Tag};
 use crate::creation::scatter::layout::summary::Summary;
-use crate::platform::{Context, InMemory, Order, keep_in_memory};
+use crate::platform::{Context, InMemory, OnStack, Order, keep_in_memory, on_stack};
 
 /// A walk over a page's gaps in order. Its findings are hints: a free under way can garble them.
 pub struct Walk<'a> {
@@ -30,6 +30,9 @@ pub struct Walk<'a> {
     slot_quanta: u32,
     _in_memory: InMemory,
 }
+
+// SAFETY: each call makes its own.
+unsafe impl OnStack for Walk<'_> {}
 
 impl<'a> Walk<'a> {
     /// For a page that is neither empty nor wholly taken by extents.
@@ -82,42 +85,47 @@ impl<'a> Walk<'a> {
 
     #[inline(never)]
     pub fn run(&mut self, heap: &impl Pages) {
+        let (this, heap) = on_stack(self, heap);
         let _together = heap.together();
-        self.summary = Summary::solid(heap.geometry().page_quanta());
-        let mut stretches = Stretches::new(heap, self.page, self.state, self.from);
+        if this.is_holder & (this.state.tag() != Tag::NONE) {
+            catch_up(heap);
+        }
+        this.summary = Summary::solid(heap.geometry().page_quanta());
+        let mut stretches = Stretches::new(heap, this.page, this.state, this.from);
         keep_in_memory(&mut stretches);
-        while !self.is_over
-            && let Some((start, end)) = stretches.next(heap, self.is_holder)
+        while !this.is_over
+            && let Some((start, end)) = stretches.next(heap, this.is_holder)
         {
-            self.rest = (start.max(self.from), end);
-            self.between_slots(heap);
+            this.rest = (start.max(this.from), end);
+            this.between_slots(heap);
         }
     }
 
     /// Notes the gaps that live slots leave in the current stretch.
     #[inline(never)]
     fn between_slots(&mut self, heap: &impl Pages) {
-        if (self.state.tag() != Tag::NONE) & (self.rest.0 < self.rest.1) {
-            let class = heap.geometry().class(self.state.tag());
-            self.slot_quanta = class.slot_bytes / QUANTUM;
-            self.slots = slots_within(heap, class, self.rest.0, self.rest.1);
+        let (this, heap) = on_stack(self, heap);
+        if (this.state.tag() != Tag::NONE) & (this.rest.0 < this.rest.1) {
+            let class = heap.geometry().class(this.state.tag());
+            this.slot_quanta = class.slot_bytes / QUANTUM;
+            this.slots = slots_within(heap, class, this.rest.0, this.rest.1);
         }
         let (mut base, mut live) = (0, 0);
-        while self.rest.0 < self.rest.1 && !self.is_over {
-            while live == 0 && self.slots.0 < self.slots.1 {
-                (base, live) = next_slot_word(heap, self.page, &mut self.slots);
+        while this.rest.0 < this.rest.1 && !this.is_over {
+            while live == 0 && this.slots.0 < this.slots.1 {
+                (base, live) = next_slot_word(heap, this.page, &mut this.slots, this.is_holder);
             }
-            let (start, mut stop) = self.rest;
-            self.rest.0 = stop;
+            let (start, mut stop) = this.rest;
+            this.rest.0 = stop;
             if live != 0 {
                 // The first stretch of live slots, from the highest number down.
                 let highest = live.ilog2();
                 let lowest = (!live & low_bits(highest)).checked_ilog2().map_or(0, |free| free + 1);
                 live &= low_bits(lowest);
-                stop = heap.geometry().page_quanta() - (base + highest + 1) * self.slot_quanta;
-                self.rest.0 = heap.geometry().page_quanta() - (base + lowest) * self.slot_quanta;
+                stop = heap.geometry().page_quanta() - (base + highest + 1) * this.slot_quanta;
+                this.rest.0 = heap.geometry().page_quanta() - (base + lowest) * this.slot_quanta;
             }
-            self.note(heap, start, stop);
+            this.note(heap, start, stop);
         }
     }
 
@@ -170,6 +178,9 @@ struct Stretches {
     _in_memory: InMemory,
 }
 
+// SAFETY: each call makes its own.
+unsafe impl OnStack for Stretches {}
+
 impl Stretches {
     #[inline(always)]
     fn new(heap: &impl Pages, page: Page, state: State, from: u32) -> Self {
@@ -191,20 +202,21 @@ impl Stretches {
 
     #[inline(never)]
     fn next(&mut self, heap: &impl Pages, is_holder: bool) -> Option<(u32, u32)> {
-        while self.closes == 0 {
-            self.open = self.after(self.ends);
-            let Some((first, word)) = self.reader.next(heap, is_holder) else {
-                let is_last = !core::mem::replace(&mut self.is_finished, true)
-                    && !marks::has_overhang(heap, self.reader.page);
-                return is_last.then_some((self.open, heap.geometry().page_quanta()));
+        let (this, heap) = on_stack(self, heap);
+        while this.closes == 0 {
+            this.open = this.after(this.ends);
+            let Some((first, word)) = this.reader.next(heap, is_holder) else {
+                let is_last = !core::mem::replace(&mut this.is_finished, true)
+                    && !marks::has_overhang(heap, this.reader.page);
+                return is_last.then_some((this.open, heap.geometry().page_quanta()));
             };
-            (self.first, self.ends) = (first, (word >> 32) as u32);
+            (this.first, this.ends) = (first, (word >> 32) as u32);
             // Extents that touch leave nothing between them.
-            self.closes = word as u32 & !(self.ends << 1);
+            this.closes = word as u32 & !(this.ends << 1);
         }
-        let close = self.closes.trailing_zeros();
-        self.closes &= self.closes - 1;
-        Some((self.after(self.ends & low_bits(close)), self.first + close))
+        let close = this.closes.trailing_zeros();
+        this.closes &= this.closes - 1;
+        Some((this.after(this.ends & low_bits(close)), this.first + close))
     }
 
     /// The offset after the last of some end marks of the current word, or of an earlier word's.
@@ -222,25 +234,64 @@ fn slots_within(heap: &impl Pages, class: Class, start: u32, end: u32) -> (u32, 
     (slot_at(end - 1), class.slots.min(slot_at(start) + 1))
 }
 
+/// Lets a holder find the bits clear of every free that a state has counted, which it has just read.
+///
+/// The holder reads slot bits by updates that follow this release. Had one of those come before a
+/// free's `and`, that would have acquired the read of the state, which then could not count the free.
+/// So frees need no second fence.
+#[inline(always)]
+fn catch_up(heap: &impl Pages) {
+    heap.cx().fence(Order::Release);
+}
+
 /// Takes the highest half word's worth off a range of slots. Returns the number of the first slot
 /// in that half, and which of those in the range are live.
 #[inline(always)]
-fn next_slot_word(heap: &impl Pages, page: Page, slots: &mut (u32, u32)) -> (u32, u32) {
-    let mut base = (slots.1 - 1) / 64 * 64;
-    let word = heap.cx().load(heap.geometry().slot_word(page, base / 64), Order::Relaxed);
+fn next_slot_word(
+    heap: &impl Pages,
+    page: Page,
+    slots: &mut (u32, u32),
+    has_caught_up: bool,
+) -> (u32, u32) {
+    let (cx, mut base) = (heap.cx(), (slots.1 - 1) / 64 * 64);
+    let index = heap.geometry().slot_word(page, base / 64);
+    let word = if has_caught_up {
+        cx.fetch_or(index, 0, Order::Relaxed)
+    } else {
+        cx.load(index, Order::Relaxed)
+    };
     let live = word & ones(slots.1 - base) & !ones(slots.0.saturating_sub(base));
     base += if live >> 32 == 0 { 0 } else { 32 };
     slots.1 = base;
     (base, (live >> (base % 64)) as u32)
 }
 
-/// How many live slots have any of the quanta `start..end` of a page with this tag.
+/// Whether a live slot has any of the quanta `start..end` of a page with this tag. One that has been
+/// freed may still count.
+#[inline(always)]
+pub fn has_tenant(heap: &impl Pages, page: Page, tag: Tag, start: u32, end: u32) -> bool {
+    tag != Tag::NONE && count_slots(heap, page, tag, (start, end), false) > 0
+}
+
+/// How many slot bits a slab has set, without those of the frees that its holder has seen counted.
+#[inline(always)]
+pub fn live_slots(heap: &impl Pages, page: Page, tag: Tag) -> u32 {
+    catch_up(heap);
+    count_slots(heap, page, tag, (0, heap.geometry().page_quanta()), true)
+}
+
 #[inline(never)]
-pub fn live_slots(heap: &impl Pages, page: Page, tag: Tag, start: u32, end: u32) -> u32 {
+fn count_slots(
+    heap: &impl Pages,
+    page: Page,
+    tag: Tag,
+    (start, end): (u32, u32),
+    has_caught_up: bool,
+) -> u32 {
     let _together = heap.together();
     let (mut slots, mut count) = (slots_within(heap, heap.geometry().class(tag), start, end), 0);
     while slots.0 < slots.1 {
-        count += next_slot_word(heap, page, &mut slots).1.count_ones();
+        count += next_slot_word(heap, page, &mut slots, has_caught_up).1.count_ones();
     }
     count
 }
@@ -258,5 +309,5 @@ pub fn follows_a_block(heap: &impl Pages, position: u64) -> bool {
         || state.extent_quanta() == heap.geometry().page_quanta()
         || marks::is_set(heap, position - 1, marks::Mark::End)
         || offset + 1 == heap.geometry().page_quanta() && marks::has_overhang(heap, page)
-        || state.tag() != Tag::NONE && live_slots(heap, page, state.tag(), offset, offset + 1) > 0
+        || has_tenant(heap, page, state.tag(), offset, offset + 1)
 }

@@ -12,7 +12,7 @@ use super::Pages;
 use crate::creation::scatter::layout::geometry::{MARKS_PER_WORD, Page};
 use crate::creation::scatter::layout::span::Span;
 use crate::platform::sealed::Sealed;
-use crate::platform::{Context, Order, Update, counts, use_standard_calls};
+use crate::platform::{Context, Order, Update, counts, opaque, use_standard_calls};
 
 /// Which half of a word.
 #[derive(Clone, Copy)]
@@ -99,10 +99,11 @@ pub fn clear_start(heap: &impl Pages, position: u64) -> bool {
 /// Forgets the marks of a page's earlier life. The caller holds it, and it is empty.
 #[inline(always)]
 pub fn clear_guide(heap: &impl Pages, page: Page) {
-    let mut word = heap.geometry().guide_words_per_page();
-    while word > 0 {
-        word -= 1;
-        heap.cx().store(heap.geometry().guide_word(page, word), 0, Order::Relaxed);
+    let (cx, mut left) = (heap.cx(), heap.geometry().guide_words_per_page());
+    let cx = cx.skip(heap.geometry().guide_word(page, 0));
+    while left > 0 {
+        left = opaque(left - 1);
+        cx.store(left, 0, Order::Relaxed);
     }
 }
 
@@ -151,7 +152,12 @@ impl Reader {
                 if self.base >= self.count {
                     return None;
                 }
+                let last = self.marks + self.count + (self.count - 1) / 64;
+                let next = cx.load(last.min(self.guide_word() + 1), Order::Relaxed);
                 self.pending = cx.load(self.guide_word(), Order::Relaxed);
+                if (self.pending == 0) & (self.base + 64 < self.count) {
+                    (self.base, self.pending) = (self.base + 64, next);
+                }
                 continue;
             }
             let index = self.base + counts::trailing_zeros(self.pending);

@@ -10,10 +10,10 @@ use super::layout::class::QUANTUM;
 use super::layout::geometry::{Geometry, PAGE_WORDS, Page};
 use super::layout::state::{Change, State};
 use crate::platform::sealed::Sealed;
-use crate::platform::{Alone, Context, InMemory, Order, Together, Update, opaque};
+use crate::platform::{Alone, Context, InMemory, OnStack, Order, Together, Update, opaque};
 
 /// One thread's access to a heap. A trait, so that functions can take it without naming two types.
-pub trait Pages {
+pub trait Pages: OnStack {
     type Context: Context;
     type Config: ScatterConfig;
 
@@ -30,7 +30,7 @@ pub trait Pages {
     /// original would make the hot path keep it in memory.
     #[inline(always)]
     fn parked(&self) -> View<Self::Context, Self::Config> {
-        View::new(self.cx().reread(), self.geometry())
+        View::new(self.cx().reread(), &self.geometry().afresh())
     }
 
     #[inline(always)]
@@ -88,6 +88,9 @@ pub struct View<X, Config> {
     geometry: Geometry<Config>,
     _in_memory: InMemory,
 }
+
+// SAFETY: each call makes its own.
+unsafe impl<X, Config> OnStack for View<X, Config> {}
 
 impl<X: Context, Config> View<X, Config> {
     #[inline(always)]

@@ -1,19 +1,21 @@
 //! From a ticket to a reservation to a slot.
 
 use core::alloc::Layout;
+use core::hint::cold_path;
 use core::ptr::NonNull;
 
-use super::reservation::{self, Reservation};
+use super::column::Climb;
+use super::reservation::Reservation;
 use super::search::{self, Request};
 use super::slots::{self, Claim};
 use super::tickets::{self, Ticket};
-use crate::creation::scatter::elastic;
 use crate::creation::scatter::index::sets::{self, Sought};
 use crate::creation::scatter::layout::class::Class;
 use crate::creation::scatter::layout::geometry::Page;
 use crate::creation::scatter::layout::state::Tag;
 use crate::creation::scatter::pages::{Pages, View};
-use crate::platform::{Context, InMemory, Lanes, Order, keep_in_memory};
+use crate::creation::scatter::{ScatterConfig, elastic};
+use crate::platform::{Context, Lanes, Order, keep_in_memory, late_zero};
 
 /// What one round has obtained for a lane.
 #[derive(Clone, Copy)]
@@ -24,62 +26,80 @@ struct Attempt {
     claim: Claim,
 }
 
-/// A lane's request, once the first round has fallen short for it or for another lane. It has only
-/// what cannot be worked out again, since the hot path must keep all of it in registers.
-pub struct Pending {
-    lanes: Lanes,
-    ticket: Ticket,
-    latest: Attempt,
-    excess: u32,
-    _in_memory: InMemory,
-}
-
-impl Pending {
-    /// For a request that has no class.
-    #[inline(always)]
-    pub fn none() -> Self {
-        Self {
-            lanes: Lanes::ALONE,
-            ticket: Ticket { lanes: Lanes::ALONE, place: 0, source: 0 },
-            latest: Attempt { page: Page(0), slots: 0, claim: Claim::NONE },
-            excess: 0,
-            _in_memory: InMemory::default(),
-        }
-    }
-}
-
-/// Gives each of `lanes` a slot in one round, or none of them.
+/// Gives each of `lanes` that has a class a slot in its ticket's column, if there is one.
+///
+/// A crowded heap often takes a second round. That runs the same instructions again, because a
+/// processor has room for only about 2,000 of them. Unless the first round serves all the lanes, they
+/// all end in `late`, each with its block or its ticket.
 #[inline(always)]
-pub fn try_allocate(
-    heap: &impl Pages,
-    lanes: Lanes,
-    class: Class,
+pub fn allocate<X: Context, Config: ScatterConfig>(
+    mut heap: View<X, Config>,
+    mut lanes: Lanes,
     layout: Layout,
-) -> (Option<NonNull<u8>>, Pending) {
-    let cx = heap.cx();
-    let present = || elastic::present(cx, *heap.geometry());
-    let (ticket, geometry) = tickets::draw(heap, lanes, class, present);
-    let (heap, mut request) = (&View::new(cx, &geometry), Request::new(class, layout, ticket));
-    // Outside any loop, so that the compiler hoists none of the rare work above it.
-    let found = search::try_column(heap, &mut request);
-    let Request { class, ticket, .. } = request;
-    // The bits of an elastic heap's page may be newer than all that the other lanes have acquired.
-    // It also gathers the warp, whose parts would otherwise each take the next steps by themselves.
-    cx.sync(lanes);
-    let heap = &heap.parked();
-    let (latest, collided) = attempt(heap, lanes, ticket.lanes, class, found);
-    let is_done = cx.ballot(lanes, !latest.serves(heap, ticket.lanes) | collided).is_empty();
-    let block = is_done.then(|| slots::block(heap, latest.page, class, latest.claim.slot));
-    (
-        block,
-        Pending { lanes, ticket, latest, excess: found.excess, _in_memory: InMemory::default() },
-    )
+    late: impl FnOnce(&View<X, Config>, Lanes, Option<NonNull<u8>>, Ticket) -> Option<NonNull<u8>>,
+) -> Option<NonNull<u8>> {
+    let (cx, class) = (heap.cx(), Class::of_layout::<Config>(layout, heap.geometry().scale()));
+    let mut seeking = cx.ballot(lanes, class.slots > 0);
+    let (mut block, mut unserved) = (None, Ticket::NONE);
+    if class.slots > 0 {
+        let (ticket, mut geometry) =
+            tickets::draw(&heap, seeking, class, || elastic::present(cx, *heap.geometry()));
+        let (mut request, mut climb) = (Request::new(class, layout, ticket), Climb::default());
+        let mut is_prompt = seeking == lanes;
+        (block, unserved) = loop {
+            heap = View::new(cx, &geometry);
+            let (mut found, duty) = climb.reserve(&heap, &mut request);
+            if duty.is_some() {
+                cold_path();
+                // This lends it their registers. Each further value would slow it down.
+                let Request { class, ticket, .. } = &mut request;
+                let mut aside =
+                    (ticket.place, ticket.source, climb.tried, lanes, class.slot_bytes, found.turn);
+                keep_in_memory(&mut aside);
+                duty.fulfil(&heap, found, *class);
+                (ticket.place, ticket.source, climb.tried, lanes, class.slot_bytes, found.turn) =
+                    aside;
+            }
+            let (class, group) = (request.class, request.ticket.lanes);
+            let (latest, collided) = attempt(&heap, seeking, group, class, found);
+            let is_served = latest.serves(&heap, group);
+            if cx.ballot(seeking, !is_served | collided).is_empty() & is_prompt {
+                return Some(slots::block(&heap, latest.page, class, latest.claim.slot));
+            }
+            cold_path();
+            is_prompt = false;
+            let served = cx.ballot(seeking, is_served);
+            let goes_on = !is_served & (latest.page != Reservation::NONE.page);
+            seeking = cx.ballot(seeking, goes_on);
+            if is_served {
+                break (Some(latest.settle(&heap, (served, group & served), class)), Ticket::NONE);
+            }
+            request.ticket.lanes = group.without(served);
+            if !goes_on {
+                break (None, request.ticket);
+            }
+            let zero = late_zero(latest.slots);
+            request.class.tag.0 |= zero;
+            request.class.slots |= zero;
+            geometry = geometry.after(zero);
+        };
+    }
+    late(&heap, lanes, block, unserved)
 }
 
 impl Attempt {
+    const NONE: Self = Self { page: Page(0), slots: 0, claim: Claim::NONE };
+
     #[inline(always)]
     fn serves(&self, heap: &impl Pages, group: Lanes) -> bool {
         group.rank(heap.cx().lane()) < self.slots
+    }
+
+    /// The block of a lane that it serves. `lanes` are as for [`slots::settle_claims`].
+    #[inline(always)]
+    fn settle(&self, heap: &impl Pages, lanes: (Lanes, Lanes), class: Class) -> NonNull<u8> {
+        let slot = slots::settle_claims(heap, lanes, self.page, class.slots, self.claim);
+        slots::block(&heap.parked(), self.page, class, slot)
     }
 }
 
@@ -107,7 +127,7 @@ pub fn allocate_in(heap: &impl Pages, page: Page, tag: Tag) -> Option<NonNull<u8
         .then(|| settle(heap, (lane, lane), &class, &Attempt { page, slots: 1, claim }))
 }
 
-/// Follows a barrier. Shares what the leader of `group` has `found`, and claims the likeliest slots
+/// Shares what the leader of `group` has `found`, and claims the likeliest slots
 /// for it. Also tells a lane that acted for others whether any of those slots was taken.
 #[inline(always)]
 fn attempt(
@@ -118,6 +138,9 @@ fn attempt(
     found: Reservation,
 ) -> (Attempt, bool) {
     let cx = heap.cx();
+    // The bits of an elastic heap's page may be newer than all that the other lanes have acquired.
+    // It also gathers the warp, whose parts would otherwise each take the next steps by themselves.
+    cx.sync(lanes);
     let reservation = found.shared(cx, lanes, group.leader());
     let (claim, collided) =
         slots::claim_in_turn(heap, reservation, group.rank(cx.lane()), class.slots);
@@ -132,36 +155,53 @@ pub fn start_over(heap: &impl Pages, lanes: Lanes, layout: Layout) -> Option<Non
     let class = heap.geometry().class_of(layout);
     let lanes = heap.cx().ballot(lanes, class.is_some());
     let (ticket, _) = tickets::draw(heap, lanes, class?, || *heap.geometry());
-    persevere(heap, layout, &mut Pending { lanes, ticket, ..Pending::none() })
+    persevere(heap, lanes, layout, None, ticket)
 }
 
-/// Searches until each lane has a reservation or there is no page, then finds the lanes' slots.
+/// Asks the sets for those of `lanes` that have a class but no block, until each has a reservation
+/// or there is no page. Then it finds their slots.
+#[inline(always)]
+pub fn persevere(
+    heap: &impl Pages,
+    lanes: Lanes,
+    layout: Layout,
+    block: Option<NonNull<u8>>,
+    ticket: Ticket,
+) -> Option<NonNull<u8>> {
+    let class = heap.geometry().class_of(layout).filter(|_| block.is_none());
+    let lanes = heap.cx().ballot(lanes, class.is_some());
+    if class.is_some() { ask_sets(heap, lanes, layout, ticket) } else { block }
+}
+
 #[inline(never)]
-pub fn persevere(heap: &impl Pages, layout: Layout, pending: &mut Pending) -> Option<NonNull<u8>> {
-    let mut request = Request::new(heap.geometry().class_of(layout)?, layout, pending.ticket);
+fn ask_sets(
+    heap: &impl Pages,
+    lanes: Lanes,
+    layout: Layout,
+    ticket: Ticket,
+) -> Option<NonNull<u8>> {
+    let class = heap.geometry().class_of(layout)?;
+    let mut request = Request::new(class, layout, ticket);
     keep_in_memory(&mut request);
-    reservation::withdraw(heap, pending.latest.page, pending.excess);
-    let mut goes_on = !pending.latest.serves(heap, pending.ticket.lanes);
-    let mut searching = heap.cx().ballot(pending.lanes, goes_on);
+    let mut latest = Attempt::NONE;
+    let (mut goes_on, mut searching) = (true, lanes);
     while goes_on {
         request.ticket.lanes = request.ticket.lanes & searching;
-        attempt_again(heap, searching, &mut request, &mut pending.latest);
-        goes_on = !pending.latest.serves(heap, request.ticket.lanes) & (pending.latest.slots > 0);
+        attempt_again(heap, searching, &request, &mut latest);
+        goes_on = !latest.serves(heap, request.ticket.lanes) & (latest.slots > 0);
         searching = heap.cx().ballot(searching, goes_on);
     }
-    let is_served = pending.latest.serves(heap, request.ticket.lanes);
-    let claiming = heap.cx().ballot(pending.lanes, is_served);
-    let lanes = (claiming, request.ticket.lanes.without(searching));
-    is_served.then(|| settle(heap, lanes, &request.class, &pending.latest))
+    let is_served = latest.serves(heap, request.ticket.lanes);
+    let lanes = (heap.cx().ballot(lanes, is_served), request.ticket.lanes.without(searching));
+    is_served.then(|| settle(heap, lanes, &request.class, &latest))
 }
 
 #[inline(never)]
-fn attempt_again(heap: &impl Pages, lanes: Lanes, request: &mut Request, latest: &mut Attempt) {
+fn attempt_again(heap: &impl Pages, lanes: Lanes, request: &Request, latest: &mut Attempt) {
     let mut found = Reservation::NONE;
     if request.ticket.lanes.is_led_by(heap.cx().lane()) {
         found = search::find_slots(heap, request);
     }
-    heap.cx().sync(lanes);
     (*latest, _) = attempt(heap, lanes, request.ticket.lanes, request.class, found);
 }
 
@@ -172,6 +212,5 @@ fn settle(
     class: &Class,
     attempt: &Attempt,
 ) -> NonNull<u8> {
-    let slot = slots::settle_claims(heap, lanes, attempt.page, class.slots, attempt.claim);
-    slots::block(heap, attempt.page, *class, slot)
+    attempt.settle(heap, lanes, *class)
 }

@@ -5,12 +5,13 @@
 //! A lane that is alone skips the steps with the most of them.
 
 mod allocate;
+mod column;
 mod free;
 mod reservation;
 mod search;
 mod slots;
 mod tickets;
 
-pub use allocate::{Pending, allocate_anywhere, allocate_in, persevere, start_over, try_allocate};
+pub use allocate::{allocate, allocate_anywhere, allocate_in, persevere, start_over};
 pub use free::free;
-pub use tickets::counters_for;
+pub use tickets::{Ticket, counters_for};

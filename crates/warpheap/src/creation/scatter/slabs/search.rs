@@ -1,31 +1,23 @@
-//! Finds pages that may have room for a class.
+//! Asks the sets for pages that may have room for a class, once a ticket's column has had none.
 //!
-//! A search first climbs the ticket's column: one zone for each step of the crowd's scatter, from
-//! the bottom up. Then it asks the sets. It may give up while there is room, since the search for
-//! an extent, which comes next, misses none.
+//! It may give up while there is room, since the search for an extent, which comes next, misses none.
 
 use core::alloc::Layout;
-use core::hint::cold_path;
 
-use super::reservation::{Reservation, arrive, reserved, withdraw};
+use super::reservation::{Reservation, enter, reserve};
 use super::tickets::{self, THREADS_PER_PAGE, Ticket};
-use crate::creation::scatter::index::sets::{self, Halves, Sought};
+use crate::creation::scatter::index::sets::{self, Sought};
 use crate::creation::scatter::index::waiting;
-use crate::creation::scatter::layout::bits::{low_bits, next_set, power_of_two_within, scramble};
-use crate::creation::scatter::layout::class::{Class, last_byte};
+use crate::creation::scatter::layout::bits::{power_of_two_within, scramble};
+use crate::creation::scatter::layout::class::{Class, QUANTUM};
 use crate::creation::scatter::layout::geometry::{FAN, Node, Page, REGION, ROWS};
-use crate::creation::scatter::layout::state::{State, Tag};
-use crate::creation::scatter::pages::{Pages, View};
+use crate::creation::scatter::layout::state::State;
+use crate::creation::scatter::pages::Pages;
 use crate::platform::sealed::Sealed;
-use crate::platform::{Context, InMemory, Lanes, Order, keep_in_memory, late_zero};
+use crate::platform::{Context, InMemory, Order, keep_in_memory};
 
-/// Scales a request's share of a page to the number of a zone's pages that other warps like it are
-/// probably opening at the same moment.
-const RIVALS_PER_SHARE: u32 = 2 * FAN;
 /// How many pages that the sets name are tried.
 const MOST_TRIES: u32 = if cfg!(test) { 2 } else { 12 };
-/// The last empty pages are those in the top one part in this many of the heap.
-const LAST_SHARE: u32 = 16;
 /// How often a crowd asks again, when they name none.
 const PATIENCE: u32 = 2;
 
@@ -36,21 +28,10 @@ const EARLY_EMPTY: u32 = 4;
 const ANY: u32 = 8;
 const LAST_EMPTY: u32 = 16;
 
-/// A climb moves its ticket's start up the column. This is the rest of its state.
-#[derive(Default)]
-struct Climb {
-    /// The current zone's pages that have disappointed.
-    tried: u32,
-    /// Whether it has left its column for a zone with holes, which it does once.
-    has_strayed: bool,
-    is_over: bool,
-}
-
 /// What a ticket's lanes are looking for.
 pub struct Request {
     pub class: Class,
-    /// The size of the leader's block.
-    bytes: u32,
+    layout: Layout,
     pub ticket: Ticket,
     _in_memory: InMemory,
 }
@@ -58,66 +39,35 @@ pub struct Request {
 impl Request {
     #[inline(always)]
     pub fn new(class: Class, layout: Layout, ticket: Ticket) -> Self {
-        Self { class, bytes: last_byte(layout) as u32 + 1, ticket, _in_memory: InMemory::default() }
+        Self { class, layout, ticket, _in_memory: InMemory::default() }
     }
-}
 
-/// Tries the pages of the column, until the ticket's leader has added to the count of one.
-///
-/// The other lanes climb with it. If they waited while it read the sets in a loop, a GPU would let
-/// them run ahead, and the warp would take the next steps in pieces.
-#[inline(always)]
-pub fn try_column(heap: &impl Pages, request: &mut Request) -> Reservation {
-    let mut climb = Climb::default();
-    loop {
-        let (class, wanted) = (request.class, request.ticket.lanes.count());
-        if let Some((page, is_slab)) = climb.step(heap, request) {
-            if !request.ticket.lanes.is_led_by(heap.cx().lane()) {
-                return Reservation::NONE;
-            }
-            if let Some(arrival) = arrive(heap, page, guess(is_slab, class), class, wanted) {
-                return reserved(heap, page, arrival, class, wanted);
-            }
-        }
-        cold_path();
-        if climb.is_over {
-            return Reservation::NONE;
-        }
-        let zero = late_zero(request.ticket.start().0);
-        request.class.tag.0 |= zero;
-        request.class.slots |= zero;
-        request.ticket.source |= zero;
-        request.ticket.lanes = Lanes::from_mask(request.ticket.lanes.mask() | zero);
+    /// The size of the leader's block, rounded up. It is not known before `zero` is.
+    #[inline(always)]
+    pub fn bytes(&self, zero: u32) -> u32 {
+        let size = (self.layout.size() as u32 + zero).saturating_sub(1);
+        (size | (self.layout.align() as u32 - 1) | (QUANTUM - 1)) + 1
     }
 }
 
 /// Reserves from one slot to one for each of the ticket's lanes, or none.
 #[inline(never)]
-pub fn find_slots(heap: &impl Pages, request: &mut Request) -> Reservation {
-    let mut hunt = Hunt {
-        climb: Climb::default(),
-        tries: 0,
-        page: Page(0),
-        seen: State::EMPTY,
-        _in_memory: InMemory::default(),
-    };
+pub fn find_slots(heap: &impl Pages, request: &Request) -> Reservation {
+    let mut hunt =
+        Hunt { tries: 0, page: Page(0), seen: State::EMPTY, _in_memory: InMemory::default() };
     keep_in_memory(&mut hunt);
-    while !hunt.climb.is_over && hunt.climb_on(heap, request) || hunt.ask_again(heap, request) {
+    while hunt.ask_again(heap, request) {
         let wanted = request.ticket.lanes.count();
         let reservation = try_page(heap, hunt.page, hunt.seen, &request.class, wanted);
         if reservation.slots > 0 {
-            if hunt.tries > 0 {
-                tickets::redirect(heap, request.class, request.ticket, reservation.page);
-            }
+            tickets::redirect(heap, request.class, request.ticket, reservation.page);
             return reservation;
         }
     }
     Reservation::NONE
 }
 
-/// A search that the first try has not ended.
 struct Hunt {
-    climb: Climb,
     /// How often it has asked the sets.
     tries: u32,
     /// The page to try next, and its probable state.
@@ -127,19 +77,6 @@ struct Hunt {
 }
 
 impl Hunt {
-    /// Moves on to the column's next page, if it has one.
-    #[inline(never)]
-    fn climb_on(&mut self, heap: &impl Pages, request: &mut Request) -> bool {
-        let _together = heap.together();
-        while !self.climb.is_over {
-            if let Some((page, is_slab)) = self.climb.step(heap, request) {
-                (self.page, self.seen) = (page, guess(is_slab, request.class));
-                return true;
-            }
-        }
-        false
-    }
-
     /// Moves on to a page that the sets name, unless it is time to give up.
     #[inline(never)]
     fn ask_again(&mut self, heap: &impl Pages, request: &Request) -> bool {
@@ -179,7 +116,7 @@ impl Hunt {
                 (heap.geometry(), request.ticket.batch(request.class) + self.tries);
             let (own, all) =
                 (scramble(heap.cx().thread() as u32 ^ scramble(batch)), geometry.page_count());
-            let limit = geometry.slab_limit(request.class, request.bytes);
+            let limit = geometry.slab_limit(request.class, request.bytes(0));
             let (sought, limit, choice) = match steps & steps.wrapping_neg() {
                 INVITING => (Sought::Inviting, all, own & (choices - 1)),
                 // A crowd would spend longer on the last holes of slabs than they are worth. A
@@ -220,7 +157,7 @@ fn has_holes(heap: &impl Pages, class: Class) -> bool {
     sets::read(heap, class.tag, Node { level: REGION, index: 0 }).high != 0
 }
 
-/// Reserves slots, and leaves nothing to withdraw.
+/// Reserves slots in a page whose state was `seen`.
 #[inline(never)]
 pub fn try_page(
     heap: &impl Pages,
@@ -230,94 +167,10 @@ pub fn try_page(
     wanted: u32,
 ) -> Reservation {
     let _together = heap.together();
-    let Some(arrival) = arrive(heap, page, seen, *class, wanted) else { return Reservation::NONE };
-    let mut reservation = reserved(heap, page, arrival, *class, wanted);
-    withdraw(heap, page, core::mem::take(&mut reservation.excess));
+    let Some(entry) = enter(heap, page, seen, *class, wanted) else { return Reservation::NONE };
+    let (reservation, duty) = reserve(heap, page, entry, *class, wanted);
+    if duty.is_some() {
+        duty.fulfil(heap, reservation, *class);
+    }
     reservation
-}
-
-impl Climb {
-    /// The best untried page of the current zone, and whether it is a slab. Without one, it moves on.
-    #[inline(always)]
-    fn step(&mut self, heap: &impl Pages, request: &mut Request) -> Option<(Page, bool)> {
-        let (Request { class, ticket, .. }, at) = (&*request, request.ticket.start());
-        let used = sets::read(heap, Tag::NONE, at.zone()).low;
-        let room = sets::read(heap, class.tag, at.zone());
-        let others = if ticket.scatter() == 0 { room.high } else { !used & low_bits(FAN) };
-        let usable = (room.low | others) & !self.tried;
-        // When few pages are left, other tickets are on their way to them, and only the ticket's own
-        // is worth trying.
-        let uncrowded = usable.count_ones() * class.slots > ticket.lanes.count() * RIVALS_PER_SHARE;
-        let nearest = if uncrowded { usable } else { usable & at.bit() };
-        // Holes come first, except among the pages that tickets scatter over. There a batch fills its
-        // own page without meeting anybody, while a whole crowd would go for the same holes.
-        let holed = usable & room.high;
-        let takes_holes = (holed != 0) & ((nearest == 0) | (at.0 >= ticket.scatter()));
-        let candidates = if takes_holes { holed } else { nearest };
-        if candidates == 0 {
-            cold_path();
-            let above = Page(at.0 + ticket.scatter().max(FAN));
-            let end = heap.geometry().page_count().min(2 * ROWS * ticket.scatter());
-            (self.tried, self.is_over) = (0, above.zone().first_page().0 >= end);
-            if !self.is_over {
-                request.ticket.move_to(above);
-            }
-            return None;
-        }
-        let page = Page(at.zone().first_page().0 + next_set(candidates, at.0 % FAN));
-        self.tried |= page.bit();
-        let is_slab = (room.low | room.high) & page.bit() != 0;
-        (is_slab || self.may_open(heap, request, page, used == 0)).then_some((page, is_slab))
-    }
-
-    /// Decides about an empty page, and moves on if another place is better.
-    #[inline(always)]
-    fn may_open(
-        &mut self,
-        heap: &impl Pages,
-        request: &mut Request,
-        page: Page,
-        is_first: bool,
-    ) -> bool {
-        let (Request { class, bytes, ticket, .. }, zero) = (&*request, late_zero(page.0));
-        let heap = &View::new(heap.cx(), &heap.geometry().after(zero));
-        let (geometry, district) = (heap.geometry(), page.zone().parent());
-        if page.0 >= geometry.row_pages().min(geometry.page_count() / ROWS) {
-            cold_path();
-            self.is_over = page.0 >= geometry.slab_limit(*class, bytes + zero);
-            if page.0 >= ticket.scatter() {
-                let is_scarce = page.0 >= geometry.first_scarce_page();
-                // The first region stands for all, which keeps this to one load.
-                let node = if is_scarce { Node { level: REGION, index: 0 } } else { district };
-                let Halves { low: inviting, high: holed } = sets::read(heap, class.tag, node);
-                // Holes come before fresh pages here, even if they are further away. An elastic heap
-                // may have zones by now that this thread must not touch yet.
-                let zones =
-                    inviting & holed & low_bits(district.children_below(geometry.page_count()));
-                if (zones != 0) & !is_scarce & !self.has_strayed {
-                    let zone = district.child(next_set(zones, page.zone().index % FAN));
-                    request.ticket.move_to(Page(zone.first_page().0 + ticket.start().0 % FAN));
-                    (self.tried, self.has_strayed, self.is_over) = (0, true, false);
-                    return false;
-                }
-                // A class with holes leaves scarce pages to those that have none. A class with any
-                // room leaves them the very last.
-                let is_among_last =
-                    page.0 + geometry.page_count() / LAST_SHARE >= geometry.page_count();
-                self.is_over |= is_scarce & (holed != 0) | is_among_last & (inviting != 0);
-            }
-        }
-        if !self.is_over && is_first && ticket.is_calm(heap, *class) {
-            request.ticket.calm_down(request.class);
-            self.tried = 0;
-            return false;
-        }
-        !self.is_over
-    }
-}
-
-/// The probable state of a page that the sets call empty, or else a slab with room.
-#[inline(always)]
-fn guess(is_slab: bool, class: Class) -> State {
-    State::EMPTY.opened(if is_slab { class.tag } else { Tag::NONE }, 1)
 }

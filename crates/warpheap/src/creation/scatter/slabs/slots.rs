@@ -4,12 +4,12 @@ use core::ptr::NonNull;
 
 use super::reservation::Reservation;
 use crate::creation::scatter::layout::bits::{
-    ones, power_of_two_within, scramble, warp_bits, without_lowest,
+    nth_of_word, ones, power_of_two_within, scramble, warp_bits,
 };
 use crate::creation::scatter::layout::class::Class;
 use crate::creation::scatter::layout::geometry::Page;
 use crate::creation::scatter::pages::Pages;
-use crate::platform::{Context, Lanes, Order, counts, divide_small, highest_bit};
+use crate::platform::{Context, Lanes, Order, divide_small, highest_bit, late_zero};
 
 /// A lane's first try at a slot. One lane acts for all that try the same word.
 #[derive(Clone, Copy)]
@@ -52,8 +52,8 @@ pub fn claim_in_turn(
 pub fn settle_claims(
     heap: &impl Pages,
     (mut lanes, group): (Lanes, Lanes),
-    page: Page,
-    slots: u32,
+    mut page: Page,
+    mut slots: u32,
     claim: Claim,
 ) -> u32 {
     let (cx, lane) = (heap.cx(), heap.cx().lane());
@@ -70,14 +70,16 @@ pub fn settle_claims(
         }
 
         group = group & lanes;
+        let zero = late_zero(word);
+        (slots, page) = (slots | zero, Page(page.0 | zero));
         let mut untried = ones(slots - word * 64) & !(taken | wanted);
         if untried == 0 {
             word = next_word(word, slots.div_ceil(64), scramble(first_slot) | 1);
             untried = ones(slots - word * 64);
         }
-        wanted = untried ^ without_lowest(untried, group.count());
         // 64 for a lane that the word has no bit left for.
-        bit = counts::trailing_zeros(without_lowest(wanted, group.rank(lane)));
+        bit = nth_of_word(untried, group.rank(lane));
+        wanted = untried & ones(cx.shuffle(lanes, bit, highest_bit(group.mask())) + 1);
         if group.is_led_by(lane) {
             taken = claim_bits(heap, page, word, wanted);
         }
@@ -106,7 +108,8 @@ pub fn clear(heap: &impl Pages, lanes: Lanes, group: Lanes, page: Page, slot: u3
         return None;
     }
     let (word, bits) = (heap.geometry().slot_word(page, slot / 64), warp_bits(stretch.count()));
-    let old = cx.fetch_and(word, !(bits << (slot % 64)), Order::Relaxed);
+    // Acquire: with `gaps::catch_up`, it keeps the count from falling before the bits do.
+    let old = cx.fetch_and(word, !(bits << (slot % 64)), Order::Acquire);
     let missing = bits as u32 & !(old >> (slot % 64)) as u32;
     (missing != 0).then(|| slot + highest_bit(missing))
 }

@@ -10,12 +10,11 @@
 
 use core::hint::cold_path;
 
-use crate::creation::scatter::layout::bits::divide;
 use crate::creation::scatter::layout::class::Class;
 use crate::creation::scatter::layout::geometry::{Geometry, MOST_COUNTERS, MOST_PAGES, Page};
 use crate::creation::scatter::pages::Pages;
 use crate::platform::sealed::Sealed;
-use crate::platform::{Context, Lanes, Order, Update, highest_bit, shift_left};
+use crate::platform::{Context, Lanes, Order, Update, divide_small, highest_bit, shift_left};
 
 /// A class uses one counter for this many threads of the grid.
 const THREADS_PER_COUNTER: u32 = if cfg!(test) { 1 } else { 8192 };
@@ -26,6 +25,10 @@ const CLASSES_SHARING: u32 = 4;
 /// grid is small.
 pub const THREADS_PER_PAGE: u32 = 32;
 const PAGES_FOR_A_SMALL_GRID: u32 = 64;
+
+const LAP: u32 = 1 << 20;
+/// Odd, and no fewer than a lap of the longest batches has, so that those take new places.
+const BATCHES_PER_LAP: u32 = 65;
 
 const COUNTER_SHIFT: u32 = 5;
 /// The lane has no company in its warp, although the grid is large.
@@ -45,11 +48,19 @@ pub struct Ticket {
 }
 
 impl Ticket {
+    /// For a request that has no class.
+    pub const NONE: Self = Self { lanes: Lanes::ALONE, place: 0, source: 0 };
+
+    #[inline(always)]
+    pub fn is_alone(self) -> bool {
+        self.source & ALONE != 0
+    }
+
     /// Whether nobody has drawn from its counter since. A large grid says little about the rivals of
     /// a lane that is alone, which then has no business opening a slab in a new zone.
     #[inline(always)]
     pub fn is_calm(self, heap: &impl Pages, class: Class) -> bool {
-        self.source & ALONE != 0 && {
+        self.is_alone() && {
             cold_path();
             let next = heap.cx().load(self.counter_word(heap, class), Order::Relaxed) >> 32;
             ((next as u32) << NUMBER_SHIFT ^ self.source) >> NUMBER_SHIFT == 0
@@ -118,7 +129,7 @@ pub fn draw<P: Pages>(
     }
     let (ticket, number, geometry) = draw_numbered(&heap.alone(), Lanes::ALONE, class, present);
     let alone = if ticket.scatter() > PAGES_FOR_A_SMALL_GRID { ALONE } else { 0 };
-    let source = ((number + 1) << NUMBER_SHIFT) + alone + ticket.source;
+    let source = (number.wrapping_add(1) << NUMBER_SHIFT) + alone + ticket.source;
     (Ticket { lanes, source, ..ticket }, geometry)
 }
 
@@ -141,15 +152,17 @@ fn draw_numbered<P: Pages>(
     }
     let geometry = present();
     // Like the crowd, these are powers of two, given by their shifts.
-    let sharing = highest_bit((class.slots / 4).clamp(1, THREADS_PER_PAGE));
+    let sharing = highest_bit((class.slots / 4).min(THREADS_PER_PAGE));
     let scatter = (crowd as i32 - sharing as i32)
         .max(crowd.min(PAGES_FOR_A_SMALL_GRID.ilog2()) as i32)
         .min(geometry.scatter_shift() as i32) as u32;
     let drawn = cx.shuffle_word(lanes, drawn, group.leader());
-    // Without its top bit, the number cannot wrap around within a group.
-    let number = (drawn >> 32) as u32 % (1 << 31) + group.rank(lane);
-    let batch = divide(number, class.slots);
-    let lanes = group.part_around(lane, cx.ballot(lanes, number == batch * class.slots));
+    let number = ((drawn >> 32) as u32).wrapping_add(group.rank(lane));
+    // Batches start anew with each lap, which keeps the division short.
+    let (laps, in_lap) = (number / LAP, number % LAP);
+    let batch = divide_small(in_lap, class.slots);
+    let lanes = group.part_around(lane, cx.ballot(lanes, in_lap == batch * class.slots));
+    let batch = batch + laps * BATCHES_PER_LAP;
 
     // With an odd factor, a class visits every place before it repeats one.
     let turn = batch.wrapping_mul(counters).wrapping_add(counter);

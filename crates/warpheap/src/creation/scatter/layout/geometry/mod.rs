@@ -46,6 +46,7 @@ const NODE_WORDS: u32 = 2;
 const ROW_FIELD: u32 = 32 * 32;
 const COUNTERS_FIELD: u32 = 32 * ROW_FIELD;
 const LAST_ZONE_FIELD: u32 = 64 * COUNTERS_FIELD;
+const SCATTER_FIELD: u32 = 32 * LAST_ZONE_FIELD;
 const ELASTIC: u32 = 1 << 31;
 const SUMMARY_WORDS: u32 = (FAN * NODE_WORDS).next_multiple_of(LINE_WORDS) + 2 * LINE_WORDS;
 
@@ -84,8 +85,8 @@ pub enum Growing {
 #[repr(C)]
 pub struct Geometry<Config> {
     /// The number of counters, then the shifts of a row, of the least alignment and of a page, with
-    /// five bits for each shift: one register for all. An elastic heap has a flag above those, and
-    /// how many pages its last zone lacks.
+    /// five bits for each shift: one register for all. Above those are how many pages an elastic heap's
+    /// last zone lacks, the shift of the widest scatter, and whether the heap is elastic.
     shifts_and_counters: u32,
     page_count: u32,
     /// No other position depends on the page count, so with room left before this one, pages can
@@ -165,7 +166,7 @@ impl<Config: ScatterConfig> Geometry<Config> {
 
     #[inline(always)]
     pub(crate) fn class_of(&self, layout: core::alloc::Layout) -> Option<Class> {
-        Class::of_layout::<Config>(layout, self.scale())
+        Some(Class::of_layout::<Config>(layout, self.scale())).filter(|class| class.slots > 0)
     }
 
     #[inline(always)]
@@ -244,9 +245,21 @@ impl<Config: ScatterConfig> Geometry<Config> {
         1 << self.row_shift()
     }
 
+    /// So many pages become slabs for any class that comes to them.
+    #[inline(always)]
+    pub(crate) fn first_row_pages(&self) -> u32 {
+        self.row_pages().min(self.page_count / ROWS)
+    }
+
     #[inline(always)]
     pub(crate) fn row_shift(&self) -> u32 {
         self.shifts_and_counters / ROW_FIELD % 32
+    }
+
+    /// Tickets scatter over two to the power of this many pages at most.
+    #[inline(always)]
+    pub(crate) fn scatter_shift(&self) -> u32 {
+        self.shifts_and_counters / SCATTER_FIELD % 32
     }
 
     /// How many ticket counters each class has: a power of two, and one for a district at most.
@@ -327,7 +340,8 @@ impl<Config: ScatterConfig> Geometry<Config> {
     /// How many headroom words there are. It follows from the plan, so growth does not change it.
     #[inline(always)]
     pub(crate) fn headrooms(&self) -> u32 {
-        power_of_two_within(self.planned_districts().min(MOST_HEADROOMS))
+        let most_words = (FAN * Self::ZONE_WORDS + Self::DISTRICT_WORDS).next_power_of_two();
+        power_of_two_within((self.first_bitmap_word / most_words).min(MOST_HEADROOMS))
     }
 
     #[inline(always)]
@@ -338,17 +352,17 @@ impl<Config: ScatterConfig> Geometry<Config> {
 
     #[inline(always)]
     pub(crate) fn slot_words_per_page(&self) -> u32 {
-        self.page_quanta().div_ceil(64)
+        (self.page_quanta() / 64).max(1)
     }
 
     #[inline(always)]
     pub(crate) fn mark_words_per_page(&self) -> u32 {
-        self.page_quanta().div_ceil(MARKS_PER_WORD)
+        (self.page_quanta() / MARKS_PER_WORD).max(1)
     }
 
     #[inline(always)]
     pub(crate) fn guide_words_per_page(&self) -> u32 {
-        self.mark_words_per_page().div_ceil(64)
+        (self.page_quanta() / MARKS_PER_WORD / 64).max(1)
     }
 
     #[inline(always)]

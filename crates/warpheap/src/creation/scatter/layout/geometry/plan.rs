@@ -3,8 +3,8 @@
 use core::marker::PhantomData;
 
 use super::{
-    ELASTIC, FAN, FAN_SHIFT, Geometry, LARGEST_DEFAULT_PAGE_SHIFT, LAST_ZONE_FIELD, MOST_COUNTERS,
-    MOST_PAGES, Page, ROW_FIELD, ROWS,
+    COUNTERS_FIELD, ELASTIC, FAN, FAN_SHIFT, Geometry, LARGEST_DEFAULT_PAGE_SHIFT, LAST_ZONE_FIELD,
+    MOST_COUNTERS, MOST_PAGES, Page, ROW_FIELD, ROWS, SCATTER_FIELD,
 };
 use crate::creation::scatter::config::{LARGEST_PAGE_SHIFT, ScatterConfig};
 use crate::creation::scatter::layout::bits::power_of_two_within;
@@ -39,7 +39,9 @@ impl<Config: ScatterConfig> Geometry<Config> {
         let shift = if page_count == 0 { QUANTUM.ilog2() } else { page_shift };
         let align_shift = counts::ilog2(alignment.max(QUANTUM as usize)).min(31);
         let geometry = Self {
-            shifts_and_counters: ((counters * 32 + row_pages.ilog2()) * 32 + align_shift) * 32
+            shifts_and_counters: counters * COUNTERS_FIELD
+                + row_fields(row_pages.ilog2(), page_count)
+                + align_shift * 32
                 + shift,
             page_count,
             first_bitmap_word: page_count.div_ceil(FAN) * Self::ZONE_WORDS
@@ -94,9 +96,13 @@ impl<Config: ScatterConfig> Geometry<Config> {
         let present = reach.front() * FAN;
         let row_shift = row_shift_for(present.max(ROWS * CROWDS_ROW).min(self.page_count))
             .min(highest_bit(present));
-        let others = self.shifts_and_counters & !(31 * ROW_FIELD);
+        let others = self.shifts_and_counters & !(31 * ROW_FIELD + 31 * SCATTER_FIELD);
         let page_count = (reach.end() * FAN).min(self.page_count);
-        Self { shifts_and_counters: others + row_shift * ROW_FIELD, page_count, ..*self }
+        Self {
+            shifts_and_counters: others + row_fields(row_shift, page_count),
+            page_count,
+            ..*self
+        }
     }
 
     /// An elastic geometry with all its planned pages again.
@@ -106,13 +112,13 @@ impl<Config: ScatterConfig> Geometry<Config> {
         let zones = (self.first_bitmap_word - districts) / Self::ZONE_WORDS;
         Self { page_count: zones * FAN - self.shifts_and_counters / LAST_ZONE_FIELD % FAN, ..*self }
     }
+}
 
-    /// Tickets scatter over two to the power of this many pages at most: one row, or two short ones.
-    #[inline(always)]
-    pub(crate) fn scatter_shift(&self) -> u32 {
-        let two_rows = (self.row_shift() + 1).min(highest_bit(self.page_count.min(CROWDS_ROW) | 1));
-        two_rows.max(self.row_shift())
-    }
+/// The fields for a row and for the widest scatter, which is one row or two short ones.
+#[inline(always)]
+fn row_fields(row_shift: u32, page_count: u32) -> u32 {
+    let two_rows = (row_shift + 1).min(highest_bit(page_count.min(CROWDS_ROW) | 1));
+    row_shift * ROW_FIELD + two_rows.max(row_shift) * SCATTER_FIELD
 }
 
 #[inline(always)]
