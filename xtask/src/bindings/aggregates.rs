@@ -78,10 +78,27 @@ fn in_call(call: &str) -> String {
             let changed = changed.replace(&found[0], &declarations.join("\n"));
             let changed = changed.replace(&format!("[{name}]"), &format!("[{name}_0]"));
             let changed = changed.replace(&format!("[{name}+"), &format!("[{name}_"));
+            let changed = words(bytes).fold(changed, |call, at| join_halves(&call, name, at));
             regex(&format!(r"\b{name}\b")).replace(&changed, parts.join(",")).into_owned()
         };
     }
     changed
+}
+
+/// Where a call stores the upper half of an argument's word by itself, stores all of the word at once.
+fn join_halves(call: &str, name: &str, offset: usize) -> String {
+    let (word, store) = (format!("{name}_{offset}"), |at| format!("st.param.b32 [{name}_{at}],"));
+    if !call.contains(&store(offset + 4)) {
+        return call.into();
+    }
+    let registers = format!(".reg .b32 {word}_low,{word}_high;\n.reg .b64 {word}_whole;");
+    let joined = format!(
+        "mov.b64 {word}_whole,{{{word}_low,{word}_high}};\nst.param.b64 [{word}],{word}_whole;"
+    );
+    call.replacen('\n', &format!("\n{registers}\n"), 1)
+        .replace(&store(offset), &format!("mov.b32 {word}_low,"))
+        .replace(&store(offset + 4), &format!("mov.b32 {word}_high,"))
+        .replacen("\ncall", &format!("\n{joined}\ncall"), 1)
 }
 
 /// Turns the loads and stores of a parameter into ones of the stack at `place`.
@@ -145,6 +162,17 @@ fn caller_and_callee_agree_on_where_the_parts_of_structures_are() {
 fn the_upper_half_of_a_word_is_taken_from_the_whole() {
     let body = without_aggregates("ld.param.b32 %r1,[f_param_0+12];").unwrap().body;
     assert!(body.contains("ld.param.b64 whole,[f_param_1];\nmov.b64 {lower,%r1},whole;"), "{body}");
+}
+
+#[test]
+fn the_halves_of_an_argument_are_stored_as_one_word() {
+    let call = "{\n.param .align 4 .b8 param0[12];\nst.param.b32 [param0+8],%r3;\n\
+        st.param.b32 [param0+4],%r2;\nst.param.b32 [param0],%r1;\ncall.uni g,(param0);\n}\n";
+    let body = without_aggregates(call).unwrap().body;
+    let expected = "st.param.b32 [param0_8],%r3;\nmov.b32 param0_0_high,%r2;\n\
+        mov.b32 param0_0_low,%r1;\nmov.b64 param0_0_whole,{param0_0_low,param0_0_high};\n\
+        st.param.b64 [param0_0],param0_0_whole;\ncall.uni g,(param0_0,param0_8);";
+    assert!(body.contains(expected), "{body}");
 }
 
 #[test]

@@ -91,9 +91,10 @@ fn statement(module: &Module, function: &Function, body: &str, output: &str) -> 
     let mut inputs: Vec<_> = function.parameters.iter().enumerate().map(input).collect();
     let mut body = body.to_owned();
     for name in module.constants.keys() {
-        if body.contains(&format!(",{name};")) {
+        let address = regex(&format!(r"\b{name}\b"));
+        if address.is_match(&body) {
             let operand = usize::from(!output.is_empty()) + inputs.len();
-            body = body.replace(&format!(",{name};"), &format!(",%{operand};"));
+            body = address.replace_all(&body, format!("%{operand}")).into_owned();
             inputs.push(format!(r#""l"(__cvta_generic_to_global({name}))"#));
         }
     }

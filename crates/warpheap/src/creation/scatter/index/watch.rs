@@ -16,7 +16,7 @@ use crate::platform::{Context, Order, Update, keep_in_memory, use_standard_calls
 /// Holds a page and returns its state, unless another thread holds it.
 #[inline(always)]
 pub fn hold(heap: &impl Pages, page: Page) -> Option<State> {
-    // Acquire: the last holder's marks, and the cleared bits of every free that the state counts.
+    // Acquire: the last holder's marks. For the slot bits, see `gaps::catch_up`.
     let old = State(heap.cx().fetch_or(heap.geometry().state_word(page), HELD, Order::Acquire));
     (!old.has(HELD)).then_some(old)
 }

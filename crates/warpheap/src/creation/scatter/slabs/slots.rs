@@ -46,8 +46,8 @@ pub fn claim_in_turn(
 
 /// Finds a slot for each of `lanes`, starting from its claim. A `group` shares a reservation.
 ///
-/// The lanes that try one word follow the search together. It must succeed, because a slab
-/// never has more reservations than slots.
+/// The lanes that try one word follow the search together. It must succeed: a slab never has more
+/// reservations than slots, once the frees that it has counted have landed.
 #[inline(always)]
 pub fn settle_claims(
     heap: &impl Pages,
