@@ -19,8 +19,6 @@ const PARTS: u32 = 256;
 /// How long a seeker waits for frees, once it or a rival has found the heap full. Until then it must
 /// go on: in a crowd its naps can add up to many times this although there is plenty of room.
 const WEARY_NANOSECONDS: u32 = if cfg!(test) { 1 } else { 1 << 24 };
-/// Rivals can hide all the room from one search, and a seeker that gives up takes the others with it.
-const EMPTY_BEFORE_WEARY: u32 = 2;
 const LOSSES_BEFORE_STUCK: u32 = if cfg!(test) { 2 } else { 64 };
 /// Any seeker gives up after losing this many rounds while others free, which takes seconds.
 const MOST_LOST_ROUNDS: u32 = if cfg!(test) { 8 } else { 1 << 20 };
@@ -66,8 +64,7 @@ impl Backoff {
     #[inline(always)]
     fn is_weary(&self, heap: &impl Pages, search: &Search) -> bool {
         self.nanoseconds >= WEARY_NANOSECONDS
-            && (search.times_empty() >= EMPTY_BEFORE_WEARY
-                || waiting::has_run_out(heap, search.rough_length(heap)))
+            && (search.has_found_nothing() || waiting::has_run_out(heap, search.rough_length(heap)))
     }
 
     /// Begins a sleep: a random part of a time that follows the crowd, and so ends when that has gone.
@@ -108,7 +105,7 @@ impl Backoff {
     pub fn end(&self, heap: &impl Pages, search: &Search, is_refused: bool) {
         if self.lost_rounds > 0 {
             waiting::count(heap, search.shape.length, false);
-            if is_refused & (search.times_empty() > 0) {
+            if is_refused & search.has_found_nothing() {
                 waiting::note_run_out(heap, search.rough_length(heap));
             }
         }

@@ -63,7 +63,6 @@ pub struct Search {
     sure_length: u64,
     /// In the last resort, shorter ones are tried in order. Those before this position have been.
     tried_until: Option<u64>,
-    /// How often the regions have promised nothing, since it last found a gap.
     times_empty: u32,
     rises_at_first: u32,
 }
@@ -142,9 +141,10 @@ impl Search {
         doubts & (RISEN | UNSEEN) == 0 && self.scan.choice.rank == NO_OPTION
     }
 
+    /// Whether the regions have once promised nothing.
     #[inline(always)]
-    pub fn times_empty(&self) -> u32 {
-        self.times_empty
+    pub fn has_found_nothing(&self) -> bool {
+        self.times_empty > 0
     }
 
     /// The same for all small requests, which share their searches and their warp's sleep.
@@ -188,7 +188,6 @@ impl Search {
                 return Some(Found::Plain);
             }
             if self.confirm(heap) {
-                self.times_empty = 0;
                 return Some(Found::Gap);
             }
         } else if self.at == TOP {

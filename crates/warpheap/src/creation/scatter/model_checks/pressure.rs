@@ -6,7 +6,7 @@ use super::PAGE;
 use super::idle::Idle;
 use super::race::Call::{Free, Need, Try};
 use crate::creation::scatter::extents::backoff::Backoff;
-use crate::creation::scatter::index::search::{Found, Search};
+use crate::creation::scatter::index::search::Search;
 use crate::creation::scatter::index::waiting;
 use crate::creation::scatter::layout::geometry::Shared;
 use crate::creation::scatter::layout::span::Shape;
@@ -62,36 +62,6 @@ fn a_seeker_gives_up_only_while_others_free_and_it_has_lost_for_long_or_a_rival_
         }
         let view = View::new(heap.context(), &geometry);
         assert_eq!(backoff.gives_up(&view, &search), gives_up, "{rounds}, {rival_ran_out_at:?}");
-    }
-}
-
-/// One that gave up by mistake would tell all its rivals that the heap is full.
-#[test]
-fn a_seeker_takes_the_heap_for_full_only_after_two_searches_in_a_row_have_found_nothing() {
-    for (in_vain, then_finds_a_gap, gives_up) in
-        [(1, false, false), (2, false, true), (2, true, false)]
-    {
-        let (mut heap, mut backoff) = (Idle::new(2), Backoff::default());
-        let ([before, .., meanwhile], geometry) = (heap.allocate([80; 6]), heap.geometry);
-        let shape = Shape::of(Layout::new::<[u8; 80]>(), 0);
-        let mut search = Search::new(&View::new(heap.watched().context(), &geometry), shape);
-        for _ in 0..in_vain {
-            assert!(search.run(&View::new(heap.context(), &geometry), false) == Found::Nothing);
-        }
-        if then_finds_a_gap {
-            heap.free(before);
-            let view = View::new(heap.watched().context(), &geometry);
-            assert!(search.run(&view, false) == Found::Gap);
-        }
-        let seekers = geometry.shared_word(Shared::Seekers) as usize;
-        heap.words[seekers] = 100;
-        for _ in 0..7 {
-            let view = View::new(heap.context(), &geometry);
-            backoff.lie_down(&view, &search, 1);
-            while backoff.nap(&view, Lanes::ALONE) {}
-        }
-        heap.free(meanwhile);
-        assert_eq!(backoff.gives_up(&View::new(heap.context(), &geometry), &search), gives_up);
     }
 }
 
