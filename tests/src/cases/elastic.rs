@@ -42,6 +42,8 @@ pub fn a_new_elastic_heap_is_small_and_one_kernel_makes_it_large<R: Rig>() {
         (scale << 14, Requests::doublings(8, 128 << 10)),
         (scale << 7, Requests::doublings(1 << 18, 1 << 23)),
         (scale << 8, Requests::of(100).aligned(1 << 20)),
+        // A whole warp waits at once, and needs the padding only once.
+        (32, Requests::of(100).aligned(64 << 20)),
         (1, Requests::of(GIB)),
     ] {
         let heap = elastic::<R, Scatter>();

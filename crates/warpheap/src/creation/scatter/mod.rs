@@ -39,7 +39,7 @@
 //! | doubts | a node's flags for how its summary may be wrong |
 //! | seeker | a lane that is looking for an extent |
 //! | back off | of a seeker: to sleep after losing a round to rivals |
-//! | weary | of a seeker: it has slept for long in a heap that has run out |
+//! | weary | of a seeker: it has slept for long in a heap that has run out, and has too little room for those who wait |
 //! | stuck | of a warp: it has lost many rounds in a row |
 //! | headroom | how many fewer pages are used than at the high-water mark |
 //! | overrun | of a heap: the seekers that have backed off want more than all of it |

@@ -76,9 +76,10 @@ impl<X: Context, Config: ScatterConfig> Call<X, Config> {
         self.group.is_led_by(self.heap.cx().lane())
     }
 
+    /// Without the padding before the block, which only the first of many needs.
     #[inline(always)]
     fn length(&self) -> u64 {
-        ((last_byte(self.layout) + self.layout.align()) / QUANTUM as usize) as u64
+        (last_byte(self.layout) / QUANTUM as usize) as u64 + 1
     }
 
     /// Parts the group. Those that do not stay return from the call.
@@ -125,7 +126,8 @@ impl<X: Context, Config: ScatterConfig> Call<X, Config> {
     /// Growing to the limit for a block that cannot fit would only take memory from others.
     #[inline(never)]
     fn has_hope(&self) -> bool {
-        let has_hope = pressure::may_fit(&self.heap, self.seen, self.length())
+        let padding = (self.layout.align() - 1) / QUANTUM as usize;
+        let has_hope = pressure::may_fit(&self.heap, self.seen, self.length() + padding as u64)
             || reach(self.heap.cx(), self.heap.geometry()) != self.seen;
         if !has_hope {
             turn::blame(&self.heap, Setback::Limit);

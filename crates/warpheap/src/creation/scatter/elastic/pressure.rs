@@ -1,15 +1,15 @@
 //! Whether growing is worth it: before a request is refused, and after.
 
 use super::turn::Turn;
-use crate::creation::scatter::index::sets;
-use crate::creation::scatter::layout::geometry::{FAN, Node, Page, REGION, ZONE};
+use crate::creation::scatter::index::{census, sets};
+use crate::creation::scatter::layout::geometry::{FAN, Node, REGION, ZONE};
 use crate::creation::scatter::layout::reach::Reach;
 use crate::creation::scatter::layout::state::Tag;
 use crate::creation::scatter::layout::summary::{RISEN, Summary};
 use crate::creation::scatter::pages::Pages;
 use crate::creation::scatter::slabs::counters_for;
 use crate::platform::sealed::Sealed;
-use crate::platform::{Context, Order, divide_small, highest_bit, late_zero};
+use crate::platform::{Context, Order, divide_small, highest_bit};
 
 /// How many pages stand for the heap, and the parts in which their use is counted.
 const SAMPLES: u32 = if cfg!(test) { 1 } else { 32 };
@@ -65,18 +65,10 @@ pub fn urge(heap: &impl Pages, reach: Reach, has_slot: bool) -> Urge {
 /// Whether the lowest `pages` seem to have at least so many parts live, with `open_pages` more.
 #[inline(never)]
 fn is_live(heap: &impl Pages, pages: u32, least_parts: u32, open_pages: u32) -> bool {
-    let (geometry, mut parts, mut left) = (heap.geometry(), 0, SAMPLES + late_zero(pages));
-    while left > 0 {
-        // The golden ratio spreads them evenly, and in step with no pattern.
-        let page = (u64::from(left.wrapping_mul(0x9e37_79b9)) * u64::from(pages)) >> 32;
-        let state = heap.state(Page(page as u32), Order::Relaxed);
-        // Slots beside extents are survivors, and few.
-        let (used, whole) = match state.is_slab() {
-            true => (state.count().min(state.slots()), state.slots()),
-            false => (state.extent_quanta(), geometry.page_quanta()),
-        };
-        (parts, left) = (parts + divide_small(used * PARTS, whole), left - 1 + late_zero(left));
-    }
+    let parts = census::sum(heap, pages, SAMPLES, |state| {
+        let (used, whole) = state.use_of(heap.geometry().page_quanta());
+        divide_small(used * PARTS, whole)
+    });
     let open = u64::from(open_pages * PARTS * SAMPLES);
     u64::from(parts) * u64::from(pages) + open
         >= u64::from(least_parts * SAMPLES) * u64::from(pages)

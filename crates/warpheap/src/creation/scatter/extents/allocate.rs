@@ -322,12 +322,16 @@ impl Seeker {
 
     #[inline(never)]
     fn back_off(&mut self, heap: &impl Pages) {
-        if self.backoff.gives_up(heap, &self.search) {
-            self.source = Source::None;
-            return;
-        }
         self.backoff.lie_down(heap, &self.search, self.offer.start as u32);
-        while self.backoff.nap(heap, self.lanes) && !self.backoff.gives_up(heap, &self.search) {}
+        loop {
+            if self.backoff.gives_up(heap, &self.search) {
+                self.source = Source::None;
+                break;
+            }
+            if !self.backoff.nap(heap, self.lanes) {
+                break;
+            }
+        }
         // A slot may have come free meanwhile, which no gap shows.
         let SlabPages { tag, limit } = self.slab_pages;
         if limit > 0 {

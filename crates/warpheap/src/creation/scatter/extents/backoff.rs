@@ -27,7 +27,7 @@ const MOST_LOST_ROUNDS: u32 = if cfg!(test) { 8 } else { 1 << 20 };
 pub struct Backoff {
     /// The rounds in which a search lost and no lane was served, less those that served one.
     bad_rounds: u32,
-    /// How long it has slept in all.
+    /// How long it has slept since it last weighed giving up.
     nanoseconds: u32,
     /// The current sleep: its length in parts of parts of a nanosecond, and how long it has lasted.
     for_each_rival: u32,
@@ -55,16 +55,22 @@ impl Backoff {
     /// Rivals that take slots cause no sleep, but could win each freed page for ever. On a
     /// heap that has grown, the caller starts over.
     #[inline(never)]
-    pub fn gives_up(&self, heap: &impl Pages, search: &Search) -> bool {
-        (self.is_weary(heap, search) || self.lost_rounds >= MOST_LOST_ROUNDS)
-            && tree::rises(heap) != self.rises_at_first
+    pub fn gives_up(&mut self, heap: &impl Pages, search: &Search) -> bool {
+        tree::rises(heap) != self.rises_at_first
+            && (self.lost_rounds >= MOST_LOST_ROUNDS || self.is_weary(heap, search))
             || elastic::has_outgrown(heap)
     }
 
     #[inline(always)]
-    fn is_weary(&self, heap: &impl Pages, search: &Search) -> bool {
-        self.nanoseconds >= WEARY_NANOSECONDS
-            && (search.has_found_nothing() || waiting::has_run_out(heap, search.rough_length(heap)))
+    fn is_weary(&mut self, heap: &impl Pages, search: &Search) -> bool {
+        let seems_full = self.nanoseconds >= WEARY_NANOSECONDS
+            && (search.has_found_nothing()
+                || waiting::has_run_out(heap, search.rough_length(heap)));
+        // Rivals can hide all the room from a search. If it is enough for them all, the wait begins anew.
+        seems_full && {
+            self.nanoseconds = 0;
+            waiting::are_too_many(heap, search.shape.length)
+        }
     }
 
     /// Begins a sleep: a random part of a time that follows the crowd, and so ends when that has gone.

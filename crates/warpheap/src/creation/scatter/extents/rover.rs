@@ -86,7 +86,13 @@ pub fn is_preferred(heap: &impl Pages) -> bool {
 pub fn would_be_preferred(heap: &impl Pages) -> bool {
     let region = Node { level: REGION, index: 0 };
     let used = sets::read(heap, Tag::NONE, region).low.count_ones();
-    3 * used <= 2 * region.children_below(heap.geometry().page_count())
+    is_roomy(used, region.children_below(heap.geometry().page_count()))
+}
+
+/// Whether a crowd can afford to pass the holes by, with so many of all nodes in use.
+#[inline(always)]
+fn is_roomy(used: u32, all: u32) -> bool {
+    3 * used <= 2 * all
 }
 
 #[inline(always)]
@@ -191,7 +197,7 @@ fn steer(heap: &impl Pages, demand: &Demand<'_>) -> bool {
     let enough =
         (enough.min(heap.geometry().end()) >> heap.geometry().quanta_shift(ZONE)) as u32 + 1;
     let (first, end, used) = find_plain(heap, enough);
-    let is_preferred = first < end && 3 * used <= 2 * heap.geometry().node_count(ZONE);
+    let is_preferred = first < end && is_roomy(used, heap.geometry().node_count(ZONE));
     let flags = if is_preferred { PREFERRED } else { 0 };
     let is_lower = end - first >= enough && zone_start(heap, end) <= demand.drawn.start;
     let moves = first < end && (demand.drawn.length() == 0 || is_lower);

@@ -5,6 +5,7 @@
 //! refusal rests on. So it keeps this invariant: **a node's summary promises at least the room
 //! that there is, unless its doubts say otherwise.**
 
+pub mod census;
 mod high_water;
 pub mod scan;
 pub mod search;

@@ -111,6 +111,15 @@ impl State {
         if self.has(SHARED) { self.detail() } else { 0 }
     }
 
+    /// How many parts of the page are in use, and how many it has. Tenants are few, and left out.
+    #[inline(always)]
+    pub fn use_of(self, page_quanta: u32) -> (u32, u32) {
+        match self.is_slab() {
+            true => (self.count().min(self.slots()), self.slots()),
+            false => (self.extent_quanta(), page_quanta),
+        }
+    }
+
     /// Whether anything was freed between two states that one holder saw.
     #[inline(always)]
     pub fn shows_frees_since(self, earlier: Self) -> bool {

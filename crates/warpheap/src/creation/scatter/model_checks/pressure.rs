@@ -32,37 +32,64 @@ fn a_seeker_that_has_backed_off_takes_a_slot_that_came_free() {
     outcomes.include(&[Some(extent.end()), Some(slot.offset)]);
 }
 
-#[test]
-fn a_seeker_gives_up_only_while_others_free_and_it_has_lost_for_long_or_a_rival_found_no_room() {
-    for (rounds, rival_ran_out_at, frees_meanwhile, gives_up) in [
-        (7, None, true, false),
-        (99, None, false, false),
-        (8, None, true, true),
-        (7, Some(5), true, true),
-        (7, Some(6), true, false),
-        (7, Some(5), false, false),
-    ] {
+/// What a seeker of five quanta goes through, in a heap that ends up with 21 to 26 free ones.
+struct Ordeal {
+    lost_rounds: u32,
+    rival_ran_out_at: Option<u64>,
+    others_want: u64,
+    frees_meanwhile: bool,
+}
+
+impl Ordeal {
+    const FULL_HEAP: Self =
+        Self { lost_rounds: 7, rival_ran_out_at: Some(5), others_want: 9, frees_meanwhile: true };
+
+    fn makes_it_give_up(self) -> bool {
         let (mut heap, mut backoff) = (Idle::new(2), Backoff::default());
         let ([before, meanwhile, _], geometry) = (heap.allocate([80; 3]), heap.geometry);
         heap.watched().free(before);
-        let seekers = geometry.shared_word(Shared::Seekers) as usize;
-        heap.words[seekers] = 100;
+        heap.words[geometry.shared_word(Shared::Seekers) as usize] = 100;
+        heap.words[geometry.shared_word(Shared::Waiting) as usize] = self.others_want;
         let shape = Shape::of(Layout::new::<[u8; 80]>(), 0);
         let search = Search::new(&View::new(heap.context(), &geometry), shape);
-        for _ in 0..rounds {
+        for _ in 0..self.lost_rounds {
             let view = View::new(heap.context(), &geometry);
             backoff.lie_down(&view, &search, 1);
             while backoff.nap(&view, Lanes::ALONE) {}
         }
-        if let Some(length) = rival_ran_out_at {
+        if let Some(length) = self.rival_ran_out_at {
             waiting::note_run_out(&View::new(heap.context(), &geometry), length);
         }
-        if frees_meanwhile {
+        if self.frees_meanwhile {
             heap.watched().free(meanwhile);
         }
-        let view = View::new(heap.context(), &geometry);
-        assert_eq!(backoff.gives_up(&view, &search), gives_up, "{rounds}, {rival_ran_out_at:?}");
+        backoff.gives_up(&View::new(heap.context(), &geometry), &search)
     }
+}
+
+#[test]
+fn a_seeker_gives_up_once_a_rival_has_found_no_room_for_a_block_that_is_no_larger() {
+    assert!(Ordeal::FULL_HEAP.makes_it_give_up());
+    assert!(!Ordeal { rival_ran_out_at: Some(6), ..Ordeal::FULL_HEAP }.makes_it_give_up());
+    assert!(!Ordeal { rival_ran_out_at: None, ..Ordeal::FULL_HEAP }.makes_it_give_up());
+}
+
+#[test]
+fn a_seeker_goes_on_after_a_false_alarm_if_there_is_twice_the_room_that_is_wanted() {
+    assert!(!Ordeal { others_want: 8, ..Ordeal::FULL_HEAP }.makes_it_give_up());
+}
+
+#[test]
+fn a_seeker_that_has_lost_for_long_gives_up_in_any_heap() {
+    let ordeal =
+        Ordeal { lost_rounds: 8, rival_ran_out_at: None, others_want: 0, frees_meanwhile: true };
+    assert!(ordeal.makes_it_give_up());
+}
+
+#[test]
+fn a_seeker_gives_up_only_while_others_free() {
+    let ordeal = Ordeal { lost_rounds: 99, frees_meanwhile: false, ..Ordeal::FULL_HEAP };
+    assert!(!ordeal.makes_it_give_up());
 }
 
 #[test]

@@ -170,11 +170,11 @@ pub fn persevere(
 ) -> Option<NonNull<u8>> {
     let class = heap.geometry().class_of(layout).filter(|_| block.is_none());
     let lanes = heap.cx().ballot(lanes, class.is_some());
-    if class.is_some() { ask_sets(heap, lanes, layout, ticket) } else { block }
+    if class.is_some() { search_in_rounds(heap, lanes, layout, ticket) } else { block }
 }
 
 #[inline(never)]
-fn ask_sets(
+fn search_in_rounds(
     heap: &impl Pages,
     lanes: Lanes,
     layout: Layout,
