@@ -135,3 +135,41 @@ fn each_refused_call_is_tallied_once_and_a_shrink_that_stays_is_not() {
     let refusals = allocator.take_refusals().unwrap();
     assert_eq!((refusals.count, refusals.largest), (10, isize::MAX as usize));
 }
+
+macro_rules! test_empty_collections {
+    ($($version:ident)*) => {$(
+        mod $version {
+            use ::$version::alloc::{Allocator as _, Layout};
+            use ::$version::{boxed::Box, vec::Vec};
+            use warpheap::{Allocator, Checked, HostPool, Scatter};
+
+            #[test]
+            fn what_has_no_bytes_takes_and_frees_no_block() {
+                let mut allocator = Allocator::<Checked<Scatter>, _>::new(HostPool::default(), 1 << 20).unwrap();
+                let heap = allocator.heap();
+                drop(Box::new_in((), heap));
+                drop(Vec::<u32, _>::new_in(heap).into_boxed_slice());
+                let mut values = Vec::<u32, _>::with_capacity_in(9, heap);
+                values.shrink_to_fit();
+                drop(values.into_boxed_slice());
+
+                let [none, some] = [0, 40].map(|size| Layout::from_size_align(size, 64).unwrap());
+                // SAFETY: each pointer goes back with its own layout.
+                unsafe {
+                    let empty = ::$version::alloc::Allocator::allocate(&heap, none).unwrap().cast::<u8>();
+                    let grown = heap.grow_zeroed(empty, none, some).unwrap();
+                    assert_eq!((empty.addr().get() % 64, grown.as_ref()), (0, &[0; 40][..]));
+                    let shrunk = heap.shrink(grown.cast(), some, none).unwrap();
+                    let grown = heap.grow(shrunk.cast(), none, some).unwrap();
+                    heap.deallocate(grown.cast(), some);
+                }
+                let findings = allocator.findings().unwrap();
+                assert!(findings.is_clean(), "{findings}");
+            }
+        }
+    )*};
+}
+
+mod empty {
+    test_empty_collections!(allocator_api2 allocator_api2_02);
+}

@@ -74,35 +74,48 @@ macro_rules! implement_allocator {
             type Granted = Result<NonNull<[u8]>, AllocError>;
 
             #[inline(always)]
-            fn granted(block: *mut u8, layout: Layout) -> Granted {
+            fn granted(layout: Layout, block: impl FnOnce() -> *mut u8) -> Granted {
+                let start = match layout.size() {
+                    0 => core::ptr::without_provenance_mut(layout.align()),
+                    _ => block(),
+                };
                 Ok(NonNull::slice_from_raw_parts(
-                    NonNull::new(block).ok_or(AllocError)?,
+                    NonNull::new(start).ok_or(AllocError)?,
                     layout.size(),
                 ))
             }
 
             // SAFETY: the contract of `Creation`. Copies name the same heap, which outlives them all.
+            // No bytes take no block, since `Box` gives back such pointers that it never asked for.
             unsafe impl<C: Creation, A: Alignment> Allocator for Heap<'_, C, A> {
                 #[inline]
                 fn allocate(&self, layout: Layout) -> Granted {
-                    granted(self.reported(Heap::allocate(self, layout)), layout)
+                    granted(layout, || self.reported(Heap::allocate(self, layout)))
                 }
 
                 #[inline]
                 fn allocate_zeroed(&self, layout: Layout) -> Granted {
-                    granted(self.reported(Heap::allocate_zeroed(self, layout)), layout)
+                    granted(layout, || self.reported(Heap::allocate_zeroed(self, layout)))
                 }
 
                 #[inline]
-                unsafe fn deallocate(&self, block: NonNull<u8>, _: Layout) {
-                    // SAFETY: the caller's promise.
-                    unsafe { self.free(block) }
+                unsafe fn deallocate(&self, block: NonNull<u8>, layout: Layout) {
+                    if layout.size() > 0 {
+                        // SAFETY: the caller's promise.
+                        unsafe { self.free(block) }
+                    }
                 }
 
                 #[inline]
                 unsafe fn grow(&self, block: NonNull<u8>, old: Layout, new: Layout) -> Granted {
                     // SAFETY: the caller's promise.
-                    granted(self.reported(unsafe { self.refit(self, block, old.size(), new) }), new)
+                    unsafe {
+                        if old.size() == 0 || new.size() == 0 {
+                            self.deallocate(block, old);
+                            return Allocator::allocate(self, new);
+                        }
+                        granted(new, || self.reported(self.refit(self, block, old.size(), new)))
+                    }
                 }
 
                 #[inline]
