@@ -72,6 +72,18 @@ class Kernels(unittest.TestCase):
             give(module, heap, blocks)
         self.assertIn("a second free of a block", heap.report().text)
 
+    def test_a_reset_forgets_only_the_faults_that_were_reported(self):
+        heap = warpheap.Heap(256 << 20, checked=True)
+        module = heap.raw_module(KERNELS)
+        blocks = take(module)
+        for _ in range(2):
+            give(module, heap, blocks)
+        for _ in range(2):
+            heap.reset()
+        self.assertIn("a second free of a block", heap.report().text)
+        heap.reset()
+        self.assertEqual(heap.report(), warpheap.Report(0, 0, ""))
+
     def test_a_heap_of_the_required_size_has_room(self):
         heap = warpheap.Heap(warpheap.required_bytes({1000: 3000}))
         self.assertIn(heap.available(1000), range(3000, 3300))

@@ -11,6 +11,8 @@ from ._queries import NotSetUpError, Report, Usage
 _LEAST_BYTES = 512
 _REPORT_WORDS = 4096
 
+_NOTHING = Report(0, 0, "")
+
 _numbers = itertools.count()
 # Kernels that reach a heap through `malloc` do not refer to it, so this keeps it from being freed.
 _replacing: set["Heap"] = set()
@@ -35,8 +37,10 @@ class Heap:
         self._number = next(_numbers)
         # For each module whose `malloc` this heap serves, the word that says so.
         self._variables: list[Any] = []
-        self.reset()
+        # The faults from before a reset that no report has had yet, and the latest report.
+        self._unreported = self._reported = _NOTHING
         with self._memory.device:
+            _queries.init(self._address, size, checked=checked)
             cupy.cuda.get_current_stream().synchronize()
 
     @property
@@ -88,8 +92,21 @@ class Heap:
         _replacing.discard(self)
 
     def reset(self) -> None:
-        """Frees every block, in the order of the current stream."""
+        """Frees every block, in the order of the current stream.
+
+        A checked heap first waits for the stream, unless that is capturing a graph, and keeps the
+        faults that no report has had.
+        """
+        import cupy
+
         with self.memory.device:
+            if self._checked and not cupy.cuda.get_current_stream().is_capturing():
+                reported, found = self._reported, self.report()
+                lines = found.text.splitlines(keepends=True)
+                text = "".join(line for line in lines if not line.startswith("not freed"))
+                is_new = found.faults > reported.faults
+                self._unreported = Report(found.faults, 0, text) if is_new else _NOTHING
+                self._reported = _NOTHING
             _queries.init(self._address, self.memory.nbytes, checked=self._checked)
 
     def usage(self) -> Usage:
@@ -101,10 +118,12 @@ class Heap:
         return int(self._ask("available", [size])[0])
 
     def report(self) -> Report:
-        """Returns what a checked heap has found since its last reset."""
-        answer = self._ask("report", [0] * _REPORT_WORDS)
+        """Returns what a checked heap has found. A reset forgets only what has been reported."""
+        answer, earlier = self._ask("report", [0] * _REPORT_WORDS), self._unreported
         faults, live_blocks, length = map(int, answer[:3])
-        return Report(faults, live_blocks, answer[3:].tobytes()[:length].decode())
+        text = earlier.text + answer[3:].tobytes()[:length].decode()
+        self._reported = Report(earlier.faults + faults, live_blocks, text)
+        return self._reported
 
     @property
     def _address(self) -> int:

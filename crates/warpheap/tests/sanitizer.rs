@@ -249,3 +249,64 @@ fn a_policy_that_writes_to_free_memory_has_its_blocks_checked_while_they_are_hel
     churn(&allocator, 1000, 16);
     assert!(is_found_by_a_call(&mut allocator, freed, 16));
 }
+
+/// Writes one byte past a new block.
+fn overrun<C: Creation<Memory = Pool>>(allocator: &Allocator<C, HostPool>, frees: bool) {
+    let heap = allocator.heap();
+    let block = heap.malloc(48).unwrap();
+    // SAFETY: the byte is in the block's guard.
+    unsafe {
+        block.add(48).write(1);
+        frees.then(|| heap.free(block));
+    }
+}
+
+#[test]
+fn a_fault_outlives_whatever_frees_all_blocks_until_it_has_been_reported() {
+    type Heap = Allocator<Counted<Checked<Scatter>>, HostPool>;
+    for (way, frees) in (0..3).flat_map(|way| [(way, false), (way, true)]) {
+        let mut allocator = Heap::new(HostPool::default(), 8 * MIB).unwrap();
+        let empty = allocator.mirror().unwrap();
+        let wipe = |allocator: &mut Heap| match way {
+            0 => allocator.reset().unwrap(),
+            1 => allocator.reset_to(4 * MIB).unwrap(),
+            _ => allocator.overwrite_with(&empty).unwrap(),
+        };
+        overrun(&allocator, frees);
+        wipe(&mut allocator);
+        wipe(&mut allocator);
+        for _ in 0..2 {
+            let text = allocator.findings().unwrap().to_string();
+            assert_eq!(text.lines().count(), 1, "{text}");
+            assert!(text.contains("a write past the end") && text.contains("byte 48"), "{text}");
+        }
+        wipe(&mut allocator);
+        assert!(allocator.findings().unwrap().is_clean());
+    }
+}
+
+#[test]
+fn the_faults_of_many_resets_are_listed_up_to_a_limit_and_then_counted() {
+    let mut allocator = checked(8 * MIB);
+    for round in 0..40 {
+        // So that each has an address of its own.
+        (0..round).for_each(|_| _ = allocator.heap().malloc(48).unwrap());
+        overrun(&allocator, false);
+        allocator.reset().unwrap();
+    }
+    let findings = allocator.findings().unwrap();
+    assert_eq!((findings.faults.len(), findings.unlisted_faults), (31, 9));
+}
+
+#[test]
+fn a_write_to_freed_memory_outlives_a_trim() {
+    let mut allocator =
+        Sanitized::<Scatter>::with_maximum(HostPool::default(), 64 * MIB, 64 * MIB).unwrap();
+    // Too large to be held back.
+    let freed = churn(&allocator, 1, 30 * MIB);
+    // SAFETY: the heap still has that memory.
+    unsafe { freed.add(29 * MIB).write(1) };
+    assert!(allocator.trim().unwrap() < 16 * MIB);
+    let kinds = Vec::from_iter(allocator.faults().unwrap().iter().map(|fault| fault.kind));
+    assert_eq!(kinds, [FaultKind::WriteAfterFree]);
+}

@@ -6,7 +6,7 @@ use core::alloc::Layout;
 use core::ops::Range;
 use core::ptr::NonNull;
 
-use super::{Adapted, Adaptor, Checked, Counted, Failing, Fault, Leak, sealed};
+use super::{Adapted, Adaptor, Checked, Counted, Failing, Leak, sealed};
 use crate::creation::scatter::elastic::AroundScatter;
 use crate::creation::scatter::layout::geometry::Geometry;
 use crate::platform::{Context, Snapshot};
@@ -37,6 +37,16 @@ macro_rules! forward_creation {
         type Geometry = C::Geometry;
         const FINGERPRINT: Fingerprint = Fingerprint::of(Self::NAME).with(Self::WORDS as u64).wrapping(C::FINGERPRINT);
         const LEAVES_DATA_ALONE: bool = C::LEAVES_DATA_ALONE;
+        const FINDS_FAULTS: bool = C::FINDS_FAULTS;
+
+        fn faults(
+            metadata: crate::platform::Snapshot<'_>,
+            geometry: &C::Geometry,
+            data: &dyn Fn(usize) -> u64,
+            visit: &mut dyn FnMut(crate::policy::fault::Fault),
+        ) -> u64 {
+            C::faults(metadata.skip(Self::WORDS), geometry, data, visit)
+        }
 
         fn write_name(f: &mut core::fmt::Formatter<'_>) -> core::fmt::Result {
             write!(f, "{}<{}>", Self::NAME, core::fmt::from_fn(C::write_name))
@@ -166,15 +176,6 @@ macro_rules! forward_capabilities {
         }
 
         impl<$($own: Adaptor<C>,)? C: sealed::Checking> sealed::Checking for $adaptor<$($own,)? C> {
-            fn faults(
-                metadata: Snapshot<'_>,
-                geometry: &C::Geometry,
-                data: &dyn Fn(usize) -> u64,
-                visit: &mut dyn FnMut(Fault),
-            ) {
-                C::faults(metadata.skip(Self::WORDS), geometry, data, visit);
-            }
-
             fn live_blocks(
                 metadata: Snapshot<'_>,
                 geometry: &C::Geometry,

@@ -38,7 +38,7 @@ impl<C: sealed::Checking> Checking for C {}
 pub(crate) mod sealed {
     use core::fmt;
 
-    use super::{Fault, Leak};
+    use super::Leak;
     use crate::platform::Snapshot;
     use crate::policy::Creation;
 
@@ -77,15 +77,6 @@ pub(crate) mod sealed {
     }
 
     pub trait Checking: Creation {
-        /// `data` reads the word of the data area at an offset in bytes.
-        #[doc(hidden)]
-        fn faults(
-            metadata: Snapshot<'_>,
-            geometry: &Self::Geometry,
-            data: &dyn Fn(usize) -> u64,
-            visit: &mut dyn FnMut(Fault),
-        );
-
         /// In address order.
         #[doc(hidden)]
         fn live_blocks(

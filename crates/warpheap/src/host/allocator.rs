@@ -7,6 +7,7 @@ use std::string::ToString;
 
 use super::demand::TALLY;
 use super::elastic::Zones;
+use super::evidence::Evidence;
 use super::parts::{Parts, change_all, first, joined, total};
 use super::reserve::{ALIGN, CompatibleWith, HostAccessible, Region, Request, StreamOrdered};
 use super::reserved::Reserved;
@@ -36,6 +37,7 @@ pub struct Allocator<C: Creation, R: CompatibleWith<C>, A: Alignment = Align<16>
     pub(super) identity: u64,
     /// Those of the regions that it had before this one.
     pub(super) inherited_refusals: Refusals,
+    pub(super) evidence: Evidence,
     alignment: PhantomData<fn() -> A>,
 }
 
@@ -125,6 +127,7 @@ impl<C: Creation, R: CompatibleWith<C>, A: Alignment> Allocator<C, R, A> {
             has_all_metadata: AtomicBool::new(false),
             identity: HEAPS.fetch_add(1, Ordering::Relaxed),
             inherited_refusals: Refusals::default(),
+            evidence: Evidence::default(),
             alignment: PhantomData,
         })
     }
@@ -187,6 +190,7 @@ impl<C: Creation<Memory = Pool>, R: CompatibleWith<C>, A: Alignment> Allocator<C
     /// Waits for running kernels, then frees every block at once.
     pub fn reset(&mut self) -> Result<(), Error> {
         self.region.synchronize()?;
+        self.keep_unreported_faults()?;
         // An elastic heap keeps its memory, and starts with all that is in one piece.
         let data = first(self.present()?.first().map_or(0, |part| part.end));
         self.clear(&self.plan.metadata_parts(&data))?;
@@ -217,6 +221,7 @@ impl<C: Creation<Memory = Pool>, R: CompatibleWith<C>, A: Alignment> Allocator<C
     where
         R::Region: StreamOrdered,
     {
+        self.evidence.has_queued_reset.store(true, Ordering::Relaxed);
         let data_bytes = self.zones.map_or(usize::MAX, |zones| zones.bytes);
         let parts = self.plan.metadata_parts(&first(data_bytes.min(self.plan.data_bytes())));
         if let (Some(pieces), None) = (&self.region.pieces, &self.zones) {

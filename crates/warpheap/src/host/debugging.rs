@@ -3,7 +3,6 @@
 use core::ops::Range;
 use std::vec::Vec;
 
-use super::lazy_copy::LazyCopy;
 use super::reserve::{CompatibleWith, Region};
 use super::{Allocator, Error, Findings};
 use crate::adaptors::{Adapted, Adaptor, Checking, Counting, Counts, Failure, Fault, Injecting};
@@ -30,25 +29,17 @@ impl<C: Creation, R: CompatibleWith<C>, A: Alignment> Allocator<C, R, A> {
         unsafe { self.region.write(offset, bytemuck::bytes_of(&failure.to_words())) }
     }
 
-    /// The misuses that [`Checked`](crate::Checked) has found since the last reset: the first 31
-    /// of each kind that kernels met, and all damage around live blocks and in freed ones.
+    /// The misuses that [`Checked`](crate::Checked) has found: the first 31 of each kind that
+    /// kernels met, and all damage around live blocks and in freed ones.
+    ///
+    /// A reset forgets only those that this has already returned.
     pub fn faults(&mut self) -> Result<Vec<Fault>, Error>
     where
         C: Checking,
     {
-        let (start, mut faults) = (self.data_area().start - self.base(), Vec::new());
-        let bytes = start..start + self.current.data_bytes;
-        self.inspect_parts(|metadata, geometry, present| {
-            let readable =
-                present.iter().map(|part| start + part.start..start + part.end).collect();
-            // SAFETY: the exclusive borrow has ended every handle, and kernels have been waited for.
-            let copy = unsafe { LazyCopy::new(&*self.region, bytes, readable) };
-            C::faults(metadata, geometry, &|offset| copy.word(offset / 8), &mut |fault| {
-                faults.push(fault)
-            });
-            copy.finish()
-        })??;
-        Ok(faults)
+        self.synchronize()?;
+        let (present, _) = self.present_faults()?;
+        Ok(self.evidence.report(present))
     }
 
     /// The blocks that are still live under [`Checked`](crate::Checked), in address order and with
@@ -71,11 +62,13 @@ impl<C: Creation, R: CompatibleWith<C>, A: Alignment> Allocator<C, R, A> {
         C: Checking,
     {
         let (faults, mut live) = (self.faults()?, Vec::new());
-        let omissions = self.inspect(|metadata, geometry| {
+        let mut omissions = self.inspect(|metadata, geometry| {
             C::live_blocks(metadata, geometry, &mut |leak| live.push(leak));
             C::omissions(metadata, geometry)
         })?;
-        Ok(Findings::new(faults, live, omissions))
+        omissions.unlisted_faults += self.evidence.unlisted;
+        let has_queued_reset = *self.evidence.has_queued_reset.get_mut();
+        Ok(Findings::new(faults, live, omissions, has_queued_reset))
     }
 }
 

@@ -22,6 +22,8 @@ pub struct Findings {
     /// How many freed blocks are no longer held back, for lack of room. A write to one of them is
     /// missed if its memory has been handed out again.
     pub released_blocks: u64,
+    /// Whether `queue_reset` has been called. The faults from before such a reset are not known.
+    pub has_queued_reset: bool,
 }
 
 /// The live blocks from one source line. Where the line is not known, those of one size.
@@ -36,7 +38,12 @@ pub struct LeakGroup {
 }
 
 impl Findings {
-    pub(super) fn new(faults: Vec<Fault>, live: Vec<Leak>, omissions: Omissions) -> Self {
+    pub(super) fn new(
+        faults: Vec<Fault>,
+        live: Vec<Leak>,
+        omissions: Omissions,
+        has_queued_reset: bool,
+    ) -> Self {
         let mut groups = BTreeMap::<Result<SourceLine, usize>, Vec<Leak>>::new();
         for leak in live {
             groups.entry(leak.allocated.line.ok_or(leak.block.len())).or_default().push(leak);
@@ -47,7 +54,7 @@ impl Findings {
         }));
         leaks.sort_by_key(|group| Reverse(group.bytes));
         let Omissions { unlisted_faults, released_blocks } = omissions;
-        Self { faults, unlisted_faults, leaks, released_blocks }
+        Self { faults, unlisted_faults, leaks, released_blocks, has_queued_reset }
     }
 
     /// Whether there is no fault and no leak.
@@ -63,6 +70,9 @@ impl fmt::Display for Findings {
         }
         self.faults.iter().try_for_each(|fault| writeln!(f, "{fault}"))?;
         self.leaks.iter().try_for_each(|group| writeln!(f, "{group}"))?;
+        if self.has_queued_reset {
+            writeln!(f, "what happened before the latest `queue_reset` is not known: use `reset`")?;
+        }
         let Self { unlisted_faults, released_blocks, .. } = *self;
         Omissions { unlisted_faults, released_blocks }.fmt(f)
     }

@@ -64,6 +64,7 @@ impl<C: Growth, R: CompatibleWith<C, Region: Growable>, A: Alignment> Allocator<
                 }
             });
         })?;
+        self.keep_faults_in_free_memory()?;
         if self.region.supplier.is_some() {
             self.keep_zones(used, self.extent(bytes).data_bytes)?;
         } else {

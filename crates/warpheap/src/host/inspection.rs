@@ -108,6 +108,14 @@ impl<C: Creation, R: CompatibleWith<C>, A: Alignment> Allocator<C, R, A> {
         ask: impl FnOnce(Snapshot<'_>, &C::Geometry, &Parts) -> T,
     ) -> Result<T, Error> {
         self.synchronize()?;
+        self.inspect_idle(ask)
+    }
+
+    /// The same, once kernels have been waited for, and whatever they have reported.
+    pub(super) fn inspect_idle<T>(
+        &self,
+        ask: impl FnOnce(Snapshot<'_>, &C::Geometry, &Parts) -> T,
+    ) -> Result<T, Error> {
         let present = self.present()?;
         // SAFETY: those parts have memory, and the metadata is written only atomically.
         let copy = unsafe {

@@ -8,6 +8,7 @@ mod debugging;
 mod demand;
 mod elastic;
 mod error;
+mod evidence;
 mod explanation;
 mod findings;
 mod growth;

@@ -97,9 +97,12 @@ impl<C: Creation<Memory = Pool>, R: CompatibleWith<C>, A: Alignment> Allocator<C
         // The drop would wait too, but could not say that it failed.
         self.region.synchronize()?;
         let refusals = self.untaken_refusals()?;
-        *self = Self::new(self.reserve.clone(), 0)?;
+        self.keep_unreported_faults()?;
+        let empty = Self::new(self.reserve.clone(), 0)?;
+        let evidence = core::mem::take(&mut self.evidence);
+        *self = empty;
         let outcome = create(self.reserve.clone()).map(|new| *self = new);
-        self.inherited_refusals = refusals;
+        (self.inherited_refusals, self.evidence) = (refusals, evidence);
         outcome
     }
 }

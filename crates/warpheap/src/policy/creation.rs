@@ -2,8 +2,9 @@ use core::alloc::Layout;
 use core::fmt::{self, Debug};
 use core::ptr::NonNull;
 
+use super::fault::Fault;
 use super::{Budget, Fingerprint, Plan};
-use crate::platform::Context;
+use crate::platform::{Context, Snapshot};
 
 /// Finds and takes back blocks.
 ///
@@ -137,6 +138,23 @@ pub unsafe trait Creation: 'static {
     /// Whether the policy never writes to the data area, so that freed memory keeps its contents.
     #[doc(hidden)]
     const LEAVES_DATA_ALONE: bool = false;
+
+    /// Whether [`faults`](Self::faults) can find any, so that the host must ask before a reset.
+    #[doc(hidden)]
+    const FINDS_FAULTS: bool = false;
+
+    /// Visits the misuses of an idle heap, and returns how many more were only counted. `data` reads
+    /// the word of the data area at an offset in bytes.
+    #[doc(hidden)]
+    fn faults(
+        metadata: Snapshot<'_>,
+        geometry: &Self::Geometry,
+        data: &dyn Fn(usize) -> u64,
+        visit: &mut dyn FnMut(Fault),
+    ) -> u64 {
+        _ = (metadata, geometry, data, visit);
+        0
+    }
 }
 
 /// A read or a write that is about to happen, at any address.

@@ -6,6 +6,7 @@ mod alignment;
 mod audit;
 mod capabilities;
 mod creation;
+pub(crate) mod fault;
 mod fingerprint;
 mod plan;
 mod track;

@@ -2,14 +2,13 @@
 //! no other: a count, then records.
 
 use super::FaultKind;
-use super::fault::KINDS;
 use super::shadow::Block;
 use super::sites::{SITE_BITS, Site};
 use crate::platform::{Context, Order};
+use crate::policy::fault::{KINDS, LISTED_OF_A_KIND};
 
-const RECORDS_PER_KIND: u32 = 31;
 const RECORD_WORDS: u32 = 5;
-const KIND_WORDS: u32 = (1 + RECORDS_PER_KIND) * RECORD_WORDS;
+const KIND_WORDS: u32 = (1 + LISTED_OF_A_KIND) * RECORD_WORDS;
 pub const WORDS: u32 = KINDS.len() as u32 * KIND_WORDS;
 
 /// A fault, in the numbers that kernels have.
@@ -31,7 +30,7 @@ fn record_word(kind: FaultKind, index: u32) -> u32 {
 #[inline(always)]
 pub fn write(cx: impl Context, Record { kind, address, block, threads, call }: Record) {
     let index = cx.fetch_add(kind as u32 * KIND_WORDS, 1, Order::Relaxed);
-    if index < RECORDS_PER_KIND.into() {
+    if index < LISTED_OF_A_KIND.into() {
         let (cx, (thread, site)) =
             (cx.skip(record_word(kind, index as u32)), call.unwrap_or((0, 0)));
         let (start, head) = block.map_or((0, 0), |block| (block.start as u64, block.head));
@@ -45,7 +44,7 @@ pub fn write(cx: impl Context, Record { kind, address, block, threads, call }: R
 
 pub fn records(read: impl Fn(u32) -> u64 + Copy) -> impl Iterator<Item = Record> {
     KINDS.iter().flat_map(move |&(kind, _)| {
-        let count = read(kind as u32 * KIND_WORDS).min(RECORDS_PER_KIND.into());
+        let count = read(kind as u32 * KIND_WORDS).min(LISTED_OF_A_KIND.into());
         (0..count as u32).map(move |index| {
             let [address, start, head, threads, call] =
                 [0, 1, 2, 3, 4].map(|word| read(record_word(kind, index) + word));
@@ -63,5 +62,5 @@ pub fn records(read: impl Fn(u32) -> u64 + Copy) -> impl Iterator<Item = Record>
 /// How many faults found no room in the log.
 pub fn dropped(read: impl Fn(u32) -> u64) -> u64 {
     let counts = KINDS.iter().map(|&(kind, _)| read(kind as u32 * KIND_WORDS));
-    counts.map(|count| count.saturating_sub(RECORDS_PER_KIND.into())).sum()
+    counts.map(|count| count.saturating_sub(LISTED_OF_A_KIND.into())).sum()
 }

@@ -7,7 +7,6 @@
 
 mod calls;
 mod crew;
-mod fault;
 mod host_side;
 mod log;
 mod patterns;
@@ -23,13 +22,12 @@ use core::panic::Location;
 use core::ptr::NonNull;
 
 use bytemuck::{Pod, Zeroable};
-pub use fault::{Call, Fault, FaultKind, Leak};
-pub use sites::SourceLine;
 
 use self::quarantine::Quarantine;
 use self::shadow::{Block, Shadow, UNIT};
 use self::sites::Sites;
-use crate::platform::{Context, counts};
+use crate::platform::{Context, Snapshot, counts};
+pub use crate::policy::fault::{Call, Fault, FaultKind, Leak, SourceLine};
 use crate::policy::{Access, Budget, Creation, Fingerprint, Plan, Pool, UsableSize};
 
 /// Finds misuse of the blocks of the policy `C`, for `Allocator::findings`.
@@ -184,6 +182,18 @@ unsafe impl<C: Creation<Memory = Pool>> Creation for Checked<C> {
     unsafe fn has_memory(cx: impl Context, geometry: &Self::Geometry, offset: usize) -> bool {
         // SAFETY: the caller's promise.
         unsafe { C::has_memory(cx.skip(Self::WORDS), &geometry.inner(), offset) }
+    }
+
+    const FINDS_FAULTS: bool = true;
+
+    fn faults(
+        metadata: Snapshot<'_>,
+        geometry: &Self::Geometry,
+        data: &dyn Fn(usize) -> u64,
+        visit: &mut dyn FnMut(Fault),
+    ) -> u64 {
+        walk::faults::<C>(metadata, geometry, data, visit);
+        log::dropped(|word| metadata.word(word))
     }
 
     /// Always moves, so that a pointer kept across a reallocation is caught.

@@ -1,9 +1,9 @@
 //! A table of the source lines that have called the heap, so that a block needs only their numbers.
 
-use core::fmt;
 use core::panic::Location;
 
 use crate::platform::{Context, Order};
+use crate::policy::fault::{FILE_BYTES, SourceLine};
 
 /// The number of a line in the table, from 1. Zero is a line that is not known.
 pub type Site = u32;
@@ -11,49 +11,8 @@ pub const SITE_BITS: u32 = 11;
 
 /// An entry has its key, and then a [`SourceLine`].
 const ENTRY_WORDS: u32 = 8;
-const FILE_BYTES: usize = 52;
 const MOST_PROBES: u32 = 32;
 const CUT: &[u8] = b"...";
-
-/// The place of a call in the program.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct SourceLine {
-    /// Ends at the first zero byte.
-    file: [u8; FILE_BYTES],
-    line: u32,
-}
-
-impl SourceLine {
-    /// The file's path. A long one keeps its end, after three dots.
-    pub fn file(&self) -> &str {
-        let text = self.file.utf8_chunks().next().map_or("", |chunk| chunk.valid());
-        text.trim_end_matches('\0')
-    }
-
-    /// The line's number, from 1.
-    pub fn line(&self) -> u32 {
-        self.line
-    }
-}
-
-impl fmt::Display for SourceLine {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}:{}", self.file(), self.line)
-    }
-}
-
-impl fmt::Debug for SourceLine {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        fmt::Display::fmt(self, f)
-    }
-}
-
-#[cfg(feature = "serde")]
-impl serde::Serialize for SourceLine {
-    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_str(self)
-    }
-}
 
 #[derive(Clone, Copy)]
 pub struct Sites {

@@ -53,64 +53,63 @@ fn calls<G: bytemuck::Pod>(
     })
 }
 
-impl<C: Creation<Memory = Pool>> Checking for Checked<C> {
-    fn faults(
-        metadata: Snapshot<'_>,
-        geometry: &Self::Geometry,
-        data: &dyn Fn(usize) -> u64,
-        visit: &mut dyn FnMut(Fault),
-    ) {
-        let (base, shadow) = (metadata.data_address(), geometry.shadow);
-        let (read, chunk) = (|word| metadata.word(word), &|at| [data(at), data(at + 8)]);
-        let mut report = |Record { kind, address, block, threads, call }| {
-            let calls = block.map(|block| (block, calls(metadata, geometry, block, threads)));
-            visit(Fault {
-                kind,
-                address,
-                block: block.map(|block| base + block.start..base + block.end()),
-                thread: call.map(|(thread, _)| thread),
-                line: call.and_then(|(_, site)| geometry.sites().line(read, site)),
-                allocated: calls.map(|(_, [allocated, _])| allocated),
-                freed: calls.filter(|(block, _)| !block.is_live()).map(|(_, [_, freed])| freed),
-            });
-        };
-        log::records(read).for_each(&mut report);
+pub fn faults<C: Creation>(
+    metadata: Snapshot<'_>,
+    geometry: &Geometry<C::Geometry>,
+    data: &dyn Fn(usize) -> u64,
+    visit: &mut dyn FnMut(Fault),
+) {
+    let (base, shadow) = (metadata.data_address(), geometry.shadow);
+    let (read, chunk) = (|word| metadata.word(word), &|at| [data(at), data(at + 8)]);
+    let mut report = |Record { kind, address, block, threads, call }| {
+        let calls = block.map(|block| (block, calls(metadata, geometry, block, threads)));
+        visit(Fault {
+            kind,
+            address,
+            block: block.map(|block| base + block.start..base + block.end()),
+            thread: call.map(|(thread, _)| thread),
+            line: call.and_then(|(_, site)| geometry.sites().line(read, site)),
+            allocated: calls.map(|(_, [allocated, _])| allocated),
+            freed: calls.filter(|(block, _)| !block.is_live()).map(|(_, [_, freed])| freed),
+        });
+    };
+    log::records(read).for_each(&mut report);
 
-        // Kernels look at guards and poison only as memory changes hands.
-        let mut found = |kind, offset| {
-            let block = shadow.look_up(read, offset);
-            let threads = block.map_or([0; 2], |block| shadow.threads(read, block));
-            report(Record { kind, address: base + offset, block, threads, call: None });
-        };
-        let mut latest = None;
-        for unit in used_units(metadata, geometry) {
-            match unit {
-                Found::Live(block) => {
-                    let broken = patterns::find_broken_guards(chunk, block).into_iter().flatten();
-                    broken.for_each(|(kind, offset)| found(kind, offset));
-                }
-                Found::Freed(unit) if C::LEAVES_DATA_ALONE => {
-                    let Some(offset) = patterns::find_damage(chunk, unit, 0) else { continue };
-                    let block = shadow.look_up(read, offset).map(|block| block.start);
-                    // One fault for each block. Where that is not known, for each stretch of damage.
-                    let is_new = |(last, its_block)| {
-                        its_block != block || block.is_none() && last + 1 != unit
-                    };
-                    if latest.replace((unit, block)).is_none_or(is_new) {
-                        found(FaultKind::WriteAfterFree, offset);
-                    }
-                }
-                Found::Freed(_) => {}
+    // Kernels look at guards and poison only as memory changes hands.
+    let mut found = |kind, offset| {
+        let block = shadow.look_up(read, offset);
+        let threads = block.map_or([0; 2], |block| shadow.threads(read, block));
+        report(Record { kind, address: base + offset, block, threads, call: None });
+    };
+    let mut latest = None;
+    for unit in used_units(metadata, geometry) {
+        match unit {
+            Found::Live(block) => {
+                let broken = patterns::find_broken_guards(chunk, block).into_iter().flatten();
+                broken.for_each(|(kind, offset)| found(kind, offset));
             }
-        }
-        if !C::LEAVES_DATA_ALONE {
-            let held = geometry.quarantine.held(read);
-            let blocks = held.filter_map(|held| shadow.look_up(read, held.start() - UNIT));
-            let damage = blocks.filter_map(|block| patterns::find_write_after_free(chunk, block));
-            damage.for_each(|offset| found(FaultKind::WriteAfterFree, offset));
+            Found::Freed(unit) if C::LEAVES_DATA_ALONE => {
+                let Some(offset) = patterns::find_damage(chunk, unit, 0) else { continue };
+                let block = shadow.look_up(read, offset).map(|block| block.start);
+                // One fault for each block. Where that is not known, for each stretch of damage.
+                let is_new =
+                    |(last, its_block)| its_block != block || block.is_none() && last + 1 != unit;
+                if latest.replace((unit, block)).is_none_or(is_new) {
+                    found(FaultKind::WriteAfterFree, offset);
+                }
+            }
+            Found::Freed(_) => {}
         }
     }
+    if !C::LEAVES_DATA_ALONE {
+        let held = geometry.quarantine.held(read);
+        let blocks = held.filter_map(|held| shadow.look_up(read, held.start() - UNIT));
+        let damage = blocks.filter_map(|block| patterns::find_write_after_free(chunk, block));
+        damage.for_each(|offset| found(FaultKind::WriteAfterFree, offset));
+    }
+}
 
+impl<C: Creation<Memory = Pool>> Checking for Checked<C> {
     fn live_blocks(metadata: Snapshot<'_>, geometry: &Self::Geometry, visit: &mut dyn FnMut(Leak)) {
         let base = metadata.data_address();
         for block in live_blocks(metadata, geometry) {

@@ -119,6 +119,7 @@ impl<C: Survey + Locate, R: CompatibleWith<C>, A: Alignment> Allocator<C, R, A> 
             });
         }
         self.synchronize()?;
+        self.keep_unreported_faults()?;
         // An elastic heap takes the mirror's shape.
         let present = if self.zones.is_some() { mirror.present.clone() } else { self.present()? };
         if let Some(pieces) = &self.region.pieces {

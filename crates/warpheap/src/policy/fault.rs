@@ -3,9 +3,11 @@
 use core::fmt;
 use core::ops::Range;
 
-use super::SourceLine;
+/// How many faults of each kind are kept. The rest are only counted.
+pub const LISTED_OF_A_KIND: u32 = 31;
+pub const FILE_BYTES: usize = 52;
 
-/// A misuse of the heap that [`Checked`](super::Checked) has found.
+/// A misuse of the heap that [`Checked`](crate::Checked) has found.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize))]
 #[non_exhaustive]
@@ -128,5 +130,45 @@ impl fmt::Display for Call {
             None => f.write_str("an unknown thread")?,
         }
         self.line.map_or(Ok(()), |line| write!(f, " at {line}"))
+    }
+}
+
+/// The place of a call in the program.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct SourceLine {
+    /// Ends at the first zero byte.
+    pub(crate) file: [u8; FILE_BYTES],
+    pub(crate) line: u32,
+}
+
+impl SourceLine {
+    /// The file's path. A long one keeps its end, after three dots.
+    pub fn file(&self) -> &str {
+        let text = self.file.utf8_chunks().next().map_or("", |chunk| chunk.valid());
+        text.trim_end_matches('\0')
+    }
+
+    /// The line's number, from 1.
+    pub fn line(&self) -> u32 {
+        self.line
+    }
+}
+
+impl fmt::Display for SourceLine {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}:{}", self.file(), self.line)
+    }
+}
+
+impl fmt::Debug for SourceLine {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
+
+#[cfg(feature = "serde")]
+impl serde::Serialize for SourceLine {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
     }
 }
