@@ -38,21 +38,21 @@ fn workloads(criterion: &mut Criterion) {
 fn collections(criterion: &mut Criterion) {
     let driver = Allocator::<DriverMalloc, _>::new(CudaSetLimits::on_device(0), GIB).unwrap();
     let scatter = Allocator::<Scatter, _>::new(CudaMalloc::on_device(0), GIB).unwrap();
-    collections_on(criterion, &scatter, include_str!(concat!(env!("OUT_DIR"), "/collections.ptx")));
+    collections_on(criterion, &scatter, include_bytes!(concat!(env!("OUT_DIR"), "/collections")));
     collections_on(
         criterion,
         &driver,
-        include_str!(concat!(env!("OUT_DIR"), "/collections-driver.ptx")),
+        include_bytes!(concat!(env!("OUT_DIR"), "/collections-driver")),
     );
 }
 
 fn collections_on<C: Creation>(
     criterion: &mut Criterion,
     allocator: &Allocator<C, impl CompatibleWith<C>>,
-    ptx: &str,
+    module: &[u8],
 ) {
     const THREADS: u32 = 256 * 256;
-    let gpu = Gpu::load(ptx).unwrap().variant("global");
+    let gpu = Gpu::load(module).unwrap().variant("global");
     let results = gpu.zeroed(THREADS as usize).unwrap();
     // SAFETY: the module is new, and is dropped before the allocator.
     unsafe { gpu.bind_global(allocator) }.unwrap();

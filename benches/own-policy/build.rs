@@ -2,5 +2,5 @@
 
 fn main() {
     let kernels = warpheap_build::Kernels::new("../../kernels/own-policy").feature("bench");
-    kernels.write_to_out_dir("slots.ptx");
+    kernels.machine_code(option_env!("WARPHEAP_GPU")).write_to_out_dir("slots");
 }

@@ -53,7 +53,9 @@ impl Modules {
     fn stream_for(&mut self, subject: &Subject) -> Result<Gpu> {
         let loaded = match self.0.entry(subject.variant) {
             Entry::Occupied(loaded) => loaded.into_mut(),
-            Entry::Vacant(place) => place.insert(Gpu::load(subject.ptx)?.variant(subject.variant)),
+            Entry::Vacant(place) => {
+                place.insert(Gpu::load(subject.module)?.variant(subject.variant))
+            }
         };
         Ok(loaded.fork()?)
     }

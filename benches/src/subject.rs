@@ -12,7 +12,7 @@ pub struct Subject {
     pub(crate) name: &'static str,
     /// What the names of its kernels start with.
     pub(crate) variant: &'static str,
-    pub(crate) ptx: &'static str,
+    pub(crate) module: &'static [u8],
     pub(crate) create: Create,
     pub(crate) runs_by_default: bool,
 }
@@ -20,22 +20,28 @@ pub struct Subject {
 type Create = fn(usize) -> Result<Box<dyn TestedHeap>, Error>;
 
 impl Subject {
-    /// A policy that reuses a pool. `ptx` has its `benchmark_kernels!` under `name`.
-    pub fn pool<C: Creation<Memory = Pool>>(name: &'static str, ptx: &'static str) -> Self {
-        Self::new(name, ptx, |bytes| Ok(Box::new(on_first_device::<C, CudaMalloc>(bytes)?)))
+    /// A policy that reuses a pool. `module` has its `benchmark_kernels!` under `name`.
+    pub fn pool<C: Creation<Memory = Pool>>(
+        name: &'static str,
+        module: &'static (impl AsRef<[u8]> + ?Sized),
+    ) -> Self {
+        Self::new(name, module, |bytes| Ok(Box::new(on_first_device::<C, CudaMalloc>(bytes)?)))
     }
 
     /// A policy whose pool must be reset between rounds, which is not timed.
-    pub fn arena<C: Creation<Memory = Pool>>(name: &'static str, ptx: &'static str) -> Self {
-        Self::new(name, ptx, |bytes| Ok(Box::new(Arena(on_first_device::<C, _>(bytes)?))))
+    pub fn arena<C: Creation<Memory = Pool>>(
+        name: &'static str,
+        module: &'static (impl AsRef<[u8]> + ?Sized),
+    ) -> Self {
+        Self::new(name, module, |bytes| Ok(Box::new(Arena(on_first_device::<C, _>(bytes)?))))
     }
 
     /// A policy on the driver's own heap.
     pub fn driver_heap<C: Creation<Memory = DriverHeap>>(
         name: &'static str,
-        ptx: &'static str,
+        module: &'static (impl AsRef<[u8]> + ?Sized),
     ) -> Self {
-        Self::new(name, ptx, |bytes| Ok(Box::new(on_first_device::<C, CudaSetLimits>(bytes)?)))
+        Self::new(name, module, |bytes| Ok(Box::new(on_first_device::<C, CudaSetLimits>(bytes)?)))
     }
 
     /// Leaves it out unless `--allocator` names it.
@@ -48,33 +54,38 @@ impl Subject {
         self.name
     }
 
-    fn new(name: &'static str, ptx: &'static str, create: Create) -> Self {
-        Self { name, variant: name, ptx, create, runs_by_default: true }
+    fn new(
+        name: &'static str,
+        module: &'static (impl AsRef<[u8]> + ?Sized),
+        create: Create,
+    ) -> Self {
+        Self { name, variant: name, module: module.as_ref(), create, runs_by_default: true }
     }
 }
 
 /// `Scatter`, `Bump` and `DriverMalloc`; on request also `Scatter` with named sizes, an adaptor
 /// or an elastic heap, whose limit is then the workload's size. `elastic_grown` starts at that limit.
 pub fn built_in() -> Vec<Subject> {
-    macro_rules! ptx {
+    macro_rules! module {
         ($name:literal) => {
-            include_str!(concat!(env!("OUT_DIR"), "/", $name, ".ptx"))
+            include_bytes!(concat!(env!("OUT_DIR"), "/", $name))
         };
     }
     vec![
-        Subject::pool::<Scatter>("scatter", ptx!("scatter")),
-        Subject::arena::<Bump>("bump", ptx!("bump")),
-        Subject::driver_heap::<DriverMalloc>("driver_malloc", ptx!("driver_malloc")),
-        Subject::pool::<Scatter<NamedSizes>>("scatter_named", ptx!("scatter_named")).on_request(),
-        Subject::pool::<Counted<Scatter>>("counted", ptx!("counted")).on_request(),
-        Subject::pool::<Checked<Scatter>>("checked", ptx!("checked")).on_request(),
+        Subject::pool::<Scatter>("scatter", module!("scatter")),
+        Subject::arena::<Bump>("bump", module!("bump")),
+        Subject::driver_heap::<DriverMalloc>("driver_malloc", module!("driver_malloc")),
+        Subject::pool::<Scatter<NamedSizes>>("scatter_named", module!("scatter_named"))
+            .on_request(),
+        Subject::pool::<Counted<Scatter>>("counted", module!("counted")).on_request(),
+        Subject::pool::<Checked<Scatter>>("checked", module!("checked")).on_request(),
         Subject {
             name: "elastic",
-            ..Subject::new("scatter", ptx!("scatter"), elastic).on_request()
+            ..Subject::new("scatter", module!("scatter"), elastic).on_request()
         },
         Subject {
             name: "elastic_grown",
-            ..Subject::new("scatter", ptx!("scatter"), elastic_grown).on_request()
+            ..Subject::new("scatter", module!("scatter"), elastic_grown).on_request()
         },
     ]
 }

@@ -10,15 +10,17 @@ use walkdir::WalkDir;
 mod fingerprint;
 use fingerprint::Fingerprint;
 
-const LAYOUT_SOURCES: [&str; 5] = [
+const LAYOUT_SOURCES: [&str; 6] = [
     "src/adaptors",
     "src/creation",
     "src/heap/header.rs",
+    "src/policy/fault.rs",
     "src/policy/plan.rs",
     "src/policy/track.rs",
 ];
 
 fn main() -> io::Result<()> {
+    println!("cargo::rustc-check-cfg=cfg(warpheap_build)");
     let mut layout = Fingerprint::of("");
     for source in LAYOUT_SOURCES {
         println!("cargo::rerun-if-changed={source}");

@@ -5,6 +5,6 @@ fn main() {
     #[cfg(feature = "cuda")]
     for variant in ["scatter", "checked", "bump", "driver_malloc"] {
         let kernels = warpheap_build::Kernels::new("../../kernels/graph").feature(variant);
-        kernels.write_to_out_dir(format!("{variant}.ptx"));
+        kernels.machine_code(option_env!("WARPHEAP_GPU")).write_to_out_dir(variant);
     }
 }

@@ -2,5 +2,7 @@
 
 fn main() {
     #[cfg(feature = "cuda")]
-    warpheap_build::Kernels::new("../../kernels/particles").write_to_out_dir("particles.ptx");
+    warpheap_build::Kernels::new("../../kernels/particles")
+        .machine_code(option_env!("WARPHEAP_GPU"))
+        .write_to_out_dir("particles");
 }

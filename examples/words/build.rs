@@ -4,10 +4,13 @@ fn main() {
     // A module has one global allocator.
     #[cfg(feature = "cuda")]
     {
-        let kernels = || warpheap_build::Kernels::new("../../kernels/words");
-        kernels().write_to_out_dir("scatter.ptx");
+        let kernels = || {
+            warpheap_build::Kernels::new("../../kernels/words")
+                .machine_code(option_env!("WARPHEAP_GPU"))
+        };
+        kernels().write_to_out_dir("scatter");
         for policy in ["bump", "driver_malloc"] {
-            kernels().feature(policy).write_to_out_dir(format!("{policy}.ptx"));
+            kernels().feature(policy).write_to_out_dir(policy);
         }
     }
 }

@@ -51,12 +51,12 @@ pub enum OnGpu {}
 #[cfg(feature = "cuda")]
 impl OnGpu {
     /// The kernels that have a global allocator.
-    pub const COLLECTIONS_PTX: &str = include_str!(concat!(env!("OUT_DIR"), "/collections.ptx"));
+    pub const COLLECTIONS_MODULE: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/collections"));
     /// The kernels that test `warpheap::device`.
-    pub const DEVICE_PTX: &str = include_str!(concat!(env!("OUT_DIR"), "/device.ptx"));
+    pub const DEVICE_MODULE: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/device"));
     /// Those of them that allocate nothing, in a module with no global allocator.
-    pub const DEVICE_PTX_WITHOUT_ALLOCATOR: &str =
-        include_str!(concat!(env!("OUT_DIR"), "/device_without_allocator.ptx"));
+    pub const DEVICE_MODULE_WITHOUT_ALLOCATOR: &[u8] =
+        include_bytes!(concat!(env!("OUT_DIR"), "/device_without_allocator"));
 
     /// Runs a test [`within`] a time, with the primary context current.
     pub fn with_context(seconds: u64, test: impl FnOnce()) {
@@ -73,11 +73,11 @@ impl OnGpu {
         cust::memory::mem_get_info().unwrap().0
     }
 
-    fn ptx(variant: &str) -> &'static str {
+    fn module(variant: &str) -> &'static [u8] {
         macro_rules! among {
             ($($name:literal)*) => {
                 match variant {
-                    $($name => include_str!(concat!(env!("OUT_DIR"), "/", $name, ".ptx")),)*
+                    $($name => include_bytes!(concat!(env!("OUT_DIR"), "/", $name)),)*
                     _ => panic!("no module has the variant {variant}"),
                 }
             };
@@ -99,7 +99,7 @@ impl Rig for OnGpu {
         use std::collections::BTreeMap;
 
         static LOADED: Mutex<BTreeMap<String, warpheap_launch::Gpu>> = Mutex::new(BTreeMap::new());
-        let load = || Self::Machine::load(Self::ptx(variant)).unwrap().variant(variant);
+        let load = || Self::Machine::load(Self::module(variant)).unwrap().variant(variant);
         let mut loaded = LOADED.lock().unwrap_or_else(PoisonError::into_inner);
         loaded.entry(variant.into()).or_insert_with(load).fork().unwrap()
     }

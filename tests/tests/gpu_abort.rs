@@ -22,7 +22,7 @@ fn error_on(
     allocator: Allocator<Scatter, impl CompatibleWith<Scatter>>,
     tasks: &[Task],
 ) -> (Error, usize) {
-    let gpu = Gpu::load(OnGpu::COLLECTIONS_PTX).unwrap().variant("global");
+    let gpu = Gpu::load(OnGpu::COLLECTIONS_MODULE).unwrap().variant("global");
     let (results, mut launched) = (gpu.zeroed(256).unwrap(), 0);
     // SAFETY: the module is new, and there is a place for each thread.
     unsafe {

@@ -17,7 +17,7 @@ fn heap(bytes: usize) -> Heap {
 }
 
 fn module(heap: Option<&Heap>) -> Gpu {
-    let gpu = Gpu::load(OnGpu::COLLECTIONS_PTX).unwrap().variant("global");
+    let gpu = Gpu::load(OnGpu::COLLECTIONS_MODULE).unwrap().variant("global");
     // SAFETY: the module is new, and each test drops it first.
     heap.inspect(|heap| unsafe { gpu.bind_global(heap) }.unwrap());
     gpu

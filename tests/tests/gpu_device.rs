@@ -2,19 +2,21 @@
 
 mod device_cases;
 
+use cust::context::{CurrentContext, ResourceLimit};
 use device_cases::{heap, run};
 use warpheap::{Allocator, Error, HostPool, Scatter};
 use warpheap_cuda::CudaMalloc as Reserve;
 use warpheap_device_kernels::atomics::make_every_call;
 use warpheap_device_kernels::boxes::{self, fail_after_a_refusal};
 use warpheap_device_kernels::panics::{READ_LINE, panic_twice, read_own_item};
+use warpheap_device_kernels::stack::{self, Aligned};
 use warpheap_launch::{Buffer, Cpu, Gpu, Grid, Kernel, Machine};
 use warpheap_tests::{MIB, OnGpu, in_a_child_process};
 
 const THREADS: u32 = 1 << 19;
 
 fn machine() -> Gpu {
-    Gpu::load(OnGpu::DEVICE_PTX).unwrap()
+    Gpu::load(OnGpu::DEVICE_MODULE).unwrap()
 }
 
 fn reserve() -> Reserve {
@@ -62,10 +64,65 @@ fn a_kernel_with_a_large_frame_has_the_stack_that_the_heap_needs() {
     });
 }
 
+fn overflow(is_large: bool) {
+    in_a_child_process(|| {
+        let gpu = Gpu::load(OnGpu::DEVICE_MODULE_WITHOUT_ALLOCATOR).unwrap();
+        let mut total = gpu.zeroed::<u32>(1).unwrap();
+        let error =
+            failure(&gpu, 1 << 20, stack::recurse(777_777, 1 << 20, is_large, total.atomics()));
+        assert!(matches!(error, Error::StackOverflow { thread: 777_777, .. }), "{error}");
+    });
+}
+
+#[test]
+fn the_thread_that_runs_out_of_stack_is_named() {
+    overflow(false);
+}
+
+#[test]
+fn so_is_one_whose_frame_ends_far_beyond_the_stack() {
+    overflow(true);
+}
+
+#[test]
+fn a_stack_limit_that_the_program_raises_itself_is_used() {
+    in_a_child_process(|| {
+        let gpu = machine();
+        let mut total = gpu.zeroed::<u32>(1).unwrap();
+        CurrentContext::set_resource_limit(ResourceLimit::StackSize, 64 << 10).unwrap();
+        run(&gpu, &heap(MIB), Grid::of(256), stack::recurse(0, 20, true, total.atomics()));
+        assert_eq!(total.download().unwrap(), [20 + 2 * 255]);
+    });
+}
+
+#[test]
+fn a_bad_pointer_is_not_blamed_on_the_stack_or_on_the_call_that_hears_of_it() {
+    in_a_child_process(|| {
+        let error = failure(&machine(), 1, stack::stray(std::ptr::dangling_mut()));
+        assert!(
+            error.to_string().starts_with("a kernel failed with CUDA_ERROR_ILLEGAL_ADDRESS"),
+            "{error}"
+        );
+    });
+}
+
+#[test]
+fn a_highly_aligned_argument_arrives_whole_and_aligned() {
+    let gpu = machine();
+    let mut total = gpu.zeroed::<u32>(1).unwrap();
+    run(
+        &gpu,
+        &heap(MIB),
+        Grid::of(1),
+        stack::add_aligned(1, Aligned([20, 300, 4000]), total.atomics()),
+    );
+    assert_eq!(total.download().unwrap(), [4321]);
+}
+
 #[test]
 fn a_panic_says_where_and_why_also_without_a_global_allocator() {
     in_a_child_process(|| {
-        let gpu = Gpu::load(OnGpu::DEVICE_PTX_WITHOUT_ALLOCATOR).unwrap();
+        let gpu = Gpu::load(OnGpu::DEVICE_MODULE_WITHOUT_ALLOCATOR).unwrap();
         let items = gpu.zeroed(1023).unwrap();
         let error = failure(&gpu, 1024, read_own_item(items.slice()));
         let Error::Panicked { file, line, thread, message, .. } = error else { panic!("{error}") };

@@ -4,13 +4,13 @@ use std::fs::{self, Permissions};
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
-use anyhow::{Context, Result};
-use serde_json::Value;
+use anyhow::Result;
 use xshell::cmd;
 
-use crate::{ptx, setup, shell};
+use crate::{artifacts, ptx, setup, shell};
 
-const PACKAGES: [&str; 6] = ["bench", "graph", "own-policy", "particles", "tests", "words"];
+const PACKAGES: [&str; 7] =
+    ["bench", "crate-tests", "graph", "own-policy", "particles", "tests", "words"];
 /// What the GPU machine compiles itself, if it has nvcc or CuPy.
 const SOURCES: [&str; 11] = [
     "benches/cuda/application_kernels.cuh",
@@ -26,9 +26,12 @@ const SOURCES: [&str; 11] = [
     "examples/cupy/ragged.py",
 ];
 
-pub fn pack(folder: &Path) -> Result<()> {
+/// The programs have machine code for the architecture `gpu`, and PTX for others.
+pub fn pack(folder: &Path, gpu: &str) -> Result<()> {
     setup::gpu_build()?;
+    setup::toolkit()?;
     let sh = shell()?;
+    sh.set_var("WARPHEAP_GPU", gpu);
     sh.create_dir(folder)?;
     let packages = PACKAGES.map(|name| format!("--package=warpheap-{name}"));
     let build = cmd!(
@@ -39,11 +42,9 @@ pub fn pack(folder: &Path) -> Result<()> {
     let output =
         std::process::Command::from(messages).stderr(std::process::Stdio::inherit()).output()?;
     anyhow::ensure!(output.status.success(), "the programs did not build");
-    for message in serde_json::Deserializer::from_slice(&output.stdout).into_iter::<Value>() {
-        let message = message?;
-        if let Some(program) = message["executable"].as_str() {
-            let name = message["target"]["name"].as_str().context("a target has no name")?;
-            sh.copy_file(program, folder.join(name))?;
+    for artifact in artifacts(&output.stdout) {
+        if let Some(program) = artifact.executable {
+            sh.copy_file(program, folder.join(artifact.target.name))?;
         }
     }
     let sources = folder.join("c");

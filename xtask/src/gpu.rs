@@ -9,7 +9,13 @@ pub fn has_driver() -> bool {
 }
 
 pub fn is_present() -> bool {
-    count().is_ok_and(|devices| devices > 0)
+    architecture().is_some()
+}
+
+/// That of the first GPU, such as `sm_90`.
+pub fn architecture() -> Option<String> {
+    let [major, minor] = capability().ok().filter(|[major, _]| *major > 0)?;
+    Some(format!("sm_{major}{minor}"))
 }
 
 fn driver() -> Result<Library, libloading::Error> {
@@ -17,13 +23,19 @@ fn driver() -> Result<Library, libloading::Error> {
     unsafe { Library::new("libcuda.so.1") }
 }
 
-fn count() -> Result<c_int, libloading::Error> {
+fn capability() -> Result<[c_int; 2], libloading::Error> {
+    const MAJOR_AND_MINOR: [c_int; 2] = [75, 76];
+    type Query = unsafe extern "C" fn(*mut c_int, c_int, c_int) -> c_int;
     // Never unloaded, since the driver starts threads.
-    let (driver, mut devices) = (Box::leak(Box::new(driver()?)), 0);
-    // SAFETY: the signatures are those of `cuda.h`. A call that fails leaves the count at zero.
+    let driver = Box::leak(Box::new(driver()?));
+    // SAFETY: the signatures are those of `cuda.h`. A call that fails leaves its number at zero.
     unsafe {
         driver.get::<unsafe extern "C" fn(u32) -> c_int>(b"cuInit")?(0);
-        driver.get::<unsafe extern "C" fn(*mut c_int) -> c_int>(b"cuDeviceGetCount")?(&mut devices);
+        let query = driver.get::<Query>(b"cuDeviceGetAttribute")?;
+        Ok(MAJOR_AND_MINOR.map(|attribute| {
+            let mut number = 0;
+            query(&mut number, attribute, 0);
+            number
+        }))
     }
-    Ok(devices)
 }

@@ -39,7 +39,11 @@ pub fn run() -> Result<()> {
     cmd!(sh, "cargo clippy --all-targets -- -D warnings").run()?;
     cmd!(sh, "cargo clippy --workspace --all-targets --all-features -- -D warnings").run()?;
     check_other_hosts(&sh)?;
-    for folder in ptx::CRATES.map(|(folder, _)| folder).into_iter().chain([bindings::QUERIES]) {
+    for folder in ptx::CRATES
+        .map(|(folder, _)| folder)
+        .into_iter()
+        .chain([bindings::QUERIES, ptx::ORDINARY_CRATES])
+    {
         clippy_for_the_gpu(&sh, &format!("{folder}/Cargo.toml"))?;
     }
     cmd!(sh, "cargo doc --no-deps -p warpheap -p warpheap-cuda -p warpheap-build -p warpheap-launch --all-features")
@@ -70,6 +74,7 @@ pub fn clippy_for_the_gpu(sh: &Shell, manifest: &str) -> Result<()> {
         "cargo clippy --manifest-path {manifest} --all-features {target...} -- -D warnings"
     )
     .env("RUSTC_BOOTSTRAP", "1")
+    .env("CARGO_TARGET_NVPTX64_NVIDIA_CUDA_RUSTFLAGS", "--cfg=warpheap_build")
     .env("CARGO_TARGET_DIR", crate::root().join("target/kernels/lint"))
     .run()?)
 }

@@ -16,6 +16,7 @@ use std::ffi::OsString;
 use std::path::{self, Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
+use cargo_metadata::{Artifact, Message};
 use clap::Parser;
 use xshell::{Shell, cmd};
 
@@ -53,6 +54,9 @@ enum Task {
     Bundle {
         /// The folder to pack them into
         dir: PathBuf,
+        /// The GPU to compile machine code for, which saves its driver minutes
+        #[arg(long, value_name = "ARCHITECTURE", default_value = "sm_90")]
+        gpu: String,
     },
     /// Put warpheap.h and warpheap.ptx, for CUDA C++ and CuPy, into a folder
     CInterface {
@@ -114,7 +118,7 @@ fn main() -> Result<()> {
             setup::gpu_build()?;
             run_program("warpheap-bench", "", &arguments)
         }
-        Task::Bundle { dir } => bundle::pack(&path::absolute(dir)?),
+        Task::Bundle { dir, gpu } => bundle::pack(&path::absolute(dir)?, &gpu),
         Task::Cargo { arguments } => {
             setup::gpu_build()?;
             let sh = Shell::new()?;
@@ -152,4 +156,12 @@ fn shell() -> Result<Shell> {
     let sh = Shell::new()?;
     sh.change_dir(root());
     Ok(sh)
+}
+
+/// What Cargo has built, from its messages.
+fn artifacts(messages: &[u8]) -> impl Iterator<Item = Artifact> {
+    Message::parse_stream(messages).flatten().filter_map(|message| match message {
+        Message::CompilerArtifact(artifact) => Some(artifact),
+        _ => None,
+    })
 }

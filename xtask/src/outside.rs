@@ -5,7 +5,7 @@ use std::path::Path;
 use anyhow::{Result, ensure};
 use xshell::{Shell, cmd};
 
-use crate::{lint, root, shell, two_builds};
+use crate::{lint, root, setup, shell, two_builds};
 
 const CRATES: [&str; 4] = ["warpheap", "warpheap-build", "warpheap-cuda", "warpheap-launch"];
 const FOUR_TRIANGLES: &str = "1 2\n1 3\n1 4\n2 3\n2 4\n3 4\n4 1\n";
@@ -50,7 +50,24 @@ pub fn check(has_gpu: bool, keep: Option<&Path>) -> Result<()> {
         let printed = cmd!(sh, "{programs}/starter").read()?;
         ensure!(printed == "perfect numbers: [6, 28, 496]", "the starter printed {printed}");
     }
-    Ok(())
+    with_other_toolchains(&sh, scratch)
+}
+
+/// Builds the current folder's project in the layout that Cargo has from 1.100 on, and with the newest Rust.
+fn with_other_toolchains(sh: &Shell, scratch: &Path) -> Result<()> {
+    let build = |cargo: &Path, name: &str| {
+        cmd!(sh, "{cargo} build")
+            .env("CARGO_TARGET_DIR", scratch.join(name))
+            .env_remove("WARPHEAP_TARGET_DIR")
+    };
+    build(Path::new("cargo"), "new-layout")
+        .env("RUSTC_BOOTSTRAP", "1")
+        .env("CARGO_UNSTABLE_BUILD_DIR_NEW_LAYOUT", "true")
+        .run()?;
+    let programs = setup::newest_rust()?;
+    cmd!(sh, "{programs}/rustc --version").run()?;
+    let newest = build(&programs.join("cargo"), "newest").env("RUSTC", programs.join("rustc"));
+    Ok(newest.env_remove(setup::SOURCES_VARIABLE).env_remove("CARGO").run()?)
 }
 
 /// Unpacks each crate's package into `scratch/crates`, and returns a manifest's patches to them.

@@ -78,7 +78,7 @@ test_collections() {
 
 case $task in
 test)
-    # Side by side, since the driver takes much of the time to compile their kernels.
+    # Side by side, since nvcc and NVRTC take much of the time.
     logs=$(mktemp -d)
     trap 'rm -r "$logs"' EXIT
     test_collections "$@" >"$logs/collections" 2>&1 &
@@ -96,7 +96,8 @@ test)
     done
     cat "$logs"/*
     "$here/gpu_driver_heap" "$@"
-    # Alone, since they measure the free memory, and the first takes all of it.
+    # Alone, since they take much of the memory, or measure what is free.
+    "$here/gpu_crates" --show-output "$@"
     "$here/gpu_reserves" "$@"
     "$here/gpu_sharing" --show-output "$@"
     exit "$failed"

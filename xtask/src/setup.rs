@@ -11,7 +11,7 @@ use crate::{gpu, root, shell};
 
 const LIBRARY_SOURCES: &str = "lib/rustlib/src/rust/library";
 /// Where Cargo takes those from if they are not part of the toolchain.
-const SOURCES_VARIABLE: &str = "__CARGO_TESTS_ONLY_SRC_ROOT";
+pub const SOURCES_VARIABLE: &str = "__CARGO_TESTS_ONLY_SRC_ROOT";
 const TOOLKIT: &str = "the CUDA toolkit, version 12.8 or later";
 
 /// For programs that hold kernels and link to the driver.
@@ -60,6 +60,12 @@ pub fn library_sources() -> Result<()> {
     let prefix = fetch(&name, &["--no-deps", &format!("rust-src={version}")], manual)?;
     set(SOURCES_VARIABLE, prefix.join(LIBRARY_SOURCES));
     Ok(())
+}
+
+/// The folder with the programs of the newest Rust that could be had when it was fetched. It is not
+/// rustup's, whose update would replace the user's own compiler.
+pub fn newest_rust() -> Result<PathBuf> {
+    Ok(fetch("newest-rust", &["rust", "rust-src"], "micromamba")?.join("bin"))
 }
 
 /// cust links to a toolkit's stub of the driver. Without a driver, programs start on that stub too.

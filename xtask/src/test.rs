@@ -7,7 +7,7 @@ use crate::{api, bindings, bundle, gpu, lint, outside, ptx, root, setup, shell, 
 
 pub fn run() -> Result<()> {
     // Before the set-up, which may put a stub in the driver's place.
-    let has_gpu = gpu::is_present();
+    let gpu = gpu::architecture();
     setup::gpu_build()?;
     setup::toolkit()?;
     bindings::header::check()?;
@@ -18,11 +18,11 @@ pub fn run() -> Result<()> {
     ptx::build_and_check()?;
     bindings::check()?;
     api::check()?;
-    outside::check(has_gpu, None)?;
+    outside::check(gpu.is_some(), None)?;
 
-    if has_gpu {
+    if let Some(gpu) = gpu {
         let folder = root().join("target/bundle");
-        bundle::pack(&folder)?;
+        bundle::pack(&folder, &gpu)?;
         cmd!(sh, "{folder}/run test").run()?;
         println!("All checks passed, the GPU tests among them.");
     } else {

@@ -12,7 +12,7 @@ use std::{iter, thread};
 use anyhow::{Context, Result, ensure};
 use xshell::{Shell, cmd};
 
-use crate::{root, shell};
+use crate::{artifacts, root, shell};
 
 /// The weakenings that no test notices, by the start of their names. `docs/correctness.md` says why.
 const UNNOTICED: &[&str] = &[
@@ -88,10 +88,9 @@ impl Test {
 fn passing_tests(sh: &Shell, target: &[&str], filter: &str) -> Result<Vec<Test>> {
     let folder = root().join("target");
     let build = cmd!(sh, "cargo test --no-run {target...} --target-dir {folder}");
-    let program = (build.arg("--message-format=json-render-diagnostics").read()?.lines())
-        .filter_map(|line| serde_json::from_str::<serde_json::Value>(line).ok())
-        .find_map(|message| message["executable"].as_str().map(PathBuf::from))
-        .context("cargo built no test program")?;
+    let messages = build.arg("--message-format=json-render-diagnostics").read()?;
+    let program = artifacts(messages.as_bytes()).find_map(|artifact| artifact.executable);
+    let program = PathBuf::from(program.context("cargo built no test program")?);
     let (list, mut timed) = (cmd!(sh, "{program} --list {filter}").read()?, Vec::new());
     for name in list.lines().filter_map(|line| line.strip_suffix(": test")) {
         let (test, start) = (Test { program: program.clone(), name: name.into() }, Instant::now());

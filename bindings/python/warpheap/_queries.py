@@ -9,6 +9,8 @@ from ._headers import query_module
 
 # A kernel that recurses or calls through a pointer gets the context's stack limit.
 _LEAST_STACK = 3072
+# Writing a report takes more.
+_LEAST_CHECKED_STACK = 5120
 _INIT_WIDTH = 256
 
 
@@ -71,9 +73,9 @@ def init(address: int, size: int, *, checked: bool) -> None:
     """Queues the kernel that makes an empty heap, in the current stream."""
     import cupy
 
-    runtime = cupy.cuda.runtime
-    if runtime.deviceGetLimit(runtime.cudaLimitStackSize) < _LEAST_STACK:
-        runtime.deviceSetLimit(runtime.cudaLimitStackSize, _LEAST_STACK)
+    runtime, least = cupy.cuda.runtime, _LEAST_CHECKED_STACK if checked else _LEAST_STACK
+    if runtime.deviceGetLimit(runtime.cudaLimitStackSize) < least:
+        runtime.deviceSetLimit(runtime.cudaLimitStackSize, least)
     _launch("init", _INIT_WIDTH, [address, checked, size, _INIT_WIDTH**2])
 
 

@@ -2,35 +2,36 @@
 
 use std::path::Path;
 
-use serde_json::Value;
+use cargo_metadata::Artifact;
 
 use crate::Error;
-use crate::host::{Host, Package};
+use crate::host::{Host, folder_of, is_at};
 
 const NAME: &str = "warpheap";
 
-/// The copies of warpheap among Cargo's build messages.
-pub fn compiled(messages: &[Value]) -> impl Iterator<Item = Package<'_>> {
-    messages.iter().filter(|message| message["target"]["name"] == NAME).map(Package)
+/// The copies of warpheap among what Cargo built.
+pub fn compiled(artifacts: &[Artifact]) -> impl Iterator<Item = &Artifact> {
+    artifacts.iter().filter(|artifact| artifact.target.name == NAME)
 }
 
 /// `manifest` is the kernel crate's.
-pub fn check(host: &Host, manifest: &Path, messages: &[Value]) -> Result<(), Error> {
+pub fn check(host: &Host, manifest: &Path, artifacts: &[Artifact]) -> Result<(), Error> {
     let mut hosts = host.dependencies(NAME);
     if hosts.is_empty() {
         // A package may compile kernels only for another one to launch.
         hosts.extend(host.named(NAME));
     }
-    let is_shared = |theirs: &Package| hosts.iter().any(|ours| ours.is_at(theirs.manifest()));
-    let (Some(ours), Some(theirs)) = (hosts.first(), compiled(messages).find(|it| !is_shared(it)))
+    let is_shared =
+        |theirs: &Artifact| hosts.iter().any(|ours| is_at(ours, theirs.manifest_path.as_ref()));
+    let (Some(ours), Some(theirs)) = (hosts.first(), compiled(artifacts).find(|it| !is_shared(it)))
     else {
         return Ok(());
     };
-    let (source, version) = (ours.field("source"), ours.field("version"));
+    let (source, version) =
+        (ours.source.as_ref().map_or("", |it| &it.repr), ours.version.to_string());
     // Only a git source has a commit.
-    let (source, precise) = source.split_once('#').unwrap_or((source, version));
-    let id = theirs.field("package_id");
-    let (their_source, their_version) = id.split_once('#').unwrap_or_default();
+    let (source, precise) = source.split_once('#').unwrap_or((source, &version));
+    let (their_source, their_version) = theirs.package_id.repr.split_once('#').unwrap_or_default();
     let their_version = their_version.trim_start_matches("warpheap@");
     let command = (source == their_source).then(|| {
         let manifest = manifest.display();
@@ -40,8 +41,8 @@ pub fn check(host: &Host, manifest: &Path, messages: &[Value]) -> Result<(), Err
     });
     Err(Error::DifferentWarpheap {
         manifest: manifest.into(),
-        host: format!("{version} ({})", ours.folder().display()),
-        kernels: format!("{their_version} ({})", theirs.folder().display()),
+        host: format!("{version} ({})", folder_of(&ours.manifest_path).display()),
+        kernels: format!("{their_version} ({})", folder_of(&theirs.manifest_path).display()),
         command,
     })
 }

@@ -1,45 +1,56 @@
-//! Finds the read-modify-writes that have no ordering.
+//! Makes `core`'s atomics do on a GPU what they do on a CPU.
 //!
-//! LLVM keeps the ordering of a load, a store, a fence and a compare-exchange, and drops the rest.
+//! LLVM drops the ordering of a read-modify-write, so that becomes a relaxed one between fences. And an
+//! atomic instruction faults on a thread's own stack, which no other thread can reach, so there the
+//! access is a plain one.
 
-use std::collections::{BTreeMap, BTreeSet};
+use crate::llvm::{Builder, Module, Opcode, Ordering, Value};
 
-use crate::symbols::{demangle, header};
-
-const ORDERINGS: [&str; 4] = ["relaxed", "acquire", "release", "acq_rel"];
-
-const ADVICE: &str = "  \
-    = note: on a GPU, `swap` and the `fetch_` methods of `core`'s atomics are relaxed, whatever \
-    ordering they are given, and so are the counts of `Arc`\n  \
-    = help: use `warpheap::device::{AtomicU32, AtomicU64, AtomicPtr, fence}`; in inline PTX, name \
-    the ordering, as in `atom.relaxed.gpu.add.u32`\n";
-
-/// A warning for each function that has one.
-pub fn warnings(ptx: &str) -> String {
-    let mut found = BTreeMap::<_, BTreeSet<_>>::new();
-    let mut function = ("", "");
-    for line in ptx.lines().filter_map(|line| line.split("//").next()) {
-        function = header(line).unwrap_or(function);
-        let words = line.split(|c: char| c.is_whitespace() || "{};".contains(c));
-        for instruction in words.filter(|word| is_unordered(word)) {
-            found.entry(function).or_default().insert(instruction);
-        }
+pub fn mend(module: &Module<'_>) {
+    let instructions = module.functions().into_iter().flat_map(Value::instructions);
+    for atomic in Vec::from_iter(instructions.filter(|&it| is_atomic(it))) {
+        Builder::replace(module, atomic, anywhere(module, atomic));
     }
-    let advice = if found.is_empty() { "" } else { ADVICE };
-    let warnings = found.into_iter().map(|(function, instructions)| {
-        let (place, instructions) = (describe(function), Vec::from_iter(instructions).join(", "));
-        format!("warning: an atomic has lost its ordering in {place}: {instructions}\n")
-    });
-    warnings.collect::<String>() + advice
 }
 
-fn is_unordered(word: &str) -> bool {
-    (word.starts_with("atom.") || word.starts_with("red."))
-        && !word.split('.').any(|part| ORDERINGS.contains(&part))
+fn is_atomic(instruction: Value<'_>) -> bool {
+    instruction.opcode() == Opcode::COMPARE_EXCHANGE
+        || instruction.ordering().is_some_and(|it| it != Ordering::NOT_ATOMIC)
 }
 
-fn describe((kind, symbol): (&str, &str)) -> String {
-    let name = demangle(symbol);
-    let kind = if kind == ".entry" { "kernel" } else { "function" };
-    format!("the {kind} `{name:#}`, or in code inlined there")
+fn anywhere<'c>(module: &Module<'c>, atomic: Value<'c>) -> Value<'c> {
+    let plain = plain(module, atomic);
+    let (code, function, operands) = Builder::stand_in(module, atomic);
+    let address = [operands[usize::from(atomic.opcode() == Opcode::STORE)]];
+    let test = module.declare("llvm.nvvm.isspacep.local", module.boolean(), &address);
+    let branches: [&dyn Fn() -> _; 2] =
+        [&|| code.call(plain, &operands), &|| ordered(&code, atomic, &operands)];
+    code.give_either(function, code.call(test, &address), branches);
+    function
+}
+
+fn plain<'c>(module: &Module<'c>, atomic: Value<'c>) -> Value<'c> {
+    let (code, function, operands) = Builder::stand_in(module, atomic);
+    code.give(code.repeat(atomic, &operands));
+    module.run("lower-atomic", Some(function));
+    function
+}
+
+fn ordered<'c>(code: &Builder<'_, 'c>, atomic: Value<'c>, operands: &[Value<'c>]) -> Value<'c> {
+    use Ordering as O;
+    let is_dropped = atomic.opcode() == Opcode::READ_MODIFY_WRITE;
+    let Some(ordering) = atomic.ordering().filter(|_| is_dropped) else {
+        return code.repeat(atomic, operands);
+    };
+    match ordering {
+        O::RELEASE | O::ACQ_REL => code.fence(O::RELEASE),
+        O::SEQ_CST => code.fence(O::SEQ_CST),
+        _ => {}
+    }
+    let old = code.repeat(atomic, operands);
+    old.set_ordering(O::RELAXED);
+    if let O::ACQUIRE | O::ACQ_REL | O::SEQ_CST = ordering {
+        code.fence(O::ACQUIRE);
+    }
+    old
 }

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use serde_json::Value;
+use cargo_metadata::diagnostic::{Diagnostic, DiagnosticLevel};
 
 use crate::Error;
 
@@ -17,11 +17,11 @@ const FETCH_FAILURES: [&str; 6] = [
 ];
 
 /// Errors, and warnings about source code. The rest are about this crate's choice of flags.
-pub fn render(messages: &[Value], workspace: &Path) -> String {
-    let diagnostics = messages.iter().map(|message| &message["message"]);
+pub fn render(diagnostics: &[Diagnostic], workspace: &Path) -> String {
     diagnostics
-        .filter(|diagnostic| diagnostic["level"] != "warning" || diagnostic["spans"][0].is_object())
-        .filter_map(|diagnostic| diagnostic["rendered"].as_str())
+        .iter()
+        .filter(|it| it.level != DiagnosticLevel::Warning || !it.spans.is_empty())
+        .filter_map(|diagnostic| diagnostic.rendered.as_deref())
         .flat_map(|rendered| rendered.split_inclusive('\n'))
         .map(|line| with_full_path(line, workspace))
         .collect()
@@ -39,9 +39,8 @@ fn with_full_path(line: &str, workspace: &Path) -> String {
 }
 
 /// Why Cargo failed. `rendered` has the compiler's part, and `stderr` Cargo's own.
-pub fn failure(manifest: &Path, messages: &[Value], rendered: String, stderr: &str) -> Error {
+pub fn failure(manifest: &Path, has_compiled: bool, rendered: String, stderr: &str) -> Error {
     let (manifest, mut output) = (manifest.to_owned(), rendered + stderr);
-    let has_compiled = messages.iter().any(|message| message["reason"] != "build-finished");
     if !has_compiled && FETCH_FAILURES.iter().any(|it| stderr.contains(it)) {
         return Error::MissingDependency { manifest, output };
     }

@@ -84,6 +84,56 @@ pub enum Error {
         /// Why it was not found.
         reason: String,
     },
+
+    /// The compiler's own LLVM, which writes the PTX, is not a shared library that can be loaded.
+    #[error(
+        "kernels need a Rust toolchain for Linux that has a shared LLVM, as rustup's do: {reason}"
+    )]
+    #[non_exhaustive]
+    MissingLlvm {
+        /// Why it could not be loaded.
+        reason: String,
+    },
+
+    /// A function has something in it that LLVM cannot compile for the GPU.
+    #[error("`{function}` of the crate `{crate_name}` cannot be compiled for a GPU: {reason}")]
+    #[non_exhaustive]
+    Unsupported {
+        /// The first crate in the function's path.
+        crate_name: String,
+        /// The function's path.
+        function: String,
+        /// What LLVM said.
+        reason: String,
+    },
+
+    /// LLVM failed on something that is in no function, such as a static.
+    #[error("the crate `{crate_name}` cannot be compiled for a GPU: {reason}")]
+    #[non_exhaustive]
+    Backend {
+        /// The kernel crate.
+        crate_name: String,
+        /// What LLVM said.
+        reason: String,
+    },
+
+    /// Machine code was asked for, and the CUDA toolkit was not found.
+    #[error(
+        "machine code needs the CUDA toolkit: put `{program}` on PATH, or name the toolkit's folder in CUDA_PATH"
+    )]
+    #[non_exhaustive]
+    MissingToolkit {
+        /// The program that was looked for.
+        program: &'static str,
+    },
+
+    /// The toolkit rejected the PTX, or an architecture.
+    #[error("the PTX did not compile to machine code:\n{output}")]
+    #[non_exhaustive]
+    MachineCode {
+        /// What the toolkit printed.
+        output: String,
+    },
 }
 
 fn remedy(manifest: &Path, command: Option<&str>) -> String {

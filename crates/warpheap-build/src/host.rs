@@ -3,42 +3,25 @@
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
+use cargo_metadata::camino::Utf8Path;
+use cargo_metadata::{Metadata, MetadataCommand, Package};
 use same_file::is_same_file;
-use serde_json::Value;
 
 use crate::tools;
 
-/// A package as `cargo metadata` and Cargo's build messages describe it.
-#[derive(Clone, Copy)]
-pub struct Package<'a>(pub &'a Value);
+pub fn folder_of(manifest: &Utf8Path) -> &Path {
+    manifest.parent().unwrap_or(manifest).as_std_path()
+}
 
-impl<'a> Package<'a> {
-    pub fn field(self, name: &str) -> &'a str {
-        self.0[name].as_str().unwrap_or_default()
-    }
-
-    pub fn manifest(self) -> &'a Path {
-        Path::new(self.field("manifest_path"))
-    }
-
-    pub fn folder(self) -> &'a Path {
-        self.manifest().parent().unwrap_or(Path::new(""))
-    }
-
-    pub fn is_at(self, manifest: &Path) -> bool {
-        is_same_file(self.manifest(), manifest).unwrap_or(false)
-    }
-
-    pub fn declared_dependencies(self) -> impl Iterator<Item = &'a Value> {
-        list(&self.0["dependencies"])
-    }
+pub fn is_at(package: &Package, manifest: &Path) -> bool {
+    is_same_file(&package.manifest_path, manifest).unwrap_or(false)
 }
 
 pub struct Host {
     /// Where to run Cargo so that it has the outer build's configuration.
     pub folder: PathBuf,
     manifest: PathBuf,
-    metadata: Value,
+    metadata: Metadata,
 }
 
 impl Host {
@@ -77,7 +60,7 @@ impl Host {
                 .args([Path::new("--manifest-path"), &root.join("Cargo.toml")]),
         );
         let output = output.map_err(|error| error.to_string())?;
-        let metadata = serde_json::from_slice(&output.stdout).map_err(|_| {
+        let metadata = MetadataCommand::parse(tools::text(&output.stdout)).map_err(|_| {
             let (root, reason) = (root.display(), tools::text(&output.stderr));
             format!("`cargo metadata` failed in {root}; run `cargo fetch` there\n{reason}")
         })?;
@@ -85,40 +68,37 @@ impl Host {
     }
 
     pub fn lock_file(&self) -> PathBuf {
-        Path::new(self.metadata["workspace_root"].as_str().unwrap_or_default()).join("Cargo.lock")
+        self.metadata.workspace_root.join("Cargo.lock").into()
     }
 
-    pub fn packages(&self) -> impl Iterator<Item = Package<'_>> {
-        list(&self.metadata["packages"]).map(Package)
+    pub fn packages(&self) -> impl Iterator<Item = &Package> {
+        self.metadata.packages.iter()
     }
 
-    pub fn package_at(&self, manifest: &Path) -> Option<Package<'_>> {
-        self.packages().find(|package| package.is_at(manifest))
+    pub fn package_at(&self, manifest: &Path) -> Option<&Package> {
+        self.packages().find(|package| is_at(package, manifest))
     }
 
-    pub fn is_member(&self, package: Package) -> bool {
-        list(&self.metadata["workspace_members"]).any(|id| *id == package.0["id"])
+    pub fn is_member(&self, package: &Package) -> bool {
+        self.metadata.workspace_members.contains(&package.id)
     }
 
     /// The host's own dependencies on the package called `name`.
-    pub fn dependencies(&self, name: &str) -> Vec<Package<'_>> {
-        let own = self.package_at(&self.manifest).map(|package| &package.0["id"]);
-        let nodes = list(&self.metadata["resolve"]["nodes"]).filter(|it| Some(&it["id"]) == own);
-        let ids: Vec<_> = nodes.flat_map(|node| list(&node["dependencies"])).collect();
-        self.named(name).filter(|package| ids.contains(&&package.0["id"])).collect()
+    pub fn dependencies(&self, name: &str) -> Vec<&Package> {
+        let own = self.package_at(&self.manifest).map(|package| &package.id);
+        let nodes = self.metadata.resolve.iter().flat_map(|resolve| &resolve.nodes);
+        let ids =
+            Vec::from_iter(nodes.filter(|it| Some(&it.id) == own).flat_map(|it| &it.dependencies));
+        self.named(name).filter(|package| ids.contains(&&package.id)).collect()
     }
 
     /// Every package of the build that is called `name`.
-    pub fn named(&self, name: &str) -> impl Iterator<Item = Package<'_>> {
-        self.packages().filter(move |package| package.field("name") == name)
+    pub fn named(&self, name: &str) -> impl Iterator<Item = &Package> {
+        self.packages().filter(move |package| package.name == name)
     }
 }
 
 fn locks(root: &Path, name: &str) -> bool {
     let lock = fs::read_to_string(root.join("Cargo.lock")).unwrap_or_default();
     lock.contains(&format!("\nname = \"{name}\""))
-}
-
-fn list(array: &Value) -> impl Iterator<Item = &Value> {
-    array.as_array().into_iter().flatten()
 }

@@ -1,16 +1,18 @@
 //! What a kernel crate was compiled from, so that a build script can run again when that changes.
 
 use std::collections::BTreeSet;
+use std::env;
+use std::fs::{self, File};
+use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
-use std::{env, fs};
 
-use serde_json::Value;
+use cargo_metadata::Artifact;
 use walkdir::WalkDir;
 
 use crate::cargo::Built;
-use crate::host::Package;
+use crate::host::folder_of;
 use crate::root::Root;
-use crate::{Error, library, tools};
+use crate::{Error, library};
 
 /// How rustc and build scripts each start a line that names a variable they have read.
 const VARIABLE_PREFIXES: [&str; 3] =
@@ -36,11 +38,15 @@ impl Inputs {
         let mut inputs = Self::default();
         inputs.paths.extend(["Cargo.toml", "Cargo.lock"].map(|file| root.workspace.join(file)));
         inputs.add_configuration(folder);
-        inputs.add_dependency_lists(&built.archive, target_dir)?;
-        for message in &built.messages {
-            inputs.add_script(message, &built.messages)?;
-            if is_local(message) {
-                inputs.add_package(message);
+        inputs.add_files_read(&built.archive)?;
+        inputs.add_variables_read(target_dir);
+        for artifact in built.artifacts.iter().filter(|it| it.package_id.repr.starts_with("path+"))
+        {
+            inputs.add_package(artifact);
+            if let Some(script) =
+                built.scripts.iter().find(|it| it.package_id == artifact.package_id)
+            {
+                inputs.add_all_of(folder_of(&artifact.manifest_path), script.out_dir.as_ref());
             }
         }
         inputs.paths.retain(|path| !(root.is_generated && path.starts_with(&root.workspace)));
@@ -55,54 +61,41 @@ impl Inputs {
         self.variables.extend(SETTINGS.map(String::from));
     }
 
-    fn add_package(&mut self, message: &Value) {
-        if let Some(root) = message["target"]["src_path"].as_str().map(Path::new) {
-            // A package's own folder may hold the build's output, which always changes.
-            let folder = root.parent().filter(|folder| !folder.join("Cargo.toml").exists());
-            self.paths.insert(folder.unwrap_or(root).to_owned());
-            // It may inherit dependencies and their features from a workspace above it.
-            self.add_existing(
-                Package(message).folder().ancestors().map(|it| it.join("Cargo.toml")),
-            );
-        }
+    fn add_package(&mut self, artifact: &Artifact) {
+        let root = artifact.target.src_path.as_std_path();
+        // A package's own folder may hold the build's output, which always changes.
+        let folder = root.parent().filter(|folder| !folder.join("Cargo.toml").exists());
+        self.paths.insert(folder.unwrap_or(root).to_owned());
+        // It may inherit dependencies and their features from a workspace above it.
+        let folders = folder_of(&artifact.manifest_path).ancestors();
+        self.add_existing(folders.map(|it| it.join("Cargo.toml")));
     }
 
-    fn add_script(&mut self, message: &Value, messages: &[Value]) -> Result<(), Error> {
-        let Some(out_dir) = message["out_dir"].as_str().map(Path::new) else { return Ok(()) };
-        let output = read(&out_dir.with_file_name("output"))?;
-        self.add_variables(&output);
-        // A script that names no input depends on its whole package.
-        let is_its_package = |it: &&Value| it["package_id"] == message["package_id"];
-        if is_local(message)
-            && !output.contains(":rerun-if-")
-            && let Some(package) = messages.iter().find(is_its_package).map(Package)
-        {
-            let entries = WalkDir::new(package.folder()).min_depth(1).max_depth(1).into_iter();
-            let shown =
-                entries.flatten().filter(|it| !it.file_name().to_string_lossy().starts_with('.'));
-            let is_output =
-                |it: &PathBuf| out_dir.starts_with(it) || it.join("CACHEDIR.TAG").exists();
-            self.add_existing(shown.map(|entry| entry.into_path()).filter(|it| !is_output(it)));
-        }
-        Ok(())
+    /// A script that names no input depends on its whole package, and Cargo does not say which do.
+    fn add_all_of(&mut self, package: &Path, out_dir: &Path) {
+        let entries = WalkDir::new(package).min_depth(1).max_depth(1).into_iter();
+        let shown =
+            entries.flatten().filter(|it| !it.file_name().to_string_lossy().starts_with('.'));
+        let is_output = |it: &PathBuf| out_dir.starts_with(it) || it.join("CACHEDIR.TAG").exists();
+        self.add_existing(shown.map(|entry| entry.into_path()).filter(|it| !is_output(it)));
     }
 
-    /// Cargo lists every local file beside the library, but only rustc's lists have the variables.
-    fn add_dependency_lists(&mut self, archive: &Path, target_dir: &Path) -> Result<(), Error> {
-        let rule = read(&archive.with_extension("d"))?.replace("\\ ", "\0");
+    /// Cargo lists every local file in a rule for `make`, beside the library.
+    fn add_files_read(&mut self, archive: &Path) -> Result<(), Error> {
+        let file = archive.with_extension("d");
+        let rule = fs::read_to_string(&file).map_err(Error::at(file))?.replace("\\ ", "\0");
         self.paths.extend(rule.split_whitespace().skip(1).map(|it| it.replace('\0', " ").into()));
-        // Build scripts and macros are compiled for the host, into a folder of their own.
-        let folders = [target_dir.join(tools::TARGET), target_dir.join("release")];
-        for entry in folders.into_iter().flat_map(WalkDir::new).flatten() {
-            if entry.file_type().is_file() && entry.path().extension().is_some_and(|it| it == "d") {
-                self.add_variables(&read(entry.path())?);
-            }
-        }
         Ok(())
     }
 
-    fn add_variables(&mut self, text: &str) {
-        for line in text.lines() {
+    /// Cargo's messages lack the variables. They are in rustc's own rules and in what scripts have
+    /// printed, wherever Cargo keeps those.
+    fn add_variables_read(&mut self, target_dir: &Path) {
+        let files = WalkDir::new(target_dir).into_iter().flatten().map(|it| it.into_path());
+        let texts =
+            files.filter(|it| it.extension().is_none_or(|it| it == "d")).flat_map(File::open);
+        // A program ends at its first line that is not text.
+        for line in texts.flat_map(|file| BufReader::new(file).lines().map_while(Result::ok)) {
             let setting = VARIABLE_PREFIXES.iter().find_map(|prefix| line.strip_prefix(prefix));
             self.variables.extend(setting.and_then(|it| it.split('=').next()).map(String::from));
         }
@@ -112,12 +105,4 @@ impl Inputs {
     fn add_existing(&mut self, paths: impl Iterator<Item = PathBuf>) {
         self.paths.extend(paths.filter(|path| path.exists()));
     }
-}
-
-fn is_local(message: &Value) -> bool {
-    Package(message).field("package_id").starts_with("path+")
-}
-
-fn read(file: &Path) -> Result<String, Error> {
-    Ok(tools::text(&fs::read(file).map_err(Error::at(file))?))
 }

@@ -12,8 +12,9 @@
 
 mod agreement;
 mod architecture;
+mod arithmetic;
 mod atomics;
-mod builtins;
+mod backend;
 mod cargo;
 mod diagnostics;
 mod error;
@@ -21,6 +22,9 @@ mod generated;
 mod host;
 mod inputs;
 mod library;
+mod link;
+mod llvm;
+mod machine_code;
 mod pipeline;
 mod registers;
 mod root;
@@ -44,6 +48,8 @@ pub struct Kernels {
     features: Vec<String>,
     architecture: String,
     max_registers: u8,
+    spare_stack: Option<usize>,
+    gpus: Vec<String>,
 }
 
 #[derive(Clone, Debug)]
@@ -73,6 +79,8 @@ impl Kernels {
             features: Vec::new(),
             architecture: architecture::DEFAULT.into(),
             max_registers: registers::DEFAULT_LIMIT,
+            spare_stack: None,
+            gpus: Vec::new(),
         }
     }
 
@@ -91,6 +99,24 @@ impl Kernels {
     /// values of its own may be faster with more, and then needs smaller blocks.
     pub fn max_registers(mut self, registers: u8) -> Self {
         self.max_registers = registers;
+        self
+    }
+
+    /// Sets how much stack each thread has for recursion, beyond what the build works out.
+    ///
+    /// The default is 8 KiB for a kernel that can recurse. The driver sets the stack aside for every
+    /// thread that the GPU can run at once, so each KiB takes 264 MiB of an H100.
+    pub fn spare_stack(mut self, bytes: usize) -> Self {
+        self.spare_stack = Some(bytes);
+        self
+    }
+
+    /// Also compiles machine code for these architectures, such as `["sm_90"]`, so that the driver
+    /// has nothing to compile on those GPUs. This needs the CUDA toolkit.
+    ///
+    /// The output is then a fat binary, for `include_bytes!`. It has the PTX too, for other GPUs.
+    pub fn machine_code(mut self, architectures: impl IntoIterator<Item: Into<String>>) -> Self {
+        self.gpus.extend(architectures.into_iter().map(Into::into));
         self
     }
 
@@ -136,26 +162,38 @@ impl Kernels {
             println!("cargo::warning={line}");
         }
         let path = out_dir.join(file_name);
-        fs::write(&path, ptx.text()).map_err(Error::at(&path))
+        fs::write(&path, ptx.module()).map_err(Error::at(&path))
     }
 }
 
 /// A compiled kernel crate.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Ptx {
     text: String,
+    fatbin: Option<Vec<u8>>,
+    stack_bytes: Option<usize>,
     inputs: inputs::Inputs,
     warnings: String,
 }
 
 impl Ptx {
-    /// The module, ready for the driver to load.
+    /// The module as PTX, which the driver can load.
     pub fn text(&self) -> &str {
         &self.text
     }
 
-    /// What the compiler said about the local crates, and the functions in which an atomic has lost
-    /// its ordering.
+    /// The module as a fat binary if [machine code](Kernels::machine_code) was asked for, and
+    /// otherwise as PTX.
+    pub fn module(&self) -> &[u8] {
+        self.fatbin.as_deref().unwrap_or(self.text.as_bytes())
+    }
+
+    /// The stack limit that the module needs, if the driver cannot work it out.
+    pub fn stack_bytes(&self) -> Option<usize> {
+        self.stack_bytes
+    }
+
+    /// What the compiler said about the local crates, and what the module lacks.
     pub fn warnings(&self) -> &str {
         &self.warnings
     }

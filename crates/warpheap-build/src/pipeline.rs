@@ -1,23 +1,29 @@
 //! The steps from a kernel crate to a finished module.
 
-use std::fs::{self, File};
 use std::path::{Path, PathBuf};
-use std::{env, io};
+use std::{env, fs, io};
 
-use crate::cargo::Build;
+use crate::architecture::Architecture;
+use crate::backend::{Backend, Compiled};
+use crate::cargo::{Build, Built};
 use crate::host::Host;
 use crate::inputs::Inputs;
 use crate::root::{self, Root};
-use crate::stack::Shortage;
 use crate::{Error, Kernels, Ptx, Source};
-use crate::{agreement, architecture, atomics, builtins, library, registers, tools, traps};
+use crate::{agreement, library, link, machine_code, registers, tools, traps};
+
+/// Turns on the parts of warpheap that only this crate's back end can use.
+const OWN_BACKEND: &str = "--cfg=warpheap_build";
+const NO_INLINING: [&str; 2] = ["-Zinline-llvm=no", "-Zinline-mir=no"];
 
 pub fn compile(kernels: &Kernels, target_dir: &Path) -> Result<Ptx, Error> {
     // A package that is its own kernel crate has its script run for the GPU too.
     if env::var_os("CARGO_CFG_TARGET_ARCH").is_some_and(|it| it == "nvptx64") {
-        return Ok(Ptx { text: String::new(), inputs: Inputs::default(), warnings: String::new() });
+        return Ok(Ptx::default());
     }
-    let flags = &architecture::flags(&kernels.architecture)?;
+    let architecture = Architecture::named(&kernels.architecture)?;
+    kernels.gpus.iter().try_for_each(|name| Architecture::named(name).map(drop))?;
+    let flags = &[&format!("-Ctarget-cpu={}", architecture.name), OWN_BACKEND];
     let search = Host::find();
     let host = search.as_ref().and_then(|search| search.as_ref().ok());
     let manifest = &match &kernels.source {
@@ -33,15 +39,25 @@ pub fn compile(kernels: &Kernels, target_dir: &Path) -> Result<Ptx, Error> {
     let target_dir = &fs::create_dir_all(target_dir)
         .and_then(|()| dunce::canonicalize(target_dir))
         .map_err(Error::at(target_dir))?;
-    let _turn = wait_for_turn(target_dir)?;
+    // Cargo's own lock ends before its output has been read, and another build would replace that.
+    let turn = tools::wait_for_turn(&target_dir.join("warpheap-build.lock"))?;
     let library = &library::prepare(target_dir)?;
     let root = &Root::of(manifest, &kernels.features, host, target_dir)?;
-    let built = Build { manifest, root, flags, library, folder, target_dir }.run()?;
+    let build = Build { manifest, root, flags, library, folder, target_dir };
+    let built = build.run()?;
+    let translate = |built: &Built| translate(built, &architecture, kernels.spare_stack);
+    let Compiled { ptx, stack, warnings } = translate(&built).map_err(|error| {
+        // The function that LLVM blames may only have had the cause inlined.
+        let is_blame = |error: &Error| matches!(error, Error::Unsupported { .. });
+        let apart = Build { flags: &[&flags[..], &NO_INLINING].concat(), ..build };
+        let exact = || apart.run().and_then(|built| translate(&built)).err().filter(is_blame);
+        is_blame(&error).then(exact).flatten().unwrap_or(error)
+    })?;
 
-    let mut warnings = built.warnings.clone() + &atomics::warnings(&built.assembly);
+    let mut warnings = built.warnings.clone() + &warnings;
     match &search {
-        Some(Ok(host)) => agreement::check(host, manifest, &built.messages)?,
-        Some(Err(reason)) if agreement::compiled(&built.messages).next().is_some() => {
+        Some(Ok(host)) => agreement::check(host, manifest, &built.artifacts)?,
+        Some(Err(reason)) if agreement::compiled(&built.artifacts).next().is_some() => {
             warnings += &format!("warning: cannot tell which warpheap the host has: {reason}\n");
         }
         _ => {}
@@ -50,14 +66,34 @@ pub fn compile(kernels: &Kernels, target_dir: &Path) -> Result<Ptx, Error> {
     if let Some(lock) = host.map(Host::lock_file) {
         inputs.paths.extend([lock.with_extension("toml"), lock]);
     }
-    let mut text = traps::defer_blame(&builtins::define(&built.assembly));
-    if let Some(shortage) = Shortage::find(&built.assembly) {
-        text += &shortage.note();
+    drop(turn);
+
+    let mut text = registers::limit(&traps::defer_blame(&ptx), kernels.max_registers);
+    if let Some(need) = &stack {
+        text += &need.declaration();
         if host.is_none_or(|host| host.dependencies("warpheap-launch").is_empty()) {
-            warnings += &shortage.warning();
+            warnings.extend(need.warning());
         }
     }
-    Ok(Ptx { text: registers::limit(&text, kernels.max_registers), inputs, warnings })
+    let mut fatbin = None;
+    if !kernels.gpus.is_empty() {
+        let folder = target_dir.join("machine-code").join(root::key((manifest, &kernels.features)));
+        fatbin = Some(machine_code::pack(&text, &architecture.name, &kernels.gpus, &folder)?);
+        inputs.variables.insert(machine_code::TOOLKIT_VARIABLE.into());
+    }
+    Ok(Ptx { text, fatbin, stack_bytes: stack.map(|need| need.bytes()), inputs, warnings })
+}
+
+fn translate(
+    built: &Built,
+    architecture: &Architecture,
+    spare_stack: Option<usize>,
+) -> Result<Compiled, Error> {
+    let members =
+        fs::read(&built.archive).and_then(|it| link::members(&it).map_err(io::Error::other));
+    let bitcode = members.map_err(Error::at(&built.archive))?.into();
+    let (kernel_crate, architecture) = (built.name.clone(), architecture.clone());
+    Backend { bitcode, kernel_crate, architecture, spare_stack }.run()
 }
 
 fn in_folder(folder: &Path) -> Result<PathBuf, Error> {
@@ -76,21 +112,11 @@ fn in_folder(folder: &Path) -> Result<PathBuf, Error> {
 fn dependency(name: &str, search: Option<&Result<Host, String>>) -> Result<PathBuf, Error> {
     let reason = match search {
         Some(Ok(host)) => match host.dependencies(name).first() {
-            Some(package) => return Ok(package.manifest().into()),
+            Some(package) => return Ok(package.manifest_path.clone().into()),
             None => "add it to this package's dependencies",
         },
         Some(Err(reason)) => reason,
         None => "only a build script has dependencies to look in",
     };
     Err(Error::UnknownPackage { name: name.into(), reason: reason.into() })
-}
-
-/// Cargo's own lock ends before its output has been read, and another build would replace that.
-fn wait_for_turn(target_dir: &Path) -> Result<File, Error> {
-    let path = target_dir.join("warpheap-build.lock");
-    let file = File::create(&path).map_err(Error::at(&path))?;
-    match file.lock() {
-        Err(error) if error.kind() != io::ErrorKind::Unsupported => Err(Error::at(path)(error)),
-        _ => Ok(file),
-    }
 }

@@ -5,8 +5,10 @@ use std::fs;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
 
+use cargo_metadata::{Dependency, Package};
+
 use crate::generated::{self, quoted};
-use crate::host::{Host, Package};
+use crate::host::{Host, folder_of};
 use crate::{Error, tools};
 
 pub struct Root {
@@ -33,7 +35,7 @@ impl Root {
         if let Some(host) = host
             && let Some(package) = host.package_at(manifest)
             && !host.is_member(package)
-            && (is_packaged || !package.field("source").is_empty())
+            && (is_packaged || package.source.is_some())
         {
             return Self::around(package, features, host, target_dir);
         }
@@ -50,13 +52,13 @@ impl Root {
     /// A downloaded crate's folder is not ours to write in, and its lock file is not the user's to
     /// update. So it is built as a dependency of a new package, with the host's lock file.
     fn around(
-        package: Package,
+        package: &Package,
         features: &[String],
         host: &Host,
         target_dir: &Path,
     ) -> Result<Self, Error> {
-        let workspace = target_dir.join("packages").join(key(package.manifest()));
-        let (name, folder) = (package.field("name"), quoted(package.folder()));
+        let workspace = target_dir.join("packages").join(key(package.manifest_path.as_std_path()));
+        let (name, folder) = (&package.name, quoted(folder_of(&package.manifest_path)));
         let patches: String = patches(host).into_iter().collect();
         let dependency = format!("kernels = {{ package = '{name}', path = {folder} }}\n{patches}");
         let source = "#![no_std]\nextern crate kernels;\n";
@@ -77,10 +79,10 @@ pub fn is_packaged(manifest: &Path) -> bool {
     manifest.with_file_name("Cargo.toml.orig").exists()
 }
 
-/// Tells packages apart by where they are.
-pub fn key(manifest: &Path) -> String {
+/// A short name for a package's place, or for a build of it.
+pub fn key(identity: impl Hash) -> String {
     let mut hasher = DefaultHasher::new();
-    manifest.hash(&mut hasher);
+    identity.hash(&mut hasher);
     format!("{:016x}", hasher.finish())
 }
 
@@ -93,14 +95,18 @@ fn start_from_hosts_versions(host: &Host, lock: &Path) -> Result<(), Error> {
 
 /// The host's `[patch]` tables, which show as packages that are not from where they were asked for.
 fn patches(host: &Host) -> BTreeSet<String> {
-    let patch = |dependency: &serde_json::Value| {
-        let (name, source) = (dependency["name"].as_str()?, dependency["source"].as_str()?);
-        if host.named(name).any(|package| package.field("source").starts_with(source)) {
+    let patch = |dependency: &Dependency| {
+        let (name, source) = (&dependency.name, &dependency.source.as_ref()?.repr);
+        if host
+            .named(name)
+            .flat_map(|package| &package.source)
+            .any(|it| it.repr.starts_with(source))
+        {
             return None;
         }
-        let folder = quoted(host.named(name).next()?.folder());
+        let folder = quoted(folder_of(&host.named(name).next()?.manifest_path));
         let url = source.trim_start_matches("registry+").trim_start_matches("git+");
         Some(format!("[patch.{}.{name}]\npath = {folder}\n", quoted(url.split('?').next()?)))
     };
-    host.packages().flat_map(Package::declared_dependencies).filter_map(patch).collect()
+    host.packages().flat_map(|package| &package.dependencies).filter_map(patch).collect()
 }

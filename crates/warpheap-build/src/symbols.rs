@@ -1,25 +1,29 @@
-//! The names of a module's functions.
+//! The names of a module's functions, as their authors know them.
 
-use rustc_demangle::Demangle;
-
-/// The directive and the symbol, if a function starts on this line.
-pub fn header(line: &str) -> Option<(&str, &str)> {
-    let kind = line.split_whitespace().take(2).find(|word| [".func", ".entry"].contains(word))?;
-    Some((kind, name_after_result(line.split_once(kind)?.1)?))
+pub struct Origin {
+    pub function: String,
+    pub crate_name: String,
 }
 
-/// The symbol or register that this line calls.
-pub fn callee(line: &str) -> Option<&str> {
-    let (instruction, operands) = line.trim_start().split_once(' ')?;
-    ["call", "call.uni"].contains(&instruction).then(|| name_after_result(operands))?
+/// A name that is not mangled, such as a kernel's, is taken to be the kernel crate's.
+pub fn origin(symbol: &str, kernel_crate: &str) -> Origin {
+    let Ok(path) = rustc_demangle::try_demangle(symbol) else {
+        return Origin { function: symbol.into(), crate_name: kernel_crate.into() };
+    };
+    let function = format!("{path:#}");
+    let before_colons = function.split("::").next().unwrap_or_default();
+    let crate_name = before_colons.rsplit(|it: char| !it.is_alphanumeric() && it != '_').next();
+    Origin { crate_name: crate_name.unwrap_or_default().into(), function }
 }
 
-pub fn demangle(symbol: &str) -> Demangle<'_> {
-    // LLVM appends this and a number to tell copies apart.
-    rustc_demangle::demangle(symbol.split("_$_").next().unwrap_or(symbol))
-}
-
-fn name_after_result(text: &str) -> Option<&str> {
-    let rest = if text.trim_start().starts_with('(') { text.split_once(')')?.1 } else { text };
-    rest.split(['(', ',', ' ', '\t']).find(|word| !word.is_empty())
+#[test]
+fn the_crate_is_the_first_that_a_path_names() {
+    for (symbol, function, crate_name) in [
+        ("work", "work", "kernels"),
+        ("_ZN4libm4math3sin17h0123456789abcdefE", "libm::math::sin", "libm"),
+        ("_RNvXC3dephNtC3dep5Trait4call", "<u8 as dep::Trait>::call", "dep"),
+    ] {
+        let found = origin(symbol, "kernels");
+        assert_eq!((found.function.as_str(), found.crate_name.as_str()), (function, crate_name));
+    }
 }

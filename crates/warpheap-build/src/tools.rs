@@ -1,8 +1,9 @@
 //! Starts Cargo and the compiler: those of the outer build, if there is one.
 
-use std::env;
+use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
+use std::{env, io};
 
 use crate::Error;
 
@@ -25,6 +26,17 @@ pub fn rustc_print(what: &str) -> Result<String, Error> {
     Ok(text(&output.stdout))
 }
 
+/// The shared library that the compiler has LLVM from, wherever its distribution has put that.
+pub fn llvm_library() -> Result<PathBuf, Box<dyn std::error::Error>> {
+    let compiler = Path::new(&rustc_print("sysroot")?).join("bin/rustc");
+    let listing = text(&run(Command::new("ldd").arg(&compiler))?.stdout);
+    let path = listing.lines().find_map(|line| {
+        let (_, place) = line.trim().strip_prefix("libLLVM")?.split_once(" => ")?;
+        Some(place.rsplit_once(" (")?.0.into())
+    });
+    Ok(path.ok_or_else(|| format!("{} links to no libLLVM", compiler.display()))?)
+}
+
 /// The manifest in `folder`, without `..` or links, and in a form that Cargo takes on Windows too.
 pub fn manifest(folder: &Path) -> Result<PathBuf, Error> {
     locate(&folder.join("Cargo.toml"), &[])
@@ -44,6 +56,15 @@ fn locate(manifest: &Path, flags: &[&str]) -> Result<PathBuf, Error> {
         return Err(Error::Compile { manifest: manifest.into(), output: text(&output.stderr) });
     }
     Ok(text(&output.stdout).into())
+}
+
+/// Locks a file, until the result is dropped.
+pub fn wait_for_turn(path: &Path) -> Result<File, Error> {
+    let file = File::create(path).map_err(Error::at(path))?;
+    match file.lock() {
+        Err(error) if error.kind() != io::ErrorKind::Unsupported => Err(Error::at(path)(error)),
+        _ => Ok(file),
+    }
 }
 
 pub fn text(output: &[u8]) -> String {

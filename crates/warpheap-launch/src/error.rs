@@ -57,6 +57,17 @@ pub enum Error {
         item_bytes: usize,
     },
 
+    /// The GPU cannot give the module's stack to every thread that it can run at once.
+    #[error(
+        "the GPU has no room for a stack of {bytes} bytes for each of its threads; lower \
+         `Kernels::spare_stack`, or move large variables to the heap"
+    )]
+    #[non_exhaustive]
+    NoRoomForStack {
+        /// What each thread needs.
+        bytes: usize,
+    },
+
     /// A kernel panicked on a CPU. The panic hook has printed where.
     #[error("thread {thread} of a kernel panicked: {message}")]
     #[non_exhaustive]

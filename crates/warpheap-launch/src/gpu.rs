@@ -1,3 +1,4 @@
+use std::ffi::CStr;
 use std::marker::PhantomData;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -19,8 +20,8 @@ use crate::{Buffer, Error, Grid, Kernel, Machine};
 
 /// The driver aligns every allocation to this.
 const BUFFER_ALIGN: usize = 256;
-/// `warpheap-build` writes this, and a number of bytes, where the driver cannot size the stack.
-const STACK_MARK: &str = "// warpheap needs a stack of ";
+/// `warpheap-build` defines this where the driver cannot size the stack.
+const STACK_BYTES: &CStr = c"WARPHEAP_STACK_BYTES";
 
 /// A module of kernels and a stream to launch them on, in a device's primary context.
 ///
@@ -56,20 +57,22 @@ fn failed(what: impl Into<String>) -> impl FnOnce(CudaError) -> Error {
 }
 
 impl Gpu {
-    /// Loads a module on the first GPU.
-    pub fn load(ptx: &str) -> Result<Self, Error> {
-        Self::load_on_device(0, ptx)
+    /// Loads a module on the first GPU: PTX, a fat binary or a cubin. It raises the context's stack
+    /// limit to what `warpheap-build` has worked out.
+    pub fn load(module: impl AsRef<[u8]>) -> Result<Self, Error> {
+        Self::load_on_device(0, module)
     }
 
     /// Loads a module on the GPU of that ordinal, whose context becomes this thread's.
-    pub fn load_on_device(ordinal: u32, ptx: &str) -> Result<Self, Error> {
+    pub fn load_on_device(ordinal: u32, module: impl AsRef<[u8]>) -> Result<Self, Error> {
         let device = cust::init(cust::CudaFlags::empty())
             .and_then(|()| Device::get_device(ordinal))
             .map_err(failed(format!("GPU {ordinal} could not be opened")))?;
         let context = Context::new(device).map_err(failed("the GPU could not be opened"))?;
+        // The driver tells the three forms apart, and cust adds the zero byte that ends PTX.
         let module =
-            Module::from_ptx(ptx, &[]).map_err(failed("the driver rejected the kernels"))?;
-        widen_stack(ptx).map_err(failed("the kernels' stack could not be made"))?;
+            Module::from_fatbin(module, &[]).map_err(failed("the driver rejected the kernels"))?;
+        widen_stack(&module)?;
         Self::with_new_stream(
             String::new(),
             Arc::new(Loaded { module, device, bound: AtomicU64::new(0), context }),
@@ -174,14 +177,20 @@ impl Gpu {
     }
 }
 
-fn widen_stack(ptx: &str) -> Result<(), CudaError> {
-    let needed = ptx.lines().find_map(|line| line.strip_prefix(STACK_MARK)?.parse().ok());
-    match needed {
-        Some(bytes) if CurrentContext::get_resource_limit(ResourceLimit::StackSize)? < bytes => {
-            CurrentContext::set_resource_limit(ResourceLimit::StackSize, bytes)
-        }
-        _ => Ok(()),
+fn widen_stack(module: &Module) -> Result<(), Error> {
+    let (Ok(variable), mut bytes) = (module.get_global(STACK_BYTES), 0usize) else { return Ok(()) };
+    let limit = variable
+        .copy_to(&mut bytes)
+        .and_then(|()| CurrentContext::get_resource_limit(ResourceLimit::StackSize));
+    if limit.map_err(failed("the stack limit could not be read"))? >= bytes {
+        return Ok(());
     }
+    CurrentContext::set_resource_limit(ResourceLimit::StackSize, bytes).map_err(|reason| {
+        match reason {
+            CudaError::OutOfMemory | CudaError::InvalidValue => Error::NoRoomForStack { bytes },
+            other => failed("the kernels' stack could not be made")(other),
+        }
+    })
 }
 
 #[derive(Clone, Copy)]

@@ -50,8 +50,8 @@ macro_rules! kernel {
             #[cfg(target_arch = "nvptx64")]
             #[unsafe(export_name = stringify!($name))]
             #[allow(improper_ctypes_definitions)]
-            extern "ptx-kernel" fn __entry(_handle: u64, arguments: __Arguments<$($type),*>) {
-                __body(arguments)
+            extern "ptx-kernel" fn __entry(_handle: u64, arguments: $crate::Passed<__Arguments<$($type),*>>) {
+                __body(arguments.get())
             }
 
             #[derive(Clone, Copy)]
@@ -91,13 +91,27 @@ macro_rules! entry_points {
             #[unsafe(export_name = concat!($variant, "_", stringify!($kernel)))]
             unsafe extern "ptx-kernel" fn entry(
                 handle: $crate::warpheap::Handle<'_, $creation, $alignment>,
-                kernel: $kernel,
+                kernel: $crate::Passed<$kernel>,
             ) {
                 // SAFETY: the launcher's promise.
-                unsafe { $crate::Kernel::run(kernel, handle, $crate::thread_along_x()) }
+                unsafe { $crate::Kernel::run(kernel.get(), handle, $crate::thread_along_x()) }
             }
         };
     )+};
+}
+
+/// A kernel's arguments as its entry point takes them. rustc panics at any that are aligned to over 16.
+#[cfg(target_arch = "nvptx64")]
+#[doc(hidden)]
+#[repr(C, packed(16))]
+pub struct Passed<T>(T);
+
+#[cfg(target_arch = "nvptx64")]
+impl<T> Passed<T> {
+    #[inline(always)]
+    pub fn get(self) -> T {
+        self.0
+    }
 }
 
 #[cfg(target_arch = "nvptx64")]

@@ -58,7 +58,7 @@ mod router;
 pub use gpu::{Gpu, GpuBuffer};
 pub use kernel::Kernel;
 #[cfg(target_arch = "nvptx64")]
-pub use kernel::thread_along_x;
+pub use kernel::{Passed, thread_along_x};
 pub use slice::Slice;
 #[doc(hidden)]
 pub use warpheap;

@@ -89,8 +89,7 @@ fn on_gpu(list: &EdgeList, options: &Options) -> Result<()> {
 
     macro_rules! load {
         ($variant:literal) => {
-            Gpu::load(include_str!(concat!(env!("OUT_DIR"), "/", $variant, ".ptx")))?
-                .variant($variant)
+            Gpu::load(include_bytes!(concat!(env!("OUT_DIR"), "/", $variant)))?.variant($variant)
         };
     }
     // SAFETY: the heaps and the kernels are all on the first device.

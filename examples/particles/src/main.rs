@@ -35,8 +35,8 @@ fn main() -> Result<()> {
     let options = Options::parse();
     #[cfg(feature = "cuda")]
     if !options.cpu {
-        let ptx = include_str!(concat!(env!("OUT_DIR"), "/particles.ptx"));
-        let gpu = warpheap_launch::Gpu::load(ptx)?.variant(if options.checked {
+        let module = include_bytes!(concat!(env!("OUT_DIR"), "/particles"));
+        let gpu = warpheap_launch::Gpu::load(module)?.variant(if options.checked {
             "checked"
         } else {
             "scatter"

@@ -68,9 +68,9 @@ fn on_gpu(text: &Text, options: &Options) -> Result<()> {
     use warpheap_cuda::{CudaSetLimits, CudaVirtual};
 
     let gpu = warpheap_launch::Gpu::load(match options.allocator {
-        Policy::Scatter => include_str!(concat!(env!("OUT_DIR"), "/scatter.ptx")),
-        Policy::Bump => include_str!(concat!(env!("OUT_DIR"), "/bump.ptx")),
-        Policy::DriverMalloc => include_str!(concat!(env!("OUT_DIR"), "/driver_malloc.ptx")),
+        Policy::Scatter => include_bytes!(concat!(env!("OUT_DIR"), "/scatter")).as_slice(),
+        Policy::Bump => include_bytes!(concat!(env!("OUT_DIR"), "/bump")),
+        Policy::DriverMalloc => include_bytes!(concat!(env!("OUT_DIR"), "/driver_malloc")),
     })?;
     // SAFETY: the heaps and the kernels are all on the first device.
     unsafe {

@@ -12,6 +12,7 @@ pub mod boxes;
 #[cfg(target_arch = "nvptx64")]
 mod orderings;
 pub mod panics;
+pub mod stack;
 
 #[cfg(feature = "alloc")]
 warpheap::global_allocator!(warpheap::Scatter);

@@ -9,9 +9,10 @@ use super::{CALLS, QUERIES, functions};
 use crate::{ptx, root, setup, shell};
 
 const GENERATED: &str = "bindings/cpp/include/warpheap/generated.h";
-const SOURCES: [&str; 8] = [
+const SOURCES: [&str; 9] = [
     "bindings/cpp/rust/calls/src",
     "bindings/cpp/rust/queries/src",
+    "crates/warpheap-build/src",
     "crates/warpheap/build.rs",
     "crates/warpheap/src",
     "xtask/src/bindings/aggregates.rs",
@@ -19,8 +20,6 @@ const SOURCES: [&str; 8] = [
     "xtask/src/bindings/header.rs",
     "xtask/src/bindings/module.rs",
 ];
-/// What `warpheap_init` raises it to.
-const STACK_LIMIT: u32 = 3072;
 /// MSVC takes no longer piece of a string than 16 KB.
 const LINES_IN_A_PIECE: usize = 100;
 
@@ -28,9 +27,6 @@ pub fn generate() -> Result<()> {
     setup::library_sources()?;
     let calls = functions::write(&Module::read(ptx::compile(CALLS, &["checked"])?.text())?)?;
     let queries = ptx::compile(QUERIES, &[])?;
-    let stack = module::regex(r"needs a stack of (\d+)").captures(queries.text());
-    let stack = stack.map_or(Ok(0), |found| found[1].parse())?;
-    ensure!(stack <= STACK_LIMIT, "the queries need {stack} bytes of stack");
     let queries = module::tidy(&module::with_short_names(queries.text()));
     let lines: Vec<_> = queries.split_inclusive('\n').collect();
     let pieces =

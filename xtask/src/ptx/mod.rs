@@ -2,6 +2,7 @@
 
 mod convergence;
 mod orderings;
+mod queries;
 mod registers;
 mod rust_cuda;
 
@@ -9,7 +10,7 @@ use std::path::Path;
 
 use anyhow::{Result, ensure};
 use warpheap_build::{Kernels, Ptx};
-use xshell::cmd;
+use xshell::{Shell, cmd};
 
 use crate::{bindings, root, setup, shell};
 
@@ -27,6 +28,8 @@ pub const CRATES: [(&str, &[&str]); 10] = [
     ("kernels/tests", &["every_variant"]),
     ("kernels/words", &[]),
 ];
+
+pub const ORDINARY_CRATES: &str = "kernels/crates";
 
 pub fn compile(folder: &str, features: &[&str]) -> Result<Ptx> {
     let kernels = Kernels::new(root().join(folder));
@@ -52,10 +55,7 @@ pub fn build_and_check() -> Result<()> {
             ptx.text().contains("atom."),
             "{path} has no atomics, so the allocator is not in it"
         );
-        // That kernel is there to test a stack that the driver cannot size.
-        let is_meant = |warning: &str| warning.contains("`allocate_beside_a_large_frame` needs");
-        let mut warnings = ptx.warnings().split("warning:").filter(|text| !text.is_empty());
-        ensure!(warnings.all(is_meant), "{path}:\n{}", ptx.warnings());
+        ensure_no_warning(&path, &ptx)?;
         let narrow = narrow_atomics(ptx.text());
         ensure!(narrow.is_empty(), "{path} has atomics without a device-wide scope: {narrow:?}");
         ensure!(
@@ -69,22 +69,32 @@ pub fn build_and_check() -> Result<()> {
             "{path} reuses a mask register across a call, which ptxas compiles wrongly; \
              read the mask from memory again: {hazards:#?}"
         );
-        // As a whole program, each kernel would have its own copy of the rare paths compiled. An
-        // object has them once, but leaves the search for undefined functions to us.
+        // As a whole program, each kernel would have its own copy of the rare paths compiled.
         cmd!(sh, "ptxas --gpu-name=sm_75 --compile-only --maxrregcount=64 {path} -o {object}")
             .run()?;
-        let undefined = undefined_functions(ptx.text());
-        ensure!(undefined.is_empty(), "{path} needs functions that no driver has: {undefined:?}");
     }
+    check_ordinary_crates(&sh)?;
+    queries::check(&sh)?;
     orderings::check(&sh.read_file("target/ptx/device.ptx")?)?;
     rust_cuda::check()?;
     registers::check(&sh)
 }
 
-/// The functions that a module expects from outside, except those that the driver supplies.
-fn undefined_functions(ptx: &str) -> Vec<&str> {
-    let names = ptx.lines().filter(|line| line.starts_with(".extern")).filter_map(function_name);
-    names.filter(|name| !["malloc", "free", "vprintf", "__assertfail"].contains(name)).collect()
+/// The programs that the bundle compares with a CPU, in one module.
+fn check_ordinary_crates(sh: &Shell) -> Result<()> {
+    let (ptx, path) = (compile(ORDINARY_CRATES, &["every_program"])?, "target/ptx/crates.ptx");
+    sh.write_file(path, ptx.text())?;
+    ensure_no_warning(path, &ptx)?;
+    // Optimising it would take minutes.
+    Ok(cmd!(sh, "ptxas --gpu-name=sm_75 --compile-only --maxrregcount=64 -O0 {path} -o {path}.o")
+        .run()?)
+}
+
+/// But for the stack limit, which the launcher sets.
+fn ensure_no_warning(path: &str, ptx: &Ptx) -> Result<()> {
+    let mut warnings = ptx.warnings().split("warning:").filter(|text| !text.is_empty());
+    ensure!(warnings.all(|it| it.contains("CU_LIMIT_STACK_SIZE")), "{path}:\n{}", ptx.warnings());
+    Ok(())
 }
 
 /// The function whose declaration or definition starts on a line.
@@ -106,11 +116,4 @@ fn an_atomic_needs_a_device_wide_scope() {
     let ptx = "atom.acquire.gpu.global.or.b64 %rd1, [%rd2], 1;\n\tatom.global.add.u32 %r1, [%rd1], 1;\n\
                @%p1 red.sys.add.u32 [a], 1;{atom.release.cta.and.b32 a, [b], 1;} ld.shared.b32 a, [b];";
     assert_eq!(narrow_atomics(ptx), ["atom.global.add.u32", "atom.release.cta.and.b32"]);
-}
-
-#[test]
-fn only_the_functions_of_the_driver_may_be_undefined() {
-    let ptx = ".extern .func  (.param .b64 func_retval0) malloc\n(\n.param .b64 size\n)\n;\n\
-               .extern .func  (.param .b32 func_retval0) memcmp\n(\n)\n;\n.func own()\n;";
-    assert_eq!(undefined_functions(ptx), ["memcmp"]);
 }

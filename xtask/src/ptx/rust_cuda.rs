@@ -6,10 +6,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Result, ensure};
-use serde_json::Value;
 use xshell::cmd;
 
-use crate::{root, shell};
+use crate::{artifacts, root, shell};
 
 const UNTOUCHED_IR: [&str; 3] = ["--emit=llvm-ir", "-Cno-prepopulate-passes", "-Ccodegen-units=1"];
 /// As in `cuda_builder`.
@@ -78,19 +77,14 @@ fn compile() -> Result<Vec<String>> {
     .read()?;
 
     let mut modules = Vec::new();
-    for message in serde_json::Deserializer::from_str(&messages).into_iter::<Value>() {
-        let message = message?;
-        // That crate's exports would pass for entry points.
-        if message["target"]["name"] == "compiler_builtins" {
-            continue;
-        }
-        let files = message["filenames"].as_array().into_iter().flatten().filter_map(Value::as_str);
-        for stem in files.filter_map(|file| file.strip_suffix(".rmeta")) {
-            if let Some((folder, name)) = stem.rsplit_once("/lib")
-                && folder.ends_with("nvptx64-nvidia-cuda/release/deps")
-            {
-                modules.push(sh.read_file(format!("{folder}/{name}.ll"))?);
-            }
+    // That crate's exports would pass for entry points.
+    for artifact in
+        artifacts(messages.as_bytes()).filter(|it| it.target.name != "compiler_builtins")
+    {
+        // rustc writes the IR beside the metadata. What was compiled for the host has none.
+        for file in artifact.filenames.iter().filter(|it| it.extension() == Some("rmeta")) {
+            let name = file.file_stem().unwrap_or_default().replacen("lib", "", 1);
+            modules.extend(sh.read_file(file.with_file_name(name + ".ll")));
         }
     }
     Ok(modules)

@@ -61,7 +61,11 @@ static
 // unless the stream is being captured.
 static inline cudaError_t warpheap_init(void* memory, size_t bytes, cudaStream_t stream = 0) {
   if (memory == nullptr || bytes < WARPHEAP_MIN_BYTES) return cudaErrorInvalidValue;
+#ifdef WARPHEAP_CHECKED
+  const size_t least_stack = 5120;  // Writing a report takes more.
+#else
   const size_t least_stack = 3072;
+#endif
   size_t stack;
   cudaStreamCaptureStatus capture;
   if (cudaError_t error = cudaDeviceGetLimit(&stack, cudaLimitStackSize)) return error;

@@ -2,13 +2,23 @@
 
 use crate::project::{PANIC_HANDLER, Project, manifest};
 
+/// A folder of its own, since one that the old layout has used would still have the old files.
+const NEW_LAYOUT: [(&str, &str); 2] = [
+    ("CARGO_UNSTABLE_BUILD_DIR_NEW_LAYOUT", "true"),
+    ("WARPHEAP_TARGET_DIR", concat!(env!("CARGO_TARGET_TMPDIR"), "/kernels-in-the-new-layout")),
+];
+
 fn kernels(project: &Project, items: &str) {
     project.write("kernels/src/lib.rs", &format!("#![no_std]\n{PANIC_HANDLER}{items}"));
 }
 
 #[test]
 fn the_ptx_follows_included_files_and_variables() {
-    let mut project = Project::new("reads", "", "");
+    follows_included_files_and_variables("reads", &[]);
+}
+
+fn follows_included_files_and_variables(name: &str, settings: &[(&'static str, &'static str)]) {
+    let mut project = Project::new(name, "", "");
     kernels(
         &project,
         r#"#[unsafe(export_name = include_str!("../data folder/name"))] pub fn included() {}
@@ -27,6 +37,7 @@ fn the_ptx_follows_included_files_and_variables() {
     project.write("kernels/data folder/name", "file_1");
     project.variables =
         vec![("PROBE_READ", "read_1"), ("PROBE_SCRIPT", "script_1"), ("PROBE_BUILT", "built_1")];
+    project.variables.extend(settings);
     project.settles();
 
     project.write("kernels/data folder/name", "file_2");
@@ -103,12 +114,17 @@ fn the_hosts_features_and_target_do_not_reach_the_kernels_script() {
 }
 
 #[test]
-fn a_lost_ordering_is_a_warning_of_the_hosts_build() {
+fn a_missing_function_is_a_warning_of_the_hosts_build() {
     let project = Project::new("warns", "", "");
     kernels(
         &project,
-        "use core::sync::atomic::{AtomicU32, Ordering};
-        #[unsafe(no_mangle)] pub fn bump(a: &AtomicU32) { a.fetch_add(1, Ordering::Release); }",
+        r#"unsafe extern "C" { safe fn getpid() -> u32; }
+        #[unsafe(no_mangle)] pub fn ask() -> u32 { getpid() }"#,
     );
-    project.succeeds("cargo build", "lost its ordering in the function `bump`");
+    project.succeeds("cargo build", "calls `getpid`, which a GPU does not have");
+}
+
+#[test]
+fn the_ptx_follows_its_inputs_in_the_layout_of_cargo_1_100() {
+    follows_included_files_and_variables("reads-anew", &NEW_LAYOUT);
 }

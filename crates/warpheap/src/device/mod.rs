@@ -1,8 +1,7 @@
 //! What a kernel needs beside a heap. The same source runs on a GPU and on CPU threads.
 //!
-//! On a GPU, `swap` and the `fetch_` methods of `core`'s atomics lose their ordering, and so does all that is built
-//! on them, `Arc` included. The atomics here have `core`'s methods and keep their ordering among
-//! all threads of one GPU. On a CPU they are `core`'s own.
+//! The atomics here have `core`'s methods, and order only the threads of one GPU, which is faster. They
+//! also keep their ordering under Rust-CUDA. On a CPU they are `core`'s own.
 
 #[cfg(feature = "alloc")]
 mod atomic_box;
@@ -11,6 +10,8 @@ mod atomics;
 #[cfg(target_arch = "nvptx64")]
 mod instructions;
 mod panic_handler;
+#[cfg(warpheap_build)]
+mod stack_check;
 
 pub use core::sync::atomic::Ordering;
 #[cfg(not(target_arch = "nvptx64"))]

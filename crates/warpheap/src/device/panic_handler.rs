@@ -25,16 +25,13 @@ pub(super) mod on_gpu {
     use core::panic::PanicInfo;
 
     use crate::device::{AtomicU32, Ordering, thread_index};
-    use crate::heap::{PanicRecord, mailbox_of};
+    use crate::heap::{PanicRecord, bound_mailbox};
     use crate::platform::{abort, tell_host};
 
     /// How long other threads let the first one write, in case it never finishes.
     const PATIENCE_MILLISECONDS: u32 = 1000;
 
     unsafe extern "C" {
-        /// A handle's bits, or zero. `warpheap-build` defines it if `global_allocator!` does not.
-        static mut WARPHEAP_GLOBAL: u64;
-
         fn __assertfail(
             text: *const u8,
             file: *const u8,
@@ -61,13 +58,13 @@ pub(super) mod on_gpu {
         // SAFETY: the promise made in binding keeps the heap and its mailbox alive, and only the
         // first thread to panic comes here.
         unsafe {
-            let mailbox = mailbox_of(WARPHEAP_GLOBAL);
+            let mailbox = bound_mailbox();
             let record = &mut *mailbox.map_or(&raw mut UNBOUND, |it| (*it).panic.get());
             let place = info.location().map_or(("", 0), |place| (place.file(), place.line()));
-            record.write_place(thread_index() as u64, place);
+            record.write_place(place);
             // Before the message, since formatting it may panic in turn.
             asm!("fence.acq_rel.sys;", options(nostack));
-            tell_host(&raw mut record.is_written, 1);
+            tell_host(&raw mut record.thread, thread_index() as u64 + 1);
             record.write_message(info.message());
             asm!("fence.acq_rel.sys;", options(nostack));
             if mailbox.is_none() {

@@ -36,7 +36,7 @@ unsafe impl Zeroable for Header {}
 // SAFETY: as for `Zeroable`.
 unsafe impl Pod for Header {}
 static_assertions::const_assert_eq!(size_of::<Header>(), 6 * 8 + 128);
-// A placed heap has its mailbox here too, less the record of a panic.
+// A placed heap has its mailbox here too, up to the record of a panic.
 static_assertions::const_assert!(
     size_of::<Header>() + offset_of!(Mailbox, panic) + 8 * super::refusals::WORDS as usize
         <= REGION_ALIGN
@@ -177,21 +177,25 @@ pub(crate) struct Mailbox {
     /// A pointer that was freed without being a live block, which ended the kernel; or zero.
     pub bad_free: AtomicU64,
     pub panic: UnsafeCell<PanicRecord>,
+    /// One more than the index of the thread that is trying whether its stack goes on; or zero.
+    pub probing_thread: AtomicU64,
 }
 
 static_assertions::const_assert!(size_of::<Mailbox>() <= REGION_ALIGN);
 
-/// The mailbox of a heap of any policies, unless `handle` is zero or names no heap.
-///
-/// # Safety
-///
-/// As for `Handle::heap`, unless `handle` is zero.
+/// The mailbox of the heap that this module is bound to, if any, whatever its policies.
 #[cfg(target_arch = "nvptx64")]
 #[inline]
-pub(crate) unsafe fn mailbox_of(handle: u64) -> Option<*mut Mailbox> {
-    let header = ptr::NonNull::new(ptr::with_exposed_provenance_mut(handle as usize))?;
-    // SAFETY: the caller's promise.
-    unsafe { HeaderRef::new(header.as_ptr()) }.proven_mailbox()
+pub(crate) fn bound_mailbox() -> Option<*mut Mailbox> {
+    unsafe extern "C" {
+        /// A handle's bits, or zero. `warpheap-build` defines it if `global_allocator!` does not.
+        static mut WARPHEAP_GLOBAL: u64;
+    }
+    // SAFETY: the promise made in binding keeps the heap alive.
+    unsafe {
+        let header = ptr::NonNull::new(ptr::with_exposed_provenance_mut(WARPHEAP_GLOBAL as usize))?;
+        HeaderRef::new(header.as_ptr()).proven_mailbox()
+    }
 }
 
 // A context finds these two by their positions.

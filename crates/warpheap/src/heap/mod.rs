@@ -27,7 +27,7 @@ pub use global::GlobalHeap;
 pub use handle::Handle;
 use header::HeaderRef;
 #[cfg(target_arch = "nvptx64")]
-pub(crate) use header::mailbox_of;
+pub(crate) use header::bound_mailbox;
 #[cfg(feature = "std")]
 pub(crate) use header::{Header, Mailbox};
 pub use offset::Offset;

@@ -6,8 +6,7 @@ use core::fmt::{self, Write};
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub(crate) struct PanicRecord {
-    /// Not zero once all but the message is whole.
-    pub is_written: u64,
+    /// One more than the thread's index, once all but the message is whole; until then zero.
     pub thread: u64,
     pub line: u32,
     /// The end of the path, if it is too long.
@@ -20,13 +19,12 @@ const CUT: &str = "...";
 
 #[cfg_attr(not(target_arch = "nvptx64"), allow(dead_code, reason = "a CPU has std's handler"))]
 impl PanicRecord {
-    pub const EMPTY: Self =
-        Self { is_written: 0, thread: 0, line: 0, file: [0; _], message: [0; _] };
+    pub const EMPTY: Self = Self { thread: 0, line: 0, file: [0; _], message: [0; _] };
 
     /// Starts an empty record.
     #[inline]
-    pub fn write_place(&mut self, thread: u64, (file, line): (&str, u32)) {
-        (self.thread, self.line) = (thread, line);
+    pub fn write_place(&mut self, (file, line): (&str, u32)) {
+        self.line = line;
         let room = self.file.len() - 1;
         let (cut, surplus) =
             if file.len() > room { (CUT, file.len() + CUT.len() - room) } else { ("", 0) };

@@ -7,13 +7,28 @@ use crate::policy::Violation;
 
 /// The driver's codes for a call that conflicts with the capture of a graph.
 const CAPTURE_CODES: RangeInclusive<u32> = 900..=908;
+const ILLEGAL_ADDRESS_CODE: u32 = 700;
 const ASSERTION_CODE: u32 = 710;
 /// Its codes for a failed assertion, and for a trap on older and on newer GPUs.
 const ABORT_CODES: [u32; 3] = [ASSERTION_CODE, 715, 719];
+/// Its codes for other faults of a kernel. Once there is one, every call fails with it.
+const FAULT_CODES: RangeInclusive<u32> = 714..=719;
+
+fn describe(call: &str, name: &str, code: u32, bytes: usize) -> String {
+    let advice = advice(code);
+    if [ILLEGAL_ADDRESS_CODE, ASSERTION_CODE].contains(&code) || FAULT_CODES.contains(&code) {
+        return std::format!("a kernel failed with {name} ({code}){advice}");
+    }
+    std::format!("{call} failed with {name} ({code}) for a heap of {bytes} bytes{advice}")
+}
 
 /// What a driver's error code is likely to mean here.
 fn advice(code: u32) -> &'static str {
     match code {
+        ILLEGAL_ADDRESS_CODE => {
+            "; it followed a bad pointer, or a thread ran out of stack where nothing checks for that \
+             (see `Kernels::spare_stack` and `CU_LIMIT_STACK_SIZE`)"
+        }
         ASSERTION_CODE => {
             "; a kernel panicked in a module that was never bound with `bind_global`, or failed \
              an assertion; the driver has printed which, and where, on standard error"
@@ -30,11 +45,8 @@ fn advice(code: u32) -> &'static str {
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
-    /// A driver call failed.
-    #[error(
-        "{call} failed with {name} ({code}) for a heap of {bytes} bytes{}",
-        advice(*code)
-    )]
+    /// A driver call failed, or told of a kernel that had.
+    #[error("{}", describe(call, name, *code, *bytes))]
     Driver {
         /// The driver function.
         call: &'static str,
@@ -205,6 +217,18 @@ pub enum Error {
         /// The panic's message. One of over 136 bytes has `...` for its end.
         message: String,
     },
+
+    /// A thread ran out of stack, in a module from `warpheap-build` that is bound to this heap. The
+    /// GPU ended the kernel before the thread touched any other memory.
+    #[error(
+        "thread {thread} of a kernel ran out of stack; give it more with `Kernels::spare_stack` in \
+         build.rs, or raise `CU_LIMIT_STACK_SIZE` if you launch without warpheap-launch"
+    )]
+    #[non_exhaustive]
+    StackOverflow {
+        /// The thread's index in its grid.
+        thread: usize,
+    },
 }
 
 impl Error {
@@ -221,6 +245,10 @@ impl Error {
     /// its kernel module. A program can then fall back to [`HostPool`](crate::HostPool).
     pub fn is_gpu_missing(&self) -> bool {
         matches!(self, Self::NoDriver { .. } | Self::Driver { call: "cuInit", .. })
+    }
+
+    pub(super) fn is_illegal_address(&self) -> bool {
+        matches!(self, Self::Driver { code: ILLEGAL_ADDRESS_CODE, .. })
     }
 
     /// Whether a wait may fail like this because a kernel has ended itself.

@@ -13,7 +13,7 @@ impl<C: Creation, R: CompatibleWith<C>, A: Alignment> Allocator<C, R, A> {
     /// Waits for running kernels, and reports what went wrong in them.
     ///
     /// Call it after a failed launch too: if the kernel aborted because the heap ran out,
-    /// a block was freed twice or a thread panicked, this says so. A kernel built for other policies is reported until
+    /// a block was freed twice, or a thread panicked or ran out of stack, this says so. A kernel built for other policies is reported until
     /// [`clear_mismatch`](Self::clear_mismatch) or [`reset`](Self::reset).
     pub fn synchronize(&self) -> Result<(), Error> {
         let waited = self.region.synchronize();
@@ -28,9 +28,13 @@ impl<C: Creation, R: CompatibleWith<C>, A: Alignment> Allocator<C, R, A> {
             return Err(Error::BadFree { address });
         }
         let is_new = self.mailbox(|mailbox| &mailbox.refusal_is_new);
+        let probing = self.mailbox(|mailbox| &mailbox.probing_thread).load(Ordering::Relaxed);
         match (waited, self.reported_refusal()) {
             (Err(error), size) if let Some(record) = self.panic_record() => {
                 Err(explain_panic(&record, size, error, self.growth_failure()))
+            }
+            (Err(error), _) if probing != 0 && error.is_illegal_address() => {
+                Err(Error::StackOverflow { thread: probing as usize - 1 })
             }
             (Err(error), Some(size))
                 if is_new.load(Ordering::Relaxed) != 0 && error.may_be_an_abort() =>
@@ -85,8 +89,8 @@ impl<C: Creation, R: CompatibleWith<C>, A: Alignment> Allocator<C, R, A> {
         let record = self.mailbox(|mailbox| &mailbox.panic).get();
         // SAFETY: any bytes are a record. Only its message may be written after it is flagged.
         unsafe {
-            let is_written = AtomicU64::from_ptr(&raw mut (*record).is_written);
-            (is_written.load(Ordering::Acquire) != 0).then(|| record.read_volatile())
+            let thread = AtomicU64::from_ptr(&raw mut (*record).thread);
+            (thread.load(Ordering::Acquire) != 0).then(|| record.read_volatile())
         }
     }
 
@@ -109,7 +113,9 @@ fn explain_panic(
         Some(size) if message.starts_with("memory allocation of ") => {
             Error::Exhausted { size, source: Box::new(source), growth_failure }
         }
-        _ => Error::Panicked { file, line: record.line, thread: record.thread as usize, message },
+        _ => {
+            Error::Panicked { file, line: record.line, thread: record.thread as usize - 1, message }
+        }
     }
 }
 
@@ -121,7 +127,8 @@ mod tests {
 
     fn told(file: &str, message: impl core::fmt::Display, refused: Option<usize>) -> Error {
         let mut record = PanicRecord::EMPTY;
-        record.write_place(1 << 32, (file, 12));
+        record.write_place((file, 12));
+        record.thread = (1 << 32) + 1;
         record.write_message(message);
         explain_panic(&record, refused, Error::ContextLost, None)
     }

@@ -1,36 +1,10 @@
-//! Compiles small kernel crates. It needs Rust's library sources, which `cargo xtask test` sets up.
+//! What is built, and when.
 
 use std::fs;
-use std::path::{Path, PathBuf};
 
-use warpheap_build::{Error, Kernels, Ptx};
+use warpheap_build::{Error, Kernels};
 
-const MANIFEST: &str =
-    "[package]\nname = 'probe'\nedition = '2024'\n[features]\nextra = []\n[workspace]\n";
-const PRELUDE: &str = "#![no_std]\n#![allow(unused_features)]\n\
-    #![feature(abi_ptx, asm_experimental_arch)]\n\
-    #[panic_handler] fn panic(_: &core::panic::PanicInfo) -> ! { loop {} }\n";
-
-fn folder(name: &str) -> PathBuf {
-    Path::new(env!("CARGO_TARGET_TMPDIR")).join(name)
-}
-
-fn write(name: &str, body: &str) -> Kernels {
-    let folder = folder(name);
-    fs::create_dir_all(folder.join("src")).unwrap();
-    fs::write(folder.join("Cargo.toml"), MANIFEST).unwrap();
-    fs::write(folder.join("src/lib.rs"), [PRELUDE, body].concat()).unwrap();
-    Kernels::new(folder)
-}
-
-/// Every test has the same target folder, so that `core` is compiled once for each architecture.
-fn compile(kernels: &Kernels) -> Result<Ptx, Error> {
-    kernels.compile(folder("kernels"))
-}
-
-fn kernel(name: &str, parameters: &str, body: &str) -> String {
-    format!("#[unsafe(no_mangle)] pub extern \"ptx-kernel\" fn {name}({parameters}) {{ {body} }}\n")
-}
+use crate::probe::{MANIFEST, compile, folder, kernel, write};
 
 #[test]
 fn a_crate_is_rebuilt_when_it_or_its_features_change() {
@@ -156,62 +130,45 @@ fn the_architecture_can_be_chosen_and_chosen_back() {
     }
 }
 
-#[test]
-fn an_atomic_that_lost_its_ordering_is_named() {
-    let support = "extern crate alloc;
-        use core::sync::atomic::{AtomicU32, Ordering::*};
-        struct Stub;
-        unsafe impl core::alloc::GlobalAlloc for Stub {
-            unsafe fn alloc(&self, _: core::alloc::Layout) -> *mut u8 { core::ptr::null_mut() }
-            unsafe fn dealloc(&self, _: *mut u8, _: core::alloc::Layout) {}
-        }
-        #[global_allocator] static STUB: Stub = Stub;
-        #[inline(never)] fn count(a: &AtomicU32) -> u32 { a.fetch_sub(1, Release) }";
-    let inline = |ptx| format!("unsafe {{ core::arch::asm!(\"{ptx}\", in(reg64) a) }}");
-    let kernels = [
-        ("swaps", "a.swap(1, AcqRel);".into()),
-        ("calls", "a.store(count(a), Release);".into()),
-        ("drops", "drop(unsafe { alloc::sync::Arc::from_raw(a) });".into()),
-        ("unnamed", inline("{{red.add.u32 [{}], 1;}}")),
-        ("named", inline("red.release.gpu.add.u32 [{}], 1; // not atom.add.u32")),
-        ("compares", "_ = a.compare_exchange(1, 2, AcqRel, Acquire);".into()),
-    ];
-    let kernels = kernels.map(|(name, body)| kernel(name, "a: &AtomicU32", &body)).concat();
-    let kernels = write("atomics", &[support, &kernels].concat());
-    for architecture in ["sm_75", "sm_90"] {
-        let ptx = compile(&kernels.clone().architecture(architecture)).unwrap();
-        let warnings = ptx.warnings().lines().filter(|line| line.starts_with("warning"));
-        let places: Vec<_> = warnings.filter_map(|line| line.split('`').nth(1)).collect();
-        for place in ["swaps", "drops", "unnamed", "probe::count"] {
-            assert!(places.contains(&place), "{place} is not in\n{}", ptx.warnings());
-        }
-        assert!(!places.iter().any(|place| ["calls", "named", "compares"].contains(place)));
-        assert!(ptx.warnings().contains("kernel `swaps`"));
-        assert!(ptx.warnings().contains("warpheap::device::{AtomicU32"));
-    }
+/// A kernel that calls `helper::inner::trouble`, which has this body and is inlined.
+fn with_a_dependency(name: &str, body: &str) -> Kernels {
+    let kernels =
+        write(name, &kernel("work", "place: &mut u32", "*place = helper::inner::trouble(*place)"));
+    let (manifest, helper) = (folder(name).join("Cargo.toml"), folder(name).join("helper"));
+    fs::write(manifest, format!("{MANIFEST}[dependencies]\nhelper.path = 'helper'")).unwrap();
+    fs::create_dir_all(helper.join("src")).unwrap();
+    fs::write(helper.join("Cargo.toml"), "package = { name = 'helper', edition = '2024' }")
+        .unwrap();
+    let source = format!(
+        "#![no_std] #![allow(unused_features, internal_features)] #![feature(link_llvm_intrinsics)]
+         pub mod inner {{ #[inline] pub fn trouble(n: u32) -> u32 {{ {body} }} }}"
+    );
+    fs::write(helper.join("src/lib.rs"), source).unwrap();
+    kernels
 }
 
 #[test]
-fn a_stack_that_ptxas_cannot_size_is_worked_out_and_asked_for() {
-    let needs = |bytes: usize, last_call: &str| {
-        let helpers = format!(
-            "use core::hint::black_box;
-             #[inline(never)] fn plain(_: u32) {{ black_box(0); }}
-             #[inline(never)] fn again(n: u32) {{ if n > 0 {{ again(n - 1); black_box(n); }} }}
-             #[inline(never)] fn large() {{ black_box(&mut [0u8; {bytes}]); }}
-             #[allow(unused)] fn all() {{ plain(0); again(0); }}\n"
-        );
-        let body = format!("black_box(&mut [0u8; {bytes}]); large(); large(); {last_call}");
-        let ptx = compile(&write("stack", &(helpers + &kernel("deep", "n: u32", &body)))).unwrap();
-        let note = ptx.text().split_once("// warpheap needs a stack of ");
-        let needed = note.map(|(_, number)| number.trim().parse::<usize>().unwrap());
-        let warning = format!("`deep` needs {} bytes of stack", needed.unwrap_or(0));
-        assert_eq!(ptx.warnings().contains(&warning), needed.is_some(), "{}", ptx.warnings());
-        needed
-    };
-    let through_a_pointer = "black_box(plain as fn(u32))(n)";
-    assert_eq!(needs(4000, "plain(n)"), None);
-    assert_eq!(needs(100, through_a_pointer), None);
-    assert_eq!(needs(4000, through_a_pointer), Some(10_240));
-    assert_eq!(needs(4000, "again(n)"), Some(10_240));
+fn what_llvm_cannot_compile_is_an_error_that_names_the_crate_and_the_function() {
+    let needs_sm_80 = r#"unsafe extern "C" { #[link_name = "llvm.nvvm.redux.sync.add"] fn sum(n: u32, lanes: u32) -> u32; }
+        unsafe { sum(n, !0) }"#;
+    let error = compile(&with_a_dependency("too_new", needs_sm_80)).unwrap_err();
+    let Error::Unsupported { crate_name, function, reason, .. } = &error else { panic!("{error}") };
+    assert_eq!((crate_name.as_str(), function.as_str()), ("helper", "helper::inner::trouble"));
+    assert!(reason.contains("redux"), "{reason}");
+    // LLVM still works in this process.
+    assert!(
+        compile(&with_a_dependency("too_new", "n + 1")).unwrap().text().contains(".entry work")
+    );
+}
+
+#[test]
+fn a_function_that_nothing_defines_is_a_warning_that_names_its_caller() {
+    let calls = r#"unsafe extern "C" { fn getpid() -> u32; fn malloc(size: usize) -> *mut u8; }
+        unsafe { getpid() + malloc(n as usize) as u32 }"#;
+    let ptx = compile(&with_a_dependency("undefined", calls)).unwrap();
+    assert_eq!(ptx.warnings().lines().count(), 1, "{}", ptx.warnings());
+    assert!(
+        ptx.warnings().contains("`work` of the crate `probe`")
+            && ptx.warnings().contains("`getpid`")
+    );
 }
