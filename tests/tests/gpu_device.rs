@@ -85,20 +85,22 @@ fn so_is_one_whose_frame_ends_far_beyond_the_stack() {
 }
 
 #[test]
-fn a_stack_limit_that_the_program_raises_itself_is_used() {
+fn a_limit_that_the_program_has_raised_is_used_and_an_overrun_of_it_is_told() {
     in_a_child_process(|| {
-        let gpu = machine();
+        let (gpu, heap) = (machine(), heap(MIB));
         let mut total = gpu.zeroed::<u32>(1).unwrap();
         CurrentContext::set_resource_limit(ResourceLimit::StackSize, 64 << 10).unwrap();
-        run(&gpu, &heap(MIB), Grid::of(256), stack::recurse(0, 20, true, total.atomics()));
+        run(&gpu, &heap, Grid::of(256), stack::recurse(0, 20, true, total.atomics()));
         assert_eq!(total.download().unwrap(), [20 + 2 * 255]);
+        let error = failure(&gpu, 256, stack::recurse(5, 30, true, total.atomics()));
+        assert!(matches!(error, Error::StackOverflow { thread: 5, .. }), "{error}");
     });
 }
 
 #[test]
 fn a_bad_pointer_is_not_blamed_on_the_stack_or_on_the_call_that_hears_of_it() {
     in_a_child_process(|| {
-        let error = failure(&machine(), 1, stack::stray(std::ptr::dangling_mut()));
+        let error = failure(&machine(), 1 << 20, stack::stray(std::ptr::dangling_mut()));
         assert!(
             error.to_string().starts_with("a kernel failed with CUDA_ERROR_ILLEGAL_ADDRESS"),
             "{error}"

@@ -121,6 +121,7 @@ fn main() -> Result<()> {
         Task::Bundle { dir, gpu } => bundle::pack(&path::absolute(dir)?, &gpu),
         Task::Cargo { arguments } => {
             setup::gpu_build()?;
+            setup::toolkit()?;
             let sh = Shell::new()?;
             Ok(cmd!(sh, "cargo {arguments...}").quiet().run()?)
         }

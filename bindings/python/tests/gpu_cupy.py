@@ -83,6 +83,9 @@ class Kernels(unittest.TestCase):
         self.assertIn("a second free of a block", heap.report().text)
         heap.reset()
         self.assertEqual(heap.report(), warpheap.Report(0, 0, ""))
+        heap.memory.fill(0)
+        heap.reset()
+        self.assertEqual(heap.usage().live_blocks, 0)
 
     def test_a_heap_of_the_required_size_has_room(self):
         heap = warpheap.Heap(warpheap.required_bytes({1000: 3000}))

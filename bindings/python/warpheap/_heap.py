@@ -1,12 +1,13 @@
 """A heap in a CuPy array."""
 
+import contextlib
 import itertools
 from collections.abc import Iterable, Mapping
 from typing import Any
 
 from . import _numba, _queries
 from ._headers import VARIABLE, preamble
-from ._queries import NotSetUpError, Report, Usage
+from ._queries import MismatchError, NotSetUpError, Report, Usage
 
 _LEAST_BYTES = 512
 _REPORT_WORDS = 4096
@@ -101,12 +102,11 @@ class Heap:
 
         with self.memory.device:
             if self._checked and not cupy.cuda.get_current_stream().is_capturing():
-                reported, found = self._reported, self.report()
-                lines = found.text.splitlines(keepends=True)
-                text = "".join(line for line in lines if not line.startswith("not freed"))
-                is_new = found.faults > reported.faults
-                self._unreported = Report(found.faults, 0, text) if is_new else _NOTHING
-                self._reported = _NOTHING
+                # A heap that cannot report is one that needs the reset all the more.
+                with contextlib.suppress(NotSetUpError, MismatchError):
+                    reported, found = _faults_of(self._reported), _faults_of(self.report())
+                    self._unreported = found if found.faults and found != reported else _NOTHING
+            self._reported = _NOTHING
             _queries.init(self._address, self.memory.nbytes, checked=self._checked)
 
     def usage(self) -> Usage:
@@ -144,6 +144,11 @@ class Heap:
     def _ask(self, question: str, words: list[int]) -> Any:
         with self.memory.device:
             return _queries.ask(question, self._address, words, checked=self._checked)
+
+
+def _faults_of(report: Report) -> Report:
+    lines = report.text.splitlines(keepends=True)
+    return Report(report.faults, 0, "".join(it for it in lines if not it.startswith("not freed")))
 
 
 def required_bytes(blocks: Mapping[int, int], *, checked: bool = False) -> int:

@@ -7,9 +7,14 @@
 use crate::llvm::{Builder, Module, Opcode, Ordering, Value};
 
 pub fn mend(module: &Module<'_>) {
-    let instructions = module.functions().into_iter().flat_map(Value::instructions);
-    for atomic in Vec::from_iter(instructions.filter(|&it| is_atomic(it))) {
-        Builder::replace(module, atomic, anywhere(module, atomic));
+    for instruction in Vec::from_iter(module.functions().into_iter().flat_map(Value::instructions))
+    {
+        if instruction.is_fence_for_one_thread() {
+            // It has done its work in the optimiser, since a GPU has no signals. LLVM would fail on it.
+            instruction.delete();
+        } else if is_atomic(instruction) {
+            Builder::replace(module, instruction, anywhere(module, instruction));
+        }
     }
 }
 

@@ -70,7 +70,7 @@ pub fn compile(kernels: &Kernels, target_dir: &Path) -> Result<Ptx, Error> {
 
     let mut text = registers::limit(&traps::defer_blame(&ptx), kernels.max_registers);
     if let Some(need) = &stack {
-        text += &need.declaration();
+        text = need.write_into(&text);
         if host.is_none_or(|host| host.dependencies("warpheap-launch").is_empty()) {
             warnings.extend(need.warning());
         }

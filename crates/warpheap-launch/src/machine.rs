@@ -42,7 +42,8 @@ pub trait Machine: sealed::Machine {
     ///
     /// # Safety
     ///
-    /// As for [`run`](Self::run), until the kernel has finished.
+    /// As for [`run`](Self::run), until the kernel has finished. If a GPU's module was last bound to
+    /// another heap, that one still exists.
     unsafe fn launch<K: Kernel, C: Creation, A: Alignment>(
         &self,
         handle: Handle<'_, C, A>,

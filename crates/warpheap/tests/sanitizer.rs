@@ -280,6 +280,10 @@ fn a_fault_outlives_whatever_frees_all_blocks_until_it_has_been_reported() {
             assert_eq!(text.lines().count(), 1, "{text}");
             assert!(text.contains("a write past the end") && text.contains("byte 48"), "{text}");
         }
+        // The same again, at the same address.
+        overrun(&allocator, frees);
+        wipe(&mut allocator);
+        assert_eq!(allocator.faults().unwrap().len(), 1);
         wipe(&mut allocator);
         assert!(allocator.findings().unwrap().is_clean());
     }

@@ -25,10 +25,10 @@ kernel! {
         total[0].fetch_add(reached, Relaxed);
     }
 
-    /// Writes to where there is no memory, after a recursion that has room.
+    /// Writes to where there is no memory, while other threads are in a recursion that has room.
     pub fn stray(place: *mut u32) {
         // SAFETY: it is not. The GPU ends the kernel.
-        unsafe { place.write_volatile(descend::<8>(black_box(20))) };
+        unsafe { place.write_volatile(descend::<8>(thread_index() as u32 / 32 % 50)) };
     }
 
     /// Adds up the arguments, and the misalignment of the second.

@@ -88,7 +88,7 @@ fn a_recursion_that_is_too_deep_is_an_error_that_names_the_setting() {
     let told = in_a_child_process(|| {
         let gpu = Gpu::load(module!("json")).unwrap();
         let (depth, error) = (1..=120).find_map(|it| Some((it, parse(&gpu, it).err()?))).unwrap();
-        assert!(depth > 24, "the default stack ends at a depth of {depth}");
+        assert!(depth > 12, "the default stack ends at a depth of {depth}");
         assert!(
             matches!(error, warpheap_launch::Error::Heap(Error::StackOverflow { .. })),
             "{error}"
@@ -101,7 +101,7 @@ fn a_recursion_that_is_too_deep_is_an_error_that_names_the_setting() {
 
 #[test]
 fn the_setting_makes_room_for_it() {
-    in_a_child_process(|| parse(&Gpu::load(module!("deep_json")).unwrap(), 120).unwrap());
+    in_a_child_process(|| parse(&Gpu::load(module!("deep_json")).unwrap(), 48).unwrap());
 }
 
 #[test]

@@ -134,6 +134,7 @@ functions! {
     GetCalledValue(Object) -> Object;
     GetCalledFunctionType(Object) -> Object;
     GetOrdering(Object) -> Code;
+    IsAtomicSingleThread(Object) -> Bool;
     SetOrdering(Object, Code);
     InstructionClone(Object) -> Object;
     InstructionEraseFromParent(Object);

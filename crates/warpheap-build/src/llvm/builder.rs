@@ -109,11 +109,9 @@ impl<'m, 'c> Builder<'m, 'c> {
     /// Deletes an instruction, and calls a function with its operands instead.
     pub fn replace(module: &'m Module<'c>, instruction: Value<'c>, function: Value<'c>) {
         let call = Self::before(module, instruction).call(function, &instruction.operands());
-        // SAFETY: the instruction has no user left when it is deleted.
-        unsafe {
-            llvm!(ReplaceAllUsesWith(instruction.0, call.0));
-            llvm!(InstructionEraseFromParent(instruction.0));
-        }
+        // SAFETY: both are of this context, and of one type.
+        unsafe { llvm!(ReplaceAllUsesWith(instruction.0, call.0)) };
+        instruction.delete();
     }
 }
 

@@ -29,7 +29,7 @@ macro_rules! codes {
 codes! {
     Opcode {
         UDIV = 14, SDIV = 15, UREM = 17, SREM = 18, FREM = 19, LOAD = 27, STORE = 28, FP_TO_UI = 33,
-        FP_TO_SI = 34, UI_TO_FP = 35, SI_TO_FP = 36, CALL = 45, COMPARE_EXCHANGE = 56,
+        FP_TO_SI = 34, UI_TO_FP = 35, SI_TO_FP = 36, CALL = 45, FENCE = 55, COMPARE_EXCHANGE = 56,
         READ_MODIFY_WRITE = 57
     }
     Ordering { NOT_ATOMIC = 0, RELAXED = 2, ACQUIRE = 4, RELEASE = 5, ACQ_REL = 6, SEQ_CST = 7 }
@@ -194,6 +194,19 @@ impl<'c> Value<'c> {
         assert!(self.opcode() == Opcode::CALL);
         // SAFETY: it is a call.
         Type(unsafe { llvm!(GetCalledFunctionType(self.0)) }, PhantomData)
+    }
+
+    /// Whether it is a `compiler_fence`.
+    pub fn is_fence_for_one_thread(self) -> bool {
+        // SAFETY: only a fence is asked.
+        self.opcode() == Opcode::FENCE && unsafe { llvm!(IsAtomicSingleThread(self.0)) } != 0
+    }
+
+    /// Nothing may use its result.
+    pub fn delete(self) {
+        assert!(self.users().next().is_none());
+        // SAFETY: nothing refers to it.
+        unsafe { llvm!(InstructionEraseFromParent(self.0)) }
     }
 
     fn has_ordering(self) -> bool {

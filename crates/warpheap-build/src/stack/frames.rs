@@ -13,13 +13,18 @@ const IN_REGISTERS: usize = 192;
 
 /// By symbol, in bytes.
 pub fn frames(ptx: &str) -> HashMap<&str, usize> {
-    // A definition comes after any declaration, and so takes its place.
-    let functions = ptx.split(".func ").flat_map(|text| text.split(".entry ")).skip(1);
     let frame = |text| {
         let live = most_live_bytes(text);
         variables(text) + live + live.saturating_sub(IN_REGISTERS) / 2 + OVERHEAD
     };
-    functions.filter_map(|text| Some((name(text)?, frame(text)))).collect()
+    // A definition comes after any declaration, and so takes its place.
+    functions(ptx).map(|(name, text)| (name, frame(text))).collect()
+}
+
+/// All of the text, in pieces that each start with a function's heading, but for the first.
+pub fn functions(ptx: &str) -> impl Iterator<Item = (&str, &str)> {
+    let pieces = ptx.split_inclusive(".func ").flat_map(|text| text.split_inclusive(".entry "));
+    pieces.map(|text| (name(text).unwrap_or_default(), text))
 }
 
 fn name(function: &str) -> Option<&str> {

@@ -7,14 +7,20 @@
 mod frames;
 mod graph;
 
-use std::cell::LazyCell;
+use std::collections::HashMap;
 
 use graph::{CallGraph, Functions};
 
 use crate::llvm::{Builder, Linkage, Module, Value};
 
-/// warpheap's function.
+/// warpheap's function, and its name for the stack pointer below which it tells the host.
 const CHECK: &str = "warpheap_check_stack";
+const FLOOR: &str = "WARPHEAP_STACK_FLOOR";
+/// A stack grows down from just below this address. If a GPU had it elsewhere, an overrun would still
+/// fault, and only the host's account of a fault could be wrong.
+const TOP: usize = 1 << 24;
+/// For the check's own call, and for a frame that is larger than its estimate.
+const MARGIN: usize = 256;
 /// The variable in which a launcher finds the limit.
 const LIMIT: &str = "WARPHEAP_STACK_BYTES";
 /// What `warpheap-cuda` raises the limit to.
@@ -27,12 +33,10 @@ pub fn add_checks(module: &Module<'_>) -> bool {
     let Some(check) = module.function(CHECK) else { return false };
     check.set_linkage(Linkage::INTERNAL);
     let graph = CallGraph::of(module);
-    let checked = graph.reach(open_ended_kernels(&graph));
+    let checked = &graph.reach(open_ended_kernels(&graph)) - &graph.without_panics().reach([check]);
     for function in module.functions().into_iter().filter(|it| checked.contains(it)) {
         let instructions = function.instructions();
-        // Any other only saves registers, for which its caller's check has found room.
-        let needs_one = |it: &Value<'_>| it.is_local_variable() || is_real_call(*it);
-        if instructions.iter().any(needs_one)
+        if instructions.iter().any(|&it| is_real_call(it))
             && let Some(&first) = instructions.iter().find(|it| !it.is_local_variable())
         {
             let code = Builder::before(module, first);
@@ -56,49 +60,63 @@ fn open_ended_kernels<'c>(graph: &CallGraph<'c>) -> Vec<Value<'c>> {
 pub struct Need {
     kernel: String,
     bytes: usize,
+    /// For each function's symbol, the most that one of its calls adds to the stack.
+    next_frames: HashMap<String, usize>,
 }
 
 impl Need {
     /// `ptx` is the module's. Without a `spare` of the user's, only a kernel that can recurse gets one.
     pub fn of<'c>(module: &Module<'c>, ptx: &str, spare: Option<usize>) -> Option<Self> {
-        let (all, frames) = (CallGraph::of(module), LazyCell::new(|| frames::frames(ptx)));
-        let ordinary = all.without_panics();
+        let all = CallGraph::of(module);
+        let kernels = Some(open_ended_kernels(&all)).filter(|it| !it.is_empty())?;
+        let (ordinary, frames) = (all.without_panics(), frames::frames(ptx));
+        let frame = |among: &Functions<'c>, it| among.get(&it).map_or(0, |it| frames[&*it.name()]);
+        // ptxas gives these a frame at each call, below one frame that all the others share.
         let (roots, recursive) = (&all.recursive() | &all.pointed_to, ordinary.recursive());
-        let need = |kernel| {
-            let reached = all.reach([kernel]);
-            // ptxas gives these a frame at each call, below one frame that all the others share.
-            let stacked = all.reach(reached.intersection(&roots).copied());
+        let stacked = |reached: &Functions<'c>| all.reach(reached.intersection(&roots).copied());
+
+        let need = |&kernel: &Value<'c>| {
             let deepest = |among: &Functions<'c>| {
-                let frame = |it: Value<'c>| match among.contains(&it) {
-                    true => frames[it.name().as_str()],
-                    false => 0,
-                };
                 // A panic's own panic formats nothing, so a chain has at most one that counts.
-                let calm = ordinary.heaviest_chains(frame, |_| 0);
-                let panic =
-                    |it| all.callees(it).filter(|it| it.never_returns()).map(|it| calm[&it]).max();
-                ordinary.heaviest_chains(frame, |it| panic(it).unwrap_or(0))[&kernel]
+                let calm = ordinary.heaviest_chains(|it| frame(among, it), |_| 0);
+                let panics = |it| all.callees(it).filter(|it| it.never_returns());
+                let panic = |it| panics(it).map(|it| calm[&it]).max().unwrap_or(0);
+                ordinary.heaviest_chains(|it| frame(among, it), panic)[&kernel]
             };
+            let reached = all.reach([kernel]);
+            let stacked = stacked(&reached);
+            let bytes = deepest(&(&reached - &stacked)) + deepest(&stacked) + MARGIN;
             let recurses = !ordinary.reach([kernel]).is_disjoint(&recursive);
             let spare = spare.unwrap_or(if recurses { DEFAULT_SPARE } else { 0 });
-            let bytes = deepest(&(&reached - &stacked)) + deepest(&stacked);
-            Self { kernel: kernel.name(), bytes: bytes.next_multiple_of(256).saturating_add(spare) }
+            (bytes.next_multiple_of(256).saturating_add(spare), kernel.name())
         };
-        open_ended_kernels(&all).into_iter().map(need).max_by_key(|need| need.bytes)
+        let (bytes, kernel) = kernels.iter().map(need).max()?;
+
+        let checked = all.reach(kernels);
+        let stacked = stacked(&checked);
+        let next_frame = |it| all.callees(it).map(|it| frame(&stacked, it)).max().unwrap_or(0);
+        let next_frames = checked.iter().map(|&it| (it.name(), next_frame(it))).collect();
+        Some(Self { kernel, bytes, next_frames })
     }
 
     pub fn bytes(&self) -> usize {
         self.bytes
     }
 
-    /// A line for the module.
-    pub fn declaration(&self) -> String {
-        format!(".visible .global .align 8 .u64 {LIMIT} = {};\n", self.bytes)
+    /// Tells the module's checks and its launcher.
+    pub fn write_into(&self, ptx: &str) -> String {
+        let floor = TOP.saturating_sub(self.bytes) + MARGIN;
+        let functions = frames::functions(ptx).map(|(name, text)| {
+            let next_frame = self.next_frames.get(name).unwrap_or(&0);
+            text.replace(FLOOR, &(floor + next_frame).to_string())
+        });
+        let declaration = format!(".visible .global .align 8 .u64 {LIMIT} = {};\n", self.bytes);
+        functions.chain([declaration]).collect()
     }
 
     /// For a host that sets no limit by itself.
     pub fn warning(&self) -> Option<String> {
-        let Self { kernel, bytes } = self;
+        let Self { kernel, bytes, .. } = self;
         (*bytes > USUAL_LIMIT).then(|| {
             format!(
                 "warning: the kernel `{kernel}` needs {bytes} bytes of stack, and the driver cannot \

@@ -20,6 +20,7 @@ fn evaluate(code: &str, arguments: &[i64]) -> i64 {
             ["ld" | "mov", ..] => operand(0),
             ["add", _] => operand(0) + operand(1),
             ["sub", _] => operand(0) - operand(1),
+            ["mul", ..] => operand(0) * operand(1),
             ["xor", _] => operand(0) ^ operand(1),
             ["shl", _] => operand(0) << operand(1),
             ["selp", _] => operand(usize::from(operand(2) == 0)),
@@ -89,13 +90,13 @@ fn cores_atomics_keep_their_ordering_and_work_on_the_stack() {
         ("a.fetch_or(1, AcqRel)", "fence.acq_rel atom fence.acq_rel"),
         ("a.fetch_max(1, SeqCst)", "fence.sc atom fence.acq_rel"),
         ("a.compare_exchange(1, 2, AcqRel, Acquire).is_ok().into()", "atom.acq_rel"),
-        ("a.load(Acquire)", "ld.acquire"),
+        ("compiler_fence(SeqCst); a.load(Acquire)", "ld.acquire"),
         ("a.store(1, Release); 0", "st.release"),
     ];
     let functions = cases.iter().enumerate().map(|(index, (call, _))| {
         format!("#[unsafe(no_mangle)] pub fn f{index}(a: &AtomicU32) -> u32 {{ {call} }}\n")
     });
-    let source = "use core::sync::atomic::{AtomicU32, Ordering::*};".to_owned()
+    let source = "use core::sync::atomic::{AtomicU32, Ordering::*, compiler_fence};".to_owned()
         + &String::from_iter(functions);
     let ptx = compile(&write("atomics", &source)).unwrap();
     assert_eq!(ptx.warnings(), "");

@@ -11,7 +11,7 @@ const HELPERS: &str = "use core::hint::black_box;
     #[inline(never)] pub fn plain(_: u32) { black_box(0); }
     #[unsafe(no_mangle)] #[inline(never)] pub fn again(n: u32) { if n > 0 { again(n - 1); black_box(n); } }
     #[inline(never)] pub fn large(_: u32) { black_box(&mut [0u8; 4000]); }
-    #[unsafe(no_mangle)] pub extern \"C\" fn warpheap_check_stack() { unsafe { core::arch::asm!(\"// checked\") } }\n";
+    #[unsafe(no_mangle)] pub extern \"C\" fn warpheap_check_stack() { unsafe { core::arch::asm!(\"// checked WARPHEAP_STACK_FLOOR\") } }\n";
 
 fn calling(name: &str, calls: &str) -> Kernels {
     write(
@@ -34,20 +34,30 @@ fn a_stack_that_ptxas_cannot_size_is_worked_out_and_asked_for() {
         assert_eq!(is_told, bytes > 2560, "{}", ptx.warnings());
         bytes
     };
-    let calls = |calls| needs(calling("stack", calls));
-    assert_eq!(calls("large(n)"), 0);
-    assert_eq!(calls("black_box(plain as fn(u32))(n)"), 256);
-    assert_eq!(calls("black_box(large as fn(u32))(n)"), 4352);
-    assert_eq!(calls("black_box(&mut [0u8; 4000]); black_box(large as fn(u32))(n)"), 8192);
-    assert_eq!(calls("again(n)"), 256 + SPARE);
-    assert_eq!(needs(calling("stack", "again(n)").spare_stack(50_000)), 50_256);
+    assert_eq!(needs(calling("stack", "large(n)")), 0);
+    for (kernels, variables) in [
+        (calling("stack", "black_box(plain as fn(u32))(n)"), 0),
+        (calling("pointer", "black_box(large as fn(u32))(n)"), 4000),
+        (calling("both", "black_box(&mut [0u8; 4000]); black_box(large as fn(u32))(n)"), 8000),
+        (calling("recursion", "again(n)"), SPARE),
+        (calling("recursion", "again(n)").spare_stack(50_000), 50_000),
+    ] {
+        let bytes = needs(kernels);
+        assert!((variables + 256..=variables + 768).contains(&bytes), "{bytes} for {variables}");
+    }
 }
 
 #[test]
-fn each_function_of_a_recursion_checks_the_stack() {
-    let ptx = compile(&calling("checks", "again(n)")).unwrap();
-    assert!(body(&ptx, "again").contains("// checked"));
-    assert!(!ptx.text().contains("warpheap_check_stack"));
+fn each_function_that_calls_checks_for_room_for_its_largest_callee() {
+    let ptx = compile(&calling("checks", "again(n); black_box(large as fn(u32))(n)")).unwrap();
+    let room = |function| {
+        let floor =
+            body(&ptx, function).split_once("// checked ").unwrap().1.lines().next().unwrap();
+        floor.parse::<usize>().unwrap() + ptx.stack_bytes().unwrap() - (1 << 24)
+    };
+    assert!((256..512).contains(&room("again")), "{}", room("again"));
+    assert!((4256..4512).contains(&room("deep")), "{}", room("deep"));
+    assert_eq!(ptx.text().matches("// checked").count(), 2);
 }
 
 /// The sum of the frames that ptxas gives.

@@ -332,6 +332,37 @@ fn a_kernel_error_is_blamed_on_the_heap_only_after_a_new_refusal() {
 }
 
 #[test]
+fn an_illegal_address_is_blamed_on_the_stack_only_if_a_thread_has_just_neared_its_end() {
+    let _turn = stand_in::start();
+    let allocator = Allocator::<Scatter, _>::new(CudaMalloc::default(), MIB).unwrap();
+    // SAFETY: as the check in a kernel does, this follows the header to the mailbox's last word.
+    let near_the_end = |thread: u64| unsafe {
+        let mailbox = (allocator.handle().to_bits() as *const *mut u64).add(18).read();
+        mailbox.add(31).write(thread + 1);
+    };
+    near_the_end(3);
+    allocator.synchronize().unwrap();
+    with(|driver| driver.fault(PRIMARY[0], 700));
+    let text = allocator.synchronize().unwrap_err().to_string();
+    assert!(text.starts_with("a kernel failed with") && text.contains("bad pointer"), "{text}");
+    near_the_end(7);
+    let error = allocator.synchronize().unwrap_err();
+    assert!(matches!(error, Error::StackOverflow { thread: 7, .. }), "{error}");
+    assert!(error.to_string().contains("`Kernels::spare_stack`"), "{error}");
+}
+
+#[test]
+fn findings_say_that_a_queued_reset_may_have_hidden_faults() {
+    let _turn = stand_in::start();
+    let mut allocator = Allocator::<Checked<Scatter>, _>::new(CudaMalloc::default(), MIB).unwrap();
+    assert!(!allocator.findings().unwrap().has_queued_reset);
+    let stream = with(|driver| driver.create_stream(PRIMARY[0]));
+    // SAFETY: the stream is valid, and `findings` waits for it.
+    unsafe { allocator.queue_reset(stream as *mut ()) }.unwrap();
+    assert!(allocator.findings().unwrap().to_string().contains("`queue_reset` is not known"));
+}
+
+#[test]
 fn a_drop_whose_wait_fails_releases_the_heap_later() {
     let _turn = stand_in::start();
     let mut deferrals = 0;

@@ -177,8 +177,8 @@ pub(crate) struct Mailbox {
     /// A pointer that was freed without being a live block, which ended the kernel; or zero.
     pub bad_free: AtomicU64,
     pub panic: UnsafeCell<PanicRecord>,
-    /// One more than the index of the thread that is trying whether its stack goes on; or zero.
-    pub probing_thread: AtomicU64,
+    /// One more than the index of a thread that has come near the end of its stack; or zero.
+    pub deep_thread: AtomicU64,
 }
 
 static_assertions::const_assert!(size_of::<Mailbox>() <= REGION_ALIGN);

@@ -38,7 +38,7 @@ impl<C: Creation, R: CompatibleWith<C>, A: Alignment> Allocator<C, R, A> {
         C: Checking,
     {
         self.synchronize()?;
-        let (present, _) = self.present_faults()?;
+        let present = self.present_faults()?;
         Ok(self.evidence.report(present))
     }
 

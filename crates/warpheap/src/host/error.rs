@@ -226,7 +226,7 @@ pub enum Error {
     )]
     #[non_exhaustive]
     StackOverflow {
-        /// The thread's index in its grid.
+        /// The index in its grid of the first thread that came near the end of its stack.
         thread: usize,
     },
 }

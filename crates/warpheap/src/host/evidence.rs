@@ -14,23 +14,28 @@ use crate::policy::{Alignment, Creation};
 pub(super) struct Evidence {
     kept: Vec<Fault>,
     pub unlisted: u64,
-    /// Those that the user has been given since the last reset.
-    reported: HashSet<(FaultKind, usize)>,
+    /// What the latest report since the last reset had.
+    reported: Reported,
     /// Whether a stream may have reset the heap, which the host cannot look into first.
     pub has_queued_reset: AtomicBool,
 }
 
-fn place(fault: &Fault) -> (FaultKind, usize) {
-    (fault.kind, fault.address)
+#[derive(Default)]
+struct Reported {
+    /// So many of the first that are kept, and of the others.
+    kept: (usize, u64),
+    /// Those that the heap had traces of, and the number of others that it had counted.
+    present: (HashSet<Fault>, u64),
 }
 
 impl Evidence {
     /// Returns the kept faults and the heap's own.
-    pub fn report(&mut self, present: Vec<Fault>) -> Vec<Fault> {
-        let kept = self.kept.iter().filter(|fault| !present.contains(fault));
-        let all = [Vec::from_iter(kept.cloned()), present].concat();
-        self.reported.extend(all.iter().map(place));
-        all
+    pub fn report(&mut self, (present, unlisted): (Vec<Fault>, u64)) -> Vec<Fault> {
+        let known = HashSet::from_iter(present.iter().cloned());
+        let kept = Vec::from_iter(self.kept.iter().filter(|fault| !known.contains(fault)).cloned());
+        self.reported =
+            Reported { kept: (self.kept.len(), self.unlisted), present: (known, unlisted) };
+        [kept, present].concat()
     }
 
     fn keep(&mut self, fault: Fault) {
@@ -75,18 +80,13 @@ impl<C: Creation, R: CompatibleWith<C>, A: Alignment> Allocator<C, R, A> {
 
     /// Before all blocks go. The faults that have been reported go with them.
     pub(super) fn keep_unreported_faults(&mut self) -> Result<(), Error> {
-        let (mut faults, unlisted) = self.present_faults()?;
+        let (faults, unlisted) = self.present_faults()?;
         let evidence = &mut self.evidence;
-        let reported = core::mem::take(&mut evidence.reported);
-        evidence.kept.retain(|fault| !reported.contains(&place(fault)));
-        faults.retain(|fault| !reported.contains(&place(fault)));
-        if evidence.kept.is_empty() {
-            evidence.unlisted = 0;
-        }
-        if !faults.is_empty() {
-            evidence.unlisted += unlisted;
-        }
-        faults.into_iter().for_each(|fault| evidence.keep(fault));
+        let Reported { kept, present } = core::mem::take(&mut evidence.reported);
+        evidence.kept.drain(..kept.0);
+        evidence.unlisted = evidence.unlisted - kept.1 + unlisted.saturating_sub(present.1);
+        let unreported = faults.into_iter().filter(|fault| !present.0.contains(fault));
+        unreported.for_each(|fault| evidence.keep(fault));
         Ok(())
     }
 }

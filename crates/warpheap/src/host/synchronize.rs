@@ -28,13 +28,17 @@ impl<C: Creation, R: CompatibleWith<C>, A: Alignment> Allocator<C, R, A> {
             return Err(Error::BadFree { address });
         }
         let is_new = self.mailbox(|mailbox| &mailbox.refusal_is_new);
-        let probing = self.mailbox(|mailbox| &mailbox.probing_thread).load(Ordering::Relaxed);
+        let deep_thread = self.mailbox(|mailbox| &mailbox.deep_thread);
         match (waited, self.reported_refusal()) {
             (Err(error), size) if let Some(record) = self.panic_record() => {
                 Err(explain_panic(&record, size, error, self.growth_failure()))
             }
-            (Err(error), _) if probing != 0 && error.is_illegal_address() => {
-                Err(Error::StackOverflow { thread: probing as usize - 1 })
+            (Err(error), _)
+                if let Some(thread) =
+                    (deep_thread.load(Ordering::Relaxed) as usize).checked_sub(1)
+                    && error.is_illegal_address() =>
+            {
+                Err(Error::StackOverflow { thread })
             }
             (Err(error), Some(size))
                 if is_new.load(Ordering::Relaxed) != 0 && error.may_be_an_abort() =>
@@ -45,7 +49,10 @@ impl<C: Creation, R: CompatibleWith<C>, A: Alignment> Allocator<C, R, A> {
                     growth_failure: self.growth_failure(),
                 })
             }
-            (waited, _) => waited.inspect(|()| is_new.store(0, Ordering::Relaxed)),
+            (waited, _) => waited.inspect(|()| {
+                is_new.store(0, Ordering::Relaxed);
+                deep_thread.store(0, Ordering::Relaxed);
+            }),
         }
     }
 

@@ -363,7 +363,8 @@ impl Context for Ptx<'_> {
 /// The thread's index in its grid.
 #[inline(always)]
 pub(crate) fn grid_position() -> Option<u64> {
-    let next = |sum: u64, base: u32, digit: u32| sum * u64::from(base) + u64::from(digit);
+    let next =
+        |sum: u64, base: u32, digit: u32| sum.wrapping_mul(base.into()).wrapping_add(digit.into());
     let sum = special_register!("%ctaid.z").into();
     let sum = next(sum, special_register!("%nctaid.y"), special_register!("%ctaid.y"));
     let sum = next(sum, special_register!("%nctaid.x"), special_register!("%ctaid.x"));

@@ -8,7 +8,7 @@ pub const LISTED_OF_A_KIND: u32 = 31;
 pub const FILE_BYTES: usize = 52;
 
 /// A misuse of the heap that [`Checked`](crate::Checked) has found.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize))]
 #[non_exhaustive]
 pub struct Fault {
@@ -42,7 +42,7 @@ pub struct Leak {
 }
 
 /// Who allocated or freed a block, and where.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize))]
 #[non_exhaustive]
 pub struct Call {

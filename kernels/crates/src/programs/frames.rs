@@ -34,7 +34,7 @@ fn large(trial: &mut Trial) {
     trial.fill(&mut black_box(&mut frame).0);
     trial.note(black_box(&raw const frame).addr() % 256);
     black_box(spill as fn(&mut Trial))(trial);
-    trial.note(&frame.0);
+    trial.note(frame.0.as_slice());
 }
 
 #[inline(always)]

@@ -23,7 +23,7 @@ pub fn nested(depth: usize) -> String {
 }
 
 pub fn run(trial: &mut Trial) {
-    let text = value(trial, 6).to_string();
+    let text = Value::from_iter([5, 5, 0].map(|depth| value(trial, depth))).to_string();
     let cut = &text.as_bytes()[..trial.usize(..text.len())];
     for text in [text.as_bytes(), cut, br#"{"x":{"a":{"a":1}}}"#, nested(12).as_bytes()] {
         match serde_json::from_slice::<Value>(text) {
