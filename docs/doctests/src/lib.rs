@@ -11,6 +11,9 @@ mod building {}
 #[doc = include_str!("../../concepts.md")]
 mod concepts {}
 
+#[doc = include_str!("../../crates.md")]
+mod crates {}
+
 #[doc = include_str!("../../debugging.md")]
 mod debugging {}
 
