@@ -1,8 +1,9 @@
-// warpheap as a creation policy of mallocMC 3, for alpaka's CUDA back end.
+// warpheap as a creation policy of mallocMC, for alpaka's CUDA back end.
 //
 //   mallocMC::Allocator<Acc, warpheap::CreationPolicy, Distribution, OOM, Reserve, Alignment>
 //
-// The reserve policy must give it memory, as AlpakaBuf does.
+// The reserve policy must give it memory, as AlpakaBuf does. An allocator of less than
+// WARPHEAP_MIN_BYTES, such as one of size 0 that is to be resized, refuses every request.
 
 #pragma once
 
@@ -25,13 +26,15 @@ class AlignedPolicy {
 
   static constexpr bool providesAvailableSlots = true;
 
-  // alpaka compiles these two for the host as well, where nothing calls them.
-  template <class Acc>
-  ALPAKA_FN_ACC void* create(const Acc&, [[maybe_unused]] size_t bytes) const {
+  // alpaka compiles these two for the host as well, where nothing calls them. mallocMC 2 names the
+  // alignment policy in each call, and passes requests for no bytes on.
+  template <class Padding = Alignment, class Acc>
+  ALPAKA_FN_ACC void* create(const Acc&, size_t bytes) const {
+    if (bytes == 0) return nullptr;
     void* block = nullptr;
 #ifdef __CUDA_ARCH__
     // The policies tell their alignment only by how they pad a size.
-    const size_t alignment = Alignment::applyPadding(1);
+    const size_t alignment = Padding::applyPadding(1);
     block = alignment <= 16 ? warpheap_malloc(heap_, bytes)
                             : warpheap_aligned_alloc(heap_, alignment, bytes);
 #endif
@@ -46,7 +49,7 @@ class AlignedPolicy {
   }
 
   // Only the host can count. Zero is mallocMC's answer for a policy that cannot.
-  template <class Acc>
+  template <class Padding = Alignment, class Acc>
   ALPAKA_FN_ACC unsigned getAvailableSlotsAccelerator(const Acc&, size_t) const {
     return 0;
   }
@@ -58,8 +61,17 @@ class AlignedPolicy {
   template <class Acc, class Device, class Queue, class DeviceAllocator>
   static void initHeap(Device& device, Queue& queue, DeviceAllocator* allocator, void* pool,
                        size_t bytes) {
-    if (pool == nullptr)
-      throw std::invalid_argument("warpheap needs a reserve policy that gives it memory");
+    // It hands out parts of one block, which would then be freed one by one.
+    if (DeviceAllocator::DistributionPolicy::classname().rfind("XMallocSIMD", 0) == 0)
+      throw std::invalid_argument("warpheap: use the distribution policy Noop, not XMallocSIMD");
+    if (pool == nullptr && bytes != 0)
+      throw std::invalid_argument("warpheap: use a reserve policy that gives memory, as AlpakaBuf");
+    // A heap is set up even now, since that takes memory for the stack. PIConGPU starts with size
+    // 0, and then gives the heap nearly all the memory that is still free.
+    if (bytes < WARPHEAP_MIN_BYTES) {
+      pool = allocator->least_pool_;
+      bytes = WARPHEAP_MIN_BYTES;
+    }
     const cudaStream_t stream = enter(device, queue);
     check(warpheap_init(pool, bytes, stream));
     check(cudaMemcpyAsync(&allocator->heap_, &pool, sizeof pool, cudaMemcpyHostToDevice, stream));
@@ -72,13 +84,13 @@ class AlignedPolicy {
                                         DeviceAllocator* allocator) {
     const cudaStream_t stream = enter(device, queue);
     void* heap;
-    uint64_t count;
+    size_t count;
     check(cudaMemcpyAsync(&heap, &allocator->heap_, sizeof heap, cudaMemcpyDeviceToHost, stream));
     check(cudaStreamSynchronize(stream));
     if (warpheap_status status = warpheap_get_available(heap, bytes, &count, stream)) {
       throw std::runtime_error(std::string("warpheap: ") + warpheap_describe(status));
     }
-    return unsigned(std::min<uint64_t>(count, UINT_MAX));
+    return unsigned(std::min<size_t>(count, UINT_MAX));
   }
 
   static std::string classname() { return "warpheap"; }
@@ -96,6 +108,7 @@ class AlignedPolicy {
   }
 
   void* heap_;
+  char least_pool_[WARPHEAP_MIN_BYTES];
 };
 
 }  // namespace warpheap_detail
