@@ -91,7 +91,7 @@ fn a_limit_that_the_program_has_raised_is_used_and_an_overrun_of_it_is_told() {
         let mut total = gpu.zeroed::<u32>(1).unwrap();
         CurrentContext::set_resource_limit(ResourceLimit::StackSize, 64 << 10).unwrap();
         run(&gpu, &heap, Grid::of(256), stack::recurse(0, 20, true, total.atomics()));
-        assert_eq!(total.download().unwrap(), [20 + 2 * 255]);
+        assert_eq!(total.download().unwrap(), [20 + 255]);
         let error = failure(&gpu, 256, stack::recurse(5, 30, true, total.atomics()));
         assert!(matches!(error, Error::StackOverflow { thread: 5, .. }), "{error}");
     });

@@ -18,9 +18,9 @@ fn descend<const BYTES: usize>(levels: u32) -> u32 {
 }
 
 kernel! {
-    /// One thread recurses so many levels, with small frames or large ones, and the others two.
+    /// One thread recurses so many levels, with small frames or large ones, and the others one.
     pub fn recurse(thread: usize, levels: u32, is_large: bool, total: Slice<AtomicU32>) {
-        let levels = if thread_index() == thread { levels } else { 2 };
+        let levels = if thread_index() == thread { levels } else { 1 };
         let reached = if is_large { descend::<3000>(levels) } else { descend::<8>(levels) };
         total[0].fetch_add(reached, Relaxed);
     }

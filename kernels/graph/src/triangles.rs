@@ -70,7 +70,7 @@ impl Kernel for CountTriangles {
     }
 }
 
-/// `core`'s sort recurses, and a GPU thread has a stack of 1 KiB.
+/// `core`'s sort recurses, so its stack would take gigabytes of the GPU.
 fn shell_sort(values: &mut [u32]) {
     let mut gap = values.len();
     while gap > 1 {

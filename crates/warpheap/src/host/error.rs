@@ -221,8 +221,8 @@ pub enum Error {
     /// A thread ran out of stack, in a module from `warpheap-build` that is bound to this heap. The
     /// GPU ended the kernel before the thread touched any other memory.
     #[error(
-        "thread {thread} of a kernel ran out of stack; give it more with `Kernels::spare_stack` in \
-         build.rs, or raise `CU_LIMIT_STACK_SIZE` if you launch without warpheap-launch"
+        "a kernel ran out of stack (thread {thread} was the first to run low); give it more with \
+         `Kernels::spare_stack` in build.rs, or raise `CU_LIMIT_STACK_SIZE` if you launch without warpheap-launch"
     )]
     #[non_exhaustive]
     StackOverflow {
