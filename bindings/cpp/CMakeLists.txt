@@ -12,7 +12,8 @@ target_include_directories(warpheap INTERFACE
 add_library(warpheap_replace INTERFACE)
 target_link_libraries(warpheap_replace INTERFACE warpheap)
 target_compile_options(warpheap_replace INTERFACE
-  "$<$<COMPILE_LANGUAGE:CUDA>:SHELL:-include warpheap/replace.h>")
+  "$<$<COMPILE_LANGUAGE:CUDA,CXX>:SHELL:-include warpheap/replace.h>")
+target_link_libraries(warpheap_replace INTERFACE ${CMAKE_DL_LIBS})
 
 add_library(warpheap_checked INTERFACE)
 target_link_libraries(warpheap_checked INTERFACE warpheap)

@@ -7,7 +7,7 @@ use std::path::Path;
 use anyhow::Result;
 use xshell::cmd;
 
-use crate::{artifacts, ptx, setup, shell};
+use crate::{artifacts, setup, shell};
 
 const PACKAGES: [&str; 7] =
     ["bench", "crate-tests", "graph", "own-policy", "particles", "tests", "words"];
@@ -48,7 +48,7 @@ pub fn pack(folder: &Path, gpu: &str) -> Result<()> {
         }
     }
     let sources = folder.join("c");
-    ptx::write_c_interface(&sources)?;
+    sh.create_dir(&sources)?;
     SOURCES.iter().try_for_each(|source| sh.copy_file(source, &sources))?;
     cmd!(sh, "cp -r bindings {folder}").run()?;
     // As the wheel has them.

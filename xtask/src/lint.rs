@@ -18,14 +18,12 @@ pub fn run() -> Result<()> {
     cmd!(sh, "ruff format --no-cache --check bindings/python").run()?;
     let typed = ["examples/cupy", "bindings/python/warpheap"];
     cmd!(sh, "mypy --strict --ignore-missing-imports --cache-dir=target/mypy {typed...}").run()?;
-    let folders = ["include", "include/warpheap", "tests"].map(|it| format!("bindings/cpp/{it}"));
-    for folder in folders {
-        let mut files = sh.read_dir(folder)?;
-        files.retain(|file| {
-            file.is_file() && !file.ends_with("generated.h") && !file.ends_with("CMakeLists.txt")
-        });
-        cmd!(sh, "clang-format --dry-run --Werror {files...}").run()?;
-    }
+    let sources = cmd!(sh, "git ls-files -co --exclude-standard bindings/cpp").read()?;
+    let sources = sources.lines().filter(|file| {
+        let is_cpp = [".h", ".hpp", ".c", ".cpp", ".cu"].iter().any(|end| file.ends_with(end));
+        is_cpp && !file.contains("generated") && sh.path_exists(file)
+    });
+    cmd!(sh, "clang-format --dry-run --Werror {sources...}").run()?;
 
     cmd!(sh, "cargo fmt --all --check").run()?;
     let beyond_the_workspace = [

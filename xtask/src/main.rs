@@ -1,6 +1,5 @@
 //! `cargo xtask`: the project's commands, each of which installs what it needs.
 
-mod api;
 mod bindings;
 mod bundle;
 mod gpu;
@@ -58,11 +57,6 @@ enum Task {
         #[arg(long, value_name = "ARCHITECTURE", default_value = "sm_90")]
         gpu: String,
     },
-    /// Put warpheap.h and warpheap.ptx, for CUDA C++ and CuPy, into a folder
-    CInterface {
-        /// The folder
-        dir: PathBuf,
-    },
     /// Generate the part of the C++ headers that comes from Rust
     Header,
     /// Build the starter and the graph example against an installed warpheap, and run them
@@ -70,12 +64,6 @@ enum Task {
         /// Build the GPU versions into this folder instead
         #[arg(long, value_name = "DIR")]
         keep: Option<PathBuf>,
-    },
-    /// List what the project offers in `api/`, and check that all of each release is still there
-    Api {
-        /// Write nothing, and fail also if the listings are out of date
-        #[arg(long)]
-        check: bool,
     },
     /// Weaken each of Scatter's orderings and warp barriers in turn, and see a test fail
     Weaken {
@@ -94,16 +82,11 @@ fn main() -> Result<()> {
         Task::Demo { arguments } => run_example("warpheap-graph", &arguments),
         Task::Words { arguments } => run_example("warpheap-words", &arguments),
         Task::Particles { arguments } => run_example("warpheap-particles", &arguments),
-        Task::CInterface { dir } => ptx::write_c_interface(&path::absolute(dir)?),
         Task::Header => bindings::header::generate(),
         Task::Outside { keep } => {
             let has_gpu = gpu::is_present();
             setup::gpu_build()?;
             outside::check(has_gpu, keep.map(path::absolute).transpose()?.as_deref())
-        }
-        Task::Api { check } => {
-            setup::gpu_build()?;
-            if check { api::check() } else { api::write() }
         }
         Task::Weaken { filters } => weaken::run(&filters),
         Task::Test => test::run(),

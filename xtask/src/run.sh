@@ -17,22 +17,6 @@ check_graph() {
     done
 }
 
-check_c_interface() {
-    if command -v nvcc >/dev/null; then
-        nvcc -arch=native -dc "$here/c/warpheap.ptx" -o "$here/c/warpheap.o"
-        nvcc -arch=native -rdc=true -I "$here/c" "$here/c/collatz.cu" "$here/c/warpheap.o" \
-            -o "$here/c/collatz"
-        "$here/c/collatz"
-    else
-        echo "CUDA C++ example: NOT RUN, since there is no nvcc"
-    fi
-    if python3 -c 'import cupy' 2>/dev/null; then
-        python3 "$here/c/ragged.py" "$here/c"
-    else
-        echo "CuPy example: NOT RUN, since there is no CuPy"
-    fi
-}
-
 check_headers() {
     if command -v nvcc >/dev/null && command -v cmake >/dev/null; then
         cmake -S "$here/bindings/cpp/tests" -B "$here/cpp" -DCMAKE_CUDA_ARCHITECTURES=native
@@ -58,6 +42,9 @@ check_python() {
             echo "Python package with $library: NOT RUN, since that or CuPy cannot be imported"
         fi
     done
+    if python3 -c 'import cupy' 2>/dev/null; then
+        PYTHONPATH=$here/bindings/python:${PYTHONPATH:-} python3 "$here/c/ragged.py"
+    fi
 }
 
 check_examples() {
@@ -67,7 +54,6 @@ check_examples() {
     for allocator in scatter bump driver-malloc; do
         "$here/words" --allocator "$allocator" "$here/bindings/cpp/include/warpheap/host.h"
     done
-    check_c_interface
 }
 
 test_collections() {

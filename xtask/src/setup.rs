@@ -29,10 +29,24 @@ pub fn toolkit() -> Result<()> {
         "cuda-cccl",
         "cuda-cudart-dev",
         "cuda-cudart-static",
+        "cuda-driver-dev",
         "cuda-nvrtc-dev",
         "libnvptxcompiler-dev",
     ];
     program("nvcc", &packages, TOOLKIT)
+}
+
+/// The folder of that toolkit which has `include` and `nvvm`.
+pub fn toolkit_headers() -> Result<PathBuf> {
+    let nvcc = which::which("nvcc")?.canonicalize()?;
+    let toolkit = nvcc.ancestors().nth(2).context("nvcc is in no toolkit")?;
+    let folders = [toolkit.to_owned(), toolkit.join("targets/x86_64-linux")];
+    folders.into_iter().find(|it| it.join("include/cuda.h").exists()).context("no CUDA headers")
+}
+
+/// One that knows CUDA 13, which a system's seldom does.
+pub fn clang() -> Result<PathBuf> {
+    Ok(fetch("clang++", &["clangxx=22"], "micromamba")?.join("bin/clang++"))
 }
 
 /// Puts a program on the path.

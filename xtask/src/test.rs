@@ -3,7 +3,7 @@
 use anyhow::Result;
 use xshell::cmd;
 
-use crate::{api, bindings, bundle, gpu, lint, outside, ptx, root, setup, shell, weaken};
+use crate::{bindings, bundle, gpu, lint, outside, ptx, root, setup, shell, weaken};
 
 pub fn run() -> Result<()> {
     // Before the set-up, which may put a stub in the driver's place.
@@ -17,7 +17,6 @@ pub fn run() -> Result<()> {
     weaken::run(&[])?;
     ptx::build_and_check()?;
     bindings::check()?;
-    api::check()?;
     outside::check(gpu.is_some(), None)?;
 
     if let Some(gpu) = gpu {

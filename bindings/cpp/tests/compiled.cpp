@@ -66,7 +66,7 @@ int main() {
   const std::string ptx = ptx_of(kKernels, "-std=c++17");
   // The built-in heap's functions would be declared so.
   for (const std::string& text : {ptx, ptx_of(kKernels, "-std=c++11")}) {
-    EXPECT(text.find(".extern") == std::string::npos);
+    EXPECT(!std::regex_search(text, std::regex("\\.extern .*(malloc|free)")));
   }
   EXPECT(ptx_of("__global__ void k(void* p) { free(p); }", "-std=c++17").find(".extern") !=
          std::string::npos);

@@ -89,7 +89,7 @@ void test_sizing(void* memory, char** last) {
   EXPECT_OK(warpheap_init(memory, bytes));
   EXPECT_OK(warpheap_get_available(memory, 1000, &room));
   EXPECT(3000 <= room && room < 3300);
-  take<<<4, kWidth>>>(memory, 1000, room + 7, last);
+  take<<<4, kWidth>>>(memory, 1000, unsigned(room + 7), last);
   const warpheap_usage usage = usage_of(memory);
   EXPECT(usage.live_blocks == room && usage.refusals == 7 && usage.largest_refused == 1000);
 }

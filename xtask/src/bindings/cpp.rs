@@ -2,10 +2,10 @@
 
 use std::path::Path;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use xshell::{Shell, cmd};
 
-use crate::{ptx, setup, shell};
+use crate::{setup, shell};
 
 const EXAMPLES: &str = "examples/cuda-cpp";
 
@@ -17,6 +17,8 @@ pub fn check(scratch: &Path, url: &str) -> Result<()> {
     build(&sh, "bindings/cpp/tests", tests, &["-DCMAKE_CUDA_ARCHITECTURES=90-real"])?;
     cmd!(sh, "ctest --test-dir {tests} --output-on-failure --no-tests=error -L without_gpu")
         .run()?;
+
+    check_clang(&sh, scratch)?;
 
     // The oldest and the newest architectures have different compilers.
     let from_git = format!("-DWARPHEAP_GIT={url}");
@@ -36,13 +38,29 @@ pub fn check(scratch: &Path, url: &str) -> Result<()> {
         EXAMPLES,
         &scratch.join("found"),
         &[&installed, "-DCMAKE_CUDA_ARCHITECTURES=120-real"],
-    )?;
+    )
+}
 
-    let linked = &scratch.join("linked");
-    ptx::write_c_interface(linked)?;
-    cmd!(sh, "nvcc -arch=sm_90 -dc {linked}/warpheap.ptx -o {linked}/warpheap.o").run()?;
-    let program = cmd!(sh, "nvcc -arch=sm_90 -rdc=true -I {linked} {EXAMPLES}/collatz.cu");
-    Ok(program.arg(linked.join("warpheap.o")).arg("-o").arg(linked.join("collatz")).run()?)
+/// clang puts constants where the generated code's loads cannot reach them.
+fn check_clang(sh: &Shell, scratch: &Path) -> Result<()> {
+    let (clang, toolkit) = (setup::clang()?, setup::toolkit_headers()?);
+    // clang includes this of its own accord, and a toolkit need not have it.
+    sh.write_file(scratch.join("curand_mtgp32_kernel.h"), "")?;
+    let flags =
+        ["-xcuda", "--cuda-gpu-arch=sm_90", "-Wno-unknown-cuda-version", "-Wall", "-Werror"];
+    let compile = |side: &str| {
+        cmd!(sh, "{clang} {flags...} {side} --cuda-path={toolkit} -I{scratch} -S -o-")
+            .args(["-Ibindings/cpp/include", &format!("{EXAMPLES}/collatz.cu")])
+            .read()
+    };
+    compile("--cuda-host-only")?;
+    let ptx = compile("--cuda-device-only")?;
+    let constants: Vec<_> = ptx.lines().filter(|line| line.contains(".b8 _ZN15warpheap")).collect();
+    ensure!(
+        !constants.is_empty() && constants.iter().all(|line| line.starts_with(".global")),
+        "the headers' constants are not in global memory under clang: {constants:?}"
+    );
+    Ok(())
 }
 
 fn build(sh: &Shell, source: &str, folder: &Path, settings: &[&str]) -> Result<()> {

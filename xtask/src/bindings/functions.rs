@@ -16,7 +16,8 @@ pub fn write(module: &Module) -> Result<String> {
     let helpers = module.functions.iter().filter(|(name, it)| !it.is_exported || is_used(*name));
     let mut text = String::new();
     for (name, Constant { alignment, bytes }) in &module.constants {
-        writeln!(text, "alignas({alignment}) static __device__ const unsigned char {name}{bytes}")?;
+        // Not `const`, which clang would put in constant memory.
+        writeln!(text, "alignas({alignment}) static __device__ unsigned char {name}{bytes}")?;
     }
     for (name, function) in helpers.clone() {
         // Nothing calls those of `use_standard_calls!`, and ptxas must still see them.

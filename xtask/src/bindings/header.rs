@@ -25,7 +25,7 @@ const LINES_IN_A_PIECE: usize = 100;
 
 pub fn generate() -> Result<()> {
     setup::library_sources()?;
-    let calls = functions::write(&Module::read(ptx::compile(CALLS, &["checked"])?.text())?)?;
+    let calls = functions::write(&Module::read(ptx::compile(CALLS, &[])?.text())?)?;
     let queries = ptx::compile(QUERIES, &[])?;
     let queries = module::tidy(&module::with_short_names(queries.text()));
     let lines: Vec<_> = queries.split_inclusive('\n').collect();

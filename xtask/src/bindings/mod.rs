@@ -11,8 +11,6 @@ use anyhow::Result;
 
 pub const CALLS: &str = "bindings/cpp/rust/calls";
 pub const QUERIES: &str = "bindings/cpp/rust/queries";
-/// Alone, it is the `warpheap.h` that goes with `warpheap.ptx`.
-pub const LINKED_HEADER: &str = "bindings/cpp/include/warpheap/calls.h";
 
 /// Builds and installs both as users do, and runs the tests that need no GPU.
 pub fn check() -> Result<()> {

@@ -6,19 +6,15 @@ mod queries;
 mod registers;
 mod rust_cuda;
 
-use std::path::Path;
-
 use anyhow::{Result, ensure};
 use warpheap_build::{Kernels, Ptx};
 use xshell::{Shell, cmd};
 
-use crate::{bindings, root, setup, shell};
+use crate::{bindings, root, shell};
 
 /// Each kernel crate's folder, and the features that give it entry points.
-pub const CRATES: [(&str, &[&str]); 10] = [
-    // As `warpheap.ptx`, and as the header.
+pub const CRATES: [(&str, &[&str]); 9] = [
     (bindings::CALLS, &[]),
-    (bindings::CALLS, &["checked"]),
     ("kernels/bench", &["built-in"]),
     ("kernels/collections", &[]),
     ("kernels/device", &["alloc"]),
@@ -35,13 +31,6 @@ pub fn compile(folder: &str, features: &[&str]) -> Result<Ptx> {
     let kernels = Kernels::new(root().join(folder));
     let kernels = features.iter().copied().fold(kernels, Kernels::feature);
     Ok(kernels.compile(root().join("target/kernels"))?)
-}
-
-pub fn write_c_interface(folder: &Path) -> Result<()> {
-    setup::library_sources()?;
-    let sh = shell()?;
-    sh.write_file(folder.join("warpheap.ptx"), compile(bindings::CALLS, &[])?.text())?;
-    Ok(sh.copy_file(bindings::LINKED_HEADER, folder.join("warpheap.h"))?)
 }
 
 pub fn build_and_check() -> Result<()> {

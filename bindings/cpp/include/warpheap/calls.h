@@ -1,44 +1,64 @@
 // warpheap for CUDA C++: malloc and free in kernels, on a heap in memory that you allocated.
 //
-// Include it through <warpheap.h>, which adds the functions' bodies. `cargo xtask c-interface`
-// writes this file alone under that name, for programs that link the bodies from warpheap.ptx.
-//
 // A heap is named by the address of its memory. Any thread may free a block, in any kernel, once
 // every access to it is ordered before the call. Freed memory serves any size that fits it.
 // Metadata takes about 2.4 % of a large heap.
 
-#ifndef WARPHEAP_H
-#define WARPHEAP_H
+#pragma once
+
+#include "generated.h"
 
 #ifndef __CUDACC_RTC__
-#include <cuda_runtime.h>
+#include "queries.h"
 #endif
 
 // The least memory that a heap can be set up in. One that small refuses every request.
 #define WARPHEAP_MIN_BYTES 512
 
 #ifdef __CUDACC__
-extern "C" {
+
+#ifdef WARPHEAP_CHECKED
+#define WARPHEAP_RUST(name) ::warpheap_detail::rust_checked_##name
+#else
+#define WARPHEAP_RUST(name) ::warpheap_detail::rust_##name
+#endif
+#define WARPHEAP_CALL extern "C" __device__ __forceinline__
 
 // Does one thread's share of warpheap_init_kernel.
-__device__ void warpheap_init_share(void* memory, size_t bytes, size_t worker, size_t workers);
+WARPHEAP_CALL void warpheap_init_share(void* memory, size_t bytes, size_t worker, size_t workers) {
+  WARPHEAP_RUST(init_share)(size_t(memory), bytes, worker, workers);
+}
 
 // These return a block aligned to 16 bytes, or null. A block of size 0 must be freed too.
-__device__ void* warpheap_malloc(void* heap, size_t size);
-__device__ void* warpheap_calloc(void* heap, size_t count, size_t size);
+WARPHEAP_CALL void* warpheap_malloc(void* heap, size_t size) {
+  return reinterpret_cast<void*>(WARPHEAP_RUST(malloc)(size_t(heap), size));
+}
+
+WARPHEAP_CALL void* warpheap_calloc(void* heap, size_t count, size_t size) {
+  return reinterpret_cast<void*>(WARPHEAP_RUST(calloc)(size_t(heap), count, size));
+}
+
 // Null also if `alignment` is not a power of two.
-__device__ void* warpheap_aligned_alloc(void* heap, size_t alignment, size_t size);
+WARPHEAP_CALL void* warpheap_aligned_alloc(void* heap, size_t alignment, size_t size) {
+  return reinterpret_cast<void*>(WARPHEAP_RUST(aligned_alloc)(size_t(heap), alignment, size));
+}
+
 // In place if the block has room. A large block can also grow into free memory behind it, and gives
 // its tail back when it shrinks. If it returns null, the old block is live and unchanged.
 // A null `block` makes it warpheap_malloc.
-__device__ void* warpheap_realloc(void* heap, void* block, size_t size);
+WARPHEAP_CALL void* warpheap_realloc(void* heap, void* block, size_t size) {
+  return reinterpret_cast<void*>(WARPHEAP_RUST(realloc)(size_t(heap), size_t(block), size));
+}
 
 // How many of a live block's bytes may be used; 0 for null.
-__device__ size_t warpheap_usable_size(void* heap, void* block);
-// Null is ignored. Freeing a block twice is undefined; if the heap notices, it ends the kernel.
-__device__ void warpheap_free(void* heap, void* block);
+WARPHEAP_CALL size_t warpheap_usable_size(void* heap, void* block) {
+  return WARPHEAP_RUST(usable_size)(size_t(heap), size_t(block));
+}
 
-}  // extern "C"
+// Null is ignored. Freeing a block twice is undefined; if the heap notices, it ends the kernel.
+WARPHEAP_CALL void warpheap_free(void* heap, void* block) {
+  WARPHEAP_RUST(free)(size_t(heap), size_t(block));
+}
 
 // Makes an empty heap of at least WARPHEAP_MIN_BYTES bytes of device memory, with any alignment and
 // contents. Launch it on any one-dimensional grid. Launching it again frees every block.
@@ -59,13 +79,10 @@ static
 // A kernel that recurses or makes virtual calls gets the context's stack limit, which must have
 // room for the heap's calls too. So this raises a lower limit, which waits for running kernels,
 // unless the stream is being captured.
-static inline cudaError_t warpheap_init(void* memory, size_t bytes, cudaStream_t stream = 0) {
+static inline cudaError_t warpheap_init(void* memory, size_t bytes, cudaStream_t stream = nullptr) {
   if (memory == nullptr || bytes < WARPHEAP_MIN_BYTES) return cudaErrorInvalidValue;
-#ifdef WARPHEAP_CHECKED
-  const size_t least_stack = 5120;  // Writing a report takes more.
-#else
-  const size_t least_stack = 3072;
-#endif
+  // Writing a report takes more.
+  const size_t least_stack = warpheap_detail::kIsChecked ? 5120 : 3072;
   size_t stack;
   cudaStreamCaptureStatus capture;
   if (cudaError_t error = cudaDeviceGetLimit(&stack, cudaLimitStackSize)) return error;
@@ -83,5 +100,3 @@ static inline cudaError_t warpheap_init(void* memory, size_t bytes, cudaStream_t
 #endif
 }
 #endif
-
-#endif  // WARPHEAP_H

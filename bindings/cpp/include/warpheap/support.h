@@ -2,17 +2,25 @@
 
 #pragma once
 
+namespace warpheap_detail {
+#ifdef WARPHEAP_CHECKED
+enum : bool { kIsChecked = true };
+#else
+enum : bool { kIsChecked = false };
+#endif
+}  // namespace warpheap_detail
+
 #ifdef __CUDACC__
 
 #if defined(__CUDA_ARCH__) && __CUDA_ARCH__ < 700
 #error "warpheap needs a GPU of sm_70 or later"
 #endif
 
-// With -rdc or -G a function is compiled without its kernel, which must still fit 1,024 threads a
-// block.
+// With -rdc or -G a function is compiled without its kernel, whose launch bounds may allow it no
+// more registers than this.
 #if defined(__CUDA_ARCH__) && defined(__local_maxnreg__) && \
     (defined(__CUDACC_RDC__) || defined(__CUDACC_DEBUG__))
-#define WARPHEAP_NOT_INLINED __noinline__ __local_maxnreg__(64)
+#define WARPHEAP_NOT_INLINED __noinline__ __local_maxnreg__(32)
 #elif defined(__CUDA_ARCH__)
 #define WARPHEAP_NOT_INLINED __noinline__
 #else

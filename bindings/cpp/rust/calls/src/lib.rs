@@ -9,7 +9,7 @@ use core::ptr::{self, NonNull};
 use warpheap::policy::{Creation, Pool};
 use warpheap::{AllocError, Handle, Heap, Scatter};
 
-/// Not `panic_handler!`, which would add a global to the programs that link this.
+/// Not `panic_handler!`, which needs a heap that the module is bound to.
 #[cfg(target_arch = "nvptx64")]
 #[panic_handler]
 fn trap(_: &core::panic::PanicInfo<'_>) -> ! {
@@ -88,6 +88,18 @@ macro_rules! export_calls {
                 }
             }
 
+            #[unsafe(export_name = concat!($prefix, "can_use"))]
+            unsafe extern "C" fn can_use(heap: *mut u8) -> usize {
+                // SAFETY: the caller's promise.
+                unsafe { open::<$policy>(heap) }.is_some().into()
+            }
+
+            #[unsafe(export_name = concat!($prefix, "contains"))]
+            unsafe extern "C" fn contains(heap: *mut u8, address: *mut u8) -> usize {
+                // SAFETY: the caller's promise.
+                unsafe { open::<$policy>(heap) }.is_some_and(|heap| heap.contains(address)).into()
+            }
+
             #[unsafe(export_name = concat!($prefix, "free"))]
             unsafe extern "C" fn free(heap: *mut u8, block: *mut u8) {
                 // SAFETY: the caller's promise.
@@ -102,5 +114,4 @@ macro_rules! export_calls {
 }
 
 export_calls!("warpheap_", Scatter);
-#[cfg(feature = "checked")]
 export_calls!("warpheap_checked_", warpheap::Checked<Scatter>);

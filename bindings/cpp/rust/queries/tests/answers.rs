@@ -127,3 +127,16 @@ fn the_report_lists_faults_and_live_blocks_as_far_as_it_has_room() {
     assert_eq!((faults, live, short.lines().next()), (2, 13, Some(lines[0])));
     assert!(short.ends_with('\n') && short.len() <= 8 * 45, "{short}");
 }
+
+/// The Python package reads them there, with no kernel.
+#[test]
+fn the_refusals_are_the_last_two_words_of_the_first_aligned_256_bytes() {
+    let memory = Memory::new(MIB);
+    let heap = memory.set_up::<Scatter>();
+    for size in [3 * MIB, 2 * MIB] {
+        heap.malloc(size).unwrap_err();
+    }
+    // SAFETY: they are in the memory.
+    let words = unsafe { memory.1.add(memory.1.align_offset(256) + 240).cast::<[u64; 2]>().read() };
+    assert_eq!(words, [2, 3 * MIB as u64]);
+}

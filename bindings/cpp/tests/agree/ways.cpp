@@ -1,0 +1,3 @@
+#include "ways.h"
+
+void try_each_way_from_cpp() { try_each_way(); }
