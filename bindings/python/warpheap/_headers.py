@@ -1,13 +1,19 @@
 """The C++ headers, which hold all of warpheap's device code."""
 
+import functools
+import hashlib
 import re
 from pathlib import Path
 
 _INCLUDE = Path(__file__).resolve().parent / "include"
 _GENERATED = _INCLUDE / "warpheap/generated.h"
 
-# Where a module with `replace.h` has the address of its heap.
+# A module's variable whose first 8 bytes are the address of its heap.
 VARIABLE = "warpheap_replacement"
+# A kernel that answers with the address of that, and whether the module is for a checked heap.
+# nvcc gives the variable no name to look up, and without this kernel link-time optimisation would
+# take it for a constant.
+LOCATOR = "warpheap_locate"
 
 
 def get_include() -> str:
@@ -17,12 +23,24 @@ def get_include() -> str:
 
 def preamble(*, checked: bool) -> str:
     """Returns the lines that replace `malloc` in CUDA source, and keep its line numbers."""
-    header = _INCLUDE / "warpheap/replace.h"
+    switch = "#define WARPHEAP_CHECKED" if checked else ""
     # Compiled kernels are cached by their source, which must change with the headers.
-    with _GENERATED.open(encoding="utf-8") as generated:
-        digest = generated.readline()
-    switch = "#define WARPHEAP_CHECKED\n" if checked else ""
-    return f'{switch}#include "{header.as_posix()}"\n{digest}#line 1\n'
+    return f"""// {digest(_INCLUDE)}
+{switch}
+#include "{_INCLUDE.as_posix()}/warpheap/replace/operators.h"
+extern "C" __global__ void {LOCATOR}(unsigned long long* answer) {{
+  answer[0] = reinterpret_cast<unsigned long long>(&{VARIABLE});
+  answer[1] = warpheap_detail::kIsChecked;
+}}
+#line 1
+"""
+
+
+@functools.cache
+def digest(folder: Path) -> str:
+    """Returns a hash of all the headers in a folder and below."""
+    contents = (header.read_bytes() for header in sorted(folder.rglob("*.h")))
+    return hashlib.sha256(b"\0".join(contents)).hexdigest()
 
 
 def query_module() -> str:

@@ -1,96 +1,125 @@
-"""A heap in a CuPy array."""
+"""A heap in GPU memory."""
 
 import contextlib
 import itertools
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import Any, TextIO
 
-from . import _numba, _queries
-from ._headers import VARIABLE, preamble
-from ._queries import MismatchError, NotSetUpError, Report, Usage
+from . import _bindings, _memory, _queries
+from ._errors import MismatchError, NotSetUpError
+from ._headers import preamble
+from ._local import Local
+from ._queries import Report, Usage
 
-_LEAST_BYTES = 512
 _REPORT_WORDS = 4096
 
 _NOTHING = Report(0, 0, "")
 
 _numbers = itertools.count()
-# Kernels that reach a heap through `malloc` do not refer to it, so this keeps it from being freed.
-_replacing: set["Heap"] = set()
 
 
-class Heap:
-    """A heap of `size` bytes on the current device, for `malloc` and `free` in kernels.
+class Heap(Local):
+    """A heap for `malloc` and `free` in kernels.
+
+    It takes `size` bytes on the current device. Or it overwrites `memory` and keeps that alive: a
+    PyTorch tensor, or any contiguous array with a `__cuda_array_interface__`.
 
     With `checked`, it finds bad frees and stray writes for `report`, and is several times slower.
 
     Kernels may use it in any stream. The methods that inspect it wait for the current stream, and
-    no other stream may be using the heap then.
+    except for `refusals`, no other stream may be using the heap then.
     """
 
-    def __init__(self, size: int, *, checked: bool = False) -> None:
-        if size < _LEAST_BYTES:
-            raise ValueError(f"a heap needs at least {_LEAST_BYTES} bytes, not {size}")
-        import cupy
-
-        self._memory: Any = cupy.empty(size, dtype=cupy.uint8)
-        self._checked = checked
+    def __init__(
+        self, size: int | None = None, *, memory: Any = None, checked: bool = False
+    ) -> None:
+        if (size is None) == (memory is None):
+            raise TypeError("a heap needs either `size` or `memory`")
+        self._memory: Any = _memory.borrow(memory) if size is None else _memory.allocate(size)
+        self._checked = bool(checked)
         self._number = next(_numbers)
-        # For each module whose `malloc` this heap serves, the word that says so.
-        self._variables: list[Any] = []
         # The faults from before a reset that no report has had yet, and the latest report.
         self._unreported = self._reported = _NOTHING
-        with self._memory.device:
-            _queries.init(self._address, size, checked=checked)
+        import cupy
+
+        with self._memory.device as device:
+            size = self._memory.nbytes
+            self._name = f"warpheap.Heap of {size} bytes at {self._address:#x} on GPU {device.id}"
+            _queries.init(self._address, size, checked=self._checked)
             cupy.cuda.get_current_stream().synchronize()
+
+    def __repr__(self) -> str:
+        return f"<{self._name}>"
 
     @property
     def memory(self) -> Any:
-        """The CuPy array that holds the heap. Pass it as the `heap` of `warpheap_malloc`."""
+        """The heap's bytes as a CuPy array. Pass it as the `heap` of `warpheap_malloc`."""
         if self._memory is None:
-            raise NotSetUpError("the heap has been closed")
+            raise NotSetUpError(f"{self} has been closed")
         return self._memory
 
-    def raw_module(self, code: str, *, options: Iterable[str] = ()) -> Any:
+    @property
+    def checked(self) -> bool:
+        """Whether it looks for misuse."""
+        return self._checked
+
+    def raw_module(
+        self,
+        code: str,
+        *,
+        options: Iterable[str] = (),
+        log_stream: TextIO | None = None,
+        **keywords: Any,
+    ) -> Any:
         """Compiles CUDA source to a `cupy.RawModule` whose `malloc`, `free`, `new` and `delete`
         use this heap. The source can call those of `warpheap.h` too.
 
+        The compiler's output goes to `log_stream`, and the other keywords go to CuPy.
         From then on the heap lives until `close`.
         """
-        import cupy
+        from ._cupy import RawModule
 
         # CuPy loads the same source only once, and each heap needs a module of its own.
         source = f"{preamble(checked=self._checked)}{code}\n// {self._number}\n"
-        registers = ["--maxrregcount=64"] if self._checked else []
+        options = tuple(options)
+        if self._checked and not any("maxrregcount" in option for option in options):
+            options += ("--maxrregcount=64",)
         with self.memory.device:
-            module = cupy.RawModule(code=source, options=(*registers, *options))
-            self._bind(module.get_global(VARIABLE).ptr, module)
-        return module
+            return RawModule(self, log_stream, code=source, options=options, **keywords)
 
-    def raw_kernel(self, code: str, name: str, *, options: Iterable[str] = ()) -> Any:
+    def raw_kernel(
+        self,
+        code: str,
+        name: str,
+        options: Iterable[str] = (),
+        backend: str = "nvrtc",
+        **keywords: Any,
+    ) -> Any:
         """Returns the `cupy.RawKernel` of that name from `raw_module`."""
-        with self.memory.device:
-            return self.raw_module(code, options=options).get_function(name)
+        module = self.raw_module(code, options=options, backend=backend, **keywords)
+        return module.get_function(name)
 
-    def serve_numba(self) -> None:
-        """Puts the arrays that Numba kernels allocate on this heap, and allows them to.
+    def serve_numba(self, *, wait: bool = True) -> None:
+        """Lets Numba kernels allocate arrays, and puts those on this heap.
 
-        It holds for the kernels that Numba compiles from now on, on this heap's device. They
-        cannot have `cache=True`. The heap then lives until `close`.
+        It holds for each later launch on this heap's device, until another heap takes over.
+        Kernels that allocate cannot have `cache=True`.
+
+        A launch of such a kernel waits for it, and raises `HeapFullError` if it could not allocate.
+        Without `wait` it does neither, and you must check `refusals` before you trust its results.
         """
-        _numba.replace_malloc(preamble(checked=self._checked), self.memory.device.id, self._bind)
+        from . import _numba
+
+        _numba.serve(self, wait=wait)
 
     def close(self) -> None:
-        """Waits for the device, and frees the heap. A `malloc` that it served then returns null."""
+        """Waits for the device, and lets go of the heap's memory. Its kernels then raise."""
         if self._memory is None:
             return
         with self._memory.device as device:
             device.synchronize()
-            for variable in self._variables:
-                variable.fill(0)
-            device.synchronize()
-        self._memory, self._variables = None, []
-        _replacing.discard(self)
+            _bindings.unbind(self)
+        self._memory = None
 
     def reset(self) -> None:
         """Frees every block, in the order of the current stream.
@@ -108,6 +137,13 @@ class Heap:
                     self._unreported = found if found.faults and found != reported else _NOTHING
             self._reported = _NOTHING
             _queries.init(self._address, self.memory.nbytes, checked=self._checked)
+
+    def refusals(self) -> int:
+        """Returns how many requests were refused since the last reset. It runs no kernel."""
+        import cupy
+
+        with self.memory.device:
+            return _queries.refusals(self._address, cupy.cuda.get_current_stream().ptr)[0]
 
     def usage(self) -> Usage:
         """Returns how the heap is used, and what it has refused."""
@@ -128,18 +164,6 @@ class Heap:
     @property
     def _address(self) -> int:
         return int(self.memory.data.ptr)
-
-    def _bind(self, address: int, module: object) -> None:
-        import cupy
-
-        device = self.memory.device
-        word = cupy.cuda.MemoryPointer(cupy.cuda.UnownedMemory(address, 8, module, device.id), 0)
-        with device:
-            variable = cupy.ndarray((1,), cupy.uint64, word)
-            variable.fill(self._address)
-            cupy.cuda.get_current_stream().synchronize()
-        self._variables.append(variable)
-        _replacing.add(self)
 
     def _ask(self, question: str, words: list[int]) -> Any:
         with self.memory.device:

@@ -1,10 +1,12 @@
 """Runs the kernels that set a heap up and inspect it. `warpheap/host.h` does the same for C++."""
 
+import ctypes
 import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from ._errors import MismatchError, NotCheckedError, NotSetUpError, UnservableError
 from ._headers import query_module
 
 # A kernel that recurses or calls through a pointer gets the context's stack limit.
@@ -12,27 +14,8 @@ _LEAST_STACK = 3072
 # Writing a report takes more.
 _LEAST_CHECKED_STACK = 5120
 _INIT_WIDTH = 256
-
-
-class Error(Exception):
-    """A question about a heap has no answer."""
-
-
-class NotSetUpError(Error):
-    """The memory holds no heap."""
-
-
-class MismatchError(Error):
-    """The heap and a kernel that used it were not built alike."""
-
-
-class UnservableError(Error):
-    """No heap can hold the blocks."""
-
-
-class NotCheckedError(Error):
-    """The question is for a checked heap."""
-
+# A heap starts at a multiple of the first, and has its refusals at the second from there.
+_ALIGNMENT, _REFUSALS_OFFSET = 256, 240
 
 _FAILURES = {
     1: (NotSetUpError, "the heap's own data has been overwritten; `reset` sets it up again"),
@@ -90,6 +73,19 @@ def ask(question: str, address: int, words: Sequence[int], *, checked: bool) -> 
         kind, message = _FAILURES[int(answer[0])]
         raise kind(message)
     return answer[1:]
+
+
+def refusals(address: int, stream: int) -> tuple[int, int]:
+    """Waits for the stream, and returns the count of refusals and the largest size among them."""
+    import cupy
+
+    runtime, words = cupy.cuda.runtime, (ctypes.c_uint64 * 2)()
+    if runtime.streamIsCapturing(stream):
+        raise RuntimeError("refusals cannot be read in a stream that is capturing a graph")
+    source = address + -address % _ALIGNMENT + _REFUSALS_OFFSET
+    runtime.memcpyAsync(ctypes.addressof(words), source, 16, runtime.memcpyDeviceToHost, stream)
+    runtime.streamSynchronize(stream)
+    return words[0], words[1]
 
 
 def _launch(name: str, width: int, arguments: Sequence[int]) -> None:

@@ -1,0 +1,25 @@
+"""What warpheap raises."""
+
+
+class Error(Exception):
+    """A heap cannot do what was asked."""
+
+
+class NotSetUpError(Error):
+    """There is no heap: it was closed or overwritten, or none serves this device."""
+
+
+class MismatchError(Error):
+    """The heap and a kernel that uses it were not built alike."""
+
+
+class UnservableError(Error):
+    """No heap can hold the blocks."""
+
+
+class NotCheckedError(Error):
+    """The question is for a checked heap."""
+
+
+class HeapFullError(Error, MemoryError):
+    """A Numba kernel could not allocate, so its results are incomplete."""
