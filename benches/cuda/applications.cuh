@@ -1,311 +1,283 @@
-// The workloads that are shaped like applications. harness.cu lists them, and includes this inside
-// its namespace. They match those of benches/applications.
+// The kernels of kernels/bench/src/applications, which describes them.
+
 #pragma once
 
-namespace application {
+#include "common.cuh"
 
-constexpr u32 kThreadsInBlock = 128;
-constexpr u32 kManyThreads = 1u << 19;  // of lists and grow
-constexpr u32 kSteps = 32;              // of churn
-constexpr u32 kMostWarmRounds = 5;
-constexpr double kRoundBudgetUs = 300e3;  // no round starts once the earlier ones took this long
-constexpr u32 kReplacingLaunches = 300;
-constexpr double kSlowestBudgetS = 2;  // no launch of slowest starts later than this
+namespace bench::app {
 
-class Run {
- public:
-  Run(Cell& cell, Name name) : cell(cell), row(cell.row), name(name) {}
+__device__ inline u32 scramble(u32 value) {
+  value = (value ^ value >> 16) * 0x7feb352du;
+  value = (value ^ value >> 15) * 0x846ca68bu;
+  return value ^ value >> 16;
+}
 
-  // Returns only if the name has none of these forms.
-  void measure() {
-    if (matches("wave-BLOCKS-LOW-HIGH-EVERY", 8192)) wave();
-    else if (matches("churn-THREADS-LOW-HIGH-EVERY", 16384)) churn();
-    else if (matches("lists-BYTES-NODES", 16384)) lists();
-    else if (matches("grow-BYTES", 16384)) grow();
-    else if (matches("gaps-BYTES-ASKED", 8192)) gaps();
-    else if (matches("fill-LOW-HIGH", 1024)) mixed_fill();
-    else if (matches("shift-LOW-HIGH-KEEP-LOW-HIGH", 1024)) shift();
-    else if (matches("steady-LOW-HIGH-PERCENT", 4096)) steady();
-    else if (matches("slowest-THREADS-LOW-HIGH-PERCENT", 8192)) slowest();
-    else if (matches("holes-LOW-HIGH-KEEP-REQUESTS-LOW-HIGH", 1024)) holes();
-    else if (matches("single-BYTES", 8192)) single();
-    else if (matches("extend-BYTES-MORE", 8192)) extend();
-    else return;
-    launch(check_kernel, kept_entries, kept_entries);
-    Totals end = totals();
-    row.nulls = end.nulls - nulls_in_set_up;
-    row.overlaps = end.overlaps;
-    cell.finish(row.overlaps || (row.nulls && !expects_refusals) ? "invalid" : "ok");
+__device__ inline u64 now() {
+  u64 nanoseconds;
+  asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(nanoseconds)::"memory");
+  return nanoseconds;
+}
+
+struct Spread {
+  u32 low;
+  float octaves;
+
+  __device__ u32 draw(u32 seed) const {
+    if (octaves == 0) return low;
+    return u32(low * exp2f(float(scramble(seed) >> 8) / (1 << 24) * octaves)) & ~3u;
+  }
+};
+
+struct Block {
+  u32* words;
+  u32 bytes;
+};
+
+struct Totals {
+  u64 nulls, overlaps, live_bytes, start_nanoseconds, slowest_nanoseconds;
+};
+
+struct Ledger {
+  Block* blocks;
+  Totals* totals;
+
+  __device__ Block take(Handle heap, u32 bytes, u32 tag) const {
+    u32* const words = static_cast<u32*>(heap.malloc(bytes));
+    if (words == nullptr) {
+      atomicAdd(&totals->nulls, 1);
+    } else {
+      words[0] = words[bytes / 4 - 1] = tag;
+    }
+    return {words, bytes};
   }
 
- private:
-  struct Launch {
-    u32 threads;  // that take part
-    Sizes sizes;
-    u32 every;
-  };
+  __device__ void check(Block block, u32 tag) const {
+    const volatile u32* const words = block.words;
+    if (words[0] != tag || words[block.bytes / 4 - 1] != tag) atomicAdd(&totals->overlaps, 1);
+  }
 
-  Cell& cell;
-  Row& row;
-  Name name;
-  size_t heap_bytes = 0;
+  __device__ void release(Handle heap, Block block, u32 tag) const {
+    if (block.words == nullptr) return;
+    check(block, tag);
+    heap.free(block.words);
+  }
+};
+
+struct Take {
   Ledger ledger;
-  u32 kept_entries = 0;  // from the first on, whose blocks outlive a round
-  u64 nulls_in_set_up = 0;
-  bool expects_refusals = false;
+  Spread sizes;
+  u32 first, count, every;
+  bool counts_live;
 
-  // ---- the workloads
-
-  void wave() {
-    Launch shape = read_launch();
-    start(shape.threads, take_kernel<false>, drain_kernel);
-    time_and_empty([&] {
-      launch(take_kernel<false>, shape.threads * shape.every, shape.sizes, 0u, shape.threads, shape.every);
-      launch(drain_kernel, shape.threads);
-    });
+  __device__ void run(Handle heap, u32 thread) const {
+    if (thread % every != 0 || thread / every >= count) return;
+    const u32 number = first + thread / every;
+    const Block block = ledger.blocks[number] = ledger.take(heap, sizes.draw(number), number);
+    if (counts_live && block.words != nullptr) atomicAdd(&ledger.totals->live_bytes, block.bytes);
   }
+};
 
-  void churn() {
-    Launch shape = read_launch();
-    start(1, churn_kernel);
-    time_and_empty([&] { launch(churn_kernel, shape.threads * shape.every, shape.sizes, kSteps, shape.every); });
+struct Drain : Ledger {
+  __device__ void run(Handle heap, u32 thread) const { release(heap, blocks[thread], thread); }
+};
+
+struct Check {
+  Ledger ledger;
+  u32 count;
+
+  __device__ void run(Handle, u32 thread) const {
+    if (thread < count && ledger.blocks[thread].words) ledger.check(ledger.blocks[thread], thread);
   }
+};
 
-  void lists() {
-    u32 node_bytes = name.next(8), most_nodes = name.next(1, Name::kMost / 4);
-    start(1, lists_kernel);
-    time_and_empty([&] { launch(lists_kernel, kManyThreads, Sizes{4, 4 * most_nodes}, node_bytes); });
-  }
+template <class Heap>
+__device__ auto lengthen(Heap heap, Block block, u32 more, int)
+    -> decltype(heap.realloc(nullptr, 0)) {
+  return heap.realloc(block.words, block.bytes + more);
+}
 
-  void grow() {
-    Sizes needs{16, name.next(16, Name::kMost / 2)};
-    start(kManyThreads, grow_kernel, drain_kernel);
-    time_and_empty([&] {
-      launch(grow_kernel, kManyThreads, needs);
-      launch(drain_kernel, kManyThreads);
-    });
-  }
+// For an allocator without realloc.
+template <class Heap>
+__device__ void* lengthen(Heap heap, Block block, u32 more, long) {
+  void* const longer = heap.malloc(block.bytes + more);
+  if (longer == nullptr) return nullptr;
+  memcpy(longer, block.words, block.bytes);
+  heap.free(block.words);
+  return longer;
+}
 
-  void gaps() {
-    u32 bytes = name.next(4), asked = name.next(4);
-    expects_refusals = true;
-    start(most_in_a_fill({bytes, bytes}) + 1, take_kernel<false>, open_gap_kernel);
-    leave_survivors({bytes, bytes}, 0);
-    const u32 count = kept_entries++;
-    warm_median([&](u32 round) {
-      return time([&] {
-        take({asked, asked}, count, 1);
-        launch(open_gap_kernel, 1, count, round);
-        take({asked, asked}, count, 1);
-      });
-    });
-  }
+struct Extend {
+  Ledger ledger;
+  u32 more;
 
-  void mixed_fill() {
-    Sizes sizes = read_sizes();
-    expects_refusals = true;
-    start(most_in_a_fill(sizes), take_kernel<true>);
-    row.utilisation = fill(sizes);
-  }
-
-  void shift() {
-    Sizes first = read_sizes();
-    u32 keep_percent = name.next(0, 100);
-    Sizes then = read_sizes();
-    expects_refusals = true;
-    start(most_in_a_fill(first) + most_in_a_fill(then), take_kernel<true>, thin_kernel);
-    leave_survivors(first, keep_percent);
-    row.utilisation = fill(then);
-  }
-
-  void steady() {
-    Sizes sizes = read_sizes();
-    const u32 count = start_loaded(sizes, name.next(1, 100), replace_kernel<false>);
-    for (u32 round = 1; round <= kReplacingLaunches; round++)
-      launch(replace_kernel<false>, count, sizes, count, count, 4u, round);
-    Totals end = totals();
-    row.refused_percent = 100.0 * end.nulls / end.replacements;
-  }
-
-  void slowest() {
-    u32 most_threads = name.next(1);
-    Sizes sizes = read_sizes();
-    const u32 count = start_loaded(sizes, name.next(1, 100), replace_kernel<true>);
-    const u32 threads = std::min(most_threads, count);
-    cell.wait();
-    const double last_start = seconds() + kSlowestBudgetS;
-    for (u32 round = 1; round <= kReplacingLaunches && seconds() < last_start; round++) {
-      launch(replace_kernel<true>, threads, sizes, count, threads, 1u, round);
-      row.figure_us = totals().slowest_nanoseconds / 1e3;
-    }
-  }
-
-  // Not repeated, since a second wave would find the holes ready for it.
-  void holes() {
-    Sizes first = read_sizes();
-    u32 keep_percent = name.next(0, 100), requests = name.next(1);
-    Sizes then = read_sizes();
-    start(most_in_a_fill(first) + requests, take_kernel<false>);
-    leave_survivors(first, keep_percent);
-    nulls_in_set_up = totals().nulls;
-    row.figure_us = time([&] { take(then, kept_entries, requests); });
-    kept_entries += requests;
-  }
-
-  void single() {
-    u32 bytes = name.next(4, UINT32_MAX);
-    start(1, take_kernel<false>, drain_kernel);
-    warm_median([&](u32) {
-      double us = time([&] { take({bytes, bytes}, 0, 1); });
-      launch(drain_kernel, 1);
-      end_round();
-      return us;
-    });
-  }
-
-  void extend() {
-    u32 bytes = name.next(4), more = name.next(1);
-    if (!kHasRealloc<Handle>) cell.report("unsupported:no-realloc");
-    start(1, extend_kernel<Handle>, drain_kernel);
-    warm_median([&](u32) {
-      take({bytes, bytes}, 0, 1);
-      double us = time([&] { extend_kernel<<<1, 1, 0, cell.stream>>>(ledger.heap, ledger, more); });
-      launch(drain_kernel, 1);
-      end_round();
-      return us;
-    });
-  }
-
-  // ---- parameters
-
-  bool matches(const char* form, size_t default_mib) {
-    heap_bytes = (name.heap_mib ? name.heap_mib : default_mib) << 20;
-    return name.has_form(form);
-  }
-
-  // A block must hold a tag.
-  Sizes read_sizes() {
-    u32 low = name.next(4);
-    return {low, name.next(low)};
-  }
-
-  Launch read_launch() {
-    u32 threads = name.next(kThreadsInBlock) / kThreadsInBlock * kThreadsInBlock;
-    Sizes sizes = read_sizes();
-    return {threads, sizes, name.next(1, Name::kMost / threads)};
-  }
-
-  static double mean(Sizes sizes) {
-    if (sizes.high == sizes.low) return sizes.low;
-    return (sizes.high - sizes.low) / std::log(double(sizes.high) / sizes.low);
-  }
-
-  // How many blocks take this share of the heap on average; at least one.
-  size_t blocks_in(Sizes sizes, u32 percent) const {
-    return std::max<size_t>(1, heap_bytes / 100 * percent / mean(sizes));
-  }
-
-  // Allows for sizes being rounded down, for chance, and for the wave that is refused.
-  size_t most_in_a_fill(Sizes sizes) const {
-    return size_t(1.1 * heap_bytes / std::max<double>(mean(sizes) - 4, sizes.low / 4 * 4)) + 4096;
-  }
-
-  // ---- steps that workloads share
-
-  // Asking for a kernel's registers also loads it, before it is timed.
-  template <class Allocates, class... Frees>
-  void start(size_t entries, Allocates allocates, Frees... frees) {
-    if (entries > Name::kMost) name.reject("too many blocks to keep track of; name a smaller heap or larger sizes");
-    cell.check(cudaMalloc(&ledger.totals, sizeof(Totals)));
-    cell.check(cudaMemset(ledger.totals, 0, sizeof(Totals)));
-    cell.start(heap_bytes, entries * sizeof(Block) / sizeof(void*));
-    ledger.heap = cell.heap;
-    ledger.entries = reinterpret_cast<Block*>(cell.slots);
-    row.alloc_regs = cell.registers(allocates);
-    ((row.free_regs = cell.registers(frees)), ...);
-    cell.phase = "run";
-  }
-
-  // Takes `percent` of the heap with a thread for each block, and returns their number.
-  template <class Replaces>
-  u32 start_loaded(Sizes sizes, u32 percent, Replaces replaces) {
-    expects_refusals = true;
-    start(blocks_in(sizes, percent), replaces);
-    const u32 count = kept_entries = blocks_in(sizes, percent);
-    launch(replace_kernel<false>, count, sizes, count, count, 1u, 0u);
-    return count;
-  }
-
-  // Returns the share of the heap that is live at the first refusal.
-  double fill(Sizes sizes) {
-    const u32 count = blocks_in(sizes, 1), end = kept_entries + most_in_a_fill(sizes);
-    const u64 earlier_nulls = totals().nulls;
-    while (kept_entries + count <= end) {
-      launch(take_kernel<true>, count, sizes, kept_entries, count, 1u);
-      kept_entries += count;
-      Totals now = totals();
-      if (now.live_bytes > heap_bytes) break;
-      if (now.nulls > earlier_nulls) return double(now.live_bytes) / heap_bytes;
-    }
-    cell.finish("overrun");
-  }
-
-  void leave_survivors(Sizes sizes, u32 keep_percent) {
-    fill(sizes);
-    launch(thin_kernel, kept_entries, kept_entries, keep_percent);
-  }
-
-  void take(Sizes sizes, u32 first, u32 count) { launch(take_kernel<false>, count, sizes, first, count, 1u); }
-
-  // ---- launching and timing
-
-  // Fewer threads than a block are launched as they are.
-  template <class... Arguments>
-  void launch(void (*kernel)(Ledger, Arguments...), u32 threads, Arguments... arguments) {
-    const u32 width = std::clamp<u32>(threads, 1, kThreadsInBlock);
-    kernel<<<std::max(1u, (threads + width - 1) / width), width, 0, cell.stream>>>(ledger, arguments...);
-  }
-
-  Totals totals() {
-    cell.wait();
-    Totals now;
-    cell.check(cudaMemcpy(&now, ledger.totals, sizeof now, cudaMemcpyDeviceToHost));
-    return now;
-  }
-
-  void end_round() {
-    cell.wait();
-    cell.allocator.end_round();
-    cell.check(cudaDeviceSynchronize());
-  }
-
-  template <class Launches>
-  double time(Launches launches) {
-    return cell.time_unheld(launches);
-  }
-
-  // Times rounds that free all they allocate.
-  template <class Launches>
-  void time_and_empty(Launches launches) {
-    warm_median([&](u32) {
-      double us = time(launches);
-      end_round();
-      return us;
-    });
-  }
-
-  // The upper median of the rounds after the first, or the first if it used up the budget.
-  template <class Round>
-  void warm_median(Round round) {
-    double spent = row.figure_us = round(0);
-    std::vector<double> warm;
-    while (warm.size() < kMostWarmRounds && spent < kRoundBudgetUs) {
-      warm.push_back(round(warm.size() + 1));
-      spent += warm.back();
-      std::sort(warm.begin(), warm.end());
-      row.figure_us = warm[warm.size() / 2];
+  __device__ void run(Handle heap, u32 thread) const {
+    Block& block = ledger.blocks[thread];
+    if (block.words == nullptr) return;
+    if (void* const longer = lengthen(heap, block, more, 0)) {
+      block.words = static_cast<u32*>(longer);
+    } else {
+      atomicAdd(&ledger.totals->nulls, 1);
     }
   }
 };
 
-}  // namespace application
+struct Churn {
+  Ledger ledger;
+  Spread sizes;
+  u32 steps, every;
+
+  __device__ Block take(Handle heap, u32 thread, u32 step) const {
+    return ledger.take(heap, sizes.draw(thread * 131 + step), thread + step);
+  }
+
+  __device__ void run(Handle heap, u32 thread) const {
+    if (thread % every != 0) return;
+    Block held = {};
+#pragma unroll 1
+    for (u32 step = 0; step <= steps; ++step) {
+      const Block fresh = step < steps ? take(heap, thread, step) : Block{};
+      ledger.release(heap, held, thread + step - 1);
+      held = fresh;
+    }
+  }
+};
+
+struct Apart : Churn {
+  __device__ void run(Handle heap, u32 thread) const {
+#pragma unroll 1
+    for (u32 turn = 0; turn < 32; ++turn) {
+      if (thread % 32 == turn) Churn::run(heap, thread);
+      __syncwarp();
+    }
+  }
+};
+
+struct Brief : Churn {
+  __device__ void run(Handle heap, u32 thread) const {
+#pragma unroll 1
+    for (u32 step = 0; step < steps; ++step)
+      ledger.release(heap, take(heap, thread, step), thread + step);
+  }
+};
+
+struct Lists {
+  Ledger ledger;
+  Spread quadrupled_lengths;
+  u32 node_bytes;
+
+  __device__ void run(Handle heap, u32 thread) const {
+    void* head = nullptr;
+#pragma unroll 1
+    for (u32 left = quadrupled_lengths.draw(thread) / 4; left > 0; --left) {
+      void** const node = static_cast<void**>(heap.malloc(node_bytes));
+      if (node == nullptr) {
+        atomicAdd(&ledger.totals->nulls, 1);
+        break;
+      }
+      *node = head;
+      head = node;
+    }
+    while (void* const node = head) {
+      head = *static_cast<void**>(node);
+      heap.free(node);
+    }
+  }
+};
+
+struct Grow {
+  Ledger ledger;
+  Spread needs;
+
+  __device__ void run(Handle heap, u32 thread) const {
+    Block held = {};
+#pragma unroll 1
+    for (u32 bytes = 16, need = needs.draw(thread); bytes / 2 < need; bytes *= 2) {
+      const Block larger = ledger.take(heap, bytes, thread);
+      ledger.release(heap, held, thread);
+      held = larger;
+    }
+    ledger.blocks[thread] = held;
+  }
+};
+
+struct Thin {
+  Ledger ledger;
+  u32 count, keep_percent;
+
+  __device__ void run(Handle heap, u32 thread) const {
+    const Block block = thread < count ? ledger.blocks[thread] : Block{};
+    if (block.words == nullptr) return;
+    const bool survives = keep_percent == 0 ? u64(block.words) / block.bytes % 2 == 0
+                                            : scramble(~thread) % 100 < keep_percent;
+    if (survives) return;
+    ledger.release(heap, block, thread);
+    ledger.blocks[thread] = {};
+    atomicAdd(&ledger.totals->live_bytes, -u64{block.bytes});
+  }
+};
+
+struct OpenGap {
+  Ledger ledger;
+  u32 count, round;
+
+  __device__ void run(Handle heap, u32) const {
+    for (u32 offset = 0; offset < count; ++offset) {
+      const u32 number = (scramble(round + 1) % count + offset) % count;
+      if (ledger.blocks[number].words == nullptr) continue;
+      ledger.release(heap, ledger.blocks[number], number);
+      ledger.blocks[number] = {};
+      return;
+    }
+  }
+};
+
+struct Replace {
+  Ledger ledger;
+  Spread sizes;
+  u32 count, round;
+
+  __device__ void replace(Handle heap, u32 seed, u32 number) const {
+    ledger.release(heap, ledger.blocks[number], number);
+    ledger.blocks[number] = ledger.take(heap, sizes.draw(seed), number);
+  }
+
+  __device__ void run(Handle heap, u32 thread) const {
+    const u32 seed = scramble(thread) + round;
+    if (thread < count && (round == 0 || scramble(~seed) % 4 == 0)) replace(heap, seed, thread);
+  }
+};
+
+struct Clocked {
+  Replace blocks;
+  u32 threads, nanoseconds;
+
+  __device__ void run(Handle heap, u32 thread) const {
+    if (thread >= threads) return;
+    Totals* const totals = blocks.ledger.totals;
+    const u32 owned = (blocks.count - thread + threads - 1) / threads;
+    const u64 start = now(), earlier = atomicCAS(&totals->start_nanoseconds, 0, start);
+    const u64 end = (earlier != 0 ? earlier : start) + nanoseconds;
+    u64 slowest = 0, ended = 0;
+#pragma unroll 1
+    for (u32 round = blocks.round; ended < end; ++round) {
+      const u64 began = now();
+      blocks.replace(heap, scramble(thread) + round, thread + threads * (round % owned));
+      ended = now();
+      slowest = max(slowest, ended - began);
+    }
+    atomicMax(&totals->slowest_nanoseconds, slowest);
+  }
+};
+
+struct AskOnce {
+  Ledger ledger;
+  size_t bytes;
+
+  __device__ void run(Handle heap, u32) const {
+    const u64 began = now();
+    if (void* const block = heap.malloc(bytes)) heap.free(block);
+    atomicMax(&ledger.totals->slowest_nanoseconds, now() - began);
+  }
+};
+
+}  // namespace bench::app

@@ -1,5 +1,7 @@
-// Adapter for warpheap's C interface. Compile with -I bindings/cpp/include.
+// The adapter for warpheap's own header. Compile it with -I bindings/cpp/include.
+
 #pragma once
+
 #include <warpheap.h>
 
 struct Allocator {
@@ -8,16 +10,19 @@ struct Allocator {
   struct Handle {
     void* heap;
     __device__ void* malloc(size_t size) const { return warpheap_malloc(heap, size); }
-    __device__ void free(void* ptr) const { warpheap_free(heap, ptr); }
-    __device__ void* realloc(void* ptr, size_t size) const { return warpheap_realloc(heap, ptr, size); }
+    __device__ void free(void* block) const { warpheap_free(heap, block); }
+    __device__ void* realloc(void* block, size_t size) const {
+      return warpheap_realloc(heap, block, size);
+    }
   };
 
-  // The harness checks for CUDA errors after this.
+  // The benchmarks check for CUDA errors after this.
   Handle init(size_t heap_bytes) {
-    void* memory = nullptr;
     if (cudaMalloc(&memory, heap_bytes) == cudaSuccess) warpheap_init(memory, heap_bytes);
     return {memory};
   }
 
-  void end_round() {}
+  ~Allocator() { cudaFree(memory); }
+
+  void* memory = nullptr;
 };

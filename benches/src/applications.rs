@@ -5,7 +5,7 @@ use warpheap_bench_applications::{Application, Figure, Stage};
 use warpheap_bench_kernels::applications::{Block, Ledger, OnHeap, Program, Totals};
 use warpheap_launch::Grid;
 
-use crate::cell::{Cell, Stopwatch};
+use crate::cell::Cell;
 
 pub fn slots(application: Application, heap_bytes: usize) -> usize {
     application.entries(heap_bytes) * size_of::<Block>() / size_of::<u64>()
@@ -15,7 +15,7 @@ pub fn slots(application: Application, heap_bytes: usize) -> usize {
 pub fn measure(cell: &mut Cell, application: Application) -> Result<()> {
     cell.phase = "run";
     // SAFETY: the cell is new, and was opened for this workload, which was parsed from a name.
-    let outcome = unsafe { warpheap_bench_applications::measure(&mut OnGpu(cell), application) }?;
+    let outcome = unsafe { warpheap_bench_applications::measure(cell, application) }?;
     // Reports kernels that were built for another policy, and so did nothing.
     cell.end_round()?;
     let row = &mut cell.row;
@@ -31,43 +31,37 @@ pub fn measure(cell: &mut Cell, application: Application) -> Result<()> {
     Ok(())
 }
 
-struct OnGpu<'a>(&'a mut Cell);
-
-impl Stage for OnGpu<'_> {
+impl Stage for Cell {
     fn heap_bytes(&self) -> usize {
-        self.0.heap_bytes
+        self.heap_bytes
     }
 
     fn ledger(&self) -> Ledger {
-        self.0.ledger()
+        self.ledger()
     }
 
     fn prepare<Allocates: Program, Frees: Program>(&mut self) -> Result<()> {
-        let Cell { gpu, row, .. } = self.0;
-        row.alloc_regs = Some(gpu.registers::<OnHeap<Allocates>>()?.into());
-        row.free_regs = None;
+        self.row.alloc_regs = Some(self.registers::<OnHeap<Allocates>>()?);
+        self.row.free_regs = None;
         if Frees::NAME != Allocates::NAME {
-            row.free_regs = Some(gpu.registers::<OnHeap<Frees>>()?.into());
+            self.row.free_regs = Some(self.registers::<OnHeap<Frees>>()?);
         }
         Ok(())
     }
 
     unsafe fn launch(&self, grid: Grid, program: impl Program) -> Result<()> {
-        self.0.launch(grid, OnHeap(program))
+        self.launch(grid, OnHeap(program))
     }
 
     fn time(&mut self, launch: impl FnOnce(&Self) -> Result<()>) -> Result<f64> {
-        let stopwatch = Stopwatch::new()?;
-        self.0.start(&stopwatch)?;
-        launch(self)?;
-        self.0.stop(&stopwatch)
+        self.time("run", launch)
     }
 
     fn totals(&mut self) -> Result<Totals> {
-        self.0.totals()
+        self.totals()
     }
 
     fn end_round(&mut self) -> Result<()> {
-        self.0.end_round()
+        self.end_round()
     }
 }

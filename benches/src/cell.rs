@@ -14,7 +14,7 @@ use warpheap_bench_kernels::{Allocate, Faults, Free, Hold, Pattern, Stamp, Wave}
 use warpheap_launch::{Buffer, Gpu, GpuBuffer, Grid, Kernel, Machine};
 
 use crate::row::Row;
-use crate::subject::{Subject, TestedHeap};
+use crate::subject::{Source, Subject, TestedHeap};
 use crate::workload::Workload;
 
 const MIB: f64 = (1 << 20) as f64;
@@ -25,6 +25,7 @@ pub struct Cell {
     pub heap_bytes: usize,
     /// What is running, for the status of a row that is cut short.
     pub phase: &'static str,
+    source: Source,
     heap: Box<dyn TestedHeap>,
     slots: GpuBuffer<u64>,
     faults: GpuBuffer<Faults>,
@@ -61,18 +62,6 @@ impl Modules {
     }
 }
 
-/// The events around a timed stretch, made beforehand so that making them is not timed.
-pub struct Stopwatch {
-    begin: Event,
-    end: Event,
-}
-
-impl Stopwatch {
-    pub fn new() -> Result<Self> {
-        Ok(Self { begin: Event::new(EventFlags::DEFAULT)?, end: Event::new(EventFlags::DEFAULT)? })
-    }
-}
-
 impl Cell {
     pub fn open(
         subject: &Subject,
@@ -84,7 +73,7 @@ impl Cell {
         let _context = cust::quick_init().context("no GPU could be opened")?;
         let mut row = Row::new(subject.name, &workload.name, "ok");
         let (free_before, start) = (mem_get_info()?.0, Instant::now());
-        let heap = (subject.create)(workload.heap_bytes)?;
+        let heap = subject.create(workload.heap_bytes)?;
         row.init_ms = Some(start.elapsed().as_secs_f64() * 1e3);
         row.heap_mib = Some(workload.heap_bytes as f64 / MIB);
         let taken = free_before as f64 - mem_get_info()?.0 as f64;
@@ -100,6 +89,7 @@ impl Cell {
             gpu,
             heap_bytes,
             phase: "setup",
+            source: subject.source,
             heap,
             slots,
             faults,
@@ -117,8 +107,8 @@ impl Cell {
     pub fn load<P: Pattern>(&mut self) -> Result<()> {
         let nothing = self.wave(0, 0, 0);
         self.time("setup", |cell| cell.allocate::<P>(nothing).and(cell.free::<P>(nothing)))?;
-        self.row.alloc_regs = Some(self.gpu.registers::<Allocate<P>>()?.into());
-        self.row.free_regs = Some(self.gpu.registers::<Free<P>>()?.into());
+        self.row.alloc_regs = Some(self.registers::<Allocate<P>>()?);
+        self.row.free_regs = Some(self.registers::<Free<P>>()?);
         Ok(())
     }
 
@@ -152,8 +142,24 @@ impl Cell {
     }
 
     pub fn launch<K: Kernel>(&self, grid: Grid, kernel: K) -> Result<()> {
+        let heap = self.heap.handle_bits();
         // SAFETY: the workloads pass only this cell's buffers, and free each block once.
-        Ok(unsafe { self.gpu.launch_with_bits(self.heap.handle_bits(), grid, kernel) }?)
+        unsafe {
+            match self.source {
+                Source::Library(it) if it.has::<K>() => {
+                    it.launch(heap, grid, self.gpu.stream(), kernel)
+                }
+                _ => Ok(self.gpu.launch_with_bits(heap, grid, kernel)?),
+            }
+        }
+    }
+
+    /// It loads the kernel too.
+    pub fn registers<K: Kernel>(&self) -> Result<f64> {
+        Ok(f64::from(match self.source {
+            Source::Library(library) => library.registers::<K>()?,
+            Source::Policy(_) => self.gpu.registers::<K>()?,
+        }))
     }
 
     pub fn allocate<P: Pattern>(&self, wave: Wave) -> Result<()> {
@@ -171,21 +177,12 @@ impl Cell {
         launch: impl FnOnce(&Self) -> Result<()>,
     ) -> Result<f64> {
         self.phase = phase;
-        let stopwatch = Stopwatch::new()?;
+        let (begin, end) = (Event::new(EventFlags::DEFAULT)?, Event::new(EventFlags::DEFAULT)?);
         self.launch(Grid::in_blocks_of(1, 1), Hold { cycles: 200_000 })?;
-        self.start(&stopwatch)?;
+        begin.record(self.gpu.stream())?;
         launch(self)?;
-        self.stop(&stopwatch)
-    }
-
-    pub fn start(&self, stopwatch: &Stopwatch) -> Result<()> {
-        Ok(stopwatch.begin.record(self.gpu.stream())?)
-    }
-
-    /// Waits for the device, and returns its microseconds since [`start`](Self::start).
-    pub fn stop(&mut self, Stopwatch { begin, end }: &Stopwatch) -> Result<f64> {
-        self.wait_for(end)?;
-        Ok(f64::from(end.elapsed_time_f32(begin)?) * 1e3)
+        self.wait_for(&end)?;
+        Ok(f64::from(end.elapsed_time_f32(&begin)?) * 1e3)
     }
 
     /// Fills each block with its number, then checks them all.
@@ -220,7 +217,7 @@ impl Cell {
 
     pub fn end_round(&mut self) -> Result<()> {
         self.wait_for(&Event::new(EventFlags::DISABLE_TIMING)?)?;
-        Ok(self.heap.end_round()?)
+        self.heap.end_round()
     }
 
     pub fn time_left(&self) -> Duration {
@@ -230,7 +227,7 @@ impl Cell {
     /// Replaces the heap, which holds no block, with a fresh one, and starts the clock again.
     pub fn renew(&mut self, subject: &Subject, limit: Duration) -> Result<()> {
         self.end_round()?;
-        self.heap = (subject.create)(self.heap_bytes)?;
+        self.heap = subject.create(self.heap_bytes)?;
         self.deadline = Instant::now() + limit;
         Ok(())
     }

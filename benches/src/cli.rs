@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use clap::Parser;
+use clap::builder::ArgPredicate;
 use indicatif::{ProgressBar, ProgressStyle};
 
 use crate::cell::Modules;
@@ -14,7 +15,7 @@ use crate::row::{self, Row};
 use crate::subject::Subject;
 use crate::worker::Worker;
 use crate::workload::{self, Workload};
-use crate::{charts, summary, supervisor};
+use crate::{charts, summary, supervisor, targets};
 
 /// Measures device-side allocators, and writes a CSV table and SVG charts.
 #[derive(Parser)]
@@ -27,11 +28,21 @@ struct Options {
     #[arg(long, short, value_delimiter = ',', value_name = "NAME")]
     allocator: Vec<String>,
 
+    /// Add an allocator in CUDA C++: a shared library that was built from benches/cuda/library.cu.
+    #[arg(long, value_name = "FILE")]
+    library: Vec<PathBuf>,
+
+    /// Measure the rows of this CSV file in this process, and fail if any misses its target. The
+    /// workloads above then name its groups or rows, and the default allocator is the first.
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["merge", "worker"])]
+    targets: Option<PathBuf>,
+
     /// Give up on a cell this long after its heap is ready.
     #[arg(long, default_value = "7", value_name = "SECONDS", value_parser = seconds)]
+    #[arg(default_value_if("targets", ArgPredicate::IsPresent, "30"))]
     time_limit: Duration,
 
-    /// Add the rows of a CSV file, from the CUDA C++ harness or an earlier run.
+    /// Add the rows of a CSV file, from an earlier run.
     #[arg(long, value_name = "FILE")]
     merge: Vec<PathBuf>,
 
@@ -63,12 +74,18 @@ fn seconds(text: &str) -> Result<Duration> {
 /// The program is started again for each cell, and must then make this same call.
 pub fn main(subjects: &[Subject]) -> Result<()> {
     let options = Options::parse();
-    let cells = select_cells(&options, subjects)?;
+    let subjects = select_subjects(&options, subjects)?;
+    let (limit, is_brief) = (options.time_limit, !options.worker);
+    let mut worker = Worker { limit, is_brief, modules: Modules::default() };
+    if let Some(file) = &options.targets {
+        let targets = targets::read(file, &options.workloads)?;
+        let count = if options.allocator.is_empty() { 1 } else { usize::MAX };
+        return check_targets(&mut worker, subjects.iter().take(count), &targets);
+    }
+    let cells = select_cells(&options, &subjects)?;
     if options.worker || options.brief {
         let _keeps_cuda_up = cust::quick_init();
-        let (limit, is_brief) = (options.time_limit, options.brief);
-        let mut worker = Worker { limit, is_brief, modules: Modules::default() };
-        return cells.iter().try_for_each(|(subject, workload)| worker.work(subject, workload));
+        return cells.iter().try_for_each(|(subject, it)| worker.work(subject, it).map(drop));
     }
 
     let merged: Vec<_> = options.merge.iter().map(|path| row::read(path)).collect::<Result<_>>()?;
@@ -85,11 +102,27 @@ pub fn main(subjects: &[Subject]) -> Result<()> {
     Ok(())
 }
 
-fn select_cells(options: &Options, subjects: &[Subject]) -> Result<Vec<(Subject, Workload)>> {
+/// The libraries come first.
+fn select_subjects(options: &Options, own: &[Subject]) -> Result<Vec<Subject>> {
+    let libraries = options.library.iter().map(|path| Subject::library(path));
+    let mut subjects: Vec<_> =
+        libraries.chain(own.iter().copied().map(Ok)).collect::<Result<_>>()?;
     let names: Vec<_> = subjects.iter().map(|subject| subject.name).collect();
+    ensure!(
+        summary::distinct(names.iter().copied()) == names,
+        "two allocators share a name: {names:?}"
+    );
     if let Some(unknown) = options.allocator.iter().find(|name| !names.contains(&name.as_str())) {
         bail!("no allocator is named {unknown:?}; there are {}", names.join(", "));
     }
+    subjects.retain(|subject| {
+        (options.allocator.is_empty() && subject.runs_by_default)
+            || options.allocator.iter().any(|name| name == subject.name)
+    });
+    Ok(subjects)
+}
+
+fn select_cells(options: &Options, subjects: &[Subject]) -> Result<Vec<(Subject, Workload)>> {
     let filters = if options.workloads.is_empty() {
         workload::standard_names()
     } else {
@@ -97,14 +130,34 @@ fn select_cells(options: &Options, subjects: &[Subject]) -> Result<Vec<(Subject,
     };
     let workloads =
         filters.iter().map(|filter| workload::select(filter)).collect::<Result<Vec<_>>>()?.concat();
-    let wanted = |subject: &&Subject| {
-        (options.allocator.is_empty() && subject.runs_by_default)
-            || options.allocator.iter().any(|name| name == subject.name)
-    };
-    let cells_of = |subject: &Subject| {
-        workloads.iter().map(|workload| (*subject, workload.clone())).collect::<Vec<_>>()
-    };
-    Ok(subjects.iter().filter(wanted).flat_map(cells_of).collect())
+    let cells_of = |&subject: &Subject| workloads.iter().map(move |it| (subject, it.clone()));
+    Ok(subjects.iter().flat_map(cells_of).collect())
+}
+
+fn check_targets<'a>(
+    worker: &mut Worker,
+    subjects: impl Iterator<Item = &'a Subject>,
+    targets: &[targets::Target],
+) -> Result<()> {
+    let _keeps_cuda_up = cust::quick_init().context("the benchmarks need an NVIDIA GPU")?;
+    let (mut count, mut misses) = (0, Vec::new());
+    for subject in subjects {
+        for target in targets {
+            let row = worker.work(subject, &target.workload)?;
+            misses.extend(
+                target.miss(&row).map(|how| format!("{} {}: {how}", row.allocator, row.workload)),
+            );
+            count += 1;
+        }
+    }
+    ensure!(
+        misses.is_empty(),
+        "{} of {count} targets are missed:\n{}",
+        misses.len(),
+        misses.join("\n")
+    );
+    println!("All {count} targets are met.");
+    Ok(())
 }
 
 fn measure(cells: &[(Subject, Workload)], options: &Options) -> Result<Vec<Row>> {
@@ -116,7 +169,12 @@ fn measure(cells: &[(Subject, Workload)], options: &Options) -> Result<Vec<Row>>
     let mut rows = Vec::new();
     for (subject, workload) in cells {
         progress.set_message(format!("{} {}", subject.name, workload.name));
-        rows.extend(supervisor::run_isolated(subject, workload, options.time_limit)?);
+        rows.extend(supervisor::run_isolated(
+            subject,
+            workload,
+            options.time_limit,
+            &options.library,
+        )?);
         // An interrupted run keeps what it has measured.
         save(&rows, &options.out)?;
         progress.inc(1);

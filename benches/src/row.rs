@@ -1,4 +1,4 @@
-//! One line of results. The columns are those of `cuda/harness.cu`, which describes them.
+//! One line of results.
 
 use std::io;
 use std::path::Path;
@@ -7,22 +7,44 @@ use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
 macro_rules! row {
-    ($($column:ident)*) => {
+    ($($(#[$doc:meta])* $column:ident)*) => {
         /// What was not measured is `None`.
         #[derive(Clone, Debug, Default, Deserialize, PartialEq, Serialize)]
         pub struct Row {
             pub allocator: String,
             pub workload: String,
+            /// `ok`; `invalid`, after an overlap or an unexpected refusal; or what cut it short, and in
+            /// which phase. Such a row still has what was measured until then.
             pub status: String,
-            $(#[serde(serialize_with = "rounded")] pub $column: Option<f64>,)*
+            $($(#[$doc])* #[serde(serialize_with = "rounded")] pub $column: Option<f64>,)*
         }
     };
 }
 
 row! {
-    heap_mib init_ms extra_mib grown_mib alloc_regs free_regs warm_rounds cold_alloc_us cold_free_us
-    alloc_us free_us alloc_min_us alloc_max_us nulls overlaps wave_threads utilisation first_fill
-    waves wave50_us wave90_us null_wave_us full_wave_us full_wave_got stuck_s figure_us refused_percent
+    heap_mib init_ms
+    /// Device memory that was taken with the heap, beyond its size.
+    extra_mib
+    /// Device memory that was taken after that.
+    grown_mib
+    alloc_regs free_regs warm_rounds cold_alloc_us cold_free_us
+    /// The median of the warm rounds. For a churn it is of the whole kernel.
+    alloc_us
+    free_us alloc_min_us alloc_max_us nulls overlaps wave_threads
+    /// The share of the heap that holds requested bytes. For `reuse` it is of the second fill.
+    utilisation
+    first_fill waves wave50_us wave90_us
+    /// The wave that had the first refusal.
+    null_wave_us
+    /// One more wave after that.
+    full_wave_us
+    /// The blocks that this still got.
+    full_wave_got
+    /// How long the step that timed out had run.
+    stuck_s
+    /// The time of a workload that is shaped like an application.
+    figure_us
+    refused_percent
 }
 
 fn rounded<S: serde::Serializer>(value: &Option<f64>, serializer: S) -> Result<S::Ok, S::Error> {
@@ -85,17 +107,6 @@ mod tests {
         let mut text = Vec::new();
         write(&[row], &mut text).unwrap();
         String::from_utf8(text).unwrap()
-    }
-
-    #[test]
-    fn the_columns_are_those_of_the_cuda_harness() {
-        let source = include_str!("../cuda/harness.cu");
-        let (_, list) = source.split_once("#define BENCH_COLUMNS(X)").unwrap();
-        let (list, _) = list.split_once("\n\n").unwrap();
-        let columns = list.split("X(").skip(1).map(|rest| rest.split_once(')').unwrap().0);
-        let expected: Vec<_> =
-            ["allocator", "workload", "status"].into_iter().chain(columns).collect();
-        assert_eq!(written(Row::default()).lines().next().unwrap(), expected.join(","));
     }
 
     #[test]

@@ -1,25 +1,51 @@
 //! The allocators under test, with their policies erased.
 
+use std::path::Path;
+
+use anyhow::{Context, Result};
 use warpheap::policy::{Creation, DriverHeap, Pool};
 use warpheap::reserve::CompatibleWith;
 use warpheap::{Allocator, Bump, Checked, Counted, DriverMalloc, Error, Scatter};
 use warpheap_bench_kernels::NamedSizes;
 use warpheap_cuda::{CudaMalloc, CudaSetLimits, CudaVirtual};
 
-/// A creation policy to measure.
-#[derive(Clone, Copy, Debug)]
+use crate::library::{self, Library};
+
+macro_rules! module {
+    ($name:literal) => {
+        include_bytes!(concat!(env!("OUT_DIR"), "/", $name))
+    };
+}
+
+/// An allocator to measure.
+#[derive(Clone, Copy)]
 pub struct Subject {
     pub(crate) name: &'static str,
     /// What the names of its kernels start with.
     pub(crate) variant: &'static str,
     pub(crate) module: &'static [u8],
-    pub(crate) create: Create,
+    pub(crate) source: Source,
     pub(crate) runs_by_default: bool,
 }
 
 type Create = fn(usize) -> Result<Box<dyn TestedHeap>, Error>;
 
+#[derive(Clone, Copy)]
+pub enum Source {
+    Policy(Create),
+    Library(&'static Library),
+}
+
 impl Subject {
+    /// An allocator in CUDA C++, from a shared library that was built from `cuda/library.cu`.
+    pub fn library(path: &Path) -> Result<Self> {
+        let library =
+            Library::open(path).with_context(|| format!("cannot use {}", path.display()))?;
+        let (name, source) = (library.name, Source::Library(Box::leak(Box::new(library))));
+        let module = module!("library");
+        Ok(Self { name, variant: "library", module, source, runs_by_default: true })
+    }
+
     /// A policy that reuses a pool. `module` has its `benchmark_kernels!` under `name`.
     pub fn pool<C: Creation<Memory = Pool>>(
         name: &'static str,
@@ -59,18 +85,21 @@ impl Subject {
         module: &'static (impl AsRef<[u8]> + ?Sized),
         create: Create,
     ) -> Self {
-        Self { name, variant: name, module: module.as_ref(), create, runs_by_default: true }
+        let (module, source) = (module.as_ref(), Source::Policy(create));
+        Self { name, variant: name, module, source, runs_by_default: true }
+    }
+
+    pub(crate) fn create(&self, bytes: usize) -> Result<Box<dyn TestedHeap>> {
+        match self.source {
+            Source::Policy(create) => Ok(create(bytes)?),
+            Source::Library(library) => Ok(Box::new(library::Heap::new(library, bytes)?)),
+        }
     }
 }
 
 /// `Scatter`, `Bump` and `DriverMalloc`; on request also `Scatter` with named sizes, an adaptor
 /// or an elastic heap, whose limit is then the workload's size. `elastic_grown` starts at that limit.
 pub fn built_in() -> Vec<Subject> {
-    macro_rules! module {
-        ($name:literal) => {
-            include_bytes!(concat!(env!("OUT_DIR"), "/", $name))
-        };
-    }
     vec![
         Subject::pool::<Scatter>("scatter", module!("scatter")),
         Subject::arena::<Bump>("bump", module!("bump")),
@@ -110,7 +139,7 @@ pub trait TestedHeap {
     fn handle_bits(&self) -> u64;
 
     /// Called with no block live. Reports kernels that were built for other policies.
-    fn end_round(&mut self) -> Result<(), Error>;
+    fn end_round(&mut self) -> Result<()>;
 }
 
 impl<C: Creation, R: CompatibleWith<C>> TestedHeap for Allocator<C, R> {
@@ -118,8 +147,8 @@ impl<C: Creation, R: CompatibleWith<C>> TestedHeap for Allocator<C, R> {
         self.handle().to_bits()
     }
 
-    fn end_round(&mut self) -> Result<(), Error> {
-        self.synchronize()
+    fn end_round(&mut self) -> Result<()> {
+        Ok(self.synchronize()?)
     }
 }
 
@@ -130,8 +159,18 @@ impl<C: Creation<Memory = Pool>> TestedHeap for Arena<C> {
         self.0.handle_bits()
     }
 
-    fn end_round(&mut self) -> Result<(), Error> {
+    fn end_round(&mut self) -> Result<()> {
         self.0.synchronize()?;
-        self.0.reset()
+        Ok(self.0.reset()?)
+    }
+}
+
+impl TestedHeap for library::Heap {
+    fn handle_bits(&self) -> u64 {
+        self.address
+    }
+
+    fn end_round(&mut self) -> Result<()> {
+        Self::end_round(self)
     }
 }

@@ -1,5 +1,6 @@
 //! Runs each cell in a process of its own, so that a hung or crashed kernel ends only that cell.
 
+use std::path::PathBuf;
 use std::process::{Command, Stdio};
 use std::sync::mpsc;
 use std::time::Duration;
@@ -15,10 +16,16 @@ use crate::workload::Workload;
 const GRACE: Duration = Duration::from_secs(90);
 
 /// Starts this program again as the worker for one cell, and collects its rows.
-pub fn run_isolated(subject: &Subject, workload: &Workload, limit: Duration) -> Result<Vec<Row>> {
+pub fn run_isolated(
+    subject: &Subject,
+    workload: &Workload,
+    limit: Duration,
+    libraries: &[PathBuf],
+) -> Result<Vec<Row>> {
     let mut worker = Command::new(env::current_exe()?)
         .args(["--worker", "--allocator", subject.name, "--time-limit"])
         .args([&limit.as_secs_f64().to_string(), &workload.name])
+        .args(libraries.iter().flat_map(|path| ["--library".as_ref(), path.as_os_str()]))
         .stdout(Stdio::piped())
         .spawn()?;
     let output = worker.stdout.take().context("the worker has no output")?;

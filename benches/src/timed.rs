@@ -126,7 +126,7 @@ fn churn_round<const MOST_BYTES: u32>(cell: &mut Cell, threads: u32, steps: u32)
         cell.launch(Grid::of(threads), Churn::<MOST_BYTES> { faults: cell.faults(), steps })
     };
     launch(cell, 0)?;
-    cell.row.alloc_regs = Some(cell.gpu.registers::<Churn<MOST_BYTES>>()?.into());
+    cell.row.alloc_regs = Some(cell.registers::<Churn<MOST_BYTES>>()?);
     cell.row.free_regs = None;
     Ok(Box::new(move |cell| {
         let time = cell.time("churn", |cell| launch(cell, steps))?;

@@ -20,8 +20,8 @@ pub struct Worker {
 }
 
 impl Worker {
-    /// A failure ends the process, since the device may be stuck.
-    pub fn work(&mut self, subject: &Subject, workload: &Workload) -> Result<()> {
+    /// Returns the last row. A failure ends the process, since the device may be stuck.
+    pub fn work(&mut self, subject: &Subject, workload: &Workload) -> Result<Row> {
         let slots = match workload.kind {
             Kind::Timed(timed) => timed::slots(timed, workload.heap_bytes),
             Kind::Capacity(capacity) => capacity::slots(capacity, workload.heap_bytes),
@@ -30,7 +30,7 @@ impl Worker {
         let cell = &mut match Cell::open(subject, workload, slots, self.limit, &mut self.modules) {
             Ok(cell) => cell,
             Err(error) => {
-                return self.print(&Row::new(
+                return self.print(Row::new(
                     subject.name,
                     &workload.name,
                     &format!("{error}:setup"),
@@ -50,9 +50,9 @@ impl Worker {
     }
 
     /// One row for each size.
-    fn sweep(&self, cell: &mut Cell, subject: &Subject) -> Result<()> {
+    fn sweep(&self, cell: &mut Cell, subject: &Subject) -> Result<Row> {
         let blank = cell.row.clone();
-        capacity::sweep_sizes().into_iter().try_for_each(|bytes| {
+        capacity::sweep_sizes().into_iter().try_fold(blank.clone(), |_, bytes| {
             let workload = blank.workload.replace("sweep", &format!("sweep-{bytes}"));
             cell.row = Row { workload, ..blank.clone() };
             let outcome = capacity::fill_and_overfill(cell, bytes)
@@ -61,20 +61,22 @@ impl Worker {
         })
     }
 
-    fn report(&self, cell: &mut Cell, outcome: Result<()>) -> Result<()> {
-        self.print(&cell.conclude(&outcome))?;
+    fn report(&self, cell: &mut Cell, outcome: Result<()>) -> Result<Row> {
+        let row = self.print(cell.conclude(&outcome))?;
         if outcome.is_err() {
             process::exit(1);
         }
-        Ok(())
+        Ok(row)
     }
 
-    fn print(&self, row: &Row) -> Result<()> {
+    fn print(&self, row: Row) -> Result<Row> {
         if self.is_brief {
-            return Ok(writeln!(io::stdout(), "{}", summary::line(row))?);
+            writeln!(io::stdout(), "{}", summary::line(&row))?;
+        } else {
+            let mut writer = csv::WriterBuilder::new().has_headers(false).from_writer(io::stdout());
+            writer.serialize(&row)?;
+            writer.flush()?;
         }
-        let mut writer = csv::WriterBuilder::new().has_headers(false).from_writer(Vec::new());
-        writer.serialize(row)?;
-        Ok(io::stdout().write_all(&writer.into_inner()?)?)
+        Ok(row)
     }
 }

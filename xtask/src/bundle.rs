@@ -12,19 +12,8 @@ use crate::{artifacts, setup, shell};
 const PACKAGES: [&str; 7] =
     ["bench", "crate-tests", "graph", "own-policy", "particles", "tests", "words"];
 /// What the GPU machine compiles itself, if it has nvcc or CuPy.
-const SOURCES: [&str; 11] = [
-    "benches/cuda/application_kernels.cuh",
-    "benches/cuda/applications.cuh",
-    "benches/cuda/builtin.cuh",
-    "benches/cuda/bump.cuh",
-    "benches/cuda/harness.cu",
-    "benches/cuda/kernels.cuh",
-    "benches/cuda/names.cuh",
-    "benches/cuda/warpheap.cuh",
-    "examples/cuda-cpp/collatz.cu",
-    "examples/cuda-cpp/lists.cu",
-    "examples/cupy/ragged.py",
-];
+const SOURCES: [&str; 3] =
+    ["examples/cuda-cpp/collatz.cu", "examples/cuda-cpp/lists.cu", "examples/cupy/ragged.py"];
 
 /// The programs have machine code for the architecture `gpu`, and PTX for others.
 pub fn pack(folder: &Path, gpu: &str) -> Result<()> {
@@ -50,7 +39,7 @@ pub fn pack(folder: &Path, gpu: &str) -> Result<()> {
     let sources = folder.join("c");
     sh.create_dir(&sources)?;
     SOURCES.iter().try_for_each(|source| sh.copy_file(source, &sources))?;
-    cmd!(sh, "cp -r bindings {folder}").run()?;
+    cmd!(sh, "cp -r bindings benches/cuda {folder}").run()?;
     // As the wheel has them.
     cmd!(sh, "cp -r bindings/cpp/include {folder}/bindings/python/warpheap").run()?;
     let script = folder.join("run");

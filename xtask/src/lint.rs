@@ -18,9 +18,11 @@ pub fn run() -> Result<()> {
     cmd!(sh, "ruff format --no-cache --check bindings/python").run()?;
     let typed = ["examples/cupy", "bindings/python/warpheap"];
     cmd!(sh, "mypy --strict --ignore-missing-imports --cache-dir=target/mypy {typed...}").run()?;
-    let sources = cmd!(sh, "git ls-files -co --exclude-standard bindings/cpp").read()?;
+    let sources =
+        cmd!(sh, "git ls-files -co --exclude-standard bindings/cpp benches/cuda").read()?;
     let sources = sources.lines().filter(|file| {
-        let is_cpp = [".h", ".hpp", ".c", ".cpp", ".cu"].iter().any(|end| file.ends_with(end));
+        let is_cpp =
+            [".h", ".hpp", ".c", ".cpp", ".cu", ".cuh"].iter().any(|end| file.ends_with(end));
         is_cpp && !file.contains("generated") && sh.path_exists(file)
     });
     cmd!(sh, "clang-format --dry-run --Werror {sources...}").run()?;

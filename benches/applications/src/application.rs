@@ -25,16 +25,42 @@ pub enum Application {
     Fill { sizes: Sizes },
     /// A fill, of which `keep_percent` survives, and a fill with other sizes.
     Shift { first: Sizes, keep_percent: u32, then: Sizes },
-    /// Blocks that take `percent` of the heap are replaced, a quarter in each launch.
-    Steady { sizes: Sizes, percent: u32 },
-    /// The slowest call, while `threads` replace blocks that take `percent` of the heap.
-    Slowest { threads: u32, sizes: Sizes, percent: u32 },
     /// A fill, of which `keep_percent` survives, and one wave of `requests` with other sizes.
     Holes { first: Sizes, keep_percent: u32, requests: u32, then: Sizes },
     /// The allocation of the heap's only block.
     Single { bytes: u32 },
     /// The heap's only block grows by `more` bytes.
     Extend { bytes: u32, more: u32 },
+    /// One thread alone keeps replacing its block.
+    Solo { sizes: Sizes },
+    /// A churn in which the lanes of a warp take turns.
+    Apart { threads: u32, sizes: Sizes },
+    /// Blocks of one size take `percent` of the heap, and `threads` make brief requests beside them.
+    Tight { bytes: u32, percent: u32, threads: u32 },
+    /// A fill, of which `keep_percent` survives, and a churn of small blocks.
+    After { first: Sizes, keep_percent: u32, threads: u32 },
+    /// Blocks that take `percent` of the heap are replaced in so many `launches`, and `then` follows.
+    Aged { sizes: Sizes, percent: u32, launches: u32, then: Trial },
+}
+
+/// What is asked of an aged heap.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[expect(missing_docs, reason = "each variant describes its fields")]
+pub enum Trial {
+    /// The share of requests that the ageing had refused.
+    Refusals,
+    /// The time of more such launches, for a million replacements.
+    Turnover,
+    /// The time of a churn of small blocks.
+    Temporaries { threads: u32 },
+    /// The time of a request for all the bytes that are not live.
+    Refuse,
+    /// The slowest replacement, in launches in which `threads` each make one.
+    Slowest { threads: u32 },
+    /// The slowest replacement, while threads keep making them.
+    Starve,
+    /// The share of the heap that very large blocks can still have.
+    Room,
 }
 
 impl Application {
@@ -48,19 +74,30 @@ impl Application {
             Self::Fill { sizes } => fill(sizes),
             Self::Shift { first, then, .. } => fill(first) + fill(then),
             Self::Holes { first, requests, .. } => fill(first) + requests as usize,
-            Self::Steady { sizes, percent } | Self::Slowest { sizes, percent, .. } => {
-                sizes.blocks_in(heap_bytes, percent)
+            Self::After { first, .. } => fill(first),
+            Self::Tight { bytes, percent, .. } => Sizes::only(bytes).blocks_in(heap_bytes, percent),
+            Self::Aged { sizes, percent, .. } => {
+                sizes.blocks_in(heap_bytes, percent) + fill(Sizes::very_large(heap_bytes))
             }
-            Self::Churn { .. } | Self::Lists { .. } | Self::Single { .. } | Self::Extend { .. } => {
-                1
-            }
+            Self::Churn { .. }
+            | Self::Lists { .. }
+            | Self::Single { .. }
+            | Self::Extend { .. }
+            | Self::Solo { .. }
+            | Self::Apart { .. } => 1,
         }
     }
 
-    /// Whether a refusal is part of the workload, and not a failure.
-    pub(crate) fn expects_refusals(self) -> bool {
-        use Application::{Fill, Gaps, Shift, Slowest, Steady};
-        matches!(self, Gaps { .. } | Fill { .. } | Shift { .. } | Steady { .. } | Slowest { .. })
+    /// Whether it goes on until a request is refused, or times refusals.
+    pub fn needs_refusals(self) -> bool {
+        use Application::{Aged, Fill, Gaps, Shift};
+        matches!(self, Gaps { .. } | Fill { .. } | Shift { .. } | Aged { then: Trial::Room, .. })
+    }
+
+    /// Whether a refusal is a finding, and not a failure.
+    pub(crate) fn allows_refusals(self) -> bool {
+        use Application::{After, Aged, Tight};
+        self.needs_refusals() || matches!(self, After { .. } | Aged { .. } | Tight { .. })
     }
 }
 
@@ -74,6 +111,10 @@ pub struct Sizes {
 impl Sizes {
     pub(crate) fn only(bytes: u32) -> Self {
         Self { low: bytes, high: bytes }
+    }
+
+    pub(crate) fn very_large(heap_bytes: usize) -> Self {
+        Self::only((heap_bytes / 128).min(1 << 31) as u32)
     }
 
     pub(crate) fn spread(self) -> Spread {

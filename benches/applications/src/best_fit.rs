@@ -73,8 +73,8 @@ impl Space {
 }
 
 impl Malloc for BestFit {
-    fn malloc(&self, bytes: u32) -> Option<NonNull<u8>> {
-        let length = (bytes as usize).div_ceil(size_of::<Granule>()).max(1);
+    fn malloc(&self, bytes: usize) -> Option<NonNull<u8>> {
+        let length = bytes.div_ceil(size_of::<Granule>()).max(1);
         let offset = self.space.borrow_mut().take(length)?;
         // SAFETY: every hole lies in the memory.
         Some(unsafe { self.start.add(offset) }.cast())
@@ -86,7 +86,7 @@ impl Malloc for BestFit {
     }
 
     unsafe fn realloc(&self, block: NonNull<u8>, bytes: u32, wanted: u32) -> Option<NonNull<u8>> {
-        let moved = self.malloc(wanted)?;
+        let moved = self.malloc(wanted as usize)?;
         // SAFETY: the caller's promise, and both blocks have that many bytes.
         unsafe {
             block.copy_to_nonoverlapping(moved, bytes.min(wanted) as usize);

@@ -121,7 +121,7 @@ mod tests {
     }
 
     impl Malloc for Careless {
-        fn malloc(&self, bytes: u32) -> Option<NonNull<u8>> {
+        fn malloc(&self, bytes: usize) -> Option<NonNull<u8>> {
             if self.requests.replace(self.requests.get() + 1) % 100 != 99 {
                 self.last.set(self.inner.malloc(bytes));
             }
@@ -132,7 +132,8 @@ mod tests {
 
         unsafe fn realloc(&self, _: NonNull<u8>, _: u32, wanted: u32) -> Option<NonNull<u8>> {
             // SAFETY: the block is new, and has that many bytes.
-            self.malloc(wanted).inspect(|block| unsafe { block.write_bytes(0xff, wanted as usize) })
+            self.malloc(wanted as usize)
+                .inspect(|block| unsafe { block.write_bytes(0xff, wanted as usize) })
         }
     }
 
@@ -148,6 +149,15 @@ mod tests {
             "slowest-100-64-64-10@1",
             "holes-64-64-50-100-64-64@1",
             "extend-64-64@1",
+            "solo-64-64@1",
+            "apart-128-64-64@1",
+            "tight-64-10-1024@1",
+            "after-64-64-50-128@1",
+            "turnover-64-64-1@1",
+            "temps-64-64-1-128@1",
+            "refuse-64-64-1@1",
+            "starve-64-64-10@1",
+            "newroom-64-64-10@1",
         ] {
             let outcome = run(name, |bytes| {
                 // Half, so that the blocks that count twice do not overrun the heap.

@@ -11,7 +11,7 @@ pub mod names;
 mod outcome;
 mod stage;
 
-pub use application::{Application, Sizes};
+pub use application::{Application, Sizes, Trial};
 pub use host::{on_best_fit, on_cpu_threads};
 pub use measure::measure;
 pub use outcome::{Figure, Outcome};

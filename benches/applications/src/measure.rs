@@ -1,21 +1,24 @@
-//! The launches that make up each workload. They match those of `cuda/applications.cuh`.
+//! The launches that make up each workload.
 
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use warpheap_bench_kernels::applications::{
-    Check, Churn, Drain, Extend, Grow, Ledger, Lists, OpenGap, Program, Replace, Take, Thin,
+    Apart, AskOnce, Brief, Check, Churn, Clocked, Drain, Extend, Grow, Ledger, Lists, OpenGap,
+    Program, Replace, Take, Thin,
 };
 use warpheap_launch::Grid;
 
 use crate::application::{BLOCK_THREADS, MANY_THREADS};
-use crate::{Application, Figure, Outcome, Sizes, Stage};
+use crate::{Application, Figure, Outcome, Sizes, Stage, Trial};
 
 const CHURN_STEPS: u32 = 32;
 const WARM_ROUNDS: usize = 5;
 /// No round starts once the earlier ones have taken this long.
 const ROUND_BUDGET_MICROSECONDS: f64 = 300_000.0;
-const REPLACING_LAUNCHES: u32 = 300;
+const TEMPORARIES: Sizes = Sizes { low: 16, high: 512 };
+const SOLO_STEPS: u32 = 1000;
+const SLOWEST_LAUNCHES: u32 = 300;
 /// No launch of `slowest` starts later than this.
 const SLOWEST_BUDGET: Duration = Duration::from_secs(2);
 
@@ -31,7 +34,7 @@ pub unsafe fn measure(stage: &mut impl Stage, application: Application) -> Resul
     launch(run.stage, run.kept_entries, Check { ledger: run.ledger, count: run.kept_entries })?;
     let totals = run.stage.totals()?;
     let (nulls, overlaps) = (totals.nulls - run.nulls_in_set_up, totals.overlaps);
-    let is_valid = overlaps == 0 && (nulls == 0 || application.expects_refusals());
+    let is_valid = overlaps == 0 && (nulls == 0 || application.allows_refusals());
     Ok(Outcome { figure, nulls, overlaps, is_valid })
 }
 
@@ -64,9 +67,29 @@ impl<S: Stage> Run<'_, S> {
                 })
             }
             Application::Churn { threads, sizes, every } => {
-                self.stage.prepare::<Churn, Churn>()?;
-                let churn = Churn { ledger, sizes: sizes.spread(), steps: CHURN_STEPS, every };
-                self.time_and_empty(|stage| launch(stage, threads * every, churn))
+                self.time_churn(threads * every, Churn { every, ..self.churn(sizes) })
+            }
+            Application::Solo { sizes } => {
+                let time = self.time_churn(1, Churn { steps: SOLO_STEPS, ..self.churn(sizes) })?;
+                Ok(time.scaled(1.0 / f64::from(SOLO_STEPS)))
+            }
+            Application::Apart { threads, sizes } => {
+                self.time_churn(threads, Apart(self.churn(sizes)))
+            }
+            Application::Tight { bytes, percent, threads } => {
+                let count = Sizes::only(bytes).blocks_in(self.stage.heap_bytes(), percent) as u32;
+                launch(self.stage, count, self.next_blocks(count, Sizes::only(bytes)))?;
+                self.kept_entries = count;
+                let churn = self.churn(Sizes { low: 16, high: 1024 });
+                self.time_churn(
+                    threads,
+                    Brief(Churn { steps: (1u32 << 20).div_ceil(threads), ..churn }),
+                )
+            }
+            Application::After { first, keep_percent, threads } => {
+                self.leave_survivors(first, keep_percent)?;
+                self.nulls_in_set_up = self.stage.totals()?.nulls;
+                self.time_churn(threads, self.churn(TEMPORARIES))
             }
             Application::Lists { node_bytes, most_nodes } => {
                 self.stage.prepare::<Lists, Lists>()?;
@@ -88,9 +111,9 @@ impl<S: Stage> Run<'_, S> {
                 self.leave_survivors(first, keep_percent)?;
                 self.fill(then)
             }
-            Application::Steady { sizes, percent } => self.steady(sizes, percent),
-            Application::Slowest { threads, sizes, percent } => {
-                self.slowest(threads, sizes, percent)
+            Application::Aged { sizes, percent, launches, then } => {
+                let next = self.age(sizes, percent, launches)?;
+                self.try_aged(next, percent, then)
             }
             Application::Holes { first, keep_percent, requests, then } => {
                 self.leave_survivors(first, keep_percent)?;
@@ -106,11 +129,23 @@ impl<S: Stage> Run<'_, S> {
         Take { ledger, sizes: sizes.spread(), first, count, every: 1, counts_live: false }
     }
 
+    fn churn(&self, sizes: Sizes) -> Churn {
+        Churn { ledger: self.ledger, sizes: sizes.spread(), steps: CHURN_STEPS, every: 1 }
+    }
+
+    fn time_churn<P: Program>(&mut self, threads: u32, churn: P) -> Result<Figure> {
+        self.stage.prepare::<P, P>()?;
+        self.time_and_empty(|stage| launch(stage, threads, churn))
+    }
+
     /// Times rounds that free all they allocate.
     fn time_and_empty(&mut self, round: impl Fn(&S) -> Result<()>) -> Result<Figure> {
         warm_median(|_| {
             let time = self.stage.time(&round)?;
-            self.stage.end_round().map(|()| time)
+            if self.kept_entries == 0 {
+                self.stage.end_round()?;
+            }
+            Ok(time)
         })
     }
 
@@ -165,43 +200,58 @@ impl<S: Stage> Run<'_, S> {
         self.stage.time(|stage| launch(stage, requests, take)).map(Figure::Microseconds)
     }
 
-    /// Keeps the entries that take `percent` of the heap, and gives each to a thread of its own.
-    fn replace_all(&mut self, sizes: Sizes, percent: u32) -> Result<Replace> {
+    /// Returns the launch that would come next.
+    fn age(&mut self, sizes: Sizes, percent: u32, launches: u32) -> Result<Replace> {
         self.stage.prepare::<Replace, Replace>()?;
         let count = sizes.blocks_in(self.stage.heap_bytes(), percent) as u32;
-        let (ledger, sizes) = (self.ledger, sizes.spread());
-        let all = Replace {
-            ledger,
-            sizes,
-            count,
-            threads: count,
-            one_in: 1,
-            round: 0,
-            is_clocked: false,
-        };
+        let all = Replace { ledger: self.ledger, sizes: sizes.spread(), count, round: 0 };
         self.kept_entries = count;
-        launch(self.stage, count, all).map(|()| all)
+        (0..=launches).try_for_each(|round| launch(self.stage, count, Replace { round, ..all }))?;
+        Ok(Replace { round: launches + 1, ..all })
     }
 
-    fn steady(&mut self, sizes: Sizes, percent: u32) -> Result<Figure> {
-        let all = self.replace_all(sizes, percent)?;
-        for round in 1..=REPLACING_LAUNCHES {
-            launch(self.stage, all.threads, Replace { one_in: 4, round, ..all })?;
+    fn try_aged(&mut self, next: Replace, percent: u32, trial: Trial) -> Result<Figure> {
+        let (heap_bytes, count) = (self.stage.heap_bytes(), next.count);
+        let later = |rounds: u32| Replace { round: next.round + rounds, ..next };
+        match trial {
+            Trial::Refusals => {
+                let requests = f64::from(count) * (1.0 + f64::from(next.round - 1) / 4.0);
+                Ok(Figure::PercentRefused(100.0 * self.stage.totals()?.nulls as f64 / requests))
+            }
+            Trial::Turnover => {
+                let round = |round| self.stage.time(|stage| launch(stage, count, later(round)));
+                Ok(warm_median(round)?.scaled(4e6 / f64::from(count)))
+            }
+            Trial::Temporaries { threads } => self.time_churn(threads, self.churn(TEMPORARIES)),
+            Trial::Refuse => {
+                let bytes = heap_bytes / 100 * (100 - percent as usize);
+                for round in 0..3 {
+                    launch(self.stage, 1, AskOnce { ledger: self.ledger, bytes })?;
+                    launch(self.stage, count, later(round))?;
+                }
+                self.slowest()
+            }
+            Trial::Slowest { threads } => {
+                let (threads, start) = (threads.min(count), Instant::now());
+                for round in (0..SLOWEST_LAUNCHES).take_while(|_| start.elapsed() < SLOWEST_BUDGET)
+                {
+                    let once = Clocked { blocks: later(round), threads, nanoseconds: 0 };
+                    launch(self.stage, threads, once)?;
+                    self.stage.totals()?;
+                }
+                self.slowest()
+            }
+            Trial::Starve => {
+                let (blocks, threads) = (Replace { round: 0, ..next }, count.min(1 << 16));
+                launch(self.stage, threads, Clocked { blocks, threads, nanoseconds: 100_000_000 })?;
+                self.slowest()
+            }
+            Trial::Room => self.fill(Sizes::very_large(heap_bytes)),
         }
-        let totals = self.stage.totals()?;
-        Ok(Figure::PercentRefused(100.0 * totals.nulls as f64 / totals.replacements as f64))
     }
 
-    fn slowest(&mut self, threads: u32, sizes: Sizes, percent: u32) -> Result<Figure> {
-        let all = self.replace_all(sizes, percent)?;
-        let threads = threads.min(all.count);
-        let mut totals = self.stage.totals()?;
-        let start = Instant::now();
-        for round in (1..=REPLACING_LAUNCHES).take_while(|_| start.elapsed() < SLOWEST_BUDGET) {
-            launch(self.stage, threads, Replace { threads, round, is_clocked: true, ..all })?;
-            totals = self.stage.totals()?;
-        }
-        Ok(Figure::Microseconds(totals.slowest_nanoseconds as f64 / 1e3))
+    fn slowest(&mut self) -> Result<Figure> {
+        Ok(Figure::Microseconds(self.stage.totals()?.slowest_nanoseconds as f64 / 1e3))
     }
 
     fn single(&mut self, bytes: u32) -> Result<Figure> {

@@ -5,14 +5,16 @@ use std::ops::RangeInclusive;
 use anyhow::{Context, Result, ensure};
 
 use crate::application::BLOCK_THREADS;
-use crate::{Application, Sizes};
+use crate::{Application, Sizes, Trial};
 
 const MIB: usize = 1 << 20;
 /// The bound on sizes and counts, so that the sum of two has 32 bits.
 const MOST: u32 = 1 << 30;
+/// The launches after which nearly every block has been replaced.
+const AGEING: u32 = 40;
 
 /// The standard workloads, in groups that a filter can name.
-pub const GROUPS: [(&str, &str); 5] = [
+pub const GROUPS: [(&str, &str); 8] = [
     (
         "applications",
         "churn-16384-7952-7952-128 lists-24-64 grow-4096 churn-262144-24-24-1 \
@@ -36,10 +38,21 @@ pub const GROUPS: [(&str, &str); 5] = [
         "slowest-48000-8-1048576-50 slowest-48000-8-1048576-70@71680 gaps-131072-262144@65536 \
          holes-256-4096-10-131072-64-256 single-1073741824 extend-16777216-65536",
     ),
+    ("lone-lanes", "solo-16-512 apart-65536-16-512"),
+    (
+        "ageing",
+        "turnover-64-64-85@256 turnover-7952-7952-85@4096 turnover-8-4096-80 \
+         temps-8-4096-60-131072 room-16-4096-10 newroom-16-4096-70",
+    ),
+    (
+        "cliffs",
+        "turnover-8-4096-85 temps-8-4096-85-131072 tight-7952-93-32768 after-256-4096-10-131072 \
+         refuse-16-4096-50 starve-16-4096-90",
+    ),
 ];
 
 /// The form of each family's names, and the MiB of its heap unless a name says otherwise.
-const FAMILIES: [(&str, usize); 12] = [
+const FAMILIES: [(&str, usize); 22] = [
     ("wave-BLOCKS-LOW-HIGH-EVERY", 8192),
     ("churn-THREADS-LOW-HIGH-EVERY", 16_384),
     ("lists-BYTES-NODES", 16_384),
@@ -52,6 +65,16 @@ const FAMILIES: [(&str, usize); 12] = [
     ("holes-LOW-HIGH-KEEP-REQUESTS-LOW-HIGH", 1024),
     ("single-BYTES", 8192),
     ("extend-BYTES-MORE", 8192),
+    ("solo-LOW-HIGH", 1024),
+    ("apart-THREADS-LOW-HIGH", 1024),
+    ("tight-BYTES-PERCENT-THREADS", 1024),
+    ("after-LOW-HIGH-KEEP-THREADS", 1024),
+    ("turnover-LOW-HIGH-PERCENT", 1024),
+    ("temps-LOW-HIGH-PERCENT-THREADS", 1024),
+    ("refuse-LOW-HIGH-PERCENT", 1024),
+    ("starve-LOW-HIGH-PERCENT", 1024),
+    ("room-LOW-HIGH-PERCENT", 1024),
+    ("newroom-LOW-HIGH-PERCENT", 1024),
 ];
 
 /// The names in every group.
@@ -131,13 +154,28 @@ impl<'a, I: Iterator<Item = (&'a str, &'a str)>> Numbers<I> {
                 keep_percent: self.within(0..=100)?,
                 then: self.sizes()?,
             },
-            "steady" => {
-                Application::Steady { sizes: self.sizes()?, percent: self.within(1..=100)? }
+            "steady" => self.aged(300, |_| Ok(Trial::Refusals))?,
+            "turnover" => self.aged(AGEING, |_| Ok(Trial::Turnover))?,
+            "temps" => self.aged(AGEING, |it| Ok(Trial::Temporaries { threads: it.threads()? }))?,
+            "refuse" => self.aged(AGEING, |_| Ok(Trial::Refuse))?,
+            "starve" => self.aged(0, |_| Ok(Trial::Starve))?,
+            "room" => self.aged(AGEING, |_| Ok(Trial::Room))?,
+            "newroom" => self.aged(0, |_| Ok(Trial::Room))?,
+            "slowest" => {
+                let threads = self.within(1..=MOST)?;
+                self.aged(0, |_| Ok(Trial::Slowest { threads }))?
             }
-            "slowest" => Application::Slowest {
-                threads: self.within(1..=MOST)?,
-                sizes: self.sizes()?,
+            "solo" => Application::Solo { sizes: self.sizes()? },
+            "apart" => Application::Apart { threads: self.threads()?, sizes: self.sizes()? },
+            "tight" => Application::Tight {
+                bytes: self.size()?,
                 percent: self.within(1..=100)?,
+                threads: self.threads()?,
+            },
+            "after" => Application::After {
+                first: self.sizes()?,
+                keep_percent: self.within(0..=100)?,
+                threads: self.threads()?,
             },
             "holes" => Application::Holes {
                 first: self.sizes()?,
@@ -151,9 +189,23 @@ impl<'a, I: Iterator<Item = (&'a str, &'a str)>> Numbers<I> {
         })
     }
 
-    /// The threads that take part, rounded down to whole blocks; their sizes; and their spacing.
+    fn aged(
+        &mut self,
+        launches: u32,
+        trial: impl FnOnce(&mut Self) -> Result<Trial>,
+    ) -> Result<Application> {
+        let (sizes, percent) = (self.sizes()?, self.within(1..=100)?);
+        Ok(Application::Aged { sizes, percent, launches, then: trial(self)? })
+    }
+
+    /// Rounded down to whole blocks.
+    fn threads(&mut self) -> Result<u32> {
+        Ok(self.within(BLOCK_THREADS..=MOST)? / BLOCK_THREADS * BLOCK_THREADS)
+    }
+
+    /// The threads that take part, their sizes, and their spacing.
     fn launch(&mut self) -> Result<(u32, Sizes, u32)> {
-        let threads = self.within(BLOCK_THREADS..=MOST)? / BLOCK_THREADS * BLOCK_THREADS;
+        let threads = self.threads()?;
         Ok((threads, self.sizes()?, self.within(1..=MOST / threads)?))
     }
 

@@ -13,6 +13,15 @@ pub enum Figure {
     PercentRefused(f64),
 }
 
+impl Figure {
+    pub(crate) fn scaled(mut self, factor: f64) -> Self {
+        let (Self::Microseconds(number) | Self::PercentLive(number) | Self::PercentRefused(number)) =
+            &mut self;
+        *number *= factor;
+        self
+    }
+}
+
 impl fmt::Display for Figure {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(&match self {
@@ -32,6 +41,6 @@ pub struct Outcome {
     pub nulls: u64,
     /// Blocks that were overwritten.
     pub overlaps: u64,
-    /// False after an overlap, or a refusal in a workload that is not about refusals.
+    /// False after an overlap, or a refusal in a workload whose heap has ample room.
     pub is_valid: bool,
 }

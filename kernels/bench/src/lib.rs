@@ -1,4 +1,4 @@
-//! The kernels of the benchmark harness. They match those of `benches/cuda/harness.cu`.
+//! The kernels of the benchmark harness. `benches/cuda` has those that call the heap in C++ too.
 
 #![no_std]
 #![cfg_attr(all(target_arch = "nvptx64", feature = "entry-points"), feature(abi_ptx))]
@@ -18,49 +18,53 @@ pub use stamp::{Faults, Stamp};
 pub use warpheap_launch::{entry_points, warpheap};
 pub use waves::{Allocate, Floor, Free, Wave};
 
+/// Passes the name and the type of each kernel that calls the heap to a macro, after some tokens.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! with_heap_kernels {
+    ($then:ident ! $($first:tt)*) => {{
+        use $crate::applications::{self as app, OnHeap};
+        use $crate::*;
+        $then! { $($first)*
+            AllocateFixed = Allocate<Fixed>, AllocateSmall = Allocate<Small>,
+            AllocateMixed = Allocate<Mixed>, AllocateSparse = Allocate<Sparse>,
+            AllocateLarge = Allocate<Large>, AllocateFrames = Allocate<Frames>,
+            AllocateTenth = Allocate<Tenth>, FreeFixed = Free<Fixed>, FreeShuffled = Free<Shuffled>,
+            FreeSparse = Free<Sparse>, FreeFrames = Free<Frames>, FreeTenth = Free<Tenth>,
+            Churn = $crate::Churn<512>, ChurnToKibibyte = $crate::Churn<1024>,
+            AppTake = OnHeap<app::Take>, AppDrain = OnHeap<app::Drain>,
+            AppChurn = OnHeap<app::Churn>, AppApart = OnHeap<app::Apart>,
+            AppBrief = OnHeap<app::Brief>, AppLists = OnHeap<app::Lists>,
+            AppGrow = OnHeap<app::Grow>, AppThin = OnHeap<app::Thin>,
+            AppOpenGap = OnHeap<app::OpenGap>, AppReplace = OnHeap<app::Replace>,
+            AppClocked = OnHeap<app::Clocked>, AppAskOnce = OnHeap<app::AskOnce>,
+            AppExtend = OnHeap<app::Extend>, AppCheck = OnHeap<app::Check>
+        }
+    }};
+}
+
+/// Compiles the listed kernels, and those that never call the heap.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! named_entry_points {
+    ($variant:literal, $creation:ty; $($name:ident = $kernel:ty),*) => {
+        use $crate::{Access, Hold, Stamp};
+        $(type $name = $kernel;)*
+        type FloorFixed = $crate::Floor<$crate::Fixed>;
+        type FloorSparse = $crate::Floor<$crate::Sparse>;
+        type FloorFrames = $crate::Floor<$crate::Frames>;
+        $crate::entry_points!($variant, $creation, $crate::warpheap::Align<16>:
+            $($name,)* FloorFixed, FloorSparse, FloorFrames, Access, Hold, Stamp);
+    };
+}
+
 /// Compiles every benchmark kernel for a creation policy, under a name that the host then uses.
 ///
 /// The calling crate needs `#![cfg_attr(target_arch = "nvptx64", feature(abi_ptx))]`.
 #[macro_export]
 macro_rules! benchmark_kernels {
     ($variant:literal, $creation:ty) => {
-        const _: () = {
-            use $crate::*;
-            type AllocateFixed = Allocate<Fixed>;
-            type AllocateSmall = Allocate<Small>;
-            type AllocateMixed = Allocate<Mixed>;
-            type AllocateSparse = Allocate<Sparse>;
-            type AllocateLarge = Allocate<Large>;
-            type AllocateFrames = Allocate<Frames>;
-            type AllocateTenth = Allocate<Tenth>;
-            type FreeFixed = Free<Fixed>;
-            type FreeShuffled = Free<Shuffled>;
-            type FreeSparse = Free<Sparse>;
-            type FreeFrames = Free<Frames>;
-            type FreeTenth = Free<Tenth>;
-            type FloorFixed = Floor<Fixed>;
-            type ChurnToKibibyte = Churn<1024>;
-            type FloorSparse = Floor<Sparse>;
-            type FloorFrames = Floor<Frames>;
-            type AppTake = applications::OnHeap<applications::Take>;
-            type AppDrain = applications::OnHeap<applications::Drain>;
-            type AppChurn = applications::OnHeap<applications::Churn>;
-            type AppLists = applications::OnHeap<applications::Lists>;
-            type AppGrow = applications::OnHeap<applications::Grow>;
-            type AppThin = applications::OnHeap<applications::Thin>;
-            type AppOpenGap = applications::OnHeap<applications::OpenGap>;
-            type AppReplace = applications::OnHeap<applications::Replace>;
-            type AppExtend = applications::OnHeap<applications::Extend>;
-            type AppCheck = applications::OnHeap<applications::Check>;
-            $crate::entry_points!($variant, $creation, $crate::warpheap::Align<16>:
-                AllocateFixed, AllocateMixed, AllocateSparse, AllocateLarge, AllocateFrames,
-                AllocateSmall, AllocateTenth,
-                FreeFixed, FreeShuffled, FreeSparse, FreeFrames, FreeTenth,
-                FloorFixed, FloorSparse, FloorFrames, Access, Churn, ChurnToKibibyte, Hold, Stamp,
-                AppTake, AppDrain, AppChurn, AppLists, AppGrow, AppThin, AppOpenGap, AppReplace,
-                AppExtend, AppCheck,
-            );
-        };
+const _: () = $crate::with_heap_kernels!(named_entry_points! $variant, $creation;);
     };
 }
 
@@ -84,3 +88,8 @@ benchmark_kernels!("checked", warpheap::Checked<warpheap::Scatter>);
 benchmark_kernels!("bump", warpheap::Bump);
 #[cfg(feature = "driver_malloc")]
 benchmark_kernels!("driver_malloc", warpheap::DriverMalloc);
+// What a C++ allocator's library lacks.
+#[cfg(feature = "library")]
+const _: () = {
+    named_entry_points!("library", warpheap::Bump;);
+};

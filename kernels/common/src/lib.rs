@@ -43,7 +43,7 @@ pub unsafe fn count(counter: *mut u64, amount: u64) -> u64 {
     let old = unsafe { AtomicU64::from_ptr(counter) }.fetch_add(amount, Ordering::Relaxed);
     #[cfg(target_arch = "nvptx64")]
     let old;
-    // As in the C++ harness. An address of any kind would keep registers all through a kernel's loop.
+    // An address of any kind would keep registers all through a kernel's loop.
     #[cfg(target_arch = "nvptx64")]
     // SAFETY: the caller's promise.
     unsafe {

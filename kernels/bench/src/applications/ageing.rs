@@ -1,6 +1,5 @@
 //! Kernels that make holes in a heap that holds blocks.
 
-use warpheap::device::{AtomicU64, Ordering};
 use warpheap_common_kernels::{count, nanoseconds};
 
 use super::spread::scramble;
@@ -81,8 +80,7 @@ impl Program for OpenGap {
     }
 }
 
-/// The entries are dealt out to threads, each of which may free one of its blocks and then allocate
-/// another in its place.
+/// Threads free the blocks in their entries, and allocate others in their places.
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
 pub struct Replace {
@@ -92,20 +90,27 @@ pub struct Replace {
     pub sizes: Spread,
     /// The number of entries.
     pub count: u32,
-    /// The number of threads: at most `count`.
-    pub threads: u32,
-    /// A thread takes part with a chance of one in so many.
-    pub one_in: u32,
-    /// Seeds the choices.
+    /// All threads take part in round 0, and a random quarter in each other.
     pub round: u32,
-    /// Whether to record the slowest call, which includes the access to the block's tags.
-    pub is_clocked: bool,
 }
 
 impl Replace {
     #[inline(always)]
     fn seed(self, thread: u32) -> u32 {
         scramble(thread).wrapping_add(self.round)
+    }
+
+    /// # Safety
+    ///
+    /// As for [`Program::run`], and the entry is this thread's.
+    #[inline(always)]
+    unsafe fn replace(self, heap: &impl Malloc, thread: u32, number: u32) {
+        let (ledger, entry) = (self.ledger, self.ledger.entry(number));
+        // SAFETY: the caller's promise.
+        unsafe {
+            ledger.release(heap, entry.read(), number);
+            entry.write(ledger.take(heap, self.sizes.draw(self.seed(thread)), number));
+        }
     }
 }
 
@@ -114,30 +119,80 @@ impl Program for Replace {
 
     #[inline(always)]
     fn includes(self, thread: u32) -> bool {
-        thread < self.threads && scramble(!self.seed(thread)).checked_rem(self.one_in) == Some(0)
+        thread < self.count && (self.round == 0 || scramble(!self.seed(thread)).is_multiple_of(4))
     }
 
     #[inline(always)]
     unsafe fn run(self, heap: &impl Malloc, thread: u32) {
-        let (ledger, seed) = (self.ledger, self.seed(thread));
-        let owned = (self.count - thread).div_ceil(self.threads);
-        let number = thread + self.threads * (scramble(scramble(seed)) % owned);
-        let now = || if self.is_clocked { nanoseconds() } else { 0 };
-        // SAFETY: the launcher's promise, and the entry is this thread's.
+        // SAFETY: the launcher's promise.
+        unsafe { self.replace(heap, thread, thread) }
+    }
+}
+
+/// The entries are dealt out to threads, each of which replaces one of its blocks in each round. It
+/// records the slowest replacement.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct Clocked {
+    /// The entries, and the first round.
+    pub blocks: Replace,
+    /// The number of threads: at most that of the entries.
+    pub threads: u32,
+    /// Further rounds start until this long after the workload's first one.
+    pub nanoseconds: u32,
+}
+
+impl Program for Clocked {
+    const NAME: &'static str = "AppClocked";
+
+    #[inline(always)]
+    fn includes(self, thread: u32) -> bool {
+        thread < self.threads
+    }
+
+    #[inline(always)]
+    unsafe fn run(self, heap: &impl Malloc, thread: u32) {
+        let (mut blocks, mut slowest) = (self.blocks, 0);
+        let owned = (blocks.count - thread).div_ceil(self.threads);
+        // SAFETY: the launcher's promise, and the entries are this thread's.
         unsafe {
-            let (old, bytes) = (ledger.entry(number).read(), self.sizes.draw(seed));
-            let began = now();
-            ledger.release(heap, old, number);
-            let freed = now();
-            let new = ledger.take(heap, bytes, number);
-            let slower = now().saturating_sub(freed).max(freed.saturating_sub(began));
-            ledger.entry(number).write(new);
-            if self.is_clocked {
-                AtomicU64::from_ptr(&raw mut (*ledger.totals).slowest_nanoseconds)
-                    .fetch_max(slower, Ordering::Relaxed);
-            } else {
-                count(&raw mut (*ledger.totals).replacements, 1);
+            let end = blocks.ledger.start_clock() + u64::from(self.nanoseconds);
+            loop {
+                let began = nanoseconds();
+                blocks.replace(heap, thread, thread + self.threads * (blocks.round % owned));
+                let ended = nanoseconds();
+                slowest = slowest.max(ended.saturating_sub(began));
+                blocks.round += 1;
+                if ended >= end {
+                    break blocks.ledger.note_time(slowest);
+                }
             }
+        }
+    }
+}
+
+/// Records the time of one request, whose refusal is not counted.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct AskOnce {
+    /// Only the counters are used.
+    pub ledger: Ledger,
+    /// The size of the request.
+    pub bytes: usize,
+}
+
+impl Program for AskOnce {
+    const NAME: &'static str = "AppAskOnce";
+
+    #[inline(always)]
+    unsafe fn run(self, heap: &impl Malloc, _: u32) {
+        let began = nanoseconds();
+        // SAFETY: the launcher's promise, and the block is new.
+        unsafe {
+            if let Some(block) = heap.malloc(self.bytes) {
+                heap.free(block);
+            }
+            self.ledger.note_time(nanoseconds().saturating_sub(began));
         }
     }
 }

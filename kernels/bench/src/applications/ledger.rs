@@ -3,7 +3,8 @@
 use core::ptr::{self, NonNull};
 
 use bytemuck::{Pod, Zeroable};
-use warpheap_common_kernels::count;
+use warpheap::device::{AtomicU64, Ordering::Relaxed};
+use warpheap_common_kernels::{count, nanoseconds};
 
 use super::Malloc;
 
@@ -45,8 +46,8 @@ pub struct Totals {
     pub overlaps: u64,
     /// The bytes in blocks that a fill took and no thinning freed.
     pub live_bytes: u64,
-    /// Requests that replaced a block.
-    pub replacements: u64,
+    /// When the first thread that keeps time began, by the machine's clock.
+    pub start_nanoseconds: u64,
     /// The longest call that was clocked.
     pub slowest_nanoseconds: u64,
 }
@@ -74,7 +75,7 @@ impl Ledger {
     /// The counters can be reached from here, and `bytes` is at least four.
     #[inline(always)]
     pub(super) unsafe fn take(self, heap: &impl Malloc, bytes: u32, tag: u32) -> Block {
-        let block = Block::new(heap.malloc(bytes), bytes);
+        let block = Block::new(heap.malloc(bytes as usize), bytes);
         // SAFETY: the caller's promise, and the block is new.
         unsafe {
             if block.address == 0 {
@@ -127,5 +128,28 @@ impl Ledger {
     pub(super) unsafe fn count_refusal(self) {
         // SAFETY: the caller's promise.
         unsafe { count(&raw mut (*self.totals).nulls, 1) };
+    }
+
+    /// Returns the time of the workload's first such call.
+    ///
+    /// # Safety
+    ///
+    /// The counters can be reached from here.
+    #[inline(always)]
+    pub(super) unsafe fn start_clock(self) -> u64 {
+        // SAFETY: the caller's promise.
+        let start = unsafe { AtomicU64::from_ptr(&raw mut (*self.totals).start_nanoseconds) };
+        let now = nanoseconds();
+        start.compare_exchange(0, now, Relaxed, Relaxed).err().unwrap_or(now)
+    }
+
+    /// # Safety
+    ///
+    /// The counters can be reached from here.
+    #[inline(always)]
+    pub(super) unsafe fn note_time(self, nanoseconds: u64) {
+        // SAFETY: the caller's promise.
+        let slowest = unsafe { AtomicU64::from_ptr(&raw mut (*self.totals).slowest_nanoseconds) };
+        slowest.fetch_max(nanoseconds, Relaxed);
     }
 }

@@ -2,6 +2,8 @@
 
 use core::ptr::NonNull;
 
+use warpheap_common_kernels::warp_any;
+
 use super::{Block, Ledger, Malloc, Program, Spread};
 
 /// Each thread allocates a block and then frees its previous one, again and again.
@@ -45,6 +47,48 @@ impl Program for Churn {
     }
 }
 
+/// A churn in which the lanes of a warp take turns. All threads must take part.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct Apart(pub Churn);
+
+impl Program for Apart {
+    const NAME: &'static str = "AppApart";
+
+    #[inline(always)]
+    unsafe fn run(self, heap: &impl Malloc, thread: u32) {
+        // A count that the compiler cannot see keeps it from copying the allocator for each turn.
+        for turn in 0..32 * self.0.every {
+            // SAFETY: the launcher's promise, and every lane votes.
+            unsafe {
+                if thread % 32 == turn {
+                    self.0.run(heap, thread);
+                }
+                warp_any(false);
+            }
+        }
+    }
+}
+
+/// A churn in which each block is freed at once.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct Brief(pub Churn);
+
+impl Program for Brief {
+    const NAME: &'static str = "AppBrief";
+
+    #[inline(always)]
+    unsafe fn run(self, heap: &impl Malloc, thread: u32) {
+        let Churn { ledger, sizes, steps, .. } = self.0;
+        for step in 0..steps {
+            let (seed, tag) = (thread.wrapping_mul(131).wrapping_add(step), thread + step);
+            // SAFETY: the launcher's promise, and the block is this thread's.
+            unsafe { ledger.release(heap, ledger.take(heap, sizes.draw(seed), tag), tag) };
+        }
+    }
+}
+
 /// Each thread builds a linked list, and then frees it.
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
@@ -66,7 +110,7 @@ impl Program for Lists {
         // SAFETY: the launcher's promise. Each node is this thread's until it is freed, once.
         unsafe {
             for _ in 0..self.quadrupled_lengths.draw(thread) / 4 {
-                let Some(node) = heap.malloc(self.node_bytes) else {
+                let Some(node) = heap.malloc(self.node_bytes as usize) else {
                     self.ledger.count_refusal();
                     break;
                 };

@@ -1,5 +1,4 @@
-//! The kernels of the workloads that are shaped like applications. They match those of
-//! `benches/cuda/application_kernels.cuh`.
+//! The kernels of the workloads that are shaped like applications.
 
 mod ageing;
 mod ledger;
@@ -8,9 +7,9 @@ mod program;
 mod spread;
 mod waves;
 
-pub use ageing::{OpenGap, Replace, Thin};
+pub use ageing::{AskOnce, Clocked, OpenGap, Replace, Thin};
 pub use ledger::{Block, Ledger, Totals};
-pub use loops::{Churn, Grow, Lists};
+pub use loops::{Apart, Brief, Churn, Grow, Lists};
 pub use program::{Malloc, OnHeap, Program};
 pub use spread::Spread;
 pub use waves::{Check, Drain, Extend, Take};

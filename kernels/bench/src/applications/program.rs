@@ -10,7 +10,7 @@ use warpheap_launch::Kernel;
 /// What a [`Program`] asks of an allocator.
 pub trait Malloc {
     /// A block that is aligned for a pointer, unless the request is refused.
-    fn malloc(&self, bytes: u32) -> Option<NonNull<u8>>;
+    fn malloc(&self, bytes: usize) -> Option<NonNull<u8>>;
 
     /// Frees a block.
     ///
@@ -29,8 +29,8 @@ pub trait Malloc {
 
 impl<C: Creation, A: Alignment> Malloc for Heap<'_, C, A> {
     #[inline(always)]
-    fn malloc(&self, bytes: u32) -> Option<NonNull<u8>> {
-        Heap::malloc(self, bytes as usize).ok()
+    fn malloc(&self, bytes: usize) -> Option<NonNull<u8>> {
+        Heap::malloc(self, bytes).ok()
     }
 
     #[inline(always)]

@@ -56,7 +56,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn sizes_are_those_of_the_cuda_harness_but_for_rounding() {
+    fn sizes_are_log_uniform_but_for_rounding() {
         for (low, high) in [(4, 256), (8, 1 << 20), (4096, 65_536), (24, 1 << 30)] {
             let ratio = high as f32 / low as f32;
             let spread = Spread { low, octaves: ratio.log2() };
