@@ -37,6 +37,6 @@ fn main() -> io::Result<()> {
 
 /// Comments, indentation and line endings do not count.
 fn of_code(source: &str) -> Fingerprint {
-    let lines = source.lines().map(str::trim).filter(|line| !line.starts_with("//"));
+    let lines = source.lines().filter_map(|line| line.split("//").next()).map(str::trim);
     Fingerprint::of(&lines.collect::<String>())
 }

@@ -86,11 +86,6 @@ unsafe impl<R: Region> Region for Faulty<R> {
 
 // SAFETY: as above.
 unsafe impl<R: Growable> Growable for Faulty<R> {
-    unsafe fn set_backed_bytes(&mut self, bytes: usize) -> Result<(), Error> {
-        // SAFETY: the caller's promise.
-        unsafe { self.inner.set_backed_bytes(bytes) }
-    }
-
     fn pieces(&self) -> Option<Arc<dyn Pieces>> {
         Some(Arc::new(self.around(self.inner.pieces()?)))
     }

@@ -243,3 +243,16 @@ impl<M: Machine> Churner<M> {
         tally
     }
 }
+
+#[cfg(feature = "cuda")]
+impl crate::OnGpu {
+    /// Runs a test [`within`](crate::within) a time, with the primary context current.
+    pub fn with_context(seconds: u64, test: impl FnOnce()) {
+        crate::within(seconds, || {
+            let _context = cust::quick_init().unwrap();
+            // Loads the kernels and raises the stack limit, which would look like a leak or a wait.
+            Fixture::<Self>::new(MIB).fill_up(64);
+            test();
+        });
+    }
+}

@@ -58,34 +58,14 @@ impl OnGpu {
     pub const DEVICE_MODULE_WITHOUT_ALLOCATOR: &[u8] =
         include_bytes!(concat!(env!("OUT_DIR"), "/device_without_allocator"));
 
-    /// Runs a test [`within`] a time, with the primary context current.
-    pub fn with_context(seconds: u64, test: impl FnOnce()) {
-        within(seconds, || {
-            let _context = cust::quick_init().unwrap();
-            // Loads the kernels and raises the stack limit, which would look like a leak or a wait.
-            crate::Fixture::<Self>::new(crate::MIB).fill_up(64);
-            test();
-        });
-    }
-
     /// As the driver counts them.
     pub fn free_bytes() -> usize {
         cust::memory::mem_get_info().unwrap().0
     }
 
     fn module(variant: &str) -> &'static [u8] {
-        macro_rules! among {
-            ($($name:literal)*) => {
-                match variant {
-                    $($name => include_bytes!(concat!(env!("OUT_DIR"), "/", $name)),)*
-                    _ => panic!("no module has the variant {variant}"),
-                }
-            };
-        }
-        among!(
-            "scatter" "checked" "counted_failing" "tiny_pages" "pages_32k" "slot_counts" "bump"
-            "driver_malloc"
-        )
+        let modules: &[(&str, &[u8])] = &include!(concat!(env!("OUT_DIR"), "/variants.rs"));
+        modules.iter().find(|(name, _)| *name == variant).expect("a variant of kernels/tests").1
     }
 }
 

@@ -26,8 +26,8 @@ fn all_free_memory_can_be_taken_again_and_again() {
         drop(heap);
         let half = Share::all_but(before / 2 - GIB).among(2.try_into().unwrap());
         for _ in 0..100 {
-            let heap =
-                Allocator::<Scatter, _>::with_free_memory(CudaMalloc::on_device(0), half).unwrap();
+            let mut heap = Allocator::<Scatter, _>::new(CudaMalloc::on_device(0), 0).unwrap();
+            heap.reset_to_free_memory(half).unwrap();
             assert!(heap.configuration().heap_bytes().abs_diff(GIB) < 16 * MIB);
         }
         assert!(CudaMalloc::on_device(0).free_bytes().unwrap() + 4 * MIB >= before);

@@ -7,7 +7,8 @@ use std::path::Path;
 use anyhow::Result;
 use xshell::cmd;
 
-use crate::{artifacts, setup, shell};
+use crate::workspace::{artifacts, shell};
+use crate::{manual, setup};
 
 const PACKAGES: [&str; 7] =
     ["bench", "crate-tests", "graph", "own-policy", "particles", "tests", "words"];
@@ -40,6 +41,8 @@ pub fn pack(folder: &Path, gpu: &str) -> Result<()> {
     sh.create_dir(&sources)?;
     SOURCES.iter().try_for_each(|source| sh.copy_file(source, &sources))?;
     cmd!(sh, "cp -r bindings benches/cuda {folder}").run()?;
+    manual::extract("cpp", "cu", &folder.join("manual"))?;
+    manual::extract("python", "py", &folder.join("manual"))?;
     // As the wheel has them.
     cmd!(sh, "cp -r bindings/cpp/include {folder}/bindings/python/warpheap").run()?;
     let script = folder.join("run");

@@ -3,7 +3,8 @@
 use anyhow::Result;
 use xshell::{Shell, cmd};
 
-use crate::{bindings, ptx, setup, shell};
+use crate::workspace::shell;
+use crate::{kernels, setup};
 
 const OTHER_HOSTS: [&str; 2] = ["x86_64-pc-windows-msvc", "aarch64-unknown-linux-gnu"];
 
@@ -39,10 +40,10 @@ pub fn run() -> Result<()> {
     cmd!(sh, "cargo clippy --all-targets -- -D warnings").run()?;
     cmd!(sh, "cargo clippy --workspace --all-targets --all-features -- -D warnings").run()?;
     check_other_hosts(&sh)?;
-    for folder in ptx::CRATES
+    for folder in kernels::CRATES
         .map(|(folder, _)| folder)
         .into_iter()
-        .chain([bindings::QUERIES, ptx::ORDINARY_CRATES])
+        .chain([kernels::QUERIES, kernels::ORDINARY_CRATES])
     {
         clippy_for_the_gpu(&sh, &format!("{folder}/Cargo.toml"))?;
     }
@@ -75,6 +76,6 @@ pub fn clippy_for_the_gpu(sh: &Shell, manifest: &str) -> Result<()> {
     )
     .env("RUSTC_BOOTSTRAP", "1")
     .env("CARGO_TARGET_NVPTX64_NVIDIA_CUDA_RUSTFLAGS", "--cfg=warpheap_build")
-    .env("CARGO_TARGET_DIR", crate::root().join("target/kernels/lint"))
+    .env("CARGO_TARGET_DIR", crate::workspace::root().join("target/kernels/lint"))
     .run()?)
 }

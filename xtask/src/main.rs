@@ -3,21 +3,26 @@
 mod bindings;
 mod bundle;
 mod gpu;
+mod kernels;
 mod lint;
+mod manual;
 mod outside;
 mod ptx;
 mod setup;
+mod snapshot;
 mod test;
 mod two_builds;
 mod weaken;
+mod workspace;
 
 use std::ffi::OsString;
-use std::path::{self, Path, PathBuf};
+use std::path::{self, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use cargo_metadata::{Artifact, Message};
 use clap::Parser;
 use xshell::{Shell, cmd};
+
+use crate::workspace::root;
 
 /// The project's commands. Each installs what it needs into `target/tools`, or says what is missing.
 #[derive(Parser)]
@@ -129,23 +134,4 @@ fn run_program(package: &str, features: &str, arguments: &[OsString]) -> Result<
     let status = std::process::Command::from(run).arg("--").args(arguments).status();
     // The program has given its own reason for a failure.
     std::process::exit(status.context("cannot start cargo")?.code().unwrap_or(1))
-}
-
-fn root() -> &'static Path {
-    Path::new(env!("CARGO_MANIFEST_DIR")).parent().expect("xtask lies in the workspace")
-}
-
-/// A shell in the workspace's root, with the environment as it is now.
-fn shell() -> Result<Shell> {
-    let sh = Shell::new()?;
-    sh.change_dir(root());
-    Ok(sh)
-}
-
-/// What Cargo has built, from its messages.
-fn artifacts(messages: &[u8]) -> impl Iterator<Item = Artifact> {
-    Message::parse_stream(messages).flatten().filter_map(|message| match message {
-        Message::CompilerArtifact(artifact) => Some(artifact),
-        _ => None,
-    })
 }

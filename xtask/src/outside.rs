@@ -5,7 +5,9 @@ use std::path::Path;
 use anyhow::{Result, ensure};
 use xshell::{Shell, cmd};
 
-use crate::{lint, root, setup, shell, two_builds};
+use crate::snapshot::snapshot;
+use crate::workspace::{root, shell};
+use crate::{lint, setup, two_builds};
 
 const CRATES: [&str; 4] = ["warpheap", "warpheap-build", "warpheap-cuda", "warpheap-launch"];
 const FOUR_TRIANGLES: &str = "1 2\n1 3\n1 4\n2 3\n2 4\n3 4\n4 1\n";
@@ -88,20 +90,6 @@ fn from_packages(sh: &Shell, scratch: &Path) -> Result<String> {
 fn from_git(scratch: &Path) -> Result<String> {
     let url = snapshot(scratch)?;
     Ok(CRATES.map(|name| format!("{name} = {{ git = {url:?} }}\n")).concat())
-}
-
-/// Commits what users depend on, as it is, to a new repository, and returns the URL of that.
-pub fn snapshot(scratch: &Path) -> Result<String> {
-    let (sh, repository) = (shell()?, scratch.join("repository"));
-    cmd!(sh, "git init --quiet --initial-branch=main {repository}").quiet().run()?;
-    let git = || {
-        cmd!(sh, "git --git-dir {repository}/.git --work-tree . -c commit.gpgsign=false").quiet()
-    };
-    git().args(["add", "Cargo.toml", "README.md", "bindings", "crates", "LICENSE-*"]).run()?;
-    git()
-        .args(["-c", "user.name=xtask", "-c", "user.email=", "commit", "-qm", "Snapshot"])
-        .run()?;
-    Ok(format!("file://{}", repository.display()))
 }
 
 /// The example and its kernels, with warpheap as a dependency by version.

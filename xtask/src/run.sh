@@ -17,34 +17,49 @@ check_graph() {
     done
 }
 
+# Runs a command for one of the manual's programs, which must print what its comments say.
+as_the_manual_says() {
+    program=$1
+    shift
+    printed=$("$@")
+    if [ "$printed" != "$(cat "${program%.*}.expected")" ]; then
+        printf '%s ... FAILED\n%s\n' "$program" "$printed" && exit 1
+    fi
+    echo "$program ... ok"
+}
+
 check_headers() {
     if command -v nvcc >/dev/null && command -v cmake >/dev/null; then
         cmake -S "$here/bindings/cpp/tests" -B "$here/cpp" -DCMAKE_CUDA_ARCHITECTURES=native
         cmake --build "$here/cpp" --parallel
-        ctest --test-dir "$here/cpp" --output-on-failure
+        ctest --test-dir "$here/cpp" --output-on-failure --parallel 4
         include=$here/bindings/cpp/include
         nvcc -arch=native -I "$include" "$here/c/collatz.cu" -o "$here/cpp/collatz"
         "$here/cpp/collatz"
         nvcc -arch=native -I "$include" -include warpheap/replace.h "$here/c/lists.cu" \
             -o "$here/cpp/lists"
         "$here/cpp/lists"
+        for source in "$here"/manual/*.cu; do
+            nvcc -arch=native -I "$include" "$source" -o "$here/cpp/manual"
+            as_the_manual_says "$source" "$here/cpp/manual"
+        done
     else
         echo "C++ headers: NOT RUN, since there is no nvcc or no CMake"
     fi
 }
 
 check_python() {
-    for library in cupy numba; do
-        if python3 -c "import cupy, $library.cuda" 2>/dev/null; then
-            PYTHONPATH=$here/bindings/python:${PYTHONPATH:-} \
-                python3 "$here/bindings/python/tests/gpu_$library.py"
+    export PYTHONPATH="$here/bindings/python:${PYTHONPATH:-}"
+    for source in "$here"/bindings/python/tests/gpu_*.py "$here/c/ragged.py" "$here"/manual/*.py; do
+        # Each needs CuPy, and some Numba or PyTorch.
+        if ! python3 -c "import cupy; $(grep -E '^(import torch|from numba )' "$source")" 2>/dev/null; then
+            echo "$source: NOT RUN, since a package that it needs cannot be imported"
+        elif [ -f "${source%.py}.expected" ]; then
+            as_the_manual_says "$source" python3 "$source"
         else
-            echo "Python package with $library: NOT RUN, since that or CuPy cannot be imported"
+            python3 "$source"
         fi
     done
-    if python3 -c 'import cupy' 2>/dev/null; then
-        PYTHONPATH=$here/bindings/python:${PYTHONPATH:-} python3 "$here/c/ragged.py"
-    fi
 }
 
 check_examples() {

@@ -7,7 +7,8 @@ use std::{env, fs};
 use anyhow::{Context, Result};
 use xshell::cmd;
 
-use crate::{gpu, root, shell};
+use crate::gpu;
+use crate::workspace::{root, shell};
 
 const LIBRARY_SOURCES: &str = "lib/rustlib/src/rust/library";
 /// Where Cargo takes those from if they are not part of the toolchain.

@@ -3,7 +3,8 @@
 use anyhow::Result;
 use xshell::cmd;
 
-use crate::{bindings, bundle, gpu, lint, outside, ptx, root, setup, shell, weaken};
+use crate::workspace::{root, shell};
+use crate::{bindings, bundle, gpu, lint, outside, ptx, setup, weaken};
 
 pub fn run() -> Result<()> {
     // Before the set-up, which may put a stub in the driver's place.

@@ -12,7 +12,7 @@ use std::{iter, thread};
 use anyhow::{Context, Result, ensure};
 use xshell::{Shell, cmd};
 
-use crate::{artifacts, root, shell};
+use crate::workspace::{artifacts, root, shell};
 
 /// The weakenings that no test notices, by the start of their names. `docs/correctness.md` says why.
 const UNNOTICED: &[&str] = &[

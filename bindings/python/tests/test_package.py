@@ -18,7 +18,7 @@ def array(shape, strides=None, data=(4096, False), **others):
 class Package(unittest.TestCase):
     def test_it_has_the_headers_and_its_types(self):
         folder = Path(warpheap.get_include())
-        for name in "warpheap.h", "warpheap/replace.h", "warpheap/generated.h", "../py.typed":
+        for name in "warpheap.h", "warpheap/replace.h", "warpheap/generated/calls.h", "../py.typed":
             self.assertTrue((folder / name).is_file(), name)
 
     def test_it_finds_the_kernels_that_it_launches(self):
@@ -31,7 +31,7 @@ class Package(unittest.TestCase):
         folder = Path(warpheap.get_include())
         digests = {_headers.digest(folder)}
         self.assertIn(_headers.digest(folder), _headers.preamble(checked=False))
-        for name in "generated.h", "calls.h", "replace/binding.h":
+        for name in "generated/calls.h", "calls.h", "replace/binding.h":
             with tempfile.TemporaryDirectory() as scratch:
                 copy = shutil.copytree(folder, Path(scratch, "include"))
                 with (copy / "warpheap" / name).open("a") as header:

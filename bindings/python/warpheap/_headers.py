@@ -6,7 +6,7 @@ import re
 from pathlib import Path
 
 _INCLUDE = Path(__file__).resolve().parent / "include"
-_GENERATED = _INCLUDE / "warpheap/generated.h"
+_QUERIES = _INCLUDE / "warpheap/generated/queries.h"
 
 # A module's variable whose first 8 bytes are the address of its heap.
 VARIABLE = "warpheap_replacement"
@@ -45,5 +45,5 @@ def digest(folder: Path) -> str:
 
 def query_module() -> str:
     """Returns the PTX of the kernels that set a heap up and inspect it."""
-    text = _GENERATED.read_text(encoding="utf-8")
+    text = _QUERIES.read_text(encoding="utf-8")
     return "".join(re.findall(r'R"ptx\((.*?)\)ptx"', text, re.DOTALL))

@@ -1,4 +1,4 @@
-"""Runs the kernels that set a heap up and inspect it. `warpheap/host.h` does the same for C++."""
+"""Runs the kernels that set a heap up and inspect it. `warpheap/queries.h` does so for C++."""
 
 import ctypes
 import functools

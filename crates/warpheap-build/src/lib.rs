@@ -21,11 +21,13 @@ mod error;
 mod generated;
 mod host;
 mod inputs;
+mod kernels;
 mod library;
 mod link;
 mod llvm;
 mod machine_code;
 mod pipeline;
+mod ptx;
 mod registers;
 mod root;
 mod stack;
@@ -37,95 +39,12 @@ use std::path::{Path, PathBuf};
 use std::{env, fs, process};
 
 pub use error::Error;
+pub use kernels::Kernels;
+pub use ptx::Ptx;
 
 const SHARED_FOLDER: &str = "WARPHEAP_TARGET_DIR";
 
-/// A kernel crate, and how to compile it. By default the PTX runs on sm_75 and later.
-#[derive(Clone, Debug)]
-#[must_use = "nothing is compiled until `compile` or `write_to_out_dir` is called"]
-pub struct Kernels {
-    source: Source,
-    features: Vec<String>,
-    architecture: String,
-    max_registers: u8,
-    spare_stack: Option<usize>,
-    gpus: Vec<String>,
-}
-
-#[derive(Clone, Debug)]
-enum Source {
-    Folder(PathBuf),
-    Dependency(String),
-}
-
 impl Kernels {
-    /// The library crate whose `Cargo.toml` is in `crate_dir`.
-    ///
-    /// In a build script, `"."` is the package's own library.
-    pub fn new(crate_dir: impl Into<PathBuf>) -> Self {
-        Self::of(Source::Folder(crate_dir.into()))
-    }
-
-    /// For build scripts: the dependency whose package is called `name`, wherever Cargo has put it.
-    ///
-    /// Unlike a folder, it is still there once the package has been published.
-    pub fn dependency(name: impl Into<String>) -> Self {
-        Self::of(Source::Dependency(name.into()))
-    }
-
-    fn of(source: Source) -> Self {
-        Self {
-            source,
-            features: Vec::new(),
-            architecture: architecture::DEFAULT.into(),
-            max_registers: registers::DEFAULT_LIMIT,
-            spare_stack: None,
-            gpus: Vec::new(),
-        }
-    }
-
-    /// Sets the oldest GPU that the PTX runs on, and so the instructions that it may have.
-    ///
-    /// `"sm_70"` adds the V100, and `"sm_80"` allows `redux.sync`. The default is `"sm_75"`. A name
-    /// that the compiler does not know, or an older one, gives [`Error::UnknownArchitecture`].
-    pub fn architecture(mut self, name: impl Into<String>) -> Self {
-        self.architecture = name.into();
-        self
-    }
-
-    /// Sets how many registers each thread of a kernel may take; at least 24.
-    ///
-    /// With the default of 64, every kernel can launch 1,024 threads a block. A kernel that has many
-    /// values of its own may be faster with more, and then needs smaller blocks.
-    pub fn max_registers(mut self, registers: u8) -> Self {
-        self.max_registers = registers;
-        self
-    }
-
-    /// Sets how much stack each thread has for recursion, beyond what the build works out.
-    ///
-    /// The default is 8 KiB for a kernel that can recurse. The driver sets the stack aside for every
-    /// thread that the GPU can run at once, so each KiB takes 264 MiB of an H100.
-    pub fn spare_stack(mut self, bytes: usize) -> Self {
-        self.spare_stack = Some(bytes);
-        self
-    }
-
-    /// Also compiles machine code for these architectures, such as `["sm_90"]`, so that the driver
-    /// has nothing to compile on those GPUs. This needs the CUDA toolkit.
-    ///
-    /// The output is then a fat binary, for `include_bytes!`. It has the PTX too, for other GPUs.
-    pub fn machine_code(mut self, architectures: impl IntoIterator<Item: Into<String>>) -> Self {
-        self.gpus.extend(architectures.into_iter().map(Into::into));
-        self
-    }
-
-    /// Turns on one of the crate's features.
-    pub fn feature(mut self, name: impl Into<String>) -> Self {
-        self.features.push(name.into());
-        self
-    }
-
     /// Compiles the crate, keeping intermediate files in `target_dir`.
     ///
     /// In a build script, it fails if the kernels and the host have different copies of warpheap.
@@ -163,43 +82,5 @@ impl Kernels {
         }
         let path = out_dir.join(file_name);
         fs::write(&path, ptx.module()).map_err(Error::at(&path))
-    }
-}
-
-/// A compiled kernel crate.
-#[derive(Clone, Debug, Default)]
-pub struct Ptx {
-    text: String,
-    fatbin: Option<Vec<u8>>,
-    stack_bytes: Option<usize>,
-    inputs: inputs::Inputs,
-    warnings: String,
-}
-
-impl Ptx {
-    /// The module as PTX, which the driver can load.
-    pub fn text(&self) -> &str {
-        &self.text
-    }
-
-    /// The module as a fat binary if [machine code](Kernels::machine_code) was asked for, and
-    /// otherwise as PTX.
-    pub fn module(&self) -> &[u8] {
-        self.fatbin.as_deref().unwrap_or(self.text.as_bytes())
-    }
-
-    /// The stack limit that the module needs, if the driver cannot work it out.
-    pub fn stack_bytes(&self) -> Option<usize> {
-        self.stack_bytes
-    }
-
-    /// What the compiler said about the local crates, and what the module lacks.
-    pub fn warnings(&self) -> &str {
-        &self.warnings
-    }
-
-    /// The local manifests, source folders and other files that it was compiled from.
-    pub fn sources(&self) -> impl Iterator<Item = &Path> {
-        self.inputs.paths.iter().map(PathBuf::as_path)
     }
 }

@@ -8,8 +8,9 @@ use crate::backend::{Backend, Compiled};
 use crate::cargo::{Build, Built};
 use crate::host::Host;
 use crate::inputs::Inputs;
+use crate::kernels::Source;
 use crate::root::{self, Root};
-use crate::{Error, Kernels, Ptx, Source};
+use crate::{Error, Kernels, Ptx};
 use crate::{agreement, library, link, machine_code, registers, tools, traps};
 
 /// Turns on the parts of warpheap that only this crate's back end can use.

@@ -8,7 +8,7 @@ use std::sync::Mutex;
 use warpheap::Error;
 
 use crate::context::Context;
-use crate::region::{Backing, Holding};
+use crate::holding::{Backing, Holding};
 use crate::site::{Site, have_ended};
 
 static DEFERRED: Mutex<Vec<Deferred>> = Mutex::new(Vec::new());

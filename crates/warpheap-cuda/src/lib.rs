@@ -20,6 +20,7 @@
 mod context;
 mod deferred;
 mod driver;
+mod holding;
 mod mapping;
 mod pinned;
 mod place;

@@ -13,7 +13,7 @@ use crate::driver::types::{
     ACCESS_READ_WRITE, ALLOCATION_PINNED, Access, DevicePointer, GRANULARITY_RECOMMENDED,
     MemoryProperties,
 };
-use crate::region::Backing;
+use crate::holding::Backing;
 use crate::site::Site;
 
 /// The driver gives back only whole pieces, and takes about as long to map a large one as a small

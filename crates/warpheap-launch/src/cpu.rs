@@ -84,7 +84,7 @@ impl Machine for Cpu {
         grid: Grid,
         kernel: K,
     ) -> Result<(), Error> {
-        let block_threads = grid.checked_block_threads()?;
+        let block_threads = grid.checked_block_threads().ok_or(Error::BadGrid(grid))?;
         let (shared, next_block, failure) = (Shared(kernel), AtomicUsize::new(0), OnceLock::new());
         let run_thread = |block: usize, within: usize| {
             let (thread, width) = (block * block_threads + within, grid.block[0] as usize);

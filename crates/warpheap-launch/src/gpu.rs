@@ -141,7 +141,7 @@ impl Gpu {
         grid: Grid,
         kernel: K,
     ) -> Result<(), Error> {
-        grid.checked_block_threads()?;
+        grid.checked_block_threads().ok_or(Error::BadGrid(grid))?;
         let (function, stream) = (self.function::<K>()?, &self.stream);
         let (blocks, block) = (grid.blocks, <(u32, u32, u32)>::from(grid.block));
         // SAFETY: every entry point takes these two arguments; the rest is the caller's promise.

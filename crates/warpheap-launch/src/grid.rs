@@ -1,5 +1,3 @@
-use crate::Error;
-
 const MOST_BLOCK_THREADS: usize = 1024;
 const MOST_BLOCK_DEPTH: u32 = 64;
 const MOST_BLOCKS: u32 = (1 << 31) - 1;
@@ -38,11 +36,11 @@ impl Grid {
     }
 
     /// The threads of one block. A CPU refuses what a GPU would, so that tests find it.
-    pub(crate) fn checked_block_threads(self) -> Result<usize, Error> {
+    pub(crate) fn checked_block_threads(self) -> Option<usize> {
         let threads = Self { blocks: 1, ..self }.threads();
         let is_valid = (1..=MOST_BLOCKS).contains(&self.blocks)
             && (1..=MOST_BLOCK_THREADS).contains(&threads)
             && self.block[2] <= MOST_BLOCK_DEPTH;
-        is_valid.then_some(threads).ok_or(Error::BadGrid(self))
+        is_valid.then_some(threads)
     }
 }

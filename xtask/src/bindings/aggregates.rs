@@ -7,7 +7,7 @@
 use anyhow::{Result, ensure};
 use regex::Captures;
 
-use super::module::{Function, Value, regex};
+use super::function::{Function, Value, regex};
 
 pub fn remove(name: &str, function: &mut Function) -> Result<()> {
     let call = regex(r"(?m)^\{\n(?:[^{}\n].*\n)*?call.*\n(?:[^{}\n].*\n)*\}$");

@@ -5,7 +5,8 @@ use std::path::Path;
 use anyhow::{Result, ensure};
 use xshell::{Shell, cmd};
 
-use crate::{setup, shell};
+use crate::workspace::shell;
+use crate::{manual, setup};
 
 const EXAMPLES: &str = "examples/cuda-cpp";
 
@@ -19,6 +20,13 @@ pub fn check(scratch: &Path, url: &str) -> Result<()> {
         .run()?;
 
     check_clang(&sh, scratch)?;
+
+    for (name, project) in manual::blocks("cmake")? {
+        let folder = &scratch.join(name);
+        sh.write_file(folder.join("CMakeLists.txt"), project.replace("<warpheap's URL>", url))?;
+        sh.copy_file(format!("{EXAMPLES}/lists.cu"), folder.join("program.cu"))?;
+        build(&sh, folder, &folder.join("build"), &["-DCMAKE_CUDA_ARCHITECTURES=90-real"])?;
+    }
 
     // The oldest and the newest architectures have different compilers.
     let from_git = format!("-DWARPHEAP_GIT={url}");
@@ -63,7 +71,8 @@ fn check_clang(sh: &Shell, scratch: &Path) -> Result<()> {
     Ok(())
 }
 
-fn build(sh: &Shell, source: &str, folder: &Path, settings: &[&str]) -> Result<()> {
+fn build(sh: &Shell, source: impl AsRef<Path>, folder: &Path, settings: &[&str]) -> Result<()> {
+    let source = source.as_ref();
     cmd!(sh, "cmake -S {source} -B {folder} {settings...}").run()?;
     let jobs = std::thread::available_parallelism()?.to_string();
     Ok(cmd!(sh, "cmake --build {folder} --parallel {jobs}").run()?)

@@ -2,20 +2,19 @@
 
 mod aggregates;
 mod cpp;
-mod functions;
+mod function;
 pub mod header;
 mod module;
 mod python;
+mod wrappers;
 
 use anyhow::Result;
 
-pub const CALLS: &str = "bindings/cpp/rust/calls";
-pub const QUERIES: &str = "bindings/cpp/rust/queries";
-
 /// Builds and installs both as users do, and runs the tests that need no GPU.
 pub fn check() -> Result<()> {
-    let scratch = crate::shell()?.create_temp_dir()?;
-    let url = crate::outside::snapshot(scratch.path())?;
+    let scratch = crate::workspace::shell()?.create_temp_dir()?;
+    let url = crate::snapshot::snapshot(scratch.path())?;
     cpp::check(scratch.path(), &url)?;
+    crate::manual::check(&scratch.path().join("manual"))?;
     python::check(scratch.path(), &url)
 }

@@ -2,10 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use anyhow::{Result, bail};
-use regex::{Captures, Regex};
+use anyhow::Result;
+use regex::Captures;
 
 use super::aggregates;
+use super::function::{Function, Value, regex};
 
 pub struct Module {
     pub functions: BTreeMap<String, Function>,
@@ -16,26 +17,6 @@ pub struct Constant {
     pub alignment: String,
     /// The part of its declaration after the name, which C++ writes in the same way.
     pub bytes: String,
-}
-
-pub struct Function {
-    pub is_exported: bool,
-    pub result: Option<Value>,
-    pub parameters: Vec<Value>,
-    /// Without comments, indentation or the outer braces.
-    pub body: String,
-    /// The functions that it calls, or takes the address of.
-    pub uses: BTreeSet<String>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Value {
-    Bits(u32),
-    Bytes(usize),
-}
-
-pub fn regex(pattern: &str) -> Regex {
-    Regex::new(pattern).expect("the patterns are this program's own")
 }
 
 impl Module {
@@ -69,18 +50,29 @@ impl Module {
         });
         Ok(Self { functions, constants: constants.collect() })
     }
-}
 
-impl Value {
-    fn read(declaration: &str) -> Result<Self> {
-        match declaration.split_whitespace().nth(1) {
-            Some(".b32") => Ok(Self::Bits(32)),
-            Some(".b64") => Ok(Self::Bits(64)),
-            Some(".align") => {
-                Ok(Self::Bytes(declaration.rsplit(['[', ']']).nth(1).unwrap_or_default().parse()?))
+    /// The names of some exports, and of the functions and constants that they need.
+    pub fn needed_by(&self, is_wanted: impl Fn(&str) -> bool) -> BTreeSet<&str> {
+        let functions = || self.functions.iter().map(|(name, it)| (name.as_str(), it));
+        let wanted = functions().filter(|(name, it)| it.is_exported && is_wanted(name));
+        let (mut next, mut needed) = (Vec::from_iter(wanted.map(|it| it.0)), BTreeSet::new());
+        while let Some(name) = next.pop() {
+            if needed.insert(name) {
+                next.extend(self.functions[name].uses.iter().map(String::as_str));
             }
-            _ => bail!("an unknown kind of parameter: {declaration}"),
         }
+        // Those of `use_standard_calls!` go with the functions whose addresses they take.
+        let markers = functions().filter(|(name, it)| {
+            let has_caller = self.functions.values().any(|caller| caller.uses.contains(*name));
+            !it.is_exported && !has_caller && it.uses.iter().all(|used| needed.contains(&**used))
+        });
+        needed.extend(Vec::from_iter(markers.map(|it| it.0)));
+        let constants = self.constants.keys().map(String::as_str).filter(|constant| {
+            let mention = regex(&format!(r"\b{constant}\b"));
+            needed.iter().any(|name| mention.is_match(&self.functions[*name].body))
+        });
+        needed.extend(Vec::from_iter(constants));
+        needed
     }
 }
 

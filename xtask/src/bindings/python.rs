@@ -5,7 +5,7 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use xshell::cmd;
 
-use crate::shell;
+use crate::workspace::shell;
 
 pub fn check(scratch: &Path, url: &str) -> Result<()> {
     let (sh, wheels) = (shell()?, &scratch.join("wheels"));

@@ -6,8 +6,6 @@
 
 use std::collections::BTreeMap;
 
-use super::function_name;
-
 /// Each warp operation that reuses a mask register across a call, with its function and line.
 pub fn hazards(ptx: &str) -> Vec<String> {
     // For each mask used in the current block: whether a call has come since.
@@ -48,6 +46,13 @@ pub fn hazards(ptx: &str) -> Vec<String> {
 fn is_warp_operation(opcode: &str) -> bool {
     let families = ["bar.warp.", "elect.", "match.", "redux.", "shfl.", "vote."];
     families.iter().any(|family| opcode.starts_with(family)) && opcode.contains(".sync")
+}
+
+/// The function whose declaration or definition starts on a line.
+fn function_name(line: &str) -> Option<&str> {
+    let mut words = line.split([' ', '\t', '(', ')']).filter(|word| !word.is_empty());
+    words.find(|word| [".func", ".entry"].contains(word))?;
+    words.next_back()
 }
 
 #[test]

@@ -7,31 +7,11 @@ mod registers;
 mod rust_cuda;
 
 use anyhow::{Result, ensure};
-use warpheap_build::{Kernels, Ptx};
+use warpheap_build::Ptx;
 use xshell::{Shell, cmd};
 
-use crate::{bindings, root, shell};
-
-/// Each kernel crate's folder, and the features that give it entry points.
-pub const CRATES: [(&str, &[&str]); 9] = [
-    (bindings::CALLS, &[]),
-    ("kernels/bench", &["built-in"]),
-    ("kernels/collections", &[]),
-    ("kernels/device", &["alloc"]),
-    ("kernels/graph", &["scatter", "checked", "driver_malloc"]),
-    ("kernels/own-policy", &["bench"]),
-    ("kernels/particles", &[]),
-    ("kernels/tests", &["every_variant"]),
-    ("kernels/words", &[]),
-];
-
-pub const ORDINARY_CRATES: &str = "kernels/crates";
-
-pub fn compile(folder: &str, features: &[&str]) -> Result<Ptx> {
-    let kernels = Kernels::new(root().join(folder));
-    let kernels = features.iter().copied().fold(kernels, Kernels::feature);
-    Ok(kernels.compile(root().join("target/kernels"))?)
-}
+use crate::kernels::{CRATES, ORDINARY_CRATES, compile};
+use crate::workspace::shell;
 
 pub fn build_and_check() -> Result<()> {
     let sh = shell()?;
@@ -84,13 +64,6 @@ fn ensure_no_warning(path: &str, ptx: &Ptx) -> Result<()> {
     let mut warnings = ptx.warnings().split("warning:").filter(|text| !text.is_empty());
     ensure!(warnings.all(|it| it.contains("CU_LIMIT_STACK_SIZE")), "{path}:\n{}", ptx.warnings());
     Ok(())
-}
-
-/// The function whose declaration or definition starts on a line.
-fn function_name(line: &str) -> Option<&str> {
-    let mut words = line.split([' ', '\t', '(', ')']).filter(|word| !word.is_empty());
-    words.find(|word| [".func", ".entry"].contains(word))?;
-    words.next_back()
 }
 
 /// The atomics that do not name the whole device as their scope.

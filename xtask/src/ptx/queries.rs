@@ -3,8 +3,7 @@
 use anyhow::{Result, ensure};
 use xshell::{Shell, cmd};
 
-use super::compile;
-use crate::bindings::QUERIES;
+use crate::kernels::{QUERIES, compile};
 
 /// Only a checked heap has a report, and it has the larger limit.
 const LIMITS: [(&str, u32); 3] = [("usage", 3072), ("available", 3072), ("report", 5120)];

@@ -8,7 +8,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::{Result, ensure};
 use xshell::cmd;
 
-use crate::{artifacts, root, shell};
+use crate::workspace::{artifacts, root, shell};
 
 const UNTOUCHED_IR: [&str; 3] = ["--emit=llvm-ir", "-Cno-prepopulate-passes", "-Ccodegen-units=1"];
 /// As in `cuda_builder`.

@@ -6,10 +6,12 @@
 
 #pragma once
 
-#include "generated.h"
-
-#ifndef __CUDACC_RTC__
+#ifndef __CUDACC__
 #include "queries.h"
+#elif defined(WARPHEAP_CHECKED)
+#include "generated/checked.h"
+#else
+#include "generated/calls.h"
 #endif
 
 // The least memory that a heap can be set up in. One that small refuses every request.

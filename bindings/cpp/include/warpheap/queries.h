@@ -9,7 +9,15 @@
 
 #include <cuda_runtime.h>
 
-#include "generated.h"
+#include "support.h"
+
+#ifdef __CUDA_ARCH__
+namespace warpheap_detail {
+const char* query_module();
+}
+#else
+#include "generated/queries.h"
+#endif
 
 enum warpheap_status {
   WARPHEAP_OK = 0,

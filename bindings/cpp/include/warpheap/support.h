@@ -1,4 +1,4 @@
-// What generated.h is written in terms of.
+// What the generated headers are written in terms of.
 
 #pragma once
 

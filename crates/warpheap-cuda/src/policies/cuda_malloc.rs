@@ -4,8 +4,9 @@ use warpheap::reserve::{FreeMemory, Request, Reserve};
 
 use crate::driver::types::DevicePointer;
 use crate::driver::{driver, non_null};
+use crate::holding::Backing;
 use crate::place::{Place, Placeable};
-use crate::region::{Backing, DeviceRegion};
+use crate::region::DeviceRegion;
 
 /// Reserves a pool with one `cuMemAlloc`, for `Scatter` and `Bump`.
 ///

@@ -6,8 +6,9 @@ use warpheap::reserve::{FreeMemory, Request, Reserve};
 
 use crate::driver::types::{ALLOCATION_PINNED, DevicePointer, Handle, PoolProperties};
 use crate::driver::{driver, non_null};
+use crate::holding::Backing;
 use crate::place::{Place, Placeable, ReleasesAtOnce};
-use crate::region::{Backing, DeviceRegion};
+use crate::region::DeviceRegion;
 
 /// Reserves from a stream-ordered memory pool that it creates for the heap.
 ///

@@ -79,14 +79,6 @@ unsafe impl ElasticReserve for CudaVirtual {
 
 // SAFETY: the contract of `Pieces`.
 unsafe impl Growable for DeviceRegion<Mapping> {
-    unsafe fn set_backed_bytes(&mut self, bytes: usize) -> Result<(), Error> {
-        self.header_bytes = self.header_bytes.min(bytes);
-        let (pieces, part) = (self.holding.backing.pieces(&self.holding.site), 0..bytes);
-        pieces.back(part.clone())?;
-        // SAFETY: the caller's promise.
-        unsafe { pieces.keep_only(&[part]) }
-    }
-
     fn pieces(&self) -> Option<Arc<dyn Pieces>> {
         Some(self.holding.backing.pieces(&self.holding.site))
     }

@@ -4,8 +4,9 @@ use warpheap::{Error, PitchedLayout};
 
 use crate::driver::types::{POINTER_DEVICE, POINTER_RANGE_START};
 use crate::driver::{driver, non_null, pointer_attribute};
+use crate::holding::Backing;
 use crate::place::{Place, Placeable, ReleasesAtOnce};
-use crate::region::{Backing, DeviceRegion};
+use crate::region::DeviceRegion;
 
 /// Puts a heap in device memory that the caller owns, such as a cust buffer or a tensor's storage.
 ///

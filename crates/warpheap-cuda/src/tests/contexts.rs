@@ -5,8 +5,8 @@ use std::alloc::Layout;
 use warpheap::reserve::CompatibleWith;
 use warpheap::{Allocator, Error, Scatter};
 
+use super::helpers::{MIB, assert_nothing_is_held, heap, launch};
 use super::stand_in::{self, PRIMARY, with, with_current};
-use super::{MIB, assert_nothing_is_held, heap, launch};
 use crate::pinned::STRANDED;
 use crate::{CudaMalloc, CudaPool, CudaVirtual, InContext, InStreams, release_deferred};
 

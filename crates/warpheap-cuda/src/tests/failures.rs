@@ -7,8 +7,8 @@ use warpheap::policy::{Audit, Creation};
 use warpheap::reserve::{CompatibleWith, FreeMemory};
 use warpheap::{Allocator, Checked, Counted, DriverMalloc, Error, Failing, Scatter, Share};
 
+use super::helpers::{EMPTY_HEAP_BYTES, MIB, assert_nothing_is_held, heap, in_free_memory, launch};
 use super::stand_in::{self, INJECTED, Kind, PRIMARY, with};
-use super::{MIB, assert_nothing_is_held, heap};
 use crate::{
     CudaMalloc, CudaPool, CudaSetLimits, CudaVirtual, InContext, InStreams, Workspace,
     release_deferred,
@@ -258,12 +258,9 @@ fn taking_the_free_memory_steps_down_and_reports_the_true_size() {
     let _turn = stand_in::start();
     for _ in 0..100 {
         with(|driver| (driver.total_bytes, driver.refusals) = (450 * MIB, 3));
-        let allocator = Allocator::<Scatter, _>::with_free_memory(
-            CudaMalloc::default(),
-            Share::all_but(350 * MIB),
-        );
-        let bytes = allocator.as_ref().unwrap().configuration().heap_bytes();
-        assert_eq!(bytes, (100 - 2 - 4 - 8) * MIB);
+        let allocator = in_free_memory(CudaMalloc::default(), 350 * MIB);
+        let bytes = allocator.configuration().heap_bytes();
+        assert_eq!(bytes, (100 - 2 - 4 - 8) * MIB - EMPTY_HEAP_BYTES);
         assert!((bytes - MIB..=bytes).contains(&with(|driver| driver.device_bytes())));
         drop(allocator);
         assert_nothing_is_held();
@@ -275,8 +272,7 @@ fn the_first_heap_leaves_its_margin_though_it_raises_the_stack_limit() {
     let _turn = stand_in::start();
     with(|driver| (driver.total_bytes, driver.resident_threads) = (16 * MIB, 2048));
     let reserve = CudaMalloc::default();
-    let _allocator =
-        Allocator::<Scatter, _>::with_free_memory(reserve, Share::all_but(6 * MIB)).unwrap();
+    let _allocator = in_free_memory(reserve, 6 * MIB);
     assert!((6 * MIB..7 * MIB).contains(&reserve.free_bytes().unwrap()));
 }
 
@@ -369,7 +365,7 @@ fn a_drop_whose_wait_fails_releases_the_heap_later() {
     for successes in 0..20 {
         let allocator = Allocator::<Scatter, _>::new(CudaVirtual::default(), MIB).unwrap();
         let stream = with(|driver| driver.create_stream(PRIMARY[0]));
-        super::launch(&allocator, stream);
+        launch(&allocator, stream);
         with(|driver| driver.fail_after = Some(successes));
         drop(allocator);
         with(|driver| driver.fail_after = None);

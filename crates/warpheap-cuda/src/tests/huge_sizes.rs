@@ -4,7 +4,8 @@ use warpheap::policy::Pool;
 use warpheap::reserve::{Region, Request, Reserve};
 use warpheap::{Allocator, Error, HostPool, Scatter};
 
-use super::{MIB, assert_nothing_is_held, stand_in};
+use super::helpers::{MIB, assert_nothing_is_held};
+use super::stand_in;
 use crate::{CudaMalloc, CudaPool, CudaVirtual};
 
 /// Asks the policy that it wraps for too much, and then for what was requested.

@@ -3,10 +3,10 @@
 use std::thread;
 
 use warpheap::reserve::CompatibleWith;
-use warpheap::{Allocator, Error, Scatter, Share};
+use warpheap::{Allocator, Error, Scatter};
 
+use super::helpers::{EMPTY_HEAP_BYTES, MIB, assert_nothing_is_held, heap, in_free_memory, launch};
 use super::stand_in::{self, Kind, PRIMARY, with};
-use super::{MIB, assert_nothing_is_held, heap, launch};
 use crate::place::ReleasesAtOnce;
 use crate::{CudaMalloc, CudaPool, CudaVirtual, InStreams, Workspace, release_deferred};
 
@@ -35,9 +35,8 @@ fn a_heap_dropped_during_a_capture_outlasts_its_kernel_and_is_released_later() {
     let by_hand = || release_deferred().unwrap();
     let by_the_next_heap = || {
         with(|driver| driver.total_bytes = 2 * MIB);
-        let next =
-            Allocator::<Scatter, _>::with_free_memory(CudaMalloc::default(), Share::all_but(0));
-        assert_eq!(next.unwrap().configuration().heap_bytes(), 2 * MIB);
+        let next = in_free_memory(CudaMalloc::default(), 0);
+        assert_eq!(next.configuration().heap_bytes(), 2 * MIB - EMPTY_HEAP_BYTES);
     };
     for later in [by_hand, by_the_next_heap] {
         check(CudaMalloc::default(), later);
@@ -131,7 +130,7 @@ fn a_heap_in_streams_waits_for_them_and_disturbs_no_other() {
     });
 
     let pool = in_both(CudaPool::default(), own);
-    let mut pooled = Allocator::with_free_memory(pool, Share::all_but(MIB)).unwrap();
+    let mut pooled = in_free_memory(pool, MIB);
     pooled.reset_to(MIB).unwrap();
     live(pooled, own);
     // SAFETY: lent memory is never freed.

@@ -2,8 +2,8 @@
 
 use warpheap::{Allocator, Error, Handle, Scatter};
 
+use super::helpers::{MIB, assert_nothing_is_held, heap};
 use super::stand_in::{self, Kind, PRIMARY, with};
-use super::{MIB, assert_nothing_is_held, heap};
 use crate::Workspace;
 
 fn create(address: u64, bytes: usize) -> Result<Allocator<Scatter, Workspace>, Error> {

@@ -3,9 +3,9 @@ use core::fmt;
 use core::marker::PhantomData;
 use core::ptr::NonNull;
 
-use super::forward::forward_creation;
-use crate::platform::Context;
-use crate::policy::{Budget, Creation, Fingerprint, Plan, UsableSize};
+use crate::platform::{Context, Snapshot};
+use crate::policy::fault::{Fault, Leak};
+use crate::policy::{Access, Budget, Creation, Fingerprint, Plan, UsableSize};
 
 /// Your own adaptor: code that runs around the calls to a policy `C`. [`Adapted`] makes a policy
 /// of it. A method that you leave out passes its call on.
@@ -183,8 +183,49 @@ impl<X: Adaptor<C>, C: Creation> Adapted<X, C> {
 
 // SAFETY: the contract of `Adaptor`. `C` gets the words after the adaptor's.
 unsafe impl<X: Adaptor<C>, C: Creation> Creation for Adapted<X, C> {
+    type Memory = C::Memory;
+    type Geometry = C::Geometry;
     const NAME: &'static str = X::NAME;
-    forward_creation!(all but resizing);
+    const FINGERPRINT: Fingerprint =
+        Fingerprint::of(Self::NAME).with(Self::WORDS as u64).wrapping(C::FINGERPRINT);
+    const LEAVES_DATA_ALONE: bool = C::LEAVES_DATA_ALONE;
+    const FINDS_FAULTS: bool = C::FINDS_FAULTS;
+
+    fn faults(
+        metadata: Snapshot<'_>,
+        geometry: &C::Geometry,
+        data: &dyn Fn(usize) -> u64,
+        visit: &mut dyn FnMut(Fault),
+        live: &mut dyn FnMut(Leak),
+    ) -> u64 {
+        C::faults(metadata.skip(Self::WORDS), geometry, data, visit, live)
+    }
+
+    fn write_name(f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}<{}>", Self::NAME, fmt::from_fn(C::write_name))
+    }
+
+    fn plan(budget: Budget) -> Plan<C::Geometry> {
+        C::plan(budget.less_words(Self::WORDS)).between_words(Self::WORDS, 0)
+    }
+
+    #[inline(always)]
+    unsafe fn shrinks_by_moving(
+        cx: impl Context,
+        geometry: &C::Geometry,
+        block: NonNull<u8>,
+        layout: Layout,
+    ) -> bool {
+        // SAFETY: the caller's promise.
+        unsafe { C::shrinks_by_moving(cx.skip(Self::WORDS), geometry, block, layout) }
+    }
+
+    #[inline(always)]
+    #[track_caller]
+    unsafe fn permit(cx: impl Context, geometry: &C::Geometry, access: Access) -> bool {
+        // SAFETY: the caller's promise.
+        unsafe { C::permit(cx.skip(Self::WORDS), geometry, access) }
+    }
 
     #[inline(always)]
     #[track_caller]

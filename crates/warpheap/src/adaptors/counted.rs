@@ -1,15 +1,15 @@
 use core::alloc::Layout;
-use core::marker::PhantomData;
 use core::ptr::NonNull;
 
-use super::forward::forward_creation;
-use super::sealed::Counting;
+use super::adapted::{Adapted, Adaptor, Inner};
 use crate::platform::{Context, Order};
-use crate::policy::{Budget, Creation, Fingerprint, Plan};
+use crate::policy::Creation;
 
 /// Counts the calls that reach the policy `C`, for `Allocator::counts`.
+pub type Counted<C> = Adapted<Counter, C>;
+
 #[derive(Debug)]
-pub struct Counted<C>(PhantomData<fn() -> C>);
+pub enum Counter {}
 
 /// What a heap has been asked since it was created or reset.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -35,10 +35,6 @@ const REFUSALS: u32 = 2;
 /// In the first stripe only.
 const LAST_REFUSED_SIZE: u32 = 3;
 
-impl<C> Counted<C> {
-    pub(super) const WORDS: u32 = STRIPES * STRIPE_WORDS;
-}
-
 /// Counts an event for each lane present, and returns whether this lane did so for the others.
 #[inline(always)]
 #[track_caller]
@@ -52,37 +48,32 @@ fn count(cx: impl Context, event: u32) -> bool {
     leads
 }
 
-// SAFETY: the blocks are those of `C`, which gets the words after the counters.
-unsafe impl<C: Creation> Creation for Counted<C> {
+// SAFETY: it names only the counters, and passes each call on.
+unsafe impl<C: Creation> Adaptor<C> for Counter {
     const NAME: &'static str = "Counted";
-    forward_creation!();
+    const WORDS: u32 = STRIPES * STRIPE_WORDS;
 
     #[inline(always)]
     #[track_caller]
-    unsafe fn allocate(
-        cx: impl Context,
-        geometry: &C::Geometry,
+    fn allocate(
+        own: impl Context,
+        inner: Inner<'_, C, impl Context>,
         layout: Layout,
     ) -> Option<NonNull<u8>> {
-        // SAFETY: the caller's promise.
-        let block = unsafe { C::allocate(cx.skip(Self::WORDS), geometry, layout) };
-        if count(cx, if block.is_some() { ALLOCATIONS } else { REFUSALS }) && block.is_none() {
-            cx.store(LAST_REFUSED_SIZE, layout.size() as u64, Order::Relaxed);
+        let block = inner.allocate(layout);
+        if count(own, if block.is_some() { ALLOCATIONS } else { REFUSALS }) && block.is_none() {
+            own.store(LAST_REFUSED_SIZE, layout.size() as u64, Order::Relaxed);
         }
         block
     }
 
     #[inline(always)]
     #[track_caller]
-    unsafe fn free(cx: impl Context, geometry: &C::Geometry, block: NonNull<u8>) {
+    unsafe fn free(own: impl Context, inner: Inner<'_, C, impl Context>, block: NonNull<u8>) {
         // SAFETY: the caller's promise.
-        unsafe { C::free(cx.skip(Self::WORDS), geometry, block) };
-        count(cx, FREES);
+        unsafe { inner.free(block) };
+        count(own, FREES);
     }
-}
-
-impl<C: Creation> Counting for Counted<C> {
-    const COUNTS_WORD: u32 = 0;
 }
 
 #[cfg(feature = "std")]

@@ -1,18 +1,18 @@
 use core::alloc::Layout;
-use core::marker::PhantomData;
 use core::ptr::NonNull;
 
-use super::forward::forward_creation;
-use super::sealed::Injecting;
+use super::adapted::{Adapted, Adaptor, Inner};
 use crate::platform::{Context, Order};
-use crate::policy::{Budget, Creation, Fingerprint, Plan};
+use crate::policy::Creation;
 
 /// Refuses the requests that `Allocator::inject` names, for testing out-of-memory paths.
 ///
 /// Until then, and after a reset, it passes all of them on to the policy `C`. `available` does not
 /// allow for injected refusals.
+pub type Failing<C> = Adapted<Injector, C>;
+
 #[derive(Debug)]
-pub struct Failing<C>(PhantomData<fn() -> C>);
+pub enum Injector {}
 
 /// Which requests to refuse. They are numbered in the order they arrive, from when this is set.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -35,10 +35,6 @@ const ARRIVALS: u32 = 2;
 const AFTER: u64 = 1;
 const EVERY: u64 = 2;
 const LARGER_THAN: u64 = 3;
-
-impl<C> Failing<C> {
-    pub(super) const WORDS: u32 = 32;
-}
 
 #[cfg(feature = "std")]
 impl Failure {
@@ -65,33 +61,18 @@ fn refuses(cx: impl Context, layout: Layout) -> bool {
     }
 }
 
-// SAFETY: the blocks are those of `C`, which gets the words after the rule.
-unsafe impl<C: Creation> Creation for Failing<C> {
+// SAFETY: it names only the rule's words, and its blocks are the inner policy's.
+unsafe impl<C: Creation> Adaptor<C> for Injector {
     const NAME: &'static str = "Failing";
-    forward_creation!();
+    const WORDS: u32 = ARRIVALS + 1;
 
     #[inline(always)]
     #[track_caller]
-    unsafe fn allocate(
-        cx: impl Context,
-        geometry: &C::Geometry,
+    fn allocate(
+        own: impl Context,
+        inner: Inner<'_, C, impl Context>,
         layout: Layout,
     ) -> Option<NonNull<u8>> {
-        if refuses(cx, layout) {
-            return None;
-        }
-        // SAFETY: the caller's promise.
-        unsafe { C::allocate(cx.skip(Self::WORDS), geometry, layout) }
+        if refuses(own, layout) { None } else { inner.allocate(layout) }
     }
-
-    #[inline(always)]
-    #[track_caller]
-    unsafe fn free(cx: impl Context, geometry: &C::Geometry, block: NonNull<u8>) {
-        // SAFETY: the caller's promise.
-        unsafe { C::free(cx.skip(Self::WORDS), geometry, block) }
-    }
-}
-
-impl<C: Creation> Injecting for Failing<C> {
-    const RULE_WORD: u32 = KIND;
 }

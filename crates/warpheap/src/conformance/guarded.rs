@@ -1,10 +1,13 @@
 //! A host pool that starts dirty and notices writes past its end.
 
 use core::marker::PhantomData;
-use core::ptr::NonNull;
+use core::ops::Range;
+use core::ptr::{self, NonNull};
 use core::slice;
+use core::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::Arc;
 
-use crate::host::reserve::{ALIGN, Growable, HostAccessible, Region, Request, Reserve};
+use crate::host::reserve::{ALIGN, Growable, HostAccessible, Pieces, Region, Request, Reserve};
 use crate::host::{Error, HostPool};
 use crate::policy::MemoryKind;
 
@@ -15,22 +18,50 @@ pub struct Guarded<M>(pub PhantomData<M>);
 
 pub struct GuardedRegion {
     inner: <HostPool as Reserve>::Region,
-    bytes: usize,
-    /// What lies beyond this many bytes is part of the last guard.
-    backed: usize,
+    guards: Arc<Guards>,
 }
 
-impl GuardedRegion {
-    fn check_guards(&self) {
-        let intact =
-            [0..ALIGN, ALIGN + self.backed..self.bytes + 2 * ALIGN].into_iter().all(|guard| {
-                // SAFETY: both guards lie in the inner region, and were initialised.
-                let guard = unsafe {
-                    slice::from_raw_parts(self.inner.base().add(guard.start).as_ptr(), guard.len())
-                };
-                guard.iter().fold(DIRT, |common, byte| common & byte) == DIRT
-            });
+/// Only the region's allocator calls this, and so only while the region lives.
+struct Guards {
+    base: usize,
+    bytes: usize,
+    /// What lies beyond this many bytes is part of the last guard.
+    backed: AtomicUsize,
+}
+
+impl Guards {
+    fn check(&self) {
+        let behind = self.base + self.held_bytes()..self.base + self.bytes + ALIGN;
+        let intact = [self.base - ALIGN..self.base, behind].into_iter().all(|guard| {
+            let start = ptr::with_exposed_provenance::<u8>(guard.start);
+            // SAFETY: both guards lie in the inner region, and were initialised.
+            let guard = unsafe { slice::from_raw_parts(start, guard.len()) };
+            guard.iter().fold(DIRT, |common, byte| common & byte) == DIRT
+        });
         assert!(intact || std::thread::panicking(), "something wrote outside the region");
+    }
+}
+
+// SAFETY: the whole region stays valid, and only bytes that are given back change.
+unsafe impl Pieces for Guards {
+    fn back(&self, part: Range<usize>) -> Result<(), Error> {
+        self.check();
+        self.backed.fetch_max(part.end, Relaxed);
+        Ok(())
+    }
+
+    unsafe fn keep_only(&self, parts: &[Range<usize>]) -> Result<(), Error> {
+        let kept = parts.last().map_or(0, |part| part.end);
+        let given_back = self.backed.swap(kept, Relaxed).saturating_sub(kept);
+        // SAFETY: the caller's promise.
+        unsafe {
+            ptr::with_exposed_provenance_mut::<u8>(self.base + kept).write_bytes(DIRT, given_back)
+        };
+        Ok(())
+    }
+
+    fn held_bytes(&self) -> usize {
+        self.backed.load(Relaxed)
     }
 }
 
@@ -45,7 +76,9 @@ unsafe impl<M: MemoryKind> Reserve for Guarded<M> {
         let inner = HostPool::default().reserve(request.with_region_bytes(bytes + 2 * ALIGN))?;
         // SAFETY: the whole of the inner region.
         unsafe { inner.base().write_bytes(DIRT, bytes + 2 * ALIGN) };
-        Ok(GuardedRegion { inner, bytes, backed: request.backed_bytes() })
+        let (base, backed) =
+            (inner.base().expose_provenance().get() + ALIGN, request.backed_bytes().into());
+        Ok(GuardedRegion { inner, guards: Arc::new(Guards { base, bytes, backed }) })
     }
 }
 
@@ -83,19 +116,15 @@ unsafe impl Region for GuardedRegion {
 // SAFETY: so is the inner region.
 unsafe impl HostAccessible for GuardedRegion {}
 
-// SAFETY: the whole region stays valid, and only bytes that are given back change.
+// SAFETY: the contract of `Pieces`.
 unsafe impl Growable for GuardedRegion {
-    unsafe fn set_backed_bytes(&mut self, bytes: usize) -> Result<(), Error> {
-        self.check_guards();
-        // SAFETY: the caller's promise.
-        unsafe { self.base().add(bytes).write_bytes(DIRT, self.backed.saturating_sub(bytes)) };
-        self.backed = bytes;
-        Ok(())
+    fn pieces(&self) -> Option<Arc<dyn Pieces>> {
+        Some(Arc::<Guards>::clone(&self.guards))
     }
 }
 
 impl Drop for GuardedRegion {
     fn drop(&mut self) {
-        self.check_guards();
+        self.guards.check();
     }
 }

@@ -106,7 +106,7 @@ impl<C: Creation, A: Alignment> Suite<C, A> {
     where
         C: Restorable,
     {
-        self.capabilities.undo = Some(Subject::undo);
+        self.capabilities.checkpoint = Some(capabilities::checkpoint);
         self
     }
 

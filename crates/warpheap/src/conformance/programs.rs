@@ -82,9 +82,7 @@ fn execute<C: Creation, A: Alignment>(subject: &mut Subject<C, A>, step: &Step) 
         Step::Call(call) => make(subject, call),
         Step::ResizeHeap { bytes } => subject.resize_heap(*bytes),
         Step::UndoWithAMirror(calls) => {
-            if let Some(undo) = subject.capabilities.undo {
-                undo(subject, &|subject| calls.iter().for_each(|call| make(subject, call)));
-            }
+            subject.undo(|subject| calls.iter().for_each(|call| make(subject, call)));
         }
     }
 }

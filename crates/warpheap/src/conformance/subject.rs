@@ -14,7 +14,7 @@ use super::capabilities::{Capabilities, Tested};
 use super::guarded::Guarded;
 use super::oracle::{Block, Oracle};
 use crate::host::Allocator;
-use crate::policy::{Alignment, Creation, Pool, Restorable};
+use crate::policy::{Alignment, Creation, Pool};
 
 /// The calls that change a block's size.
 #[derive(Clone, Copy, Debug)]
@@ -100,17 +100,12 @@ impl<C: Creation, A: Alignment> Subject<C, A> {
     }
 
     /// A mirror must show every block, and bring them all back after `changes`.
-    pub fn undo(&mut self, changes: &dyn Fn(&Self))
-    where
-        C: Restorable,
-    {
-        let (mirror, oracle) = (self.allocator.mirror().expect("a mirror"), self.oracle.clone());
-        for block in oracle.borrow().live().filter(|block| block.usable > 0) {
-            let copy = mirror.slice(block.start.addr().get(), block.usable);
-            block.check_copy(copy.expect("a mirrored block").expect("not null"));
-        }
+    pub fn undo(&mut self, changes: impl FnOnce(&Self)) {
+        let Some(checkpoint) = self.capabilities.checkpoint else { return };
+        let oracle = self.oracle.clone();
+        let restore = checkpoint(&mut self.allocator, &oracle.borrow());
         changes(self);
-        self.allocator.overwrite_with(&mirror).expect("the heap's own mirror");
+        restore(&mut self.allocator);
         self.oracle = oracle;
         self.oracle.borrow().live().for_each(|block| block.check());
         self.audit();

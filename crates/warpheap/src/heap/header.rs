@@ -29,6 +29,8 @@ pub(crate) struct Header {
     magic: u64,
 }
 
+/// The tally of refusals takes the last words before the metadata.
+pub(crate) const TALLY_WORDS: u32 = 2;
 const MAGIC: u64 = u64::from_le_bytes(*b"warpheap");
 
 // SAFETY: only integers, and the assertion below rules out padding.
@@ -38,8 +40,7 @@ unsafe impl Pod for Header {}
 static_assertions::const_assert_eq!(size_of::<Header>(), 6 * 8 + 128);
 // A placed heap has its mailbox here too, up to the record of a panic.
 static_assertions::const_assert!(
-    size_of::<Header>() + offset_of!(Mailbox, panic) + 8 * super::refusals::WORDS as usize
-        <= REGION_ALIGN
+    size_of::<Header>() + offset_of!(Mailbox, panic) + 8 * TALLY_WORDS as usize <= REGION_ALIGN
 );
 
 impl Header {

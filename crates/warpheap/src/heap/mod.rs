@@ -29,7 +29,7 @@ use header::HeaderRef;
 #[cfg(target_arch = "nvptx64")]
 pub(crate) use header::bound_mailbox;
 #[cfg(feature = "std")]
-pub(crate) use header::{Header, Mailbox};
+pub(crate) use header::{Header, Mailbox, TALLY_WORDS};
 pub use offset::Offset;
 pub(crate) use panic_record::PanicRecord;
 pub use pitched::{PitchedBlock, PitchedLayout};

@@ -4,7 +4,7 @@ use core::alloc::Layout;
 use core::ptr::{self, NonNull};
 use core::sync::atomic::Ordering;
 
-use super::header::{Header, HeaderRef};
+use super::header::{Header, HeaderRef, TALLY_WORDS};
 use super::{Handle, refusals};
 use crate::Elastic;
 use crate::platform::{Context, Order, Snapshot};
@@ -72,7 +72,7 @@ impl<C: Creation<Memory = Pool>, A: Alignment> Handle<'_, C, A> {
         unsafe { HeaderRef::new(header) }.proven_mailbox().is_some()
     }
 
-    /// Shows `ask` the metadata, the number of refusals and the largest size refused. `None` if
+    /// Shows `ask` the metadata, the capacity, the number of refusals and the largest size refused. `None` if
     /// this handle, or one that a kernel has opened, has other policies than the heap, or if the heap
     /// is elastic: only its allocator knows which metadata has memory.
     ///
@@ -81,7 +81,7 @@ impl<C: Creation<Memory = Pool>, A: Alignment> Handle<'_, C, A> {
     /// As for [`heap`](Self::heap), and nothing else is using the heap.
     pub unsafe fn inspect<T>(
         self,
-        ask: impl FnOnce(Snapshot<'_>, &C::Geometry, [u64; 2]) -> T,
+        ask: impl FnOnce(Snapshot<'_>, &C::Geometry, [u64; 3]) -> T,
     ) -> Option<T>
     where
         C: Elastic,
@@ -89,7 +89,7 @@ impl<C: Creation<Memory = Pool>, A: Alignment> Handle<'_, C, A> {
         // SAFETY: the caller's promise. The tally and the mailbox belong to the heap.
         let (heap, tally, mailbox) = unsafe {
             let heap = self.heap().ok()?;
-            (heap, heap.cx.words_before(refusals::WORDS), heap.header.mailbox())
+            (heap, heap.cx.words_before(TALLY_WORDS), heap.header.mailbox())
         };
         // SAFETY: as above.
         let mismatch = unsafe { &(*mailbox).policy_mismatch }.load(Ordering::Relaxed);
@@ -99,11 +99,12 @@ impl<C: Creation<Memory = Pool>, A: Alignment> Handle<'_, C, A> {
             // SAFETY: in the metadata, which is idle. A plain load is cached, unlike an atomic one.
             unsafe { words.add(word as usize).read() }
         };
-        let refusals =
+        let [count, largest] =
             [refusals::COUNT, refusals::LARGEST].map(|word| tally.load(word, Order::Relaxed));
         let metadata = Snapshot::new(&read, heap.header.data_address());
-        (mismatch == 0 && !C::innermost(&mut heap.geometry()).is_elastic())
-            .then(|| ask(metadata, &heap.geometry(), refusals))
+        (mismatch == 0 && !C::innermost(&mut heap.geometry()).is_elastic()).then(|| {
+            ask(metadata, &heap.geometry(), [heap.header.data_bytes() as u64, count, largest])
+        })
     }
 
     /// As `Allocator::required_bytes`.

@@ -1,11 +1,11 @@
 //! The tally of refusals: the last words before the metadata, which a reset leaves alone.
 
+use super::header::TALLY_WORDS;
 use super::{AllocError, Heap};
 use crate::platform::sealed::Sealed;
 use crate::platform::{Context, Native, Order, Update};
 use crate::policy::{Alignment, Creation};
 
-pub const WORDS: u32 = 2;
 pub const COUNT: u32 = 0;
 pub const LARGEST: u32 = 1;
 
@@ -24,7 +24,7 @@ impl<C: Creation, A: Alignment> Heap<'_, C, A> {
 #[inline(never)]
 fn tally(cx: Native<'_>, size: usize) {
     // SAFETY: the header leaves these words free.
-    let cx = unsafe { cx.words_before(WORDS) };
+    let cx = unsafe { cx.words_before(TALLY_WORDS) };
     // A full heap refuses whole grids, which would queue at these words lane by lane.
     let group = cx.peers(cx.lanes(), 0);
     if group.is_led_by(cx.lane()) {

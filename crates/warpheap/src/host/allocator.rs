@@ -5,10 +5,10 @@ use core::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::format;
 use std::string::ToString;
 
-use super::demand::TALLY;
 use super::elastic::Zones;
 use super::evidence::Evidence;
 use super::parts::{Parts, change_all, first, joined, total};
+use super::refusals::TALLY;
 use super::reserve::{ALIGN, CompatibleWith, HostAccessible, Region, Request, StreamOrdered};
 use super::reserved::Reserved;
 use super::{Configuration, Error, Refusals};

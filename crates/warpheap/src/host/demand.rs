@@ -1,24 +1,11 @@
 //! What kernels have asked of a heap: how much at most, and what it could not give.
 
-use core::ops::Range;
-
+use super::refusals::{Refusals, TALLY};
 use super::reserve::{CompatibleWith, Region};
 use super::{Allocator, Error};
-use crate::heap::refusals::{COUNT, LARGEST, WORDS};
-use crate::policy::{Alignment, Creation, HighWater, REGION_ALIGN};
-
-/// Where in a region kernels tally their refusals.
-pub(super) const TALLY: Range<usize> = REGION_ALIGN - 8 * WORDS as usize..REGION_ALIGN;
-
-/// Requests that a heap refused.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Refusals {
-    /// How many there were.
-    pub count: u64,
-    /// The largest size that one of them asked for, up to `isize::MAX`. Zero if there were none.
-    pub largest: usize,
-}
+use crate::heap::TALLY_WORDS;
+use crate::heap::refusals::{COUNT, LARGEST};
+use crate::policy::{Alignment, Creation, HighWater};
 
 impl<C: Creation, R: CompatibleWith<C>, A: Alignment> Allocator<C, R, A> {
     /// Waits for running kernels, and returns the refusals since the last such call.
@@ -49,7 +36,7 @@ impl<C: Creation, R: CompatibleWith<C>, A: Alignment> Allocator<C, R, A> {
 
     /// No kernel may be running.
     pub(super) fn untaken_refusals(&self) -> Result<Refusals, Error> {
-        let (mut words, inherited) = ([0; WORDS as usize], self.inherited_refusals);
+        let (mut words, inherited) = ([0; TALLY_WORDS as usize], self.inherited_refusals);
         // SAFETY: in the header's part of the region, and written only atomically.
         unsafe { self.region.read(TALLY.start, &mut words) }?;
         Ok(Refusals {

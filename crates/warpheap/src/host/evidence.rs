@@ -4,11 +4,7 @@ use core::sync::atomic::AtomicBool;
 use std::collections::HashSet;
 use std::vec::Vec;
 
-use super::lazy_copy::LazyCopy;
-use super::reserve::{CompatibleWith, Region};
-use super::{Allocator, Error};
-use crate::policy::fault::{Fault, FaultKind, LISTED_OF_A_KIND};
-use crate::policy::{Alignment, Creation};
+use crate::policy::fault::{Fault, LISTED_OF_A_KIND};
 
 #[derive(Default)]
 pub(super) struct Evidence {
@@ -38,7 +34,16 @@ impl Evidence {
         [kept, present].concat()
     }
 
-    fn keep(&mut self, fault: Fault) {
+    /// Before all blocks go. The faults that have been reported go with them.
+    pub fn keep_unreported(&mut self, (faults, unlisted): (Vec<Fault>, u64)) {
+        let Reported { kept, present } = core::mem::take(&mut self.reported);
+        self.kept.drain(..kept.0);
+        self.unlisted = self.unlisted - kept.1 + unlisted.saturating_sub(present.1);
+        let unreported = faults.into_iter().filter(|fault| !present.0.contains(fault));
+        unreported.for_each(|fault| self.keep(fault));
+    }
+
+    pub fn keep(&mut self, fault: Fault) {
         let of_its_kind = self.kept.iter().filter(|kept| kept.kind == fault.kind);
         if of_its_kind.clone().all(|kept| *kept != fault) {
             match of_its_kind.count() < LISTED_OF_A_KIND as usize {
@@ -46,47 +51,5 @@ impl Evidence {
                 false => self.unlisted += 1,
             }
         }
-    }
-}
-
-impl<C: Creation, R: CompatibleWith<C>, A: Alignment> Allocator<C, R, A> {
-    /// Those that the heap has traces of, and the number of others that it has counted.
-    pub(super) fn present_faults(&mut self) -> Result<(Vec<Fault>, u64), Error> {
-        if !C::FINDS_FAULTS {
-            return Ok((Vec::new(), 0));
-        }
-        self.region.synchronize()?;
-        let (start, mut faults) = (self.data_area().start - self.base(), Vec::new());
-        let bytes = start..start + self.current.data_bytes;
-        let unlisted = self.inspect_idle(|metadata, geometry, present| {
-            let readable =
-                present.iter().map(|part| start + part.start..start + part.end).collect();
-            // SAFETY: the exclusive borrow has ended every handle, and kernels have been waited for.
-            let copy = unsafe { LazyCopy::new(&*self.region, bytes, readable) };
-            let data = |offset| copy.word(offset / 8);
-            let unlisted = C::faults(metadata, geometry, &data, &mut |fault| faults.push(fault));
-            copy.finish().map(|()| unlisted)
-        })??;
-        Ok((faults, unlisted))
-    }
-
-    /// Before free memory is given back.
-    pub(super) fn keep_faults_in_free_memory(&mut self) -> Result<(), Error> {
-        let found_by_host = self.present_faults()?.0.into_iter().filter(|it| it.thread.is_none());
-        let in_free_memory = found_by_host.filter(|it| it.kind == FaultKind::WriteAfterFree);
-        in_free_memory.for_each(|fault| self.evidence.keep(fault));
-        Ok(())
-    }
-
-    /// Before all blocks go. The faults that have been reported go with them.
-    pub(super) fn keep_unreported_faults(&mut self) -> Result<(), Error> {
-        let (faults, unlisted) = self.present_faults()?;
-        let evidence = &mut self.evidence;
-        let Reported { kept, present } = core::mem::take(&mut evidence.reported);
-        evidence.kept.drain(..kept.0);
-        evidence.unlisted = evidence.unlisted - kept.1 + unlisted.saturating_sub(present.1);
-        let unreported = faults.into_iter().filter(|fault| !present.0.contains(fault));
-        unreported.for_each(|fault| evidence.keep(fault));
-        Ok(())
     }
 }

@@ -5,7 +5,7 @@ use core::fmt;
 use std::collections::BTreeMap;
 use std::vec::Vec;
 
-use crate::adaptors::sealed::Omissions;
+use crate::adaptors::checking::Omissions;
 use crate::adaptors::{Fault, Leak, SourceLine};
 
 /// The faults and leaks that [`Checked`](crate::Checked) has found. It prints as a report.

@@ -98,15 +98,12 @@ impl<C: Growth, R: CompatibleWith<C, Region: Growable>, A: Alignment> Allocator<
     /// Gives the heap the memory for the first `bytes` bytes of its data area, and no more. It
     /// must not be using more.
     fn back(&mut self, bytes: usize) -> Result<(), Error> {
-        let Some(pieces) = &self.region.pieces else {
-            // SAFETY: within the plan, and at least what is in use.
-            return unsafe { self.region.set_backed_bytes(self.plan.heap_bytes(bytes)) };
-        };
+        let Some(pieces) = self.region.pieces() else { return Ok(()) };
         let kept = self.has_all_metadata.load(Ordering::Relaxed).then(|| self.metadata());
         let parts =
             joined(self.plan.region_parts(self.base(), &first(bytes)).into_iter().chain(kept));
         parts.iter().try_for_each(|part| pieces.back(part.clone()))?;
-        // SAFETY: as above.
+        // SAFETY: they are at least what is in use.
         unsafe { pieces.keep_only(&parts) }
     }
 

@@ -125,13 +125,6 @@ unsafe impl Region for HostRegion {
 
 // SAFETY: the contract of `Pieces`, or the whole region is always backed.
 unsafe impl Growable for HostRegion {
-    unsafe fn set_backed_bytes(&mut self, bytes: usize) -> Result<(), Error> {
-        let Some(pieces) = self.pieces() else { return Ok(()) };
-        pieces.back(0..bytes)?;
-        // SAFETY: the caller's promise.
-        unsafe { pieces.keep_only(&super::parts::first(bytes)) }
-    }
-
     fn pieces(&self) -> Option<Arc<dyn Pieces>> {
         let Memory::Growing(space) = &self.memory else { return None };
         Some(Arc::<AddressSpace>::clone(space))

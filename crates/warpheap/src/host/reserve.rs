@@ -175,26 +175,15 @@ pub(super) fn untouched_words(words: usize) -> Result<HostBuffer, Error> {
 /// See [`Region::host_buffer`]. Its address and length never change.
 pub type HostBuffer = Box<dyn DerefMut<Target = [u64]> + Send + Sync>;
 
-/// A region whose addresses are all set aside at once, and whose memory comes and goes at the end.
+/// A region whose addresses are all set aside at once, and whose memory comes and goes.
 ///
 /// # Safety
 ///
 /// What [`Region`] promises holds for the bytes that are backed: at first
-/// [`Request::backed_bytes`]. Those that stay backed keep their contents.
+/// [`Request::backed_bytes`], and then those that its pieces have.
 pub unsafe trait Growable: Region {
-    /// Backs at least the first `bytes` bytes, and gives back what it can after them. After a
-    /// failure, those of them that were backed still are.
-    ///
-    /// # Safety
-    ///
-    /// They are within the region, and nothing is using the bytes after them.
-    unsafe fn set_backed_bytes(&mut self, bytes: usize) -> Result<(), Error>;
-
-    /// Its memory, if that can come and go anywhere. A heap then uses this instead of
-    /// [`set_backed_bytes`](Self::set_backed_bytes), and its metadata grows with it.
-    fn pieces(&self) -> Option<Arc<dyn Pieces>> {
-        None
-    }
+    /// Its memory; `None` if all of it is always backed.
+    fn pieces(&self) -> Option<Arc<dyn Pieces>>;
 }
 
 /// The memory behind a region's addresses. Parts are given as offsets from the region's base.

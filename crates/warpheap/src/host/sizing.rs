@@ -51,9 +51,7 @@ impl<C: Creation<Memory = Pool>, R: CompatibleWith<C>, A: Alignment> Allocator<C
         required_bytes::<C, A>(blocks.iter().copied()).ok_or(Error::Unservable)
     }
 
-    /// Creates a heap in a share of the free memory. If the driver refuses that much, it asks for
-    /// less, in growing steps. [`configuration`](Self::configuration) has the size obtained.
-    pub fn with_free_memory(reserve: R, share: Share) -> Result<Self, Error>
+    fn with_free_memory(reserve: R, share: Share) -> Result<Self, Error>
     where
         R: FreeMemory + Clone,
     {
@@ -83,6 +81,9 @@ impl<C: Creation<Memory = Pool>, R: CompatibleWith<C>, A: Alignment> Allocator<C
     }
 
     /// [`reset_to`](Self::reset_to) a share of the memory that is free once the old heap is gone.
+    ///
+    /// If the driver refuses that much, it asks for less, in growing steps.
+    /// [`configuration`](Self::configuration) has the size obtained.
     pub fn reset_to_free_memory(&mut self, share: Share) -> Result<(), Error>
     where
         R: FreeMemory + Clone,

@@ -4,7 +4,7 @@ use core::ptr::{self, NonNull};
 use core::sync::atomic::{self, AtomicU64, Ordering};
 
 use super::sealed::Sealed;
-use super::{Context, MAILBOX_BEFORE_WORDS, Order, SUPPLY_IN_MAILBOX, forward_atomics};
+use super::{Context, MAILBOX_BEFORE_WORDS, Order, SUPPLY_IN_MAILBOX};
 
 #[derive(Clone, Copy)]
 pub(crate) struct Cpu<'a> {
@@ -74,6 +74,45 @@ impl Sealed for Cpu<'_> {
     }
 }
 
+/// Implements [`Context`]'s atomics for a type whose `word(index)` has the interface of
+/// `AtomicU64`.
+macro_rules! forward_atomics {
+    (fence: $fence:path) => {
+        forward_atomics!(fetch_add fetch_and fetch_or fetch_xor fetch_min swap);
+
+        #[inline]
+        fn load(self, word: u32, order: Order) -> u64 {
+            self.word(word).load(order.for_load())
+        }
+
+        #[inline]
+        fn store(self, word: u32, value: u64, order: Order) {
+            self.word(word).store(value, order.for_store());
+        }
+
+        #[inline]
+        fn compare_exchange(self, word: u32, old: u64, new: u64, order: Order) -> Result<(), u64> {
+            let (success, failure) = (order.for_update(), order.for_failed_update());
+            self.word(word).compare_exchange(old, new, success, failure).map(drop)
+        }
+
+        #[inline]
+        fn fence(self, order: Order) {
+            if order != Order::Relaxed {
+                $fence(order.for_update());
+            }
+        }
+    };
+    ($($update:ident)*) => {$(
+        #[inline]
+        fn $update(self, word: u32, operand: u64, order: Order) -> u64 {
+            self.word(word).$update(operand, order.for_update())
+        }
+    )*};
+}
+#[cfg(test)]
+pub(super) use forward_atomics;
+
 impl Context for Cpu<'_> {
     forward_atomics!(fence: atomic::fence);
 
@@ -126,12 +165,6 @@ pub(crate) fn divide_small(dividend: u32, divisor: u32) -> u32 {
     dividend / divisor
 }
 
-/// The position of the highest set bit; `u32::MAX` for zero.
-#[inline]
-pub(crate) fn highest_bit(bits: u32) -> u32 {
-    bits.checked_ilog2().unwrap_or(u32::MAX)
-}
-
 /// `u32::unbounded_shl`.
 #[inline]
 pub(crate) fn shift_left(bits: u32, count: u32) -> u32 {
@@ -167,10 +200,6 @@ pub(crate) unsafe fn tell_host(word: *mut u64, value: u64) {
 pub(crate) unsafe fn blame_next_trap(flag: *mut u64) {
     // SAFETY: the caller's promise.
     unsafe { tell_host(flag, 1) }
-}
-
-pub(crate) fn abort(reason: impl core::fmt::Display) -> ! {
-    panic!("{reason}")
 }
 
 impl Order {

@@ -7,7 +7,7 @@ use std::vec::Vec;
 use loom::cell::UnsafeCell;
 use loom::sync::atomic::{self, AtomicU64, Ordering};
 
-use super::{Context, Lanes, Order, SUPPLY_IN_MAILBOX, forward_atomics, sealed::Sealed};
+use super::{Context, Lanes, Order, SUPPLY_IN_MAILBOX, cpu::forward_atomics, sealed::Sealed};
 
 /// How many words that start as zero a check may touch.
 const SPARE_ATOMICS: usize = 64;

@@ -9,7 +9,7 @@ use core::ptr::NonNull;
 
 use super::{
     BAD_FREE_IN_MAILBOX, Context, DATA_BEFORE_WORDS, Lanes, MAILBOX_BEFORE_WORDS, Order,
-    SUPPLY_IN_MAILBOX, Update, sealed::Sealed,
+    SUPPLY_IN_MAILBOX, Update, abort, sealed::Sealed,
 };
 
 #[derive(Clone, Copy)]
@@ -394,17 +394,6 @@ pub(crate) fn divide_small(dividend: u32, divisor: u32) -> u32 {
     quotient
 }
 
-/// The position of the highest set bit; `u32::MAX` for zero. The compiler takes four instructions.
-#[inline(always)]
-pub(crate) fn highest_bit(bits: u32) -> u32 {
-    let position;
-    // SAFETY: arithmetic on registers.
-    unsafe {
-        asm!("bfind.u32 {}, {};", out(reg32) position, in(reg32) bits, options(pure, nomem, nostack))
-    };
-    position
-}
-
 /// `u32::unbounded_shl`, which is what the instruction does without the compiler's test.
 #[inline(always)]
 pub(crate) fn shift_left(bits: u32, count: u32) -> u32 {
@@ -473,11 +462,4 @@ pub(crate) unsafe fn blame_next_trap(flag: *mut u64) {
             options(nostack),
         );
     }
-}
-
-/// Ends the kernel with an error.
-#[inline(always)]
-pub(crate) fn abort(_reason: impl core::fmt::Display) -> ! {
-    // SAFETY: execution does not go on.
-    unsafe { asm!("trap;", options(noreturn, nostack)) }
 }

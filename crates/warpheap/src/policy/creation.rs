@@ -2,7 +2,7 @@ use core::alloc::Layout;
 use core::fmt::{self, Debug};
 use core::ptr::NonNull;
 
-use super::fault::Fault;
+use super::fault::{Fault, Leak};
 use super::{Budget, Fingerprint, Plan};
 use crate::platform::{Context, Snapshot};
 
@@ -111,30 +111,6 @@ pub unsafe trait Creation: 'static {
         true
     }
 
-    /// Whether the data area has memory at an offset, which that of an elastic heap may not.
-    ///
-    /// # Safety
-    ///
-    /// As for [`allocate`](Self::allocate), and the offset is within the planned data area.
-    #[doc(hidden)]
-    #[inline(always)]
-    unsafe fn has_memory(cx: impl Context, geometry: &Self::Geometry, offset: usize) -> bool {
-        _ = (cx, geometry, offset);
-        true
-    }
-
-    /// How much of the data area an elastic heap is using by now.
-    ///
-    /// # Safety
-    ///
-    /// As for [`allocate`](Self::allocate).
-    #[doc(hidden)]
-    #[inline(always)]
-    unsafe fn reached_bytes(cx: impl Context, geometry: &Self::Geometry) -> usize {
-        _ = (cx, geometry);
-        usize::MAX
-    }
-
     /// Whether the policy never writes to the data area, so that freed memory keeps its contents.
     #[doc(hidden)]
     const LEAVES_DATA_ALONE: bool = false;
@@ -143,16 +119,17 @@ pub unsafe trait Creation: 'static {
     #[doc(hidden)]
     const FINDS_FAULTS: bool = false;
 
-    /// Visits the misuses of an idle heap, and returns how many more were only counted. `data` reads
-    /// the word of the data area at an offset in bytes.
+    /// Visits the misuses and the `live` blocks of an idle heap, and returns how many more misuses were
+    /// only counted. `data` reads the word of the data area at an offset in bytes.
     #[doc(hidden)]
     fn faults(
         metadata: Snapshot<'_>,
         geometry: &Self::Geometry,
         data: &dyn Fn(usize) -> u64,
         visit: &mut dyn FnMut(Fault),
+        live: &mut dyn FnMut(Leak),
     ) -> u64 {
-        _ = (metadata, geometry, data, visit);
+        _ = (metadata, geometry, data, visit, live);
         0
     }
 }

@@ -3,10 +3,10 @@
 use core::fmt::{self, Write};
 use core::{ptr, slice};
 
-use warpheap::adaptors::Checking;
+use warpheap::adaptors::{Checking, Leak};
 use warpheap::platform::Snapshot;
 
-use crate::{Failure, Policy, inspect};
+use crate::inspection::{Failure, Policy, inspect};
 
 const LISTED_FAULTS: u64 = 100;
 /// Live blocks are grouped by size: up to 16 bytes, up to 64, and so on. The last has the rest.
@@ -26,8 +26,9 @@ pub unsafe fn report<C: Policy + Checking>(
     let room = unsafe { slice::from_raw_parts_mut(rest.as_mut_ptr().cast(), size_of_val(rest)) };
     let ask = |metadata: Snapshot<'_>, geometry: &C::Geometry, _| {
         let mut text = Text { room, length: 0 };
-        let faults = list_faults::<C>(metadata, geometry, &mut text);
-        let live = list_leaks::<C>(metadata, geometry, &mut text);
+        let mut leaks = Leaks::default();
+        let faults = list_faults::<C>(metadata, geometry, &mut text, &mut leaks);
+        let live = leaks.list(&mut text);
         let mut omissions = C::omissions(metadata, geometry);
         omissions.unlisted_faults += faults.saturating_sub(LISTED_FAULTS);
         text.add(format_args!("{omissions}"));
@@ -43,16 +44,18 @@ fn list_faults<C: Checking>(
     metadata: Snapshot<'_>,
     geometry: &C::Geometry,
     text: &mut Text<'_>,
+    leaks: &mut Leaks,
 ) -> u64 {
     let (base, mut faults) = (metadata.data_address(), 0);
     // SAFETY: `Checked` reads aligned words of the data area, which is idle.
     let data = |offset| unsafe { ptr::with_exposed_provenance::<u64>(base + offset).read() };
-    C::faults(metadata, geometry, &data, &mut |fault| {
+    let list = &mut |fault| {
         faults += 1;
         if faults <= LISTED_FAULTS {
             text.add(format_args!("{fault}\n"));
         }
-    });
+    };
+    C::faults(metadata, geometry, &data, list, &mut |leak| leaks.add(leak));
     faults
 }
 
@@ -66,32 +69,39 @@ struct Group {
     thread: Option<u64>,
 }
 
-/// Writes a line for each group, the one with the most bytes first. Returns how many blocks are live.
-#[inline(never)]
-fn list_leaks<C: Checking>(
-    metadata: Snapshot<'_>,
-    geometry: &C::Geometry,
-    text: &mut Text<'_>,
-) -> u64 {
-    let (mut groups, mut any, mut live) = ([Group::default(); GROUPS], None, 0);
-    C::live_blocks(metadata, geometry, &mut |leak| {
+#[derive(Default)]
+struct Leaks {
+    groups: [Group; GROUPS],
+    any: Option<Leak>,
+}
+
+impl Leaks {
+    fn add(&mut self, leak: Leak) {
         let (start, size, thread) = (leak.block.start, leak.block.len(), leak.allocated.thread);
         let doubling = (size.clamp(16, 4 << (2 * GROUPS)) as u32 - 1).ilog2();
-        let group = &mut groups[doubling as usize / 2 - 1];
+        let group = &mut self.groups[doubling as usize / 2 - 1];
         if size >= group.size {
             *group = Group { start, size, thread, ..*group };
         }
         (group.blocks, group.bytes) = (group.blocks + 1, group.bytes + size as u64);
-        (any, live) = (Some(leak), live + 1);
-    });
-    while let Some(largest) = &mut any
-        && let Some(group) = groups.iter_mut().filter(|it| it.blocks > 0).max_by_key(|it| it.bytes)
-    {
-        let Group { blocks, bytes, start, size, thread } = core::mem::take(group);
-        (largest.block, largest.allocated.thread) = (start..start + size, thread);
-        text.add(format_args!("{}\n", fmt::from_fn(|f| largest.write_group(f, blocks, bytes))));
+        self.any = Some(leak);
     }
-    live
+
+    /// Writes a line for each group, the one with the most bytes first. Returns how many blocks are live.
+    #[inline(never)]
+    fn list(&mut self, text: &mut Text<'_>) -> u64 {
+        let (groups, mut live) = (&mut self.groups, 0);
+        while let Some(largest) = &mut self.any
+            && let Some(group) =
+                groups.iter_mut().filter(|it| it.blocks > 0).max_by_key(|it| it.bytes)
+        {
+            let Group { blocks, bytes, start, size, thread } = core::mem::take(group);
+            (largest.block, largest.allocated.thread) = (start..start + size, thread);
+            text.add(format_args!("{}\n", fmt::from_fn(|f| largest.write_group(f, blocks, bytes))));
+            live += blocks;
+        }
+        live
+    }
 }
 
 struct Text<'a> {

@@ -5,9 +5,9 @@
 use std::ffi::{c_char, c_void};
 
 use super::contexts::{CAPTURE_MODE, CURRENT, PRIMARY};
-use super::memory::{GRANULARITY, Kind};
-use super::streams::{CAPTURE_IMPLICIT, Work};
-use super::{Driver, Outcome, with};
+use super::memory::GRANULARITY;
+use super::state::{Driver, Kind, Outcome, Work, with};
+use super::streams::CAPTURE_IMPLICIT;
 use crate::driver::types::*;
 
 const INVALID_DEVICE: u32 = 101;

@@ -3,7 +3,7 @@
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 
-use super::{Driver, Outcome};
+use super::state::{Context, Driver, Outcome};
 use crate::driver::types::{CONTEXT_IS_DESTROYED, Handle, INVALID_CONTEXT};
 
 /// Each device's primary context.
@@ -12,17 +12,6 @@ pub const PRIMARY: [Handle; 2] = [100, 101];
 thread_local! {
     pub static CURRENT: RefCell<Vec<Handle>> = RefCell::default();
     pub static CAPTURE_MODE: Cell<u32> = Cell::default();
-}
-
-#[derive(Debug, Default)]
-pub struct Context {
-    pub device: i32,
-    pub references: i32,
-    /// A primary context is, from a reset until it is retained again.
-    pub is_inactive: bool,
-    pub stack_bytes: usize,
-    /// What a kernel died of.
-    pub fault: Option<u32>,
 }
 
 pub fn primaries() -> BTreeMap<Handle, Context> {

@@ -2,32 +2,11 @@
 
 use std::alloc::{self, Layout};
 
-use super::{Driver, Outcome};
+use super::state::{Driver, Held, Kind, Outcome};
 use crate::driver::types::Handle;
 
 pub const OUT_OF_MEMORY: u32 = 2;
 pub const GRANULARITY: usize = 64 << 10;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Kind {
-    Device,
-    Pooled,
-    Pinned,
-    Addresses,
-    Mapping,
-    Physical,
-    Pool,
-}
-
-#[derive(Clone, Copy, Debug)]
-pub struct Held {
-    pub bytes: usize,
-    pub context: Handle,
-    /// Not the tested code's, which may therefore not free it.
-    pub is_foreign: bool,
-    /// Nor touch it.
-    is_off_limits: bool,
-}
 
 fn layout(bytes: usize) -> Layout {
     Layout::from_size_align(bytes, 256).unwrap()

@@ -3,37 +3,11 @@
 use std::mem;
 
 use super::contexts::CAPTURE_MODE;
-use super::{Driver, Outcome};
+use super::state::{Driver, Outcome, Stream, Work};
 use crate::driver::types::{CAPTURE_MODE_RELAXED, Handle, LEGACY_STREAM};
 
 const CAPTURE_UNSUPPORTED: u32 = 900;
 pub const CAPTURE_IMPLICIT: u32 = 906;
-
-#[derive(Clone, Copy, Debug)]
-pub enum Work {
-    /// With the address of the heap that it uses, if any.
-    Kernel(Option<u64>),
-    Copy {
-        to: u64,
-        from: u64,
-        bytes: usize,
-    },
-    Fill {
-        to: u64,
-        value: u8,
-        bytes: usize,
-    },
-}
-
-#[derive(Debug, Default)]
-pub struct Stream {
-    pub context: Handle,
-    /// Whether it and its context's legacy stream wait for each other.
-    is_blocking: bool,
-    pub queue: Vec<Work>,
-    /// The graph so far, or `Err` once the capture is ruined.
-    pub capture: Option<Result<Vec<Work>, ()>>,
-}
 
 impl Driver {
     pub fn create_stream(&mut self, context: Handle) -> Handle {

@@ -5,12 +5,15 @@ use core::hint::cold_path;
 use core::ptr::NonNull;
 
 use super::crew::Crew;
+use super::geometry::{Geometry, USED_UNITS, WORDS, with_guards};
 use super::log::{self, Record};
+use super::patterns;
 use super::quarantine::{Held, Quarantine};
 use super::shadow::{self, Block, Shadow, UNIT};
 use super::sites::Site;
-use super::{Checked, FaultKind, Geometry, USED_UNITS, patterns, with_guards};
+use crate::creation::scatter::elastic::Presence;
 use crate::platform::{Context, Order, Update, opaque};
+use crate::policy::fault::FaultKind;
 use crate::policy::{Access, Creation, Pool};
 
 /// Freed blocks may take one part in this many of the heap. A nearly full one is slow.
@@ -26,19 +29,20 @@ pub struct Call<C: Creation, X> {
     inner: C::Geometry,
     shadow: Shadow,
     quarantine: Quarantine,
+    presence: Presence,
     site: Site,
 }
 
 impl<C: Creation<Memory = Pool>, X: Context> Call<C, X> {
     #[inline(always)]
     pub fn new(cx: X, geometry: &Geometry<C::Geometry>, site: Site) -> Self {
-        let Geometry { shadow, quarantine, .. } = *geometry;
-        Self { cx, inner: geometry.inner(), shadow, quarantine, site }
+        let Geometry { shadow, quarantine, presence, .. } = *geometry;
+        Self { cx, inner: geometry.inner(), shadow, quarantine, presence, site }
     }
 
     #[inline(always)]
     fn inner_cx(&self) -> X {
-        self.cx.skip(Checked::<C>::WORDS)
+        self.cx.skip(WORDS)
     }
 
     #[inline(always)]
@@ -76,6 +80,7 @@ impl<C: Creation<Memory = Pool>, X: Context> Call<C, X> {
             let end = u64::from(first + count).next_multiple_of(USED_UNITS_STEP.into());
             cx.send(USED_UNITS, Update::SignedMax, end);
         }
+        let units = crew.tasks(count);
         crew.meet();
         if C::LEAVES_DATA_ALONE {
             // SAFETY: the crew's blocks. A unit that has a word was poisoned when it was last freed.
@@ -83,7 +88,7 @@ impl<C: Creation<Memory = Pool>, X: Context> Call<C, X> {
                 let was_used = cx.load(shadow.word(unit), Order::Relaxed) != 0;
                 was_used.then(|| patterns::find_damage(&patterns::reader(cx.data()), unit, 0))?
             };
-            crew.share_out(count, [first], |index, [first]| {
+            crew.share_out(units, [first], |index, [first]| {
                 if let Some(offset) = damage(first + index) {
                     cold_path();
                     // One long write is one fault.
@@ -96,7 +101,7 @@ impl<C: Creation<Memory = Pool>, X: Context> Call<C, X> {
         }
         let values =
             [first, block.head as u32, (block.head >> 32) as u32, shadow::short_thread(cx)];
-        crew.share_out(count, values, |index, [first, low, high, thread]| {
+        crew.share_out(units, values, |index, [first, low, high, thread]| {
             let head = u64::from(high) << 32 | u64::from(low);
             let block = Block { start: (first as usize + 1) * UNIT, head };
             // SAFETY: one of the crew's blocks.
@@ -131,10 +136,10 @@ impl<C: Creation<Memory = Pool>, X: Context> Call<C, X> {
             }
             let (crew, held) = (Crew::gather(cx), Held::of(block));
             crew.meet();
-            crew.share_out(units.len() as u32, [units.start], |index, [first]| {
+            crew.share_out(crew.tasks(units.len() as u32), [units.start], |index, [first]| {
                 patterns::fill(cx.data(), first + index, 0..0);
             });
-            let room = C::reached_bytes(self.inner_cx(), &self.inner) / UNIT;
+            let room = self.presence.reached_bytes(self.inner_cx()) / UNIT;
             let allowed = (room.min(shadow.units as usize) / HELD_SHARE) as u32;
             let allowed = crew.once(|| allowed.into()).cast_signed();
             // One that is over the limit by itself would push all others out, and then go too.
@@ -262,9 +267,7 @@ impl<C: Creation<Memory = Pool>, X: Context> Call<C, X> {
 
     #[inline(always)]
     fn shadow_reader(&self) -> impl Fn(u32) -> u64 {
-        // SAFETY: the shadow asks only about the data area. Where that has no memory, nor has it.
-        let has_memory = |at| unsafe { C::has_memory(self.inner_cx(), &self.inner, at) };
-        self.shadow.reader(self.cx, has_memory)
+        self.shadow.reader(self.cx, |offset| self.presence.has_memory(self.inner_cx(), offset))
     }
 
     #[inline(always)]

@@ -9,6 +9,13 @@ pub struct Crew<X> {
     lanes: Lanes,
 }
 
+/// Where in the row of a crew's tasks those of this lane start, and how long that is.
+#[derive(Clone, Copy)]
+pub struct Tasks {
+    start: u32,
+    all: u32,
+}
+
 impl<X: Context> Crew<X> {
     #[inline(always)]
     #[track_caller]
@@ -53,18 +60,23 @@ impl<X: Context> Crew<X> {
         self.cx.shuffle(self.lanes, value, highest_bit(self.lanes.mask()))
     }
 
-    /// Each lane brings `count` tasks, well under 2^32 in all. They are dealt out in a row, and `work`
-    /// gets a task's number among its owner's, with the owner's `values`.
+    /// Each lane brings `count` tasks, well under 2^32 in all.
+    #[inline(always)]
+    pub fn tasks(self, count: u32) -> Tasks {
+        let start = self.cx.sum_below(self.lanes, self.lanes, count);
+        Tasks { start, all: self.last(start + count) }
+    }
+
+    /// The tasks are dealt out in a row, and `work` gets a task's number among its owner's, with the
+    /// owner's `values`.
     #[inline(always)]
     pub fn share_out<const N: usize>(
         self,
-        count: u32,
+        Tasks { start, all }: Tasks,
         values: [u32; N],
         work: impl Fn(u32, [u32; N]),
     ) {
-        let Self { cx, lanes } = self;
-        let start = cx.sum_below(lanes, lanes, count);
-        let (mut dealt, all) = (0, self.last(start + count));
+        let (Self { cx, lanes }, mut dealt) = (self, 0);
         while dealt < all {
             let task = dealt + self.rank();
             let (owner, first) = self.owner_of(task, start);

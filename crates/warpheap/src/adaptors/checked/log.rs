@@ -1,10 +1,10 @@
 //! The log that carries faults to the host. Each kind has a part of it, so that a flood of one hides
 //! no other: a count, then records.
 
-use super::FaultKind;
 use super::shadow::Block;
 use super::sites::{SITE_BITS, Site};
 use crate::platform::{Context, Order};
+use crate::policy::fault::FaultKind;
 use crate::policy::fault::{KINDS, LISTED_OF_A_KIND};
 
 const RECORD_WORDS: u32 = 5;

@@ -7,6 +7,7 @@
 
 mod calls;
 mod crew;
+mod geometry;
 mod host_side;
 mod log;
 mod patterns;
@@ -21,13 +22,13 @@ use core::marker::PhantomData;
 use core::panic::Location;
 use core::ptr::NonNull;
 
-use bytemuck::{Pod, Zeroable};
+use bytemuck::Zeroable;
 
+use self::geometry::{Geometry, MOST_BYTES, WORDS, sites_after, table_words};
 use self::quarantine::Quarantine;
-use self::shadow::{Block, Shadow, UNIT};
-use self::sites::Sites;
-use crate::platform::{Context, Snapshot, counts};
-pub use crate::policy::fault::{Call, Fault, FaultKind, Leak, SourceLine};
+use self::shadow::{Block, Shadow};
+use crate::platform::{Context, Snapshot};
+use crate::policy::fault::{Fault, Leak};
 use crate::policy::{Access, Budget, Creation, Fingerprint, Plan, Pool, UsableSize};
 
 /// Finds misuse of the blocks of the policy `C`, for `Allocator::findings`.
@@ -59,77 +60,7 @@ use crate::policy::{Access, Budget, Creation, Fingerprint, Plan, Pool, UsableSiz
 #[derive(Debug)]
 pub struct Checked<C>(PhantomData<fn() -> C>);
 
-/// Keeps word indices inside 32 bits.
-const MOST_BYTES: usize = 100 << 30;
-/// The word that says below which unit all blocks have been, so that walks can end there.
-const USED_UNITS: u32 = log::WORDS;
-
-#[derive(Clone, Copy)]
-#[repr(C)]
-pub struct Geometry<G> {
-    /// The inner policy's, in whole words so that there is no padding.
-    inner: [u64; 12],
-    shadow: Shadow,
-    quarantine: Quarantine,
-    inner_type: PhantomData<G>,
-}
-
-// SAFETY: integers without padding.
-unsafe impl<G> Zeroable for Geometry<G> {}
-// SAFETY: as for `Zeroable`.
-unsafe impl<G: Pod> Pod for Geometry<G> {}
-static_assertions::const_assert_eq!(size_of::<Geometry<()>>(), 96 + 4 * 4);
-
-impl<G: Pod> Geometry<G> {
-    const INNER_BYTES: usize = {
-        assert!(size_of::<G>() <= 96, "`Checked` wraps geometries of up to 96 bytes");
-        size_of::<G>()
-    };
-
-    #[inline(always)]
-    fn inner(&self) -> G {
-        bytemuck::pod_read_unaligned(&bytemuck::bytes_of(&self.inner)[..Self::INNER_BYTES])
-    }
-
-    #[inline(always)]
-    fn sites(&self) -> Sites {
-        sites_after(self.quarantine)
-    }
-
-    fn with_inner(mut self, inner: G) -> Self {
-        bytemuck::bytes_of_mut(&mut self.inner)[..Self::INNER_BYTES]
-            .copy_from_slice(bytemuck::bytes_of(&inner));
-        self
-    }
-}
-
-impl<G: Pod + fmt::Debug> fmt::Debug for Geometry<G> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.inner().fmt(f)
-    }
-}
-
-/// What is asked of the inner policy. The user's bytes start one alignment into it.
-#[inline(always)]
-fn with_guards(layout: Layout) -> Option<Layout> {
-    let (align, size) = (layout.align().max(UNIT), layout.size().max(1).next_multiple_of(UNIT));
-    let guarded = counts::layout(size.checked_add(align + UNIT)?, align);
-    guarded.filter(|_| size <= shadow::LARGEST_BLOCK)
-}
-
-#[inline(always)]
-fn sites_after(quarantine: Quarantine) -> Sites {
-    Sites::new(quarantine.end(), quarantine.places)
-}
-
-/// The words of the quarantine and of the source lines.
-fn table_words(heap_bytes: usize) -> u32 {
-    sites_after(Quarantine::new(0, heap_bytes)).end()
-}
-
 impl<C: Creation<Memory = Pool>> Checked<C> {
-    pub(super) const WORDS: u32 = (USED_UNITS + 1).next_multiple_of(32);
-
     #[inline(always)]
     #[track_caller]
     fn call<X: Context>(cx: X, geometry: &Geometry<C::Geometry>) -> calls::Call<C, X> {
@@ -150,14 +81,14 @@ unsafe impl<C: Creation<Memory = Pool>> Creation for Checked<C> {
 
     fn plan(budget: Budget) -> Plan<Self::Geometry> {
         let bytes = budget.bytes().min(MOST_BYTES);
-        let own_words = Self::WORDS + table_words(bytes) + Shadow::words_for(bytes);
+        let own_words = WORDS + table_words(bytes) + Shadow::words_for(bytes);
         let inner = C::plan(budget.with_bytes(bytes).less_words(own_words));
-        let quarantine = Quarantine::new(Self::WORDS + inner.words(), bytes);
+        let quarantine = Quarantine::new(WORDS + inner.words(), bytes);
         let shadow = Shadow::new(sites_after(quarantine).end(), inner.data_bytes());
         let geometry = Geometry { shadow, quarantine, ..Geometry::zeroed() };
-        let after = shadow.end() - Self::WORDS - inner.words();
+        let after = shadow.end() - WORDS - inner.words();
         let plan = inner.map(|inner| geometry.with_inner(inner));
-        plan.between_words(Self::WORDS, after).with_history(shadow.track())
+        plan.between_words(WORDS, after).with_history(shadow.track())
     }
 
     #[inline(always)]
@@ -178,12 +109,6 @@ unsafe impl<C: Creation<Memory = Pool>> Creation for Checked<C> {
         unsafe { Self::call(cx, geometry).free(pointer) }
     }
 
-    #[inline(always)]
-    unsafe fn has_memory(cx: impl Context, geometry: &Self::Geometry, offset: usize) -> bool {
-        // SAFETY: the caller's promise.
-        unsafe { C::has_memory(cx.skip(Self::WORDS), &geometry.inner(), offset) }
-    }
-
     const FINDS_FAULTS: bool = true;
 
     fn faults(
@@ -191,8 +116,9 @@ unsafe impl<C: Creation<Memory = Pool>> Creation for Checked<C> {
         geometry: &Self::Geometry,
         data: &dyn Fn(usize) -> u64,
         visit: &mut dyn FnMut(Fault),
+        live: &mut dyn FnMut(Leak),
     ) -> u64 {
-        walk::faults::<C>(metadata, geometry, data, visit);
+        walk::faults::<C>(metadata, geometry, data, visit, live);
         log::dropped(|word| metadata.word(word))
     }
 

@@ -4,10 +4,10 @@
 
 use core::ops::Range;
 
-use super::FaultKind;
 use super::shadow::{Block, UNIT};
 use crate::platform::Chunk;
 use crate::platform::counts::trailing_zeros;
+use crate::policy::fault::FaultKind;
 
 const FRESH: u8 = 0xcd;
 /// Guards have it too, so all of a freed block's units are alike.

@@ -2,13 +2,13 @@
 
 use core::iter;
 
+use super::geometry::{Geometry, USED_UNITS};
 use super::log::{self, Record};
 use super::patterns;
 use super::shadow::{Block, UNIT};
-use super::{Call, Checked, Fault, FaultKind, Geometry, Leak, USED_UNITS};
-use crate::adaptors::sealed::{Checking, Omissions};
 use crate::platform::Snapshot;
-use crate::policy::{Creation, Pool};
+use crate::policy::Creation;
+use crate::policy::fault::{Call, Fault, FaultKind, Leak};
 
 /// What the shadow has at a unit.
 enum Found {
@@ -58,6 +58,7 @@ pub fn faults<C: Creation>(
     geometry: &Geometry<C::Geometry>,
     data: &dyn Fn(usize) -> u64,
     visit: &mut dyn FnMut(Fault),
+    live: &mut dyn FnMut(Leak),
 ) {
     let (base, shadow) = (metadata.data_address(), geometry.shadow);
     let (read, chunk) = (|word| metadata.word(word), &|at| [data(at), data(at + 8)]);
@@ -76,8 +77,7 @@ pub fn faults<C: Creation>(
     log::records(read).for_each(&mut report);
 
     // Kernels look at guards and poison only as memory changes hands.
-    let mut found = |kind, offset| {
-        let block = shadow.look_up(read, offset);
+    let mut found = |kind, offset, block: Option<Block>| {
         let threads = block.map_or([0; 2], |block| shadow.threads(read, block));
         report(Record { kind, address: base + offset, block, threads, call: None });
     };
@@ -86,16 +86,19 @@ pub fn faults<C: Creation>(
         match unit {
             Found::Live(block) => {
                 let broken = patterns::find_broken_guards(chunk, block).into_iter().flatten();
-                broken.for_each(|(kind, offset)| found(kind, offset));
+                broken.for_each(|(kind, offset)| found(kind, offset, Some(block)));
+                let [allocated, _] = calls(metadata, geometry, block, shadow.threads(read, block));
+                live(Leak { block: base + block.start..base + block.end(), allocated });
             }
             Found::Freed(unit) if C::LEAVES_DATA_ALONE => {
                 let Some(offset) = patterns::find_damage(chunk, unit, 0) else { continue };
-                let block = shadow.look_up(read, offset).map(|block| block.start);
+                let block = shadow.look_up(read, offset);
+                let start = block.map(|block| block.start);
                 // One fault for each block. Where that is not known, for each stretch of damage.
                 let is_new =
-                    |(last, its_block)| its_block != block || block.is_none() && last + 1 != unit;
-                if latest.replace((unit, block)).is_none_or(is_new) {
-                    found(FaultKind::WriteAfterFree, offset);
+                    |(last, its_start)| its_start != start || block.is_none() && last + 1 != unit;
+                if latest.replace((unit, start)).is_none_or(is_new) {
+                    found(FaultKind::WriteAfterFree, offset, block);
                 }
             }
             Found::Freed(_) => {}
@@ -103,25 +106,10 @@ pub fn faults<C: Creation>(
     }
     if !C::LEAVES_DATA_ALONE {
         let held = geometry.quarantine.held(read);
-        let blocks = held.filter_map(|held| shadow.look_up(read, held.start() - UNIT));
-        let damage = blocks.filter_map(|block| patterns::find_write_after_free(chunk, block));
-        damage.for_each(|offset| found(FaultKind::WriteAfterFree, offset));
-    }
-}
-
-impl<C: Creation<Memory = Pool>> Checking for Checked<C> {
-    fn live_blocks(metadata: Snapshot<'_>, geometry: &Self::Geometry, visit: &mut dyn FnMut(Leak)) {
-        let base = metadata.data_address();
-        for block in live_blocks(metadata, geometry) {
-            let threads = geometry.shadow.threads(|word| metadata.word(word), block);
-            let [allocated, _] = calls(metadata, geometry, block, threads);
-            visit(Leak { block: base + block.start..base + block.end(), allocated });
+        for block in held.filter_map(|held| shadow.look_up(read, held.start() - UNIT)) {
+            if let Some(offset) = patterns::find_write_after_free(chunk, block) {
+                found(FaultKind::WriteAfterFree, offset, Some(block));
+            }
         }
-    }
-
-    fn omissions(metadata: Snapshot<'_>, geometry: &Self::Geometry) -> Omissions {
-        let (read, quarantine) = (|word| metadata.word(word), geometry.quarantine);
-        let released_blocks = quarantine.arrivals(read) - quarantine.held(read).count() as u64;
-        Omissions { unlisted_faults: log::dropped(read), released_blocks }
     }
 }

@@ -73,7 +73,7 @@ use core::ptr::NonNull;
 pub use config::{DefaultConfig, ScatterConfig};
 
 use self::layout::class::{Class, QUANTUM};
-use self::layout::geometry::{Geometry, Page};
+use self::layout::geometry::Geometry;
 use self::layout::state::State;
 use self::pages::{Pages, View, marks};
 use self::slabs::Ticket;
@@ -221,17 +221,6 @@ unsafe impl<Config: ScatterConfig> Creation for Scatter<Config> {
                 extents::resize(&present.parked(), heap.position_of(block), size)
             }
         }
-    }
-
-    #[inline(always)]
-    unsafe fn has_memory(cx: impl Context, geometry: &Geometry<Config>, offset: usize) -> bool {
-        let page = Page((offset >> geometry.page_shift()) as u32);
-        elastic::has_memory(&View::new(cx, geometry), page)
-    }
-
-    #[inline(always)]
-    unsafe fn reached_bytes(cx: impl Context, geometry: &Geometry<Config>) -> usize {
-        elastic::reached_bytes(cx, geometry)
     }
 
     #[inline]

@@ -1,19 +1,18 @@
 //! The host's side of a heap that grows while kernels run.
 
-mod failure;
+mod idle;
 mod supplier;
 mod zones;
 
 use core::time::Duration;
 
-pub use failure::GrowthFailure;
 pub(super) use supplier::Supplier;
 pub(super) use zones::Zones;
 
 use super::allocator::Extent;
 use super::parts::first;
 use super::reserve::{CompatibleWith, ElasticReserve, Region};
-use super::{Allocator, Error};
+use super::{Allocator, Error, GrowthFailure};
 use crate::Elastic;
 use crate::policy::{Alignment, Creation};
 
@@ -48,8 +47,7 @@ impl<C: Elastic, R: CompatibleWith<C> + ElasticReserve, A: Alignment> Allocator<
         }
         let mut allocator = Self::reserve_addresses(reserve, limit, limit)?;
         let (plan, mut geometry) = (allocator.plan, *allocator.plan.geometry());
-        let innermost = C::innermost(&mut geometry);
-        *innermost = innermost.elastic();
+        C::make_elastic(&mut geometry);
         let zones = Zones::of::<C>(&plan);
         let pieces = allocator.region.pieces.clone().expect("the promise of `ElasticReserve`");
         // SAFETY: that promises the longer mailbox too, and the region's owner ends the supplier first.

@@ -8,14 +8,13 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread::{self, JoinHandle};
 use std::time::Instant;
 
-use super::GrowthFailure;
-use crate::Error;
 use crate::creation::scatter::elastic::supply::{self, Setback};
 use crate::host::parts::first;
 use crate::host::reserve::Pieces;
 use crate::platform::sealed::Sealed;
 use crate::platform::{Native, SUPPLY_IN_MAILBOX};
 use crate::policy::{Plan, Track};
+use crate::{Error, GrowthFailure};
 
 /// A kernel cannot wake a thread, so it polls: the less often, the longer ago the last ask was.
 const SHORTEST_NAP: Duration = Duration::from_micros(10);

@@ -44,6 +44,8 @@ enum Collective {
     Ballot,
     Shuffle,
     Sync,
+    /// A GPU orders memory here too, but no argument may rest on that.
+    Rejoin,
 }
 
 /// A simulated GPU thread.
@@ -145,6 +147,18 @@ impl Sealed for Simulated<'_> {
 
     fn supply(self) -> Self {
         Self { memory: self.memory.supply(), ..self }
+    }
+
+    #[track_caller]
+    fn company(self) -> u32 {
+        self.lanes().0
+    }
+
+    fn rejoin(self, company: u32) {
+        // A lane that is being unwound cannot pause.
+        if !std::thread::panicking() {
+            self.collective(Collective::Rejoin, Lanes(company), 0, self.lane());
+        }
     }
 
     fn crowd(self) -> u32 {

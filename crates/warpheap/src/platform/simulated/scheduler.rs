@@ -152,7 +152,7 @@ impl<'a> Scheduler<'a> {
                 Collective::Peers => those(&|key, their_heap| (key, their_heap) == (value, heap)),
                 Collective::Ballot => those(&|vote, _| vote == 1),
                 Collective::Shuffle => calls[from as usize].0,
-                Collective::Sync => 0,
+                Collective::Sync | Collective::Rejoin => 0,
             };
             self.wake(thread, answer);
         }

@@ -12,14 +12,16 @@
 mod absence;
 mod admit;
 mod allocate;
+mod presence;
 mod pressure;
 pub mod supply;
 mod turn;
 
 pub use absence::set_absent;
 pub use allocate::{go_on, goes_on};
+pub use presence::Presence;
 
-use super::layout::geometry::{FAN, Geometry, Page, Shared};
+use super::layout::geometry::{FAN, Geometry, Shared};
 use super::layout::reach::Reach;
 use super::pages::Pages;
 use super::{Scatter, ScatterConfig};
@@ -38,6 +40,9 @@ pub trait AroundScatter: Growth {
 
     #[doc(hidden)]
     fn innermost(geometry: &mut Self::Geometry) -> &mut Geometry<Self::Config>;
+
+    #[doc(hidden)]
+    fn make_elastic(geometry: &mut Self::Geometry) -> Presence;
 }
 
 impl<Config: ScatterConfig> AroundScatter for Scatter<Config> {
@@ -45,6 +50,11 @@ impl<Config: ScatterConfig> AroundScatter for Scatter<Config> {
 
     fn innermost(geometry: &mut Geometry<Config>) -> &mut Geometry<Config> {
         geometry
+    }
+
+    fn make_elastic(geometry: &mut Geometry<Config>) -> Presence {
+        *geometry = geometry.elastic();
+        Presence::of(geometry)
     }
 }
 
@@ -69,33 +79,10 @@ pub fn anew<Config: ScatterConfig>(cx: impl Context, old: Geometry<Config>) -> G
     if old.is_elastic() { old.planned().within(reach(cx, &old)) } else { old }
 }
 
-/// Only a hint: the size of the zones that are all present.
-#[inline(always)]
-pub fn reached_bytes<Config: ScatterConfig>(
-    cx: impl Context,
-    geometry: &Geometry<Config>,
-) -> usize {
-    let word = geometry.shared_word(Shared::Reach);
-    match geometry.is_elastic() {
-        true => {
-            ((Reach(cx.load(word, Order::Relaxed)).front() * FAN) as usize) << geometry.page_shift()
-        }
-        false => usize::MAX,
-    }
-}
-
 /// Whether the heap has pages by now that this view of it lacks.
 #[inline(always)]
 pub fn has_outgrown(heap: &impl Pages) -> bool {
     let (geometry, word) = (heap.geometry(), heap.geometry().shared_word(Shared::Reach));
     geometry.is_elastic()
         && (Reach(heap.cx().load(word, Order::Relaxed)).end() - 1) * FAN >= geometry.page_count()
-}
-
-/// Whether a page has memory, and metadata that may be read.
-#[inline(always)]
-pub fn has_memory(heap: &impl Pages, page: Page) -> bool {
-    !heap.geometry().is_elastic()
-        || page.zone().index < reach(heap.cx(), heap.geometry()).end()
-            && !heap.state(page, Order::Relaxed).is_absent()
 }

@@ -34,6 +34,7 @@ pub trait Pages: OnStack {
     }
 
     #[inline(always)]
+    #[track_caller]
     fn together(&self) -> Together<Self::Context> {
         Together::new(self.cx())
     }

@@ -4,18 +4,24 @@
 //! helper keeps its name and its parameters, and bodies call it by that name. An exported function is
 //! inlined, so its parameters and its result become operands.
 
+use std::collections::BTreeSet;
 use std::fmt::Write;
 
 use anyhow::{Result, ensure};
 use regex::Captures;
 
-use super::module::{Constant, Function, Module, Value, regex};
+use super::function::{Function, Value, regex};
+use super::module::{Constant, Module};
 
-pub fn write(module: &Module) -> Result<String> {
+/// Writes the functions and constants that have these names.
+pub fn write(module: &Module, names: &BTreeSet<&str>) -> Result<String> {
+    let functions = || module.functions.iter().filter(|(name, _)| names.contains(name.as_str()));
     let is_used = |name| module.functions.values().any(|it| it.uses.contains(name));
-    let helpers = module.functions.iter().filter(|(name, it)| !it.is_exported || is_used(*name));
+    let helpers = functions().filter(|(name, it)| !it.is_exported || is_used(*name));
     let mut text = String::new();
-    for (name, Constant { alignment, bytes }) in &module.constants {
+    for (name, Constant { alignment, bytes }) in
+        module.constants.iter().filter(|(name, _)| names.contains(name.as_str()))
+    {
         // Not `const`, which clang would put in constant memory.
         writeln!(text, "alignas({alignment}) static __device__ unsigned char {name}{bytes}")?;
     }
@@ -31,7 +37,7 @@ pub fn write(module: &Module) -> Result<String> {
         text += &statement(module, function, &body, "");
         text += if function.result.is_some() { "  return hidden_one();\n}\n" } else { "}\n" };
     }
-    for (name, function) in module.functions.iter().filter(|(_, it)| it.is_exported) {
+    for (name, function) in functions().filter(|(_, it)| it.is_exported) {
         text += &exported(module, name, function)?;
     }
     Ok(text)

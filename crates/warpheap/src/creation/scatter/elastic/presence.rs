@@ -1,0 +1,62 @@
+//! Tells an adaptor, in a kernel, which parts of an elastic heap have memory.
+
+use crate::creation::scatter::ScatterConfig;
+use crate::creation::scatter::layout::geometry::{FAN, Geometry, Page, Shared};
+use crate::creation::scatter::layout::reach::Reach;
+use crate::creation::scatter::layout::state::State;
+use crate::platform::{Context, Order};
+
+/// Where to look, in the words of some policy. All zeros stand for a heap that has all its memory.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Presence {
+    reach_word: u32,
+    first_state_word: u32,
+    /// From the state of one zone's first page to that of the next.
+    zone_words: u32,
+    page_words: u16,
+    page_shift: u16,
+}
+
+impl Presence {
+    pub(super) fn of<Config: ScatterConfig>(geometry: &Geometry<Config>) -> Self {
+        let [first, second, in_next_zone] = [0, 1, FAN].map(|page| geometry.state_word(Page(page)));
+        Self {
+            reach_word: geometry.shared_word(Shared::Reach),
+            first_state_word: first,
+            zone_words: in_next_zone - first,
+            page_words: (second - first) as u16,
+            page_shift: geometry.page_shift() as u16,
+        }
+    }
+
+    /// For an adaptor that has so many words before those of its policy.
+    pub(crate) fn behind(mut self, words: u32) -> Self {
+        self.reach_word += words;
+        self.first_state_word += words;
+        self
+    }
+
+    /// Whether the data area has memory at an offset, and so the metadata for it.
+    #[inline(always)]
+    pub(crate) fn has_memory(self, cx: impl Context, offset: usize) -> bool {
+        let page = (offset >> self.page_shift) as u32;
+        let (zone, within) = (page / FAN, page % FAN * u32::from(self.page_words));
+        let state =
+            || cx.load(self.first_state_word + zone * self.zone_words + within, Order::Relaxed);
+        // Acquire: the cleared metadata of every zone that it covers.
+        self.page_shift == 0
+            || zone < Reach(cx.load(self.reach_word, Order::Acquire)).end()
+                && !State(state()).is_absent()
+    }
+
+    /// Only a hint: the size of the zones that are all present.
+    #[inline(always)]
+    pub(crate) fn reached_bytes(self, cx: impl Context) -> usize {
+        if self.page_shift == 0 {
+            return usize::MAX;
+        }
+        ((Reach(cx.load(self.reach_word, Order::Relaxed)).front() * FAN) as usize)
+            << self.page_shift
+    }
+}
