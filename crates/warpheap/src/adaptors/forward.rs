@@ -7,7 +7,7 @@ use core::ptr::NonNull;
 use super::adapted::{Adapted, Adaptor};
 use super::checking::{Omissions, sealed};
 use super::layers::{Deeper, Has, Outermost};
-use crate::creation::scatter::elastic::{AroundScatter, Presence};
+use crate::creation::scatter::elastic::AroundScatter;
 use crate::creation::scatter::layout::geometry::Geometry;
 use crate::platform::{Context, Snapshot};
 use crate::policy::{
@@ -98,7 +98,8 @@ impl<X: Adaptor<C>, C: AroundScatter> AroundScatter for Adapted<X, C> {
         C::innermost(geometry)
     }
 
-    fn make_elastic(geometry: &mut C::Geometry) -> Presence {
+    #[cfg(feature = "std")]
+    fn make_elastic(geometry: &mut C::Geometry) -> crate::creation::scatter::elastic::Presence {
         C::make_elastic(geometry).behind(Self::WORDS)
     }
 }

@@ -8,7 +8,7 @@ use super::shadow::UNIT;
 use super::{Checked, log, walk};
 use crate::adaptors::checking::{Omissions, sealed};
 use crate::adaptors::layers::{Deeper, Has};
-use crate::creation::scatter::elastic::{AroundScatter, Presence};
+use crate::creation::scatter::elastic::AroundScatter;
 use crate::creation::scatter::layout::geometry as scatter;
 use crate::platform::Snapshot;
 use crate::policy::{
@@ -110,7 +110,8 @@ impl<C: AroundScatter> AroundScatter for Checked<C> {
         C::innermost(bytemuck::from_bytes_mut(&mut bytes[..size_of::<C::Geometry>()]))
     }
 
-    fn make_elastic(geometry: &mut Self::Geometry) -> Presence {
+    #[cfg(feature = "std")]
+    fn make_elastic(geometry: &mut Self::Geometry) -> crate::creation::scatter::elastic::Presence {
         let mut inner = geometry.inner();
         geometry.presence = C::make_elastic(&mut inner);
         *geometry = geometry.with_inner(inner);

@@ -42,6 +42,7 @@ pub trait AroundScatter: Growth {
     fn innermost(geometry: &mut Self::Geometry) -> &mut Geometry<Self::Config>;
 
     #[doc(hidden)]
+    #[cfg(feature = "std")]
     fn make_elastic(geometry: &mut Self::Geometry) -> Presence;
 }
 
@@ -52,6 +53,7 @@ impl<Config: ScatterConfig> AroundScatter for Scatter<Config> {
         geometry
     }
 
+    #[cfg(feature = "std")]
     fn make_elastic(geometry: &mut Geometry<Config>) -> Presence {
         *geometry = geometry.elastic();
         Presence::of(geometry)
@@ -60,8 +62,7 @@ impl<Config: ScatterConfig> AroundScatter for Scatter<Config> {
 
 #[inline(always)]
 fn reach<Config: ScatterConfig>(cx: impl Context, geometry: &Geometry<Config>) -> Reach {
-    // Acquire: the cleared metadata of every zone that it covers.
-    Reach(cx.load(geometry.shared_word(Shared::Reach), Order::Acquire))
+    presence::reach_at(cx, geometry.shared_word(Shared::Reach))
 }
 
 /// The header's geometry, with only the pages that the heap has now.

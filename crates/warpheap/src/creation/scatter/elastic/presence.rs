@@ -1,7 +1,8 @@
 //! Tells an adaptor, in a kernel, which parts of an elastic heap have memory.
 
-use crate::creation::scatter::ScatterConfig;
-use crate::creation::scatter::layout::geometry::{FAN, Geometry, Page, Shared};
+#[cfg(feature = "std")]
+use crate::creation::scatter::layout::geometry;
+use crate::creation::scatter::layout::geometry::FAN;
 use crate::creation::scatter::layout::reach::Reach;
 use crate::creation::scatter::layout::state::State;
 use crate::platform::{Context, Order};
@@ -18,8 +19,10 @@ pub struct Presence {
     page_shift: u16,
 }
 
+#[cfg(feature = "std")]
 impl Presence {
-    pub(super) fn of<Config: ScatterConfig>(geometry: &Geometry<Config>) -> Self {
+    pub(super) fn of<Config: crate::ScatterConfig>(geometry: &geometry::Geometry<Config>) -> Self {
+        use geometry::{Page, Shared};
         let [first, second, in_next_zone] = [0, 1, FAN].map(|page| geometry.state_word(Page(page)));
         Self {
             reach_word: geometry.shared_word(Shared::Reach),
@@ -36,7 +39,9 @@ impl Presence {
         self.first_state_word += words;
         self
     }
+}
 
+impl Presence {
     /// Whether the data area has memory at an offset, and so the metadata for it.
     #[inline(always)]
     pub(crate) fn has_memory(self, cx: impl Context, offset: usize) -> bool {
@@ -44,10 +49,8 @@ impl Presence {
         let (zone, within) = (page / FAN, page % FAN * u32::from(self.page_words));
         let state =
             || cx.load(self.first_state_word + zone * self.zone_words + within, Order::Relaxed);
-        // Acquire: the cleared metadata of every zone that it covers.
         self.page_shift == 0
-            || zone < Reach(cx.load(self.reach_word, Order::Acquire)).end()
-                && !State(state()).is_absent()
+            || zone < reach_at(cx, self.reach_word).end() && !State(state()).is_absent()
     }
 
     /// Only a hint: the size of the zones that are all present.
@@ -59,4 +62,10 @@ impl Presence {
         ((Reach(cx.load(self.reach_word, Order::Relaxed)).front() * FAN) as usize)
             << self.page_shift
     }
+}
+
+#[inline(always)]
+pub(super) fn reach_at(cx: impl Context, word: u32) -> Reach {
+    // Acquire: the cleared metadata of every zone that it covers.
+    Reach(cx.load(word, Order::Acquire))
 }
