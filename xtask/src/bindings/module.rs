@@ -28,7 +28,7 @@ impl Module {
         let (name, mut functions) = (regex(r"\bwarpheap_\w+"), BTreeMap::new());
         for found in definition.captures_iter(ptx) {
             let parameters = found[4].split(',').filter(|text| !text.trim().is_empty());
-            let body = tidy(&found[5]);
+            let body = without_unused_numbers(&tidy(&found[5]));
             let mut function = Function {
                 is_exported: found.get(1).is_some(),
                 result: found.get(2).map(|text| Value::read(text.as_str())).transpose()?,
@@ -109,9 +109,25 @@ fn stem(symbol: &str) -> String {
     path.rsplit("::").find(is_plain).unwrap_or("function").into()
 }
 
+/// `Context::lanes` leaves its caller's line number in a register, and a comment would move that.
+fn without_unused_numbers(body: &str) -> String {
+    let (register, mut mentions) = (regex(r"%r\d+"), BTreeMap::new());
+    register.find_iter(body).for_each(|it| *mentions.entry(it.as_str()).or_insert(0) += 1);
+    let keep_if_used = |found: &Captures| {
+        if mentions[&found[1]] > 1 { found[0].to_owned() } else { String::new() }
+    };
+    regex(r"(?m)^mov\.b32 (%r\d+),-?\d+;\n").replace_all(body, keep_if_used).into_owned()
+}
+
 /// One statement or label a line, with single spaces.
 pub fn tidy(code: &str) -> String {
     let lines = code.lines().map(|line| line.split("//").next().unwrap_or_default());
     let lines = lines.map(|line| line.split_whitespace().collect::<Vec<_>>().join(" "));
     lines.filter(|line| !line.is_empty()).map(|line| line.replace(", ", ",") + "\n").collect()
+}
+
+#[test]
+fn only_a_number_that_nothing_reads_is_dropped() {
+    let kept = "mov.b32 %r10,7;\nactivemask.b32 %r2;\nadd.s32 %r3,%r10,1;\n";
+    assert_eq!(without_unused_numbers(&format!("mov.b32 %r1,725876904;\n{kept}")), kept);
 }

@@ -8,6 +8,7 @@ use crate::policy::Creation;
 /// Counts the calls that reach the policy `C`, for `Allocator::counts`.
 pub type Counted<C> = Adapted<Counter, C>;
 
+/// The adaptor behind [`Counted`].
 #[derive(Debug)]
 pub enum Counter {}
 

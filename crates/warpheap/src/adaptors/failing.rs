@@ -11,6 +11,7 @@ use crate::policy::Creation;
 /// allow for injected refusals.
 pub type Failing<C> = Adapted<Injector, C>;
 
+/// The adaptor behind [`Failing`].
 #[derive(Debug)]
 pub enum Injector {}
 

@@ -9,16 +9,17 @@
 mod adapted;
 mod checked;
 pub(crate) mod checking;
-pub(crate) mod counted;
-pub(crate) mod failing;
+mod counted;
+mod failing;
 mod forward;
-pub(crate) mod layers;
+mod layers;
 
 pub use adapted::{Adapted, Adaptor, Inner};
 pub use checked::Checked;
 pub use checking::Checking;
-pub use counted::{Counted, Counts};
-pub use failing::{Failing, Failure};
+pub use counted::{Counted, Counter, Counts};
+pub use failing::{Failing, Failure, Injector};
+pub use layers::Has;
 
 #[cfg(feature = "std")]
 pub use crate::host::{Findings, LeakGroup};

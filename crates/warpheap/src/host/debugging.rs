@@ -6,10 +6,9 @@ use std::vec::Vec;
 use super::lazy_copy::LazyCopy;
 use super::reserve::{CompatibleWith, Region};
 use super::{Allocator, Error, Findings};
-use crate::adaptors::counted::Counter;
-use crate::adaptors::failing::Injector;
-use crate::adaptors::layers::Has;
-use crate::adaptors::{Adapted, Adaptor, Checking, Counts, Failure, Fault, FaultKind, Leak};
+use crate::adaptors::{
+    Adapted, Adaptor, Checking, Counter, Counts, Failure, Fault, FaultKind, Has, Injector, Leak,
+};
 use crate::policy::{Alignment, Creation};
 
 /// These wait for running kernels, and each needs an [adaptor](crate::adaptors).
