@@ -46,6 +46,8 @@ enum Task {
         #[arg(allow_hyphen_values = true)]
         arguments: Vec<OsString>,
     },
+    /// Check a change quickly: format, lints, the generated header and the tests on CPU threads
+    Check,
     /// Check format and lints, run the tests, and build and check the PTX
     Test,
     /// Measure allocators on a GPU: [WORKLOAD]... [--allocator NAME]
@@ -94,6 +96,7 @@ fn main() -> Result<()> {
             outside::check(has_gpu, keep.map(path::absolute).transpose()?.as_deref())
         }
         Task::Weaken { filters } => weaken::run(&filters),
+        Task::Check => test::quick(),
         Task::Test => test::run(),
         Task::Bench { arguments } => {
             let needs_no_gpu = ["--no-run", "--help", "-h"].map(OsString::from);

@@ -6,6 +6,15 @@ use xshell::cmd;
 use crate::workspace::{root, shell};
 use crate::{bindings, bundle, gpu, lint, outside, ptx, setup, weaken};
 
+/// The part that needs no CUDA, and finds most mistakes.
+pub fn quick() -> Result<()> {
+    let sh = shell()?;
+    cmd!(sh, "cargo fmt --all --check").run()?;
+    cmd!(sh, "cargo clippy --all-targets -- -D warnings").run()?;
+    bindings::header::check()?;
+    Ok(cmd!(sh, "cargo test").run()?)
+}
+
 pub fn run() -> Result<()> {
     // Before the set-up, which may put a stub in the driver's place.
     let gpu = gpu::architecture();
