@@ -140,6 +140,21 @@ impl Context {
         })
     }
 
+    /// Lets `queue` put work into a valid stream, and waits for that.
+    pub fn run_in(
+        &self,
+        stream: Handle,
+        queue: impl FnOnce() -> Result<(), Error>,
+    ) -> Result<(), Error> {
+        self.enter(|| {
+            // The work would otherwise become part of the caller's graph.
+            self.refuse_if_capturing(stream)?;
+            queue()?;
+            // SAFETY: the stream is valid.
+            unsafe { driver!(self.heap_bytes, cuStreamSynchronize(stream)) }
+        })
+    }
+
     /// The context is current, and the stream valid.
     pub fn refuse_if_capturing(&self, stream: Handle) -> Result<(), Error> {
         let mut status = CAPTURE_STATUS_NONE;

@@ -29,8 +29,11 @@ mod region;
 mod site;
 #[cfg(test)]
 mod tests;
+mod transfer;
 
 pub use deferred::release_deferred;
 pub use policies::{
     CudaMalloc, CudaPool, CudaSetLimits, CudaVirtual, InContext, InStreams, Workspace,
 };
+#[doc(hidden)]
+pub use transfer::{download, upload};

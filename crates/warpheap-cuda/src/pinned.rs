@@ -4,7 +4,6 @@
 //! would vanish under its users when another library resets the device.
 
 use std::alloc::{self, Layout};
-use std::ops::{Deref, DerefMut};
 use std::ptr::NonNull;
 use std::sync::Mutex;
 
@@ -22,6 +21,26 @@ const PAGE_BYTES: usize = 64 << 10;
 
 /// What the driver would not unpin, as after a kernel's fault. It is freed once its context has ended.
 pub static STRANDED: Mutex<Vec<Pinned>> = Mutex::new(Vec::new());
+
+/// Memory of one size that stays pinned for its next use, until its context ends.
+pub struct Spares(Mutex<Vec<Pinned>>);
+
+impl Spares {
+    pub const fn new() -> Self {
+        Self(Mutex::new(Vec::new()))
+    }
+
+    pub fn take(&self, context: &Context) -> Option<Pinned> {
+        let mut spares = self.0.lock().unwrap();
+        spares.retain(|spare| !spare.is_forgotten());
+        let index = spares.iter().position(|spare| spare.context == context.handle)?;
+        Some(spares.swap_remove(index))
+    }
+
+    pub fn keep(&self, pinned: Pinned) {
+        self.0.lock().unwrap().push(pinned);
+    }
+}
 
 /// Zeroed words, which the kernels of every context can reach too.
 #[derive(Debug)]
@@ -65,10 +84,6 @@ impl Pinned {
         non_null("cuMemHostGetDevicePointer", mapped, bytes)
     }
 
-    pub fn belongs_to(&self, context: &Context) -> bool {
-        self.context == context.handle
-    }
-
     /// Whether the driver has forgotten it, as it does when the context ends. A context's handle
     /// cannot tell that: it stays the same through a reset, and is invalid after a destruction.
     pub fn is_forgotten(&self) -> bool {
@@ -89,22 +104,6 @@ impl Pinned {
         let gone = [INVALID_VALUE, INVALID_CONTEXT, CONTEXT_IS_DESTROYED, DEINITIALIZED];
         matches!(answer, Ok(0))
             || matches!(answer, Err(Error::Driver { code, .. }) if gone.contains(&code))
-    }
-}
-
-impl Deref for Pinned {
-    type Target = [u64];
-
-    fn deref(&self) -> &[u64] {
-        // SAFETY: initialised, and owned.
-        unsafe { self.words.as_ref() }
-    }
-}
-
-impl DerefMut for Pinned {
-    fn deref_mut(&mut self) -> &mut [u64] {
-        // SAFETY: initialised, and owned.
-        unsafe { self.words.as_mut() }
     }
 }
 

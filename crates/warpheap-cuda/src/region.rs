@@ -3,19 +3,20 @@
 use std::ffi::c_void;
 use std::mem::ManuallyDrop;
 use std::ptr::NonNull;
+use std::slice;
 use std::sync::Arc;
 
 use warpheap::Error;
-use warpheap::reserve::{ALIGN, HostBuffer, Region, Request, StreamOrdered};
+use warpheap::reserve::{ALIGN, Region, Request, StreamOrdered};
 
 use crate::context::Context;
 use crate::deferred;
 use crate::driver::driver;
-use crate::driver::types::{DevicePointer, Handle};
+use crate::driver::types::DevicePointer;
 use crate::holding::{Backing, Holding};
-use crate::pinned::Pinned;
 use crate::place::Place;
 use crate::site::{Site, have_ended};
+use crate::transfer::Route;
 
 #[derive(Debug)]
 pub struct DeviceRegion<B: Backing> {
@@ -52,16 +53,9 @@ impl<B: Backing> DeviceRegion<B> {
         (self.base.addr().get() + offset) as u64
     }
 
-    /// Queues a copy or a fill at `offset`, and waits for it.
-    fn transfer(
-        &self,
-        offset: usize,
-        queue: impl FnOnce(DevicePointer, Handle, usize) -> Result<(), Error>,
-    ) -> Result<(), Error> {
+    fn route(&self) -> Result<Route<'_>, Error> {
         let site = &self.holding.site;
-        site.run_in(site.stream(), |stream| {
-            queue(self.address(offset), stream, site.context.heap_bytes)
-        })
+        Ok(Route { context: site.context()?, stream: site.stream() })
     }
 }
 
@@ -87,30 +81,24 @@ unsafe impl<B: Backing> Region for DeviceRegion<B> {
     }
 
     unsafe fn read(&self, offset: usize, words: &mut [u64]) -> Result<(), Error> {
-        let (into, length) = (words.as_mut_ptr().cast(), size_of_val(words));
-        // SAFETY: the caller's promise.
-        self.transfer(offset, |at, stream, heap| unsafe {
-            driver!(heap, cuMemcpyDtoHAsync_v2(into, at, length, stream))
-        })
+        // SAFETY: the caller's promise, and the copy writes only initialised bytes.
+        unsafe {
+            let bytes = slice::from_raw_parts_mut(words.as_mut_ptr().cast(), size_of_val(words));
+            self.route()?.download(self.address(offset), bytes)
+        }
     }
 
     unsafe fn write(&mut self, offset: usize, bytes: &[u8]) -> Result<(), Error> {
-        let (from, length) = (bytes.as_ptr().cast(), bytes.len());
         // SAFETY: the caller's promise.
-        self.transfer(offset, |at, stream, heap| unsafe {
-            driver!(heap, cuMemcpyHtoDAsync_v2(at, from, length, stream))
-        })
+        unsafe { self.route()?.upload(bytes, self.address(offset)) }
     }
 
     unsafe fn zero(&mut self, offset: usize, bytes: usize) -> Result<(), Error> {
+        let Route { context, stream } = self.route()?;
         // SAFETY: the caller's promise.
-        self.transfer(offset, |at, stream, heap| unsafe {
-            driver!(heap, cuMemsetD8Async(at, 0, bytes, stream))
+        context.run_in(stream, || unsafe {
+            driver!(context.heap_bytes, cuMemsetD8Async(self.address(offset), 0, bytes, stream))
         })
-    }
-
-    fn host_buffer(&self, words: usize) -> Result<HostBuffer, Error> {
-        Ok(Box::new(Pinned::new(self.holding.site.context()?, words)?))
     }
 }
 

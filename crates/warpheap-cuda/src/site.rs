@@ -1,21 +1,18 @@
 //! Where a heap lives, and which work its calls wait for.
 
-use std::sync::Mutex;
-
 use warpheap::Error;
 use warpheap::reserve::ALIGN;
 
 use crate::context::Context;
-use crate::driver::driver;
 use crate::driver::types::{DEINITIALIZED, FATAL, Handle, LEGACY_STREAM};
-use crate::pinned::Pinned;
+use crate::pinned::{Pinned, Spares};
 
 /// As many as an elastic heap needs.
 const MAILBOX_WORDS: usize = 2 * ALIGN / 8;
 
 /// Unpinning memory waits for the whole device. So a heap with streams leaves its mailbox here, for
 /// the next heap of its context.
-static SPARE_MAILBOXES: Mutex<Vec<Pinned>> = Mutex::new(Vec::new());
+static SPARE_MAILBOXES: Spares = Spares::new();
 
 #[derive(Debug)]
 pub struct Site {
@@ -28,12 +25,7 @@ pub struct Site {
 
 impl Site {
     pub fn new(context: Context, streams: Vec<Handle>) -> Result<Self, Error> {
-        let spare = {
-            let mut spares = SPARE_MAILBOXES.lock().unwrap();
-            spares.retain(|spare| !spare.is_forgotten());
-            let fits = |spare: &Pinned| !streams.is_empty() && spare.belongs_to(&context);
-            spares.iter().position(fits).map(|index| spares.swap_remove(index))
-        };
+        let spare = if streams.is_empty() { None } else { SPARE_MAILBOXES.take(&context) };
         let mailbox = spare.map_or_else(|| Pinned::new(&context, MAILBOX_WORDS), Ok)?;
         Ok(Self { mailbox: Some(mailbox), streams, context })
     }
@@ -63,14 +55,7 @@ impl Site {
         stream: Handle,
         queue: impl FnOnce(Handle) -> Result<(), Error>,
     ) -> Result<(), Error> {
-        let context = self.context()?;
-        context.enter(|| {
-            // The work would otherwise become part of the caller's graph.
-            context.refuse_if_capturing(stream)?;
-            queue(stream)?;
-            // SAFETY: the stream is valid.
-            unsafe { driver!(context.heap_bytes, cuStreamSynchronize(stream)) }
-        })
+        self.context()?.run_in(stream, || queue(stream))
     }
 
     /// Waits for every kernel that may be using the heap. One wait's failure stops no other.
@@ -102,8 +87,10 @@ pub fn have_ended(waited: &Result<(), Error>) -> bool {
 
 impl Drop for Site {
     fn drop(&mut self) {
-        if self.has_streams() {
-            SPARE_MAILBOXES.lock().unwrap().extend(self.mailbox.take());
+        if self.has_streams()
+            && let Some(mailbox) = self.mailbox.take()
+        {
+            SPARE_MAILBOXES.keep(mailbox);
         }
     }
 }

@@ -233,6 +233,16 @@ fn a_mirror_names_each_bad_pointer() {
 }
 
 #[test]
+fn a_mirror_reads_an_empty_vector_as_an_empty_slice() {
+    let mut mirror = scatter(MIB).mirror().unwrap();
+    let block = mirror.allocate(layout(64, 8)).unwrap();
+    for address in [Vec::<u32>::new().as_ptr().addr(), block, block + 64] {
+        assert_eq!(mirror.slice::<u32>(address, 0).unwrap(), Some(&[][..]));
+        assert_eq!(mirror.slice_mut::<u32>(address, 0).unwrap(), Some(&mut [][..]));
+    }
+}
+
+#[test]
 fn a_mirror_restores_a_heap_that_has_grown_but_not_one_that_lost_its_blocks() {
     let mut allocator =
         Allocator::<Scatter, _>::with_maximum(HostPool::default(), 8 * MIB, 64 * MIB).unwrap();

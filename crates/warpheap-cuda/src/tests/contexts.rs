@@ -114,10 +114,9 @@ fn after_its_context_has_ended_a_heap_gives_an_error_and_frees_nothing_foreign()
 fn a_drop_after_a_fault_lets_the_context_go_and_its_host_memory_follows() {
     let _turn = stand_in::start();
     for code in [214, 700, 719] {
-        let mut allocator = create(CudaMalloc::default());
-        let mirror = allocator.mirror().unwrap();
+        let allocators = [create(CudaMalloc::default()), create(CudaMalloc::default())];
         with(|driver| driver.fault(PRIMARY[0], code));
-        drop((allocator, mirror));
+        drop(allocators);
         assert_eq!(with(|driver| driver.ledger()), ["Pinned"; 2]);
         assert_eq!(STRANDED.lock().unwrap().len(), 2);
         with(|driver| driver.end_context(PRIMARY[0]));

@@ -7,4 +7,5 @@ mod helpers;
 mod huge_sizes;
 pub mod stand_in;
 mod streams;
+mod transfers;
 mod workspaces;

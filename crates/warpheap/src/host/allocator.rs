@@ -13,7 +13,7 @@ use super::reserve::{ALIGN, CompatibleWith, HostAccessible, Region, Request, Str
 use super::reserved::Reserved;
 use super::{Configuration, Error, Refusals};
 use crate::heap::{Handle, Header, Heap};
-use crate::policy::{Align, Alignment, Budget, Creation, Plan, Pool, REGION_ALIGN};
+use crate::policy::{Align, Alignment, Budget, Creation, Plan, Pool, REGION_ALIGN, TRACKS, Track};
 
 /// Owns a heap made of a creation policy `C`, a reserve policy `R` and an alignment `A`.
 ///
@@ -27,6 +27,8 @@ pub struct Allocator<C: Creation, R: CompatibleWith<C>, A: Alignment = Align<16>
     /// For the heap at its maximum size.
     pub(super) plan: Plan<C::Geometry>,
     pub(super) max_bytes: usize,
+    /// Those of the creation policy. `plan` has none if the heap keeps all its metadata.
+    pub(super) tracks: [Track; TRACKS],
     /// As the header has it. An elastic heap's is the whole plan.
     pub(super) current: Extent<C::Geometry>,
     /// For an elastic heap.
@@ -55,13 +57,13 @@ impl<C: Creation, R: CompatibleWith<C>, A: Alignment> Allocator<C, R, A> {
     /// A heap too small to hold a block is valid, and refuses every request. Even that has a
     /// header of 256 bytes, and the words of its adaptors.
     pub fn new(reserve: R, bytes: usize) -> Result<Self, Error> {
-        let mut plan = Self::plan(&reserve, bytes)?;
-        // It keeps all its metadata, however it shrinks.
-        plan.tracks = Default::default();
+        let plan = Self::plan(&reserve, bytes)?;
         let whole =
             Extent { heap_bytes: bytes, data_bytes: plan.data_bytes(), geometry: *plan.geometry() };
-        Self::reserve(reserve, plan, bytes, bytes, usize::MAX)?
-            .start(whole, &first(whole.data_bytes))
+        let mut allocator = Self::reserve(reserve, plan, bytes, bytes, usize::MAX)?;
+        // It keeps all its metadata, however it shrinks.
+        allocator.plan.tracks = Default::default();
+        allocator.start(whole, &first(whole.data_bytes))
     }
 
     /// The value to pass to kernels.
@@ -121,6 +123,7 @@ impl<C: Creation, R: CompatibleWith<C>, A: Alignment> Allocator<C, R, A> {
             region: Reserved::new(region),
             reserve,
             plan,
+            tracks: plan.tracks,
             max_bytes,
             current: Extent { heap_bytes, data_bytes: 0, geometry: *plan.geometry() },
             zones: None,

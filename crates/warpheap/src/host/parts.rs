@@ -10,14 +10,30 @@ use crate::policy::{Plan, REGION_ALIGN};
 pub(super) type Parts = Vec<Range<usize>>;
 
 pub(super) fn joined(parts: impl IntoIterator<Item = Range<usize>>) -> Parts {
+    bridged(parts, 0)
+}
+
+/// Also joins those that are at most `gap` bytes apart.
+pub(super) fn bridged(parts: impl IntoIterator<Item = Range<usize>>, gap: usize) -> Parts {
     let mut parts: Parts = parts.into_iter().filter(|part| !part.is_empty()).collect();
     parts.sort_unstable_by_key(|part| part.start);
     parts.dedup_by(|next, last| {
-        let touches = next.start <= last.end;
+        let touches = next.start <= last.end + gap;
         last.end = if touches { last.end.max(next.end) } else { last.end };
         touches
     });
     parts
+}
+
+/// The bytes that are in both.
+pub(super) fn common(these: &[Range<usize>], those: &[Range<usize>]) -> Parts {
+    let within = |part: &Range<usize>| {
+        let Range { start, end } = *part;
+        let later = &those[those.partition_point(|other| other.end <= start)..];
+        let touching = later.iter().take_while(move |other| other.start < end);
+        touching.map(move |other| other.start.max(start)..other.end.min(end))
+    };
+    these.iter().flat_map(within).collect()
 }
 
 /// The one part that has the first `bytes` bytes.

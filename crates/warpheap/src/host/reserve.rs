@@ -1,9 +1,8 @@
 //! The traits that reserve policies implement.
 
 use core::ffi::c_void;
-use core::ops::{DerefMut, Range};
+use core::ops::Range;
 use core::ptr::NonNull;
-use std::boxed::Box;
 use std::sync::Arc;
 
 use super::Error;
@@ -158,22 +157,7 @@ pub unsafe trait Region {
     ///
     /// As for [`write`](Self::write).
     unsafe fn zero(&mut self, offset: usize, bytes: usize) -> Result<(), Error>;
-
-    /// Host memory for at least `words` words, of the kind that copies to and from the region are
-    /// fastest with.
-    fn host_buffer(&self, words: usize) -> Result<HostBuffer, Error> {
-        untouched_words(words)
-    }
 }
-
-/// Zeros, which take memory only once they are used.
-pub(super) fn untouched_words(words: usize) -> Result<HostBuffer, Error> {
-    let refused = |()| Error::NullReservation { call: "alloc", bytes: words.saturating_mul(8) };
-    Ok(Box::new(bytemuck::allocation::try_zeroed_vec(words).map_err(refused)?))
-}
-
-/// See [`Region::host_buffer`]. Its address and length never change.
-pub type HostBuffer = Box<dyn DerefMut<Target = [u64]> + Send + Sync>;
 
 /// A region whose addresses are all set aside at once, and whose memory comes and goes.
 ///

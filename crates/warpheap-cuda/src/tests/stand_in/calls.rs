@@ -98,6 +98,7 @@ calls! { |driver, call| driver.may_fail(call);
     }
     fn cuMemcpyDtoHAsync_v2(to: *mut c_void, from: u64, bytes: usize, stream: Handle) {
         driver.check_backed(from, bytes)?;
+        driver.downloaded_bytes += bytes;
         driver.enqueue(stream, Work::Copy { to: to as u64, from, bytes })
     }
     fn cuMemcpyHtoDAsync_v2(to: u64, from: *const c_void, bytes: usize, stream: Handle) {

@@ -29,6 +29,7 @@ pub struct Driver {
     pub resident_threads: usize,
     /// How many allocations of over a mebibyte to refuse.
     pub refusals: usize,
+    pub downloaded_bytes: usize,
     pub pool_max_size: usize,
     pub heap_limit: usize,
     pub heap_limit_is_fixed: bool,

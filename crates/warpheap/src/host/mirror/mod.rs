@@ -9,10 +9,11 @@ use core::ops::Range;
 use core::ptr::{self, NonNull};
 
 use bytemuck::Pod;
+use memmap2::MmapMut;
 
 use super::Error;
 use super::parts::Parts;
-use super::reserve::{ALIGN, HostBuffer};
+use super::reserve::ALIGN;
 use crate::heap::AllocError;
 use crate::platform::{Native, Snapshot};
 use crate::policy::{Align, Alignment, Creation, Detached, Locate, Plan, aligned};
@@ -37,12 +38,12 @@ use crate::policy::{Align, Alignment, Creation, Detached, Locate, Plan, aligned}
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 pub struct Mirror<C: Creation, A: Alignment = Align<16>> {
-    /// The region, from the first aligned word on.
-    buffer: HostBuffer,
+    /// The region up to the end of its metadata, and the data area. Both take memory only where they
+    /// have been written.
+    metadata: MmapMut,
+    blocks: MmapMut,
     /// The identity of the heap that it is a whole copy of.
     heap: Option<u64>,
-    /// The region's address.
-    base: usize,
     plan: Plan<C::Geometry>,
     geometry: C::Geometry,
     /// Empty while the copy is incomplete.
@@ -53,22 +54,8 @@ pub struct Mirror<C: Creation, A: Alignment = Align<16>> {
 }
 
 impl<C: Creation, A: Alignment> Mirror<C, A> {
-    /// Words before the region's first, so that the copy is aligned as the region is.
-    fn padding(&self) -> usize {
-        self.buffer.as_ptr().addr().wrapping_neg() % ALIGN / 8
-    }
-
-    fn words(&self) -> &[u64] {
-        &self.buffer[self.padding()..]
-    }
-
-    fn words_mut(&mut self) -> &mut [u64] {
-        let padding = self.padding();
-        &mut self.buffer[padding..]
-    }
-
     fn inspect<T>(&self, ask: impl FnOnce(Snapshot<'_>, &C::Geometry) -> T) -> T {
-        let metadata = &self.words()[ALIGN / 8..];
+        let metadata = bytemuck::cast_slice::<u8, u64>(&self.metadata[ALIGN..]);
         ask(Snapshot::new(&|index| metadata[index as usize], self.data.start), &self.geometry)
     }
 }
@@ -85,9 +72,9 @@ impl<C: Locate, A: Alignment> Mirror<C, A> {
     }
 
     /// The `length` values that a pointer points to, which must lie in one block; `None` for null.
+    /// For no values, any other pointer will do, such as that of an empty `Vec`.
     pub fn slice<T: Pod>(&self, address: usize, length: usize) -> Result<Option<&[T]>, Error> {
-        let Some(bytes) = self.translate::<T>(address, length)? else { return Ok(None) };
-        Ok(Some(bytemuck::cast_slice(&bytemuck::cast_slice::<u64, u8>(self.words())[bytes])))
+        Ok(self.translate::<T>(address, length)?.map(|at| bytemuck::cast_slice(&self.blocks[at])))
     }
 
     /// [`slice`](Self::slice), for writing.
@@ -96,13 +83,11 @@ impl<C: Locate, A: Alignment> Mirror<C, A> {
         address: usize,
         length: usize,
     ) -> Result<Option<&mut [T]>, Error> {
-        let Some(bytes) = self.translate::<T>(address, length)? else { return Ok(None) };
-        Ok(Some(bytemuck::cast_slice_mut(
-            &mut bytemuck::cast_slice_mut::<u64, u8>(self.words_mut())[bytes],
-        )))
+        let bytes = self.translate::<T>(address, length)?;
+        Ok(bytes.map(|bytes| bytemuck::cast_slice_mut(&mut self.blocks[bytes])))
     }
 
-    /// Where some values are in the region.
+    /// Where some values are in the data area.
     fn translate<T>(&self, address: usize, length: usize) -> Result<Option<Range<usize>>, Error> {
         const {
             assert!(
@@ -112,6 +97,9 @@ impl<C: Locate, A: Alignment> Mirror<C, A> {
         };
         if address == 0 {
             return Ok(None);
+        }
+        if length == 0 {
+            return Ok(Some(0..0));
         }
         let (block, bytes) = (self.block_at(address)?, size_of::<T>().saturating_mul(length));
         if !address.is_multiple_of(align_of::<T>()) {
@@ -123,7 +111,8 @@ impl<C: Locate, A: Alignment> Mirror<C, A> {
                 problem: "is too near the end of its block for what is read there",
             });
         }
-        Ok(Some(address - self.base..address - self.base + bytes))
+        let start = address - self.data.start;
+        Ok(Some(start..start + bytes))
     }
 
     fn block_at(&self, address: usize) -> Result<Range<usize>, Error> {
@@ -148,8 +137,7 @@ impl<C: Detached, A: Alignment> Mirror<C, A> {
         let block = aligned::<A>(layout).filter(|_| is_whole).and_then(allocate);
         let address =
             block.ok_or(AllocError::new(layout.size(), layout.align().max(A::BYTES)))?.addr().get();
-        let start = address - self.base;
-        bytemuck::cast_slice_mut::<u64, u8>(self.words_mut())[start..start + layout.size()].fill(0);
+        self.blocks[address - self.data.start..][..layout.size()].fill(0);
         Ok(address)
     }
 
@@ -169,7 +157,7 @@ impl<C: Detached, A: Alignment> Mirror<C, A> {
 
     fn context(&mut self) -> Native<'_> {
         let (count, data) = (self.plan.words(), ptr::with_exposed_provenance_mut(self.data.start));
-        let metadata = NonNull::from(&mut self.words_mut()[ALIGN / 8..][..count as usize]);
+        let metadata = NonNull::from(&mut self.metadata[ALIGN..][..8 * count as usize]);
         // SAFETY: the words are borrowed exclusively.
         unsafe { Native::new(metadata.cast(), count, data) }
     }

@@ -2,84 +2,68 @@
 
 use core::marker::PhantomData;
 use core::ops::Range;
-use std::boxed::Box;
 use std::vec::Vec;
 
+use memmap2::{MmapMut, MmapOptions};
+
 use super::Mirror;
-use crate::host::parts::change_all;
-use crate::host::reserve::{ALIGN, CompatibleWith, Region, untouched_words};
+use crate::host::parts::{Parts, bridged, change_all, common, in_region, joined};
+use crate::host::reserve::{CompatibleWith, Region};
 use crate::host::{Allocator, Error};
+use crate::platform::Snapshot;
 use crate::policy::{Alignment, Contents, Locate, Restorable, Survey};
 
 /// Copying a gap this short is quicker than starting another copy.
 const BRIDGED_GAP: usize = 64 << 10;
 
-impl<C: Survey, A: Alignment> Mirror<C, A> {
-    /// What free stretches hold is not copied.
-    fn forget_free_memory(&mut self) {
-        let (history, mut stretches) = (self.plan.history, Vec::new());
-        if history.step_words == 0 {
-            return;
-        }
-        self.inspect(|metadata, geometry| {
-            C::survey(metadata, geometry, |stretch, contents| {
-                stretches.extend((contents == Contents::Free).then(|| history.words_for(stretch)));
-            });
+/// The stretches of a data area, as a survey finds them.
+#[derive(Default)]
+struct Stretches {
+    used: Vec<Range<usize>>,
+    free: Vec<Range<usize>>,
+}
+
+impl Stretches {
+    fn of<C: Survey>(metadata: Snapshot<'_>, geometry: &C::Geometry) -> Self {
+        let mut found = Self::default();
+        C::survey(metadata, geometry, |stretch, contents| {
+            let kind = match contents {
+                Contents::GivenBack => return,
+                Contents::Free => &mut found.free,
+                _ => &mut found.used,
+            };
+            match kind.last_mut() {
+                Some(last) if last.end == stretch.start => last.end = stretch.end,
+                _ => kind.push(stretch),
+            }
         });
-        // Without tracks, it also has the words for what the heap has given back.
-        if self.plan.tracks[0].step_words == 0 {
-            stretches.push(history.words_for(self.data.len()..self.plan.data_bytes()));
-        }
-        for words in stretches {
-            self.words_mut()[ALIGN / 8..][words.start as usize..words.end as usize].fill(0);
-        }
+        found
     }
 
-    /// The parts of the region that hold blocks, in whole words.
-    fn used_parts(&self) -> Vec<Range<usize>> {
-        let (mut parts, origin) = (Vec::<Range<usize>>::new(), self.data.start - self.base);
-        let mut may_bridge = true;
-        self.inspect(|metadata, geometry| {
-            C::survey(metadata, geometry, |stretch, contents| {
-                // Copies rely on this, and `Survey` is a safe trait.
-                assert!(
-                    stretch.start <= stretch.end && stretch.end <= self.data.len(),
-                    "a survey left the heap"
-                );
-                let part =
-                    (origin + stretch.start) / 8 * 8..(origin + stretch.end).next_multiple_of(8);
-                match parts.last_mut() {
-                    _ if contents == Contents::GivenBack => may_bridge = false,
-                    _ if contents == Contents::Free => {}
-                    Some(last) if may_bridge && part.start <= last.end + BRIDGED_GAP => {
-                        last.end = last.end.max(part.end)
-                    }
-                    _ => {
-                        parts.push(part);
-                        may_bridge = true;
-                    }
-                }
-            });
-        });
-        parts
+    /// What to copy of the `present` parts of the data area, in whole words.
+    fn to_copy(&self, present: &Parts) -> Parts {
+        let in_words = |part: &Range<usize>| part.start / 8 * 8..part.end.next_multiple_of(8);
+        let used = bridged(self.used.iter().map(in_words), BRIDGED_GAP);
+        common(&used, &joined(present.iter().map(in_words)))
     }
+}
+
+/// Zeros that take memory only once they are written, so there may be more than the host has.
+fn untouched(bytes: usize) -> Result<MmapMut, Error> {
+    let memory = MmapOptions::new().len(bytes.max(1)).no_reserve_swap().map_anon();
+    memory.map_err(|_| Error::NullReservation { call: "mmap", bytes })
 }
 
 /// These wait for running kernels.
 impl<C: Survey + Locate, R: CompatibleWith<C>, A: Alignment> Allocator<C, R, A> {
-    /// Copies the metadata and the pages in use to the host.
-    ///
-    /// The mirror takes as much host memory as the heap, pinned if that is on a GPU. Pinning is
-    /// slow, so keep the mirror and [`refresh`](Self::refresh) it. That of an elastic heap is not
-    /// pinned, and takes memory only for what is copied.
+    /// Copies the pages in use and their metadata to the host, and takes time and memory only for those.
     pub fn mirror(&mut self) -> Result<Mirror<C, A>, Error> {
-        let (buffer, plan, geometry) = (Box::new(Vec::new()), self.plan, self.current.geometry);
         let mut mirror = Mirror {
-            buffer,
+            metadata: untouched(self.metadata().end)?,
+            blocks: untouched(0)?,
             heap: None,
-            base: 0,
-            plan,
-            geometry,
+            plan: self.plan,
+            geometry: self.current.geometry,
             data: 0..0,
             present: Vec::new(),
             alignment: PhantomData,
@@ -91,7 +75,7 @@ impl<C: Survey + Locate, R: CompatibleWith<C>, A: Alignment> Allocator<C, R, A> 
     /// After a failure it is a copy of nothing.
     pub fn refresh(&mut self, mirror: &mut Mirror<C, A>) -> Result<(), Error> {
         (mirror.heap, mirror.data) = (None, 0..0);
-        self.copy_into(mirror).inspect_err(|_| mirror.data = 0..0)?;
+        self.copy_into(mirror)?;
         mirror.heap = Some(self.identity);
         Ok(())
     }
@@ -109,14 +93,11 @@ impl<C: Survey + Locate, R: CompatibleWith<C>, A: Alignment> Allocator<C, R, A> 
         if mirror.heap != Some(self.identity) {
             return Err(Error::ForeignMirror);
         }
-        let (parts, limit) =
-            (mirror.used_parts(), (self.data_area().end - self.base()).next_multiple_of(8));
+        let parts = mirror.inspect(Stretches::of::<C>).to_copy(&mirror.present);
+        let (origin, limit) = (self.data_origin(), self.data_area().len().next_multiple_of(8));
         if let Some(last) = parts.last().filter(|last| last.end > limit) {
-            return Err(Error::OverLimit {
-                what: "the heap, which has shrunk,",
-                bytes: last.end,
-                limit,
-            });
+            let (bytes, limit) = (origin + last.end, origin + limit);
+            return Err(Error::OverLimit { what: "the heap, which has shrunk,", bytes, limit });
         }
         self.synchronize()?;
         self.keep_unreported_faults()?;
@@ -126,49 +107,59 @@ impl<C: Survey + Locate, R: CompatibleWith<C>, A: Alignment> Allocator<C, R, A> 
             let needed = self.plan.region_parts(self.base(), &present);
             needed.into_iter().try_for_each(|part| pieces.back(part))?;
         }
-        let (bytes, metadata) =
-            (bytemuck::cast_slice::<u64, u8>(mirror.words()), self.plan.metadata_parts(&present));
         // SAFETY: they have memory, and the exclusive borrow has ended every handle.
-        let mut write = |part: Range<usize>| unsafe { self.region.write(part.start, &bytes[part]) };
+        let mut write = |offset, bytes: &[u8]| unsafe { self.region.write(offset, bytes) };
         // The metadata goes last, so that a failure before that leaves it whole.
-        parts.into_iter().try_for_each(&mut write)?;
-        change_all(&metadata, write)
+        parts.into_iter().try_for_each(|part| write(origin + part.start, &mirror.blocks[part]))?;
+        let metadata = self.plan.metadata_parts(&present);
+        change_all(&metadata, |part| write(part.start, &mirror.metadata[part]))
     }
 
     fn copy_into(&mut self, mirror: &mut Mirror<C, A>) -> Result<(), Error> {
-        self.synchronize()?;
-        let (present, start, base) = (self.present()?, self.data_area().start, self.base());
-        let data = start..start + present.last().map_or(0, |last| last.end);
-        let (words, parts) =
-            ((data.end - base + ALIGN).div_ceil(8), self.plan.metadata_parts(&present));
-        if self.zones.is_some() || mirror.buffer.len() < words {
-            // The old buffer goes first, since both might not fit.
-            mirror.buffer = Box::new(Vec::new());
-            mirror.buffer = if self.zones.is_some() {
-                untouched_words(words)?
-            } else {
-                self.region.host_buffer(words)?
-            };
+        let (stretches, present) = self.inspect_parts(|metadata, geometry, present| {
+            (Stretches::of::<C>(metadata, geometry), present.clone())
+        })?;
+        let bytes = present.last().map_or(0, |last| last.end);
+        // The words that are not copied must be zero, and what free memory holds does not matter.
+        mirror.metadata = untouched(self.metadata().end)?;
+        if mirror.blocks.len() < bytes.next_multiple_of(8) {
+            mirror.blocks = untouched(bytes.next_multiple_of(8))?;
         }
-        if self.zones.is_none() {
-            // The heap may have grown by the time that this is written back.
-            let ends = parts.iter().map(|part| part.start).chain([self.metadata().end]);
-            for (start, end) in
-                [ALIGN].into_iter().chain(parts.iter().map(|part| part.end)).zip(ends)
-            {
-                mirror.words_mut()[start / 8..end / 8].fill(0);
-            }
+        // SAFETY: the parts have memory, and the exclusive borrow has ended every handle.
+        let read =
+            |at, to: &mut [u8]| unsafe { self.region.read(at, bytemuck::cast_slice_mut(to)) };
+        let metadata = self.metadata_in_use(&stretches.used, &present);
+        metadata
+            .iter()
+            .try_for_each(|part| read(part.start, &mut mirror.metadata[part.clone()]))?;
+        let given_back = bytes..self.plan.data_bytes();
+        let forgotten = stretches.free.iter().cloned().chain([given_back]);
+        let history = forgotten.map(|part| self.plan.history.words_for(part));
+        for part in common(&joined(history.map(in_region)), &metadata) {
+            mirror.metadata[part].fill(0);
         }
-        (mirror.base, mirror.plan, mirror.geometry) = (base, self.plan, self.geometry_of(&present));
-        let copy = |mirror: &mut Mirror<C, A>, part: Range<usize>| {
-            // SAFETY: within the region, and the exclusive borrow has ended every handle.
-            unsafe {
-                self.region.read(part.start, &mut mirror.words_mut()[part.start / 8..part.end / 8])
-            }
-        };
-        parts.into_iter().try_for_each(|part| copy(mirror, part))?;
-        (mirror.data, mirror.present) = (data, present);
-        mirror.forget_free_memory();
-        mirror.used_parts().into_iter().try_for_each(|part| copy(mirror, part))
+        for part in stretches.to_copy(&present) {
+            read(self.data_origin() + part.start, &mut mirror.blocks[part])?;
+        }
+        let start = self.data_area().start;
+        (mirror.plan, mirror.geometry) = (self.plan, self.geometry_of(&present));
+        (mirror.data, mirror.present) = (start..start + bytes, present);
+        Ok(())
+    }
+
+    /// All but what the later tracks have for free memory, which is zero or only a hint.
+    fn metadata_in_use(&self, used: &[Range<usize>], present: &Parts) -> Parts {
+        let (mut plan, end) = (self.plan, present.last().map_or(0, |last| last.end));
+        plan.tracks = self.tracks;
+        let step = 1 << self.tracks[1..].iter().map(|it| it.step_shift).max().unwrap_or(0);
+        let mut data = joined(used.iter().map(|part| part.start / step * step..part.end));
+        data.push(end..end);
+        let wanted = bridged(plan.metadata_parts(&data), BRIDGED_GAP);
+        common(&wanted, &self.plan.metadata_parts(present))
+    }
+
+    /// Where the data area starts in the region.
+    fn data_origin(&self) -> usize {
+        self.data_area().start - self.base()
     }
 }
