@@ -10,8 +10,8 @@ use xshell::cmd;
 use crate::workspace::{artifacts, shell};
 use crate::{manual, setup};
 
-const PACKAGES: [&str; 7] =
-    ["bench", "crate-tests", "graph", "own-policy", "particles", "tests", "words"];
+const PACKAGES: [&str; 8] =
+    ["bench", "crate-tests", "fields", "graph", "own-policy", "particles", "tests", "words"];
 /// What the GPU machine compiles itself, if it has nvcc or CuPy.
 const SOURCES: [&str; 3] =
     ["examples/cuda-cpp/collatz.cu", "examples/cuda-cpp/lists.cu", "examples/cupy/ragged.py"];

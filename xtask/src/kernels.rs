@@ -9,11 +9,12 @@ pub const CALLS: &str = "bindings/cpp/rust/calls";
 pub const QUERIES: &str = "bindings/cpp/rust/queries";
 
 /// Each kernel crate's folder, and the features that give it entry points.
-pub const CRATES: [(&str, &[&str]); 9] = [
+pub const CRATES: [(&str, &[&str]); 10] = [
     (CALLS, &[]),
     ("kernels/bench", &["built-in"]),
     ("kernels/collections", &[]),
     ("kernels/device", &["alloc"]),
+    ("kernels/fields", &[]),
     ("kernels/graph", &["scatter", "checked", "driver_malloc"]),
     ("kernels/own-policy", &["bench"]),
     ("kernels/particles", &[]),

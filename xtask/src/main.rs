@@ -34,6 +34,12 @@ enum Task {
         #[arg(allow_hyphen_values = true)]
         arguments: Vec<OsString>,
     },
+    /// Take one field out of each line of JSON, in a kernel: FILE KEY [--cpu]
+    #[command(disable_help_flag = true)]
+    Fields {
+        #[arg(allow_hyphen_values = true)]
+        arguments: Vec<OsString>,
+    },
     /// Move particles between cells in a heap that grows: [--steps N] [--cpu]
     #[command(disable_help_flag = true)]
     Particles {
@@ -87,6 +93,7 @@ enum Task {
 fn main() -> Result<()> {
     match Task::parse() {
         Task::Demo { arguments } => run_example("warpheap-graph", &arguments),
+        Task::Fields { arguments } => run_example("warpheap-fields", &arguments),
         Task::Words { arguments } => run_example("warpheap-words", &arguments),
         Task::Particles { arguments } => run_example("warpheap-particles", &arguments),
         Task::Header => bindings::header::generate(),

@@ -50,7 +50,10 @@ pub fn check(has_gpu: bool, keep: Option<&Path>) -> Result<()> {
         sh.copy_file(programs.join("starter"), folder)?;
     } else if has_gpu {
         let printed = cmd!(sh, "{programs}/starter").read()?;
-        ensure!(printed == "perfect numbers: [6, 28, 496]", "the starter printed {printed}");
+        ensure!(
+            printed == "28 has the divisors [1, 2, 4, 7, 14, 28]",
+            "the starter printed {printed}"
+        );
     }
     with_other_toolchains(&sh, scratch)
 }
@@ -118,11 +121,9 @@ fn copy_starter(sh: &Shell, project: &Path, scratch: &Path) -> Result<()> {
         let text = sh.read_file(root().join("examples/starter").join(file))?;
         sh.write_file(project.join(file), text.replace("../../crates", "../crates"))?;
     }
-    // The packaged crates ask for warpheap by version.
-    let patch = format!(
-        "[patch.crates-io]\nwarpheap = {{ path = {:?} }}\n",
-        scratch.join("crates/warpheap")
-    );
+    // The packaged crates ask for these by version.
+    let line = |name| format!("{name} = {{ path = {:?} }}\n", scratch.join("crates").join(name));
+    let patch = format!("[patch.crates-io]\n{}", ["warpheap", "warpheap-cuda"].map(line).concat());
     let manifest = project.join("Cargo.toml");
     Ok(sh.write_file(&manifest, sh.read_file(&manifest)? + &patch)?)
 }

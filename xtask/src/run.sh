@@ -51,8 +51,8 @@ check_headers() {
 check_python() {
     export PYTHONPATH="$here/bindings/python:${PYTHONPATH:-}"
     for source in "$here"/bindings/python/tests/gpu_*.py "$here/c/ragged.py" "$here"/manual/*.py; do
-        # Each needs CuPy, and some Numba or PyTorch.
-        if ! python3 -c "import cupy; $(grep -E '^(import torch|from numba )' "$source")" 2>/dev/null; then
+        # Each needs CuPy, and some Numba, PyTorch or pyarrow.
+        if ! python3 -c "import cupy; $(grep -E '^(import torch|import pyarrow|from numba )' "$source")" 2>/dev/null; then
             echo "$source: NOT RUN, since a package that it needs cannot be imported"
         elif [ -f "${source%.py}.expected" ]; then
             as_the_manual_says "$source" python3 "$source"
@@ -64,6 +64,8 @@ check_python() {
 
 check_examples() {
     check_graph
+    # It compares the kernel's fields with the CPU's.
+    seq 100000 | sed 's/.*/{"id": &, "name": "number &"}/' | "$here/fields" /dev/stdin name >/dev/null
     "$here/particles"
     "$here/particles" --checked --steps 200
     for allocator in scatter bump driver-malloc; do
@@ -100,6 +102,7 @@ test)
     # Alone, since they take much of the memory, or measure what is free.
     "$here/gpu_crates" --show-output "$@"
     "$here/gpu_reserves" "$@"
+    "$here/gpu_results" --show-output --test-threads=1 "$@"
     "$here/gpu_sharing" --show-output "$@"
     exit "$failed"
     ;;
@@ -117,12 +120,13 @@ sanitize)
     done
     ;;
 demo) "$here/graph" "$@" ;;
+fields) "$here/fields" "$@" ;;
 particles) "$here/particles" "$@" ;;
 words) "$here/words" "$@" ;;
 bench) "$here/warpheap-bench" "$@" ;;
 criterion) "$here/device" --bench "$@" ;;
 *)
-    echo "usage: $0 test | soak | sanitize | demo [FILE] | particles | words FILE | bench [WORKLOAD]... | criterion" >&2
+    echo "usage: $0 test | soak | sanitize | demo [FILE] | fields FILE KEY | particles | words FILE | bench [WORKLOAD]... | criterion" >&2
     exit 2
     ;;
 esac

@@ -103,6 +103,7 @@ impl Machine for Cpu {
                 .map_err(copy_out)
         };
         let work = || {
+            router::IS_IN_A_KERNEL.set(true);
             // SAFETY: the caller's promise.
             let outcome = match unsafe { handle.heap() } {
                 // Only a pool's blocks can be told by their addresses.
@@ -141,8 +142,20 @@ impl<T> CpuBuffer<T> {
     }
 }
 
-impl<T> sealed::Buffer for CpuBuffer<T> {
+impl<T> sealed::Buffer<T> for CpuBuffer<T> {
     const IS_ON_GPU: bool = false;
+
+    fn download_first(&self, length: usize) -> Result<Vec<T>, Error>
+    where
+        T: Pod,
+    {
+        // SAFETY: a launch has finished when it returns, so nothing is writing.
+        let items = unsafe { std::slice::from_raw_parts(self.pointer(), self.length()) };
+        let mut copy = Vec::new();
+        copy.try_reserve_exact(length).map_err(|_| Error::no_room::<T>(length))?;
+        copy.extend_from_slice(&items[..length]);
+        Ok(copy)
+    }
 }
 
 impl<T> Buffer<T> for CpuBuffer<T> {
@@ -152,14 +165,6 @@ impl<T> Buffer<T> for CpuBuffer<T> {
 
     fn length(&self) -> usize {
         self.0.len()
-    }
-
-    fn download(&self) -> Result<Vec<T>, Error>
-    where
-        T: Pod,
-    {
-        // SAFETY: a launch has finished when it returns, so nothing is writing.
-        Ok(unsafe { std::slice::from_raw_parts(self.pointer(), self.length()) }.to_vec())
     }
 }
 

@@ -57,6 +57,24 @@ pub enum Error {
         item_bytes: usize,
     },
 
+    /// Kernels handed in the same row twice.
+    #[error("row {row} was handed in twice")]
+    #[non_exhaustive]
+    RowTwice {
+        /// The first such row.
+        row: usize,
+    },
+
+    /// A kernel handed in a row that is out of range.
+    #[error("row {row} was handed in, but there are only {count}; surplus threads must return")]
+    #[non_exhaustive]
+    NoRow {
+        /// The first such row.
+        row: usize,
+        /// How many rows there are.
+        count: usize,
+    },
+
     /// The GPU cannot give the module's stack to every thread that it can run at once.
     #[error(
         "the GPU has no room for a stack of {bytes} bytes for each of its threads; lower \

@@ -24,8 +24,8 @@ pub trait Kernel: Copy {
 /// Defines kernels that allocate through the global allocator, each written as a function.
 ///
 /// Calling the function on the host runs nothing. It gives a [`Kernel`] with those arguments, for
-/// `Machine::run`. An argument is a [`Slice`](crate::Slice), a number, a raw pointer, or a
-/// `#[repr(C)]` type that is `Copy`.
+/// `Machine::run`. An argument is a [`Slice`](crate::Slice), a [`PerThread`](crate::PerThread), a
+/// `RowWriter`, a number, a raw pointer, or a `#[repr(C)]` type that is `Copy`.
 ///
 /// The calling crate needs `#![cfg_attr(target_arch = "nvptx64", feature(abi_ptx))]`.
 #[macro_export]

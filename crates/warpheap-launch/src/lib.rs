@@ -5,15 +5,15 @@
 //! `Machine`: a `Gpu`, which needs the feature `cuda`, or a `Cpu`.
 //!
 //! ```
-//! use warpheap::device::{AtomicU32, Ordering, thread_index};
+//! use warpheap::device::thread_index;
 //! use warpheap::{Allocator, Checked, HostPool, Scatter};
-//! use warpheap_launch::{Buffer, Cpu, Grid, Machine, Router, Slice, kernel};
+//! use warpheap_launch::{Buffer, Cpu, Grid, Machine, PerThread, Router, kernel};
 //!
 //! kernel! {
 //!     /// Counts the digits of each thread's index.
-//!     fn count_digits(counts: Slice<AtomicU32>) {
-//!         let Some(count) = counts.get(thread_index()) else { return };
-//!         count.store(thread_index().to_string().len() as u32, Ordering::Relaxed);
+//!     fn count_digits(counts: PerThread<usize>) {
+//!         let Some(count) = counts.own() else { return };
+//!         count.set(thread_index().to_string().len());
 //!     }
 //! }
 //!
@@ -24,9 +24,9 @@
 //! # fn main() -> Result<(), Box<dyn std::error::Error>> {
 //! let allocator = Allocator::<Checked<Scatter>, _>::new(HostPool::default(), 8 << 20)?;
 //! let cpu = Cpu::default();
-//! let mut counts = cpu.zeroed::<u32>(11)?;
+//! let mut counts = cpu.zeroed(11)?;
 //! // SAFETY: the heap and the buffer are the CPU's.
-//! unsafe { cpu.run(&allocator, Grid::of(11), count_digits(counts.atomics())) }?;
+//! unsafe { cpu.run(&allocator, Grid::of(11), count_digits(counts.per_thread())) }?;
 //! assert_eq!(counts.download()?, [1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 2]);
 //! assert_eq!(allocator.leaks()?, []);
 //! # Ok(())
@@ -37,8 +37,15 @@
 
 #![cfg_attr(not(feature = "std"), no_std)]
 #![cfg_attr(target_arch = "nvptx64", feature(stdarch_nvptx))]
+#![cfg_attr(all(target_arch = "nvptx64", feature = "rows"), feature(abi_ptx))]
+
+#[cfg(feature = "rows")]
+extern crate alloc;
 
 mod kernel;
+mod per_thread;
+#[cfg(feature = "rows")]
+mod rows;
 mod slice;
 
 #[cfg(feature = "std")]
@@ -59,6 +66,9 @@ pub use gpu::{Gpu, GpuBuffer};
 pub use kernel::Kernel;
 #[cfg(target_arch = "nvptx64")]
 pub use kernel::{Passed, thread_along_x};
+pub use per_thread::PerThread;
+#[cfg(feature = "rows")]
+pub use rows::RowWriter;
 pub use slice::Slice;
 #[doc(hidden)]
 pub use warpheap;
@@ -69,4 +79,5 @@ pub use {
     grid::Grid,
     machine::{Buffer, Integer, Machine},
     router::{Router, unrouted},
+    rows::{DeviceLists, Lists, Rows},
 };

@@ -4,7 +4,7 @@ use warpheap::policy::{Alignment, Creation};
 use warpheap::reserve::CompatibleWith;
 use warpheap::{Allocator, Handle};
 
-use crate::{Error, Grid, Kernel, Slice};
+use crate::{Error, Grid, Kernel, PerThread, Slice};
 
 /// Something that runs kernels, one after another: a [`Cpu`](crate::Cpu) or a `Gpu`.
 pub trait Machine: sealed::Machine {
@@ -29,7 +29,10 @@ pub trait Machine: sealed::Machine {
     ///   [`Kernel::run`] holds. A GPU's module was compiled from the same source as `kernel`.
     /// - A block that the kernel leaves behind is used only by later kernels on the same heap, and
     ///   not after that heap is reset.
-    /// - No kernel of the same module is running on another heap.
+    /// - No kernel of the same module is running on another heap, and while this one runs, no
+    ///   [`Rows`](crate::Rows) of another heap are collected or dropped.
+    /// - Each [`RowWriter`](crate::RowWriter) is from rows of this machine and heap, and the kernel
+    ///   does not call `as_thread`.
     unsafe fn run<C: Creation, A: Alignment>(
         &self,
         allocator: &Allocator<C, impl CompatibleWith<C>, A>,
@@ -56,7 +59,7 @@ pub trait Machine: sealed::Machine {
 }
 
 /// An array in a machine's memory.
-pub trait Buffer<T>: sealed::Buffer {
+pub trait Buffer<T>: sealed::Buffer<T> {
     /// Its address, for a kernel's arguments.
     fn pointer(&self) -> *mut T;
 
@@ -66,7 +69,10 @@ pub trait Buffer<T>: sealed::Buffer {
     /// Waits for the kernels that were started, and copies the array to the host.
     fn download(&self) -> Result<Vec<T>, Error>
     where
-        T: Pod;
+        T: Pod,
+    {
+        self.download_first(self.length())
+    }
 
     /// The items, for a kernel's threads to share.
     fn slice(&self) -> Slice<'_, T>
@@ -77,7 +83,16 @@ pub trait Buffer<T>: sealed::Buffer {
         unsafe { Slice::new(self.pointer(), self.length(), Self::IS_ON_GPU) }
     }
 
-    /// The items as atomics, for a kernel's threads to write.
+    /// The items, for each of a kernel's threads to read and write its own.
+    fn per_thread(&mut self) -> PerThread<'_, T>
+    where
+        T: Pod,
+    {
+        // SAFETY: the buffer is borrowed exclusively, and no two threads get the same cell.
+        PerThread(unsafe { Slice::new(self.pointer().cast(), self.length(), Self::IS_ON_GPU) })
+    }
+
+    /// The items as atomics, for any of a kernel's threads to write.
     fn atomics(&mut self) -> Slice<'_, T::Atomic>
     where
         T: Integer,
@@ -104,8 +119,13 @@ impl Integer for u64 {
 pub(crate) mod sealed {
     pub trait Machine {}
 
-    pub trait Buffer {
+    pub trait Buffer<T> {
         const IS_ON_GPU: bool;
+
+        /// It panics if the buffer is shorter.
+        fn download_first(&self, length: usize) -> Result<Vec<T>, crate::Error>
+        where
+            T: bytemuck::Pod;
     }
 
     pub trait Integer {}

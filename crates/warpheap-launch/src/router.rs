@@ -80,6 +80,7 @@ struct Route {
 }
 
 thread_local!(static ROUTE: Cell<Option<Route>> = const { Cell::new(None) });
+thread_local!(pub(crate) static IS_IN_A_KERNEL: Cell<bool> = const { Cell::new(false) });
 static HAS_ALLOCATED: AtomicBool = AtomicBool::new(false);
 
 struct Restore(Option<Route>);

@@ -1,17 +1,16 @@
-use starter_kernels::sum_divisors;
+use starter_kernels::list_divisors;
 use warpheap::{Allocator, Scatter};
-use warpheap_cuda::CudaMalloc;
-use warpheap_launch::{Buffer, Gpu, Grid, Machine};
+use warpheap_cuda::CudaVirtual;
+use warpheap_launch::{Gpu, Grid, Machine, Rows};
 
 fn main() -> anyhow::Result<()> {
     let gpu = Gpu::load(include_str!(concat!(env!("OUT_DIR"), "/kernels.ptx")))?;
-    let allocator = Allocator::<Scatter, _>::new(CudaMalloc::on_device(0), 64 << 20)?;
-    let mut sums = gpu.zeroed::<u32>(4096)?;
-    // SAFETY: the heap and the buffer are this GPU's.
-    unsafe { gpu.run(&allocator, Grid::of(4096), sum_divisors(sums.atomics())) }?;
+    let allocator = Allocator::<Scatter, _>::elastic(CudaVirtual::on_device(0))?;
+    let mut rows = Rows::new(&gpu, &allocator, 4096)?;
+    // SAFETY: the heap and the rows are this GPU's.
+    unsafe { gpu.run(&allocator, Grid::of(4096), list_divisors(rows.writer())) }?;
 
-    let sums = (0..).zip(sums.download()?).skip(1);
-    let perfect: Vec<u32> = sums.filter(|(n, sum)| *sum == 2 * n).map(|(n, _)| n).collect();
-    println!("perfect numbers: {perfect:?}");
+    let divisors = rows.collect()?;
+    println!("28 has the divisors {:?}", divisors.row(28).unwrap_or_default());
     Ok(())
 }

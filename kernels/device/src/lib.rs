@@ -12,6 +12,8 @@ pub mod boxes;
 #[cfg(target_arch = "nvptx64")]
 mod orderings;
 pub mod panics;
+#[cfg(feature = "alloc")]
+pub mod results;
 pub mod stack;
 
 #[cfg(feature = "alloc")]

@@ -1,5 +1,7 @@
 //! `warpheap::device` in kernels. Each test program supplies `machine` and `reserve`.
 
+mod results;
+
 use std::collections::HashSet;
 
 use warpheap::{Allocator, Scatter};

@@ -10,6 +10,9 @@ mod atomics;
 #[cfg(target_arch = "nvptx64")]
 mod instructions;
 mod panic_handler;
+#[doc(hidden)]
+#[allow(missing_docs)]
+pub mod rows;
 #[cfg(warpheap_build)]
 mod stack_check;
 

@@ -5,18 +5,19 @@ extern crate alloc;
 
 use alloc::vec::Vec;
 
-use warpheap::device::{AtomicU32, Ordering, thread_index};
-use warpheap_launch::{Slice, kernel};
+use warpheap::device::thread_index;
+use warpheap_launch::{RowWriter, kernel};
 
 warpheap::global_allocator!(warpheap::Scatter);
 warpheap::panic_handler!();
 
 kernel! {
-    /// Sums the divisors of each thread's index.
-    pub fn sum_divisors(sums: Slice<AtomicU32>) {
-        let Some(sum) = sums.get(thread_index()) else { return };
-        let number = thread_index() as u32;
-        let divisors: Vec<u32> = (1..=number).filter(|&n| number.is_multiple_of(n)).collect();
-        sum.store(divisors.iter().sum(), Ordering::Relaxed);
+    /// Lists the divisors of each thread's index.
+    pub fn list_divisors(rows: RowWriter<u32>) {
+        if thread_index() < rows.count() {
+            let number = thread_index() as u32;
+            let divisors: Vec<u32> = (1..=number).filter(|&n| number.is_multiple_of(n)).collect();
+            rows.put(thread_index(), divisors);
+        }
     }
 }

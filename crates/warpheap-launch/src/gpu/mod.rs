@@ -1,5 +1,7 @@
+mod buffer;
+mod loaded;
+
 use std::ffi::CStr;
-use std::marker::PhantomData;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
@@ -8,18 +10,18 @@ use cust::context::{Context, CurrentContext, ResourceLimit};
 use cust::device::Device;
 use cust::error::CudaError;
 use cust::function::{Function, FunctionAttribute};
-use cust::memory::{CopyDestination, DeviceBuffer, DeviceCopy};
+use cust::memory::{CopyDestination, DeviceCopy};
 use cust::module::Module;
 use cust::stream::{Stream, StreamFlags};
 use warpheap::policy::{Alignment, Creation};
 use warpheap::reserve::CompatibleWith;
 use warpheap::{Allocator, Handle};
 
+pub use self::buffer::GpuBuffer;
+use self::loaded::{Loaded, failed};
 use crate::machine::sealed;
-use crate::{Buffer, Error, Grid, Kernel, Machine};
+use crate::{Error, Grid, Kernel, Machine};
 
-/// The driver aligns every allocation to this.
-const BUFFER_ALIGN: usize = 256;
 /// `warpheap-build` defines this where the driver cannot size the stack.
 const STACK_BYTES: &CStr = c"WARPHEAP_STACK_BYTES";
 
@@ -33,27 +35,6 @@ pub struct Gpu {
     stream: Stream,
     // Last, so that the context outlives the stream.
     loaded: Arc<Loaded>,
-}
-
-#[derive(Debug)]
-struct Loaded {
-    module: Module,
-    device: Device,
-    /// The handle that the module was last bound to, or zero.
-    bound: AtomicU64,
-    // Last, so that it outlives the module.
-    context: Context,
-}
-
-impl Loaded {
-    /// Makes the context this thread's, which another `Gpu` may have changed.
-    fn enter(&self) -> Result<(), CudaError> {
-        CurrentContext::set_current(&self.context)
-    }
-}
-
-fn failed(what: impl Into<String>) -> impl FnOnce(CudaError) -> Error {
-    |reason| Error::Driver { what: what.into(), reason: reason.into() }
 }
 
 impl Gpu {
@@ -75,7 +56,7 @@ impl Gpu {
         widen_stack(&module)?;
         Self::with_new_stream(
             String::new(),
-            Arc::new(Loaded { module, device, bound: AtomicU64::new(0), context }),
+            Arc::new(Loaded { module, ordinal, device, bound: AtomicU64::new(0), context }),
         )
     }
 
@@ -210,16 +191,13 @@ impl Machine for Gpu {
     }
 
     fn zeroed<T: Zeroable>(&self, length: usize) -> Result<GpuBuffer<T>, Error> {
-        let bytes = length.checked_mul(size_of::<T>()).ok_or(CudaError::OutOfMemory);
-        GpuBuffer::new(&self.loaded, length, || match bytes? {
-            0 => DeviceBuffer::from_slice(&[]),
-            bytes => DeviceBuffer::zeroed(bytes),
-        })
+        // SAFETY: it is cleared before anybody has it.
+        let mut buffer = unsafe { GpuBuffer::uninitialized(&self.loaded, length) }?;
+        buffer.clear().map(|()| buffer)
     }
 
     fn upload<T: Pod>(&self, values: &[T]) -> Result<GpuBuffer<T>, Error> {
-        let copy = || DeviceBuffer::from_slice(bytemuck::cast_slice(values));
-        GpuBuffer::new(&self.loaded, values.len(), copy)
+        GpuBuffer::of(&self.loaded, values)
     }
 
     unsafe fn run<C: Creation, A: Alignment>(
@@ -255,62 +233,5 @@ impl Machine for Gpu {
 
     fn wait(&self) -> Result<(), Error> {
         self.stream.synchronize().map_err(failed("a kernel failed"))
-    }
-}
-
-/// An array in device memory.
-#[derive(Debug)]
-pub struct GpuBuffer<T> {
-    bytes: DeviceBuffer<u8>,
-    length: usize,
-    items: PhantomData<T>,
-    // Last, so that the context outlives the memory.
-    loaded: Arc<Loaded>,
-}
-
-impl<T> GpuBuffer<T> {
-    fn new(
-        loaded: &Arc<Loaded>,
-        length: usize,
-        allocate: impl FnOnce() -> Result<DeviceBuffer<u8>, CudaError>,
-    ) -> Result<Self, Error> {
-        const { assert!(align_of::<T>() <= BUFFER_ALIGN, "an item may be aligned to at most 256") };
-        let bytes = loaded.enter().and_then(|()| allocate()).map_err(|reason| match reason {
-            CudaError::OutOfMemory => Error::no_room::<T>(length),
-            other => failed("no buffer could be made")(other),
-        })?;
-        Ok(Self { bytes, length, items: PhantomData, loaded: Arc::clone(loaded) })
-    }
-
-    /// Sets every byte to zero, after the kernels that were started.
-    pub fn clear(&mut self) -> Result<(), Error> {
-        self.loaded
-            .enter()
-            .and_then(|()| self.bytes.set_8(0))
-            .map_err(failed("a buffer could not be cleared"))
-    }
-}
-
-impl<T> sealed::Buffer for GpuBuffer<T> {
-    const IS_ON_GPU: bool = true;
-}
-
-impl<T> Buffer<T> for GpuBuffer<T> {
-    fn pointer(&self) -> *mut T {
-        self.bytes.as_device_ptr().as_mut_ptr().cast()
-    }
-
-    fn length(&self) -> usize {
-        self.length
-    }
-
-    fn download(&self) -> Result<Vec<T>, Error>
-    where
-        T: Pod,
-    {
-        let mut values = vec![T::zeroed(); self.length];
-        let bytes = bytemuck::cast_slice_mut::<T, u8>(&mut values);
-        let copied = self.loaded.enter().and_then(|()| self.bytes.copy_to(bytes));
-        copied.map(|()| values).map_err(failed("a kernel failed, or a buffer could not be read"))
     }
 }
