@@ -23,6 +23,8 @@ endfunction()
 set(header header.cu host_side.cpp)
 test(header FILES ${header} WITH warpheap::warpheap)
 test(header_checked FILES ${header} WITH warpheap::checked)
+test(rows FILES rows.cu WITH warpheap::warpheap)
+test(rows_checked FILES rows.cu WITH warpheap::checked)
 
 add_subdirectory(agree)
 add_subdirectory(mallocmc)

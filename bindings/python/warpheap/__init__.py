@@ -1,6 +1,7 @@
 """Fast `malloc` and `free` inside CuPy and Numba kernels."""
 
 from ._errors import (
+    BadRowError,
     Error,
     HeapFullError,
     MismatchError,
@@ -10,16 +11,21 @@ from ._errors import (
 )
 from ._headers import get_include
 from ._heap import Heap, required_bytes
+from ._lists import Lists
 from ._queries import Report, Usage
+from ._rows import Rows
 
 __all__ = [
+    "BadRowError",
     "Error",
     "Heap",
     "HeapFullError",
+    "Lists",
     "MismatchError",
     "NotCheckedError",
     "NotSetUpError",
     "Report",
+    "Rows",
     "UnservableError",
     "Usage",
     "get_include",

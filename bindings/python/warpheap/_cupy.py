@@ -12,6 +12,7 @@ from . import _bindings
 from ._errors import MismatchError
 from ._headers import LOCATOR
 from ._local import Local
+from ._row_writer import RowWriter
 
 if TYPE_CHECKING:
     from ._heap import Heap
@@ -73,6 +74,8 @@ class RawKernel(Local, cupy.RawKernel):  # type: ignore[misc]
     def __call__(self, grid: Any, block: Any, args: Any, **keywords: Any) -> None:
         """Launches the kernel, or raises `NotSetUpError` if its heap has been closed."""
         device = self._heap.memory.device
+        if RowWriter in map(type, args):
+            args = tuple(it.as_struct() if isinstance(it, RowWriter) else it for it in args)
         if device.id == cupy.cuda.runtime.getDevice():
             super().__call__(grid, block, args, **keywords)
             return

@@ -22,4 +22,8 @@ class NotCheckedError(Error):
 
 
 class HeapFullError(Error, MemoryError):
-    """A Numba kernel could not allocate, so its results are incomplete."""
+    """A kernel could not allocate, so its results are incomplete."""
+
+
+class BadRowError(Error):
+    """A kernel handed in a row that cannot be collected."""

@@ -21,13 +21,17 @@ def get_include() -> str:
     return str(_INCLUDE)
 
 
+def including(*headers: str, checked: bool) -> str:
+    """Returns the lines that include headers of the folder `warpheap`."""
+    switch = "#define WARPHEAP_CHECKED\n" if checked else ""
+    lines = "".join(f'#include "{_INCLUDE.as_posix()}/warpheap/{it}"\n' for it in headers)
+    # Compiled kernels are cached by their source, which must change with the headers.
+    return f"// {digest(_INCLUDE)}\n{switch}{lines}"
+
+
 def preamble(*, checked: bool) -> str:
     """Returns the lines that replace `malloc` in CUDA source, and keep its line numbers."""
-    switch = "#define WARPHEAP_CHECKED" if checked else ""
-    # Compiled kernels are cached by their source, which must change with the headers.
-    return f"""// {digest(_INCLUDE)}
-{switch}
-#include "{_INCLUDE.as_posix()}/warpheap/replace/operators.h"
+    return f"""{including("replace/operators.h", "row_writer.h", checked=checked)}
 extern "C" __global__ void {LOCATOR}(unsigned long long* answer) {{
   answer[0] = reinterpret_cast<unsigned long long>(&{VARIABLE});
   answer[1] = warpheap_detail::kIsChecked;

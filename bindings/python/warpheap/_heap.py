@@ -2,6 +2,7 @@
 
 import contextlib
 import itertools
+import weakref
 from collections.abc import Iterable, Mapping
 from typing import Any, TextIO
 
@@ -10,6 +11,7 @@ from ._errors import MismatchError, NotSetUpError
 from ._headers import preamble
 from ._local import Local
 from ._queries import Report, Usage
+from ._rows import Rows
 
 _REPORT_WORDS = 4096
 
@@ -38,6 +40,7 @@ class Heap(Local):
         self._memory: Any = _memory.borrow(memory) if size is None else _memory.allocate(size)
         self._checked = bool(checked)
         self._number = next(_numbers)
+        self._outputs: weakref.WeakSet[Rows] = weakref.WeakSet()
         # The faults from before a reset that no report has had yet, and the latest report.
         self._unreported = self._reported = _NOTHING
         import cupy
@@ -112,6 +115,12 @@ class Heap(Local):
 
         _numba.serve(self, wait=wait)
 
+    def rows(self, count: int, dtype: Any) -> Rows:
+        """Returns an output with `count` rows of any length, for this heap's kernels to hand in."""
+        rows = Rows(self, count, dtype)
+        self._outputs.add(rows)
+        return rows
+
     def close(self) -> None:
         """Waits for the device, and lets go of the heap's memory. Its kernels then raise."""
         if self._memory is None:
@@ -122,7 +131,7 @@ class Heap(Local):
         self._memory = None
 
     def reset(self) -> None:
-        """Frees every block, in the order of the current stream.
+        """Frees every block, those of its `rows` too, in the order of the current stream.
 
         A checked heap first waits for the stream, unless that is capturing a graph, and keeps the
         faults that no report has had.
@@ -136,6 +145,8 @@ class Heap(Local):
                     reported, found = _faults_of(self._reported), _faults_of(self.report())
                     self._unreported = found if found.faults and found != reported else _NOTHING
             self._reported = _NOTHING
+            for rows in self._outputs:
+                rows._forget()
             _queries.init(self._address, self.memory.nbytes, checked=self._checked)
 
     def refusals(self) -> int:

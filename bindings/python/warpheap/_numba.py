@@ -13,16 +13,17 @@ from numba import cuda
 from numba.cuda import config, dispatcher
 from numba.cuda.memory_management.nrt import NRT_LIBRARY
 
-from . import _bindings, _queries
+from . import _bindings, _numba_rows, _queries
 from ._errors import Error, HeapFullError, NotSetUpError
 from ._headers import VARIABLE, preamble
 
 if TYPE_CHECKING:
     from ._heap import Heap
 
+_RUNTIME = NRT_LIBRARY.data + _numba_rows.SOURCE
 # For a plain heap and for a checked one.
 _RUNTIMES = [
-    cuda.CUSource(preamble(checked=checked) + NRT_LIBRARY.data, "nrt.cu", nrt=True)
+    cuda.CUSource(preamble(checked=checked) + _RUNTIME, "nrt.cu", nrt=True)
     for checked in (False, True)
 ]
 _ANY_RUNTIME = {NRT_LIBRARY, *_RUNTIMES}

@@ -2,7 +2,6 @@
 //
 // A heap is named by the address of its memory. Any thread may free a block, in any kernel, once
 // every access to it is ordered before the call. Freed memory serves any size that fits it.
-// Metadata takes about 2.4 % of a large heap.
 
 #pragma once
 

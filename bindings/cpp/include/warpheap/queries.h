@@ -26,6 +26,11 @@ enum warpheap_status {
   WARPHEAP_UNSERVABLE = 3,
   WARPHEAP_NOT_CHECKED = 4,
   WARPHEAP_CUDA_FAILED = 5,
+  // Why rows cannot be collected.
+  WARPHEAP_ROW_TWICE = 6,
+  WARPHEAP_ROW_OUT_OF_RANGE = 7,
+  WARPHEAP_ROW_WITHOUT_BLOCK = 8,
+  WARPHEAP_ROW_NOT_FROM_HEAP = 9,
 };
 
 inline const char* warpheap_describe(warpheap_status status) {
@@ -38,6 +43,11 @@ inline const char* warpheap_describe(warpheap_status status) {
     case WARPHEAP_UNSERVABLE: return "no heap can hold these blocks";
     case WARPHEAP_NOT_CHECKED: return "only a program built with WARPHEAP_CHECKED has a report";
     case WARPHEAP_CUDA_FAILED: return "a CUDA call failed: cudaGetLastError has the cause";
+    case WARPHEAP_ROW_TWICE: return "a row was handed in twice";
+    case WARPHEAP_ROW_OUT_OF_RANGE: return "a row is out of range: surplus threads must return";
+    case WARPHEAP_ROW_WITHOUT_BLOCK: return "a row has items but a null block: the heap was full";
+    case WARPHEAP_ROW_NOT_FROM_HEAP:
+      return "a row is not a block of the heap that the rows are for";
   }
   return "not a warpheap_status";
 }

@@ -20171,6 +20171,1175 @@ $done:
   return result;
 }
 
+__device__ __forceinline__ void rust_collect(u64 a0, u64 a1, u64 a2, u64 a3, u64 a4, u64 a5, u64 a6, u64 a7, u64 a8, u64 a9) {
+  WARPHEAP_NEEDS(warpheap_free_0(u64(hidden_one()), u64(hidden_one()), u64(hidden_one()), u64(hidden_one()), u64(hidden_one()), u32(hidden_one()), u64(hidden_one())));
+  WARPHEAP_NEEDS(warpheap_report_room_0(u64(hidden_one()), u64(hidden_one()), u64(hidden_one()), u64(hidden_one()), u64(hidden_one()), u32(hidden_one()), u32(hidden_one())));
+  asm volatile(R"({
+.reg .pred $p<144>;
+.reg .b16 $rs<2>;
+.reg .b32 $r<307>;
+.reg .b64 $rd<345>;
+mov.b64 $rd51,%7;
+mov.b64 $rd46,%2;
+mov.b64 $rd44,%0;
+setp.eq.b64 $p1,$rd44,0;
+mov.pred $p140,0;
+@$p1 bra $L4;
+add.s64 $rd57,$rd44,255;
+and.b64 $rd340,$rd57,-256;
+{ .reg .u64 at; cvta.to.global.u64 at,$rd340; ld.global.v2.b64 {$rd53,$rd339},[at]; }
+or.b64 $rd56,$rd340,16;
+{ .reg .u64 at; cvta.to.global.u64 at,$rd56; ld.global.v2.b64 {$rd54,$rd55},[at]; }
+xor.b64 $rd58,$rd53,$rd55;
+xor.b64 $rd59,$rd58,$rd54;
+xor.b64 $rd60,$rd59,$rd339;
+setp.eq.b64 $p2,$rd60,2521392542954083690;
+@$p2 bra $L137;
+bra.uni $L2;
+$L137:
+add.s64 $rd69,$rd340,256;
+cvta.to.global.u64 $rd338,$rd69;
+mov.pred $p140,-1;
+bra.uni $L4;
+$L2:
+add.s64 $rd63,$rd340,144;
+{ .reg .u64 at; cvta.to.global.u64 at,$rd63; ld.global.v2.b64 {$rd61,$rd62},[at]; }
+add.s64 $rd66,$rd340,160;
+{ .reg .u64 at; cvta.to.global.u64 at,$rd66; ld.global.v2.b64 {$rd64,$rd65},[at]; }
+xor.b64 $rd67,$rd65,$rd61;
+setp.eq.b64 $p3,$rd67,8097865104226410871;
+@$p3 bra $L3;
+bra.uni $L4;
+$L3:
+mov.b64 $rd68,1;
+st.relaxed.sys.b64 [$rd61],$rd68;
+fence.acq_rel.sys;
+$L4:
+mov.b64 $rd16,%8;
+mov.b64 $rd48,%4;
+mov.b64 $rd47,%3;
+setp.lt.u64 $p4,$rd51,3;
+shr.u64 $rd310,$rd46,6;
+@$p4 bra $L138;
+bra.uni $L5;
+$L138:
+add.s64 $rd311,$rd310,1;
+bra.uni $L8;
+$L5:
+setp.eq.b64 $p5,$rd51,3;
+@$p5 bra $L6;
+bra.uni $L7;
+$L6:
+shl.b64 $rd70,$rd46,3;
+add.s64 $rd71,$rd48,$rd70;
+ld.b64 $rd72,[$rd71];
+mul.lo.s64 $rd73,$rd72,$rd47;
+shr.u64 $rd74,$rd73,12;
+and.b64 $rd75,$rd73,4095;
+setp.ne.b64 $p6,$rd75,0;
+selp.b64 $rd76,1,0,$p6;
+add.s64 $rd77,$rd74,$rd76;
+shl.b64 $rd311,$rd77,5;
+bra.uni $L8;
+$L7:
+add.s64 $rd311,$rd46,1;
+$L8:
+setp.ge.u64 $p7,$rd16,$rd311;
+@$p7 bra $L82;
+mov.b64 $rd52,%9;
+mov.b64 $rd50,%6;
+mov.b64 $rd49,%5;
+mov.b64 $rd45,%1;
+shl.b64 $rd78,$rd310,3;
+add.s64 $rd1,$rd45,$rd78;
+add.s64 $rd2,$rd340,144;
+shl.b64 $rd79,$rd46,3;
+add.s64 $rd3,$rd48,$rd79;
+add.s64 $rd4,$rd46,-1;
+add.s64 $rd5,$rd45,16;
+shl.b64 $rd15,$rd16,7;
+shl.b64 $rd6,$rd52,7;
+shl.b64 $rd14,$rd16,3;
+shl.b64 $rd7,$rd52,3;
+and.b64 $rd8,$rd50,7;
+mad.lo.s64 $rd80,$rd16,1536,$rd78;
+add.s64 $rd81,$rd80,$rd45;
+add.s64 $rd13,$rd81,48;
+mul.lo.s64 $rd9,$rd52,1536;
+shl.b64 $rd82,$rd16,9;
+add.s64 $rd12,$rd48,$rd82;
+shl.b64 $rd10,$rd52,9;
+add.s64 $rd11,$rd81,56;
+setp.gt.u64 $p8,$rd51,3;
+cvt.u32.u64 $r32,$rd51;
+bra.uni $L10;
+$L80:
+shl.b64 $rd191,$rd16,3;
+add.s64 $rd192,$rd45,$rd191;
+st.b64 [$rd192+32],0;
+$L81:
+add.s64 $rd16,$rd16,$rd52;
+add.s64 $rd15,$rd15,$rd6;
+add.s64 $rd14,$rd14,$rd7;
+add.s64 $rd13,$rd13,$rd9;
+add.s64 $rd12,$rd12,$rd10;
+add.s64 $rd11,$rd11,$rd9;
+setp.lt.u64 $p139,$rd16,$rd311;
+@$p139 bra $L10;
+bra.uni $L82;
+$L10:
+@$p8 bra $L83;
+$L_brx_0: .branchtargets
+$L80,
+$L14,
+$L12,
+$L34;
+brx.idx $r32,$L_brx_0;
+$L14:
+shl.b64 $rd314,$rd16,6;
+add.s64 $rd163,$rd314,64;
+min.u64 $rd20,$rd163,$rd46;
+setp.ge.u64 $p50,$rd314,$rd20;
+mov.b64 $rd313,0;
+mov.b64 $rd312,$rd313;
+@$p50 bra $L20;
+mov.b64 $rd312,0;
+mov.b64 $rd21,$rd11;
+mov.b64 $rd313,$rd312;
+bra.uni $L16;
+$L19:
+add.s64 $rd314,$rd22,1;
+add.s64 $rd312,$rd24,$rd312;
+setp.ne.b64 $p57,$rd23,0;
+selp.b64 $rd173,1,0,$p57;
+cvt.u32.u64 $r40,$rd22;
+and.b32 $r41,$r40,63;
+shl.b64 $rd174,$rd173,$r41;
+or.b64 $rd313,$rd174,$rd313;
+add.s64 $rd21,$rd21,24;
+setp.lt.u64 $p58,$rd314,$rd20;
+@$p58 bra $L16;
+bra.uni $L20;
+$L16:
+mov.b64 $rd22,$rd314;
+ld.b64 $rd23,[$rd21+-16];
+ld.b64 $rd24,[$rd21+-8];
+ld.b64 $rd164,[$rd21];
+setp.eq.b64 $p51,$rd164,0;
+@$p51 bra $L19;
+not.pred $p52,$p140;
+@$p52 bra $L25;
+{ .reg .u64 at; cvta.to.global.u64 at,$rd340; ld.global.v2.b64 {$rd165,$rd166},[at]; }
+sub.s64 $rd169,$rd23,$rd166;
+{ .reg .u64 at; cvta.to.global.u64 at,$rd2; ld.global.v2.b64 {$rd167,$rd168},[at]; }
+setp.ge.u64 $p53,$rd169,$rd168;
+@$p53 bra $L25;
+bra.uni $L19;
+$L25:
+{ .reg .pred p; isspacep.local p,$rd5; selp.u32 $r39,1,0,p; }
+setp.eq.b32 $p54,$r39,0;
+@$p54 bra $L27;
+ld.b64 $rd316,[$rd5];
+setp.eq.b64 $p55,$rd316,0;
+selp.b64 $rd170,4,$rd316,$p55;
+st.b64 [$rd5],$rd170;
+bra.uni $L28;
+$L27:
+mov.b64 $rd171,0;
+mov.b64 $rd172,4;
+atom.relaxed.gpu.cas.b64 $rd316,[$rd5],$rd171,$rd172;
+$L28:
+setp.ne.b64 $p56,$rd316,0;
+@$p56 bra $L19;
+st.b64 [$rd45+24],$rd22;
+bra.uni $L19;
+$L12:
+setp.eq.b64 $p45,$rd16,0;
+mov.b64 $rd317,0;
+@$p45 bra $L31;
+mov.b64 $rd317,0;
+mov.b64 $rd318,$rd16;
+$L30:
+add.s64 $rd157,$rd318,-1;
+shl.b64 $rd158,$rd318,3;
+add.s64 $rd159,$rd45,$rd158;
+ld.b64 $rd160,[$rd159+24];
+add.s64 $rd317,$rd160,$rd317;
+and.b64 $rd318,$rd157,$rd318;
+setp.eq.b64 $p46,$rd318,0;
+@$p46 bra $L31;
+bra.uni $L30;
+$L31:
+shl.b64 $rd321,$rd16,6;
+add.s64 $rd161,$rd321,64;
+min.u64 $rd25,$rd161,$rd46;
+setp.ge.u64 $p47,$rd321,$rd25;
+mov.b64 $rd319,$rd12;
+mov.b64 $rd320,$rd13;
+@$p47 bra $L32;
+$L139:
+add.s64 $rd321,$rd321,1;
+st.b64 [$rd319],$rd317;
+ld.b64 $rd162,[$rd320];
+add.s64 $rd317,$rd162,$rd317;
+add.s64 $rd320,$rd320,24;
+add.s64 $rd319,$rd319,8;
+setp.lt.u64 $p48,$rd321,$rd25;
+@$p48 bra $L139;
+$L32:
+setp.eq.b64 $p49,$rd16,$rd310;
+@$p49 bra $L33;
+bra.uni $L81;
+$L33:
+st.b64 [$rd3],$rd317;
+st.b64 [$rd45+8],$rd317;
+bra.uni $L81;
+$L34:
+shl.b64 $rd83,$rd16,7;
+and.b64 $rd26,$rd83,-4096;
+ld.b64 $rd84,[$rd3];
+mul.lo.s64 $rd27,$rd84,$rd47;
+add.s64 $rd85,$rd26,4096;
+mov.b64 $rd325,0;
+setp.eq.b64 $p9,$rd46,1;
+mov.b64 $rd328,$rd325;
+@$p9 bra $L39;
+setp.eq.b64 $p10,$rd46,2;
+mov.b64 $rd323,$rd325;
+@$p10 bra $L38;
+mov.b64 $rd323,0;
+mov.b64 $rd322,$rd4;
+$L37:
+shr.u64 $rd86,$rd322,1;
+add.s64 $rd87,$rd86,$rd323;
+shl.b64 $rd88,$rd87,3;
+add.s64 $rd89,$rd48,$rd88;
+ld.b64 $rd90,[$rd89+8];
+mul.lo.s64 $rd91,$rd90,$rd47;
+setp.gt.u64 $p11,$rd91,$rd26;
+selp.b64 $rd323,$rd323,$rd87,$p11;
+sub.s64 $rd322,$rd322,$rd86;
+setp.gt.u64 $p12,$rd322,1;
+@$p12 bra $L37;
+$L38:
+shl.b64 $rd92,$rd323,3;
+add.s64 $rd93,$rd48,$rd92;
+ld.b64 $rd94,[$rd93+8];
+mul.lo.s64 $rd95,$rd94,$rd47;
+setp.le.u64 $p13,$rd95,$rd26;
+selp.b64 $rd96,1,0,$p13;
+add.s64 $rd328,$rd323,$rd96;
+$L39:
+min.u64 $rd28,$rd85,$rd27;
+sub.s64 $rd324,$rd4,$rd328;
+setp.eq.b64 $p14,$rd324,0;
+@$p14 bra $L44;
+add.s64 $rd29,$rd28,-1;
+shl.b64 $rd97,$rd328,3;
+add.s64 $rd30,$rd48,$rd97;
+setp.eq.b64 $p15,$rd324,1;
+@$p15 bra $L43;
+mov.b64 $rd325,0;
+$L42:
+shr.u64 $rd98,$rd324,1;
+add.s64 $rd99,$rd98,$rd325;
+shl.b64 $rd100,$rd99,3;
+add.s64 $rd101,$rd30,$rd100;
+ld.b64 $rd102,[$rd101+8];
+mul.lo.s64 $rd103,$rd102,$rd47;
+setp.gt.u64 $p16,$rd103,$rd29;
+selp.b64 $rd325,$rd325,$rd99,$p16;
+sub.s64 $rd324,$rd324,$rd98;
+setp.gt.u64 $p17,$rd324,1;
+@$p17 bra $L42;
+$L43:
+shl.b64 $rd104,$rd325,3;
+add.s64 $rd105,$rd30,$rd104;
+ld.b64 $rd106,[$rd105+8];
+mul.lo.s64 $rd107,$rd106,$rd47;
+setp.le.u64 $p18,$rd107,$rd29;
+selp.b64 $rd108,1,0,$p18;
+add.s64 $rd324,$rd325,$rd108;
+$L44:
+shl.b64 $rd109,$rd16,3;
+and.b64 $rd110,$rd109,248;
+or.b64 $rd327,$rd26,$rd110;
+setp.ge.u64 $p19,$rd327,$rd28;
+@$p19 bra $L81;
+and.b64 $rd17,$rd15,-4096;
+add.s64 $rd18,$rd17,4096;
+and.b64 $rd19,$rd14,248;
+add.s64 $rd31,$rd324,$rd328;
+min.u64 $rd111,$rd27,$rd18;
+or.b64 $rd112,$rd19,$rd17;
+sub.s64 $rd326,$rd111,$rd112;
+bra.uni $L46;
+$L70:
+st.b64 [$rd34],$rd329;
+$L71:
+add.s64 $rd327,$rd327,256;
+add.s64 $rd326,$rd326,-256;
+setp.lt.u64 $p44,$rd327,$rd28;
+@$p44 bra $L46;
+bra.uni $L81;
+$L46:
+sub.s64 $rd32,$rd28,$rd327;
+min.u64 $rd33,$rd32,8;
+mov.b64 $rd113,0;
+mov.b64 $rd329,$rd113;
+mov.b64 $rd330,$rd113;
+bra.uni $L47;
+$L68:
+and.b64 $rd144,$rd337,-16777216;
+or.b64 $rd145,$rd333,$rd334;
+or.b64 $rd146,$rd145,$rd335;
+or.b64 $rd147,$rd146,$rd336;
+or.b64 $rd148,$rd147,$rd144;
+cvt.u32.u64 $r36,$rd330;
+shl.b32 $r37,$r36,3;
+and.b32 $r38,$r37,56;
+shl.b64 $rd149,$rd148,$r38;
+or.b64 $rd329,$rd149,$rd329;
+add.s64 $rd330,$rd37,$rd330;
+setp.lt.u64 $p33,$rd330,$rd33;
+@$p33 bra $L47;
+bra.uni $L69;
+$L47:
+add.s64 $rd35,$rd330,$rd327;
+shl.b64 $rd114,$rd328,3;
+add.s64 $rd36,$rd48,$rd114;
+sub.s64 $rd331,$rd31,$rd328;
+setp.eq.b64 $p20,$rd331,0;
+@$p20 bra $L52;
+setp.eq.b64 $p21,$rd331,1;
+mov.b64 $rd332,$rd113;
+@$p21 bra $L51;
+mov.b64 $rd332,0;
+$L50:
+shr.u64 $rd115,$rd331,1;
+add.s64 $rd116,$rd115,$rd332;
+shl.b64 $rd117,$rd116,3;
+add.s64 $rd118,$rd36,$rd117;
+ld.b64 $rd119,[$rd118+8];
+mul.lo.s64 $rd120,$rd119,$rd47;
+setp.gt.u64 $p22,$rd120,$rd35;
+selp.b64 $rd332,$rd332,$rd116,$p22;
+sub.s64 $rd331,$rd331,$rd115;
+setp.gt.u64 $p23,$rd331,1;
+@$p23 bra $L50;
+$L51:
+shl.b64 $rd121,$rd332,3;
+add.s64 $rd122,$rd36,$rd121;
+ld.b64 $rd123,[$rd122+8];
+mul.lo.s64 $rd124,$rd123,$rd47;
+setp.le.u64 $p24,$rd124,$rd35;
+selp.b64 $rd125,1,0,$p24;
+add.s64 $rd331,$rd332,$rd125;
+$L52:
+add.s64 $rd328,$rd331,$rd328;
+sub.s64 $rd126,$rd33,$rd330;
+shl.b64 $rd127,$rd331,3;
+add.s64 $rd128,$rd36,$rd127;
+ld.b64 $rd129,[$rd128+8];
+mul.lo.s64 $rd130,$rd129,$rd47;
+sub.s64 $rd131,$rd130,$rd35;
+min.u64 $rd37,$rd131,$rd126;
+mad.lo.s64 $rd132,$rd328,24,$rd1;
+ld.b64 $rd133,[$rd132+40];
+ld.b64 $rd134,[$rd128];
+mul.lo.s64 $rd135,$rd47,$rd134;
+add.s64 $rd136,$rd133,$rd35;
+sub.s64 $rd38,$rd136,$rd135;
+setp.eq.b64 $p25,$rd37,0;
+mov.b64 $rd333,0;
+@$p25 bra $L54;
+ld.b8 $rd333,[$rd38];
+$L54:
+setp.lt.u64 $p26,$rd37,2;
+@$p26 bra $L56;
+ld.b8 $r33,[$rd38+1];
+mul.wide.u32 $rd137,$r33,256;
+or.b64 $rd333,$rd137,$rd333;
+$L56:
+setp.lt.u64 $p27,$rd37,3;
+@$p27 bra $L58;
+ld.b8 $r34,[$rd38+2];
+mul.wide.u32 $rd138,$r34,65536;
+or.b64 $rd333,$rd138,$rd333;
+$L58:
+setp.lt.u64 $p28,$rd37,4;
+mov.b64 $rd335,0;
+mov.b64 $rd334,$rd335;
+@$p28 bra $L60;
+ld.b8 $r35,[$rd38+3];
+mul.wide.u32 $rd334,$r35,16777216;
+$L60:
+setp.lt.u64 $p29,$rd37,5;
+@$p29 bra $L62;
+ld.b8 $rd139,[$rd38+4];
+shl.b64 $rd335,$rd139,32;
+$L62:
+setp.lt.u64 $p30,$rd37,6;
+mov.b64 $rd337,0;
+mov.b64 $rd336,$rd337;
+@$p30 bra $L64;
+ld.b8 $rd140,[$rd38+5];
+shl.b64 $rd336,$rd140,40;
+$L64:
+setp.lt.u64 $p31,$rd37,7;
+@$p31 bra $L66;
+ld.b8 $rd141,[$rd38+6];
+shl.b64 $rd337,$rd141,48;
+$L66:
+setp.lt.u64 $p32,$rd37,8;
+@$p32 bra $L68;
+ld.b8 $rd142,[$rd38+7];
+shl.b64 $rd143,$rd142,56;
+or.b64 $rd337,$rd143,$rd337;
+bra.uni $L68;
+$L69:
+setp.eq.b64 $p34,$rd8,0;
+add.s64 $rd34,$rd50,$rd327;
+setp.gt.u64 $p35,$rd32,7;
+and.pred $p36,$p35,$p34;
+@$p36 bra $L70;
+st.b8 [$rd34],$rd329;
+setp.lt.u64 $p37,$rd326,2;
+@$p37 bra $L71;
+shr.u64 $rd150,$rd329,8;
+st.b8 [$rd34+1],$rd150;
+setp.eq.b64 $p38,$rd326,2;
+@$p38 bra $L71;
+shr.u64 $rd151,$rd329,16;
+st.b8 [$rd34+2],$rd151;
+setp.eq.b64 $p39,$rd326,3;
+@$p39 bra $L71;
+shr.u64 $rd152,$rd329,24;
+st.b8 [$rd34+3],$rd152;
+setp.eq.b64 $p40,$rd326,4;
+@$p40 bra $L71;
+shr.u64 $rd153,$rd329,32;
+st.b8 [$rd34+4],$rd153;
+setp.eq.b64 $p41,$rd326,5;
+@$p41 bra $L71;
+shr.u64 $rd154,$rd329,40;
+st.b8 [$rd34+5],$rd154;
+setp.eq.b64 $p42,$rd326,6;
+@$p42 bra $L71;
+shr.u64 $rd155,$rd329,48;
+st.b8 [$rd34+6],$rd155;
+setp.eq.b64 $p43,$rd326,7;
+@$p43 bra $L71;
+shr.u64 $rd156,$rd329,56;
+cvt.u16.u64 $rs1,$rd156;
+st.b8 [$rd34+7],$rs1;
+bra.uni $L71;
+$L20:
+shl.b64 $rd175,$rd16,3;
+add.s64 $rd176,$rd49,$rd175;
+shr.u64 $rd177,$rd313,56;
+st.b8 [$rd176+7],$rd177;
+shr.u64 $rd178,$rd313,48;
+st.b8 [$rd176+6],$rd178;
+shr.u64 $rd179,$rd313,40;
+st.b8 [$rd176+5],$rd179;
+shr.u64 $rd180,$rd313,32;
+st.b8 [$rd176+4],$rd180;
+shr.u64 $rd181,$rd313,24;
+st.b8 [$rd176+3],$rd181;
+shr.u64 $rd182,$rd313,16;
+st.b8 [$rd176+2],$rd182;
+shr.u64 $rd183,$rd313,8;
+st.b8 [$rd176+1],$rd183;
+st.b8 [$rd176],$rd313;
+setp.gt.u64 $p59,$rd16,$rd310;
+mov.b64 $rd315,$rd16;
+@$p59 bra $L81;
+bra.uni $L21;
+$L23:
+atom.relaxed.gpu.add.u64 $rd189,[$rd184],$rd312;
+$L24:
+add.s64 $rd190,$rd315,1;
+or.b64 $rd315,$rd190,$rd315;
+setp.gt.u64 $p61,$rd315,$rd310;
+@$p61 bra $L81;
+$L21:
+shl.b64 $rd185,$rd315,3;
+add.s64 $rd186,$rd45,$rd185;
+add.s64 $rd184,$rd186,32;
+{ .reg .pred p; isspacep.local p,$rd184; selp.u32 $r42,1,0,p; }
+setp.eq.b32 $p60,$r42,0;
+@$p60 bra $L23;
+ld.b64 $rd187,[$rd184];
+add.s64 $rd188,$rd187,$rd312;
+st.b64 [$rd184],$rd188;
+bra.uni $L24;
+$L83:
+setp.eq.b64 $p62,$rd16,$rd46;
+@$p62 bra $L140;
+bra.uni $L84;
+$L140:
+st.b64 [$rd45+24],0;
+st.b64 [$rd45+16],0;
+st.b64 [$rd45+8],0;
+st.b64 [$rd45],0;
+bra.uni $L81;
+$L84:
+mad.lo.s64 $rd193,$rd16,24,$rd1;
+ld.b64 $rd39,[$rd193+40];
+ld.b64 $rd194,[$rd193+56];
+st.b64 [$rd193+40],0;
+st.b64 [$rd193+48],0;
+st.b64 [$rd193+56],0;
+setp.ne.b64 $p63,$rd194,0;
+and.pred $p64,$p63,$p140;
+@$p64 bra $L85;
+bra.uni $L81;
+$L85:
+{ .reg .u64 at; cvta.to.global.u64 at,$rd340; ld.global.v2.b64 {$rd195,$rd196},[at]; }
+sub.s64 $rd199,$rd39,$rd196;
+{ .reg .u64 at; cvta.to.global.u64 at,$rd2; ld.global.v2.b64 {$rd197,$rd198},[at]; }
+setp.ge.u64 $p65,$rd199,$rd198;
+@$p65 bra $L81;
+setp.eq.b64 $p66,$rd39,0;
+mov.b64 $rd341,0;
+@$p66 bra $L88;
+mov.b64 $rd341,$rd39;
+$L88:
+setp.eq.b64 $p67,$rd341,0;
+@$p67 bra $L81;
+add.s64 $rd202,$rd340,16;
+{ .reg .u64 at; cvta.to.global.u64 at,$rd202; ld.global.v2.b64 {$rd200,$rd201},[at]; }
+cvt.u32.u64 $r43,$rd200;
+{ .reg .b32 tmp; mov.b64 {tmp,$r44},$rd200; }
+cvt.u32.u64 $r45,$rd201;
+activemask.b32 $r46;
+mov.u32 $r48,%%laneid;
+mov.b32 $r49,1;
+shl.b32 $r50,$r49,$r48;
+or.b32 $r51,$r50,$r46;
+setp.eq.b32 $p68,$r51,-1;
+@$p68 bra $L91;
+mov.b32 $r52,0;
+nanosleep.u32 $r52;
+$L91:
+activemask.b32 $r53;
+mov.u32 $r55,%%laneid;
+shl.b32 $r59,$r49,$r55;
+or.b32 $r56,$r59,$r53;
+sub.s64 $rd40,$rd341,$rd339;
+shr.u64 $rd41,$rd40,4;
+and.b32 $r1,$r43,31;
+add.s32 $r60,$r1,60;
+and.b32 $r61,$r60,63;
+shr.u64 $rd205,$rd41,$r61;
+cvt.u32.u64 $r2,$rd205;
+shr.u32 $r62,$r2,5;
+shl.b32 $r63,$r2,2;
+mad.lo.s32 $r64,$r62,192,$r63;
+mul.wide.u32 $rd206,$r64,8;
+add.s64 $rd204,$rd206,$rd338;
+ld.relaxed.gpu.global.b64 $rd203,[$rd204];
+bar.warp.sync $r56;
+fence.acq_rel.gpu;
+mov.u32 $r58,%%clock;
+mov.b32 $r57,$r58;
+mul.lo.s32 $r65,$r57,$r58;
+and.b32 $r66,$r65,2;
+cvt.u32.u64 $r67,$rd203;
+add.s32 $r3,$r66,$r67;
+shr.u32 $r4,$r3,22;
+add.s32 $r68,$r4,-1;
+setp.lt.u32 $p69,$r68,511;
+mov.pred $p141,-1;
+@$p69 bra $L94;
+bra.uni $L92;
+$L94:
+selp.b32 $r89,1,0,$p141;
+{ .reg .pred vote; setp.ne.u32 vote,$r89,0; vote.sync.ballot.b32 $r88,vote,$r56; }
+and.b32 $r5,$r88,$r56;
+@$p141 bra $L97;
+bra.uni $L95;
+$L97:
+and.b32 $r6,$r4,511;
+setp.gt.u32 $p72,$r6,63;
+@$p72 bra $L99;
+mov.b32 $r105,1;
+shl.b32 $r106,$r105,$r1;
+bfe.u32 $r101,$r43,5,5;
+mov.b32 $r100,-1;
+shl.b32 $r99,$r100,$r101;
+cvt.rn.f32.u32 $r107,$r106;
+add.rn.f32 $r103,$r107,0f3F000000;
+cvt.rn.f32.u32 $r104,$r6;
+{ .reg .f32 real; rcp.approx.ftz.f32 real,$r104; mul.rn.f32 real,real,$r103;
+cvt.rzi.u32.f32 $r102,real; }
+and.b32 $r302,$r102,$r99;
+bra.uni $L100;
+$L95:
+add.s64 $rd213,$rd338,-248;
+ld.global.b64 $rd212,[$rd213];
+cvt.u64.u32 $rd214,$r43;
+cvt.u64.u32 $rd215,$r44;
+shl.b64 $rd216,$rd215,32;
+or.b64 $rd217,$rd216,$rd214;
+cvt.u64.u32 $rd218,$r45;
+xor.b32 $r90,$r5,$r56;
+{
+.param .b64 param0_0;
+.param .b64 param0_8;
+.param .b64 param0_16;
+.param .b64 param0_24;
+.param .b64 param0_32;
+.param .b32 param1;
+.param .b64 param2;
+st.param.b64 [param2],$rd341;
+st.param.b32 [param1],$r90;
+st.param.b64 [param0_32],$rd212;
+st.param.b64 [param0_16],$rd338;
+st.param.b64 [param0_8],$rd218;
+st.param.b64 [param0_0],$rd217;
+st.param.b64 [param0_24],0;
+call.uni warpheap_free_0,(param0_0,param0_8,param0_16,param0_24,param0_32,param1,param2);
+}
+bra.uni $L96;
+$L99:
+add.s32 $r91,$r6,-64;
+shl.b32 $r92,$r91,4;
+shr.u32 $r93,$r91,5;
+max.u32 $r94,$r93,1;
+add.s32 $r95,$r94,-1;
+shl.b32 $r96,$r95,9;
+sub.s32 $r97,$r92,$r96;
+add.s32 $r98,$r97,16;
+shl.b32 $r302,$r98,$r95;
+$L100:
+shr.u64 $rd42,$rd40,$r1;
+cvt.u32.u64 $r7,$rd42;
+cvt.u32.u64 $r111,$rd40;
+mov.b32 $r112,-1;
+shl.b32 $r113,$r112,$r1;
+or.b32 $r114,$r113,$r111;
+not.b32 $r115,$r114;
+cvt.rn.f32.u32 $r116,$r115;
+add.rn.f32 $r109,$r116,0f3F000000;
+cvt.rn.f32.u32 $r110,$r302;
+{ .reg .f32 real; rcp.approx.ftz.f32 real,$r110; mul.rn.f32 real,real,$r109;
+cvt.rzi.u32.f32 $r108,real; }
+add.s32 $r117,$r5,-1;
+and.b32 $r118,$r5,$r117;
+setp.ne.b32 $p73,$r118,0;
+and.b32 $r301,$r108,63;
+@$p73 bra $L103;
+mov.b32 $r177,1;
+bfind.u32 $r176,$r177;
+and.b32 $r178,$r176,31;
+setp.eq.b32 $p80,$r178,0;
+shr.u32 $r179,$r108,6;
+mov.b32 $r180,97;
+shl.b32 $r181,$r180,$r1;
+shr.u32 $r182,$r181,15;
+max.u32 $r183,$r182,2;
+mad.lo.s32 $r184,$r7,$r183,$r7;
+add.s32 $r185,$r184,$r45;
+add.s32 $r186,$r185,$r179;
+selp.b32 $r187,1,-1,$p80;
+selp.b64 $rd240,1,4294967295,$p80;
+shl.b64 $rd241,$rd240,$r301;
+not.b64 $rd239,$rd241;
+mul.wide.u32 $rd242,$r186,8;
+add.s64 $rd238,$rd242,$rd338;
+atom.acquire.gpu.global.and.b64 $rd237,[$rd238],$rd239;
+shr.u64 $rd243,$rd237,$r301;
+cvt.u32.u64 $r188,$rd243;
+not.b32 $r189,$r188;
+and.b32 $r191,$r187,$r189;
+setp.eq.b32 $p81,$r191,0;
+mov.b64 $rd342,562949953421311;
+mov.pred $p142,-1;
+@$p81 bra $L107;
+bra.uni $L102;
+$L103:
+match.any.sync.b64 $r119,$rd338,$r5;
+match.any.sync.b32 $r120,$r7,$r5;
+and.b32 $r8,$r120,$r119;
+mov.u32 $r121,%%laneid;
+shl.b32 $r129,$r112,$r121;
+not.b32 $r130,$r129;
+and.b32 $r131,$r8,$r130;
+setp.eq.b32 $p74,$r131,0;
+selp.b32 $r123,$r8,$r131,$p74;
+bfind.u32 $r122,$r123;
+shfl.sync.idx.b32 $r124,$r108,$r122,31,$r5;
+add.s32 $r132,$r124,1;
+setp.ne.b32 $p75,$r108,$r132;
+setp.eq.b32 $p76,$r301,0;
+or.pred $p77,$p76,$p75;
+selp.b32 $r126,1,0,$p77;
+{ .reg .pred vote; setp.ne.u32 vote,$r126,0; vote.sync.ballot.b32 $r125,vote,$r5; }
+and.b32 $r133,$r5,$r125;
+and.b32 $r134,$r133,$r8;
+mov.b32 $r135,-2;
+shl.b32 $r136,$r135,$r121;
+not.b32 $r137,$r136;
+and.b32 $r138,$r134,$r137;
+or.b32 $r128,$r138,1;
+bfind.u32 $r127,$r128;
+and.b32 $r139,$r127,31;
+shl.b32 $r140,$r112,$r139;
+and.b32 $r141,$r134,$r136;
+add.s32 $r142,$r141,-1;
+not.b32 $r143,$r141;
+and.b32 $r144,$r140,$r143;
+and.b32 $r145,$r144,$r142;
+and.b32 $r9,$r145,$r8;
+and.b32 $r146,$r9,$r130;
+setp.ne.b32 $p78,$r146,0;
+@$p78 bra $L106;
+shr.u32 $r147,$r108,6;
+mov.b32 $r148,97;
+shl.b32 $r149,$r148,$r1;
+shr.u32 $r150,$r149,15;
+max.u32 $r151,$r150,2;
+mad.lo.s32 $r152,$r7,$r151,$r7;
+add.s32 $r153,$r152,$r45;
+add.s32 $r154,$r153,$r147;
+popc.b32 $r155,$r9;
+neg.s32 $r156,$r155;
+and.b32 $r157,$r156,31;
+mov.b32 $r158,-1;
+shr.u32 $r159,$r158,$r157;
+cvt.u64.u32 $rd222,$r159;
+shl.b64 $rd223,$rd222,$r301;
+not.b64 $rd221,$rd223;
+mul.wide.u32 $rd224,$r154,8;
+add.s64 $rd220,$rd224,$rd338;
+atom.acquire.gpu.global.and.b64 $rd219,[$rd220],$rd221;
+shr.u64 $rd225,$rd219,$r301;
+cvt.u32.u64 $r160,$rd225;
+not.b32 $r161,$r160;
+and.b32 $r163,$r159,$r161;
+setp.eq.b32 $p79,$r163,0;
+@$p79 bra $L106;
+bra.uni $L105;
+$L106:
+bar.warp.sync $r5;
+mov.u32 $r170,%%laneid;
+mov.b32 $r171,-1;
+shl.b32 $r172,$r171,$r170;
+not.b32 $r173,$r172;
+and.b32 $r174,$r8,$r173;
+setp.eq.b32 $p142,$r174,0;
+popc.b32 $r175,$r8;
+cvt.u64.u32 $rd236,$r175;
+mul.lo.s64 $rd342,$rd236,562949953421311;
+$L107:
+not.pred $p82,$p142;
+@$p82 bra $L96;
+shr.u32 $r10,$r7,5;
+shl.b32 $r197,$r7,2;
+mad.lo.s32 $r198,$r10,192,$r197;
+mul.wide.u32 $rd255,$r198,8;
+add.s64 $rd266,$rd255,$rd338;
+atom.relaxed.gpu.global.add.u64 $rd254,[$rd266],$rd342;
+add.s64 $rd262,$rd254,$rd342;
+setp.gt.u64 $p83,$rd254,562949953421311;
+setp.gt.u64 $p84,$rd262,562949953421311;
+and.b64 $rd256,$rd262,1048575;
+setp.ne.b64 $p85,$rd256,0;
+and.pred $p86,$p83,$p85;
+cvt.u32.u64 $r11,$rd254;
+and.b32 $r12,$r11,1048575;
+{ .reg .b32 tmp; mov.b64 {tmp,$r199},$rd254; }
+and.b32 $r13,$r199,131071;
+add.s32 $r200,$r13,1;
+shr.u32 $r201,$r200,3;
+add.s32 $r14,$r201,$r12;
+setp.le.u32 $p87,$r14,$r13;
+and.b64 $rd257,$rd254,2149580800;
+setp.eq.b64 $p88,$rd257,0;
+and.pred $p89,$p88,$p86;
+and.pred $p90,$p84,$p89;
+and.pred $p91,$p90,$p87;
+@$p91 bra $L96;
+bra.uni $L109;
+$L96:
+bar.warp.sync $r56;
+bra.uni $L81;
+$L92:
+and.b32 $r69,$r3,2143289344;
+setp.eq.b32 $p70,$r69,0;
+mov.pred $p141,0;
+@$p70 bra $L94;
+cvt.u32.u64 $r70,$rd41;
+mov.b32 $r71,1;
+shl.b32 $r72,$r71,$r1;
+shr.u32 $r73,$r72,4;
+add.s32 $r74,$r73,-1;
+and.b32 $r75,$r74,$r70;
+and.b32 $r76,$r75,31;
+shr.u32 $r77,$r75,5;
+shr.u32 $r78,$r72,10;
+max.u32 $r79,$r78,1;
+mov.b32 $r80,97;
+shl.b32 $r81,$r80,$r1;
+shr.u32 $r82,$r81,15;
+max.u32 $r83,$r82,2;
+mad.lo.s32 $r84,$r2,$r83,$r2;
+add.s32 $r85,$r79,$r45;
+add.s32 $r86,$r85,$r77;
+add.s32 $r87,$r86,$r84;
+mul.wide.u32 $rd209,$r87,8;
+add.s64 $rd208,$rd209,$rd338;
+ld.relaxed.gpu.global.b64 $rd207,[$rd208];
+shr.u64 $rd210,$rd207,$r76;
+and.b64 $rd211,$rd210,1;
+setp.ne.b64 $p71,$rd211,0;
+not.pred $p141,$p71;
+bra.uni $L94;
+$L109:
+shr.u32 $r15,$r11,22;
+add.s32 $r202,$r15,-512;
+setp.lt.u32 $p92,$r202,-511;
+setp.gt.u32 $p93,$r12,$r13;
+setp.lt.u64 $p94,$rd254,562949953421312;
+selp.b32 $r203,0,2,$p94;
+or.pred $p95,$p94,$p87;
+selp.b32 $r204,1,0,$p95;
+or.b32 $r205,$r203,$r204;
+selp.b32 $r206,0,$r205,$p93;
+selp.b32 $r303,0,$r206,$p92;
+cvt.u32.u64 $r207,$rd262;
+and.b32 $r16,$r207,1048575;
+{ .reg .b32 tmp; mov.b64 {tmp,$r208},$rd262; }
+and.b32 $r17,$r208,131071;
+shr.u32 $r18,$r207,22;
+add.s32 $r209,$r18,-512;
+setp.lt.u32 $p96,$r209,-511;
+setp.gt.u32 $p97,$r16,$r17;
+or.pred $p98,$p96,$p97;
+@$p98 bra $L111;
+add.s32 $r210,$r17,1;
+setp.lt.u64 $p99,$rd262,562949953421312;
+selp.b32 $r211,0,2,$p99;
+shr.u32 $r212,$r210,3;
+add.s32 $r213,$r212,$r16;
+setp.le.u32 $p100,$r213,$r17;
+or.pred $p101,$p99,$p100;
+selp.b32 $r214,1,0,$p101;
+or.b32 $r215,$r211,$r214;
+xor.b32 $r303,$r215,$r303;
+$L111:
+setp.eq.b32 $p102,$r15,0;
+setp.eq.b32 $p103,$r18,0;
+xor.pred $p104,$p102,$p103;
+selp.b32 $r216,4,0,$p104;
+or.b32 $r217,$r303,$r216;
+setp.eq.b32 $p105,$r217,0;
+or.b32 $r218,$r18,$r15;
+shl.b32 $r219,$r218,3;
+and.b32 $r220,$r219,4088;
+or.b32 $r221,$r217,$r220;
+selp.b32 $r304,0,$r221,$p105;
+and.b64 $rd258,$rd262,2097151;
+setp.eq.b64 $p106,$rd258,0;
+and.b64 $rd259,$rd262,4290772992;
+setp.ne.b64 $p107,$rd259,0;
+and.pred $p108,$p106,$p107;
+and.b64 $rd260,$rd262,2147483648;
+setp.eq.b64 $p109,$rd260,0;
+and.b64 $rd261,$rd262,562945658454016;
+setp.eq.b64 $p110,$rd261,0;
+or.pred $p111,$p109,$p110;
+and.pred $p112,$p108,$p111;
+not.pred $p113,$p112;
+@$p113 bra $L116;
+mov.b64 $rd263,0;
+atom.relaxed.gpu.global.cas.b64 $rd267,[$rd266],$rd262,$rd263;
+setp.eq.b64 $p114,$rd267,$rd262;
+@$p114 bra $L115;
+and.b64 $rd264,$rd262,-4194304;
+setp.ne.b64 $p115,$rd267,$rd264;
+@$p115 bra $L116;
+mov.b64 $rd268,0;
+atom.relaxed.gpu.global.cas.b64 $rd265,[$rd266],$rd267,$rd268;
+setp.ne.b64 $p116,$rd265,$rd267;
+@$p116 bra $L116;
+$L115:
+add.s32 $r222,$r18,-1;
+setp.lt.u32 $p117,$r222,511;
+selp.b32 $r223,3,1,$p84;
+selp.b32 $r224,$r223,0,$p117;
+shl.b32 $r225,$r18,3;
+and.b32 $r226,$r225,4088;
+or.b32 $r227,$r224,4;
+or.b32 $r228,$r227,$r226;
+setp.eq.b32 $p118,$r304,$r228;
+or.b32 $r229,$r304,$r228;
+and.b32 $r230,$r227,$r304;
+xor.b32 $r231,$r229,$r230;
+selp.b32 $r304,0,$r231,$p118;
+$L116:
+setp.eq.b32 $p119,$r304,0;
+@$p119 bra $L132;
+bra.uni $L117;
+$L132:
+and.b64 $rd302,$rd254,2097152;
+setp.eq.b64 $p138,$rd302,0;
+@$p138 bra $L96;
+add.s64 $rd304,$rd338,-248;
+ld.global.b64 $rd303,[$rd304];
+cvt.u64.u32 $rd305,$r43;
+cvt.u64.u32 $rd306,$r44;
+shl.b64 $rd307,$rd306,32;
+or.b64 $rd308,$rd307,$rd305;
+cvt.u64.u32 $rd309,$r45;
+{
+.param .b64 param0_0;
+.param .b64 param0_8;
+.param .b64 param0_16;
+.param .b64 param0_24;
+.param .b64 param0_32;
+.param .b32 param1;
+.param .b32 param2;
+st.param.b32 [param1],$r7;
+st.param.b64 [param0_32],$rd303;
+st.param.b64 [param0_16],$rd338;
+st.param.b64 [param0_8],$rd309;
+st.param.b64 [param0_0],$rd308;
+st.param.b32 [param2],1;
+st.param.b64 [param0_24],0;
+call.uni warpheap_report_room_0,(param0_0,param0_8,param0_16,param0_24,param0_32,param1,param2);
+}
+bra.uni $L96;
+$L117:
+shr.u32 $r19,$r304,3;
+bfe.u32 $r232,$r304,1,1;
+and.b32 $r233,$r7,31;
+shl.b32 $r235,$r232,$r233;
+cvt.u64.u32 $rd269,$r235;
+shl.b64 $rd270,$rd269,32;
+and.b32 $r236,$r304,1;
+shl.b32 $r237,$r236,$r233;
+cvt.u64.u32 $rd271,$r237;
+or.b64 $rd274,$rd270,$rd271;
+setp.eq.b64 $p120,$rd274,0;
+mad.lo.s32 $r21,$r10,320,128;
+mov.b64 $rd343,0;
+@$p120 bra $L119;
+add.s32 $r238,$r21,$r19;
+mul.wide.u32 $rd272,$r238,8;
+add.s64 $rd273,$rd272,$rd338;
+atom.relaxed.gpu.global.xor.b64 $rd343,[$rd273],$rd274;
+$L119:
+mov.b32 $r234,1;
+shl.b32 $r20,$r234,$r233;
+and.b32 $r22,$r304,4;
+setp.eq.b32 $p121,$r22,0;
+mov.b32 $r305,0;
+@$p121 bra $L121;
+mul.wide.u32 $rd275,$r21,8;
+add.s64 $rd277,$rd275,$rd338;
+cvt.u64.u32 $rd278,$r20;
+atom.relaxed.gpu.global.xor.b64 $rd276,[$rd277],$rd278;
+cvt.u32.u64 $r305,$rd276;
+$L121:
+setp.ne.b32 $p122,$r22,0;
+cvt.u32.u64 $r239,$rd343;
+{ .reg .b32 tmp; mov.b64 {tmp,$r240},$rd343; }
+not.b32 $r23,$r20;
+and.b32 $r241,$r240,$r23;
+setp.eq.b32 $p123,$r241,0;
+selp.b32 $r242,2,0,$p123;
+and.b32 $r243,$r239,$r23;
+setp.eq.b32 $p124,$r243,0;
+selp.b32 $r244,1,0,$p124;
+or.b32 $r245,$r242,$r244;
+and.b32 $r306,$r245,$r304;
+and.b32 $r300,$r305,$r20;
+@$p122 bra $L135;
+setp.eq.b32 $p143,$r300,0;
+bra.uni $L123;
+$L135:
+or.b32 $r246,$r305,$r20;
+setp.eq.b32 $p125,$r246,-1;
+selp.b32 $r247,2,0,$p125;
+and.b32 $r248,$r305,$r23;
+setp.eq.b32 $p126,$r248,0;
+selp.b32 $r249,1,0,$p126;
+or.b32 $r250,$r247,$r249;
+shl.b32 $r251,$r250,2;
+or.b32 $r306,$r251,$r306;
+setp.eq.b32 $p127,$r300,0;
+shr.u32 $r252,$r45,14;
+min.u32 $r253,$r252,8;
+or.b32 $r254,$r253,1;
+clz.b32 $r255,$r254;
+xor.b32 $r256,$r255,31;
+mov.b32 $r257,-1;
+shl.b32 $r258,$r257,$r256;
+not.b32 $r259,$r258;
+and.b32 $r260,$r259,$r7;
+mad.lo.s32 $r261,$r260,-816,$r45;
+add.s32 $r262,$r261,-112;
+mul.wide.u32 $rd279,$r262,8;
+add.s64 $rd43,$rd279,$rd338;
+@$p127 bra $L134;
+mov.b64 $rd280,1;
+red.relaxed.gpu.global.add.u64 [$rd43],$rd280;
+mov.pred $p143,0;
+bra.uni $L123;
+$L134:
+mov.b64 $rd281,-1;
+red.relaxed.gpu.global.add.u64 [$rd43],$rd281;
+mov.b64 $rd282,0;
+red.relaxed.gpu.global.max.s64 [$rd43],$rd282;
+mov.pred $p143,-1;
+$L123:
+setp.gt.u32 $p128,$r306,3;
+and.pred $p129,$p143,$p128;
+shr.u32 $r299,$r7,10;
+@$p129 bra $L124;
+bra.uni $L125;
+$L124:
+shl.b32 $r263,$r10,1;
+and.b32 $r264,$r263,62;
+mad.lo.s32 $r265,$r299,-816,$r45;
+add.s32 $r266,$r265,$r264;
+add.s32 $r267,$r266,-816;
+mul.wide.u32 $rd287,$r267,8;
+add.s64 $rd283,$rd287,$rd338;
+mov.b64 $rd284,4;
+red.relaxed.gpu.global.or.b64 [$rd283],$rd284;
+add.s32 $r268,$r265,-752;
+mul.wide.u32 $rd288,$r268,8;
+add.s64 $rd285,$rd288,$rd338;
+red.relaxed.gpu.global.or.b64 [$rd285],$rd284;
+and.b32 $r269,$r299,4194272;
+mad.lo.s32 $r270,$r269,-816,$r45;
+add.s32 $r271,$r270,-736;
+mul.wide.u32 $rd289,$r271,8;
+add.s64 $rd286,$rd289,$rd338;
+red.relaxed.gpu.global.or.b64 [$rd286],$rd284;
+$L125:
+setp.eq.b32 $p130,$r306,0;
+@$p130 bra $L132;
+and.b32 $r24,$r10,31;
+mov.b32 $r272,1;
+shl.b32 $r25,$r272,$r24;
+mad.lo.s32 $r273,$r299,-816,$r45;
+add.s32 $r26,$r273,-720;
+not.b32 $r27,$r25;
+bfe.u32 $r28,$r7,10,5;
+and.b32 $r274,$r299,4194272;
+mad.lo.s32 $r275,$r274,-816,$r45;
+add.s32 $r29,$r275,-528;
+bra.uni $L127;
+$L131:
+selp.b32 $r278,0,-4,$p131;
+and.b32 $r306,$r278,$r306;
+setp.ne.b32 $p137,$r306,0;
+@$p137 bra $L127;
+bra.uni $L132;
+$L127:
+and.b32 $r276,$r306,3;
+setp.eq.b32 $p131,$r276,0;
+shr.u32 $r277,$r306,2;
+selp.b32 $r30,0,$r19,$p131;
+selp.b32 $r31,$r277,$r276,$p131;
+shr.u32 $r279,$r31,1;
+shl.b32 $r280,$r279,$r24;
+cvt.u64.u32 $rd290,$r280;
+shl.b64 $rd291,$rd290,32;
+and.b32 $r281,$r31,1;
+shl.b32 $r282,$r281,$r24;
+cvt.u64.u32 $rd292,$r282;
+or.b64 $rd295,$rd291,$rd292;
+setp.eq.b64 $p132,$rd295,0;
+mov.b64 $rd344,0;
+@$p132 bra $L129;
+add.s32 $r283,$r26,$r30;
+mul.wide.u32 $rd293,$r283,8;
+add.s64 $rd294,$rd293,$rd338;
+atom.relaxed.gpu.global.xor.b64 $rd344,[$rd294],$rd295;
+$L129:
+cvt.u32.u64 $r284,$rd344;
+{ .reg .b32 tmp; mov.b64 {tmp,$r285},$rd344; }
+setp.ne.b32 $p133,$r30,0;
+selp.b32 $r286,-1,0,$p133;
+xor.b32 $r287,$r285,$r286;
+or.b32 $r288,$r287,$r25;
+setp.eq.b32 $p134,$r288,-1;
+selp.b32 $r289,2,0,$p134;
+and.b32 $r290,$r284,$r27;
+setp.eq.b32 $p135,$r290,0;
+selp.b32 $r291,1,0,$p135;
+or.b32 $r292,$r289,$r291;
+and.b32 $r293,$r292,$r31;
+shr.u32 $r294,$r293,1;
+shl.b32 $r295,$r294,$r28;
+cvt.u64.u32 $rd296,$r295;
+shl.b64 $rd297,$rd296,32;
+and.b32 $r296,$r293,1;
+shl.b32 $r297,$r296,$r28;
+cvt.u64.u32 $rd298,$r297;
+or.b64 $rd301,$rd297,$rd298;
+setp.eq.b64 $p136,$rd301,0;
+@$p136 bra $L131;
+add.s32 $r298,$r29,$r30;
+mul.wide.u32 $rd299,$r298,8;
+add.s64 $rd300,$rd299,$rd338;
+red.relaxed.gpu.global.xor.b64 [$rd300],$rd301;
+bra.uni $L131;
+$L82:
+bra $done;
+$L105:
+bfind.u32 $r162,$r163;
+add.s32 $r164,$r162,$r108;
+not.b32 $r165,$r164;
+add.s64 $rd227,$rd338,-248;
+ld.global.b64 $rd226,[$rd227];
+and.b64 $rd232,$rd42,4294967295;
+and.b32 $r166,$r43,31;
+shl.b64 $rd233,$rd232,$r166;
+mov.b32 $r167,1;
+shl.b32 $r168,$r167,$r166;
+mad.lo.s32 $r169,$r302,$r165,$r168;
+cvt.u64.u32 $rd234,$r169;
+add.s64 $rd235,$rd226,$rd233;
+add.s64 $rd231,$rd235,$rd234;
+add.s64 $rd229,$rd338,-112;
+ld.global.b64 $rd228,[$rd229];
+add.s64 $rd230,$rd228,24;
+st.relaxed.sys.b64 [$rd230],$rd231;
+fence.acq_rel.sys;
+trap;
+trap; exit;
+$L102:
+bfind.u32 $r190,$r191;
+add.s32 $r192,$r190,$r108;
+not.b32 $r193,$r192;
+add.s64 $rd245,$rd338,-248;
+ld.global.b64 $rd244,[$rd245];
+and.b64 $rd250,$rd42,4294967295;
+and.b32 $r194,$r43,31;
+shl.b64 $rd251,$rd250,$r194;
+shl.b32 $r195,$r177,$r194;
+mad.lo.s32 $r196,$r302,$r193,$r195;
+cvt.u64.u32 $rd252,$r196;
+add.s64 $rd253,$rd244,$rd251;
+add.s64 $rd249,$rd253,$rd252;
+add.s64 $rd247,$rd338,-112;
+ld.global.b64 $rd246,[$rd247];
+add.s64 $rd248,$rd246,24;
+st.relaxed.sys.b64 [$rd248],$rd249;
+fence.acq_rel.sys;
+trap;
+trap; exit;
+$done:
+})" :  : "l"(a0), "l"(a1), "l"(a2), "l"(a3), "l"(a4), "l"(a5), "l"(a6), "l"(a7), "l"(a8), "l"(a9) : "memory");
+}
+
 __device__ __forceinline__ u64 rust_contains(u64 a0, u64 a1) {
   u64 result;
   asm volatile(R"({
@@ -22793,6 +23962,104 @@ ld.param.b64 $rd211,[retval0];
 bra.uni $L122;
 $done:
 })" : "=l"(result) : "l"(a0), "l"(a1) : "memory");
+  return result;
+}
+
+__device__ __forceinline__ u64 rust_put_row(u64 a0, u64 a1, u64 a2, u64 a3, u64 a4, u64 a5, u64 a6) {
+  u64 result;
+  asm volatile(R"({
+.reg .pred $p<16>;
+.reg .b32 $r<4>;
+.reg .b64 $rd<26>;
+mov.b64 $rd4,%1;
+setp.eq.b64 $p2,$rd4,0;
+mov.b64 $rd25,0;
+@$p2 bra $L21;
+{ .reg .pred p; isspacep.local p,$rd4; selp.u32 $r1,1,0,p; }
+setp.eq.b32 $p3,$r1,0;
+@$p3 bra $L3;
+ld.b64 $rd21,[$rd4];
+bra.uni $L4;
+$L3:
+ld.relaxed.gpu.b64 $rd21,[$rd4];
+$L4:
+mov.b64 $rd7,%4;
+mov.b64 $rd5,%2;
+setp.ne.b64 $p4,$rd21,0;
+@$p4 bra $L8;
+@$p3 bra $L7;
+st.b64 [$rd4],1;
+bra.uni $L8;
+$L7:
+mov.b64 $rd11,1;
+st.relaxed.gpu.b64 [$rd4],$rd11;
+$L8:
+setp.ge.u64 $p5,$rd7,$rd5;
+mov.b64 $rd23,2;
+@$p5 bra $L16;
+mov.b64 $rd10,%7;
+mov.b64 $rd6,%3;
+setp.ne.b64 $p6,$rd10,$rd6;
+mov.b64 $rd23,5;
+@$p6 bra $L16;
+mov.b64 $rd8,%5;
+mov.b64 $rd9,%6;
+setp.eq.b64 $p7,$rd8,0;
+setp.ne.b64 $p8,$rd9,0;
+and.pred $p9,$p7,$p8;
+mov.b64 $rd23,3;
+@$p9 bra $L16;
+shr.u64 $rd13,$rd5,3;
+and.b64 $rd14,$rd13,2305843009213693944;
+add.s64 $rd15,$rd4,$rd14;
+mad.lo.s64 $rd2,$rd7,24,$rd15;
+add.s64 $rd12,$rd2,40;
+max.u64 $rd3,$rd8,1;
+{ .reg .pred p; isspacep.local p,$rd12; selp.u32 $r2,1,0,p; }
+setp.eq.b32 $p10,$r2,0;
+@$p10 bra $L13;
+ld.b64 $rd22,[$rd12];
+setp.eq.b64 $p11,$rd22,0;
+selp.b64 $rd16,$rd3,$rd22,$p11;
+st.b64 [$rd12],$rd16;
+bra.uni $L14;
+$L13:
+mov.b64 $rd17,0;
+atom.relaxed.gpu.cas.b64 $rd22,[$rd12],$rd17,$rd3;
+$L14:
+setp.ne.b64 $p12,$rd22,0;
+mov.b64 $rd23,1;
+@$p12 bra $L16;
+bra.uni $L15;
+$L16:
+add.s64 $rd18,$rd4,16;
+{ .reg .pred p; isspacep.local p,$rd18; selp.u32 $r3,1,0,p; }
+setp.eq.b32 $p13,$r3,0;
+@$p13 bra $L18;
+ld.b64 $rd24,[$rd18];
+setp.eq.b64 $p14,$rd24,0;
+selp.b64 $rd19,$rd23,$rd24,$p14;
+st.b64 [$rd18],$rd19;
+bra.uni $L19;
+$L18:
+mov.b64 $rd20,0;
+atom.relaxed.gpu.cas.b64 $rd24,[$rd18],$rd20,$rd23;
+$L19:
+setp.ne.b64 $p15,$rd24,0;
+@$p15 bra $L21;
+st.b64 [$rd4+24],$rd7;
+$L21:
+mov.b64 %0,$rd25;
+bra $done;
+$L15:
+setp.ne.b64 $p1,$rd8,0;
+selp.b64 $rd1,1,0,$p1;
+st.b64 [$rd2+48],$rd9;
+st.b64 [$rd2+56],$rd1;
+mov.b64 $rd25,1;
+bra.uni $L21;
+$done:
+})" : "=l"(result) : "l"(a0), "l"(a1), "l"(a2), "l"(a3), "l"(a4), "l"(a5), "l"(a6) : "memory");
   return result;
 }
 

@@ -3,9 +3,12 @@
 #![no_std]
 #![cfg_attr(target_arch = "nvptx64", feature(stdarch_nvptx))]
 
+mod rows;
+
 use core::alloc::Layout;
 use core::ptr::{self, NonNull};
 
+use warpheap::device::rows::{Collection, Step, Table};
 use warpheap::policy::{Creation, Pool};
 use warpheap::{AllocError, Handle, Heap, Scatter};
 
@@ -98,6 +101,27 @@ macro_rules! export_calls {
             unsafe extern "C" fn contains(heap: *mut u8, address: *mut u8) -> usize {
                 // SAFETY: the caller's promise.
                 unsafe { open::<$policy>(heap) }.is_some_and(|heap| heap.contains(address)).into()
+            }
+
+            #[unsafe(export_name = concat!($prefix, "collect"))]
+            unsafe extern "C" fn collect(
+                heap: *mut u8,
+                words: *mut u64,
+                rows: usize,
+                item_bytes: usize,
+                offsets: *mut i64,
+                validity: *mut [u8; 8],
+                values: *mut u8,
+                step: Step,
+                thread: usize,
+                threads: usize,
+            ) {
+                let table = Table { words, rows, item_bytes };
+                let collection = Collection { table, offsets, validity, values };
+                // SAFETY: the caller's promise.
+                unsafe {
+                    collection.run(step, &rows::OfHeap(open::<$policy>(heap)), thread, threads)
+                }
             }
 
             #[unsafe(export_name = concat!($prefix, "free"))]
