@@ -29,6 +29,9 @@ mod launching {}
 #[doc = include_str!("../../policies.md")]
 mod policies {}
 
+#[doc = include_str!("../../results.md")]
+mod results {}
+
 #[doc = include_str!("../../streams.md")]
 mod streams {}
 
