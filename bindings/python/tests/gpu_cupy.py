@@ -6,6 +6,8 @@ import importlib.util
 import io
 import pickle
 import shutil
+import subprocess
+import sys
 import timeit
 import unittest
 import warnings
@@ -144,6 +146,12 @@ class Options(unittest.TestCase):
 
     def test_jitify(self):
         # CuPy would first spend minutes on its own headers.
+        alone = "import cupy; cupy.cuda.compiler._jitify_header_source_map_populated = True; "
+        alone += f"cupy.RawKernel({ONE!r}, 'one', jitify=True).compile()"
+        try:
+            subprocess.run([sys.executable, "-Wignore", "-c", alone], timeout=20, check=True)
+        except subprocess.TimeoutExpired:
+            self.skipTest("NOT RUN, since CuPy's jitify hangs here even without warpheap")
         warm = mock.patch("cupy.cuda.compiler._jitify_header_source_map_populated", True)
         with warm, warnings.catch_warnings():
             warnings.simplefilter("ignore")

@@ -129,6 +129,11 @@ class FromCuPy(OnHeap):
         self.hand_in(rows, 9)
         del rows
 
+    def test_a_writer_keeps_its_rows(self):
+        writer = self.filled(1000, 9).writer
+        self.assertEqual(self.heap.usage().live_blocks, 999)
+        del writer
+
     def test_a_million_rows(self):
         rows = self.heap.rows(1 << 20, "uint8")
         lengths = numpy.arange(1 << 20) * 7919 % 179

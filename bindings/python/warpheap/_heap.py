@@ -41,6 +41,8 @@ class Heap(Local):
         self._checked = bool(checked)
         self._number = next(_numbers)
         self._outputs: weakref.WeakSet[Rows] = weakref.WeakSet()
+        # Those that a graph may clear at any time.
+        self._captured: set[Rows] = set()
         # The faults from before a reset that no report has had yet, and the latest report.
         self._unreported = self._reported = _NOTHING
         import cupy
@@ -129,6 +131,7 @@ class Heap(Local):
             device.synchronize()
             _bindings.unbind(self)
         self._memory = None
+        self._captured.clear()
 
     def reset(self) -> None:
         """Frees every block, those of its `rows` too, in the order of the current stream.
@@ -139,7 +142,9 @@ class Heap(Local):
         import cupy
 
         with self.memory.device:
-            if self._checked and not cupy.cuda.get_current_stream().is_capturing():
+            if cupy.cuda.get_current_stream().is_capturing():
+                self._captured.update(self._outputs)
+            elif self._checked:
                 # A heap that cannot report is one that needs the reset all the more.
                 with contextlib.suppress(NotSetUpError, MismatchError):
                     reported, found = _faults_of(self._reported), _faults_of(self.report())

@@ -3,14 +3,19 @@
 from typing import Any, NamedTuple
 
 
-class RowWriter(NamedTuple):
-    """In CUDA source it is a `warpheap_row_writer<T>`. In Numba it has `put(index, array)`."""
-
+class _Fields(NamedTuple):
     table: int
     count: int  # type: ignore[assignment]
     """How many rows there are."""
     zero: Any
     """An item, whose type is that of the rows."""
+
+
+class RowWriter(_Fields):
+    """In CUDA source it is a `warpheap_row_writer<T>`. In Numba it has `put(index, array)`."""
+
+    owner: object
+    """Keeps the table alive. It is no field, since Numba passes those to the kernel."""
 
     def as_struct(self) -> Any:
         """Returns what CuPy passes by value as a `warpheap_row_writer<T>`."""

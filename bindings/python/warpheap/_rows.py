@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import operator
+import sys
 from typing import TYPE_CHECKING, Any
 
 from ._errors import BadRowError, HeapFullError, NotSetUpError
@@ -35,7 +36,7 @@ _PROBLEMS = {
 class Rows(Local):
     """An output with so many rows, each of any length. It comes from `Heap.rows`.
 
-    Rows that are never collected are freed with it.
+    Rows that are never collected are freed with it, once the device is idle.
     """
 
     _table: Any = None
@@ -63,7 +64,9 @@ class Rows(Local):
     @property
     def writer(self) -> RowWriter:
         """The argument for a kernel. Several kernels may each hand in some of the rows."""
-        return RowWriter(self._table.data.ptr, self._count, self._dtype.type(0))
+        writer = self._fields()
+        writer.owner = self
+        return writer
 
     def collect(self, *, host: bool = False) -> Lists:
         """Waits for the current stream, and returns all rows, on the device or on the `host`. That
@@ -97,16 +100,21 @@ class Rows(Local):
         self._table.fill(0)
 
     def __del__(self) -> None:
-        if self._table is None:
+        if self._table is None or sys.is_finalizing():
             return
         # The table's memory goes back to CuPy's pool in the order of that stream.
-        with contextlib.suppress(NotSetUpError), self._heap.memory.device, self._stream:
+        with contextlib.suppress(NotSetUpError), self._heap.memory.device as device, self._stream:
             if not self._stream.is_capturing():
+                # A kernel in any stream may still be handing rows in.
+                device.synchronize()
                 self._run(_FREE)
+
+    def _fields(self) -> RowWriter:
+        return RowWriter(self._table.data.ptr, self._count, self._dtype.type(0))
 
     def _run(self, step: int, *arrays: Any) -> None:
         addresses = [array.data.ptr for array in arrays] + [0] * (3 - len(arrays))
-        self._kernel(*_GRID, (self._heap.memory, self.writer.as_struct(), *addresses, step))
+        self._kernel(*_GRID, (self._heap.memory, self._fields().as_struct(), *addresses, step))
 
 
 @functools.cache

@@ -31,14 +31,22 @@ impl Spares {
     }
 
     pub fn take(&self, context: &Context) -> Option<Pinned> {
-        let mut spares = self.0.lock().unwrap();
-        spares.retain(|spare| !spare.is_forgotten());
-        let index = spares.iter().position(|spare| spare.context == context.handle)?;
-        Some(spares.swap_remove(index))
+        loop {
+            let mut spares = self.0.lock().unwrap();
+            let index = spares.iter().position(|spare| spare.context == context.handle)?;
+            let spare = spares.swap_remove(index);
+            // Many threads come at once, and the driver is slow to answer.
+            drop(spares);
+            if !spare.is_forgotten() {
+                return Some(spare);
+            }
+        }
     }
 
     pub fn keep(&self, pinned: Pinned) {
-        self.0.lock().unwrap().push(pinned);
+        let mut spares = self.0.lock().unwrap();
+        spares.retain(|spare| spare.context == pinned.context || !spare.is_forgotten());
+        spares.push(pinned);
     }
 }
 

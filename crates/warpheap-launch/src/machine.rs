@@ -46,7 +46,7 @@ pub trait Machine: sealed::Machine {
     /// # Safety
     ///
     /// As for [`run`](Self::run), until the kernel has finished. If a GPU's module was last bound to
-    /// another heap, that one still exists.
+    /// another heap, that one still exists, and the kernel hands in no rows.
     unsafe fn launch<K: Kernel, C: Creation, A: Alignment>(
         &self,
         handle: Handle<'_, C, A>,

@@ -3,7 +3,7 @@
 add_library(stand_in SHARED stand_in.cpp)
 set_target_properties(stand_in PROPERTIES OUTPUT_NAME cuda SOVERSION 1)
 
-add_executable(heaps heaps.cpp)
+add_executable(heaps heaps.cpp limits.cu)
 target_link_libraries(heaps warpheap::replace stand_in)
 set_target_properties(heaps PROPERTIES CUDA_RUNTIME_LIBRARY None)
 target_include_directories(heaps SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})

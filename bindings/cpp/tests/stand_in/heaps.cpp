@@ -11,6 +11,7 @@ using namespace warpheap_detail;
 using Starts = std::vector<void (*)()>;
 
 Starts cu_starts(), cu_per_thread_starts(), cpp_starts(), cpp_per_thread_starts();
+void set_and_get_the_stack_limit(size_t bytes);
 
 constexpr size_t kMiB = 1 << 20;
 
@@ -100,7 +101,7 @@ static void the_stack_limit_is_what_was_set_and_has_room_for_the_heap_beside() {
     EXPECT_OK(cudaDeviceSetLimit(cudaLimitStackSize, 8192));
     launch();
     EXPECT(limit(cudaLimitStackSize) == 8192 && cuda.current().stack_limit == 8192 + 2048);
-    EXPECT_OK(cudaDeviceSetLimit(cudaLimitStackSize, 1024));
+    set_and_get_the_stack_limit(1024);
   }
 }
 

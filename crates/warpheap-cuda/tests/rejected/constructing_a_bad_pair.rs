@@ -1,6 +1,6 @@
-use warpheap::{Allocator, Counted, Scatter};
+use warpheap::{Allocator, Checked, Scatter};
 use warpheap_cuda::CudaSetLimits;
 
 fn main() {
-    _ = Allocator::<Counted<Scatter>, CudaSetLimits>::new(CudaSetLimits::on_device(0), 1 << 20);
+    _ = Allocator::<Checked<Scatter>, CudaSetLimits>::new(CudaSetLimits::on_device(0), 1 << 20);
 }

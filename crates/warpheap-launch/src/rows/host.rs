@@ -43,11 +43,17 @@ impl<'a, T: Pod, M: Machine> Rows<'a, T, M> {
         const { assert!(size_of::<T>() > 0, "the items of a row must have a size") };
         let launch = Box::new(move |collection, step, grid: Grid| {
             let kernel = warpheap_collect(collection, step, align_of::<T>(), grid.threads());
+            if matches!(step, Step::Clear) {
+                // Reported after the last step, an old failure would take the result with it.
+                allocator.synchronize()?;
+            }
             // SAFETY: the promise of whoever ran the kernel that handed rows in. The steps come in
-            // order, and only the last uses the heap.
+            // order, and only the last uses the heap, for which a GPU's module must be bound.
             unsafe {
                 match step {
-                    Step::Free => machine.run(allocator, grid, kernel),
+                    Step::Free if M::Buffer::<u64>::IS_ON_GPU => {
+                        machine.run(allocator, grid, kernel)
+                    }
                     _ => machine.launch(allocator.handle(), grid, kernel),
                 }
             }
@@ -66,7 +72,7 @@ impl<'a, T: Pod, M: Machine> Rows<'a, T, M> {
     }
 
     /// Waits for the kernels that were started, and brings all rows to the host. That frees their
-    /// blocks, and leaves every row missing again.
+    /// blocks, and leaves every row missing again. Like `run`, it binds the module to their heap.
     ///
     /// If there is no room for the result, the rows stay. If one was out of range or handed in
     /// twice, the error names it, and all are freed.

@@ -194,6 +194,16 @@ WARPHEAP_WRAP(cudaDeviceReset, ()) {
 
 }  // namespace warpheap_detail
 
+// Kernels can call this one too, so nvcc does not rename it. Only the host's code has the macro.
+#ifdef __CUDACC__
+#pragma nv_exec_check_disable
+template <class = void>
+__host__ __device__ cudaError_t warpheap_get_limit(size_t* value, cudaLimit name) {
+  return cudaError_t(warpheap_detail::own_cudaDeviceGetLimit(value, name));
+}
+#define cudaDeviceGetLimit warpheap_get_limit<>
+#endif
+
 #pragma pop_macro("cudaLaunchKernel")
 #pragma pop_macro("cudaLaunchCooperativeKernel")
 #pragma pop_macro("cudaLaunchKernelExC")

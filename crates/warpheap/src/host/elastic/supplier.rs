@@ -4,6 +4,7 @@ use core::ops::Range;
 use core::ptr::{self, NonNull};
 use core::sync::atomic::{AtomicBool, Ordering};
 use core::time::Duration;
+use std::process;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread::{self, JoinHandle};
 use std::time::Instant;
@@ -27,6 +28,8 @@ static_assertions::const_assert!(8 * supply::WORDS as usize <= SUPPLY_IN_MAILBOX
 pub(in crate::host) struct Supplier {
     shared: Arc<Shared>,
     thread: Option<JoinHandle<()>>,
+    /// The one that has the thread, which a child of `fork` does not.
+    process: u32,
 }
 
 struct Shared {
@@ -77,7 +80,8 @@ impl Supplier {
         shared.back_first(1)?;
         let theirs = Arc::clone(&shared);
         let thread = thread::Builder::new().name("warpheap".into()).spawn(move || theirs.serve());
-        Ok(Self { shared, thread: Some(thread.map_err(|error| Error::Other(error.into()))?) })
+        let thread = Some(thread.map_err(|error| Error::Other(error.into()))?);
+        Ok(Self { shared, thread, process: process::id() })
     }
 
     pub fn set_deadline(&self, deadline: Duration) {
@@ -194,9 +198,12 @@ impl Shared {
 impl Drop for Supplier {
     fn drop(&mut self) {
         self.shared.is_stopping.store(true, Ordering::Relaxed);
-        if let Some(thread) = self.thread.take() {
-            thread.thread().unpark();
-            _ = thread.join();
+        match self.thread.take() {
+            Some(thread) if self.process == process::id() => {
+                thread.thread().unpark();
+                _ = thread.join();
+            }
+            absent => core::mem::forget(absent),
         }
     }
 }
