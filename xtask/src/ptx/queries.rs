@@ -1,6 +1,7 @@
 //! Checks that the kernels behind the C++ and Python queries fit the stack that `warpheap_init` gives.
 
 use anyhow::{Result, ensure};
+use regex::Regex;
 use xshell::{Shell, cmd};
 
 use crate::kernels::{QUERIES, compile};
@@ -15,8 +16,12 @@ pub fn check(sh: &Shell) -> Result<()> {
         let report = cmd!(sh, "ptxas --gpu-name=sm_90 -v -e {kernel} {path} -o {path}.cubin")
             .read_stderr()?;
         // All its functions at once, which leaves room for the few that formatting enters twice.
-        let frames = report.lines().filter_map(|line| line.trim().split_once(" bytes stack frame"));
-        let bytes = frames.map(|(bytes, _)| bytes.parse::<u32>()).sum::<Result<u32, _>>()?;
+        // ptxas lists the formatters for any kernel that calls through a pointer, but only a report
+        // has them: a panic in these kernels is a bare trap.
+        let frame = Regex::new(r"properties for (\S+)\s+(\d+) bytes stack frame")?;
+        let frames = frame.captures_iter(&report);
+        let frames = frames.filter(|found| kernel == "report" || !found[1].ends_with("3fmt"));
+        let bytes = frames.map(|found| found[2].parse::<u32>()).sum::<Result<u32, _>>()?;
         ensure!(
             (1..=limit).contains(&bytes),
             "the query {kernel} takes {bytes} of {limit} bytes of stack"
