@@ -12,13 +12,13 @@ const LIMITS: [(&str, u32); 3] = [("usage", 3072), ("available", 3072), ("report
 pub fn check(sh: &Shell) -> Result<()> {
     let path = "target/ptx/queries.ptx";
     sh.write_file(path, compile(QUERIES, &[])?.text())?;
+    let frame = Regex::new(r"properties for (\S+)\s+(\d+) bytes stack frame")?;
     for (kernel, limit) in LIMITS {
         let report = cmd!(sh, "ptxas --gpu-name=sm_90 -v -e {kernel} {path} -o {path}.cubin")
             .read_stderr()?;
         // All its functions at once, which leaves room for the few that formatting enters twice.
         // ptxas lists the formatters for any kernel that calls through a pointer, but only a report
         // has them: a panic in these kernels is a bare trap.
-        let frame = Regex::new(r"properties for (\S+)\s+(\d+) bytes stack frame")?;
         let frames = frame.captures_iter(&report);
         let frames = frames.filter(|found| kernel == "report" || !found[1].ends_with("3fmt"));
         let bytes = frames.map(|found| found[2].parse::<u32>()).sum::<Result<u32, _>>()?;
