@@ -8,7 +8,7 @@ use warpheap_cuda::CudaMalloc;
 use warpheap_device_kernels::results::{
     Shape, fill_long_row, letter, make_strings, start_long_row, word,
 };
-use warpheap_launch::{Buffer, Error, Gpu, Grid, Kernel, Lists, Machine, Rows};
+use warpheap_launch::{Buffer, Error, Gpu, Grid, Kernel, Lists, Machine, PinnedLists, Rows};
 use warpheap_tests::{MIB, OnGpu};
 
 type Heap = Allocator<Scatter, CudaMalloc>;
@@ -60,6 +60,13 @@ fn a_million_strings_come_back() {
         let (lists, time) = timed(|| rows.collect().unwrap());
         assert!(are_strings(&lists, STRINGS));
         bytes = lists.values.len() + 8 * lists.offsets.len();
+        time
+    });
+    let mut lists = PinnedLists::default();
+    print_times("collecting into pinned lists", || {
+        run(&gpu, &heap, MILLION, make_strings(STRINGS, rows.writer()));
+        let time = timed(|| rows.collect_into(&mut lists).unwrap()).1;
+        assert_eq!(lists.values.len() + 8 * lists.offsets.len(), bytes);
         time
     });
     let plain = DeviceBuffer::<u8>::zeroed(bytes).unwrap();

@@ -21,6 +21,7 @@ mod context;
 mod deferred;
 mod driver;
 mod holding;
+mod landing;
 mod mapping;
 mod pinned;
 mod place;
@@ -36,4 +37,7 @@ pub use policies::{
     CudaMalloc, CudaPool, CudaSetLimits, CudaVirtual, InContext, InStreams, Workspace,
 };
 #[doc(hidden)]
-pub use transfer::{download, upload};
+pub use {
+    landing::Landing,
+    transfer::{download, upload},
+};

@@ -13,7 +13,8 @@ use warpheap::reserve::CompatibleWith;
 use warpheap::{Allocator, Handle, device};
 
 use crate::machine::sealed;
-use crate::{Buffer, Error, Grid, Kernel, Machine, router};
+use crate::pinned::Memory;
+use crate::{Buffer, Error, Grid, Kernel, Machine, Pinned, router};
 
 /// Runs a grid on a few CPU threads, which take turns at its blocks.
 ///
@@ -165,6 +166,14 @@ impl<T> Buffer<T> for CpuBuffer<T> {
 
     fn length(&self) -> usize {
         self.0.len()
+    }
+
+    fn download_into(&self, to: &mut Pinned<T>) -> Result<(), Error>
+    where
+        T: Pod,
+    {
+        *to = Pinned::default();
+        self.download().map(|items| to.0 = Memory::Plain(items))
     }
 }
 

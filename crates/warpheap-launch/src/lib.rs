@@ -59,6 +59,8 @@ mod grid;
 #[cfg(feature = "std")]
 mod machine;
 #[cfg(feature = "std")]
+mod pinned;
+#[cfg(feature = "std")]
 mod router;
 
 #[cfg(feature = "cuda")]
@@ -78,6 +80,7 @@ pub use {
     error::Error,
     grid::Grid,
     machine::{Buffer, Integer, Machine},
+    pinned::Pinned,
     router::{Router, unrouted},
-    rows::{DeviceLists, Lists, Rows},
+    rows::{DeviceLists, Lists, ListsIn, PinnedLists, Rows},
 };

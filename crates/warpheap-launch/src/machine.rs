@@ -4,7 +4,7 @@ use warpheap::policy::{Alignment, Creation};
 use warpheap::reserve::CompatibleWith;
 use warpheap::{Allocator, Handle};
 
-use crate::{Error, Grid, Kernel, PerThread, Slice};
+use crate::{Error, Grid, Kernel, PerThread, Pinned, Slice};
 
 /// Something that runs kernels, one after another: a [`Cpu`](crate::Cpu) or a `Gpu`.
 pub trait Machine: sealed::Machine {
@@ -73,6 +73,11 @@ pub trait Buffer<T>: sealed::Buffer<T> {
     {
         self.download_first(self.length())
     }
+
+    /// [`download`](Self::download), in place of what `to` holds. After an error, that is empty.
+    fn download_into(&self, to: &mut Pinned<T>) -> Result<(), Error>
+    where
+        T: Pod;
 
     /// The items, for a kernel's threads to share.
     fn slice(&self) -> Slice<'_, T>

@@ -3,7 +3,7 @@
 use warpheap_device_kernels::results::{
     Shape, add_index, letter, make_strings, make_triples, triple,
 };
-use warpheap_launch::{Buffer, Error, Grid, Machine, Rows};
+use warpheap_launch::{Buffer, Error, Grid, Machine, PinnedLists, Rows};
 use warpheap_tests::MIB;
 
 use super::{THREADS, heap, machine, run};
@@ -17,6 +17,8 @@ fn rows_of_any_count_and_length_come_back_and_are_freed() {
     let counts = [0, 1, 63, 64, 65, 1000, many];
     let short = counts.map(|count| (count, 1, 20)).into_iter();
     let others = [(many, 1, 0), (many, 3, 1), (many, 5000, 3), (100, 2, 100_000), (1, 1, 3 * MIB)];
+    // Through all the shapes, so that it grows and shrinks.
+    let mut pinned = PinnedLists::default();
     for (count, every, longest) in short.chain(others) {
         let (shape, mut rows) =
             (Shape { every, longest }, Rows::new(&machine, &heap, count).unwrap());
@@ -32,6 +34,11 @@ fn rows_of_any_count_and_length_come_back_and_are_freed() {
             assert_eq!((lists.offsets[0], lists.offsets[count]), (0, lists.values.len() as i64));
             assert_eq!(heap.audit().unwrap().blocks(), 0);
         }
+        run(&machine, &heap, Grid::of(count as u32), make_triples(shape, rows.writer()));
+        rows.collect_into(&mut pinned).unwrap();
+        assert!(pinned.iter().eq(expected.iter().map(Option::as_deref)), "{count}, {shape:?}");
+        assert_eq!(pinned.offsets[count], pinned.values.len() as i64);
+        assert_eq!(heap.audit().unwrap().blocks(), 0);
         assert!(rows.collect().unwrap().iter().eq((0..count).map(|_| None)));
     }
 }
@@ -52,6 +59,22 @@ fn a_row_that_is_out_of_range_or_comes_twice_is_named_and_nothing_leaks() {
 
     run(&machine, &heap, grid, make_strings(Shape { every: 1000, ..SHORT }, rows.writer()));
     assert_eq!(rows.collect().unwrap().values, Vec::from_iter((0..9).map(|at| letter(0, at))));
+}
+
+#[test]
+fn pinned_lists_outlive_their_machine_and_keep_no_old_rows_after_an_error() {
+    let mut lists = PinnedLists::default();
+    for threads in [255, 256] {
+        {
+            let (machine, heap) = (machine(), heap(8 * MIB));
+            let mut rows = Rows::new(&machine, &heap, 255).unwrap();
+            run(&machine, &heap, Grid::new(1, [threads, 1, 1]), make_strings(SHORT, rows.writer()));
+            assert_eq!(rows.collect_into(&mut lists).is_ok(), threads == 255);
+        }
+        let first = (threads == 255).then(|| Vec::from_iter((0..9).map(|at| letter(0, at))));
+        assert_eq!(lists.iter().next().flatten(), first.as_deref());
+    }
+    assert_eq!((lists.count(), lists.values.len()), (0, 0));
 }
 
 #[test]

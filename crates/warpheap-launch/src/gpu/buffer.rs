@@ -1,17 +1,20 @@
 use std::marker::PhantomData;
-use std::slice;
 use std::sync::Arc;
+use std::{mem, slice};
 
 use bytemuck::Pod;
 use cust::error::CudaError;
 use cust::memory::DeviceBuffer;
+use warpheap_cuda::Landing;
 
 use super::loaded::{Loaded, failed};
 use crate::machine::sealed;
-use crate::{Buffer, Error};
+use crate::pinned::Memory;
+use crate::{Buffer, Error, Pinned};
 
 /// The driver aligns every allocation to this.
 const BUFFER_ALIGN: usize = 256;
+const NOT_READ: &str = "a kernel failed, or a buffer could not be read";
 
 /// An array in device memory.
 #[derive(Debug)]
@@ -80,7 +83,7 @@ impl<T> sealed::Buffer<T> for GpuBuffer<T> {
             #[cfg(target_os = "linux")]
             ask_for_huge_pages(bytes);
             warpheap_cuda::download(self.loaded.ordinal, self.address(), bytes)
-                .map_err(failed("a kernel failed, or a buffer could not be read"))?;
+                .map_err(failed(NOT_READ))?;
             values.set_len(length);
         }
         Ok(values)
@@ -95,11 +98,29 @@ impl<T> Buffer<T> for GpuBuffer<T> {
     fn length(&self) -> usize {
         self.length
     }
+
+    fn download_into(&self, to: &mut Pinned<T>) -> Result<(), Error>
+    where
+        T: Pod,
+    {
+        const { assert!(size_of::<T>() > 0, "the items of a pinned array must have a size") };
+        let old = match mem::take(to).0 {
+            Memory::Locked(landing) => Some(landing),
+            Memory::Plain(_) => None,
+        };
+        // SAFETY: those are the buffer's bytes.
+        unsafe { Landing::download(old, self.loaded.ordinal, self.address(), self.bytes.len()) }
+            .map(|landing| to.0 = Memory::Locked(landing))
+            .map_err(|error| match error {
+                warpheap::Error::NullReservation { .. } => Error::no_room::<T>(self.length),
+                other => failed(NOT_READ)(other),
+            })
+    }
 }
 
 /// In small pages, the system takes longer to supply new memory than the bus does to fill it.
 #[cfg(target_os = "linux")]
-fn ask_for_huge_pages(memory: &mut [std::mem::MaybeUninit<u8>]) {
+fn ask_for_huge_pages(memory: &mut [mem::MaybeUninit<u8>]) {
     const HUGE_PAGE: usize = 2 << 20;
     let skipped = memory.as_ptr().align_offset(HUGE_PAGE);
     if let Some(pages) = memory.get_mut(skipped..).filter(|rest| rest.len() >= HUGE_PAGE) {

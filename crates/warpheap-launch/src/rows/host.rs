@@ -1,5 +1,5 @@
 use std::marker::PhantomData;
-use std::{fmt, ptr};
+use std::{fmt, mem, ptr};
 
 use bytemuck::Pod;
 use warpheap::Allocator;
@@ -7,7 +7,7 @@ use warpheap::device::rows::{Collection, Problem, Step, Summary, Table};
 use warpheap::policy::{Alignment, Creation};
 use warpheap::reserve::CompatibleWith;
 
-use super::lists::{DeviceLists, Lists};
+use super::lists::{DeviceLists, Lists, PinnedLists};
 use super::step::warpheap_collect;
 use super::writer::RowWriter;
 use crate::machine::sealed::Buffer as _;
@@ -79,6 +79,17 @@ impl<'a, T: Pod, M: Machine> Rows<'a, T, M> {
     pub fn collect(&mut self) -> Result<Lists<T>, Error> {
         let lists = self.pack()?.download()?;
         self.free().map(|()| lists)
+    }
+
+    /// [`collect`](Self::collect), in place of what `lists` holds. That is faster from the second
+    /// time on, since their memory is used again. After an error they have no rows.
+    pub fn collect_into(&mut self, lists: &mut PinnedLists<T>) -> Result<(), Error> {
+        let mut filled = mem::take(lists);
+        let packed = self.pack()?;
+        packed.offsets.download_into(&mut filled.offsets)?;
+        packed.values.download_into(&mut filled.values)?;
+        packed.validity.download_into(&mut filled.validity)?;
+        self.free().map(|()| *lists = filled)
     }
 
     /// [`collect`](Self::collect), into buffers of the machine.

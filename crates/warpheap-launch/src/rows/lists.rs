@@ -1,26 +1,38 @@
 //! Rows that have been collected, in the layout of Arrow's `LargeList` and `LargeUtf8`.
 
 use std::fmt;
+use std::ops::Deref;
 
 use bytemuck::Pod;
 
-use crate::{Buffer, Error, Machine};
+use crate::{Buffer, Error, Machine, Pinned};
 
 /// Rows on the host.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Lists<T> {
+pub type Lists<T> = ListsIn<Vec<i64>, Vec<T>, Vec<u8>>;
+
+/// Rows in [`Pinned`] memory. By default there are none.
+pub type PinnedLists<T> = ListsIn<Pinned<i64>, Pinned<T>, Pinned<u8>>;
+
+/// What [`Lists`] and [`PinnedLists`] are made of.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct ListsIn<Offsets, Values, Validity> {
     /// Row `i` has the values from `offsets[i]` up to `offsets[i + 1]`.
-    pub offsets: Vec<i64>,
+    pub offsets: Offsets,
     /// The items of all rows, in order.
-    pub values: Vec<T>,
+    pub values: Values,
     /// Bit `i % 8` of byte `i / 8` is set if row `i` was handed in.
-    pub validity: Vec<u8>,
+    pub validity: Validity,
 }
 
-impl<T> Lists<T> {
+impl<T: Pod, Offsets, Values, Validity> ListsIn<Offsets, Values, Validity>
+where
+    Offsets: Deref<Target = [i64]>,
+    Values: Deref<Target = [T]>,
+    Validity: Deref<Target = [u8]>,
+{
     /// How many rows there are, with the missing ones.
     pub fn count(&self) -> usize {
-        self.offsets.len() - 1
+        self.offsets.len().saturating_sub(1)
     }
 
     /// A row's items; `None` if no thread handed it in.

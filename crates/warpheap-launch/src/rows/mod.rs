@@ -11,5 +11,5 @@ pub use writer::RowWriter;
 #[cfg(feature = "std")]
 pub use {
     host::Rows,
-    lists::{DeviceLists, Lists},
+    lists::{DeviceLists, Lists, ListsIn, PinnedLists},
 };
