@@ -31,7 +31,7 @@ pub fn extract(language: &str, extension: &str, folder: &Path) -> Result<Vec<Pat
         let expected: String =
             printed.captures_iter(&code).map(|line| line[1].to_owned()).collect();
         let path = folder.join(name).with_extension(extension);
-        sh.write_file(path.with_extension("expected"), expected)?;
+        sh.write_file(path.with_added_extension("expected"), expected)?;
         Ok(sh.write_file(&path, code).map(|()| path)?)
     };
     blocks(language)?.into_iter().map(write).collect()

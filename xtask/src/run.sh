@@ -22,7 +22,7 @@ as_the_manual_says() {
     program=$1
     shift
     printed=$("$@")
-    if [ "$printed" != "$(cat "${program%.*}.expected")" ]; then
+    if [ "$printed" != "$(cat "$program.expected")" ]; then
         printf '%s ... FAILED\n%s\n' "$program" "$printed" && exit 1
     fi
     echo "$program ... ok"
@@ -54,7 +54,7 @@ check_python() {
         # Each needs CuPy, and some Numba, PyTorch or pyarrow.
         if ! python3 -c "import cupy; $(grep -E '^(import torch|import pyarrow|from numba )' "$source")" 2>/dev/null; then
             echo "$source: NOT RUN, since a package that it needs cannot be imported"
-        elif [ -f "${source%.py}.expected" ]; then
+        elif [ -f "$source.expected" ]; then
             as_the_manual_says "$source" python3 "$source"
         else
             python3 "$source"
