@@ -1,40 +1,50 @@
-//! Gives slots back, in slabs and in shared pages alike.
+//! Gives slots back.
 
+use core::hint::cold_path;
 use core::ptr::NonNull;
 
-use super::{reservation, slots};
+use crate::creation::scatter::constants::{INVITING_SHARE, QUANTUM};
 use crate::creation::scatter::layout::class::Class;
-use crate::creation::scatter::layout::geometry::Page;
-use crate::creation::scatter::pages::Pages;
-use crate::platform::sealed::Sealed;
-use crate::platform::{Context, Lanes};
+use crate::creation::scatter::layout::node::Page;
+use crate::creation::scatter::layout::state::{FREE, TELLING, WATCHED};
+use crate::creation::scatter::pages;
+use crate::creation::scatter::view::View;
+use crate::platform::{Context, Lanes, Order, divide_small, highest_bit};
 
-/// Frees the slot of each of `lanes`, after a release.
+/// Frees the slot of each of `lanes`, after a release. One lane acts for each run of neighbours.
 #[inline(always)]
-pub fn free(heap: &impl Pages, lanes: Lanes, block: NonNull<u8>, class: Class) {
-    let (cx, geometry) = (heap.cx(), heap.geometry());
-    let offset = block.addr().get() - cx.data().addr();
-    let page = Page((offset >> geometry.page_shift()) as u32);
-    let slot = class.slot_at(offset as u32 & (geometry.page_bytes() - 1), geometry.page_bytes());
-    let cleared = if lanes.is_single() {
-        clear(&heap.alone(), Lanes::ALONE, page, slot, class)
-    } else {
-        clear(heap, lanes, page, slot, class)
-    };
-    if let Some(slots) = cleared {
-        reservation::return_slots(heap, page, slots);
+pub fn free(heap: &View<impl Context>, lanes: Lanes, block: NonNull<u8>, class: Class) {
+    let (cx, lane, address) = (heap.cx, heap.cx.lane(), block.addr().get() as u64);
+    let (page, offset) = heap.geometry.split(heap.position_of(block));
+    let slot = divide_small(offset, class.quanta);
+    let slot_bytes = u64::from(class.quanta * QUANTUM);
+    let follows = cx.shuffle_word(lanes, address, lanes.before(lane)) + slot_bytes == address;
+    // Written without a branch, which the compiler would copy the collective call into.
+    let starts = !follows | slot.is_multiple_of(64);
+    let run = lanes.part_around(lane, cx.ballot(lanes, starts));
+    if !run.is_led_by(lane) {
+        return;
+    }
+    let missing = clear_bits(heap, page, slot, run.count());
+    if missing != 0 {
+        cx.reject_free((address + u64::from(highest_bit(missing)) * slot_bytes) as usize);
+    }
+    let change = u64::from(run.count()) * (FREE - 1);
+    let old = heap.change(page, change, Order::Relaxed);
+    let new = old.plus(change);
+    let stays_holed = (old.frees() > 0) & (new.frees() > 0) & (new.count() > 0);
+    let was_inviting = old.count() + class.slots / INVITING_SHARE < class.slots;
+    if !(stays_holed & was_inviting) | old.has(WATCHED | TELLING) {
+        cold_path();
+        pages::settle(&heap.parked(), page, old, new);
     }
 }
 
-/// Clears each lane's slot bit. One lane of each page learns how many that page got back.
+/// Clears the bits of a run of slots in one word. Returns those of them that were clear already.
 #[inline(always)]
-fn clear(heap: &impl Pages, lanes: Lanes, page: Page, slot: u32, class: Class) -> Option<u32> {
-    let cx = heap.cx();
-    let group = cx.peers(lanes, page.0);
-    if let Some(missing) = slots::clear(heap, lanes, group, page, slot) {
-        cx.reject_free(slots::block(&heap.parked(), page, class, missing).addr().get());
-    }
-    // Passes every cleared bit on to the lane that releases them.
-    cx.sync(lanes);
-    group.is_led_by(cx.lane()).then_some(group.count())
+pub fn clear_bits(heap: &View<impl Context>, page: Page, first: u32, count: u32) -> u32 {
+    let (word, run) = (heap.geometry.slot_word(page, first / 64), u32::MAX >> (32 - count));
+    // Acquire: the watch of a search that found these bits still set.
+    let old = heap.cx.fetch_and(word, !(u64::from(run) << (first % 64)), Order::Acquire);
+    run & !(old >> (first % 64)) as u32
 }

@@ -1,36 +1,38 @@
-//! The tree of pages, zones, districts and regions.
+//! The tree of pages, zones of pages, districts of zones, and so on up to one root.
 
-/// A node has `FAN` children. The model checks have two, so that a few pages reach every level.
-pub const FAN_SHIFT: u32 = if cfg!(test) { 1 } else { 5 };
-pub const FAN: u32 = 1 << FAN_SHIFT;
+use crate::creation::scatter::constants::FAN;
+
+pub const FAN_SHIFT: u32 = FAN.ilog2();
 pub const PAGE: u32 = 0;
 pub const ZONE: u32 = 1;
 pub const DISTRICT: u32 = 2;
-pub const REGION: u32 = 3;
 
 /// The index of a page.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Page(pub u32);
 
 impl Page {
+    /// Beyond the pages of any heap.
+    pub const NONE: Self = Self(1 << 24);
+
+    /// The node of this level that has the page.
     #[inline(always)]
-    pub fn zone(self) -> Node {
-        self.node().parent()
+    pub fn node(self, level: u32) -> Node {
+        Node { level, index: self.0 >> (level * FAN_SHIFT) }
     }
 
     #[inline(always)]
-    pub fn node(self) -> Node {
-        Node { level: PAGE, index: self.0 }
+    pub fn zone(self) -> Node {
+        self.node(ZONE)
     }
 
     /// The page's bit in its zone's sets.
     #[inline(always)]
     pub fn bit(self) -> u32 {
-        self.node().bit()
+        1 << (self.0 % FAN)
     }
 }
 
-/// A page, a zone, a district or a region.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Node {
     pub level: u32,
@@ -49,10 +51,16 @@ impl Node {
         Self { level: self.level - 1, index: self.index * FAN + place }
     }
 
-    /// Its bit in its parent's sets.
+    /// The node that follows it on its level.
     #[inline(always)]
-    pub fn bit(self) -> u32 {
-        1 << (self.index % FAN)
+    pub fn next(self) -> Self {
+        Self { index: self.index + 1, ..self }
+    }
+
+    /// Which of its parent's children it is.
+    #[inline(always)]
+    pub fn place(self) -> u32 {
+        self.index % FAN
     }
 
     #[inline(always)]

@@ -1,0 +1,56 @@
+//! Every number that shapes a heap or steers a search, with its reason.
+
+/// The bytes of the smallest block, which divide those of all others.
+pub const QUANTUM: u32 = 16;
+
+/// Smaller pages would be mostly metadata. In larger ones, too many threads meet on each state word.
+pub const PAGE_SHIFTS: core::ops::RangeInclusive<u32> = 10..=18;
+
+/// A node has this many children. The model checks have two, so that a few pages reach every level.
+pub const FAN: u32 = if cfg!(test) { 2 } else { 32 };
+
+/// A block of more than one part in this many of a page is large. A slab may waste as much.
+pub const PARTS: u32 = 16;
+
+/// With fewer slots, a slab would change hands as often as its blocks do.
+pub const FEWEST_SLOTS: u32 = 4;
+
+/// A page has at most this many grains. Rounding a large block to them costs a sixteenth at worst.
+pub const GRAINS: u32 = 256;
+
+/// A slab invites requests once one slot in this many is free. Fuller ones make a crowd lose rounds.
+pub const INVITING_SHARE: u32 = 8;
+
+/// A request may take a slot that is larger than its own by one part in this many.
+pub const BORROWING_SHARE: u32 = 4;
+
+/// A class uses one ticket counter for this many threads of the grid, and at most so many counters.
+pub const THREADS_PER_COUNTER: u32 = if cfg!(test) { 1 } else { 8192 };
+pub const MOST_COUNTERS: u32 = 32;
+
+/// Tickets scatter over one page for this many threads, and a small grid's over one each up to here.
+pub const THREADS_PER_PAGE: u32 = 32;
+pub const PAGES_FOR_A_SMALL_GRID: u32 = 64;
+
+/// Tickets scatter over one part in this many of a heap at most. The rest fills from the bottom up.
+pub const SCATTER_SHARE: u32 = 4;
+
+/// The pages that a GPU full of threads needs. An elastic heap scatters over all that it has up to here.
+pub const PAGES_FOR_A_FULL_GRID: u32 = if cfg!(test) { 1 } else { 4096 };
+
+/// New slabs go into the lowest zones with empty pages, which are one in this many of all zones.
+pub const WINDOW_SHARE: u32 = 32;
+
+/// After this many lost rounds a request for a slot may open any page. After twice as many, it
+/// leaves the sets alone and searches the pages themselves.
+pub const PATIENCE: u32 = if cfg!(test) { 1 } else { 16 };
+
+/// A search weighs one hole for every so many quanta that it wants, and at most so many holes.
+pub const QUANTA_PER_CHOICE: u32 = 16;
+pub const MOST_CHOICES: u32 = 12;
+
+/// A search makes this many probes in pages that hold extents, before it takes other pages.
+pub const SAMPLES: u32 = if cfg!(test) { 1 } else { 16 };
+
+/// A large request draws from the hand this often before it searches for itself.
+pub const DRAWS: u32 = if cfg!(test) { 1 } else { 3 };
