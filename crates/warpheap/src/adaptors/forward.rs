@@ -92,9 +92,7 @@ unsafe impl<X: Adaptor<C>, C: Growth> Growth for Adapted<X, C> {
 }
 
 impl<X: Adaptor<C>, C: AroundScatter> AroundScatter for Adapted<X, C> {
-    type Config = C::Config;
-
-    fn innermost(geometry: &mut C::Geometry) -> &mut Geometry<C::Config> {
+    fn innermost(geometry: &mut C::Geometry) -> &mut Geometry {
         C::innermost(geometry)
     }
 

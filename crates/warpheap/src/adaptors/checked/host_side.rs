@@ -103,9 +103,7 @@ unsafe impl<C: Growth> Growth for Checked<C> {
 }
 
 impl<C: AroundScatter> AroundScatter for Checked<C> {
-    type Config = C::Config;
-
-    fn innermost(geometry: &mut Self::Geometry) -> &mut scatter::Geometry<C::Config> {
+    fn innermost(geometry: &mut Self::Geometry) -> &mut scatter::Geometry {
         let bytes = bytemuck::bytes_of_mut(&mut geometry.inner);
         C::innermost(bytemuck::from_bytes_mut(&mut bytes[..size_of::<C::Geometry>()]))
     }

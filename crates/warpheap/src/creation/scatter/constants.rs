@@ -54,3 +54,20 @@ pub const SAMPLES: u32 = if cfg!(test) { 1 } else { 16 };
 
 /// A large request draws from the hand this often before it searches for itself.
 pub const DRAWS: u32 = if cfg!(test) { 1 } else { 3 };
+
+/// An elastic heap grows ahead of need once so many [`PARTS`] of it are live. Else it uses its holes.
+pub const LIVE_TO_GROW: u32 = 11;
+
+/// Each class in use keeps some pages open, whose holes are not worth using. So many count as live.
+pub const LIVE_PAGES_ANYWAY: u32 = if cfg!(test) { 0 } else { 256 };
+
+/// Once so many parts are live, it grows to so many pages for each ticket counter, or warps would meet.
+pub const LIVE_TO_SPREAD: u32 = 3;
+pub const PAGES_PER_COUNTER: u32 = if cfg!(test) { 0 } else { 128 };
+
+/// One in this many warps that have found their slots late asks whether the heap should grow.
+pub const PICKED_FROM: u32 = if cfg!(test) { 1 } else { 16 };
+
+/// A warp that waits for growth sleeps a quarter longer each time, between so many nanoseconds.
+pub const SHORTEST_NAP: u32 = 1 << 9;
+pub const LONGEST_NAP: u32 = 1 << 15;

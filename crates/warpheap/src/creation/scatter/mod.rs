@@ -108,18 +108,18 @@ extern "C-unwind" fn allocate_slowly<X: Context>(
     use_standard_calls!(here: allocate_slowly::<X>);
     // SAFETY: they are the parts of a layout.
     let layout = unsafe { Layout::from_size_align_unchecked(size, align) };
-    let (cx, heap) = (heap.cx, &View { geometry: elastic::present(heap.cx, heap.geometry), ..heap });
+    let (cx, heap) =
+        (heap.cx, &View { geometry: elastic::present(heap.cx, heap.geometry), ..heap });
     let is_late = block.is_none();
-    let perseveres = is_late & (heap.geometry.class_of(layout) != Class::NONE);
-    let persevering = cx.ballot(lanes, perseveres);
-    if perseveres {
-        block = slabs::persevere(heap, persevering, layout, ticket);
+    let late = cx.ballot(lanes, is_late);
+    if is_late {
+        block = slabs::persevere(heap, late, layout, ticket);
     }
     let goes_on = is_late & elastic::goes_on(heap, lanes, block);
     let on_elastic = cx.ballot(lanes, goes_on);
     let unserved = cx.ballot(lanes, block.is_none()).without(on_elastic);
     if goes_on {
-        block = elastic::go_on(heap, on_elastic, layout, block);
+        block = elastic::go_on(heap, on_elastic, layout, block, ticket);
     } else if block.is_none() {
         block = extents::allocate(heap, unserved, layout);
     }
@@ -140,10 +140,15 @@ unsafe impl<Config: ScatterConfig> Creation for Scatter<Config> {
     }
 
     #[inline(always)]
-    unsafe fn allocate(cx: impl Context, geometry: &Geometry, layout: Layout) -> Option<NonNull<u8>> {
+    unsafe fn allocate(
+        cx: impl Context,
+        geometry: &Geometry,
+        layout: Layout,
+    ) -> Option<NonNull<u8>> {
         let (heap, lanes) = (View { cx, geometry: geometry.afresh() }, cx.lanes());
         let class = heap.geometry.class_of(layout);
-        let (with_class, mut block, mut ticket) = (cx.ballot(lanes, class.slots > 0), None, Ticket::NONE);
+        let (with_class, mut block, mut ticket) =
+            (cx.ballot(lanes, class.slots > 0), None, Ticket::NONE);
         if class.slots > 0 {
             let present = || elastic::present(cx, heap.geometry);
             (block, ticket) = slabs::allocate(&heap, with_class, class, present);
@@ -205,8 +210,8 @@ unsafe impl<Config: ScatterConfig> Creation for Scatter<Config> {
         let (smaller, heap) = (geometry.class_of(layout), View { cx, geometry: *geometry });
         let (span, is_slot) = span_of(&heap, block);
         // The stump of an extent would cut in two the hole that the rest of it leaves.
-        let factor = if is_slot { 1 } else { 4 };
-        (smaller != Class::NONE) & (u64::from(smaller.quanta) * factor < span.length() + factor / 4)
+        let longest = if is_slot { span.length() - 1 } else { span.length() / 4 };
+        (smaller != Class::NONE) & (u64::from(smaller.quanta) <= longest)
     }
 }
 

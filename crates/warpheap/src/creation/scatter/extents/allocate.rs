@@ -44,7 +44,16 @@ pub fn allocate(heap: &View<impl Context>, lanes: Lanes, layout: Layout) -> Opti
     let group = cx.peers(lanes, 0);
     let (seekers, number) = hand::join(heap, lanes, group);
     let dice = scramble(number);
-    let mut seeker = Seeker { layout, shape, block: None, dice, losses: 0, from: 0, draws: 0, is_pressed: false };
+    let mut seeker = Seeker {
+        layout,
+        shape,
+        block: None,
+        dice,
+        losses: 0,
+        from: 0,
+        draws: 0,
+        is_pressed: false,
+    };
     if seekers > 1 {
         seeker.from = seeker.anywhere_in(heap, Page(below(geometry.page_count(), dice)));
         seeker.draws = if seeker.suits_the_hand(heap) { DRAWS } else { 0 };

@@ -32,7 +32,8 @@ impl Hold {
     pub fn at(heap: &View<impl Context>, position: u64) -> Self {
         let (page, offset) = heap.geometry.split(position);
         let state = heap.state(page, Order::Relaxed);
-        let marks = heap.cx.load(heap.geometry.mark_word(page, offset / MARKS_PER_WORD), Order::Relaxed);
+        let marks =
+            heap.cx.load(heap.geometry.mark_word(page, offset / MARKS_PER_WORD), Order::Relaxed);
         if state.tag() == Tag::WHOLE {
             Self::Whole
         } else if marks >> (offset % MARKS_PER_WORD) & 1 == 0 {
@@ -152,7 +153,11 @@ pub fn release(heap: &View<impl Context>, mut span: Span) {
 /// Takes the last piece off `rest`. First it deals with whole pages whose state has nothing else in
 /// it, which take one step each and share their flips.
 #[inline(always)]
-fn next_piece(heap: &View<impl Context>, rest: &mut Span, takes: bool) -> Option<(Page, Range<u32>)> {
+fn next_piece(
+    heap: &View<impl Context>,
+    rest: &mut Span,
+    takes: bool,
+) -> Option<(Page, Range<u32>)> {
     let geometry = &heap.geometry;
     let (page_quanta, whole) = (geometry.page_quanta(), State::EMPTY.plus(Tag::WHOLE.bits() + 1).0);
     let (from, to, mut changed) = if takes { (0, whole, 0) } else { (whole, 0, 0) };
@@ -162,7 +167,10 @@ fn next_piece(heap: &View<impl Context>, rest: &mut Span, takes: bool) -> Option
         rest.end -= u64::from(length);
         // Acquire: as in `pages::enter` and `clear`.
         let is_done = length == page_quanta
-            && heap.cx.compare_exchange(geometry.state_word(page), from, to, Order::Acquire).is_ok();
+            && heap
+                .cx
+                .compare_exchange(geometry.state_word(page), from, to, Order::Acquire)
+                .is_ok();
         changed |= if is_done { page.bit() } else { 0 };
         if (changed != 0) & (!is_done | page.0.is_multiple_of(FAN) | (rest.length() == 0)) {
             sets::flip_used(heap, page.zone().index, changed, takes);

@@ -74,12 +74,14 @@ pub fn draw(heap: &View<impl Context>, lanes: Lanes, line: Lanes, length: u32, z
     let (cx, word) = (heap.cx, heap.geometry.shared_word(Shared::Hand));
     let (before, last, mut hand) = (cx.sum_below(lanes, line, length), line.last(), Hand(0));
     if cx.lane() == last {
-        let (sum, seen) = (u64::from(before + length) << ZONE_BITS, Hand(cx.load(word, Order::Relaxed)));
+        let (sum, seen) =
+            (u64::from(before + length) << ZONE_BITS, Hand(cx.load(word, Order::Relaxed)));
         // Nobody adds to a hand that has run out, so that an exchange can succeed.
         let has_rest = seen.rest(heap).start < seen.rest(heap).end;
         hand = if has_rest { seen } else { aim(heap, seen.end_zone(), zones) };
         if has_rest
-            || hand.0 != 0 && cx.compare_exchange(word, seen.0, hand.0 + sum, Order::Relaxed).is_err()
+            || hand.0 != 0
+                && cx.compare_exchange(word, seen.0, hand.0 + sum, Order::Relaxed).is_err()
         {
             hand = Hand(cx.fetch_add(word, sum, Order::Relaxed));
         }
@@ -105,8 +107,13 @@ fn aim(heap: &View<impl Context>, from: u32, zones: u32) -> Hand {
         let empty = (!used & low_bits(FAN)) >> zone.place();
         zone.index += if empty == 0 { FAN - zone.place() } else { empty.trailing_zeros() };
         if (empty != 0) & (zone.index < zones) {
-            let hole = hole_around(heap, geometry.start_of(zone.first_page()), Gaze::PastSlabs, u64::MAX);
-            let end = if hole.end == geometry.end() { zones } else { geometry.split(hole.end).0.zone().index };
+            let hole =
+                hole_around(heap, geometry.start_of(zone.first_page()), Gaze::PastSlabs, u64::MAX);
+            let end = if hole.end == geometry.end() {
+                zones
+            } else {
+                geometry.split(hole.end).0.zone().index
+            };
             if (end > zone.index) & (hole.length() > 0) {
                 let start = (hole.start + align_mask(heap)) & !align_mask(heap);
                 return Hand(start << ZONE_BITS | u64::from(end.min(zones)));

@@ -83,7 +83,8 @@ fn look(heap: &View<impl Context>, position: u64, gaze: Gaze) -> Sight {
     if !(state.tag().is_solid() | state.is_open_slab() & (gaze == Gaze::PastSlabs)) {
         let unit = geometry.unit_of(state.tag());
         let slot = divide_small(offset, unit);
-        let slots = (read(geometry.slot_word(page, slot / 64), Order::Relaxed) >> (slot & 32)) as u32;
+        let slots =
+            (read(geometry.slot_word(page, slot / 64), Order::Relaxed) >> (slot & 32)) as u32;
         let mark_word = geometry.mark_word(page, offset / MARKS_PER_WORD);
         let marks = if state.is_pinned() { read(mark_word, Order::Relaxed) as u32 } else { 0 };
 

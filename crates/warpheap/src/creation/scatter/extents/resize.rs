@@ -22,8 +22,7 @@ pub fn resize(heap: &View<impl Context>, old: Span, size: usize) -> bool {
         split_at(heap, new.end);
     } else if new.end == old.end {
         return true;
-    } else if (new.end > geometry.end())
-        | (is_large != (new.length() > geometry.part_quanta()))
+    } else if (new.end > geometry.end()) | (is_large != (new.length() > geometry.part_quanta()))
         || !extend(heap, Span { start: old.end, ..new }, is_large)
     {
         return false;

@@ -26,7 +26,13 @@ const FIT_COST: u32 = 4;
 /// The shortest of the first few holes from `from` on that fit; one without a length if none does.
 /// It is measured at least as far as `enough`.
 #[inline(never)]
-pub fn search(heap: &View<impl Context>, shape: &Shape, pass: Pass, from: u64, enough: u64) -> Span {
+pub fn search(
+    heap: &View<impl Context>,
+    shape: &Shape,
+    pass: Pass,
+    from: u64,
+    enough: u64,
+) -> Span {
     let (geometry, length) = (&heap.geometry, shape.length);
     let choices = (length / u64::from(QUANTA_PER_CHOICE)).min(MOST_CHOICES.into()) as u32;
     let enough = if choices == 0 { enough } else { u64::MAX };
@@ -45,11 +51,16 @@ pub fn search(heap: &View<impl Context>, shape: &Shape, pass: Pass, from: u64, e
         let reached = loop {
             let hole = hole_around(heap, at, gaze, enough);
             // A heap may grow, and then so does the hole at its end.
-            is_barren &= (hole.length() < length) & ((hole.length() == 0) | (hole.end < geometry.end()));
+            is_barren &=
+                (hole.length() < length) & ((hole.length() == 0) | (hole.end < geometry.end()));
             patience = patience.saturating_sub(1);
             if shape.fits(hole) {
                 let is_first = best.length() == 0;
-                patience = if is_first { choices * FIT_COST } else { patience.saturating_sub(FIT_COST - 1) };
+                patience = if is_first {
+                    choices * FIT_COST
+                } else {
+                    patience.saturating_sub(FIT_COST - 1)
+                };
                 best = if is_first | (hole.length() < best.length()) { hole } else { best };
                 if best.length() <= length + length / 8 {
                     return best;

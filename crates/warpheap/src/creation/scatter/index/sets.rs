@@ -56,7 +56,13 @@ impl Set {
 
     /// The first page of a random node of this `level` that has such a page.
     #[inline(never)]
-    pub fn pick(self, heap: &View<impl Context>, within: Within, level: u32, mut dice: u32) -> Page {
+    pub fn pick(
+        self,
+        heap: &View<impl Context>,
+        within: Within,
+        level: u32,
+        mut dice: u32,
+    ) -> Page {
         let mut node = heap.geometry.root();
         while node.level > level {
             let children = self.children(heap, node, within.pages);
@@ -103,7 +109,10 @@ pub fn listing(geometry: &Geometry, state: State) -> (Tag, u64) {
     let tag = state.tag();
     if !state.is_open_slab() {
         let has_holes = (tag == Tag::GRAINED) & (state.frees() > 0) | state.is_pinned();
-        return (Tag::GRAINED, if has_holes & !state.is_empty() & !tag.is_solid() { BOTH } else { 0 });
+        return (
+            Tag::GRAINED,
+            if has_holes & !state.is_empty() & !tag.is_solid() { BOTH } else { 0 },
+        );
     }
     let slots = geometry.class(tag).slots;
     let free = slots.saturating_sub(state.count());

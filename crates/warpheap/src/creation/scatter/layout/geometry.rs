@@ -72,7 +72,7 @@ pub(super) enum Shift {
 
 pub(super) const ELASTIC: u32 = 1 << 31;
 
-#[derive(Clone, Copy, Pod, Zeroable)]
+#[derive(Clone, Copy)]
 #[repr(C)]
 pub struct Geometry {
     pub(super) shifts: u32,
@@ -81,6 +81,11 @@ pub struct Geometry {
     pub(super) first_bitmap_word: u32,
     pub(super) planned_pages: u32,
 }
+
+// SAFETY: four integers of one size.
+unsafe impl Zeroable for Geometry {}
+// SAFETY: as above.
+unsafe impl Pod for Geometry {}
 
 impl Geometry {
     #[inline(always)]

@@ -38,7 +38,7 @@ pub fn allocate<X: Context>(
 }
 
 /// Asks the sets for pages, round after round, until it has a slot or they know of none. Each of
-/// `lanes` makes this call, and has a class.
+/// `lanes` makes this call.
 #[inline(never)]
 pub fn persevere(
     heap: &View<impl Context>,
@@ -46,7 +46,12 @@ pub fn persevere(
     layout: Layout,
     ticket: Ticket,
 ) -> Option<NonNull<u8>> {
-    let (cx, own, align_mask) = (heap.cx, heap.geometry.class_of(layout), align_mask_of(layout) as u32);
+    let (cx, own, align_mask) =
+        (heap.cx, heap.geometry.class_of(layout), align_mask_of(layout) as u32);
+    lanes = cx.ballot(lanes, own != Class::NONE);
+    if own == Class::NONE {
+        return None;
+    }
     let mut group = ticket.lanes & cx.peers(lanes, align_mask);
     let mut losses = 0;
     loop {

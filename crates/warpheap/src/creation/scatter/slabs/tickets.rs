@@ -32,13 +32,6 @@ impl Ticket {
     /// For a request that has no class.
     pub const NONE: Self = Self { lanes: Lanes::ALONE, batch: 0, number: 0 };
 
-    /// For a request that has come without one.
-    #[inline(always)]
-    pub fn of_its_own(cx: impl Context) -> Self {
-        let number = cx.locality() * 32 + cx.lane();
-        Self { lanes: Lanes::from_mask(1 << cx.lane()), batch: number, number }
-    }
-
     /// Places are scattered only as widely as the grid needs, so a few blocks stay at the bottom.
     #[inline(always)]
     pub fn place(self, heap: &View<impl Context>, class: Class) -> Page {
@@ -60,7 +53,8 @@ pub fn draw(heap: &View<impl Context>, lanes: Lanes, class: Class) -> Ticket {
     let (cx, lane) = (heap.cx, heap.cx.lane());
     let group = cx.peers(lanes, class.tag.0);
     // Where warps ask for several classes, each has less to count, and would keep more pages open.
-    let shift = counters_shift_for(cx, &heap.geometry).saturating_sub(2 * u32::from(group != lanes));
+    let shift =
+        counters_shift_for(cx, &heap.geometry).saturating_sub(2 * u32::from(group != lanes));
     let (counter, mut drawn) = (cx.locality() & low_bits(shift), 0);
     if group.is_led_by(lane) {
         let word = heap.geometry.counter_word(class.tag, counter);
