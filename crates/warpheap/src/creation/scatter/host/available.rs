@@ -12,7 +12,8 @@ use crate::platform::Snapshot;
 use crate::policy::Available;
 
 /// A page that can give the request a slot counts with its free slots, and any other with its holes.
-/// So it leaves out the holes that reach into a page of the first kind: two blocks for each at most.
+/// That is exact for a new heap. Otherwise it can be short by a page and two blocks for each slab
+/// or run of empty pages.
 impl<Config: ScatterConfig> Available for Scatter<Config> {
     fn available(metadata: Snapshot<'_>, geometry: &Geometry, layout: Layout) -> u64 {
         let (heap, own) = (Idle { metadata, geometry }, geometry.class_of(layout));
@@ -26,9 +27,26 @@ impl<Config: ScatterConfig> Available for Scatter<Config> {
         };
         let mut count = heap.pages().map(|(_, state)| u64::from(free_slots(state))).sum();
         let shape = Shape::of(layout, geometry, metadata.data_address());
+        let fitting = |start, end: u64| end.saturating_sub(shape.aligned(start)) / shape.length;
         heap.holes(
             |state| free_slots(state) > 0,
-            |hole| count += hole.end.saturating_sub(shape.aligned(hole.start)) / shape.length,
+            |hole| {
+                let page = geometry.split(hole.start.saturating_sub(1)).0;
+                let (state, edge) = (heap.state(page), heap.span_of(page).end);
+                let beyond = fitting(edge, hole.end);
+                let is_in_step =
+                    edge == shape.aligned(hole.start) + fitting(hole.start, edge) * shape.length;
+                let has_two_rows = hole.start > 0
+                    && (free_slots(state) > 0 || state.is_open_slab() && !is_in_step);
+                count += if has_two_rows && beyond > 0 {
+                    // A request that spares the slab lines up from its edge, and one that has found
+                    // no such place from the hole's start. In a race, one of these can spoil two of those.
+                    let contested = 2 * u64::from(geometry.page_quanta()) / shape.length + 1;
+                    fitting(hole.start, edge) + beyond - beyond.min(contested) / 2
+                } else {
+                    fitting(hole.start, hole.end)
+                };
+            },
         );
         count
     }
