@@ -72,7 +72,7 @@ xor.b64 $rd92,$rd91,$rd73;
 xor.b64 $rd93,$rd92,$rd75;
 xor.b64 $rd94,$rd93,$rd76;
 xor.b64 $rd5,$rd94,$rd435;
-setp.eq.b64 $p5,$rd5,-2199511151990389895;
+setp.eq.b64 $p5,$rd5,88911862870860228;
 @$p5 bra $L145;
 bra.uni $L2;
 $L145:
@@ -93,7 +93,7 @@ mov.b64 $rd102,1;
 st.relaxed.sys.b64 [$rd95],$rd102;
 fence.acq_rel.sys;
 $L4:
-setp.ne.b64 $p7,$rd5,-2199511151990389895;
+setp.ne.b64 $p7,$rd5,88911862870860228;
 mov.b64 $rd451,$rd50;
 @$p7 bra $L93;
 ld.param.b64 $rd49,[warpheap_checked_malloc_again_param_1];
@@ -5674,7 +5674,7 @@ xor.b64 $rd95,$rd94,$rd76;
 xor.b64 $rd96,$rd95,$rd78;
 xor.b64 $rd97,$rd96,$rd79;
 xor.b64 $rd98,$rd97,$rd465;
-setp.eq.b64 $p8,$rd98,-2199511151990389895;
+setp.eq.b64 $p8,$rd98,88911862870860228;
 @$p8 bra $L155;
 bra.uni $L3;
 $L155:
@@ -7684,7 +7684,7 @@ xor.b64 $rd94,$rd93,$rd75;
 xor.b64 $rd95,$rd94,$rd77;
 xor.b64 $rd96,$rd95,$rd78;
 xor.b64 $rd97,$rd96,$rd456;
-setp.eq.b64 $p5,$rd97,-2199511151990389895;
+setp.eq.b64 $p5,$rd97,88911862870860228;
 @$p5 bra $L157;
 bra.uni $L2;
 $L157:
@@ -9706,7 +9706,7 @@ xor.b64 $rd44,$rd43,$rd24;
 xor.b64 $rd45,$rd44,$rd25;
 xor.b64 $rd46,$rd45,$rd27;
 xor.b64 $rd1,$rd46,$rd28;
-setp.eq.b64 $p2,$rd1,-2199511151990389895;
+setp.eq.b64 $p2,$rd1,88911862870860228;
 @$p2 bra $L4;
 add.s64 $rd48,$rd5,144;
 { .reg .u64 at; cvta.to.global.u64 at,$rd48; ld.global.v2.b64 {$rd53,$rd47},[at]; }
@@ -9787,7 +9787,7 @@ xor.b64 $rd157,$rd156,$rd138;
 xor.b64 $rd158,$rd157,$rd140;
 xor.b64 $rd159,$rd158,$rd141;
 xor.b64 $rd160,$rd159,$rd730;
-setp.eq.b64 $p4,$rd160,-2199511151990389895;
+setp.eq.b64 $p4,$rd160,88911862870860228;
 @$p4 bra $L234;
 bra.uni $L2;
 $L234:
@@ -11919,7 +11919,7 @@ xor.b64 $rd44,$rd43,$rd25;
 xor.b64 $rd45,$rd44,$rd27;
 xor.b64 $rd46,$rd45,$rd28;
 xor.b64 $rd47,$rd46,$rd4;
-setp.eq.b64 $p2,$rd47,-2199511151990389895;
+setp.eq.b64 $p2,$rd47,88911862870860228;
 @$p2 bra $L4;
 bra.uni $L2;
 $L4:
@@ -12007,7 +12007,7 @@ xor.b64 $rd110,$rd109,$rd91;
 xor.b64 $rd111,$rd110,$rd93;
 xor.b64 $rd112,$rd111,$rd94;
 xor.b64 $rd113,$rd112,$rd524;
-setp.eq.b64 $p4,$rd113,-2199511151990389895;
+setp.eq.b64 $p4,$rd113,88911862870860228;
 @$p4 bra $L150;
 bra.uni $L2;
 $L150:
@@ -13939,7 +13939,7 @@ xor.b64 $rd122,$rd7,$rd8;
 xor.b64 $rd123,$rd122,$rd9;
 xor.b64 $rd124,$rd123,$rd10;
 xor.b64 $rd125,$rd124,$rd119;
-xor.b64 $rd126,$rd125,-2199511151990389895;
+xor.b64 $rd126,$rd125,88911862870860228;
 max.u64 $rd127,$rd121,$rd119;
 sub.s64 $rd128,$rd127,$rd119;
 xor.b64 $rd129,$rd120,8097865104226410871;
@@ -14024,7 +14024,7 @@ xor.b64 $rd92,$rd91,$rd73;
 xor.b64 $rd93,$rd92,$rd75;
 xor.b64 $rd94,$rd93,$rd76;
 xor.b64 $rd5,$rd94,$rd435;
-setp.eq.b64 $p5,$rd5,-2199511151990389895;
+setp.eq.b64 $p5,$rd5,88911862870860228;
 @$p5 bra $L145;
 bra.uni $L2;
 $L145:
@@ -14045,7 +14045,7 @@ mov.b64 $rd102,1;
 st.relaxed.sys.b64 [$rd95],$rd102;
 fence.acq_rel.sys;
 $L4:
-setp.ne.b64 $p7,$rd5,-2199511151990389895;
+setp.ne.b64 $p7,$rd5,88911862870860228;
 mov.b64 $rd451,$rd50;
 @$p7 bra $L93;
 mov.b64 $rd49,%2;
@@ -15977,7 +15977,7 @@ xor.b64 $rd49,$rd48,$rd30;
 xor.b64 $rd50,$rd49,$rd32;
 xor.b64 $rd51,$rd50,$rd33;
 xor.b64 $rd3,$rd51,$rd65;
-setp.eq.b64 $p3,$rd3,-2199511151990389895;
+setp.eq.b64 $p3,$rd3,88911862870860228;
 @$p3 bra $L9;
 bra.uni $L4;
 $L9:
@@ -16087,7 +16087,7 @@ xor.b64 $rd48,$rd47,$rd29;
 xor.b64 $rd49,$rd48,$rd31;
 xor.b64 $rd50,$rd49,$rd32;
 xor.b64 $rd51,$rd50,$rd103;
-setp.eq.b64 $p2,$rd51,-2199511151990389895;
+setp.eq.b64 $p2,$rd51,88911862870860228;
 @$p2 bra $L18;
 bra.uni $L2;
 $L18:

@@ -109,7 +109,7 @@ extern "C-unwind" fn allocate_slowly<X: Context>(
     // SAFETY: they are the parts of a layout.
     let layout = unsafe { Layout::from_size_align_unchecked(size, align) };
     let (cx, heap) =
-        (heap.cx, &View { geometry: elastic::present(heap.cx, heap.geometry), ..heap });
+        (heap.cx, &View::new(heap.cx, elastic::present(heap.cx, heap.geometry)));
     let is_late = block.is_none();
     let late = cx.ballot(lanes, is_late);
     if is_late {
@@ -145,7 +145,7 @@ unsafe impl<Config: ScatterConfig> Creation for Scatter<Config> {
         geometry: &Geometry,
         layout: Layout,
     ) -> Option<NonNull<u8>> {
-        let (heap, lanes) = (View { cx, geometry: geometry.afresh() }, cx.lanes());
+        let (heap, lanes) = (View::new(cx, geometry.afresh()), cx.lanes());
         let class = heap.geometry.class_of(layout);
         let (with_class, mut block, mut ticket) =
             (cx.ballot(lanes, class.slots > 0), None, Ticket::NONE);
@@ -163,7 +163,7 @@ unsafe impl<Config: ScatterConfig> Creation for Scatter<Config> {
     #[inline(always)]
     unsafe fn free(cx: impl Context, geometry: &Geometry, block: NonNull<u8>) {
         cx.gather();
-        let (heap, lanes) = (View { cx, geometry: geometry.afresh() }, cx.lanes());
+        let (heap, lanes) = (View::new(cx, geometry.afresh()), cx.lanes());
         // Asked for first, so that it arrives during the fence.
         let state = state_at(&heap, block);
         // Release: every lane's last accesses to its block must land before any lane gives it up.
@@ -190,11 +190,11 @@ unsafe impl<Config: ScatterConfig> Creation for Scatter<Config> {
         _: usize,
         size: usize,
     ) -> bool {
-        let heap = View { cx, geometry: *geometry };
+        let heap = View::new(cx, *geometry);
         match span_of(&heap, block) {
             (slot, true) => size <= slot.bytes().len(),
             (extent, false) => {
-                let present = View { cx, geometry: elastic::present(cx, *geometry) };
+                let present = View::new(cx, elastic::present(cx, *geometry));
                 extents::resize(&present.parked(), extent, size)
             }
         }
@@ -207,7 +207,7 @@ unsafe impl<Config: ScatterConfig> Creation for Scatter<Config> {
         block: NonNull<u8>,
         layout: Layout,
     ) -> bool {
-        let (smaller, heap) = (geometry.class_of(layout), View { cx, geometry: *geometry });
+        let (smaller, heap) = (geometry.class_of(layout), View::new(cx, *geometry));
         let (span, is_slot) = span_of(&heap, block);
         // The stump of an extent would cut in two the hole that the rest of it leaves.
         let longest = if is_slot { span.length() - 1 } else { span.length() / 4 };
@@ -219,6 +219,6 @@ unsafe impl<Config: ScatterConfig> Creation for Scatter<Config> {
 unsafe impl<Config: ScatterConfig> UsableSize for Scatter<Config> {
     #[inline]
     unsafe fn usable_size(cx: impl Context, geometry: &Geometry, block: NonNull<u8>) -> usize {
-        span_of(&View { cx, geometry: *geometry }, block).0.length() as usize * QUANTUM as usize
+        span_of(&View::new(cx, *geometry), block).0.length() as usize * QUANTUM as usize
     }
 }

@@ -1,5 +1,6 @@
 //! One thread's access to a heap.
 
+use core::cell::UnsafeCell;
 use core::ptr::NonNull;
 
 use super::constants::QUANTUM;
@@ -8,18 +9,25 @@ use super::layout::node::Page;
 use super::layout::state::State;
 use crate::platform::{Context, Order};
 
-#[derive(Clone, Copy)]
 pub struct View<X> {
     pub cx: X,
     pub geometry: Geometry,
+    /// Makes a function that borrows the view read it anew after each atomic. Otherwise it would keep
+    /// all that follows from the geometry in registers, and every kernel would need as many.
+    in_memory: UnsafeCell<()>,
 }
 
 impl<X: Context> View<X> {
+    #[inline(always)]
+    pub fn new(cx: X, geometry: Geometry) -> Self {
+        Self { cx, geometry, in_memory: UnsafeCell::new(()) }
+    }
+
     /// A copy for the end of the hot path, or to lend to a function that is not inlined. Lending the
     /// original would make the hot path keep it in memory.
     #[inline(always)]
     pub fn parked(&self) -> Self {
-        Self { cx: self.cx.reread(), geometry: self.geometry.afresh() }
+        Self::new(self.cx.reread(), self.geometry.afresh())
     }
 
     #[inline(always)]

@@ -33,7 +33,7 @@ impl<G: Copy> Zones<G> {
             index_words: plan.tracks[1].start,
             limited: C::limited,
             set_absent: |cx, mut geometry, index, is_absent| {
-                let heap = View { cx, geometry: *C::innermost(&mut geometry) };
+                let heap = View::new(cx, *C::innermost(&mut geometry));
                 set_absent(&heap, Node { level: ZONE, index }, is_absent);
             },
         }

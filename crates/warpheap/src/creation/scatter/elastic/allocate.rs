@@ -105,7 +105,7 @@ impl<X: Context> Call<X> {
         self.seen = Reach(self.share(now));
         let (old, new) = (self.heap.geometry, self.heap.geometry.planned().within(self.seen));
         let has_more = new.page_count() > old.page_count();
-        self.heap = View { cx: self.heap.cx, geometry: new };
+        self.heap = View::new(self.heap.cx, new);
         self.any(has_more)
     }
 

@@ -32,7 +32,7 @@ pub fn allocate<X: Context>(
     present: impl FnOnce() -> Geometry,
 ) -> (Option<NonNull<u8>>, Ticket) {
     let ticket = tickets::draw(heap, lanes, class);
-    let heap = &View { cx: heap.cx, geometry: present() };
+    let heap = &View::new(heap.cx, present());
     let choice = choice::near(heap, ticket.place(heap, class), class.tag);
     (attempt(heap, lanes, ticket.lanes, class, choice), ticket)
 }
