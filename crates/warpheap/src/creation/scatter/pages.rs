@@ -43,11 +43,12 @@ pub fn leave(heap: &View<impl Context>, page: Page, stake: u64, frees: u64) {
 /// Empties a deserted page, and brings the sets and the bounds up to date.
 #[inline(never)]
 pub fn settle(heap: &View<impl Context>, page: Page, old: State, mut new: State) {
-    let has_more_room = new.frees() != old.frees();
+    let mut must_lift = (new.frees() != old.frees()) & old.has(WATCHED | TELLING);
     while new.is_deserted() {
         let word = heap.geometry.state_word(page);
         match heap.cx.compare_exchange(word, new.0, new.emptied().0, Order::Relaxed) {
-            Ok(()) => new = new.emptied(),
+            // A watcher that has read the old tag may misread the bits of the page's next use.
+            Ok(()) => (new, must_lift) = (new.emptied(), must_lift | new.has(WATCHED | TELLING)),
             Err(now) if (now ^ new.0) & !(WATCHED | TELLING) == 0 => new = State(now),
             // Another thread has come, and empties the page when it leaves.
             Err(_) => break,
@@ -66,7 +67,7 @@ pub fn settle(heap: &View<impl Context>, page: Page, old: State, mut new: State)
     if old.is_empty() != new.is_empty() {
         sets::flip_used(heap, page.zone().index, page.bit(), old.is_empty());
     }
-    if has_more_room & old.has(WATCHED | TELLING) {
+    if must_lift {
         bounds::lift(heap, page, new);
     }
 }
