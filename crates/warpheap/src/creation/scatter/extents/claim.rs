@@ -140,13 +140,14 @@ pub fn claim(heap: &View<impl Context>, span: Span, is_large: bool, may_pin_slab
 pub fn release(heap: &View<impl Context>, mut span: Span) {
     while let Some((page, piece)) = next_piece(heap, &mut span, false) {
         let hold = Hold::at(heap, span.end);
+        let mut stake = hold.stake();
         if hold == Hold::Whole {
-            // Acquire: as in `clear`.
-            heap.peek(heap.geometry.state_word(page), Order::Acquire);
+            // A visitor may keep the page from being emptied. As grains, its room is free at once.
+            stake += Tag::WHOLE.bits() - Tag::GRAINED.bits();
         } else {
             Bits::of(heap, page, piece, hold).clear(heap);
         }
-        pages::leave(heap, page, hold.stake(), 1);
+        pages::leave(heap, page, stake, 1);
     }
 }
 
