@@ -2,7 +2,7 @@
 
 use super::index::{bounds, sets};
 use super::layout::node::Page;
-use super::layout::state::{FREE, State, TELLING, Tag, WATCHED};
+use super::layout::state::{FREE, PIN, State, TELLING, Tag, WATCHED};
 use super::view::View;
 use crate::platform::{Context, Order};
 
@@ -36,7 +36,9 @@ pub fn enter(
 #[inline(never)]
 pub fn leave(heap: &View<impl Context>, page: Page, stake: u64, frees: u64) {
     let change = (frees * FREE).wrapping_sub(stake);
-    let old = heap.change(page, change, Order::Relaxed);
+    // Release: the cleared marks, by which the next owner's free would take its block for quanta.
+    let order = if stake == PIN { Order::Release } else { Order::Relaxed };
+    let old = heap.change(page, change, order);
     settle(heap, page, old, old.plus(change));
 }
 
