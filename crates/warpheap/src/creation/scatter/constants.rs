@@ -52,6 +52,9 @@ pub const MOST_CHOICES: u32 = 12;
 /// A search makes this many probes in pages that hold extents, before it takes other pages.
 pub const SAMPLES: u32 = if cfg!(test) { 1 } else { 16 };
 
+/// A request searches the whole heap at most this often in a row, while claims are rolled back.
+pub const MOST_SEARCHES: u32 = 16;
+
 /// A large request draws from the hand this often before it searches for itself.
 pub const DRAWS: u32 = if cfg!(test) { 1 } else { 3 };
 

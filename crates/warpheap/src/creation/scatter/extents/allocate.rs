@@ -6,7 +6,8 @@ use core::ptr::NonNull;
 use super::claim::claim;
 use super::search::{Pass, search};
 use super::{hand, length};
-use crate::creation::scatter::constants::DRAWS;
+use crate::creation::scatter::constants::{DRAWS, MOST_SEARCHES};
+use crate::creation::scatter::index::rollbacks;
 use crate::creation::scatter::index::sets::{Set, Within};
 use crate::creation::scatter::layout::bits::{below, scramble};
 use crate::creation::scatter::layout::class::{Class, align_mask_of};
@@ -39,8 +40,6 @@ pub fn allocate(heap: &View<impl Context>, lanes: Lanes, layout: Layout) -> Opti
     if shape.length > geometry.end() {
         return None;
     }
-    // Acquire: the bounds that others have lifted for this thread's frees.
-    cx.fence(Order::Acquire);
     let group = cx.peers(lanes, 0);
     let (seekers, number) = hand::join(heap, lanes, group);
     let dice = scramble(number);
@@ -140,9 +139,17 @@ impl Seeker {
         if holed != Page::NONE {
             (pass, from) = (Pass::Holed, self.anywhere_in(heap, holed));
         }
+        let (mut searches, mut rolled_back) = (0, 0);
         loop {
+            if pass == Pass::All {
+                let before = core::mem::replace(&mut rolled_back, rollbacks::count(heap));
+                if (searches > 0) & (rolled_back == before) | (searches == MOST_SEARCHES) {
+                    return (Span::default(), pass);
+                }
+                searches += 1;
+            }
             let hole = search(heap, &self.shape, pass, from, enough);
-            if (hole.length() > 0) | (pass == Pass::All) {
+            if hole.length() > 0 {
                 return (hole, pass);
             }
             (pass, from) = (if pass == Pass::Holed { Pass::Empty } else { Pass::All }, self.from);

@@ -5,6 +5,7 @@
 use core::ops::Range;
 
 use crate::creation::scatter::constants::FAN;
+use crate::creation::scatter::index::rollbacks;
 use crate::creation::scatter::index::sets::{self, BOTH};
 use crate::creation::scatter::layout::bits::ones;
 use crate::creation::scatter::layout::geometry::MARKS_PER_WORD;
@@ -50,6 +51,15 @@ impl Hold {
     }
 }
 
+/// How a try at a piece has ended.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Outcome {
+    Taken,
+    Lost,
+    /// Lost, after others could have seen some of it taken.
+    RolledBack,
+}
+
 /// A run of a page's slot bits or marks.
 pub struct Bits {
     first_word: u32,
@@ -85,19 +95,20 @@ impl Bits {
         Some((self.first_word + word, bits))
     }
 
-    /// Sets them all, or sets none and returns `false`.
+    /// Sets them all, or leaves none set.
     #[inline(always)]
-    pub fn set(mut self, heap: &View<impl Context>) -> bool {
+    pub fn set(mut self, heap: &View<impl Context>) -> Outcome {
         let end = self.run.end;
         loop {
             let owned = self.run.end..end;
-            let Some((word, bits)) = self.pop() else { return true };
+            let Some((word, bits)) = self.pop() else { return Outcome::Taken };
             // Acquire: the writes of the last owners, and the pin of whoever found the bits clear.
             let taken = heap.cx.fetch_or(word, bits, Order::Acquire) & bits;
             if taken != 0 {
                 clear(heap, word, bits & !taken);
+                let has_set_none = (taken == bits) & owned.is_empty();
                 Self { run: owned, ..self }.clear(heap);
-                return false;
+                return if has_set_none { Outcome::Lost } else { Outcome::RolledBack };
             }
         }
     }
@@ -128,8 +139,13 @@ pub fn claim(heap: &View<impl Context>, span: Span, is_large: bool, may_pin_slab
             true => Hold::Grains,
             false => Hold::Quanta,
         };
-        if !take(heap, page, piece, hold, may_pin_slabs) {
-            release(heap, Span { start: rest.end + u64::from(length), ..span });
+        let outcome = take(heap, page, piece, hold, may_pin_slabs);
+        if outcome != Outcome::Taken {
+            let taken = Span { start: rest.end + u64::from(length), ..span };
+            release(heap, taken);
+            if (outcome == Outcome::RolledBack) | (taken.length() > 0) {
+                rollbacks::note(heap);
+            }
             return false;
         }
     }
@@ -192,7 +208,7 @@ fn take(
     piece: Range<u32>,
     mut hold: Hold,
     may_pin_slabs: bool,
-) -> bool {
+) -> Outcome {
     let tag = loop {
         let tag = if hold == Hold::Whole { Tag::WHOLE } else { Tag::GRAINED };
         let (old, new) = pages::enter(heap, page, tag, hold.stake(), true);
@@ -201,27 +217,30 @@ fn take(
         }
         let is_barred = new.tag().is_solid() | old.is_open_slab() & !may_pin_slabs;
         match hold {
-            Hold::Whole if old.is_empty() & (new.tag() == tag) => return true,
+            Hold::Whole if old.is_empty() & (new.tag() == tag) => return Outcome::Taken,
             Hold::Grains if new.is_open_as(tag) => break tag,
             Hold::Quanta if !is_barred & !new.is_empty() => break new.tag(),
             _ => pages::leave(heap, page, hold.stake(), 0),
         }
         if is_barred {
-            return false;
+            return Outcome::Lost;
         }
         hold = if hold == Hold::Whole { Hold::Grains } else { Hold::Quanta };
     };
-    let is_set = (hold == Hold::Grains || has_no_slots(heap, page, tag, &piece))
-        && Bits::of(heap, page, piece.clone(), hold).set(heap);
-    // Acquire: an extent may have come and gone since the page was entered.
-    if is_set && (hold == Hold::Quanta || !heap.state(page, Order::Acquire).is_pinned()) {
-        return true;
+    let mut outcome = Outcome::Lost;
+    if hold == Hold::Grains || has_no_slots(heap, page, tag, &piece) {
+        outcome = Bits::of(heap, page, piece.clone(), hold).set(heap);
     }
-    if is_set {
+    if outcome == Outcome::Taken {
+        // Acquire: an extent may have come and gone since the page was entered.
+        if hold == Hold::Quanta || !heap.state(page, Order::Acquire).is_pinned() {
+            return outcome;
+        }
         Bits::of(heap, page, piece, hold).clear(heap);
+        outcome = Outcome::RolledBack;
     }
     pages::leave(heap, page, hold.stake(), 1);
-    false
+    outcome
 }
 
 /// Whether no slot bit covers a piece of a pinned page. Whoever sets one later will see the pin.

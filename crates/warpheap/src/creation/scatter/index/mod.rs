@@ -2,4 +2,5 @@
 
 pub mod bounds;
 mod high_water;
+pub mod rollbacks;
 pub mod sets;

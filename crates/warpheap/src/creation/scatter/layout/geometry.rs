@@ -40,6 +40,8 @@ pub enum Shared {
     Hand,
     /// How many lanes are looking for an extent, below how many have come to look.
     Seekers,
+    /// How many claims have set bits and taken them back.
+    Rollbacks,
     /// An elastic heap's `Reach`, and the first of its [`Growing`] words.
     Reach,
     Growing,

@@ -5,6 +5,7 @@ use core::ptr::NonNull;
 
 use super::choice::Choice;
 use crate::creation::scatter::constants::INVITING_SHARE;
+use crate::creation::scatter::index::rollbacks;
 use crate::creation::scatter::layout::bits::{below, next_set, ones, scramble};
 use crate::creation::scatter::layout::class::Class;
 use crate::creation::scatter::layout::node::Page;
@@ -115,4 +116,5 @@ fn finish(heap: &View<impl Context>, page: Page, old: State, new: State, excess:
 fn give_back(heap: &View<impl Context>, page: Page, slot: u32) {
     super::free::clear_bits(heap, page, slot, 1);
     pages::leave(heap, page, 1, 1);
+    rollbacks::note(heap);
 }
