@@ -14,9 +14,6 @@ use xshell::{Shell, cmd};
 
 use crate::workspace::{artifacts, root, shell};
 
-/// The weakenings that no test notices, by the start of their names. `docs/correctness.md` says why.
-const UNNOTICED: &[&str] = &[];
-
 const SWITCH: &str = r#"
 fn is_weakened(site: usize) -> bool {
     static SITE: std::sync::OnceLock<Option<usize>> = std::sync::OnceLock::new();
@@ -51,8 +48,10 @@ pub fn run(filters: &[String]) -> Result<()> {
             // Loom's threads are warps of one lane.
             let can_tell =
                 |test: &&Test| !name.contains("barrier") || test.name.contains("::lanes");
-            match models.iter().filter(can_tell).chain(&warps).find(|test| !test.passes(Some(site)))
-            {
+            let mut tests: Vec<_> = models.iter().filter(can_tell).chain(&warps).collect();
+            // Growth has checks of its own, which are among the slowest.
+            tests.sort_by_key(|test| name.starts_with("elastic") != test.name.contains("elastic"));
+            match tests.iter().find(|test| !test.passes(Some(site))) {
                 Some(test) => println!("{name}: caught by {}", test.name),
                 None => {
                     println!("{name}: NOT CAUGHT");
@@ -63,8 +62,7 @@ pub fn run(filters: &[String]) -> Result<()> {
     };
     let cores = thread::available_parallelism()?.get();
     thread::scope(|scope| (0..cores).for_each(|_| _ = scope.spawn(work)));
-    let mut missed = missed.into_inner().unwrap();
-    missed.retain(|name| !UNNOTICED.iter().any(|known| name.starts_with(known)));
+    let missed = missed.into_inner().unwrap();
     ensure!(missed.is_empty(), "no test needs {missed:#?}");
     Ok(())
 }

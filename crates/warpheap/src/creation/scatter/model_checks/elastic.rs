@@ -10,7 +10,7 @@ use super::race::Call::{Need, Serve, Try};
 use crate::creation::scatter::constants::FAN;
 use crate::creation::scatter::elastic::set_absent;
 use crate::creation::scatter::elastic::supply::{self, Setback};
-use crate::creation::scatter::layout::geometry::{Geometry, Shared};
+use crate::creation::scatter::layout::geometry::{Geometry, Growing, Shared};
 use crate::creation::scatter::layout::node::{Node, ZONE};
 use crate::creation::scatter::layout::reach::Reach;
 use crate::creation::scatter::view::View;
@@ -21,6 +21,8 @@ use crate::platform::{Context, MAILBOX_BEFORE_WORDS, Native, SUPPLY_IN_MAILBOX};
 use crate::policy::{Creation, Plan};
 
 const ZONE_BYTES: usize = FAN as usize * PAGE;
+/// The word of a turn that is free, when the one before has failed.
+const STALLED: u64 = 2;
 const SUPPLY_WORDS: usize = SUPPLY_IN_MAILBOX / 8;
 
 fn plan(zones: u32) -> Plan<Geometry> {
@@ -92,7 +94,9 @@ fn an_absent_zone_comes_back_under_a_request_that_is_looking_for_room() {
 #[test]
 fn a_failed_turn_refuses_no_request_that_an_earlier_one_made_room_for() {
     let heap = Idle::elastic(4, 1, &[]).tell(supply::BACKED, 2);
-    let heap = heap.tell(supply::ANSWERED, supply::CLOSED);
+    let mut heap = heap.tell(supply::ANSWERED, supply::CLOSED);
+    // After a failed turn nobody grows ahead of need, so a request has no second chance.
+    heap.words[heap.geometry.growing_word(Growing::Turn) as usize] = STALLED;
     heap.race(1, &[&[Need(PAGE), Try(ZONE_BYTES)], &[Need(PAGE)]]).always_grant(2);
     let heap = Idle::elastic(4, 1, &[]);
     heap.race(1, &[&[Need(PAGE), Try(ZONE_BYTES)], &[Need(PAGE)], &[Serve(2)]])

@@ -4,7 +4,7 @@ use core::alloc::Layout;
 use core::cell::{Cell, RefCell};
 use std::vec::Vec;
 
-use super::PAGE;
+use super::generated::SIZES;
 use super::idle::{Block, Idle, Policy, layout};
 use crate::creation::scatter::layout::geometry::Shared;
 use crate::creation::scatter::layout::node::Page;
@@ -51,14 +51,10 @@ fn lanes_take_slots_together_while_another_pins_their_slab() {
 
 #[test]
 fn a_rush_gets_all_that_is_counted_in_a_few_pages_of_mixed_blocks() {
-    const SIZES: [usize; 12] = [48, 64, 112, 160, 192, 224, 256, 304, 400, 720, 1200, 2 * PAGE];
     for seed in 0..2000 {
         let mut rng = fastrand::Rng::with_seed(seed);
-        let (mut heap, wanted) = (Idle::new(rng.u32(2..6)), SIZES[rng.usize(..10)]);
-        for _ in 0..rng.u32(..20) {
-            heap.try_allocate(if rng.bool() { wanted } else { rng.choice(SIZES).unwrap() });
-        }
-        heap.live.clone().into_iter().filter(|_| rng.u8(..3) == 0).for_each(|it| heap.free(it));
+        let wanted = rng.choice(SIZES).unwrap();
+        let mut heap = Idle::aged(&mut rng, wanted);
         while heap.available(wanted) > 12 {
             heap.allocate([wanted]);
         }

@@ -11,6 +11,7 @@ mod bounds;
 mod causes;
 mod elastic;
 mod extents;
+mod generated;
 mod hand;
 mod idle;
 mod lanes;

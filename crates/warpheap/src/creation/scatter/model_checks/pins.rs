@@ -2,7 +2,6 @@
 
 use super::idle::Idle;
 use super::race::Call::{Free, FreeIt, Need, Try};
-use crate::creation::scatter::layout::state::PIN;
 
 #[test]
 fn a_slot_and_an_extent_that_want_the_same_room_have_one_winner() {
@@ -47,11 +46,9 @@ fn grains_are_not_taken_for_the_quanta_that_were_there_before() {
 #[test]
 fn a_slot_is_not_taken_for_the_extent_that_was_there_before() {
     let mut heap = Idle::new(1);
-    let [_, _, extent] = heap.allocate([256, 256, 64]);
-    // The second extent pins the page again, so that the slot's free reads the marks.
-    heap.race(1, &[&[Free(extent)], &[Try(256), Need(64)]]);
-    let outcomes = heap.race(1, &[&[Free(extent)], &[Try(256), FreeIt], &[Need(64)]]);
-    outcomes.set(heap.state_word(0), PIN);
+    let [_, extent] = heap.allocate([32, 64]);
+    // The third thread pins the page again, so that the slot's free reads the marks.
+    heap.race(1, &[&[Free(extent)], &[Need(32), FreeIt], &[Need(64)]]).include(&[Some(64), Some(96)]);
 }
 
 #[test]

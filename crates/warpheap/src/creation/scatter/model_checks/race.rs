@@ -124,6 +124,8 @@ fn run(
         let thread = move || heap.perform(heap.memory.context(locality, crowd), &calls);
         loom::thread::Builder::new().stack_size(1 << 15).spawn(thread).unwrap()
     };
+    // Loom counts its first choice of a thread as a preemption, so this takes that place.
+    loom::thread::yield_now();
     let threads: Vec<_> = (0..).zip(threads).map(spawn).collect();
     let got = threads.into_iter().flat_map(|thread| thread.join().unwrap());
     (got.map(|block| Some(block?.offset)).collect(), heap)

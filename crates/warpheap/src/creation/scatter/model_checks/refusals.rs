@@ -94,10 +94,6 @@ fn what_is_counted_is_served_although_a_claim_is_rolled_back() {
     let [first_hole, .., last_hole] = heap.allocate([256; 8]);
     [spare, first_hole, last_hole].into_iter().for_each(|slot| heap.free(slot));
     assert_eq!(heap.available(192), 3);
-    // The number of earlier seekers decides where a search starts.
-    let seekers = heap.geometry.shared_word(Shared::Seekers) as usize;
-    for earlier in 0..4 {
-        heap.words[seekers] = earlier << 32;
-        heap.race(2, &[&[Need(192)], &[Need(192), Need(192)]]);
-    }
+    heap.race(2, &[&[Need(192)], &[Need(192), Need(192)]])
+        .set(heap.geometry.shared_word(Shared::Rollbacks), 1);
 }
