@@ -14,13 +14,13 @@ pub struct View<X> {
     pub geometry: Geometry,
     /// Makes a function that borrows the view read it anew after each atomic. Otherwise it would keep
     /// all that follows from the geometry in registers, and every kernel would need as many.
-    in_memory: UnsafeCell<()>,
+    _in_memory: UnsafeCell<()>,
 }
 
 impl<X: Context> View<X> {
     #[inline(always)]
     pub fn new(cx: X, geometry: Geometry) -> Self {
-        Self { cx, geometry, in_memory: UnsafeCell::new(()) }
+        Self { cx, geometry, _in_memory: UnsafeCell::new(()) }
     }
 
     /// A copy for the end of the hot path, or to lend to a function that is not inlined. Lending the
