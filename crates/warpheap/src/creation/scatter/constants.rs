@@ -32,28 +32,34 @@ pub const MOST_COUNTERS: u32 = 32;
 pub const THREADS_PER_PAGE: u32 = 32;
 pub const PAGES_FOR_A_SMALL_GRID: u32 = 64;
 
-/// Tickets scatter over one part in this many of a heap at most. The rest fills from the bottom up.
-pub const SCATTER_SHARE: u32 = 4;
+/// The top one part in this many of a heap is used last. Tickets scatter over the lowest at most.
+pub const RESERVE_SHARE: u32 = 4;
 
 /// The pages that a GPU full of threads needs. An elastic heap scatters over all that it has up to here.
 pub const PAGES_FOR_A_FULL_GRID: u32 = if cfg!(test) { 1 } else { 4096 };
 
-/// New slabs go into the lowest zones with empty pages, which are one in this many of all zones.
+/// Other new slabs go among the lowest empty pages, within one part in this many of the heap.
 pub const WINDOW_SHARE: u32 = 32;
 
-/// After this many lost rounds a request for a slot may open any page. After twice as many, it
-/// leaves the sets alone and searches the pages themselves.
-pub const PATIENCE: u32 = if cfg!(test) { 1 } else { 16 };
+/// After so many lost rounds a request for a slot looks beyond the inviting slabs, and then beyond the sets.
+pub const LOSSES_IN_HOLES: u32 = if cfg!(test) { 1 } else { 4 };
+pub const PATIENCE: u32 = if cfg!(test) { 2 } else { 32 };
 
-/// A search weighs one hole for every so many quanta that it wants, and at most so many holes.
-pub const QUANTA_PER_CHOICE: u32 = 16;
-pub const MOST_CHOICES: u32 = 12;
+/// A page remembers the longest hole in each of so many equal pieces.
+pub const TIPS: u32 = 6;
+
+/// A request weighs the tips of so many pages at a time, and does so this often before it searches.
+pub const TIPPED_PAGES: u32 = if cfg!(test) { 1 } else { 64 };
+pub const TIPPED_ROUNDS: u32 = if cfg!(test) { 1 } else { 4 };
 
 /// A search makes this many probes in pages that hold extents, before it takes other pages.
 pub const SAMPLES: u32 = if cfg!(test) { 1 } else { 16 };
 
 /// A request searches the whole heap at most this often in a row, while claims are rolled back.
 pub const MOST_SEARCHES: u32 = 16;
+
+/// The hand goes round so many pages for each thread of the grid.
+pub const HAND_PAGES_PER_THREAD: u32 = 4;
 
 /// A large request draws from the hand this often before it searches for itself.
 pub const DRAWS: u32 = if cfg!(test) { 1 } else { 3 };
@@ -68,8 +74,8 @@ pub const LIVE_PAGES_ANYWAY: u32 = if cfg!(test) { 0 } else { 256 };
 pub const LIVE_TO_SPREAD: u32 = 3;
 pub const PAGES_PER_COUNTER: u32 = if cfg!(test) { 0 } else { 128 };
 
-/// One in this many warps that have found their slots late asks whether the heap should grow.
-pub const PICKED_FROM: u32 = if cfg!(test) { 1 } else { 16 };
+/// One in this many requests that have found their slots late asks whether the heap should grow.
+pub const PICKED_FROM: u32 = if cfg!(test) { 1 } else { 128 };
 
 /// A warp that waits for growth sleeps a quarter longer each time, between so many nanoseconds.
 pub const SHORTEST_NAP: u32 = 1 << 9;

@@ -39,6 +39,7 @@ pub(crate) mod layout;
 #[cfg(test)]
 mod model_checks;
 mod pages;
+mod request;
 mod slabs;
 pub(crate) mod view;
 
@@ -52,11 +53,12 @@ pub use config::{DefaultConfig, ScatterConfig};
 use self::constants::QUANTUM;
 use self::layout::class::Class;
 use self::layout::geometry::Geometry;
-use self::layout::span::Span;
+use self::layout::node::Page;
 use self::layout::state::State;
-use self::slabs::Ticket;
+use self::request::Request;
+use self::slabs::{FirstTry, NO_SLOT};
 use self::view::View;
-use crate::platform::{Context, Lanes, Order, use_standard_calls, zero_from_here};
+use crate::platform::{Context, Order, keep_in_memory, use_standard_calls, zero_from_here};
 use crate::policy::{Budget, Creation, Fingerprint, Plan, Pool, UsableSize};
 
 /// The general-purpose policy: any size, any alignment, and freed memory serves any size that fits.
@@ -78,53 +80,52 @@ fn state_at(heap: &View<impl Context>, block: NonNull<u8>) -> State {
     heap.state(heap.geometry.split(heap.position_of(block)).0, Order::Relaxed)
 }
 
-/// What a live block has to itself, and whether that is a slot.
+/// How many quanta a live block has to itself, and whether it is a slot.
 #[inline(always)]
-fn span_of(heap: &View<impl Context>, block: NonNull<u8>) -> (Span, bool) {
-    let (state, position) = (state_at(heap, block), heap.position_of(block));
+fn length_of(heap: &View<impl Context>, block: NonNull<u8>) -> (u64, bool) {
+    let state = state_at(heap, block);
     if !state.is_open_slab() {
         cold_path();
-        let extent = extents::length::extent_at(&heap.parked(), position);
-        if extent.length() > 0 {
-            return (extent, false);
+        let length = extents::measure(heap.parked(), heap.position_of(block));
+        if length > 0 {
+            return (length, false);
         }
     }
-    (Span::new(position, heap.geometry.class(state.tag()).quanta.into()), true)
+    (heap.geometry.class(state.tag()).quanta.into(), true)
 }
 
-/// Everything after the first try, for all of `lanes`.
+/// Everything after the first try.
 ///
-/// Like each call from the hot path, this takes its arguments in registers. A kernel would keep the
+/// Like each call from the hot path, this takes its arguments by value. A kernel would keep the
 /// address of each struct that it lends in a register too, for as long as it loops.
 #[inline(never)]
 extern "C-unwind" fn allocate_slowly<X: Context>(
     heap: View<X>,
-    lanes: Lanes,
-    size: usize,
-    align: usize,
-    mut block: Option<NonNull<u8>>,
-    ticket: Ticket,
+    layout: Layout,
+    first: FirstTry,
 ) -> Option<NonNull<u8>> {
     use_standard_calls!(here: allocate_slowly::<X>);
-    // SAFETY: they are the parts of a layout.
-    let layout = unsafe { Layout::from_size_align_unchecked(size, align) };
-    let (cx, heap) =
-        (heap.cx, &View::new(heap.cx, elastic::present(heap.cx, heap.geometry)));
-    let is_late = block.is_none();
-    let late = cx.ballot(lanes, is_late);
-    if is_late {
-        block = slabs::persevere(heap, late, layout, ticket);
+    let (mut first, dice) = (first, first.batch.wrapping_add(first.number));
+    let mut request = Request::new(heap, layout, first.batch, dice);
+    keep_in_memory(&mut first);
+    if let Some(excess) = first.excess {
+        pages::announce(&request.heap, first.page, first.entry, excess);
     }
-    let goes_on = is_late & elastic::goes_on(heap, lanes, block);
-    let on_elastic = cx.ballot(lanes, goes_on);
-    let unserved = cx.ballot(lanes, block.is_none()).without(on_elastic);
-    if goes_on {
-        block = elastic::go_on(heap, on_elastic, layout, block, ticket);
-    } else if block.is_none() {
-        block = extents::allocate(heap, unserved, layout);
+    if let (None, Some(slot)) = (first.block, first.slot) {
+        first.block = slabs::secure(&request, first.page, request.class.tag, slot, slot != NO_SLOT);
     }
-    cx.rejoin(lanes.mask());
-    block
+    while first.block.is_none() {
+        let reach = elastic::look(&mut request.heap);
+        first.block = slabs::persevere(&request, first.page != Page(0));
+        if elastic::grows_ahead(&request, reach, first.block.is_some()) | first.block.is_some() {
+            continue;
+        }
+        first.block = extents::allocate(&request);
+        if first.block.is_none() && !elastic::grows_at_need(&request, reach) {
+            break;
+        }
+    }
+    first.block
 }
 
 // SAFETY: see `docs/correctness.md`.
@@ -147,17 +148,15 @@ unsafe impl<Config: ScatterConfig> Creation for Scatter<Config> {
     ) -> Option<NonNull<u8>> {
         let (heap, lanes) = (View::new(cx, geometry.afresh()), cx.lanes());
         let class = heap.geometry.class_of(layout);
-        let (with_class, mut block, mut ticket) =
-            (cx.ballot(lanes, class.slots > 0), None, Ticket::NONE);
-        if class.slots > 0 {
-            let present = || elastic::present(cx, heap.geometry);
-            (block, ticket) = slabs::allocate(&heap, with_class, class, present);
+        let first =
+            slabs::try_together(&heap, lanes, class, || elastic::present(cx, heap.geometry));
+        let mut block = first.block;
+        if block.is_none() | first.excess.is_some() {
+            cold_path();
+            block = allocate_slowly(heap.parked(), layout, first);
         }
-        if cx.ballot(lanes, block.is_none()).is_empty() {
-            return block;
-        }
-        cold_path();
-        allocate_slowly(heap.parked(), lanes, layout.size(), layout.align(), block, ticket)
+        cx.rejoin(lanes.mask());
+        block
     }
 
     #[inline(always)]
@@ -170,14 +169,12 @@ unsafe impl<Config: ScatterConfig> Creation for Scatter<Config> {
         cx.sync(lanes);
         cx.fence(Order::Release);
         let state = State(state.0 + u64::from(zero_from_here()));
-        let mut is_slot = true;
-        if !state.is_open_slab() {
+        let in_open_slabs = cx.ballot(lanes, state.is_open_slab());
+        if state.is_open_slab() {
+            slabs::free(&heap, in_open_slabs, block, heap.geometry.class(state.tag()));
+        } else {
             cold_path();
-            is_slot = !extents::free(&heap.parked(), heap.position_of(block), state.tag());
-        }
-        let with_slots = cx.ballot(lanes, is_slot);
-        if is_slot {
-            slabs::free(&heap, with_slots, block, heap.geometry.class(state.tag()));
+            extents::free(heap.parked(), heap.position_of(block), state.tag());
         }
         cx.rejoin(lanes.mask());
     }
@@ -191,13 +188,13 @@ unsafe impl<Config: ScatterConfig> Creation for Scatter<Config> {
         size: usize,
     ) -> bool {
         let heap = View::new(cx, *geometry);
-        match span_of(&heap, block) {
-            (slot, true) => size <= slot.bytes().len(),
-            (extent, false) => {
-                let present = View::new(cx, elastic::present(cx, *geometry));
-                extents::resize(&present.parked(), extent, size)
-            }
+        let state = state_at(&heap, block);
+        if state.is_open_slab() {
+            return size <= (geometry.class(state.tag()).quanta * QUANTUM) as usize;
         }
+        cold_path();
+        let present = View::new(cx, elastic::present(cx, *geometry));
+        extents::resize(present.parked(), heap.position_of(block), state.tag(), size)
     }
 
     #[inline]
@@ -208,9 +205,9 @@ unsafe impl<Config: ScatterConfig> Creation for Scatter<Config> {
         layout: Layout,
     ) -> bool {
         let (smaller, heap) = (geometry.class_of(layout), View::new(cx, *geometry));
-        let (span, is_slot) = span_of(&heap, block);
+        let (length, is_slot) = length_of(&heap, block);
         // The stump of an extent would cut in two the hole that the rest of it leaves.
-        let longest = if is_slot { span.length() - 1 } else { span.length() / 4 };
+        let longest = if is_slot { length - 1 } else { length / 4 };
         (smaller != Class::NONE) & (u64::from(smaller.quanta) <= longest)
     }
 }
@@ -219,6 +216,6 @@ unsafe impl<Config: ScatterConfig> Creation for Scatter<Config> {
 unsafe impl<Config: ScatterConfig> UsableSize for Scatter<Config> {
     #[inline]
     unsafe fn usable_size(cx: impl Context, geometry: &Geometry, block: NonNull<u8>) -> usize {
-        span_of(&View::new(cx, *geometry), block).0.length() as usize * QUANTUM as usize
+        length_of(&View::new(cx, *geometry), block).0 as usize * QUANTUM as usize
     }
 }

@@ -1,13 +1,43 @@
 //! Coming to a page and leaving it, and all that follows from a change of its state.
 
 use super::index::{bounds, sets};
+use super::layout::class::Class;
 use super::layout::node::Page;
 use super::layout::state::{FREE, PIN, State, TELLING, Tag, WATCHED};
 use super::view::View;
 use crate::platform::{Context, Order};
 
-/// Adds `stake` to a page's state, and gives the page `tag` if it is empty. Returns the state before
-/// and after, for [`settle`].
+/// A page's state before and after a thread has entered it.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Entry {
+    pub old: State,
+    pub new: State,
+}
+
+impl Entry {
+    pub const NONE: Self = Self { old: State::EMPTY, new: State::EMPTY };
+
+    /// The visitors of an empty page hold nothing.
+    #[inline(always)]
+    fn holders(self) -> u32 {
+        if self.old.is_empty() { 0 } else { self.old.count() }
+    }
+
+    /// How many slots of the class the thread could have.
+    #[inline(always)]
+    pub fn free_slots(self, class: Class) -> u32 {
+        if self.new.is_open_as(class.tag) { class.slots.saturating_sub(self.holders()) } else { 0 }
+    }
+
+    /// The slots from this one on, round the page, are free in a new slab and likeliest to be in others.
+    #[inline(always)]
+    pub fn turn(self) -> u32 {
+        self.holders() + self.old.frees()
+    }
+}
+
+/// Adds `stake` to a page's state, and gives the page `tag` if it is empty. [`announce`] must follow.
 #[inline(always)]
 pub fn enter(
     heap: &View<impl Context>,
@@ -15,21 +45,30 @@ pub fn enter(
     tag: Tag,
     stake: u64,
     seems_empty: bool,
-) -> (State, State) {
+) -> Entry {
     let word = heap.geometry.state_word(page);
-    let mut seen = if seems_empty { State::EMPTY } else { State(tag.bits()) };
+    let mut old = if seems_empty { State::EMPTY } else { State(tag.bits()) };
     // Opening comes first, because a stream of additions would starve a compare-exchange.
-    while seen.is_empty() {
-        let opened = seen.plus(tag.bits() + stake);
+    while old.is_empty() {
+        let new = old.plus(tag.bits() + stake);
         // Acquire: the writes of the page's earlier blocks.
-        match heap.cx.compare_exchange(word, seen.0, opened.0, Order::Acquire) {
-            Ok(()) => return (seen, opened),
-            Err(now) => seen = State(now),
+        match heap.cx.compare_exchange(word, old.0, new.0, Order::Acquire) {
+            Ok(()) => return Entry { old, new },
+            Err(now) => old = State(now),
         }
     }
     // Acquire: the same.
     let old = heap.change(page, stake, Order::Acquire);
-    (old, old.plus(stake))
+    Entry { old, new: old.plus(stake) }
+}
+
+/// Brings the sets up to date after an entry, and takes back the `excess` of its stake.
+#[inline(always)]
+pub fn announce(heap: &View<impl Context>, page: Page, entry: Entry, excess: u32) {
+    settle(heap, page, entry.old, entry.new);
+    if excess > 0 {
+        leave(heap, page, excess.into(), 0);
+    }
 }
 
 /// Takes a stake back, and counts so many `frees`: none for a visitor, which had taken nothing.

@@ -18,7 +18,7 @@ pub mod supply;
 mod turn;
 
 pub use absence::set_absent;
-pub use allocate::{go_on, goes_on};
+pub use allocate::{grows_ahead, grows_at_need, look};
 pub use presence::Presence;
 
 use super::layout::geometry::{Geometry, Shared};

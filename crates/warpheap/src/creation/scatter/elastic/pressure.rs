@@ -9,6 +9,7 @@ use crate::creation::scatter::index::sets;
 use crate::creation::scatter::layout::bits::{below, scramble};
 use crate::creation::scatter::layout::node::{Node, Page, ZONE};
 use crate::creation::scatter::layout::reach::Reach;
+use crate::creation::scatter::layout::span::Shape;
 use crate::creation::scatter::layout::state::Tag;
 use crate::creation::scatter::slabs::counters_shift_for;
 use crate::creation::scatter::view::View;
@@ -25,6 +26,10 @@ pub enum Urge {
     /// So is one with too few pages for its crowd.
     Cramped,
     Refused,
+}
+
+impl Urge {
+    pub const COUNT: u32 = Self::Refused as u32 + 1;
 }
 
 /// What a request that has not searched for an extent yet should do.
@@ -74,10 +79,10 @@ fn is_live(heap: &View<impl Context>, pages: u32, least_parts: u32, open_pages: 
         >= u64::from(least_parts * 2 * SAMPLES) * u64::from(pages)
 }
 
-/// Whether the heap might have room for so many quanta once it has grown to its limit.
+/// Whether the heap might have room for such an extent once it has grown to its limit.
 #[inline(always)]
-pub fn may_fit(heap: &View<impl Context>, reach: Reach, length: u64) -> bool {
+pub fn may_fit(heap: &View<impl Context>, reach: Reach, shape: &Shape) -> bool {
     let last_hole = hole_around(heap, heap.geometry.end() - 1, Gaze::IntoSlabs, 0);
     let taken_until = if reach.front() == reach.end() { last_hole.start } else { 0 };
-    taken_until + length <= heap.geometry.planned().end()
+    shape.aligned(taken_until) + shape.length <= heap.geometry.planned().end()
 }

@@ -12,7 +12,7 @@ use crate::creation::scatter::layout::geometry::MARKS_PER_WORD;
 use crate::creation::scatter::layout::node::Page;
 use crate::creation::scatter::layout::span::Span;
 use crate::creation::scatter::layout::state::{PIN, State, Tag};
-use crate::creation::scatter::pages;
+use crate::creation::scatter::pages::{self, Entry};
 use crate::creation::scatter::view::View;
 use crate::platform::{Context, Order, divide_small};
 
@@ -169,7 +169,7 @@ pub fn release(heap: &View<impl Context>, mut span: Span) {
 
 /// Takes the last piece off `rest`. First it deals with whole pages whose state has nothing else in
 /// it, which take one step each and share their flips.
-#[inline(always)]
+#[inline(never)]
 fn next_piece(
     heap: &View<impl Context>,
     rest: &mut Span,
@@ -201,7 +201,7 @@ fn next_piece(
 }
 
 /// Takes a piece in the first way, from `hold` on, that its page allows.
-#[inline(always)]
+#[inline(never)]
 fn take(
     heap: &View<impl Context>,
     page: Page,
@@ -211,7 +211,7 @@ fn take(
 ) -> Outcome {
     let tag = loop {
         let tag = if hold == Hold::Whole { Tag::WHOLE } else { Tag::GRAINED };
-        let (old, new) = pages::enter(heap, page, tag, hold.stake(), true);
+        let Entry { old, new } = pages::enter(heap, page, tag, hold.stake(), true);
         if old.is_empty() | (hold == Hold::Quanta) & !old.is_pinned() | old.is_open_slab() {
             pages::settle(heap, page, old, new);
         }

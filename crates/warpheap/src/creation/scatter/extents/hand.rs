@@ -1,104 +1,108 @@
 //! The hand lets a crowd of large requests share a long hole, where all would go for its start.
 //!
-//! It is a position, above the zone at which its hole ends. Each warp draws the next piece with one
-//! addition. Like a ticket it promises nothing, and it is cleared when the last seeker leaves.
+//! It is a position, above the zone at which its hole ends. Each request draws the next piece with one
+//! addition. Like a ticket it promises nothing. It is cleared when the last piece drawn is given up, so
+//! in an idle heap it is never in the middle of a hole.
 
 use super::holes::{Gaze, hole_around};
-use crate::creation::scatter::constants::FAN;
+use crate::creation::scatter::constants::{FAN, FEWEST_SLOTS};
 use crate::creation::scatter::index::sets;
 use crate::creation::scatter::layout::bits::low_bits;
 use crate::creation::scatter::layout::geometry::Shared;
 use crate::creation::scatter::layout::node::{Node, Page, ZONE};
 use crate::creation::scatter::layout::span::Span;
 use crate::creation::scatter::layout::state::Tag;
+use crate::creation::scatter::request::Request;
+use crate::creation::scatter::slabs::scatter_of;
 use crate::creation::scatter::view::View;
-use crate::platform::{Context, Lanes, Order};
+use crate::platform::{Context, Order, Update};
 
 const ZONE_BITS: u32 = 19;
-/// In quanta. The pieces of a warp then fit 32 bits, and those of a GPU fit the hand.
-pub const LONGEST: u64 = 1 << 26;
+/// In quanta. The pieces of all the threads of a GPU then fit the hand.
+const LONGEST: u64 = 1 << 25;
 
 #[derive(Clone, Copy)]
 struct Hand(u64);
 
 impl Hand {
     #[inline(always)]
+    fn position(self) -> u64 {
+        self.0 >> ZONE_BITS
+    }
+
+    #[inline(always)]
     fn end_zone(self) -> u32 {
         self.0 as u32 % (1 << ZONE_BITS)
     }
 
-    /// It ends before it starts once it has run out.
+    /// Whether it has not run out, and is in the lowest `zones`.
     #[inline(always)]
-    fn rest(self, heap: &View<impl Context>) -> Span {
-        let end = Page((self.end_zone() * FAN).min(heap.geometry.page_count()));
-        Span { start: self.0 >> ZONE_BITS, end: heap.geometry.start_of(end) }
+    fn is_below(self, heap: &View<impl Context>, zones: u32) -> bool {
+        self.position() >> heap.geometry.quanta_shift(ZONE) < self.end_zone().min(zones).into()
     }
 }
 
 /// One less than the alignment of every piece.
 #[inline(always)]
-pub fn align_mask(heap: &View<impl Context>) -> u64 {
+fn align_mask(heap: &View<impl Context>) -> u64 {
     heap.geometry.rounding_of(u64::MAX) | u64::from(heap.geometry.scale().align_mask)
 }
 
-/// Counts a group as seekers. Returns how many there are, and a number of this lane's own.
 #[inline(always)]
-pub fn join(heap: &View<impl Context>, lanes: Lanes, group: Lanes) -> (u32, u32) {
-    let (cx, word, mut old) = (heap.cx, heap.geometry.shared_word(Shared::Seekers), 0);
-    if group.is_led_by(cx.lane()) {
-        old = cx.fetch_add(word, u64::from(group.count()) * sets::BOTH, Order::Relaxed);
-    }
-    let old = cx.shuffle_word(lanes, old, group.leader());
-    (old as u32 + group.count(), ((old >> 32) as u32).wrapping_add(group.rank(cx.lane())))
+pub fn suits(request: &Request<impl Context>) -> bool {
+    let heap = &request.heap;
+    (heap.geometry.part_quanta() + 1..LONGEST).contains(&request.shape.length)
+        & (request.shape.align_mask == align_mask(heap))
+        & (request.class.slots == 0)
+        & (heap.cx.crowd() > 1)
 }
 
-/// The hand of an idle heap must be clear, or the next crowd would start in the middle of a hole.
-#[inline(always)]
-pub fn leave(heap: &View<impl Context>, lanes: Lanes, group: Lanes) {
-    let (cx, word) = (heap.cx, heap.geometry.shared_word(Shared::Seekers));
-    // Passes each lane's use of the hand on to the leader.
-    cx.sync(lanes);
-    let count = u64::from(group.count());
-    // Both ways: the last to leave comes after all that any seeker did.
-    if group.is_led_by(cx.lane())
-        && cx.fetch_add(word, count.wrapping_neg(), Order::AcqRel) as u32 == group.count()
-    {
-        cx.store(heap.geometry.shared_word(Shared::Hand), 0, Order::Relaxed);
-    }
-}
-
-/// Lines up the `length` of each lane of `line`, and returns what the hand had left at this lane's turn.
-/// A hand that has run out is aimed at an empty zone among the lowest `zones`, if there is one.
+/// The request's piece, if the hand is in the lowest `zones` or can be aimed there. It has no length if
+/// it would not fit. A request that `has_lost` a piece moves the hand on to where tickets open no slabs.
 #[inline(never)]
-pub fn draw(heap: &View<impl Context>, lanes: Lanes, line: Lanes, length: u32, zones: u32) -> Span {
-    let (cx, word) = (heap.cx, heap.geometry.shared_word(Shared::Hand));
-    let (before, last, mut hand) = (cx.sum_below(lanes, line, length), line.last(), Hand(0));
-    if cx.lane() == last {
-        let (sum, seen) =
-            (u64::from(before + length) << ZONE_BITS, Hand(cx.load(word, Order::Relaxed)));
-        // Nobody adds to a hand that has run out, so that an exchange can succeed.
-        let has_rest = seen.rest(heap).start < seen.rest(heap).end;
-        hand = if has_rest { seen } else { aim(heap, seen.end_zone(), zones) };
-        if has_rest
-            || hand.0 != 0
-                && cx.compare_exchange(word, seen.0, hand.0 + sum, Order::Relaxed).is_err()
-        {
-            hand = Hand(cx.fetch_add(word, sum, Order::Relaxed));
+pub fn draw(request: &Request<impl Context>, zones: u32, has_lost: bool) -> Option<Span> {
+    let (heap, word) = (&request.heap, request.heap.geometry.shared_word(Shared::Hand));
+    let mut hand = Hand(heap.cx.load(word, Order::Relaxed));
+    if !hand.is_below(heap, zones) {
+        let aimed = aim(heap, hand.end_zone(), zones)?;
+        while !hand.is_below(heap, zones) {
+            let exchange = heap.cx.compare_exchange(word, hand.0, aimed.0, Order::Relaxed);
+            hand = exchange.map_or_else(Hand, |()| aimed);
         }
     }
-    let rest = Hand(cx.shuffle_word(lanes, hand.0, last)).rest(heap);
-    Span { start: rest.start + u64::from(before), ..rest }
+    let (length, calm) =
+        (request.shape.length, heap.geometry.start_of(Page(scatter_of(heap, FEWEST_SLOTS))));
+    if has_lost & (hand.position() < calm) {
+        // By whole pieces, so that as many fit as before.
+        let pieces = ((calm - hand.position()) as f32 / length as f32) as u64;
+        heap.cx.send(word, Update::SignedMax, hand.0 + ((pieces * length) << ZONE_BITS));
+    }
+    let drawn = Hand(heap.cx.fetch_add(word, length << ZONE_BITS, Order::Relaxed));
+    let end =
+        heap.geometry.start_of(Page((drawn.end_zone() * FAN).min(heap.geometry.page_count())));
+    Some(Span::new(drawn.position(), if drawn.position() + length <= end { length } else { 0 }))
 }
 
-/// A hand for the next hole that has an empty zone, going round the lowest `zones`; or a clear one.
+/// Clears the hand if it is at the `end` of what has been given up. Returns whether it is in use.
+#[inline(never)]
+pub fn retract(heap: &View<impl Context>, end: u64) -> bool {
+    let word = heap.geometry.shared_word(Shared::Hand);
+    let hand = Hand(heap.cx.load(word, Order::Relaxed));
+    if hand.position() == end {
+        _ = heap.cx.compare_exchange(word, hand.0, 0, Order::Relaxed);
+    }
+    hand.is_below(heap, heap.geometry.reserve() / FAN)
+}
+
+/// A hand for the next hole that has an empty zone, going round the lowest `zones`.
 #[inline(always)]
-fn aim(heap: &View<impl Context>, from: u32, zones: u32) -> Hand {
+fn aim(heap: &View<impl Context>, from: u32, zones: u32) -> Option<Hand> {
     let geometry = &heap.geometry;
     let (mut zone, mut may_wrap) = (Node { level: ZONE, index: from }, from > 0);
     loop {
         if zone.index >= zones {
             if !may_wrap {
-                return Hand(0);
+                return None;
             }
             (zone.index, may_wrap) = (0, false);
             continue;
@@ -116,7 +120,7 @@ fn aim(heap: &View<impl Context>, from: u32, zones: u32) -> Hand {
             };
             if (end > zone.index) & (hole.length() > 0) {
                 let start = (hole.start + align_mask(heap)) & !align_mask(heap);
-                return Hand(start << ZONE_BITS | u64::from(end.min(zones)));
+                return Some(Hand(start << ZONE_BITS | u64::from(end.min(zones))));
             }
             zone.index += 1;
         }

@@ -1,7 +1,7 @@
 //! Reads from the pages themselves which memory is free.
 
 use crate::creation::scatter::constants::FAN;
-use crate::creation::scatter::index::sets;
+use crate::creation::scatter::index::{sets, tips};
 use crate::creation::scatter::layout::bits::run_around;
 use crate::creation::scatter::layout::geometry::MARKS_PER_WORD;
 use crate::creation::scatter::layout::node::{PAGE, Page};
@@ -64,6 +64,12 @@ pub fn hole_around(heap: &View<impl Context>, position: u64, gaze: Gaze, enough:
             return hole;
         };
     }
+}
+
+/// Leaves a tip for the hole that a position is in, if any.
+#[inline(always)]
+pub fn note_around(heap: &View<impl Context>, position: u64) {
+    tips::note(heap, hole_around(heap, position, Gaze::PastSlabs, tips::longest(heap)));
 }
 
 #[inline(always)]

@@ -1,18 +1,28 @@
 //! Moves the end of a live extent. A large extent stays large, and a small one small.
 
 use super::claim::{Bits, Hold, claim, release};
-use super::length;
+use super::{hand, length};
 use crate::creation::scatter::constants::QUANTUM;
 use crate::creation::scatter::layout::span::Span;
 use crate::creation::scatter::layout::state::Tag;
 use crate::creation::scatter::pages;
 use crate::creation::scatter::view::View;
-use crate::platform::{Context, Order};
+use crate::platform::{Context, Order, use_standard_calls};
 
-/// Returns whether the extent now has room for `size` bytes. It can always shrink.
+/// Returns whether a block in a page that is no open slab now has room for `size` bytes. It can always shrink.
 #[inline(never)]
-pub fn resize(heap: &View<impl Context>, old: Span, size: usize) -> bool {
-    let geometry = &heap.geometry;
+pub extern "C-unwind" fn resize<X: Context>(
+    heap: View<X>,
+    start: u64,
+    tag: Tag,
+    size: usize,
+) -> bool {
+    use_standard_calls!(resize::<X: Context>);
+    let (heap, geometry) = (&heap, &heap.geometry);
+    let old = length::extent_at(heap, start);
+    if old.length() == 0 {
+        return size <= (geometry.class(tag).quanta * QUANTUM) as usize;
+    }
     let is_large = old.length() > geometry.part_quanta();
     let least = if is_large { geometry.part_quanta() } else { 0 };
     let last = ((size.saturating_sub(1) / QUANTUM as usize) as u64).max(least);
@@ -27,6 +37,7 @@ pub fn resize(heap: &View<impl Context>, old: Span, size: usize) -> bool {
     {
         return false;
     }
+    hand::retract(heap, old.end);
     length::erase(heap, old);
     length::record(heap, new);
     if new.end < old.end {
@@ -38,7 +49,7 @@ pub fn resize(heap: &View<impl Context>, old: Span, size: usize) -> bool {
 }
 
 /// Makes two pieces of the one that an extent has around `position`.
-#[inline(always)]
+#[inline(never)]
 fn split_at(heap: &View<impl Context>, position: u64) {
     let (page, offset) = heap.geometry.split(position);
     if offset == 0 {
@@ -56,7 +67,7 @@ fn split_at(heap: &View<impl Context>, position: u64) {
 }
 
 /// Claims what lies behind an extent, and joins the two pieces that then share a page.
-#[inline(always)]
+#[inline(never)]
 fn extend(heap: &View<impl Context>, tail: Span, is_large: bool) -> bool {
     let (page, offset) = heap.geometry.split(tail.start);
     let hold = Hold::at(heap, tail.start - 1);

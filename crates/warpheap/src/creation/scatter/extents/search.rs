@@ -1,16 +1,17 @@
-//! Goes round the heap for a hole that fits tightly.
+//! Goes round the heap for a hole that fits.
 //!
 //! A hole as long as the request covers one of any row of positions that lie that far apart. So a
 //! search probes only those.
 
 use super::holes::{Gaze, hole_around};
-use crate::creation::scatter::constants::{MOST_CHOICES, QUANTA_PER_CHOICE, SAMPLES};
+use crate::creation::scatter::constants::SAMPLES;
 use crate::creation::scatter::index::bounds::{self, Bound};
 use crate::creation::scatter::index::sets::Set;
 use crate::creation::scatter::layout::node::{DISTRICT, PAGE, Page, ZONE};
-use crate::creation::scatter::layout::span::{Shape, Span};
+use crate::creation::scatter::layout::span::Span;
+use crate::creation::scatter::request::Request;
 use crate::creation::scatter::view::View;
-use crate::platform::Context;
+use crate::platform::{Context, keep_in_memory};
 
 /// The pages that a search visits. The first two passes spare the slabs, and the last misses nothing.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -20,77 +21,41 @@ pub enum Pass {
     All,
 }
 
-/// What each hole that fits costs of a search's patience. Any other probe costs one.
-const FIT_COST: u32 = 4;
-
-/// The shortest of the first few holes from `from` on that fit; one without a length if none does.
-/// It is measured at least as far as `enough`.
+/// The first hole from `from` on that fits, or one without a length. It is measured as far as `enough`.
 #[inline(never)]
-pub fn search(
-    heap: &View<impl Context>,
-    shape: &Shape,
-    pass: Pass,
-    from: u64,
-    enough: u64,
-) -> Span {
-    let (geometry, length) = (&heap.geometry, shape.length);
-    let choices = (length / u64::from(QUANTA_PER_CHOICE)).min(MOST_CHOICES.into()) as u32;
-    let enough = if choices == 0 { enough } else { u64::MAX };
-    let mut patience = if pass == Pass::Holed { SAMPLES } else { u32::MAX };
-    let mut gaze = if pass == Pass::All { Gaze::IntoSlabs } else { Gaze::PastSlabs };
-    let mut tour = Tour::new(heap, pass, length, geometry.split(from).0);
-    let (mut best, mut at) = (Span::default(), from);
-    let mut page = tour.next(heap, Page(0));
-    while page != Page::NONE {
-        let (start, end) = (geometry.start_of(page), geometry.start_of(Page(page.0 + 1)));
-        at = if (start..end).contains(&at) { at } else { start };
-        if gaze == Gaze::Watchful {
-            bounds::watch(heap, page);
+pub fn search(request: &Request<impl Context>, pass: Pass, from: u64, enough: u64) -> Span {
+    let (heap, geometry) = (&request.heap, &request.heap.geometry);
+    let mut tour = Tour::new(heap, pass, request.shape.length, from, enough);
+    keep_in_memory(&mut tour);
+    let mut reached = Page(0);
+    loop {
+        let page = tour.next(heap, reached);
+        if page == Page::NONE {
+            return Span::default();
         }
-        let mut is_barren = gaze == Gaze::Watchful;
-        let reached = loop {
-            let hole = hole_around(heap, at, gaze, enough);
-            // A heap may grow, and then so does the hole at its end.
-            is_barren &=
-                (hole.length() < length) & ((hole.length() == 0) | (hole.end < geometry.end()));
-            patience = patience.saturating_sub(1);
-            if shape.fits(hole) {
-                let is_first = best.length() == 0;
-                patience = if is_first {
-                    choices * FIT_COST
-                } else {
-                    patience.saturating_sub(FIT_COST - 1)
-                };
-                best = if is_first | (hole.length() < best.length()) { hole } else { best };
-                if best.length() <= length + length / 8 {
-                    return best;
-                }
-            }
-            if patience == 0 {
-                return best;
-            }
-            if hole.end >= end {
-                break hole.end;
-            }
-            at = (hole.end + length - 1).min(end - 1);
-        };
-        at = start;
-        if tour.has_bounds() & (best.length() == 0) & (gaze != Gaze::Watchful) {
+        let mut hole = tour.probe(request, page);
+        if tour.has_bounds() & (tour.gaze != Gaze::Watchful) & !request.shape.fits(hole) {
             // From here on it leaves bounds behind, and starts with all of this page.
-            gaze = Gaze::Watchful;
-            continue;
+            tour.gaze = Gaze::Watchful;
+            hole = tour.probe(request, page);
         }
-        tour.leave(heap, page, is_barren);
-        gaze = if (gaze == Gaze::Watchful) & (best.length() > 0) { Gaze::IntoSlabs } else { gaze };
-        page = tour.next(heap, geometry.split(reached).0);
+        if request.shape.fits(hole) {
+            return hole;
+        }
+        reached = geometry.split(hole.end).0;
     }
-    best
 }
 
 /// Names the pages that may touch a hole, once round the heap.
 struct Tour {
     pass: Pass,
+    gaze: Gaze,
     length: u64,
+    enough: u64,
+    /// Where the probes of the first page start.
+    offset: u32,
+    /// How many more probes it makes.
+    patience: u32,
     /// Such a hole has at least so many empty pages in a row.
     empty_pages: u32,
     next: Page,
@@ -102,10 +67,20 @@ struct Tour {
 
 impl Tour {
     #[inline(always)]
-    fn new(heap: &View<impl Context>, pass: Pass, length: u64, first: Page) -> Self {
-        let empty_pages = heap.geometry.split(length).0.0.saturating_sub(1);
-        let until = [heap.geometry.page_count(), first.0];
-        Self { pass, length, empty_pages, next: first, until, bounds: [Bound::VOID; 3] }
+    fn new(heap: &View<impl Context>, pass: Pass, length: u64, from: u64, enough: u64) -> Self {
+        let (next, offset) = heap.geometry.split(from);
+        Self {
+            pass,
+            gaze: if pass == Pass::All { Gaze::IntoSlabs } else { Gaze::PastSlabs },
+            length,
+            enough,
+            offset,
+            patience: if pass == Pass::Holed { SAMPLES } else { u32::MAX },
+            empty_pages: heap.geometry.split(length).0.0.saturating_sub(1),
+            next,
+            until: [heap.geometry.page_count(), next.0],
+            bounds: [Bound::VOID; 3],
+        }
     }
 
     /// Longer requests need none, since the set of empty pages leads to each of their holes.
@@ -114,22 +89,43 @@ impl Tour {
         (self.pass == Pass::All) & (self.empty_pages == 0)
     }
 
-    #[inline(always)]
-    fn leave(&mut self, heap: &View<impl Context>, page: Page, is_barren: bool) {
+    /// The first hole that touches a page and fits, or else the last that has been seen.
+    #[inline(never)]
+    fn probe(&mut self, request: &Request<impl Context>, page: Page) -> Span {
+        let (heap, geometry) = (&request.heap, &request.heap.geometry);
+        let mut at = geometry.start_of(page) + u64::from(core::mem::take(&mut self.offset));
+        let mut is_barren = self.gaze == Gaze::Watchful;
         if is_barren {
-            self.bounds[PAGE as usize].lower(heap, page.node(PAGE), self.length);
-        } else {
-            self.bounds = [Bound::VOID; 3];
+            bounds::watch(heap, page);
+        }
+        loop {
+            keep_in_memory(self);
+            let hole = hole_around(heap, at, self.gaze, self.enough);
+            let end = geometry.start_of(Page(page.0 + 1));
+            // A heap may grow, and then so does the hole at its end.
+            is_barren &= (hole.length() < self.length)
+                & ((hole.length() == 0) | (hole.end < geometry.end()));
+            self.patience -= 1;
+            if request.shape.fits(hole) | (hole.end >= end) | (self.patience == 0) {
+                if is_barren {
+                    self.bounds[PAGE as usize].lower(heap, page.node(PAGE), self.length);
+                } else if self.gaze == Gaze::Watchful {
+                    self.bounds = [Bound::VOID; 3];
+                }
+                return hole;
+            }
+            at = (hole.end + self.length - 1).min(end - 1);
         }
     }
 
     /// A hole that has been seen lets it skip to page `reached`, in which that hole ends.
-    #[inline(always)]
+    #[inline(never)]
     fn next(&mut self, heap: &View<impl Context>, reached: Page) -> Page {
         if reached.0 > self.next.0 {
             (self.next, self.bounds) = (reached, [Bound::VOID; 3]);
         }
-        loop {
+        while self.patience > 0 {
+            keep_in_memory(self);
             let set = if self.pass == Pass::Holed { Set::HOLED } else { Set::EMPTY };
             let page = match self.has_bounds() {
                 true => self.next_unbounded(heap),
@@ -140,10 +136,11 @@ impl Tour {
                 return page;
             }
             if self.until[1] == 0 {
-                return Page::NONE;
+                break;
             }
             (self.next, self.until, self.bounds) = (Page(0), [self.until[1], 0], [Bound::VOID; 3]);
         }
+        Page::NONE
     }
 
     /// Passes over the nodes whose bounds exclude the length, and gives one to each that it has been through.

@@ -4,7 +4,7 @@ use super::{Idle, Mark, set_bits};
 use crate::creation::scatter::constants::FAN;
 use crate::creation::scatter::index::bounds::Bound;
 use crate::creation::scatter::index::sets;
-use crate::creation::scatter::layout::geometry::{Geometry, Growing, Shared};
+use crate::creation::scatter::layout::geometry::{Geometry, Growing};
 use crate::creation::scatter::layout::node::{DISTRICT, Node, PAGE, Page, ZONE};
 use crate::creation::scatter::layout::span::Span;
 use crate::creation::scatter::layout::state::{State, TELLING, Tag, WATCHED};
@@ -27,9 +27,6 @@ impl<Config: ScatterConfig> Audit for Scatter<Config> {
             (0..=last.index).try_for_each(|index| heap.check_sets(Node { level, index }))?;
         }
         heap.check_bounds()?;
-        for word in [Shared::Hand, Shared::Seekers].map(|word| geometry.shared_word(word)) {
-            require(metadata.word(word) as u32 == 0, "a search has not ended", word)?;
-        }
         for word in [Growing::Wanted, Growing::Left].map(|word| geometry.growing_word(word)) {
             require(metadata.word(word) == 0, "a growth has not ended", word)?;
         }
@@ -151,7 +148,7 @@ impl Idle<'_> {
             };
             (sets::listing(geometry, state), !state.is_empty())
         });
-        (0..Tag::COUNT).map(Tag).try_for_each(|tag| {
+        (0..Tag::WHOLE.0).map(Tag).try_for_each(|tag| {
             let bits = |place: u32| match listings[place as usize] {
                 _ if node.level != ZONE => {
                     sets::digest(tag, metadata.word(geometry.set_word(tag, node.child(place))))

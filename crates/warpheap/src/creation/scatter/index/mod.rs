@@ -4,3 +4,4 @@ pub mod bounds;
 mod high_water;
 pub mod rollbacks;
 pub mod sets;
+pub mod tips;

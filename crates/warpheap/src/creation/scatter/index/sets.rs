@@ -5,7 +5,7 @@
 //!
 //! | set | a node's low half: children with a page that is | its high half |
 //! | --- | --- | --- |
-//! | of a class | an open slab that is new, or has many free slots | any open slab with a free slot |
+//! | of a class | *inviting*: an open slab that is new, or has many free slots | *aged*: one with a freed slot |
 //! | `EMPTY` | used | children whose pages are all used |
 //! | `GRAINED` | pinned, or grained and has lost an extent | the same |
 
@@ -13,7 +13,7 @@ use super::high_water;
 use crate::creation::scatter::constants::{FAN, INVITING_SHARE};
 use crate::creation::scatter::layout::bits::{below, low_bits, nth_set};
 use crate::creation::scatter::layout::geometry::Geometry;
-use crate::creation::scatter::layout::node::{FAN_SHIFT, Node, PAGE, Page, ZONE};
+use crate::creation::scatter::layout::node::{Node, PAGE, Page, ZONE};
 use crate::creation::scatter::layout::state::{State, Tag};
 use crate::creation::scatter::view::View;
 use crate::platform::{Context, Order, Update};
@@ -28,20 +28,6 @@ pub struct Set {
     pub is_high: bool,
 }
 
-/// Where a pick may fall: below so many pages, and in about so many of the lowest zones with a choice.
-#[derive(Clone, Copy)]
-pub struct Within {
-    pub pages: u32,
-    pub zones: u32,
-}
-
-impl Within {
-    #[inline(always)]
-    pub fn all(geometry: &Geometry) -> Self {
-        Self { pages: geometry.page_count(), zones: Page::NONE.0 }
-    }
-}
-
 impl Set {
     pub const EMPTY: Self = Self { tag: Tag::EMPTY, is_high: true };
     pub const HOLED: Self = Self { tag: Tag::GRAINED, is_high: true };
@@ -54,27 +40,18 @@ impl Set {
         (if self.tag == Tag::EMPTY { !half } else { half }) & low_bits(node.children_below(limit))
     }
 
-    /// The first page of a random node of this `level` that has such a page.
+    /// One of its pages in a node, at random.
     #[inline(never)]
-    pub fn pick(
-        self,
-        heap: &View<impl Context>,
-        within: Within,
-        level: u32,
-        mut dice: u32,
-    ) -> Page {
-        let mut node = heap.geometry.root();
-        while node.level > level {
-            let children = self.children(heap, node, within.pages);
+    pub fn pick(self, heap: &View<impl Context>, mut node: Node, mut dice: u32) -> Page {
+        while node.level > PAGE {
+            let children = self.children(heap, node, heap.geometry.page_count());
             if children == 0 {
                 return Page::NONE;
             }
-            let lowest = ((within.zones * FAN - 1) >> ((node.level - 1) * FAN_SHIFT)) + 1;
-            let count = children.count_ones().min(lowest);
-            node = node.child(nth_set(children, below(count, dice)));
-            dice = dice.wrapping_mul(count);
+            node = node.child(nth_set(children, below(children.count_ones(), dice)));
+            dice = dice.wrapping_mul(children.count_ones());
         }
-        node.first_page()
+        Page(node.index)
     }
 
     /// The first page from `from` on. Unless it `climbs`, it reads every zone's word, and so does not
@@ -114,10 +91,16 @@ pub fn listing(geometry: &Geometry, state: State) -> (Tag, u64) {
             if has_holes & !state.is_empty() & !tag.is_solid() { BOTH } else { 0 },
         );
     }
-    let slots = geometry.class(tag).slots;
-    let free = slots.saturating_sub(state.count());
-    let invites = (state.frees() == 0) | (free > slots / INVITING_SHARE);
-    (tag, if free > 0 { HIGH | u64::from(invites) } else { 0 })
+    let room = room(state, geometry.class(tag).slots);
+    (tag, u64::from(room >> 1) << 32 | u64::from(room & 1))
+}
+
+/// Two bits for an open slab of so many slots: whether it is aged, above whether it is inviting.
+#[inline(always)]
+pub fn room(state: State, slots: u32) -> u32 {
+    let (count, is_aged) = (state.count(), state.frees() > 0);
+    let margin = if is_aged { slots / INVITING_SHARE } else { 0 };
+    u32::from(is_aged & (count < slots)) << 1 | u32::from(count + margin < slots)
 }
 
 /// What a node's word makes of the lowest bit of each half of its parent's.

@@ -1,8 +1,8 @@
 //! The size of a heap's pages, and where each of its metadata words is.
 //!
 //! ```text
-//! for each zone:           for each page, its state and its bound; a set for each tag
-//! for each higher node,    a set and a ticket counter for each tag; its bound; a headroom
+//! for each zone:           for each page, its state, its bound and its tips; a set for each tag
+//! for each higher node,    a set and a ticket counter for each tag; a headroom
 //! the root last:
 //! once:                    the words that the whole heap shares
 //! for each page:           a bit for each slot; two for each quantum; the lengths of large extents
@@ -19,9 +19,9 @@ use bytemuck::{Pod, Zeroable};
 
 use super::bits::{low_bits, power_of_two_within};
 use super::class::{Class, Scale};
-use super::node::{DISTRICT, FAN_SHIFT, Node, PAGE, Page, ZONE};
+use super::node::{FAN_SHIFT, Node, PAGE, Page, ZONE};
 use super::state::Tag;
-use crate::creation::scatter::constants::{FAN, GRAINS, PARTS, QUANTUM};
+use crate::creation::scatter::constants::{FAN, GRAINS, PARTS, QUANTUM, RESERVE_SHARE, TIPS};
 use crate::platform::opaque;
 
 /// A word of marks has a bit for each of so many quanta that is taken, and above them one for each
@@ -29,17 +29,15 @@ use crate::platform::opaque;
 pub const MARKS_PER_WORD: u32 = 32;
 pub const MOST_HEADROOMS: u32 = 8;
 const LINE_WORDS: u32 = 16;
-pub const PAGE_WORDS: u32 = 4;
+pub const PAGE_WORDS: u32 = 2 + TIPS;
 pub const ZONE_WORDS: u32 = FAN * PAGE_WORDS + Tag::COUNT;
-pub(super) const NODE_WORDS: u32 = 2 * Tag::COUNT + 2 * LINE_WORDS;
+pub(super) const NODE_WORDS: u32 = 2 * Tag::COUNT + LINE_WORDS;
 pub(super) const SHARED_WORDS: u32 = (Shared::Growing as u32 + 1) * LINE_WORDS;
 
 /// The words that the whole heap shares, each in a cache line of its own.
 #[derive(Clone, Copy)]
 pub enum Shared {
     Hand,
-    /// How many lanes are looking for an extent, below how many have come to look.
-    Seekers,
     /// How many claims have set bits and taken them back.
     Rollbacks,
     /// An elastic heap's `Reach`, and the first of its [`Growing`] words.
@@ -114,6 +112,12 @@ impl Geometry {
     #[inline(always)]
     pub(crate) fn zone_count(&self) -> u32 {
         self.page_count.div_ceil(FAN)
+    }
+
+    /// The first of the top pages, which are used last so that very large blocks have room.
+    #[inline(always)]
+    pub(crate) fn reserve(&self) -> u32 {
+        self.page_count - self.page_count / RESERVE_SHARE
     }
 
     #[inline(always)]
@@ -237,13 +241,18 @@ impl Geometry {
         tag.0 + if node.level == ZONE { in_zone } else { self.record_of(node) }
     }
 
-    /// For a page, a zone or a district.
+    /// For a page, a zone or a district. Whole pages have no set, which leaves a word free.
     #[inline(always)]
     pub(crate) fn bound_word(&self, node: Node) -> u32 {
-        if node.level == DISTRICT {
-            return self.record_of(node) + 2 * Tag::COUNT;
+        match node.level {
+            PAGE => self.state_word(Page(node.index)) + 1,
+            _ => self.set_word(Tag::WHOLE, node),
         }
-        self.state_word(node.first_page()) + 1 + node.level
+    }
+
+    #[inline(always)]
+    pub(crate) fn tip_word(&self, page: Page, tip: u32) -> u32 {
+        self.state_word(page) + 2 + tip
     }
 
     /// Neighbouring classes are busy together, so they get different cache lines.
@@ -260,7 +269,7 @@ impl Geometry {
 
     #[inline(always)]
     pub(crate) fn headroom_word(&self, page: Page) -> u32 {
-        self.record(page.0 & (self.headrooms() - 1)) + 2 * Tag::COUNT + LINE_WORDS
+        self.record(page.0 & (self.headrooms() - 1)) + 2 * Tag::COUNT
     }
 
     #[inline(always)]

@@ -5,7 +5,7 @@ use super::node::{DISTRICT, FAN_SHIFT, Page, ZONE};
 use super::reach::Reach;
 use crate::creation::scatter::config::ScatterConfig;
 use crate::creation::scatter::constants::{
-    FAN, MOST_COUNTERS, PAGE_SHIFTS, PAGES_FOR_A_FULL_GRID, PARTS, QUANTUM, SCATTER_SHARE,
+    FAN, MOST_COUNTERS, PAGE_SHIFTS, PAGES_FOR_A_FULL_GRID, PARTS, QUANTUM, RESERVE_SHARE,
 };
 use crate::platform::{counts, highest_bit};
 use crate::policy::{Budget, Plan, Track};
@@ -68,7 +68,7 @@ impl Geometry {
         let counters = (rounded(pages) / (FAN * FAN)).min(MOST_COUNTERS);
         Self { page_count: pages, ..self }
             .with(Shift::Counters, highest_bit(counters | 1))
-            .with(Shift::Scatter, highest_bit((rounded(pages) / SCATTER_SHARE) | 1))
+            .with(Shift::Scatter, highest_bit((rounded(pages) / RESERVE_SHARE) | 1))
     }
 
     /// This geometry with only the pages in its first `bytes` bytes.
@@ -93,8 +93,8 @@ impl Geometry {
     #[inline(always)]
     pub(crate) fn within(&self, reach: Reach) -> Self {
         let present = (reach.front() * FAN).min(self.planned_pages);
-        let share = present.max(SCATTER_SHARE * PAGES_FOR_A_FULL_GRID).min(self.planned_pages);
-        let scatter = (rounded(share) / SCATTER_SHARE).min(present);
+        let share = present.max(RESERVE_SHARE * PAGES_FOR_A_FULL_GRID).min(self.planned_pages);
+        let scatter = (rounded(share) / RESERVE_SHARE).min(present);
         Self { page_count: (reach.end() * FAN).min(self.planned_pages), ..*self }
             .with(Shift::Scatter, highest_bit(scatter | 1))
     }
@@ -115,7 +115,7 @@ fn rounded(pages: u32) -> u32 {
 /// Large pages change hands less often; small ones lose less to classes that are barely used.
 /// Growing a little slower than the square root of the heap balances the two.
 fn choose_page_shift<Config: ScatterConfig>(heap_bytes: usize) -> u32 {
-    let chosen = Config::PAGE_BYTES.map_or((2 * counts::ilog2(heap_bytes) + 26) / 5, counts::ilog2);
+    let chosen = Config::PAGE_BYTES.map_or((2 * counts::ilog2(heap_bytes) + 33) / 5, counts::ilog2);
     let mut shift = chosen.clamp(*PAGE_SHIFTS.start(), *PAGE_SHIFTS.end());
     let long_remainder = |shift: u32| {
         Config::PAGE_BYTES.is_none()

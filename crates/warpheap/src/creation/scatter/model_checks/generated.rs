@@ -7,7 +7,8 @@ use super::idle::Idle;
 use super::race::Call::{Free, FreeIt, Resize, Try};
 
 /// Slots with and without bytes left over, and extents of up to two pages.
-pub const SIZES: [usize; 13] = [48, 64, 112, 160, 192, 224, 256, 304, 400, 720, PAGE, 1200, 2 * PAGE];
+pub const SIZES: [usize; 13] =
+    [48, 64, 112, 160, 192, 224, 256, 304, 400, 720, PAGE, 1200, 2 * PAGE];
 
 impl Idle {
     /// A few pages with holes between their blocks, half of which have the `common` size.

@@ -48,7 +48,8 @@ fn a_slot_is_not_taken_for_the_extent_that_was_there_before() {
     let mut heap = Idle::new(1);
     let [_, extent] = heap.allocate([32, 64]);
     // The third thread pins the page again, so that the slot's free reads the marks.
-    heap.race(1, &[&[Free(extent)], &[Need(32), FreeIt], &[Need(64)]]).include(&[Some(64), Some(96)]);
+    heap.race(1, &[&[Free(extent)], &[Need(32), FreeIt], &[Need(64)]])
+        .include(&[Some(64), Some(96)]);
 }
 
 #[test]

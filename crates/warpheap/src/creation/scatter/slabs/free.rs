@@ -3,13 +3,14 @@
 use core::hint::cold_path;
 use core::ptr::NonNull;
 
-use crate::creation::scatter::constants::{INVITING_SHARE, QUANTUM};
+use crate::creation::scatter::constants::QUANTUM;
+use crate::creation::scatter::index::sets;
 use crate::creation::scatter::layout::class::Class;
 use crate::creation::scatter::layout::node::Page;
-use crate::creation::scatter::layout::state::{FREE, TELLING, WATCHED};
+use crate::creation::scatter::layout::state::{FREE, State, TELLING, WATCHED};
 use crate::creation::scatter::pages;
 use crate::creation::scatter::view::View;
-use crate::platform::{Context, Lanes, Order, divide_small, highest_bit};
+use crate::platform::{Context, Lanes, Order, divide_small, highest_bit, use_standard_calls};
 
 /// Frees the slot of each of `lanes`, after a release. One lane acts for each run of neighbours.
 #[inline(always)]
@@ -32,12 +33,17 @@ pub fn free(heap: &View<impl Context>, lanes: Lanes, block: NonNull<u8>, class: 
     let change = u64::from(run.count()) * (FREE - 1);
     let old = heap.change(page, change, Order::Relaxed);
     let new = old.plus(change);
-    let stays_holed = (old.frees() > 0) & (new.frees() > 0) & (new.count() > 0);
-    let was_inviting = old.count() + class.slots / INVITING_SHARE < class.slots;
-    if !(stays_holed & was_inviting) | old.has(WATCHED | TELLING) {
+    let is_news = sets::room(old, class.slots) != sets::room(new, class.slots);
+    if is_news | (new.count() == 0) | old.has(WATCHED | TELLING) {
         cold_path();
-        pages::settle(&heap.parked(), page, old, new);
+        settle(heap.parked(), page, old, run.count());
     }
+}
+
+#[inline(never)]
+extern "C-unwind" fn settle<X: Context>(heap: View<X>, page: Page, old: State, slots: u32) {
+    use_standard_calls!(settle::<X: Context>);
+    pages::settle(&heap, page, old, old.plus(u64::from(slots) * (FREE - 1)));
 }
 
 /// Clears the bits of a run of slots in one word. Returns those of them that were clear already.
