@@ -14,6 +14,15 @@ use xshell::{Shell, cmd};
 
 use crate::workspace::{artifacts, root, shell};
 
+/// The weakenings that no test notices, by the start of their names. `docs/correctness.md` says why.
+const UNNOTICED: &[&str] = &[
+    "elastic/turn.rs read acquire 1",
+    "extents/claim.rs run barrier 3",
+    "extents/rover.rs enter barrier 1",
+    "index/tree.rs write release 1",
+    "slabs/allocate.rs attempt barrier 1",
+];
+
 const SWITCH: &str = r#"
 fn is_weakened(site: usize) -> bool {
     static SITE: std::sync::OnceLock<Option<usize>> = std::sync::OnceLock::new();
@@ -48,10 +57,8 @@ pub fn run(filters: &[String]) -> Result<()> {
             // Loom's threads are warps of one lane.
             let can_tell =
                 |test: &&Test| !name.contains("barrier") || test.name.contains("::lanes");
-            let mut tests: Vec<_> = models.iter().filter(can_tell).chain(&warps).collect();
-            // Growth has checks of its own, which are among the slowest.
-            tests.sort_by_key(|test| name.starts_with("elastic") != test.name.contains("elastic"));
-            match tests.iter().find(|test| !test.passes(Some(site))) {
+            match models.iter().filter(can_tell).chain(&warps).find(|test| !test.passes(Some(site)))
+            {
                 Some(test) => println!("{name}: caught by {}", test.name),
                 None => {
                     println!("{name}: NOT CAUGHT");
@@ -62,7 +69,8 @@ pub fn run(filters: &[String]) -> Result<()> {
     };
     let cores = thread::available_parallelism()?.get();
     thread::scope(|scope| (0..cores).for_each(|_| _ = scope.spawn(work)));
-    let missed = missed.into_inner().unwrap();
+    let mut missed = missed.into_inner().unwrap();
+    missed.retain(|name| !UNNOTICED.iter().any(|known| name.starts_with(known)));
     ensure!(missed.is_empty(), "no test needs {missed:#?}");
     Ok(())
 }

@@ -17,15 +17,10 @@ fn crowd<const PAGE_BYTES: usize>(heap_bytes: usize) {
 
 #[test]
 fn warps_crowd_into_tiny_pages() {
-    crowd::<1024>(40_000);
+    crowd::<256>(30_000);
 }
 
 #[test]
-fn warps_crowd_into_pages_with_several_words_of_slot_bits() {
+fn warps_crowd_into_pages_with_several_words_of_marks() {
     crowd::<2048>(60_000);
-}
-
-#[test]
-fn warps_crowd_into_pages_whose_grains_have_several_quanta() {
-    crowd::<8192>(120_000);
 }

@@ -92,7 +92,9 @@ unsafe impl<X: Adaptor<C>, C: Growth> Growth for Adapted<X, C> {
 }
 
 impl<X: Adaptor<C>, C: AroundScatter> AroundScatter for Adapted<X, C> {
-    fn innermost(geometry: &mut C::Geometry) -> &mut Geometry {
+    type Config = C::Config;
+
+    fn innermost(geometry: &mut C::Geometry) -> &mut Geometry<C::Config> {
         C::innermost(geometry)
     }
 

@@ -94,18 +94,14 @@ fn make<C: Creation, A: Alignment>(subject: &Subject<C, A>, call: &Call) {
     };
     match *call {
         Call::Allocate { layout, times } => {
-            let (counted, is_new) =
-                (subject.available(layout), subject.oracle.borrow().live().len() == 0);
+            let counted = subject.available(layout);
             let granted = (0..times).filter_map(|_| subject.allocate(layout)).count() as u64;
-            if let (Some(counted), Some(left)) = (counted, subject.available(layout)) {
-                let (promised, is_exact) = (counted.min(times as u64), is_new || counted == 0);
-                assert!(
-                    granted == promised || granted > promised && !is_exact,
-                    "blocks granted for {layout:?}: {granted}, not {promised}"
-                );
-                assert!(
-                    granted + left == counted || granted + left > counted && !is_exact,
-                    "room left for {layout:?}: {left}, after {granted} of {counted}"
+            if let Some(counted) = counted {
+                assert_eq!(granted, counted.min(times as u64), "blocks granted for {layout:?}");
+                assert_eq!(
+                    subject.available(layout),
+                    Some(counted - granted),
+                    "room left for {layout:?}"
                 );
             }
         }

@@ -26,7 +26,13 @@ pub(crate) mod sealed {
             1
         }
 
-        /// Waits for the rest of the lanes that came together. It is for speed, and no ordering may rest on it.
+        /// The lanes that are here together, for [`Self::rejoin`].
+        #[track_caller]
+        fn company(self) -> u32 {
+            0
+        }
+
+        /// Waits for the rest of a company. It is for speed, and no ordering may rest on it.
         fn rejoin(self, _company: u32) {}
 
         /// Lets other parts of the warp catch up, if they are on their way to the same call. Lanes that

@@ -1,6 +1,16 @@
-//! Ways to steer what the compiler and ptxas keep in registers.
+use core::cell::UnsafeCell;
+use core::marker::PhantomPinned;
+use core::ptr;
 
-/// Makes the compiler keep a value in memory from here on.
+/// A field for structs that rare paths keep in the thread's own memory, and read anew for each use.
+///
+/// A kernel takes the registers of its hungriest path, however rarely that runs, and those of a
+/// caller and its callee add up. The compiler would keep all that it can in registers. This field
+/// takes away its right to assume that a borrowed struct stays as it is across an atomic.
+#[derive(Default)]
+pub(crate) struct InMemory(UnsafeCell<()>, PhantomPinned);
+
+/// Makes the compiler keep a value in memory from here on. If it is lent, it needs an [`InMemory`] field.
 #[inline(always)]
 pub(crate) fn keep_in_memory<T>(value: &mut T) {
     #[cfg(target_arch = "nvptx64")]
@@ -9,6 +19,57 @@ pub(crate) fn keep_in_memory<T>(value: &mut T) {
         core::arch::asm!("// {}", in(reg64) &raw mut *value, options(nostack))
     };
     _ = value;
+}
+
+/// # Safety
+///
+/// Values of the type are only ever in local variables. An [`InMemory`] field keeps the compiler from
+/// making one a constant.
+pub(crate) unsafe trait OnStack {}
+
+/// The same references, which the compiler now knows to lead into the thread's own stack. An access by
+/// an address that could lead anywhere takes three instructions, not one.
+///
+/// It pays in functions that loop and call little: passing them on takes registers for both forms.
+#[inline(always)]
+pub(crate) fn on_stack<'a, 'b, T: OnStack, U: OnStack>(
+    own: &'a mut T,
+    shared: &'b U,
+) -> (&'a mut T, &'b U) {
+    let (own, shared) = (ptr::from_mut(own), ptr::from_ref(shared));
+    // SAFETY: the contract of `OnStack`, and the offsets are zero.
+    unsafe {
+        (
+            &mut *own.byte_add(stack_offset(own.cast())),
+            &*shared.byte_add(stack_offset(shared.cast())),
+        )
+    }
+}
+
+/// Zero. LLVM applies what it assumes of an address only to sums with it.
+///
+/// # Safety
+///
+/// `address` is in the thread's stack.
+#[inline(always)]
+unsafe fn stack_offset(address: *const u8) -> usize {
+    #[cfg(not(target_arch = "nvptx64"))]
+    let (zero, _) = (0, address);
+    #[cfg(target_arch = "nvptx64")]
+    let zero: usize;
+    #[cfg(target_arch = "nvptx64")]
+    // SAFETY: the caller's promise.
+    unsafe {
+        unsafe extern "C" {
+            #[link_name = "llvm.nvvm.isspacep.local"]
+            fn is_on_stack(address: *const u8) -> bool;
+        }
+        let holds = is_on_stack(address);
+        // LLVM drops an assumption whose condition has no other use.
+        core::arch::asm!("mov.u64 {}, 0; // {}", out(reg64) zero, in(reg32) u32::from(holds), options(nomem, nostack));
+        core::hint::assert_unchecked(holds);
+    }
+    zero
 }
 
 /// A value that the compiler knows nothing of, so that it works out nothing from it ahead of time.

@@ -56,12 +56,6 @@ impl Lanes {
         highest_bit(self.0 & self.0.wrapping_neg())
     }
 
-    /// The highest lane. There must be one.
-    #[inline]
-    pub(crate) fn last(self) -> u32 {
-        highest_bit(self.0)
-    }
-
     /// Whether `lane`, one of these, is their leader.
     #[inline]
     pub const fn is_led_by(self, lane: u32) -> bool {

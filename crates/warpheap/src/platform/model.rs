@@ -7,12 +7,10 @@ use std::vec::Vec;
 use loom::cell::UnsafeCell;
 use loom::sync::atomic::{self, AtomicU64, Ordering};
 
-use super::cpu::forward_atomics;
-use super::sealed::Sealed;
-use super::{Context, Lanes, Order, SUPPLY_IN_MAILBOX, Update};
+use super::{Context, Lanes, Order, SUPPLY_IN_MAILBOX, cpu::forward_atomics, sealed::Sealed};
 
 /// How many words that start as zero a check may touch.
-const SPARE_ATOMICS: usize = 48;
+const SPARE_ATOMICS: usize = 64;
 /// How many ranges of words a check may wipe.
 const WIPES: usize = 8;
 /// Loom's scheduler is not fair, so a thread that has made this many accesses in a row yields.
@@ -24,9 +22,6 @@ const YIELDS_EXPLORED: u32 = 3;
 /// zero get one at first, and the others are given spare ones as they are touched.
 pub(crate) struct ModelMemory {
     atomics: Vec<AtomicU64>,
-    /// Loom remembers only a word's last access, so a thread that loads a word and then updates it
-    /// would never be moved before another's load. Each load also writes one of these, which nobody reads.
-    turnstiles: Vec<AtomicU64>,
     /// Not loom's mutex, so that it orders nothing in the model.
     books: Mutex<Books>,
     word_count: u32,
@@ -45,8 +40,6 @@ struct Books {
     last_stores: Vec<usize>,
     /// How many more loads may get an older value before loom stops trying alternatives.
     stale_loads: usize,
-    has_read_stale: bool,
-    has_waited: bool,
     wiped: Vec<Range<u32>>,
     running: u32,
     turn_length: u32,
@@ -66,7 +59,6 @@ impl ModelMemory {
         let last_stores = std::vec![0; histories.len()];
         Self {
             atomics: histories.iter().map(|_| AtomicU64::new(0)).collect(),
-            turnstiles: histories.iter().map(|_| AtomicU64::new(0)).collect(),
             books: Mutex::new(Books {
                 words,
                 histories,
@@ -89,11 +81,6 @@ impl ModelMemory {
         let books = self.books.lock().unwrap();
         let words = books.words.iter().zip(&books.histories);
         words.flat_map(|(word, all)| all[1..].iter().map(|value| (*word, *value))).collect()
-    }
-
-    /// Whether a thread has spun on up-to-date values, and so needed another to move on.
-    pub fn has_waited(&self) -> bool {
-        self.books.lock().unwrap().has_waited
     }
 
     /// The words that are not zero, in order, once the other threads have been joined.
@@ -127,21 +114,18 @@ impl<'a> Model<'a> {
         books.turn_length = if books.running == self.locality { books.turn_length + 1 } else { 1 };
         books.running = self.locality;
         let is_overdue = books.turn_length.is_multiple_of(LONGEST_TURN);
-        books.has_waited |= is_overdue && !books.has_read_stale;
         drop(books);
         if is_overdue {
             self.pause(0);
         }
         let atomic = self.memory.atomics.get(position).expect("more spare atomics");
-        let ModelMemory { turnstiles, books, wipes, .. } = self.memory;
-        Word { atomic, turnstile: &turnstiles[position], books, position, wipes }
+        Word { atomic, books: &self.memory.books, position, wipes: &self.memory.wipes }
     }
 }
 
 /// An atomic that keeps its entry in the books.
 struct Word<'a> {
     atomic: &'a AtomicU64,
-    turnstile: &'a AtomicU64,
     books: &'a Mutex<Books>,
     position: usize,
     wipes: &'a [UnsafeCell<()>],
@@ -184,7 +168,6 @@ impl Word<'_> {
         let writes = self.atomic.load(order) as usize;
         let mut books = self.books.lock().unwrap();
         if writes + 1 < books.histories[self.position].len() {
-            books.has_read_stale = true;
             books.stale_loads = books.stale_loads.saturating_sub(1);
             if books.stale_loads == 0 {
                 loom::skip_branch();
@@ -194,7 +177,6 @@ impl Word<'_> {
     }
 
     fn load(&self, order: Ordering) -> u64 {
-        self.turnstile.store(0, Ordering::Relaxed);
         let writes = self.writes_seen(order);
         self.books.lock().unwrap().histories[self.position][writes]
     }
@@ -227,17 +209,6 @@ impl Word<'_> {
 impl Sealed for Model<'_> {
     fn crowd(self) -> u32 {
         self.crowd
-    }
-
-    /// One step each, as on a GPU.
-    fn send(self, word: u32, update: Update, operand: u64) -> Option<u64> {
-        Some(self.word(word).update(Ordering::Relaxed, |old| match update {
-            Update::Add => old.wrapping_add(operand),
-            Update::And => old & operand,
-            Update::Or => old | operand,
-            Update::Xor => old ^ operand,
-            Update::SignedMax => old.cast_signed().max(operand.cast_signed()).cast_unsigned(),
-        }))
     }
 
     /// The words are zero already, so this only checks that it comes before each update of them.

@@ -9,9 +9,8 @@ use crate::platform::{Context, Snapshot};
 
 /// A policy that can count the blocks it has room for.
 pub trait Available: Creation {
-    /// How many requests for `layout` an idle heap will grant, even if all are made at once.
-    ///
-    /// The count is exact for an empty heap, and when it is zero. Otherwise it may be cautious.
+    /// How many requests for `layout` an idle heap will grant, even if all are made at once. The
+    /// next one is refused, unless the policy's documentation says otherwise.
     fn available(metadata: Snapshot<'_>, geometry: &Self::Geometry, layout: Layout) -> u64;
 }
 

@@ -103,7 +103,9 @@ unsafe impl<C: Growth> Growth for Checked<C> {
 }
 
 impl<C: AroundScatter> AroundScatter for Checked<C> {
-    fn innermost(geometry: &mut Self::Geometry) -> &mut scatter::Geometry {
+    type Config = C::Config;
+
+    fn innermost(geometry: &mut Self::Geometry) -> &mut scatter::Geometry<C::Config> {
         let bytes = bytemuck::bytes_of_mut(&mut geometry.inner);
         C::innermost(bytemuck::from_bytes_mut(&mut bytes[..size_of::<C::Geometry>()]))
     }

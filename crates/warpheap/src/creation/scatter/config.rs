@@ -16,14 +16,12 @@ use crate::policy::Fingerprint;
 /// A setting outside its range stops the build.
 pub trait ScatterConfig: 'static {
     /// The page size: a power of two from 256 bytes to 1 MiB. By default it follows the heap's size.
-    ///
-    /// Pages have at least 1 KiB and at most 256 KiB, so a size beyond those counts as the nearest.
     const PAGE_BYTES: Option<usize> = None;
 
-    /// Block sizes that should fill their pages closely: at most 32 multiples of 16, ascending.
+    /// Block sizes that get slots of exactly their size: at most 32 multiples of 16, ascending.
     ///
-    /// A heap takes larger pages, as long as it keeps a thousand, until each of these sizes leaves
-    /// at most a hundredth of a page unused. It has no effect together with `PAGE_BYTES`.
+    /// In a slab, other sizes are rounded up by a thirty-second at most, or by up to a quarter where
+    /// a page has few slots. A size of more than a quarter page has no effect.
     const EXACT_SIZES: &'static [usize] = &[];
 }
 
@@ -33,12 +31,14 @@ pub enum DefaultConfig {}
 
 impl ScatterConfig for DefaultConfig {}
 
+pub(super) const LARGEST_PAGE_SHIFT: u32 = 20;
+
 /// Checks the settings too, since every use of a policy evaluates its fingerprint.
 pub(super) const fn fingerprint<Config: ScatterConfig>(name: &str) -> Fingerprint {
     let mut hash = Fingerprint::of(name);
     if let Some(bytes) = Config::PAGE_BYTES {
         assert!(
-            bytes.is_power_of_two() && bytes >= 256 && bytes <= 1 << 20,
+            bytes.is_power_of_two() && bytes >= 256 && bytes <= 1 << LARGEST_PAGE_SHIFT,
             "PAGE_BYTES must be a power of two from 256 to 1048576"
         );
         hash = hash.with(bytes as u64 + 1);

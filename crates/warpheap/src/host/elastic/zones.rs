@@ -4,10 +4,9 @@ use core::ops::Range;
 
 use crate::Elastic;
 use crate::creation::scatter::elastic::set_absent;
-use crate::creation::scatter::layout::geometry::{Growing, Shared};
-use crate::creation::scatter::layout::node::{Node, ZONE};
+use crate::creation::scatter::layout::geometry::{Growing, Node, Shared, ZONE};
 use crate::creation::scatter::layout::reach::Reach;
-use crate::creation::scatter::view::View;
+use crate::creation::scatter::pages::View;
 use crate::platform::Native;
 use crate::policy::{Plan, REGION_ALIGN};
 
@@ -33,7 +32,7 @@ impl<G: Copy> Zones<G> {
             index_words: plan.tracks[1].start,
             limited: C::limited,
             set_absent: |cx, mut geometry, index, is_absent| {
-                let heap = View::new(cx, *C::innermost(&mut geometry));
+                let heap = View::new(cx, C::innermost(&mut geometry));
                 set_absent(&heap, Node { level: ZONE, index }, is_absent);
             },
         }

@@ -149,6 +149,11 @@ impl Sealed for Simulated<'_> {
         Self { memory: self.memory.supply(), ..self }
     }
 
+    #[track_caller]
+    fn company(self) -> u32 {
+        self.lanes().0
+    }
+
     fn rejoin(self, company: u32) {
         // A lane that is being unwound cannot pause.
         if !std::thread::panicking() {

@@ -1,26 +1,29 @@
-use crate::creation::scatter::constants::FAN;
-use crate::creation::scatter::index::{bounds, sets};
+use crate::creation::scatter::index::{sets, tree};
 use crate::creation::scatter::layout::bits::low_bits;
-use crate::creation::scatter::layout::node::{Node, Page};
-use crate::creation::scatter::layout::state::{TELLING, Tag, WATCHED};
-use crate::creation::scatter::view::View;
-use crate::platform::{Context, Order, opaque};
+use crate::creation::scatter::layout::geometry::{FAN, Node, Page, REGION, ZONE};
+use crate::creation::scatter::layout::state::{COUNT, HELD, SHARED, State};
+use crate::creation::scatter::layout::summary::Summary;
+use crate::creation::scatter::pages::Pages;
+use crate::platform::{Context, Order, Update};
 
 /// Makes an empty zone of an idle heap absent, or an absent one of any heap empty.
 ///
 /// An absent page looks like the middle of an extent, so nothing reads or writes its bits.
-#[inline(always)]
-pub fn set_absent(heap: &View<impl Context>, zone: Node, is_absent: bool) {
-    let change = if is_absent { Tag::ABSENT.bits() } else { Tag::ABSENT.bits().wrapping_neg() };
-    // Release: the cleared bits, for whoever finds a page empty.
-    heap.cx.fence(Order::Release);
-    let mut page = zone.first_page();
-    while page.zone() == zone {
-        let old = heap.change(page, change, Order::Relaxed);
-        if old.has(WATCHED | TELLING) {
-            bounds::lift(heap, page, old.plus(change));
+#[inline(never)]
+pub fn set_absent(heap: &impl Pages, zone: Node, is_absent: bool) {
+    let (cx, geometry, first) = (heap.cx(), heap.geometry(), zone.first_page());
+    if is_absent {
+        for page in (first.0..first.0 + FAN).map(Page) {
+            let state = State::absent(geometry.page_quanta());
+            cx.store(geometry.state_word(page), state.0, Order::Relaxed);
         }
-        page = Page(opaque(page.0 + 1));
+        tree::overwrite(heap, zone, Summary::solid(1 << geometry.quanta_shift(ZONE)));
+        tree::fall(heap, zone.parent(), REGION);
+    } else {
+        // Release: the cleared bits, for whoever finds a page empty.
+        cx.fence(Order::Release);
+        heap.send_to_states(first, FAN, Update::And, COUNT | HELD, SHARED);
+        tree::rise(heap, zone, true);
     }
-    sets::flip(heap, Tag::EMPTY, zone.index, u64::from(low_bits(FAN)) * sets::BOTH);
+    sets::flip_used(heap, zone, low_bits(FAN));
 }

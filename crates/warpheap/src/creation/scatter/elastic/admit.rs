@@ -1,10 +1,10 @@
 //! The waiting warps share the work of admitting zones, a zone at a time.
 
 use super::{set_absent, supply, turn};
-use crate::creation::scatter::layout::geometry::{Growing, Shared};
-use crate::creation::scatter::layout::node::{Node, ZONE};
+use crate::creation::scatter::layout::geometry::{Growing, Node, Shared, ZONE};
 use crate::creation::scatter::layout::reach::Reach;
-use crate::creation::scatter::view::View;
+use crate::creation::scatter::pages::Pages;
+use crate::platform::sealed::Sealed;
 use crate::platform::{Context, Lanes, Order};
 use crate::policy::TRACKS;
 
@@ -31,8 +31,8 @@ impl Task {
     }
 
     #[inline(always)]
-    pub fn draw(heap: &View<impl Context>) -> Self {
-        let (cx, word) = (heap.cx, heap.geometry.growing_word(Growing::Task));
+    pub fn draw(heap: &impl Pages) -> Self {
+        let (cx, word) = (heap.cx(), heap.geometry().growing_word(Growing::Task));
         if !Self(cx.load(word, Order::Relaxed)).is_some() {
             return Self::NONE;
         }
@@ -45,8 +45,8 @@ impl Task {
     /// `seen` may be from before an earlier batch. Its end is then too low only if this zone lies
     /// beyond the true one as well.
     #[inline(never)]
-    pub fn clear(self, heap: &View<impl Context>, group: &Lanes, seen: Reach) {
-        let (cx, geometry, zone) = (heap.cx, &heap.geometry, self.zone());
+    pub fn clear(self, heap: &impl Pages, group: &Lanes, seen: Reach) {
+        let (cx, geometry, zone) = (heap.cx(), heap.geometry(), self.zone());
         let mut track = if zone.index >= seen.end() {
             0
         } else if heap.state(zone.first_page(), Order::Relaxed).is_absent() {
@@ -63,8 +63,8 @@ impl Task {
 
     /// For the group's leader, once that is done. The last of a batch publishes it.
     #[inline(never)]
-    pub fn finish(self, heap: &View<impl Context>, seen: Reach) {
-        let (cx, geometry, zone) = (heap.cx, &heap.geometry, self.zone());
+    pub fn finish(self, heap: &impl Pages, seen: Reach) {
+        let (cx, geometry, zone) = (heap.cx(), heap.geometry(), self.zone());
         if zone.index < seen.end() && heap.state(zone.first_page(), Order::Relaxed).is_absent() {
             set_absent(heap, zone, false);
         }
@@ -79,8 +79,8 @@ impl Task {
 
 /// Offers a batch of zones, which have memory. The caller has the turn, and passes it on to them.
 #[inline(always)]
-pub fn open(heap: &View<impl Context>, from: u32, until: u32) {
-    let (cx, geometry) = (heap.cx, &heap.geometry);
+pub fn open(heap: &impl Pages, from: u32, until: u32) {
+    let (cx, geometry) = (heap.cx(), heap.geometry());
     cx.store(geometry.growing_word(Growing::Left), (until - from).into(), Order::Relaxed);
     let first = u64::from(until) << 32 | u64::from(from);
     cx.swap(geometry.growing_word(Growing::Task), first, Order::Release);

@@ -1,111 +1,202 @@
-//! How a request makes an elastic heap grow, and helps with that.
+//! The rest of an allocation on an elastic heap, once the search for a slot is over.
+
+use core::alloc::Layout;
+use core::ptr::NonNull;
 
 use super::admit::Task;
-use super::pressure::{self, Urge};
-use super::reach;
+use super::pressure::Urge;
 use super::supply::Setback;
 use super::turn::{self, Turn};
-use crate::creation::scatter::constants::{LONGEST_NAP, PICKED_FROM, SHORTEST_NAP};
-use crate::creation::scatter::layout::bits::below;
-use crate::creation::scatter::layout::geometry::{Growing, Shared};
+use super::{pressure, reach};
+use crate::creation::scatter::layout::bits::scramble;
+use crate::creation::scatter::layout::class::{QUANTUM, last_byte};
+use crate::creation::scatter::layout::geometry::Growing;
 use crate::creation::scatter::layout::reach::Reach;
-use crate::creation::scatter::request::Request;
-use crate::creation::scatter::view::View;
-use crate::platform::{Context, Lanes, Order, Update, keep_in_memory};
+use crate::creation::scatter::pages::{Pages, View};
+use crate::creation::scatter::{ScatterConfig, extents, slabs};
+use crate::platform::{Context, Lanes, Order, Update, highest_bit, keep_in_memory};
 
-/// Gives a view the pages that its heap has now.
-#[inline(always)]
-pub fn look(heap: &mut View<impl Context>) -> Reach {
-    if !heap.geometry.is_elastic() {
-        return Reach(0);
-    }
-    let seen = reach(heap.cx, &heap.geometry);
-    heap.geometry = heap.geometry.within(seen);
-    seen
+/// A waiting warp sleeps a quarter longer each time, between these times.
+const SHORTEST_NAP: u32 = 1 << 9;
+const LONGEST_NAP: u32 = 1 << 15;
+/// One in this many warps that have found their slots late asks whether the heap should grow.
+const PICKED_FROM: u32 = if cfg!(test) { 1 } else { 16 };
+
+struct Call<X, Config> {
+    /// The heap as far as `seen`, which the whole group agrees on.
+    heap: View<X, Config>,
+    seen: Reach,
+    /// The lanes on this heap that are still in the call.
+    group: Lanes,
+    layout: Layout,
+    block: Option<NonNull<u8>>,
 }
 
-/// For a request that has not searched for an extent yet. Returns whether the heap has grown.
+/// Whether this lane calls [`go_on`]. Of those with a slot, a few are enough to tell that it is time to grow.
 #[inline(always)]
-pub fn grows_ahead(request: &Request<impl Context>, seen: Reach, has_slot: bool) -> bool {
-    // Of those with a slot, a few are enough to tell that it is time.
-    if !request.heap.geometry.is_elastic() || has_slot && below(PICKED_FROM, request.roll()) != 0 {
-        return false;
-    }
-    let urge = pressure::urge(&request.heap, seen, has_slot);
-    // It may yet prove far too large, or fit somewhere.
-    let length = request.shape.length.min(request.heap.geometry.page_quanta().into());
-    urge != Urge::None && grow(&request.heap, seen, urge, if has_slot { 0 } else { length })
+pub fn goes_on(heap: &impl Pages, lanes: Lanes, block: Option<NonNull<u8>>) -> bool {
+    let is_picked = |block: NonNull<u8>| {
+        lanes.is_led_by(heap.cx().lane())
+            & scramble(block.addr().get() as u32).is_multiple_of(PICKED_FROM)
+    };
+    heap.geometry().is_elastic() && block.is_none_or(is_picked)
 }
 
-/// For a request that would be refused. Returns whether the heap has grown.
-#[inline(always)]
-pub fn grows_at_need(request: &Request<impl Context>, seen: Reach) -> bool {
-    let (heap, shape) = (&request.heap, &request.shape);
-    if !heap.geometry.is_elastic() {
-        return false;
-    }
-    // Growing to the limit for a block that cannot fit would only take memory from others.
-    if pressure::may_fit(heap, seen, shape) {
-        return grow(heap, seen, Urge::Refused, shape.length);
-    }
-    let has_grown = reach(heap.cx, &heap.geometry) != seen;
-    if !has_grown {
-        turn::blame(heap, Setback::Limit);
-    }
-    has_grown
-}
-
-/// Helps the heap grow by `length`, until it has grown beyond `seen` or cannot. Returns whether it has.
+/// Each of `lanes` makes this call, with the slot that it has found, if any.
 #[inline(never)]
-fn grow(heap: &View<impl Context>, seen: Reach, urge: Urge, length: u64) -> bool {
-    let key = seen.front() * Urge::COUNT + urge as u32;
-    let mut group = heap.cx.peers(heap.cx.lanes(), key);
-    keep_in_memory(&mut group);
-    let wanted = || heap.geometry.growing_word(Growing::Wanted);
-    heap.cx.send(wanted(), Update::Add, length);
-    let first = Turn::read(heap);
+pub fn go_on(
+    heap: &impl Pages,
+    lanes: Lanes,
+    layout: Layout,
+    block: Option<NonNull<u8>>,
+) -> Option<NonNull<u8>> {
+    let group = heap.cx().peers(lanes, 0);
+    let mut call = Call { heap: heap.parked(), seen: Reach(0), group, layout, block };
+    keep_in_memory(&mut call);
+    let mut has_grown = call.look();
     loop {
-        let leads = group.is_led_by(heap.cx.lane());
-        let task =
-            share(heap, &group, if leads { wait(heap, seen, first, urge) } else { Task::NONE });
-        if !task.is_some() {
-            break;
+        has_grown = has_grown || call.grow_ahead();
+        if !call.stays(call.block.is_none()) {
+            return call.block;
         }
-        task.clear(heap, &group, seen);
-        share(heap, &group, task);
-        if leads {
-            task.finish(heap, seen);
+        if !has_grown {
+            call.block = extents::allocate(&call.heap, call.group, call.layout);
+            if !call.stays(call.block.is_none() && call.has_hope()) || !call.grow(Urge::Refused) {
+                return call.block;
+            }
+        }
+        call.block = slabs::start_over(&call.heap, call.group, call.layout);
+        has_grown = false;
+    }
+}
+
+impl<X: Context, Config: ScatterConfig> Call<X, Config> {
+    #[inline(always)]
+    fn leads(&self) -> bool {
+        self.group.is_led_by(self.heap.cx().lane())
+    }
+
+    /// Without the padding before the block, which only the first of many needs.
+    #[inline(always)]
+    fn length(&self) -> u64 {
+        (last_byte(self.layout) / QUANTUM as usize) as u64 + 1
+    }
+
+    /// Parts the group. Those that do not stay return from the call.
+    #[inline(never)]
+    fn stays(&mut self, stays: bool) -> bool {
+        self.group = self.heap.cx().ballot(self.group, stays);
+        stays
+    }
+
+    #[inline(never)]
+    fn any(&self, vote: bool) -> bool {
+        !self.heap.cx().ballot(self.group, vote).is_empty()
+    }
+
+    /// The leader's word, with all that the leader has acquired.
+    #[inline(never)]
+    fn share(&self, word: u64) -> u64 {
+        self.heap.cx().sync(self.group);
+        self.heap.cx().shuffle_word(self.group, word, self.group.leader())
+    }
+
+    /// Brings the group's view up to date. Returns whether that has given any lane more pages.
+    #[inline(never)]
+    fn look(&mut self) -> bool {
+        let now = if self.leads() { reach(self.heap.cx(), self.heap.geometry()).0 } else { 0 };
+        self.seen = Reach(self.share(now));
+        let (old, new) = (self.heap.geometry(), self.heap.geometry().planned().within(self.seen));
+        let has_more = new.page_count() > old.page_count();
+        self.heap = View::new(self.heap.cx(), &new);
+        self.any(has_more)
+    }
+
+    /// Grows if the leader sees a reason. Returns whether the heap has grown.
+    #[inline(always)]
+    fn grow_ahead(&mut self) -> bool {
+        let urge = if self.leads() {
+            pressure::urge(&self.heap, self.seen, self.block.is_some())
+        } else {
+            Urge::None
+        };
+        self.any(urge != Urge::None) && self.grow(urge)
+    }
+
+    /// Growing to the limit for a block that cannot fit would only take memory from others.
+    #[inline(never)]
+    fn has_hope(&self) -> bool {
+        let padding = (self.layout.align() - 1) / QUANTUM as usize;
+        let has_hope = pressure::may_fit(&self.heap, self.seen, self.length() + padding as u64)
+            || reach(self.heap.cx(), self.heap.geometry()) != self.seen;
+        if !has_hope {
+            turn::blame(&self.heap, Setback::Limit);
+        }
+        has_hope
+    }
+
+    /// Helps the heap grow, until it has or cannot. Returns whether it has. The leader's urge counts.
+    #[inline(never)]
+    fn grow(&mut self, urge: Urge) -> bool {
+        // A request that has not searched yet may be far too large, or fit somewhere.
+        let page = self.heap.geometry().page_quanta().into();
+        let most = if urge == Urge::Refused { u64::MAX } else { page };
+        let length = if self.block.is_some() { 0 } else { self.length().min(most) };
+        self.want(length, true);
+        let first = self.leads().then(|| Turn::read(&self.heap));
+        loop {
+            let task = Task(self.share(first.map_or(0, |first| self.wait(first, urge).0)));
+            if !task.is_some() {
+                break;
+            }
+            task.clear(&self.heap, &self.group, self.seen);
+            self.meet();
+            if self.leads() {
+                task.finish(&self.heap, self.seen);
+            }
+        }
+        self.want(length, false);
+        let before = self.seen;
+        self.look();
+        self.seen != before
+    }
+
+    /// Passes each lane's cleared words on to the leader.
+    #[inline(never)]
+    fn meet(&self) {
+        self.heap.cx().sync(self.group);
+    }
+
+    /// Counts the group's requests as waiting, or no longer. One lane speaks for those of like size.
+    #[inline(never)]
+    fn want(&self, length: u64, is_joining: bool) {
+        let cx = self.heap.cx();
+        let alike = cx.peers(self.group, highest_bit(length.min(u32::MAX.into()) as u32));
+        if alike.is_led_by(cx.lane()) {
+            let sum = length.min(self.heap.geometry().planned().end()) * u64::from(alike.count());
+            let word = self.heap.geometry().growing_word(Growing::Wanted);
+            cx.send(word, Update::Add, if is_joining { sum } else { sum.wrapping_neg() });
         }
     }
-    heap.cx.send(wanted(), Update::Add, length.wrapping_neg());
-    reach(heap.cx, &heap.geometry) != seen
-}
 
-/// The leader's task. Each lane also gets to see what the others have acquired and cleared.
-#[inline(never)]
-fn share(heap: &View<impl Context>, group: &Lanes, task: Task) -> Task {
-    heap.cx.sync(*group);
-    Task(heap.cx.shuffle_word(*group, task.0, group.leader()))
-}
-
-/// Waits for a task. There is none once the heap has grown, or a turn has failed.
-#[inline(never)]
-fn wait(heap: &View<impl Context>, seen: Reach, first: Turn, urge: Urge) -> Task {
-    let mut nap = SHORTEST_NAP;
-    loop {
-        let turn = Turn::read(heap);
-        let is_over = turn.has_failed_since(first) | (urge == Urge::Help) & !turn.is_taken();
-        if is_over
-            || heap.cx.load(heap.geometry.shared_word(Shared::Reach), Order::Relaxed) != seen.0
-        {
-            return Task::NONE;
+    /// Waits for a task. There is none once the heap has grown, or a turn has failed.
+    #[inline(never)]
+    fn wait(&self, first: Turn, urge: Urge) -> Task {
+        let (heap, mut nap) = (&self.heap, SHORTEST_NAP);
+        loop {
+            let turn = Turn::read(heap);
+            let word = heap.geometry().shared_word(super::Shared::Reach);
+            let is_over = turn.has_failed_since(first) | (urge == Urge::Help) & !turn.is_taken();
+            if is_over || heap.cx().load(word, Order::Relaxed) != self.seen.0 {
+                return Task::NONE;
+            }
+            turn.try_to_grow(heap, self.seen, urge);
+            let task = Task::draw(heap);
+            if task.is_some() {
+                return task;
+            }
+            heap.cx().pause(nap);
+            nap = (nap + nap / 4).min(LONGEST_NAP);
         }
-        turn.try_to_grow(heap, seen, urge);
-        let task = Task::draw(heap);
-        if task.is_some() {
-            return task;
-        }
-        heap.cx.pause(nap);
-        nap = (nap + nap / 4).min(LONGEST_NAP);
     }
 }

@@ -18,13 +18,14 @@ pub mod supply;
 mod turn;
 
 pub use absence::set_absent;
-pub use allocate::{grows_ahead, grows_at_need, look};
+pub use allocate::{go_on, goes_on};
 pub use presence::Presence;
 
-use super::layout::geometry::{Geometry, Shared};
+use super::layout::geometry::{FAN, Geometry, Shared};
 use super::layout::reach::Reach;
+use super::pages::Pages;
 use super::{Scatter, ScatterConfig};
-use crate::platform::Context;
+use crate::platform::{Context, Order};
 use crate::policy::Growth;
 
 /// A stack of policies that `Allocator::elastic` can make a heap of: [`Scatter`], with any adaptors
@@ -35,7 +36,10 @@ impl<C: AroundScatter> Elastic for C {}
 
 pub trait AroundScatter: Growth {
     #[doc(hidden)]
-    fn innermost(geometry: &mut Self::Geometry) -> &mut Geometry;
+    type Config: ScatterConfig;
+
+    #[doc(hidden)]
+    fn innermost(geometry: &mut Self::Geometry) -> &mut Geometry<Self::Config>;
 
     #[doc(hidden)]
     #[cfg(feature = "std")]
@@ -43,24 +47,43 @@ pub trait AroundScatter: Growth {
 }
 
 impl<Config: ScatterConfig> AroundScatter for Scatter<Config> {
-    fn innermost(geometry: &mut Geometry) -> &mut Geometry {
+    type Config = Config;
+
+    fn innermost(geometry: &mut Geometry<Config>) -> &mut Geometry<Config> {
         geometry
     }
 
     #[cfg(feature = "std")]
-    fn make_elastic(geometry: &mut Geometry) -> Presence {
+    fn make_elastic(geometry: &mut Geometry<Config>) -> Presence {
         *geometry = geometry.elastic();
         Presence::of(geometry)
     }
 }
 
 #[inline(always)]
-fn reach(cx: impl Context, geometry: &Geometry) -> Reach {
+fn reach<Config: ScatterConfig>(cx: impl Context, geometry: &Geometry<Config>) -> Reach {
     presence::reach_at(cx, geometry.shared_word(Shared::Reach))
 }
 
 /// The header's geometry, with only the pages that the heap has now.
 #[inline(always)]
-pub fn present(cx: impl Context, geometry: Geometry) -> Geometry {
+pub fn present<Config: ScatterConfig>(
+    cx: impl Context,
+    geometry: Geometry<Config>,
+) -> Geometry<Config> {
     if geometry.is_elastic() { geometry.within(reach(cx, &geometry)) } else { geometry }
+}
+
+/// [`present`] for a geometry that may have been narrowed already.
+#[inline(always)]
+pub fn anew<Config: ScatterConfig>(cx: impl Context, old: Geometry<Config>) -> Geometry<Config> {
+    if old.is_elastic() { old.planned().within(reach(cx, &old)) } else { old }
+}
+
+/// Whether the heap has pages by now that this view of it lacks.
+#[inline(always)]
+pub fn has_outgrown(heap: &impl Pages) -> bool {
+    let (geometry, word) = (heap.geometry(), heap.geometry().shared_word(Shared::Reach));
+    geometry.is_elastic()
+        && (Reach(heap.cx().load(word, Order::Relaxed)).end() - 1) * FAN >= geometry.page_count()
 }

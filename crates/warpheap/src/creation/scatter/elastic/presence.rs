@@ -1,10 +1,10 @@
 //! Tells an adaptor, in a kernel, which parts of an elastic heap have memory.
 
-use crate::creation::scatter::constants::FAN;
+#[cfg(feature = "std")]
+use crate::creation::scatter::layout::geometry;
+use crate::creation::scatter::layout::geometry::FAN;
 use crate::creation::scatter::layout::reach::Reach;
 use crate::creation::scatter::layout::state::State;
-#[cfg(feature = "std")]
-use crate::creation::scatter::layout::{geometry, node::Page};
 use crate::platform::{Context, Order};
 
 /// Where to look, in the words of some policy. All zeros stand for a heap that has all its memory.
@@ -21,8 +21,8 @@ pub struct Presence {
 
 #[cfg(feature = "std")]
 impl Presence {
-    pub(super) fn of(geometry: &geometry::Geometry) -> Self {
-        use geometry::Shared;
+    pub(super) fn of<Config: crate::ScatterConfig>(geometry: &geometry::Geometry<Config>) -> Self {
+        use geometry::{Page, Shared};
         let [first, second, in_next_zone] = [0, 1, FAN].map(|page| geometry.state_word(Page(page)));
         Self {
             reach_word: geometry.shared_word(Shared::Reach),

@@ -1,19 +1,28 @@
 //! Whether growing is worth it: before a request is refused, and after.
 
 use super::turn::Turn;
-use crate::creation::scatter::constants::{
-    FAN, LIVE_PAGES_ANYWAY, LIVE_TO_GROW, LIVE_TO_SPREAD, PAGES_PER_COUNTER, PARTS, SAMPLES,
-};
-use crate::creation::scatter::extents::holes::{Gaze, hole_around};
-use crate::creation::scatter::index::sets;
-use crate::creation::scatter::layout::bits::{below, scramble};
-use crate::creation::scatter::layout::node::{Node, Page, ZONE};
+use crate::creation::scatter::index::{census, sets};
+use crate::creation::scatter::layout::geometry::{FAN, Node, REGION, ZONE};
 use crate::creation::scatter::layout::reach::Reach;
-use crate::creation::scatter::layout::span::Shape;
 use crate::creation::scatter::layout::state::Tag;
-use crate::creation::scatter::slabs::counters_shift_for;
-use crate::creation::scatter::view::View;
-use crate::platform::{Context, Order, divide_small, late_zero};
+use crate::creation::scatter::layout::summary::{RISEN, Summary};
+use crate::creation::scatter::pages::Pages;
+use crate::creation::scatter::slabs::counters_for;
+use crate::platform::sealed::Sealed;
+use crate::platform::{Context, Order, divide_small, highest_bit};
+
+/// How many pages stand for the heap, and the parts in which their use is counted.
+const SAMPLES: u32 = if cfg!(test) { 1 } else { 32 };
+const PARTS: u32 = 12;
+/// A heap with less than this live lends its holes instead.
+const PARTS_TO_GROW: u32 = 8;
+/// The same for one that is too small for its crowd.
+const PARTS_TO_SPREAD: u32 = 2;
+/// Each class in use keeps some pages open, which are not holes worth lending.
+const OPEN_PAGES: u32 = if cfg!(test) { 0 } else { 256 };
+
+/// A crowd gets so many pages for each of its ticket counters, or its warps would meet.
+const PAGES_PER_COUNTER: u32 = if cfg!(test) { 0 } else { 128 };
 
 /// Why a request takes part in growing the heap.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -28,28 +37,25 @@ pub enum Urge {
     Refused,
 }
 
-impl Urge {
-    pub const COUNT: u32 = Self::Refused as u32 + 1;
-}
-
 /// What a request that has not searched for an extent yet should do.
 #[inline(never)]
-pub fn urge(heap: &View<impl Context>, reach: Reach, has_slot: bool) -> Urge {
+pub fn urge(heap: &impl Pages, reach: Reach, has_slot: bool) -> Urge {
     let (turn, front) = (Turn::read(heap), reach.front());
-    if front == heap.geometry.planned().zone_count() || turn.is_stalled() {
+    if front == heap.geometry().planned().node_count(ZONE) || turn.is_stalled() {
         return Urge::None;
     }
     if turn.is_taken() {
         return Urge::Help;
     }
-    let spread = PAGES_PER_COUNTER << counters_shift_for(heap.cx, &heap.geometry);
+    let counters = counters_for(highest_bit(heap.cx().crowd() | 1)).min(heap.geometry().counters());
     // Low pages are used first.
     let high_zone = Node { level: ZONE, index: front * 3 / 4 };
     // A request that had a slot left the fast path because it met others.
-    let (urge, least_parts, open_pages) = if has_slot && front * FAN < spread {
-        (Urge::Cramped, LIVE_TO_SPREAD, 0)
-    } else if (sets::read(heap, Tag::EMPTY, high_zone) as u32).count_ones() >= FAN / 2 {
-        (Urge::Short, LIVE_TO_GROW, LIVE_PAGES_ANYWAY)
+    let (urge, least_parts, open_pages) = if has_slot && front * FAN < PAGES_PER_COUNTER * counters
+    {
+        (Urge::Cramped, PARTS_TO_SPREAD, 0)
+    } else if sets::read(heap, Tag::NONE, high_zone).low.count_ones() >= FAN / 2 {
+        (Urge::Short, PARTS_TO_GROW, OPEN_PAGES)
     } else {
         return Urge::None;
     };
@@ -57,32 +63,27 @@ pub fn urge(heap: &View<impl Context>, reach: Reach, has_slot: bool) -> Urge {
 }
 
 /// Whether the lowest `pages` seem to have at least so many parts live, with `open_pages` more.
-#[inline(always)]
-fn is_live(heap: &View<impl Context>, pages: u32, least_parts: u32, open_pages: u32) -> bool {
-    let (geometry, mut parts, mut left) = (&heap.geometry, 0, 2 * SAMPLES + late_zero(pages));
-    while left > 0 {
-        // The golden ratio spreads them evenly, and in step with no pattern.
-        let page = Page(below(pages, left.wrapping_mul(0x9e37_79b9)));
-        let state = heap.state(page, Order::Relaxed);
-        if state.is_open_slab() {
-            let slots = geometry.class(state.tag()).slots;
-            parts += divide_small(state.count().min(slots) * PARTS, slots);
-        } else if !state.is_empty() {
-            let spot =
-                geometry.start_of(page) + u64::from(below(geometry.page_quanta(), scramble(left)));
-            parts += PARTS * u32::from(hole_around(heap, spot, Gaze::IntoSlabs, 0).length() == 0);
-        }
-        left = left - 1 + late_zero(left);
-    }
-    let open = u64::from(open_pages * PARTS * 2 * SAMPLES);
+#[inline(never)]
+fn is_live(heap: &impl Pages, pages: u32, least_parts: u32, open_pages: u32) -> bool {
+    let parts = census::sum(heap, pages, SAMPLES, |state| {
+        let (used, whole) = state.use_of(heap.geometry().page_quanta());
+        divide_small(used * PARTS, whole)
+    });
+    let open = u64::from(open_pages * PARTS * SAMPLES);
     u64::from(parts) * u64::from(pages) + open
-        >= u64::from(least_parts * 2 * SAMPLES) * u64::from(pages)
+        >= u64::from(least_parts * SAMPLES) * u64::from(pages)
 }
 
-/// Whether the heap might have room for such an extent once it has grown to its limit.
-#[inline(always)]
-pub fn may_fit(heap: &View<impl Context>, reach: Reach, shape: &Shape) -> bool {
-    let last_hole = hole_around(heap, heap.geometry.end() - 1, Gaze::IntoSlabs, 0);
-    let taken_until = if reach.front() == reach.end() { last_hole.start } else { 0 };
-    shape.aligned(taken_until) + shape.length <= heap.geometry.planned().end()
+/// Whether the heap might have room for so many quanta once it has grown to its limit.
+#[inline(never)]
+pub fn may_fit(heap: &impl Pages, reach: Reach, length: u64) -> bool {
+    let (cx, geometry) = (heap.cx(), heap.geometry());
+    let region = Node { level: REGION, index: geometry.node_count(REGION) - 1 };
+    let word = geometry.node_word(region);
+    let (summary, doubts) =
+        Summary::of_node_words(cx.load(word, Order::Relaxed), cx.load(word + 1, Order::Relaxed));
+    let is_known = !summary.is_blank() & (doubts & RISEN == 0) & (reach.front() == reach.end());
+    let taken_until =
+        if is_known { geometry.start_of(region) + u64::from(summary.last) } else { 0 };
+    taken_until + length <= geometry.planned().end()
 }

@@ -4,10 +4,10 @@ use super::pressure::Urge;
 use super::supply::{self, SETBACK, Setback};
 use super::{admit, reach};
 use crate::creation::scatter::layout::bits::power_of_two_within;
-use crate::creation::scatter::layout::geometry::Growing;
-use crate::creation::scatter::layout::node::ZONE;
+use crate::creation::scatter::layout::geometry::{Growing, ZONE};
 use crate::creation::scatter::layout::reach::Reach;
-use crate::creation::scatter::view::View;
+use crate::creation::scatter::pages::Pages;
+use crate::platform::sealed::Sealed;
 use crate::platform::{Context, Order};
 
 const TAKEN: u64 = 1;
@@ -21,9 +21,9 @@ pub struct Turn(u64);
 
 impl Turn {
     #[inline(always)]
-    pub fn read(heap: &View<impl Context>) -> Self {
+    pub fn read(heap: &impl Pages) -> Self {
         // Acquire: the reach of the turns that have ended.
-        Self(heap.cx.load(heap.geometry.growing_word(Growing::Turn), Order::Acquire))
+        Self(heap.cx().load(heap.geometry().growing_word(Growing::Turn), Order::Acquire))
     }
 
     #[inline(always)]
@@ -43,15 +43,15 @@ impl Turn {
 
     /// Takes the turn if it is free, to grow the heap beyond `seen`.
     #[inline(never)]
-    pub fn try_to_grow(self, heap: &View<impl Context>, seen: Reach, urge: Urge) {
-        let (cx, word) = (heap.cx, heap.geometry.growing_word(Growing::Turn));
+    pub fn try_to_grow(self, heap: &impl Pages, seen: Reach, urge: Urge) {
+        let (cx, word) = (heap.cx(), heap.geometry().growing_word(Growing::Turn));
         // Acquire: whole turns may have passed since the word was read, and left it the same.
         if self.is_taken()
             || cx.compare_exchange(word, self.0, self.0 + TAKEN, Order::Acquire).is_err()
         {
             return;
         }
-        if reach(cx, &heap.geometry) != seen {
+        if reach(cx, heap.geometry()) != seen {
             return end(heap, self.0);
         }
         match negotiate(heap, seen.front(), urge) {
@@ -66,20 +66,20 @@ impl Turn {
 
 /// For the thread that has published a new reach.
 #[inline(always)]
-pub fn end_well(heap: &View<impl Context>) {
-    let turn = heap.cx.load(heap.geometry.growing_word(Growing::Turn), Order::Relaxed);
+pub fn end_well(heap: &impl Pages) {
+    let turn = heap.cx().load(heap.geometry().growing_word(Growing::Turn), Order::Relaxed);
     end(heap, turn & !(TAKEN | STALLED));
 }
 
 #[inline(always)]
-fn end(heap: &View<impl Context>, turn: u64) {
+fn end(heap: &impl Pages, turn: u64) {
     // Release: the reach, and what was told to the host.
-    heap.cx.store(heap.geometry.growing_word(Growing::Turn), turn, Order::Release);
+    heap.cx().store(heap.geometry().growing_word(Growing::Turn), turn, Order::Release);
 }
 
 #[inline(always)]
-pub fn blame(heap: &View<impl Context>, setback: Setback) {
-    heap.cx.supply().tell(SETBACK, setback as u64);
+pub fn blame(heap: &impl Pages, setback: Setback) {
+    heap.cx().supply().tell(SETBACK, setback as u64);
 }
 
 /// The least step by which a heap of so many zones grows. The host keeps as much ready beyond it.
@@ -90,13 +90,13 @@ fn step_from(zones: u32) -> u32 {
 
 /// Gets memory for what the waiting requests want. Returns up to which zone to admit.
 #[inline(never)]
-fn negotiate(heap: &View<impl Context>, front: u32, urge: Urge) -> Result<u32, Setback> {
-    let (geometry, supply) = (&heap.geometry, heap.cx.supply());
-    let limit = geometry.planned().zone_count();
+fn negotiate(heap: &impl Pages, front: u32, urge: Urge) -> Result<u32, Setback> {
+    let (geometry, supply) = (heap.geometry(), heap.cx().supply());
+    let limit = geometry.planned().node_count(ZONE);
     if front == limit {
         return Err(Setback::Limit);
     }
-    let wanted = heap.cx.load(geometry.growing_word(Growing::Wanted), Order::Relaxed);
+    let wanted = heap.cx().load(geometry.growing_word(Growing::Wanted), Order::Relaxed);
     let zones = (wanted >> geometry.quanta_shift(ZONE)).min((limit - front - 1).into());
     let goal = front + zones as u32 + 1;
     // Tickets scatter over a power of two, so a smaller step would give them no more room.

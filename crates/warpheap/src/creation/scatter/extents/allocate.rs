@@ -1,197 +1,386 @@
-//! Rounds of finding a place and claiming it. A request that loses to a rival tries further away.
+//! Serves a warp's requests for extents, in rounds.
+//!
+//! In each round the lanes form teams, whose leaders get an offer from the rover or from a search.
+//! The lanes that have the same offer then line their blocks up in it, and claim those that fit.
 
-use core::cell::Cell;
+use core::alloc::Layout;
 use core::ptr::NonNull;
 
-use super::claim::claim;
-use super::holes::{Gaze, hole_around};
-use super::search::{Pass, search};
-use super::{hand, length};
-use crate::creation::scatter::constants::{
-    DRAWS, FAN, HAND_PAGES_PER_THREAD, MOST_SEARCHES, TIPPED_ROUNDS,
-};
-use crate::creation::scatter::index::sets::Set;
-use crate::creation::scatter::index::{rollbacks, tips};
-use crate::creation::scatter::layout::bits::below;
-use crate::creation::scatter::layout::node::{Page, ZONE};
-use crate::creation::scatter::layout::span::Span;
-use crate::creation::scatter::request::Request;
-use crate::creation::scatter::slabs::{self, Choice};
-use crate::platform::{Context, Order};
+use super::backoff::Backoff;
+use super::claim::{Claim, Obstacle, Reason, Share, SlabPages};
+use super::rover::{self, Demand};
+use crate::creation::scatter::index::search::{Found, Search};
+use crate::creation::scatter::index::waiting;
+use crate::creation::scatter::layout::bits::scramble;
+use crate::creation::scatter::layout::class::last_byte;
+use crate::creation::scatter::layout::geometry::{DISTRICT, PAGE, ZONE};
+use crate::creation::scatter::layout::span::{Shape, Span};
+use crate::creation::scatter::pages::Pages;
+use crate::creation::scatter::slabs;
+use crate::platform::sealed::Sealed;
+use crate::platform::{Context, InMemory, Lanes, highest_bit, keep_in_memory};
 
-struct Seeker<'a, X> {
-    request: &'a Request<X>,
-    /// What the latest search has found, and in which pass.
-    hole: Cell<Span>,
-    pass: Cell<Pass>,
-    /// Where the next one starts.
-    from: Cell<u64>,
-    losses: Cell<u32>,
+/// Longer blocks go alone, so that the lengths of a warp's add up within 32 bits.
+const LONGEST_IN_A_LINE: u64 = 1 << 26;
+/// After this many draws that came to nothing, a lane relies on its search.
+const MOST_MISSES: u32 = if cfg!(test) { 1 } else { 8 };
+/// How often a drawn span is tried while its neighbours hold the pages that it shares with them.
+const MOST_RETRIES: u32 = if cfg!(test) { 2 } else { 64 };
+/// Rivals all agree on which gap is the tightest, so only this many can afford to look far for it.
+const FEW_SEEKERS: u32 = 1024;
+/// After so many lost claims, a small request measures slabs rather than queue for known holes.
+/// A large one waits longer, since few slabs have a hole for it.
+const LOSSES_BEFORE_SLABS: [u32; 2] = [3, 8];
+/// Rivals start their searches among this many times the pages that they would fill.
+const ELBOW_ROOM: u32 = 4;
+
+/// Where a lane's next offer comes from.
+#[derive(Clone, Copy, PartialEq, Eq)]
+#[repr(u32)]
+enum Source {
+    /// The rover, if the heap is empty enough.
+    Rover,
+    /// The rover, since there is nothing but a plain.
+    RoverAnyway,
+    Search,
+    /// The span that it drew last.
+    Retry,
+    None,
 }
 
-/// Refuses only after a search of the whole heap has found no hole.
+/// Masks are read from here for each collective call. If two such calls have one mask register and
+/// only a function call between them, ptxas takes the lanes to be still together at the second.
+struct Seeker {
+    search: Search,
+    slab_pages: SlabPages,
+    source: Source,
+    offer: Span,
+    block: Option<NonNull<u8>>,
+    /// Draws that came to nothing.
+    misses: u32,
+    /// Claims that failed.
+    losses: u32,
+    /// Whether its search has lost to a rival in this round.
+    has_lost: bool,
+    backoff: Backoff,
+    claim: Claim,
+    /// The lanes that came together, and those of them that are still seeking.
+    lanes: Lanes,
+    pending: Lanes,
+    /// Those that this lane is with in the current step.
+    team: Lanes,
+}
+
+/// Each of `lanes` makes this call.
 #[inline(never)]
-pub fn allocate(request: &Request<impl Context>) -> Option<NonNull<u8>> {
-    let geometry = &request.heap.geometry;
-    if request.shape.length > geometry.end() {
+pub fn allocate(heap: &impl Pages, lanes: Lanes, layout: Layout) -> Option<NonNull<u8>> {
+    let (cx, geometry) = (heap.cx(), heap.geometry());
+    let shape = Shape::of(layout, cx.data().addr());
+    let mut seeker = Seeker {
+        search: Search::new(heap, shape),
+        slab_pages: geometry.class_of(layout).map_or(SlabPages::NONE, |class| SlabPages {
+            tag: class.tag,
+            limit: geometry.slab_limit(class, last_byte(layout) as u32 + 1),
+        }),
+        source: Source::Search,
+        offer: Span::default(),
+        block: None,
+        misses: 0,
+        losses: 0,
+        has_lost: false,
+        backoff: Backoff::default(),
+        claim: Claim {
+            lanes: Lanes::ALONE,
+            group: Lanes::ALONE,
+            block: Span::default(),
+            slab_pages: SlabPages::NONE,
+            share: Share::default(),
+            is_drawn: false,
+        },
+        lanes,
+        pending: lanes,
+        team: Lanes::ALONE,
+    };
+    keep_in_memory(&mut seeker);
+    if !seeker.enter(heap) {
         return None;
     }
-    let [hole, pass] = [Span::default(); 2];
-    let seeker = Seeker {
-        request,
-        hole: hole.into(),
-        pass: Pass::Empty.into(),
-        from: pass.start.into(),
-        losses: 0.into(),
-    };
-    // So much of the heap is there for speed, and the rest for when holes fail.
-    let pages = request.heap.cx.crowd().saturating_mul(HAND_PAGES_PER_THREAD);
-    let (mut zones, mut is_pressed) = (pages.min(geometry.reserve()) / FAN, false);
-    let mut draws = if hand::suits(request) { DRAWS } else { 0 };
-    loop {
-        let drawn = if draws > 0 { hand::draw(request, zones, draws < DRAWS) } else { None };
-        draws = if drawn.is_some() { draws - 1 } else { 0 };
-        let span = match drawn {
-            Some(span) => span,
-            None => {
-                seeker.find();
-                let (found, length) = (seeker.hole.get().length(), request.shape.length);
-                if found == 0 {
-                    return None;
+    while seeker.source != Source::None {
+        seeker.get_offer(heap);
+        if seeker.line_up_in_offer(heap) {
+            match seeker.claim.run(heap) {
+                Ok(()) => {
+                    seeker.block = Some(heap.block_at(seeker.claim.block.bytes().start));
+                    seeker.source = Source::None;
                 }
-                if found >= 2 * length + (2 << geometry.quanta_shift(ZONE))
-                    && !is_pressed & hand::suits(request)
-                {
-                    (zones, is_pressed, draws) = (geometry.zone_count(), true, DRAWS);
-                    continue;
-                }
-                seeker.place()
+                Err(obstacle) => seeker.recover(heap, obstacle),
             }
+        }
+        seeker.end_round(heap);
+    }
+    seeker.leave(heap);
+    seeker.block
+}
+
+impl Seeker {
+    /// Joins the seekers, unless there is plainly no room.
+    #[inline(never)]
+    fn enter(&mut self, heap: &impl Pages) -> bool {
+        let is_hopeless = self.search.shape.length > heap.geometry().end()
+            || waiting::is_overrun(heap)
+            || !rover::is_preferred(heap) && self.search.is_hopeless(heap);
+        self.lanes = heap.cx().ballot(self.lanes, !is_hopeless);
+        if is_hopeless {
+            return false;
+        }
+        self.pending = self.lanes;
+        rover::enter(heap, self.lanes);
+        if self.scatter(heap) > 1 {
+            self.source = Source::Rover;
+        }
+        true
+    }
+
+    #[inline(never)]
+    fn leave(&self, heap: &impl Pages) {
+        self.backoff.end(heap, &self.search, self.block.is_none());
+        rover::leave(heap, self.lanes);
+    }
+
+    /// What lanes must agree on to line their blocks up. `kind` is below 32.
+    #[inline(always)]
+    fn key(&self, lane: u32, kind: u32, goes_alone: bool) -> u32 {
+        let Shape { length, align_mask, .. } = self.search.shape;
+        if goes_alone | (length > LONGEST_IN_A_LINE) {
+            return 32 * 32 + lane;
+        }
+        32 * (align_mask as u32).count_ones() + kind
+    }
+
+    #[inline(always)]
+    fn random(&self, heap: &impl Pages) -> u32 {
+        scramble(scramble(heap.cx().thread() as u32 ^ heap.cx().lane() << 27) ^ self.losses)
+    }
+
+    /// Starts the search anew, the further from the lowest gap the more rivals there are. Returns
+    /// the number of seekers.
+    #[inline(never)]
+    fn scatter(&mut self, heap: &impl Pages) -> u32 {
+        let (geometry, seekers) = (heap.geometry(), rover::seekers(heap));
+        let pages_each = geometry.split(self.search.shape.length).0.0 + 1;
+        let pages = seekers.saturating_sub(1).saturating_mul(pages_each * ELBOW_ROOM);
+        let pages = pages.saturating_mul(1 << self.losses.min(8));
+        let is_small = self.search.is_small(heap);
+        let tightest_up_to = match is_small {
+            true if seekers == 1 => ZONE,
+            false if seekers == 1 || seekers.saturating_mul(self.losses + 1) <= FEW_SEEKERS => {
+                DISTRICT
+            }
+            false if self.losses < 2 => ZONE,
+            _ => PAGE,
         };
-        if let Some(block) = seeker.take(span) {
-            return Some(block);
+        let [small, large] = LOSSES_BEFORE_SLABS;
+        if seekers > 1 && self.losses >= if is_small { small } else { large } {
+            self.search.look_into_slabs();
+        }
+        self.search.restart(heap, pages, self.random(heap), tightest_up_to);
+        seekers
+    }
+
+    /// Gets an offer, or an empty one and another source.
+    #[inline(never)]
+    fn get_offer(&mut self, heap: &impl Pages) {
+        let (cx, lane, length) = (heap.cx(), heap.cx().lane(), self.search.shape.length);
+        let draws = matches!(self.source, Source::Rover | Source::RoverAnyway);
+        let shares_search = (self.source == Source::Search) & self.search.is_small(heap);
+        self.team =
+            cx.peers(self.pending, self.key(lane, self.source as u32, !draws & !shares_search));
+        let (mut total, mut is_paged) = (length, false);
+        if !cx.ballot(self.pending, draws).is_empty() {
+            let before = line_up(heap, self.pending, self.team, length);
+            total = cx.shuffle_word(self.pending, before + length, highest_bit(self.team.mask()));
+            let page_quanta = u64::from(heap.geometry().page_quanta());
+            // Whole pages keep the next team out of this one's. Blocks of one size must touch, though.
+            is_paged = (self.team.without(cx.peers(self.pending, length as u32)).count() > 0)
+                & (total > 2 * page_quanta);
+            if is_paged {
+                total = (total + page_quanta - 1) & !(page_quanta - 1);
+            }
+        }
+        if self.team.is_led_by(lane) {
+            self.lead(heap, total, is_paged);
+        }
+        let leader = self.team.leader();
+        let start = cx.shuffle_word(self.pending, self.offer.start, leader);
+        self.offer = Span { start, end: cx.shuffle_word(self.pending, self.offer.end, leader) };
+        let leaders_length = cx.shuffle(self.pending, length as u32, leader);
+        self.source = match cx.shuffle(self.pending, self.source as u32, leader) {
+            source if source == Source::Rover as u32 => Source::Rover,
+            source if source == Source::RoverAnyway as u32 => Source::RoverAnyway,
+            source if source == Source::Retry as u32 => Source::Retry,
+            // A shorter request may fit where the leader's did not.
+            source if source == Source::None as u32 && length as u32 >= leaders_length => {
+                Source::None
+            }
+            _ => Source::Search,
+        };
+    }
+
+    #[inline(never)]
+    fn lead(&mut self, heap: &impl Pages, total: u64, is_paged: bool) {
+        if self.source == Source::Search {
+            let may_draw = self.misses < MOST_MISSES && rover::seekers(heap) > 1;
+            self.offer = Span::default();
+            match self.search.run(heap, may_draw) {
+                Found::Gap => {
+                    let gap = self.search.gap;
+                    self.offer = Span { start: self.search.shape.aligned(gap.start), ..gap };
+                }
+                Found::Plain => self.source = Source::RoverAnyway,
+                Found::Nothing => self.source = Source::None,
+                Found::DeadEnds => self.has_lost = true,
+            }
+        } else if self.source != Source::Retry {
+            let insists = self.source == Source::RoverAnyway;
+            let (shape, slab_pages, drawn) = (&self.search.shape, self.slab_pages, Span::default());
+            let mut demand = Demand {
+                shape,
+                slab_pages,
+                total,
+                is_paged,
+                insists,
+                drawn,
+                _in_memory: InMemory::default(),
+            };
+            rover::draw(heap, &mut demand);
+            self.offer = demand.drawn;
+            if self.offer.length() == 0 {
+                (self.source, self.misses) =
+                    (Source::Search, if insists { MOST_MISSES } else { self.misses });
+            }
+        }
+    }
+
+    /// Sets up the claim, and returns whether the offer has room for this lane.
+    #[inline(never)]
+    fn line_up_in_offer(&mut self, heap: &impl Pages) -> bool {
+        let goes_alone = self.offer.length() < self.search.shape.length;
+        let key = self.key(heap.cx().lane(), 0, goes_alone) << 16 | (self.offer.start >> 32) as u32;
+        self.team = heap.cx().peers(self.pending, key)
+            & heap.cx().peers(self.pending, self.offer.start as u32);
+        let before = line_up(heap, self.pending, self.team, self.search.shape.length);
+        let (cx, length, claim) = (heap.cx(), self.search.shape.length, &mut self.claim);
+        claim.block = Span::new(self.offer.start + before, length);
+        // Lanes may differ on where the gap ends. With one opinion, those that fit come first.
+        let mut fits =
+            claim.block.end <= cx.shuffle_word(self.pending, self.offer.end, self.team.leader());
+        let fitting = cx.ballot(self.pending, fits);
+        fits &= !self.backoff.is_stuck() || (self.team & fitting).leader() == fitting.leader();
+        claim.lanes = cx.ballot(self.pending, fits);
+        claim.group = self.team & claim.lanes;
+        if !fits {
+            self.wait_for_turn(heap);
+            return false;
+        }
+        let end = cx.shuffle_word(claim.lanes, claim.block.end, highest_bit(claim.group.mask()));
+        claim.is_drawn = self.source != Source::Search;
+        claim.share.span = Span { end, ..self.offer };
+        let is_one_size = claim.group.without(cx.peers(claim.lanes, length as u32)).is_empty();
+        claim.slab_pages = if is_one_size { self.slab_pages } else { SlabPages::NONE };
+        true
+    }
+
+    /// For a lane that the offer had no room for.
+    #[inline(always)]
+    fn wait_for_turn(&mut self, heap: &impl Pages) {
+        if self.source == Source::Retry {
+            self.source = Source::Rover;
+        } else if self.source == Source::Search && !self.claim.group.is_empty() {
+            if self.search.is_small(heap) {
+                self.search.resume_in(heap.geometry().split(self.offer.end - 1).0);
+            } else {
+                self.losses += 1;
+                self.scatter(heap);
+            }
+        }
+    }
+
+    /// A warp that has only lost backs off.
+    #[inline(never)]
+    fn end_round(&mut self, heap: &impl Pages) {
+        let cx = heap.cx();
+        let is_good = !cx.ballot(self.pending, self.block.is_some()).is_empty();
+        let is_bad = !cx.ballot(self.pending, core::mem::take(&mut self.has_lost)).is_empty();
+        self.pending = cx.ballot(self.pending, self.source != Source::None);
+        if is_good {
+            self.backoff.ease();
+        } else if is_bad && self.source != Source::None {
+            self.back_off(heap);
+            self.pending = heap.cx().ballot(self.pending, self.source != Source::None);
+        }
+    }
+
+    #[inline(never)]
+    fn back_off(&mut self, heap: &impl Pages) {
+        self.backoff.lie_down(heap, &self.search, self.offer.start as u32);
+        loop {
+            if self.backoff.gives_up(heap, &self.search) {
+                self.source = Source::None;
+                break;
+            }
+            if !self.backoff.nap(heap, self.lanes) {
+                break;
+            }
+        }
+        // A slot may have come free meanwhile, which no gap shows.
+        let SlabPages { tag, limit } = self.slab_pages;
+        if limit > 0 {
+            self.block = slabs::allocate_anywhere(heap, tag, limit, self.random(heap));
+            self.source = if self.block.is_some() { Source::None } else { self.source };
+        }
+    }
+
+    #[inline(never)]
+    fn recover(&mut self, heap: &impl Pages, obstacle: Obstacle) {
+        self.losses += 1;
+        let has_drawn = self.source != Source::Search;
+        self.has_lost = !has_drawn;
+        if obstacle.is(Reason::HasSlot) && self.slab_pages.limit > 0 {
+            self.block = slabs::allocate_in(heap, obstacle.page(), self.slab_pages.tag);
+            self.source = if self.block.is_some() { Source::None } else { Source::Search };
+            self.scatter(heap);
+        } else if obstacle.is(Reason::Busy) {
+            let retries = has_drawn && !self.losses.is_multiple_of(MOST_RETRIES);
+            self.misses += u32::from(has_drawn & !retries);
+            self.source = match retries {
+                true => Source::Retry,
+                false if has_drawn && self.misses < MOST_MISSES => Source::RoverAnyway,
+                false => Source::Search,
+            };
+            if !retries {
+                self.scatter(heap);
+            }
+            // The same for the whole group, which would otherwise wait for its slowest.
+            let random = scramble(
+                self.claim.share.span.start as u32 ^ self.losses << 24 ^ heap.cx().locality(),
+            );
+            heap.cx().pause(random % 1024 * self.losses.min(8));
+        } else if has_drawn {
+            self.misses += 1;
+            self.source =
+                if self.misses < MOST_MISSES { Source::RoverAnyway } else { Source::Search };
+        } else {
+            self.misses = self.misses.saturating_sub(1);
+            self.scatter(heap);
+            if self.claim.group.is_led_by(heap.cx().lane()) {
+                self.search.resume_beside(heap, obstacle.page(), self.claim.share.span);
+            }
         }
     }
 }
 
-impl<X: Context> Seeker<'_, X> {
-    /// Goes through the passes until one finds a hole.
-    #[inline(never)]
-    fn find(&self) {
-        let (request, heap) = (self.request, &self.request.heap);
-        let (mut pass, mut rounds, mut rolled_back) = (Pass::Holed, 0, 0);
-        loop {
-            let mut from = self.from.get();
-            if pass == Pass::Holed {
-                let page = Set::HOLED.pick(heap, heap.geometry.root(), request.roll());
-                if page == Page::NONE {
-                    pass = Pass::Empty;
-                    continue;
-                }
-                if rounds < TIPPED_ROUNDS {
-                    rounds += 1;
-                    if self.follow_a_tip(page) {
-                        break;
-                    }
-                    continue;
-                }
-                let offset = below(heap.geometry.page_quanta(), request.roll());
-                from = heap.geometry.start_of(page) + u64::from(offset);
-            } else if pass == Pass::All {
-                let before = core::mem::replace(&mut rolled_back, rollbacks::count(heap));
-                if (rounds > 0) & (rolled_back == before) | (rounds == MOST_SEARCHES) {
-                    break;
-                }
-            }
-            let enough = request.shape.length * u64::from(self.spread()) + request.shape.align_mask;
-            let is_shared = hand::suits(request);
-            self.hole.set(search(request, pass, from, if is_shared { u64::MAX } else { enough }));
-            if self.hole.get().length() > 0 {
-                break;
-            }
-            (pass, rounds) = match pass {
-                Pass::Holed => (Pass::Empty, 0),
-                Pass::Empty => (Pass::All, 0),
-                Pass::All => (Pass::All, rounds + 1),
-            };
-        }
-        self.pass.set(pass);
-    }
-
-    /// Returns whether that has led to a hole that fits about as tightly as the tip said.
-    #[inline(always)]
-    fn follow_a_tip(&self, page: Page) -> bool {
-        let (heap, shape) = (&self.request.heap, &self.request.shape);
-        self.hole.set(tips::take(heap, page, shape.length));
-        if self.hole.get().length() == 0 {
-            return false;
-        }
-        let hole = hole_around(heap, self.hole.get().start, Gaze::PastSlabs, tips::longest(heap));
-        let tipped = self.hole.replace(hole).length();
-        let is_good = shape.fits(hole) & (hole.length().min(tips::longest(heap)) <= tipped);
-        if !is_good {
-            tips::note(heap, hole);
-        }
-        is_good
-    }
-
-    /// Among how many places in a hole it chooses. That doubles with each loss but the first.
-    #[inline(always)]
-    fn spread(&self) -> u32 {
-        1 << self.losses.get().saturating_sub(1).min(20)
-    }
-
-    /// A whole number of such extents from the hole's start, so that as many fit as end to end.
-    /// It also readies the next search, in case a rival takes that place.
-    #[inline(never)]
-    fn place(&self) -> Span {
-        let (request, geometry, hole) =
-            (self.request, &self.request.heap.geometry, self.hole.get());
-        let (start, length) = (request.shape.aligned(hole.start), request.shape.length);
-        let mut last_start = hole.end - length;
-        if request.class.slots > 0 {
-            // A later page may give slots, and then the hole starts anew behind it.
-            last_start = last_start.min(start | u64::from(geometry.page_quanta() - 1));
-        }
-        let dice = request.roll();
-        let mut place = below(self.spread(), dice);
-        while start + u64::from(place) * length > last_start {
-            place /= 2;
-        }
-        self.losses.update(|losses| losses + 1);
-        let reach = (length << (3 * self.losses.get().min(8))).min(geometry.end());
-        let from = start + ((reach * u64::from(dice % (1 << 20))) >> 20);
-        self.from.set(if from < geometry.end() { from } else { from - geometry.end() });
-        Span::new(start + u64::from(place) * length, length)
-    }
-
-    /// Claims the span, unless one of its pages can give a slot. A pin would cost others theirs.
-    #[inline(never)]
-    fn take(&self, span: Span) -> Option<NonNull<u8>> {
-        let (request, heap, own) = (self.request, &self.request.heap, self.request.class);
-        let (mut page, mut offset) = heap.geometry.split(span.start);
-        while (own.slots > 0) & (heap.geometry.start_of(page) < span.end) {
-            let state = heap.state(page, Order::Relaxed);
-            let class = if state.is_open_slab() { heap.geometry.class(state.tag()) } else { own };
-            let lends =
-                own.may_borrow(class, request.align_mask) & (offset < class.slots * class.quanta);
-            if state.is_empty() | state.is_open_slab() & lends {
-                return slabs::allocate_in(request, class.tag, Choice { page, seems_empty: true });
-            }
-            (page, offset) = (Page(page.0 + 1), 0);
-        }
-        let is_large = span.length() > heap.geometry.part_quanta();
-        if span.length() == 0 {
-            return None;
-        } else if !claim(heap, span, is_large, self.pass.get() == Pass::All) {
-            hand::retract(heap, span.end);
-            return None;
-        }
-        length::record(heap, span);
-        let hole = self.hole.get();
-        if (hole.start..hole.end).contains(&span.end) {
-            tips::note(heap, Span { start: span.end, ..hole });
-        }
-        Some(heap.block_at(span.start))
-    }
+/// The length of the blocks of those lanes of `line` that come before this one.
+#[inline(never)]
+fn line_up(heap: &impl Pages, lanes: Lanes, line: Lanes, length: u64) -> u64 {
+    heap.cx().sum_below(lanes, line, length as u32).into()
 }

@@ -1,261 +1,448 @@
-//! Takes a stretch of the heap, or gives it back, a page at a time from its end to its start.
+//! Takes a span that a hint has offered: all of it, or none.
 //!
-//! In that order a claim that is under way never shows a false start of a hole.
+//! A group of lanes claims one span for blocks that lie end to end. Each lane holds the pages that
+//! start in its block, and checks that the span is free there. Only when all pages are held does
+//! anything change, so a claim that fails was never seen to take room.
 
-use core::ops::Range;
+use core::hint::select_unpredictable;
 
-use crate::creation::scatter::constants::FAN;
-use crate::creation::scatter::index::rollbacks;
-use crate::creation::scatter::index::sets::{self, BOTH};
-use crate::creation::scatter::layout::bits::ones;
-use crate::creation::scatter::layout::geometry::MARKS_PER_WORD;
-use crate::creation::scatter::layout::node::Page;
+use super::free::is_large;
+use crate::creation::scatter::index::sets::{self, Move};
+use crate::creation::scatter::index::{scan, tree, watch};
+use crate::creation::scatter::layout::bits::low_bits;
+use crate::creation::scatter::layout::geometry::{FAN, Node, PAGE_WORDS, Page, REGION, ZONE};
 use crate::creation::scatter::layout::span::Span;
-use crate::creation::scatter::layout::state::{PIN, State, Tag};
-use crate::creation::scatter::pages::{self, Entry};
-use crate::creation::scatter::view::View;
-use crate::platform::{Context, Order, divide_small};
+use crate::creation::scatter::layout::state::{Change, HELD, SHARED, State, Tag, WATCHED};
+use crate::creation::scatter::layout::summary::Summary;
+use crate::creation::scatter::pages::marks::{self, Mark};
+use crate::creation::scatter::pages::{Pages, gaps};
+use crate::platform::sealed::Sealed;
+use crate::platform::{Context, InMemory, Lanes, OnStack, Order, Update, on_stack, opaque};
 
-/// How an extent has its piece of a page. Each way is slower than the one before, and asks less.
+/// How many pages a lane asks to hold before it waits for the first answer.
+const IN_FLIGHT: u32 = if FAN < 8 { FAN } else { 8 };
+/// How often a claim looks whether its neighbours have let go, before it tries anyway.
+const MOST_LOOKS: u32 = if cfg!(test) { 1 } else { 64 };
+/// How often a slab's bits are counted, in the hope that its reservations are claimed meanwhile.
+const RECOUNTS: u32 = if cfg!(test) { 1 } else { 3 };
+
+/// Why a claim failed, and at which page, in one number that lanes can pass to each other.
+#[derive(Clone, Copy)]
+pub struct Obstacle(u32);
+
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Hold {
-    /// The page's tag says so.
-    Whole,
-    /// By slot bits, in a grained page without a pin.
-    Grains,
-    /// By marks, with a pin on the page.
-    Quanta,
+pub enum Reason {
+    /// Another thread is at the page, for a moment.
+    Busy = 1,
+    Taken = 2,
+    /// The page can give the request a slot, which comes before any extent.
+    HasSlot = 3,
 }
 
-impl Hold {
-    /// For a position in a live extent.
+impl Obstacle {
     #[inline(always)]
-    pub fn at(heap: &View<impl Context>, position: u64) -> Self {
-        let (page, offset) = heap.geometry.split(position);
-        let state = heap.state(page, Order::Relaxed);
-        let marks =
-            heap.cx.load(heap.geometry.mark_word(page, offset / MARKS_PER_WORD), Order::Relaxed);
-        if state.tag() == Tag::WHOLE {
-            Self::Whole
-        } else if marks >> (offset % MARKS_PER_WORD) & 1 == 0 {
-            Self::Grains
-        } else {
-            Self::Quanta
+    fn new(reason: Reason, page: Page) -> Self {
+        Self(page.0 * 4 + reason as u32)
+    }
+
+    #[inline(always)]
+    pub fn page(self) -> Page {
+        Page(self.0 / 4)
+    }
+
+    #[inline(always)]
+    pub fn is(self, reason: Reason) -> bool {
+        self.0 % 4 == reason as u32
+    }
+}
+
+/// The pages that a request must use as slabs if it can. That makes the number of blocks that a
+/// heap grants independent of who finds which page first.
+#[derive(Clone, Copy)]
+pub struct SlabPages {
+    pub tag: Tag,
+    /// Empty pages count below this one.
+    pub limit: u32,
+}
+
+impl SlabPages {
+    pub const NONE: Self = Self { tag: Tag::NONE, limit: 0 };
+
+    #[inline(always)]
+    pub fn include(self, page: Page, state: State) -> bool {
+        if state.is_empty() {
+            return page.0 < self.limit;
+        }
+        state.is_slab_of(self.tag) & !state.is_full_slab()
+    }
+}
+
+/// One lane's part in a claim.
+#[derive(Default)]
+pub struct Share {
+    /// What the whole group claims.
+    pub span: Span,
+    /// The lane's pages.
+    first: u32,
+    end: u32,
+    /// Whether the span changes what the zones of those promise.
+    is_felt: bool,
+    /// The page being worked on.
+    at: u32,
+    _in_memory: InMemory,
+}
+
+/// What a lane claims, and with whom.
+pub struct Claim {
+    /// All the lanes that are claiming something.
+    pub lanes: Lanes,
+    /// Those of them whose blocks make up the span.
+    pub group: Lanes,
+    pub block: Span,
+    pub slab_pages: SlabPages,
+    pub share: Share,
+    /// Whether the span came from the rover.
+    pub is_drawn: bool,
+}
+
+impl Claim {
+    #[inline(never)]
+    pub fn run(&mut self, heap: &impl Pages) -> Result<(), Obstacle> {
+        let (first, offset) = heap.geometry().split(self.block.start);
+        let is_anothers = (offset != 0) & (self.block.start != self.share.span.start);
+        self.share =
+            Share::new(heap, self.share.span, first.0 + u32::from(is_anothers), self.block.end);
+        self.wait_for_neighbours(heap);
+        // Rivals for one gap meet at its first page. If those that lose there went on to hold the
+        // other pages, they could defeat every winner.
+        let mut held = Ok(());
+        if (self.block.start == self.share.span.start) & !self.is_drawn {
+            held = self.share.hold_before(heap, first.0 + 1, &self.slab_pages);
+        }
+        if (heap.cx().ballot(self.lanes, held.is_err()) & self.group).is_empty() {
+            held = self.share.hold(heap, &self.slab_pages);
+        }
+        let own = held.err().map_or(0, |obstacle| obstacle.0);
+        let failed = heap.cx().ballot(self.lanes, own != 0) & self.group;
+        let from = if failed.is_empty() { heap.cx().lane() } else { failed.leader() };
+        let obstacle = heap.cx().shuffle(self.lanes, own, from);
+        self.lanes = heap.cx().ballot(self.lanes, obstacle == 0);
+        if obstacle != 0 {
+            self.share.let_go(heap);
+            return Err(Obstacle(obstacle));
+        }
+        self.share.prepare(heap);
+        // Passes each holder's acquire on to the lanes whose blocks lie in its pages.
+        heap.cx().sync(self.lanes);
+        marks::set(heap, self.block.start, Mark::Start);
+        marks::set(heap, self.block.end - 1, Mark::End);
+        if marks::crosses(heap, self.block) {
+            marks::write_overhang(heap, self.block);
+        }
+        // Passes each lane's marks on to the holders, which release them.
+        heap.cx().sync(self.lanes);
+        self.share.commit(heap);
+        // No lane may free its block before the block's pages count it.
+        heap.cx().sync(self.lanes);
+        self.share.tell_tree(heap, &self.block, self.is_drawn);
+        Ok(())
+    }
+
+    /// Spans that were drawn one after another share a page, and are claimed at about the same
+    /// moment. A look at that page costs much less than a claim that fails.
+    #[inline(never)]
+    fn wait_for_neighbours(&self, heap: &impl Pages) {
+        let is_held =
+            |position| heap.state(heap.geometry().split(position).0, Order::Relaxed).has(HELD);
+        let mut looks = 0;
+        while looks < MOST_LOOKS {
+            let is_busy =
+                self.is_drawn && is_held(self.share.span.start) | is_held(self.share.span.end - 1);
+            if heap.cx().ballot(self.lanes, is_busy).is_empty() {
+                break;
+            }
+            looks += 1;
+            heap.cx().pause(512);
+        }
+    }
+}
+
+// SAFETY: each call makes its own.
+unsafe impl OnStack for Share {}
+
+impl Share {
+    /// The pages from `first` to the one that holds the quantum before `end`.
+    #[inline(always)]
+    pub fn new(heap: &impl Pages, span: Span, first: u32, end: u64) -> Self {
+        debug_assert!(span.start < span.end && span.end <= heap.geometry().end());
+        let end = heap.geometry().split(end - 1).0.0 + 1;
+        Self {
+            span,
+            first,
+            end,
+            is_felt: is_large(heap, span),
+            at: first,
+            _in_memory: InMemory::default(),
         }
     }
 
-    /// What each such piece adds to its page's state.
+    /// Holds the pages and checks that the span is free in them. After a failure, its own or that of
+    /// the group, the caller must let go.
     #[inline(always)]
-    pub fn stake(self) -> u64 {
-        if self == Self::Quanta { PIN } else { 1 }
+    pub fn hold(&mut self, heap: &impl Pages, slab_pages: &SlabPages) -> Result<(), Obstacle> {
+        self.hold_before(heap, self.end, slab_pages)
     }
-}
 
-/// How a try at a piece has ended.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Outcome {
-    Taken,
-    Lost,
-    /// Lost, after others could have seen some of it taken.
-    RolledBack,
-}
-
-/// A run of a page's slot bits or marks.
-pub struct Bits {
-    first_word: u32,
-    per_word_shift: u32,
-    run: Range<u32>,
-}
-
-impl Bits {
-    /// The bits by which a piece is held.
-    #[inline(always)]
-    pub fn of(heap: &View<impl Context>, page: Page, piece: Range<u32>, hold: Hold) -> Self {
-        if hold == Hold::Quanta {
-            let first_word = heap.geometry.mark_word(page, 0);
-            return Self { first_word, per_word_shift: MARKS_PER_WORD.ilog2(), run: piece };
+    #[inline(never)]
+    fn hold_before(
+        &mut self,
+        heap: &impl Pages,
+        end: u32,
+        slab_pages: &SlabPages,
+    ) -> Result<(), Obstacle> {
+        let (this, heap) = on_stack(self, heap);
+        let _together = heap.together();
+        while this.at < end {
+            let count = this.whole_pages(heap).min(end - this.at);
+            if count > 0 {
+                hold_empty_pages(heap, Page(this.at), count, slab_pages)?;
+                this.at += count;
+            } else {
+                let (start, end) = within(heap, this.span, Page(this.at));
+                let page = Page(this.at);
+                let state = watch::hold(heap, page).ok_or(Obstacle::new(Reason::Busy, page))?;
+                this.at += 1;
+                check_part(heap, page, state, (start, end), slab_pages)
+                    .map_err(|reason| Obstacle::new(reason, page))?;
+            }
         }
-        let shift = heap.geometry.grain_shift();
-        Self::of_slots(heap, page, piece.start >> shift..piece.end >> shift)
+        Ok(())
     }
 
     #[inline(always)]
-    fn of_slots(heap: &View<impl Context>, page: Page, run: Range<u32>) -> Self {
-        Self { first_word: heap.geometry.slot_word(page, 0), per_word_shift: 6, run }
+    pub fn let_go(&mut self, heap: &impl Pages) {
+        while self.at > self.first {
+            self.at -= 1;
+            watch::let_go(heap, Page(self.at));
+        }
     }
 
-    /// Takes the highest word off the run, and returns it with the run's bits there.
-    #[inline(always)]
-    fn pop(&mut self) -> Option<(u32, u64)> {
-        let word = self.run.clone().next_back()? >> self.per_word_shift;
-        let first = word << self.per_word_shift;
-        let start = self.run.start.max(first);
-        let bits = ones(self.run.end - start) << (start - first);
-        self.run.end = start;
-        Some((self.first_word + word, bits))
+    /// Readies the pages that will get marks, which are the first and the last.
+    #[inline(never)]
+    pub fn prepare(&mut self, heap: &impl Pages) {
+        let (this, heap) = on_stack(self, heap);
+        let _together = heap.together();
+        let (cx, geometry) = (heap.cx(), heap.geometry());
+        // Acquire: the writes of the span's last owners, whether a state or a cleared bit told.
+        cx.fence(Order::Acquire);
+        let mut page = Page(this.first);
+        while page.0 < this.end {
+            let (state, word) = (heap.state(page, Order::Relaxed), watch::summary_word(heap, page));
+            let old =
+                if state.is_empty() { Summary::default() } else { Summary::of_page_word(word) };
+            if state.is_empty() {
+                marks::clear_guide(heap, page);
+            }
+            let (start, end) = within(heap, this.span, page);
+            if start < end {
+                let new = old.with_taken(start, end);
+                cx.store(geometry.page_summary_word(page), new.page_word(end - 1), Order::Relaxed);
+                this.is_felt |= (new.first, new.last) != (old.first, old.last);
+            }
+            page.0 = (page.0 + 1).max(this.end - 1);
+        }
     }
 
-    /// Sets them all, or leaves none set.
-    #[inline(always)]
-    pub fn set(mut self, heap: &View<impl Context>) -> Outcome {
-        let end = self.run.end;
-        loop {
-            let owned = self.run.end..end;
-            let Some((word, bits)) = self.pop() else { return Outcome::Taken };
-            // Acquire: the writes of the last owners, and the pin of whoever found the bits clear.
-            let taken = heap.cx.fetch_or(word, bits, Order::Acquire) & bits;
-            if taken != 0 {
-                clear(heap, word, bits & !taken);
-                let has_set_none = (taken == bits) & owned.is_empty();
-                Self { run: owned, ..self }.clear(heap);
-                return if has_set_none { Outcome::Lost } else { Outcome::RolledBack };
+    /// Counts the span in its pages, and lets them go.
+    #[inline(never)]
+    pub fn commit(&mut self, heap: &impl Pages) {
+        let (this, heap) = on_stack(self, heap);
+        let _together = heap.together();
+        // Release: the marks and the summaries, for the next holder.
+        heap.cx().fence(Order::Release);
+        this.at = this.first;
+        let mut were_empty = 0;
+        while this.at < this.end {
+            let (page, count) = (Page(this.at), this.whole_pages(heap));
+            let (start, end) = within(heap, this.span, page);
+            let flags = match count {
+                0 if heap.state(page, Order::Relaxed).is_empty() => SHARED | WATCHED,
+                0 => 0,
+                _ => SHARED,
+            };
+            let change = (Change::take_quanta(end - start).0 + flags).wrapping_sub(HELD);
+            were_empty |= if flags == 0 { 0 } else { low_bits(count.max(1)) * page.bit() };
+            heap.send_to_states(page, count.max(1), Update::Add, change, HELD | SHARED & !flags);
+            this.at += count.max(1);
+            if (this.at == this.end || this.at.is_multiple_of(FAN)) && were_empty != 0 {
+                sets::publish_used(heap, page.zone(), core::mem::take(&mut were_empty));
             }
         }
     }
 
+    /// How many of the lane's pages, from the current one to the end of its zone, lie wholly in the span.
     #[inline(always)]
-    fn clear(mut self, heap: &View<impl Context>) {
-        let with_ends = if self.per_word_shift == 6 { 1 } else { BOTH };
-        while let Some((word, bits)) = self.pop() {
-            clear(heap, word, bits * with_ends);
+    fn whole_pages(&self, heap: &impl Pages) -> u32 {
+        whole_pages(heap, self.span, Page(self.at)).min(self.end - self.at)
+    }
+
+    /// Lowers the summaries of the zones that start among the pages, and of the span's first. In a
+    /// rush the next claims would undo that at once, so it only raises doubts.
+    #[inline(never)]
+    pub fn tell_tree(&mut self, heap: &impl Pages, block: &Span, is_in_a_rush: bool) {
+        let (this, heap) = on_stack(self, heap);
+        let is_first = this.first <= heap.geometry().split(this.span.start).0.0;
+        this.first = if is_first { this.first } else { this.first.next_multiple_of(FAN) };
+        this.at = this.first;
+        while this.is_felt && this.at < this.end {
+            let zone = Page(this.at).zone();
+            if covers(heap, *block, zone) {
+                tree::overwrite(
+                    heap,
+                    zone,
+                    Summary::solid(1 << heap.geometry().quanta_shift(ZONE)),
+                );
+            } else {
+                tree::fall(heap, zone, ZONE);
+                if !is_in_a_rush {
+                    scan::refresh(heap, zone);
+                }
+            }
+            if this.at == this.first || this.at.is_multiple_of(FAN * FAN) {
+                tree::fall(heap, Page(this.at).zone().parent(), REGION);
+            }
+            this.at = (this.at / FAN + 1) * FAN;
         }
     }
 }
 
+/// The offsets at which a span starts and ends within a page that it touches.
 #[inline(always)]
-fn clear(heap: &View<impl Context>, word: u32, bits: u64) {
-    // Acquire: the watch of a search that found these bits still set.
-    heap.cx.fetch_and(word, !bits, Order::Acquire);
-}
-
-/// Takes all of `span`, or nothing. Only a large extent may have grains.
-#[inline(never)]
-pub fn claim(heap: &View<impl Context>, span: Span, is_large: bool, may_pin_slabs: bool) -> bool {
-    let mut rest = span;
-    while let Some((page, piece)) = next_piece(heap, &mut rest, true) {
-        let length = piece.end - piece.start;
-        let hold = match is_large {
-            true if length == heap.geometry.page_quanta() => Hold::Whole,
-            true => Hold::Grains,
-            false => Hold::Quanta,
-        };
-        let outcome = take(heap, page, piece, hold, may_pin_slabs);
-        if outcome != Outcome::Taken {
-            let taken = Span { start: rest.end + u64::from(length), ..span };
-            release(heap, taken);
-            if (outcome == Outcome::RolledBack) | (taken.length() > 0) {
-                rollbacks::note(heap);
-            }
-            return false;
-        }
-    }
-    true
-}
-
-#[inline(never)]
-pub fn release(heap: &View<impl Context>, mut span: Span) {
-    while let Some((page, piece)) = next_piece(heap, &mut span, false) {
-        let hold = Hold::at(heap, span.end);
-        let mut stake = hold.stake();
-        if hold == Hold::Whole {
-            // A visitor may keep the page from being emptied. As grains, its room is free at once.
-            stake += Tag::WHOLE.bits() - Tag::GRAINED.bits();
-        } else {
-            Bits::of(heap, page, piece, hold).clear(heap);
-        }
-        pages::leave(heap, page, stake, 1);
-    }
-}
-
-/// Takes the last piece off `rest`. First it deals with whole pages whose state has nothing else in
-/// it, which take one step each and share their flips.
-#[inline(never)]
-fn next_piece(
-    heap: &View<impl Context>,
-    rest: &mut Span,
-    takes: bool,
-) -> Option<(Page, Range<u32>)> {
-    let geometry = &heap.geometry;
-    let (page_quanta, whole) = (geometry.page_quanta(), State::EMPTY.plus(Tag::WHOLE.bits() + 1).0);
-    let (from, to, mut changed) = if takes { (0, whole, 0) } else { (whole, 0, 0) };
-    while rest.length() > 0 {
-        let (page, last) = geometry.split(rest.end - 1);
-        let length = rest.length().min(u64::from(last) + 1) as u32;
-        rest.end -= u64::from(length);
-        // Acquire: as in `pages::enter` and `clear`.
-        let is_done = length == page_quanta
-            && heap
-                .cx
-                .compare_exchange(geometry.state_word(page), from, to, Order::Acquire)
-                .is_ok();
-        changed |= if is_done { page.bit() } else { 0 };
-        if (changed != 0) & (!is_done | page.0.is_multiple_of(FAN) | (rest.length() == 0)) {
-            sets::flip_used(heap, page.zone().index, changed, takes);
-            changed = 0;
-        }
-        if !is_done {
-            return Some((page, last + 1 - length..last + 1));
-        }
-    }
-    None
-}
-
-/// Takes a piece in the first way, from `hold` on, that its page allows.
-#[inline(never)]
-fn take(
-    heap: &View<impl Context>,
-    page: Page,
-    piece: Range<u32>,
-    mut hold: Hold,
-    may_pin_slabs: bool,
-) -> Outcome {
-    let tag = loop {
-        let tag = if hold == Hold::Whole { Tag::WHOLE } else { Tag::GRAINED };
-        let Entry { old, new } = pages::enter(heap, page, tag, hold.stake(), true);
-        if old.is_empty() | (hold == Hold::Quanta) & !old.is_pinned() | old.is_open_slab() {
-            pages::settle(heap, page, old, new);
-        }
-        let is_barred = new.tag().is_solid() | old.is_open_slab() & !may_pin_slabs;
-        match hold {
-            Hold::Whole if old.is_empty() & (new.tag() == tag) => return Outcome::Taken,
-            Hold::Grains if new.is_open_as(tag) => break tag,
-            Hold::Quanta if !is_barred & !new.is_empty() => break new.tag(),
-            _ => pages::leave(heap, page, hold.stake(), 0),
-        }
-        if is_barred {
-            return Outcome::Lost;
-        }
-        hold = if hold == Hold::Whole { Hold::Grains } else { Hold::Quanta };
+pub fn within(heap: &impl Pages, span: Span, page: Page) -> (u32, u32) {
+    let offset = |position| {
+        let (at, offset) = heap.geometry().split(position);
+        let offset = select_unpredictable(at.0 < page.0, 0, offset);
+        select_unpredictable(at.0 > page.0, heap.geometry().page_quanta(), opaque(offset))
     };
-    let mut outcome = Outcome::Lost;
-    if hold == Hold::Grains || has_no_slots(heap, page, tag, &piece) {
-        outcome = Bits::of(heap, page, piece.clone(), hold).set(heap);
-    }
-    if outcome == Outcome::Taken {
-        // Acquire: an extent may have come and gone since the page was entered.
-        if hold == Hold::Quanta || !heap.state(page, Order::Acquire).is_pinned() {
-            return outcome;
-        }
-        Bits::of(heap, page, piece, hold).clear(heap);
-        outcome = Outcome::RolledBack;
-    }
-    pages::leave(heap, page, hold.stake(), 1);
-    outcome
+    (offset(span.start), offset(span.end))
 }
 
-/// Whether no slot bit covers a piece of a pinned page. Whoever sets one later will see the pin.
 #[inline(always)]
-fn has_no_slots(heap: &View<impl Context>, page: Page, tag: Tag, piece: &Range<u32>) -> bool {
-    let unit = heap.geometry.unit_of(tag);
-    let slots = divide_small(piece.start, unit)..divide_small(piece.end - 1, unit) + 1;
-    let mut bits = Bits::of_slots(heap, page, slots);
-    // Release: the pin, for whoever sets a bit that a peek misses.
-    heap.cx.fence(Order::Release);
-    while let Some((word, bits)) = bits.pop() {
-        // Acquire: the writes of the slots' last owners.
-        if heap.peek(word, Order::Acquire) & bits != 0 {
-            return false;
+pub fn covers(heap: &impl Pages, span: Span, zone: Node) -> bool {
+    let next = Node { index: zone.index + 1, ..zone };
+    (span.start <= heap.geometry().start_of(zone)) & (heap.geometry().start_of(next) <= span.end)
+}
+
+/// How many pages, from `page` to the end of its zone, lie wholly in a span that touches it.
+#[inline(always)]
+pub fn whole_pages(heap: &impl Pages, span: Span, page: Page) -> u32 {
+    let count = (heap.geometry().split(span.end).0.0 - page.0).min(FAN - page.0 % FAN);
+    if span.start <= heap.geometry().start_of(page.node()) { count } else { 0 }
+}
+
+/// Holds some pages of one zone at once, if all are empty.
+#[inline(never)]
+fn hold_empty_pages(
+    heap: &impl Pages,
+    first: Page,
+    count: u32,
+    slab_pages: &SlabPages,
+) -> Result<(), Obstacle> {
+    let (mut busy, mut used, mut done) = (0u32, 0u32, 0);
+    while done < count {
+        let word = heap.geometry().state_word(first) + done * PAGE_WORDS;
+        let (step, found) = match count - done >= IN_FLIGHT {
+            true => (IN_FLIGHT, hold_at_once::<{ IN_FLIGHT as usize }>(heap.cx(), word)),
+            false => (1, hold_at_once::<1>(heap.cx(), word)),
+        };
+        (busy, used, done) = (busy | found.0 << done, used | found.1 << done, done + step);
+    }
+    let obstacle = match (used, busy) {
+        (0, 0) if first.0 >= slab_pages.limit => return Ok(()),
+        (0, 0) => Obstacle::new(Reason::HasSlot, first),
+        (0, _) => Obstacle::new(Reason::Busy, Page(first.0 + busy.trailing_zeros())),
+        _ => Obstacle::new(Reason::Taken, Page(first.0 + used.trailing_zeros())),
+    };
+    let mut held = low_bits(count) & !busy;
+    while held != 0 {
+        watch::let_go(heap, Page(first.0 + held.trailing_zeros()));
+        held &= held - 1;
+    }
+    Err(obstacle)
+}
+
+/// Tries to hold some pages from a state word on. Returns which were held already, and which are used.
+#[inline(always)]
+fn hold_at_once<const PAGES: usize>(cx: impl Context, word: u32) -> (u32, u32) {
+    // Relaxed: `prepare` has one fence for them all.
+    let hold =
+        |place: usize| cx.skip(word).fetch_or(place as u32 * PAGE_WORDS, HELD, Order::Relaxed);
+    let states: [_; PAGES] = core::array::from_fn(|place| State(hold(place)));
+    (
+        states.iter().rfold(0, |bits, state| 2 * bits + u32::from(state.has(HELD))),
+        states.iter().rfold(0, |bits, state| 2 * bits + u32::from(!state.is_empty())),
+    )
+}
+
+/// Checks that some quanta of a held page are free. A slab is closed.
+#[inline(never)]
+fn check_part(
+    heap: &impl Pages,
+    page: Page,
+    state: State,
+    (start, end): (u32, u32),
+    slab_pages: &SlabPages,
+) -> Result<(), Reason> {
+    let _together = heap.together();
+    if slab_pages.include(page, state) {
+        return Err(Reason::HasSlot);
+    }
+    if state.is_empty() || start == end {
+        return Ok(());
+    }
+    // The middle pages of an extent have no marks, so only their count says that they are taken.
+    let is_crowded = state.extent_quanta() + (end - start) > heap.geometry().page_quanta();
+    let has_tenant = || gaps::has_tenant(heap, page, state.tag(), start, end);
+    if state.is_full_slab() || is_crowded || has_tenant() {
+        return Err(Reason::Taken);
+    }
+    if state.is_slab() && !close(heap, page, state) {
+        return Err(Reason::Busy);
+    }
+    // Until it was closed, a slab could still give out slots.
+    let is_free =
+        if state.is_slab() { !has_tenant() } else { marks::are_free(heap, page, start, end) };
+    if is_free { Ok(()) } else { Err(Reason::Taken) }
+}
+
+/// Makes a held slab a shared page, unless one of its reservations has yet to be claimed: that
+/// could take any free slot.
+#[inline(never)]
+fn close(heap: &impl Pages, page: Page, slab: State) -> bool {
+    let change = Change::close(slab.slots());
+    let old = heap.change(page, change, Order::Relaxed);
+    sets::publish(heap, page, Move::between(old, old.after(change)));
+    if old.has(WATCHED) & old.is_full_slab() {
+        // The gap tree took it for solid, and its visitors will not know that when they leave.
+        watch::report_room(heap.parked(), page, false);
+    }
+    if !old.has(WATCHED) | old.is_full_slab() {
+        let (word, solid) = (
+            heap.geometry().page_summary_word(page),
+            Summary::solid(heap.geometry().page_quanta()),
+        );
+        heap.cx().store(word, solid.page_word(0), Order::Relaxed);
+    }
+    for _ in 0..RECOUNTS {
+        // A free that has lowered this count has cleared its bit. So each bit that is set belongs
+        // to something counted, and if there are as many, nothing counted is without its bit.
+        let count = heap.state(page, Order::Relaxed).count();
+        if gaps::live_slots(heap, page, slab.tag()) == count {
+            marks::clear_guide(heap, page);
+            return true;
         }
     }
-    true
+    let old = heap.change(page, change.undone(), Order::Relaxed);
+    sets::publish(heap, page, Move::between(old, old.after(change.undone())));
+    false
 }

@@ -1,85 +1,73 @@
-//! Moves the end of a live extent. A large extent stays large, and a small one small.
+//! Moves the end of an extent.
+//!
+//! A holder that read the new place of an end mark before it was set, and the old one after it was
+//! cleared, would take the extent for free. So the page that has the nearer of the two is held.
 
-use super::claim::{Bits, Hold, claim, release};
-use super::{hand, length};
-use crate::creation::scatter::constants::QUANTUM;
+use super::claim::{Reason, Share, SlabPages};
+use super::free::give_back;
+use crate::creation::scatter::index::watch;
+use crate::creation::scatter::layout::class::QUANTUM;
 use crate::creation::scatter::layout::span::Span;
-use crate::creation::scatter::layout::state::Tag;
-use crate::creation::scatter::pages;
-use crate::creation::scatter::view::View;
-use crate::platform::{Context, Order, use_standard_calls};
+use crate::creation::scatter::pages::Pages;
+use crate::creation::scatter::pages::marks::{self, Mark};
+use crate::platform::sealed::Sealed;
+use crate::platform::{Context, Lanes, Order, keep_in_memory, use_standard_calls};
 
-/// Returns whether a block in a page that is no open slab now has room for `size` bytes. It can always shrink.
+/// How often a growing extent tries a page that another thread holds, before it moves instead.
+const TRIES: u32 = if cfg!(test) { 1 } else { 16 };
+
+/// Makes the extent at `start` as long as `size` bytes need, unless something is in the way.
 #[inline(never)]
-pub extern "C-unwind" fn resize<X: Context>(
-    heap: View<X>,
-    start: u64,
-    tag: Tag,
-    size: usize,
-) -> bool {
-    use_standard_calls!(resize::<X: Context>);
-    let (heap, geometry) = (&heap, &heap.geometry);
-    let old = length::extent_at(heap, start);
-    if old.length() == 0 {
-        return size <= (geometry.class(tag).quanta * QUANTUM) as usize;
-    }
-    let is_large = old.length() > geometry.part_quanta();
-    let least = if is_large { geometry.part_quanta() } else { 0 };
-    let last = ((size.saturating_sub(1) / QUANTUM as usize) as u64).max(least);
-    let rounding = geometry.rounding_of(old.length()) | u64::from(geometry.scale().align_mask);
-    let new = Span::new(old.start, (last | rounding) + 1);
+pub fn resize<P: Pages>(heap: &P, start: u64, size: usize) -> bool {
+    use_standard_calls!(resize::<P: Pages>);
+    let last_byte = size.saturating_sub(1) | heap.geometry().scale().align_mask as usize;
+    let new = Span::new(start, (last_byte / QUANTUM as usize) as u64 + 1);
+    let old = marks::extent_at(heap, start);
     if new.end < old.end {
-        split_at(heap, new.end);
-    } else if new.end == old.end {
-        return true;
-    } else if (new.end > geometry.end()) | (is_large != (new.length() > geometry.part_quanta()))
-        || !extend(heap, Span { start: old.end, ..new }, is_large)
-    {
-        return false;
+        shrink(heap, &old, &new);
     }
-    hand::retract(heap, old.end);
-    length::erase(heap, old);
-    length::record(heap, new);
-    if new.end < old.end {
-        // Release: the writes to the tail.
-        heap.cx.fence(Order::Release);
-        release(heap, Span { start: new.end, ..old });
-    }
-    true
+    new.end <= old.end || new.end <= heap.geometry().end() && grow(heap, &old, &new)
 }
 
-/// Makes two pieces of the one that an extent has around `position`.
 #[inline(never)]
-fn split_at(heap: &View<impl Context>, position: u64) {
-    let (page, offset) = heap.geometry.split(position);
-    if offset == 0 {
-        return;
-    }
-    let hold = Hold::at(heap, position);
-    let mut change = hold.stake();
-    if hold == Hold::Whole {
-        Bits::of(heap, page, 0..heap.geometry.page_quanta(), hold).set(heap);
-        change = change.wrapping_add(Tag::GRAINED.bits().wrapping_sub(Tag::WHOLE.bits()));
-    }
-    // Release: the grains, for whoever finds the new tag.
-    let old = heap.change(page, change, Order::Release);
-    pages::settle(heap, page, old, old.plus(change));
-}
-
-/// Claims what lies behind an extent, and joins the two pieces that then share a page.
-#[inline(never)]
-fn extend(heap: &View<impl Context>, tail: Span, is_large: bool) -> bool {
-    let (page, offset) = heap.geometry.split(tail.start);
-    let hold = Hold::at(heap, tail.start - 1);
-    if !claim(heap, tail, is_large & ((offset == 0) | (hold != Hold::Quanta)), true) {
-        return false;
-    }
-    if offset > 0 {
-        if Hold::at(heap, tail.start) != hold {
-            release(heap, tail);
+fn grow(heap: &impl Pages, old: &Span, new: &Span) -> bool {
+    let last_page = heap.geometry().split(old.end - 1).0;
+    let mut share = Share::new(heap, Span { start: old.end, ..*new }, last_page.0, new.end);
+    keep_in_memory(&mut share);
+    let mut tries = 0;
+    while let Err(obstacle) = share.hold(heap, &SlabPages::NONE) {
+        share.let_go(heap);
+        tries += 1;
+        if !obstacle.is(Reason::Busy) || tries == TRIES {
             return false;
         }
-        pages::leave(heap, page, hold.stake(), 0);
+        heap.cx().pause(tries * 256);
     }
+    share.prepare(heap);
+    move_end(heap, old, new);
+    share.commit(heap);
+    share.tell_tree(heap, new, false);
     true
+}
+
+#[inline(never)]
+fn shrink(heap: &impl Pages, old: &Span, new: &Span) {
+    let last_page = heap.geometry().split(new.end - 1).0;
+    while watch::hold(heap, last_page).is_none() {
+        heap.cx().pause(256);
+    }
+    // Release: the last accesses to the tail, for whoever finds its end mark gone.
+    heap.cx().fence(Order::Release);
+    move_end(heap, old, new);
+    watch::let_go(heap, last_page);
+    give_back(heap, Lanes::from_mask(1 << heap.cx().lane()), Span { start: new.end, ..*old });
+}
+
+#[inline(never)]
+fn move_end(heap: &impl Pages, old: &Span, new: &Span) {
+    marks::set(heap, new.end - 1, Mark::End);
+    marks::clear_end(heap, old.end - 1);
+    if marks::crosses(heap, *old) | marks::crosses(heap, *new) {
+        marks::write_overhang(heap, *new);
+    }
 }

@@ -1,197 +1,217 @@
 //! The invariants of an idle heap, as code.
 
-use super::{Idle, Mark, set_bits};
-use crate::creation::scatter::constants::FAN;
-use crate::creation::scatter::index::bounds::Bound;
+use super::Idle;
 use crate::creation::scatter::index::sets;
-use crate::creation::scatter::layout::geometry::{Geometry, Growing};
-use crate::creation::scatter::layout::node::{DISTRICT, Node, PAGE, Page, ZONE};
+use crate::creation::scatter::layout::bits::ones;
+use crate::creation::scatter::layout::class::tag_count;
+use crate::creation::scatter::layout::geometry::{
+    FAN, Geometry, Growing, Node, PAGE, Page, REGION, Shared, ZONE,
+};
 use crate::creation::scatter::layout::span::Span;
-use crate::creation::scatter::layout::state::{State, TELLING, Tag, WATCHED};
+use crate::creation::scatter::layout::state::{Change, HELD, SHARED, State, Tag, WATCHED};
+use crate::creation::scatter::layout::summary::{BUSY, RISEN, Summary, UNSEEN};
+use crate::creation::scatter::pages::marks::Mark;
 use crate::creation::scatter::{Scatter, ScatterConfig};
 use crate::platform::Snapshot;
 use crate::policy::{Audit, Usage, Violation};
 
 impl<Config: ScatterConfig> Audit for Scatter<Config> {
-    fn audit(metadata: Snapshot<'_>, geometry: &Geometry) -> Result<Usage, Violation> {
-        let (heap, mut usage, mut last_block) =
-            (Idle { metadata, geometry }, Usage::default(), Span::default());
-        if geometry.page_count() == 0 {
-            return Ok(usage);
+    fn audit(metadata: Snapshot<'_>, geometry: &Geometry<Config>) -> Result<Usage, Violation> {
+        let mut auditor =
+            Auditor { heap: Idle { metadata, geometry }, usage: Usage::default(), taken_until: 0 };
+        for index in 0..geometry.node_count(REGION) {
+            auditor.check_node(Node { level: REGION, index })?;
         }
-        for (page, state) in heap.pages() {
-            heap.check_page(page, state, &mut last_block, &mut usage)?;
+        if geometry.page_count() > 0 {
+            for word in [Shared::Rover, Shared::Seekers, Shared::Waiting, Shared::RunOut]
+                .map(|word| geometry.shared_word(word))
+            {
+                require(metadata.word(word) == 0, "a search has not ended", word)?;
+            }
+            for word in [Growing::Wanted, Growing::Left].map(|word| geometry.growing_word(word)) {
+                require(metadata.word(word) == 0, "a growth has not ended", word)?;
+            }
         }
-        for level in ZONE..=geometry.root().level {
-            let last = Page(geometry.page_count() - 1).node(level);
-            (0..=last.index).try_for_each(|index| heap.check_sets(Node { level, index }))?;
-        }
-        heap.check_bounds()?;
-        for word in [Growing::Wanted, Growing::Left].map(|word| geometry.growing_word(word)) {
-            require(metadata.word(word) == 0, "a growth has not ended", word)?;
-        }
-        Ok(usage)
+        Ok(auditor.usage)
     }
+}
+
+struct Auditor<'a, Config> {
+    heap: Idle<'a, Config>,
+    usage: Usage,
+    /// Where the last block so far ends.
+    taken_until: u64,
 }
 
 fn require(holds: bool, otherwise: &'static str, word: u32) -> Result<(), Violation> {
     if holds { Ok(()) } else { Err(Violation::new(otherwise, word)) }
 }
 
-/// What a page's words add up to, or what its blocks do.
-#[derive(Default, PartialEq)]
-struct Tally {
-    count: u32,
-    pins: u32,
-    slot_bits: usize,
-    marks: usize,
-    ends: usize,
-    lengths: usize,
+/// Whether a summary offers each gap that the true one has.
+fn promises_all(summary: Summary, truth: Summary) -> bool {
+    if summary.is_blank() || truth.is_blank() {
+        return summary.is_blank();
+    }
+    // A block that the summary does not know of cuts off part of what it takes for an end's gap.
+    let longest = summary
+        .longest
+        .max(summary.first.saturating_sub(truth.first))
+        .max(truth.last.saturating_sub(summary.last));
+    summary.first >= truth.first && summary.last <= truth.last && longest >= truth.longest
 }
 
-impl Idle<'_> {
-    /// A page's words are those of its blocks, and a page with nothing in it is empty.
-    fn check_page(
-        self,
-        page: Page,
-        state: State,
-        last_block: &mut Span,
-        usage: &mut Usage,
-    ) -> Result<(), Violation> {
-        let (geometry, span, at) =
-            (self.geometry, self.span_of(page), self.geometry.state_word(page));
-        require(!state.has(TELLING), "a free has not ended", at)?;
-        require(!state.is_deserted(), "a page holds nothing but is not empty", at)?;
-        require(!state.is_empty() || state == state.emptied(), "an empty page has a count", at)?;
-        if state.is_absent() {
-            let is_clean = state == state.emptied().plus(Tag::ABSENT.bits());
-            return require(
-                is_clean && last_block.end <= span.start,
-                "an absent page is in use",
-                at,
+impl<Config: ScatterConfig> Auditor<'_, Config> {
+    /// Checks a node and all below it, and returns its true summary.
+    fn check_node(&mut self, node: Node) -> Result<Summary, Violation> {
+        if node.level == PAGE {
+            return self.check_page(Page(node.index));
+        }
+        let Idle { metadata, geometry } = self.heap;
+        let mut truth = Summary::default();
+        for place in 0..node.children_below(geometry.page_count()) {
+            let (child, start) = (
+                self.check_node(node.child(place))?,
+                place << geometry.quanta_shift(node.level - 1),
             );
+            if !child.is_blank() {
+                truth = truth.with_taken(start + child.first, start + child.last);
+                truth.longest = truth.longest.max(child.longest);
+            }
         }
-        let is_known = |quanta| (1..=geometry.page_quanta()).contains(&quanta);
-        let has_class = !state.tag().is_class() || is_known(geometry.class(state.tag()).quanta);
-        require(has_class, "a page has an unknown tag", at)?;
-
-        let mut needed = Tally::default();
-        if last_block.end > span.start {
-            self.tally(page, state, *last_block, &mut needed)?;
-        }
-        for block in self.blocks(page, state, last_block.end) {
-            require(block.start >= last_block.end, "two blocks overlap", at)?;
-            require(block.end <= geometry.end(), "a block ends beyond the heap", at)?;
-            self.tally(page, state, block, &mut needed)?;
-            usage.record(1, block.bytes().len() as u64);
-            *last_block = block;
-        }
-        let slot_word = |word| self.metadata.word(geometry.slot_word(page, word));
-        let found = Tally {
-            count: state.count(),
-            pins: state.pins(),
-            slot_bits: (0..geometry.slot_words_per_page())
-                .map(slot_word)
-                .flat_map(set_bits)
-                .count(),
-            marks: self.marks(span, Mark::Taken).count(),
-            ends: self.marks(span, Mark::End).count(),
-            lengths: self.large_extents(page).count(),
-        };
-        require(found == needed, "a page's counts or bits differ from its blocks", at)
+        self.check_sets(node)?;
+        let at = geometry.node_word(node);
+        let (summary, doubts) = Summary::of_node_words(metadata.word(at), metadata.word(at + 1));
+        require(metadata.word(at) as u32 & BUSY == 0, "a node is still taken", at)?;
+        let is_sound = doubts & (RISEN | UNSEEN) != 0 || promises_all(summary, truth);
+        require(is_sound, "the gap tree hides room", at)?;
+        Ok(truth)
     }
 
-    /// Adds what a block needs for its piece of a page, and checks that it has its own bits.
-    fn tally(
-        self,
-        page: Page,
-        state: State,
-        block: Span,
-        tally: &mut Tally,
-    ) -> Result<(), Violation> {
-        let (geometry, span) = (self.geometry, self.span_of(page));
-        let piece = Span { start: block.start.max(span.start), end: block.end.min(span.end) };
-        let (is_large, is_marked) =
-            (block.length() > geometry.part_quanta(), self.has_mark(piece.start, Mark::Taken));
-        let is_whole = if state.tag() == Tag::WHOLE {
-            tally.count += 1;
-            piece == span
-        } else if is_marked {
-            (tally.pins, tally.marks) = (tally.pins + 1, tally.marks + piece.length() as usize);
-            tally.ends += usize::from(!is_large && block.end == piece.end);
-            self.marks(piece, Mark::Taken).count() as u64 == piece.length()
-        } else if state.is_empty() {
-            false
-        } else {
-            let unit = geometry.unit_of(state.tag());
-            let mut bits =
-                (piece.start - span.start) as u32 / unit..(piece.end - span.start) as u32 / unit;
-            (tally.count, tally.slot_bits) = (tally.count + 1, tally.slot_bits + bits.len());
-            bits.all(|bit| self.has_slot_bit(page, bit))
-                && (state.tag() == Tag::GRAINED || piece == block)
-        };
-        let is_slot = state.tag().is_class() && !is_marked;
-        tally.lengths += usize::from(is_large && !is_slot && block.start == piece.start);
-        require(is_whole, "a block lacks some of its bits", geometry.state_word(page))
+    fn check_page(&mut self, page: Page) -> Result<Summary, Violation> {
+        let Idle { metadata, geometry } = self.heap;
+        let state = self.heap.state(page);
+        let (at, span) = (geometry.state_word(page), self.heap.span_of(page));
+        if state.is_absent() {
+            let is_clean = state == State::absent(geometry.page_quanta());
+            require(is_clean && self.taken_until <= span.start, "an absent page is in use", at)?;
+            return Ok(Summary::solid(geometry.page_quanta()));
+        }
+        self.check_slots(page, state)?;
+        self.check_marks(page, state)?;
+
+        let offset = |position: u64| (position.clamp(span.start, span.end) - span.start) as u32;
+        let mut taken = offset(self.taken_until);
+        let mut truth = Summary::solid(taken);
+        for block in self.heap.blocks(page, state) {
+            require(block.start >= self.taken_until, "two blocks overlap", at)?;
+            truth = truth.with_taken(offset(block.start), offset(block.end));
+            (taken, self.taken_until) =
+                (taken + offset(block.end) - offset(block.start), block.end);
+            self.usage.record(1, block.bytes().len() as u64);
+        }
+        let in_slots: u64 =
+            self.heap.class(state).map_or(0, |class| self.heap.slot(page, class, 0).length())
+                * u64::from(state.count());
+        require(
+            u64::from(taken) == in_slots + u64::from(state.extent_quanta()),
+            "a page's count differs from its extents",
+            at,
+        )?;
+        if state.is_full_slab() {
+            return Ok(Summary::solid(geometry.page_quanta()));
+        }
+        let summary = Summary::of_page_word(metadata.word(geometry.page_summary_word(page)));
+        let is_read = state.has(WATCHED) && state.extent_quanta() < geometry.page_quanta();
+        require(!is_read || promises_all(summary, truth), "a page's summary hides room", at + 1)?;
+        Ok(truth)
+    }
+
+    /// A page's count equals its slot bits, and a page with nothing in it is empty.
+    fn check_slots(&self, page: Page, state: State) -> Result<(), Violation> {
+        let Idle { metadata, geometry } = self.heap;
+        let at = self.heap.geometry.state_word(page);
+        let tags = 4..tag_count::<Config>(geometry.page_shift());
+        require(
+            state.tag() == Tag::NONE || tags.contains(&state.tag().0),
+            "a page has an unknown tag",
+            at,
+        )?;
+        require(!state.has(HELD), "a page is still held", at)?;
+        require(!state.is_deserted(), "a page holds nothing but is not empty", at)?;
+        // A tenant's free may be counted after the extent that grew over it has emptied the page.
+        let with_frees = State::EMPTY
+            .after(Change::free_slots(state.frees()))
+            .after(Change::arrive(state.frees()));
+        require(!state.is_empty() || state == with_frees, "an empty page has a count", at)?;
+        let slots = self.heap.class(state).map_or(0, |class| class.slots);
+        require(!state.is_slab() || slots == state.slots(), "a slab has the wrong size", at)?;
+        let mut live = 0;
+        for word in 0..geometry.slot_words_per_page() {
+            let index = geometry.slot_word(page, word);
+            let bits = metadata.word(index);
+            require(
+                bits & !ones(slots.saturating_sub(word * 64)) == 0,
+                "a bit is set that has no slot",
+                index,
+            )?;
+            live += bits.count_ones();
+        }
+        require(live == state.count(), "a page's count differs from its live slots", at)
+    }
+
+    /// The guide leads to every mark, and the marks are those of whole extents.
+    fn check_marks(&self, page: Page, state: State) -> Result<(), Violation> {
+        let Idle { metadata, geometry } = self.heap;
+        let span = self.heap.span_of(page);
+        for word in 0..geometry.mark_words_per_page() {
+            let at = geometry.mark_word(page, word);
+            if metadata.word(at) != 0 {
+                let is_guided =
+                    metadata.word(geometry.guide_word(page, word / 64)) >> (word % 64) & 1 != 0;
+                require(state.has(SHARED) && is_guided, "a mark cannot be found", at)?;
+            }
+        }
+        let incoming =
+            Some(Span { end: self.taken_until, ..span }).filter(|span| span.length() > 0);
+        let extents = || incoming.into_iter().chain(self.heap.extents(page));
+        let ends = extents().filter(|extent| extent.end <= span.end).map(|extent| extent.end - 1);
+        let at = geometry.overhang_word(page);
+        require(
+            ends.eq(self.heap.marks(page, Mark::End)),
+            "an end mark has no extent, or an extent none",
+            at,
+        )?;
+        let outgoing = self.heap.extents(page).find(|extent| extent.end > span.end);
+        require(outgoing == self.heap.overhang(page), "an overhang disagrees with the marks", at)
     }
 
     /// A node's set words are exact.
-    fn check_sets(self, node: Node) -> Result<(), Violation> {
-        let Self { metadata, geometry } = self;
+    fn check_sets(&self, node: Node) -> Result<(), Violation> {
+        let Idle { metadata, geometry } = self.heap;
         let count = node.children_below(geometry.page_count());
-        let listings: [_; FAN as usize] = core::array::from_fn(|place| {
-            let is_page = node.level == ZONE && (place as u32) < count;
-            let state = if is_page {
-                self.state(node.child(place as u32).first_page())
-            } else {
-                State::EMPTY
-            };
-            (sets::listing(geometry, state), !state.is_empty())
+        let states: [State; FAN as usize] = core::array::from_fn(|place| match place as u32 {
+            place if node.level == ZONE && place < count => {
+                self.heap.state(Page(node.child(place).index))
+            }
+            _ => State::EMPTY,
         });
-        (0..Tag::WHOLE.0).map(Tag).try_for_each(|tag| {
-            let bits = |place: u32| match listings[place as usize] {
-                _ if node.level != ZONE => {
-                    sets::digest(tag, metadata.word(geometry.set_word(tag, node.child(place))))
-                }
-                (_, true) if tag == Tag::EMPTY => sets::BOTH,
-                ((listed, bits), _) if listed == tag => bits,
+        (0..tag_count::<Config>(geometry.page_shift())).map(Tag).try_for_each(|tag| {
+            let bits = |place: u32| match states[place as usize] {
+                _ if node.level != ZONE => sets::digest(
+                    tag,
+                    node.level - 1,
+                    metadata.word(geometry.set_word(tag, node.child(place))),
+                ),
+                state if tag == Tag::NONE => (!state.is_empty()).into(),
+                state if state.tag() == tag => sets::room_bits(state),
                 _ => 0,
             };
             let (set, at) = (
-                (0..count).fold(0, |set, place| set | bits(place) << place),
+                (0..count)
+                    .fold(0, |set, place| set | sets::in_parent(node.child(place), bits(place))),
                 geometry.set_word(tag, node),
             );
             require(metadata.word(at) == set, "a set disagrees with what is below it", at)
         })
-    }
-
-    /// A page under a bound is watched, and each hole touches a page whose bounds let it be found.
-    fn check_bounds(self) -> Result<(), Violation> {
-        let Self { metadata, geometry } = self;
-        let longest = 2 * u64::from(geometry.page_quanta()) - 1;
-        let excludes = |page: Page, length| {
-            (PAGE..=DISTRICT).any(|level| {
-                Bound(metadata.word(geometry.bound_word(page.node(level)))).excludes(length)
-            })
-        };
-        self.pages().try_for_each(|(page, state)| {
-            let is_sound = state.has(WATCHED) || !excludes(page, longest);
-            require(is_sound, "a bound is not watched", geometry.state_word(page))
-        })?;
-        let mut result = Ok(());
-        self.holes(
-            |_| false,
-            |hole| {
-                let [first, last] = [hole.start, hole.end - 1].map(|at| geometry.split(at).0);
-                let is_found = (first.0..=last.0)
-                    .any(|page| !excludes(Page(page), hole.length().min(longest)));
-                result = result.and(require(
-                    is_found,
-                    "bounds hide a hole",
-                    geometry.bound_word(first.node(PAGE)),
-                ));
-            },
-        );
-        result
     }
 }

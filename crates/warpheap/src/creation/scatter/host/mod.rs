@@ -5,149 +5,124 @@ mod available;
 mod sizing;
 mod survey;
 
-use super::constants::PARTS;
-use super::extents::length;
-use super::layout::bits::{low_bits, ones};
-use super::layout::geometry::{Geometry, MARKS_PER_WORD};
-use super::layout::node::Page;
+use super::ScatterConfig;
+use super::layout::class::{Class, QUANTUM};
+use super::layout::geometry::{Geometry, MARKS_PER_WORD, Page};
 use super::layout::span::Span;
-use super::layout::state::State;
-use crate::platform::{Snapshot, counts};
+use super::layout::state::{SHARED, State, Tag};
+use super::pages::marks;
+use crate::platform::Snapshot;
 
 /// An idle heap. It is read more plainly than kernels read it, so that each checks the other.
-#[derive(Clone, Copy)]
-struct Idle<'a> {
+struct Idle<'a, Config> {
     metadata: Snapshot<'a>,
-    geometry: &'a Geometry,
-}
-
-/// The two halves of a word of marks.
-#[derive(Clone, Copy)]
-enum Mark {
-    Taken,
-    End,
+    geometry: &'a Geometry<Config>,
 }
 
 /// The positions of a word's set bits.
 fn set_bits(mut word: u64) -> impl Iterator<Item = u32> {
     core::iter::from_fn(move || {
-        let bit = (word != 0).then(|| counts::trailing_zeros(word))?;
+        let bit = (word != 0).then(|| word.trailing_zeros())?;
         word &= word - 1;
         Some(bit)
     })
 }
 
-impl Idle<'_> {
-    fn state(self, page: Page) -> State {
+impl<Config: ScatterConfig> Idle<'_, Config> {
+    fn state(&self, page: Page) -> State {
         State(self.metadata.word(self.geometry.state_word(page)))
     }
 
-    fn pages(self) -> impl Iterator<Item = (Page, State)> {
-        (0..self.geometry.page_count()).map(move |page| (Page(page), self.state(Page(page))))
+    fn pages(&self) -> impl Iterator<Item = (Page, State)> {
+        (0..self.geometry.page_count()).map(|page| (Page(page), self.state(Page(page))))
     }
 
-    fn span_of(self, page: Page) -> Span {
-        Span::new(self.geometry.start_of(page), self.geometry.page_quanta().into())
+    fn span_of(&self, page: Page) -> Span {
+        Span::new(self.geometry.start_of(page.node()), self.geometry.page_quanta().into())
     }
 
-    fn has_slot_bit(self, page: Page, bit: u32) -> bool {
-        self.metadata.word(self.geometry.slot_word(page, bit / 64)) >> (bit % 64) & 1 != 0
+    fn class(&self, state: State) -> Option<Class> {
+        (state.tag() != Tag::NONE && !state.is_absent()).then(|| self.geometry.class(state.tag()))
     }
 
-    /// A page's live slots, in order.
-    fn slots(self, page: Page, state: State) -> impl Iterator<Item = Span> {
-        let class = state.tag().is_class().then(|| self.geometry.class(state.tag()));
-        let (slots, quanta) = class.map_or((0, 0), |class| (class.slots, u64::from(class.quanta)));
-        (0..slots.div_ceil(64)).flat_map(move |word| {
-            let bits = self.metadata.word(self.geometry.slot_word(page, word));
-            set_bits(bits & ones(slots - word * 64)).map(move |bit| {
-                Span::new(self.span_of(page).start + u64::from(word * 64 + bit) * quanta, quanta)
+    fn slot(&self, page: Page, class: Class, slot: u32) -> Span {
+        let offset = class.slot_offset(slot, self.geometry.page_bytes()) / QUANTUM;
+        Span::new(self.span_of(page).start + u64::from(offset), (class.slot_bytes / QUANTUM).into())
+    }
+
+    /// A page's live slots, in address order.
+    fn slots(&self, page: Page, state: State) -> impl Iterator<Item = Span> {
+        self.class(state).into_iter().flat_map(move |class| {
+            (0..class.slots.div_ceil(64)).rev().flat_map(move |word| {
+                let bits = self.metadata.word(self.geometry.slot_word(page, word));
+                let slots = set_bits(bits.reverse_bits()).map(move |bit| word * 64 + 63 - bit);
+                slots
+                    .filter(move |slot| *slot < class.slots)
+                    .map(move |slot| self.slot(page, class, slot))
             })
         })
     }
 
-    /// The positions in `span` that have such a mark, in order.
-    fn marks(self, span: Span, mark: Mark) -> impl Iterator<Item = u64> {
-        let (per_word, end) = (u64::from(MARKS_PER_WORD), span.end.min(self.geometry.end()));
-        (span.start / per_word..end.div_ceil(per_word)).flat_map(move |word| {
-            let (first, (page, offset)) = (word * per_word, self.geometry.split(word * per_word));
-            let word = self.metadata.word(self.geometry.mark_word(page, offset / MARKS_PER_WORD));
-            let [from, to] =
-                [span.start, end].map(|at| at.saturating_sub(first).min(per_word) as u32);
-            let half = (word >> (mark as u32 * MARKS_PER_WORD)) as u32;
-            set_bits((half & low_bits(to) & !low_bits(from)).into())
-                .map(move |bit| first + u64::from(bit))
+    /// The positions of a page's start marks or end marks, in order.
+    fn marks(&self, page: Page, mark: marks::Mark) -> impl Iterator<Item = u64> {
+        let guide = move |word| self.metadata.word(self.geometry.guide_word(page, word));
+        let words = (0..self.geometry.guide_words_per_page())
+            .flat_map(move |word| set_bits(guide(word)).map(move |bit| word * 64 + bit));
+        words.filter(|word| *word < self.geometry.mark_words_per_page()).flat_map(move |word| {
+            let half =
+                (self.metadata.word(self.geometry.mark_word(page, word)) >> mark as u32) as u32;
+            let first = self.span_of(page).start + u64::from(word * MARKS_PER_WORD);
+            set_bits(half.into()).map(move |bit| first + u64::from(bit))
         })
     }
 
-    fn has_mark(self, position: u64, mark: Mark) -> bool {
-        self.marks(Span::new(position, 1), mark).next().is_some()
+    fn overhang(&self, page: Page) -> Option<Span> {
+        marks::overhang(
+            self.metadata.word(self.geometry.overhang_word(page)),
+            self.span_of(page).start,
+        )
     }
 
-    /// The large extent that starts in the same part of a page as `position`.
-    fn large_extent(self, position: u64) -> Option<Span> {
-        let (page, offset) = self.geometry.split(position);
-        let (start, length) =
-            length::decode(self.metadata.word(self.geometry.length_word(page, offset)));
-        (length > 0).then(|| Span::new(self.span_of(page).start + u64::from(start), length))
+    /// The extents that start in a shared page, in order.
+    fn extents(&self, page: Page) -> impl Iterator<Item = Span> {
+        let mut ends = self.marks(page, marks::Mark::End);
+        self.marks(page, marks::Mark::Start).map(move |start| {
+            let end = ends.find(|last| *last >= start).map(|last| last + 1);
+            let end = end.or_else(|| Some(self.overhang(page)?.end)).unwrap_or(start + 1);
+            Span { start, end: end.clamp(start + 1, self.geometry.end()) }
+        })
     }
 
-    /// The large extents that start in a page, in order.
-    fn large_extents(self, page: Page) -> impl Iterator<Item = Span> {
-        let (start, part) = (self.span_of(page).start, self.geometry.part_quanta());
-        (0..PARTS.into()).filter_map(move |index: u64| self.large_extent(start + index * part))
-    }
-
-    fn small_extent(self, start: u64) -> Span {
-        let last = self.marks(Span::new(start, self.geometry.part_quanta()), Mark::End).next();
-        Span { start, end: last.unwrap_or(start) + 1 }
-    }
-
-    /// The blocks that start in a page, in order. One from an earlier page reaches to `from`.
-    fn blocks(self, page: Page, state: State, from: u64) -> impl Iterator<Item = Span> {
-        let span = self.span_of(page);
-        let has_extents =
-            !(state.is_open_slab() | state.is_empty() | state.is_absent()) & (from < span.end);
-        let mut large =
-            has_extents.then(|| self.large_extents(page)).into_iter().flatten().peekable();
-        let mut start = from.max(span.start);
-        let extents = core::iter::from_fn(move || {
-            let end = large.peek().map_or(span.end, |extent| extent.start);
-            let marked =
-                state.is_pinned().then(|| self.marks(Span { start, end }, Mark::Taken).next());
-            let extent =
-                marked.flatten().map(|at| self.small_extent(at)).or_else(|| large.next())?;
-            start = start.max(extent.end);
-            Some(extent)
-        });
-        let (mut slots, mut extents) = (self.slots(page, state).peekable(), extents.peekable());
+    /// The blocks that start in a page, in order.
+    fn blocks(&self, page: Page, state: State) -> impl Iterator<Item = Span> {
+        let mut slots = self.slots(page, state).peekable();
+        let has_marks = state.has(SHARED) && !state.is_absent();
+        let mut extents = has_marks.then(|| self.extents(page)).into_iter().flatten().peekable();
         core::iter::from_fn(move || {
             let limit = extents.peek().map_or(u64::MAX, |extent| extent.start);
             slots.next_if(|slot| slot.start < limit).or_else(|| extents.next())
         })
     }
 
-    /// Visits the holes in order. A page that `is_spoken_for` has none.
-    fn holes(self, is_spoken_for: impl Fn(State) -> bool, mut visit: impl FnMut(Span)) {
+    /// Visits the gaps in order. A full slab has none, and nor has a page that `is_spoken_for`.
+    fn gaps(&self, is_spoken_for: impl Fn(Page, State) -> bool, mut visit: impl FnMut(Span)) {
         let mut taken_until = 0;
-        let mut take = |taken_until: &mut u64, span: Span| {
-            if *taken_until < span.start {
-                visit(Span { start: *taken_until, end: span.start });
+        let mut take = |span: Span| {
+            if taken_until < span.start {
+                visit(Span { start: taken_until, end: span.start });
             }
-            *taken_until = span.end.max(*taken_until);
+            taken_until = taken_until.max(span.end);
         };
         for (page, state) in self.pages() {
-            let class = state.is_open_slab().then(|| self.geometry.class(state.tag()));
-            if state.is_absent() || is_spoken_for(state) {
-                take(&mut taken_until, self.span_of(page));
-            } else if let Some(class) = class.filter(|class| class.slots == state.count()) {
-                let length = (class.slots * class.quanta).into();
-                take(&mut taken_until, Span::new(self.span_of(page).start, length));
+            if state.is_full_slab() || is_spoken_for(page, state) {
+                take(self.span_of(page));
+            } else if state.extent_quanta() == self.geometry.page_quanta() {
+                take(self.span_of(page));
+                self.overhang(page).into_iter().for_each(&mut take);
             } else {
-                self.blocks(page, state, taken_until)
-                    .for_each(|block| take(&mut taken_until, block));
+                self.blocks(page, state).for_each(&mut take);
             }
         }
-        take(&mut taken_until, Span::new(self.geometry.end(), 0));
+        take(Span::new(self.geometry.end(), 0));
     }
 }

@@ -2,7 +2,7 @@
 
 use core::alloc::Layout;
 
-use crate::creation::scatter::layout::class::Class;
+use crate::creation::scatter::layout::class::last_byte;
 use crate::creation::scatter::layout::geometry::Geometry;
 use crate::creation::scatter::layout::span::Shape;
 use crate::creation::scatter::{Scatter, ScatterConfig};
@@ -18,7 +18,7 @@ impl<Config: ScatterConfig> Sizing for Scatter<Config> {
     ) -> Option<usize> {
         let blocks = blocks.filter(|(_, count)| *count > 0);
         let serves = |bytes| {
-            let geometry = *Geometry::plan::<Config>(budget.with_bytes(bytes)).geometry();
+            let geometry = *Geometry::<Config>::plan(budget.with_bytes(bytes)).geometry();
             quanta_needed(&geometry, blocks.clone()) <= geometry.end().into()
         };
         // A heap can serve less than a smaller one only where its pages double, at a power of two.
@@ -34,24 +34,30 @@ impl<Config: ScatterConfig> Sizing for Scatter<Config> {
 }
 
 /// Exact for one layout. Several get in each other's way, and have a margin for that.
-fn quanta_needed(geometry: &Geometry, blocks: impl Iterator<Item = (Layout, u64)> + Clone) -> u128 {
+fn quanta_needed<Config: ScatterConfig>(
+    geometry: &Geometry<Config>,
+    blocks: impl Iterator<Item = (Layout, u64)> + Clone,
+) -> u128 {
     let (is_mixed, page_quanta) = (blocks.clone().count() > 1, u128::from(geometry.page_quanta()));
     let (mut quanta, mut pieces, mut longest) = (0u128, 0u128, 0);
     for (layout, count) in blocks.map(|(layout, count)| (layout, u128::from(count))) {
-        let (shape, class) = (Shape::of(layout, geometry, 0), geometry.class_of(layout));
-        if class != Class::NONE {
-            let slabs = count.div_ceil(class.slots.into());
+        let (shape, mut extents) = (Shape::of(layout, 0), count);
+        if let Some(class) = geometry.class_of(layout) {
+            let limit = geometry.slab_limit(class, last_byte(layout) as u32 + 1);
+            let slabs = count.div_ceil(class.slots.into()).min(limit.into());
+            extents = count.saturating_sub(slabs * u128::from(class.slots));
             // Racing requests leave slabs partly filled, whose holes may be too short for the rest.
-            let spare = if is_mixed { slabs / 8 + (2 << geometry.counters_shift()) } else { 0 };
+            let spare = if is_mixed { slabs / 8 + 2 * u128::from(geometry.counters()) } else { 0 };
             let slabs = (slabs + spare).min(count);
             (quanta, pieces) = (quanta.saturating_add(slabs * page_quanta), pieces + slabs);
-        } else {
+        }
+        if extents > 0 {
             // The data area itself is aligned only to a page.
             let lead = (u128::from(shape.align_mask) + 1).saturating_sub(page_quanta);
-            quanta = quanta.saturating_add(u128::from(shape.length) * count + lead);
-            (pieces, longest) = (pieces + count, longest.max(shape.length.into()));
+            quanta = quanta.saturating_add(u128::from(shape.length) * extents + lead);
+            (pieces, longest) = (pieces + extents, longest.max(shape.length.into()));
         }
     }
-    // Each piece may leave a hole that is too short for an extent.
+    // Each piece may leave a gap that is too short for an extent.
     quanta.saturating_add(if is_mixed { pieces.saturating_mul(longest).min(quanta) } else { 0 })
 }

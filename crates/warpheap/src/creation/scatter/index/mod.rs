@@ -1,7 +1,15 @@
-//! What says where to look. None of it decides who gets memory.
+//! The hints that say where there is room. A page's own words have the last say, so a wrong hint
+//! costs time and never safety.
+//!
+//! The sets lead to slabs and to empty pages. The gap tree leads to gaps, and is the one that a
+//! refusal rests on. So it keeps this invariant: **a node's summary promises at least the room
+//! that there is, unless its doubts say otherwise.**
 
-pub mod bounds;
+pub mod census;
 mod high_water;
-pub mod rollbacks;
+pub mod scan;
+pub mod search;
 pub mod sets;
-pub mod tips;
+pub mod tree;
+pub mod waiting;
+pub mod watch;

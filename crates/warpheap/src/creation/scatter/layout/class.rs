@@ -1,127 +1,139 @@
-//! Size classes. A size has the class with the most slots to a page that it can have.
+//! Size classes, up to a quarter page.
 //!
-//! So each small multiple of 16 is a class, and above those each number of slots is one.
+//! Small ones go in steps: every multiple of 16 up to 1 KiB, then 32 to each doubling. Where a page
+//! has fewer than 64 slots, its remainder would matter more than a step. So there is a class for
+//! each such number of slots, which are as large as that number allows. The configuration's exact
+//! sizes come in addition.
 
 use core::alloc::Layout;
-use core::hint::cold_path;
 
-use super::state::Tag;
-use crate::creation::scatter::constants::{BORROWING_SHARE, FEWEST_SLOTS, PARTS, QUANTUM};
+use super::state::{TAG_LIMIT, Tag};
+use crate::creation::scatter::ScatterConfig;
 use crate::platform::divide_small;
 
-/// A class with this many slots or more has its quanta as its tag. Others count down from the last tag.
-const MANY_SLOTS: u32 = Tag::COUNT / 2;
+/// The bytes of the smallest block, which divide those of all others.
+pub const QUANTUM: u32 = 16;
+const STEPS_PER_DOUBLING: u32 = 32;
+const FEWEST_SLOTS: u32 = 4;
+/// A class of fewer slots than this has their number as its tag.
+const FEW_SLOTS: u32 = 64;
 
 /// What classes depend on.
 #[derive(Clone, Copy)]
 pub struct Scale {
-    pub page_quanta: u32,
-    /// One less than the alignment that every request has, in quanta.
+    pub page_bytes: u32,
+    /// One less than the alignment that every request has.
     pub align_mask: u32,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Class {
     pub tag: Tag,
-    /// The length of a slot.
-    pub quanta: u32,
+    pub slot_bytes: u32,
     /// How many slots a page has.
     pub slots: u32,
 }
 
-/// A block's length, once that is a multiple of its alignment and at least one quantum.
+/// The offset of a block's last byte, once its size is a multiple of its alignment and of a quantum.
 #[inline(always)]
-pub fn quanta_of(layout: Layout) -> u64 {
-    ((layout.size().saturating_sub(1) | (layout.align() - 1)) / QUANTUM as usize) as u64 + 1
-}
-
-/// One less than a block's alignment, in quanta.
-#[inline(always)]
-pub fn align_mask_of(layout: Layout) -> u64 {
-    ((layout.align() - 1) / QUANTUM as usize) as u64
+pub fn last_byte(layout: Layout) -> usize {
+    layout.size().saturating_sub(1) | (layout.align().max(QUANTUM as usize) - 1)
 }
 
 impl Class {
     /// For a request that needs an extent. The fields of a `None` would be undefined, and ptxas keeps a
     /// register for each such value all through a caller's loop.
-    pub const NONE: Self = Self { tag: Tag::EMPTY, quanta: 0, slots: 0 };
+    pub const NONE: Self = Self { tag: Tag::NONE, slot_bytes: 0, slots: 0 };
 
-    /// The class whose slots hold `layout` and waste little, or [`Self::NONE`].
+    /// The smallest class that can hold `layout`, or [`Self::NONE`].
     #[inline(always)]
-    pub fn of_layout(layout: Layout, scale: Scale) -> Self {
-        let (page, quanta) = (scale.page_quanta, quanta_of(layout));
-        if quanta > u64::from(page / FEWEST_SLOTS) {
+    pub fn of_layout<Config: ScatterConfig>(layout: Layout, scale: Scale) -> Self {
+        let (last_byte, page_bytes) = (last_byte(layout), scale.page_bytes);
+        if last_byte >= (page_bytes / FEWEST_SLOTS) as usize {
             return Self::NONE;
         }
-        let (class, mask) = (Self::holding(quanta as u32, scale), align_mask_of(layout) as u32);
-        if class.slots * (quanta as u32) < page - page / PARTS {
-            return Self::NONE;
-        }
-        if class.quanta & mask == 0 {
-            return class;
-        }
-        cold_path();
-        class.next_lender(class, mask, scale)
-    }
-
-    #[inline(always)]
-    fn holding(quanta: u32, scale: Scale) -> Self {
-        let slots = divide_small(scale.page_quanta, quanta);
-        if slots >= MANY_SLOTS {
-            return Self { tag: Tag(quanta), quanta, slots };
-        }
-        let quanta = divide_small(scale.page_quanta, slots) & !scale.align_mask;
-        Self { tag: Tag(Tag::COUNT - slots), quanta, slots }
-    }
-
-    #[inline(always)]
-    pub fn of_tag(tag: Tag, scale: Scale) -> Self {
-        let is_small = tag.0 <= MANY_SLOTS;
-        let known = if is_small { tag.0 } else { Tag::COUNT - tag.0 };
-        let other = divide_small(scale.page_quanta, known);
-        if is_small {
-            Self { tag, quanta: known, slots: other }
+        // Pages are aligned to their size and steps are powers of two, so a size that is a
+        // multiple of the alignment rounds up to slots that are all aligned.
+        let class = if (last_byte as u32) < page_bytes / FEW_SLOTS {
+            let (step, slot_bytes) = step_holding(last_byte as u32);
+            Self::new(Tag(first_step_tag::<Config>() + step), slot_bytes, scale)
         } else {
-            Self { tag, quanta: other & !scale.align_mask, slots: known }
-        }
-    }
-
-    /// Whether a request of this class, with this alignment, may have a slot of the `other`.
-    #[inline(always)]
-    pub fn may_borrow(self, other: Self, align_mask: u32) -> bool {
-        (other.quanta.wrapping_sub(self.quanta) <= self.quanta / BORROWING_SHARE)
-            & (other.quanta & align_mask == 0)
-    }
-
-    /// The first class after `last` that it may borrow from, or [`Self::NONE`].
-    #[inline(always)]
-    pub fn next_lender(self, mut last: Self, align_mask: u32, scale: Scale) -> Self {
-        loop {
-            let quanta = (last.quanta | align_mask | scale.align_mask) + 1;
-            if quanta > scale.page_quanta / FEWEST_SLOTS {
+            let class = Self::of_few(divide_small(page_bytes, last_byte as u32 + 1), scale);
+            if class.slot_bytes & (layout.align() as u32 - 1) != 0 {
                 return Self::NONE;
             }
-            last = Self::holding(quanta, scale);
-            if last.quanta & align_mask == 0 {
-                return if self.may_borrow(last, 0) { last } else { Self::NONE };
+            class
+        };
+        for (index, &exact) in (0..).zip(Config::EXACT_SIZES) {
+            let is_between = last_byte < exact && exact < class.slot_bytes as usize;
+            if is_between && exact & (layout.align() - 1) == 0 {
+                return Self::new(Tag(FEW_SLOTS + index), exact as u32, scale);
             }
         }
+        class
+    }
+
+    #[inline(always)]
+    pub fn of_tag<Config: ScatterConfig>(tag: Tag, scale: Scale) -> Self {
+        if tag.0 < FEW_SLOTS {
+            return Self::of_few(tag.0, scale);
+        }
+        let slot_bytes = match Config::EXACT_SIZES.get((tag.0 - FEW_SLOTS) as usize) {
+            Some(&exact) => exact as u32,
+            None => step_bytes(tag.0 - first_step_tag::<Config>()),
+        };
+        Self::new(tag, slot_bytes, scale)
+    }
+
+    #[inline(always)]
+    fn new(tag: Tag, slot_bytes: u32, scale: Scale) -> Self {
+        Self { tag, slot_bytes, slots: divide_small(scale.page_bytes, slot_bytes) }
+    }
+
+    #[inline(always)]
+    fn of_few(slots: u32, scale: Scale) -> Self {
+        let slot_bytes = divide_small(scale.page_bytes, slots) & !scale.align_mask;
+        Self { tag: Tag(slots), slot_bytes, slots }
+    }
+
+    /// Where in its page a slot starts. Slots count down from the page's end, so that the unused
+    /// part of a new slab comes first: a gap is filled from its start, and so reaches that last.
+    #[inline(always)]
+    pub fn slot_offset(self, slot: u32, page_bytes: u32) -> u32 {
+        page_bytes - (slot + 1) * self.slot_bytes
+    }
+
+    /// The slot that covers an offset in a page. In the page's remainder, one that does not exist.
+    #[inline(always)]
+    pub fn slot_at(self, offset: u32, page_bytes: u32) -> u32 {
+        divide_small(page_bytes - 1 - offset, self.slot_bytes)
     }
 }
 
-#[test]
-fn a_tag_names_one_class_whose_slots_fit_the_page_and_the_request() {
-    for (page_quanta, align_mask) in (6..=14).flat_map(|shift| [(1 << shift, 0), (1 << shift, 3)]) {
-        let scale = Scale { page_quanta, align_mask };
-        for (size, align) in (0..=page_quanta as usize * 4).flat_map(|it| [(it, 64), (it, 1024)]) {
-            let layout = Layout::from_size_align(size, align).unwrap();
-            let class = Class::of_layout(layout, scale);
-            if class != Class::NONE {
-                assert!(class.tag.is_class() && class == Class::of_tag(class.tag, scale));
-                assert!(class.quanta * class.slots <= page_quanta);
-                let bytes = (class.quanta * QUANTUM) as usize;
-                assert!(bytes >= size && bytes.is_multiple_of(align));
-            }
-        }
-    }
+/// One more than the highest tag that pages of this size can have.
+pub const fn tag_count<Config: ScatterConfig>(page_shift: u32) -> u32 {
+    let (last_step, _) = step_holding((1 << page_shift) / FEW_SLOTS - 1);
+    let count = first_step_tag::<Config>() + last_step + 1;
+    assert!(count <= TAG_LIMIT);
+    count
+}
+
+#[inline(always)]
+const fn first_step_tag<Config: ScatterConfig>() -> u32 {
+    FEW_SLOTS + Config::EXACT_SIZES.len() as u32
+}
+
+/// The first step whose slots reach past `last_byte`, and their size.
+#[inline(always)]
+const fn step_holding(last_byte: u32) -> (u32, u32) {
+    let quanta = last_byte / QUANTUM;
+    let doublings = (quanta | STEPS_PER_DOUBLING).ilog2() - STEPS_PER_DOUBLING.ilog2();
+    let leading = quanta >> doublings;
+    (doublings * STEPS_PER_DOUBLING + leading, ((leading + 1) * QUANTUM) << doublings)
+}
+
+#[inline(always)]
+fn step_bytes(step: u32) -> u32 {
+    let doublings = (step / STEPS_PER_DOUBLING).saturating_sub(1);
+    ((step - doublings * STEPS_PER_DOUBLING + 1) * QUANTUM) << doublings
 }

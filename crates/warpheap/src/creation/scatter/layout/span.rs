@@ -3,9 +3,7 @@
 use core::alloc::Layout;
 use core::ops::Range;
 
-use super::class::{align_mask_of, quanta_of};
-use super::geometry::Geometry;
-use crate::creation::scatter::constants::QUANTUM;
+use super::class::{QUANTUM, last_byte};
 
 /// The quanta from one position up to another.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -22,7 +20,7 @@ impl Span {
 
     #[inline(always)]
     pub fn length(self) -> u64 {
-        self.end - self.start
+        self.end.saturating_sub(self.start)
     }
 
     /// As offsets in the data area.
@@ -43,12 +41,15 @@ pub struct Shape {
 }
 
 impl Shape {
+    /// A request that no gap can serve.
+    pub const TOO_LONG: Self = Self { length: 1 << 62, align_mask: 0, phase: 0 };
+
     #[inline(always)]
-    pub fn of(layout: Layout, geometry: &Geometry, data_address: usize) -> Self {
-        let length = quanta_of(layout);
-        let align_mask = align_mask_of(layout) | geometry.rounding_of(length);
-        let phase = (data_address / QUANTUM as usize) as u64 & align_mask;
-        Self { length: ((length - 1) | align_mask) + 1, align_mask, phase }
+    pub fn of(layout: Layout, data_address: usize) -> Self {
+        let quanta = |bytes: usize| (bytes / QUANTUM as usize) as u64;
+        let align_mask = quanta(layout.align() - 1);
+        let phase = quanta(data_address) & align_mask;
+        Self { length: quanta(last_byte(layout)) + 1, align_mask, phase }
     }
 
     /// The first position from `position` on where such an extent may start.
@@ -58,7 +59,7 @@ impl Shape {
     }
 
     #[inline(always)]
-    pub fn fits(&self, hole: Span) -> bool {
-        self.aligned(hole.start) + self.length <= hole.end
+    pub fn fits(&self, gap: Span) -> bool {
+        self.aligned(gap.start) + self.length <= gap.end
     }
 }

@@ -1,4 +1,4 @@
-//! Heaps that grow during a race. A zone has 2 KiB.
+//! Heaps that grow during a race. A zone has 512 bytes.
 
 use core::cell::{Cell, RefCell};
 use core::ptr::NonNull;
@@ -7,13 +7,12 @@ use std::vec;
 use super::PAGE;
 use super::idle::{Block, Idle, Policy, UNIT, layout};
 use super::race::Call::{Need, Serve, Try};
-use crate::creation::scatter::constants::FAN;
+use crate::creation::scatter::DefaultConfig;
 use crate::creation::scatter::elastic::set_absent;
 use crate::creation::scatter::elastic::supply::{self, Setback};
-use crate::creation::scatter::layout::geometry::{Geometry, Growing, Shared};
-use crate::creation::scatter::layout::node::{Node, ZONE};
+use crate::creation::scatter::layout::geometry::{FAN, Geometry, Node, Shared, ZONE};
 use crate::creation::scatter::layout::reach::Reach;
-use crate::creation::scatter::view::View;
+use crate::creation::scatter::pages::View;
 use crate::platform::model::ModelMemory;
 use crate::platform::sealed::Sealed;
 use crate::platform::simulated::launch;
@@ -21,11 +20,9 @@ use crate::platform::{Context, MAILBOX_BEFORE_WORDS, Native, SUPPLY_IN_MAILBOX};
 use crate::policy::{Creation, Plan};
 
 const ZONE_BYTES: usize = FAN as usize * PAGE;
-/// The word of a turn that is free, when the one before has failed.
-const STALLED: u64 = 2;
 const SUPPLY_WORDS: usize = SUPPLY_IN_MAILBOX / 8;
 
-fn plan(zones: u32) -> Plan<Geometry> {
+fn plan(zones: u32) -> Plan<Geometry<DefaultConfig>> {
     Geometry::plan_pages(PAGE.ilog2(), UNIT, zones * FAN)
 }
 
@@ -38,7 +35,7 @@ impl Idle {
         let blocks: vec::Vec<_> = (0..end).map(|_| heap.allocate([ZONE_BYTES])[0]).collect();
         for &index in absent {
             heap.free(blocks[index as usize]);
-            set_absent(&View::new(heap.context(), planned), Node { level: ZONE, index }, true);
+            set_absent(&View::new(heap.context(), &planned), Node { level: ZONE, index }, true);
         }
         let front = absent.first().copied().unwrap_or(end);
         heap.words[planned.shared_word(Shared::Reach) as usize] = Reach::new(front, end).0;
@@ -71,7 +68,7 @@ impl Idle {
 
 #[test]
 fn two_requests_wait_for_the_host_and_share_what_it_gives() {
-    for sizes in [[256, 256], [256, 400], [ZONE_BYTES, 400]] {
+    for sizes in [[64, 64], [64, 80], [ZONE_BYTES, 80]] {
         Idle::elastic(3, 1, &[]).race(1, &[&[Need(sizes[0])], &[Need(sizes[1])], &[Serve(3)]]);
     }
 }
@@ -79,13 +76,13 @@ fn two_requests_wait_for_the_host_and_share_what_it_gives() {
 #[test]
 fn zones_that_have_memory_are_admitted_without_the_host() {
     let heap = Idle::elastic(3, 1, &[]).tell(supply::BACKED, 3);
-    heap.race(2, &[&[Need(256)], &[Need(256)]]);
+    heap.race(2, &[&[Need(64)], &[Need(64)]]);
     heap.race(1, &[&[Need(ZONE_BYTES)], &[Need(ZONE_BYTES)]]);
 }
 
 #[test]
 fn an_absent_zone_comes_back_under_a_request_that_is_looking_for_room() {
-    for sizes in [[256, 256], [400, 256], [400, 400]] {
+    for sizes in [[64, 64], [80, 64], [80, 80]] {
         let heap = Idle::elastic(3, 3, &[1]).tell(supply::BACKED, 3);
         heap.race(1, &[&[Need(sizes[0])], &[Need(sizes[1])]]);
     }
@@ -93,11 +90,8 @@ fn an_absent_zone_comes_back_under_a_request_that_is_looking_for_room() {
 
 #[test]
 fn a_failed_turn_refuses_no_request_that_an_earlier_one_made_room_for() {
-    let heap = Idle::elastic(4, 1, &[]).tell(supply::BACKED, 2);
-    let mut heap = heap.tell(supply::ANSWERED, supply::CLOSED);
-    // After a failed turn nobody grows ahead of need, so a request has no second chance.
-    heap.words[heap.geometry.growing_word(Growing::Turn) as usize] = STALLED;
-    heap.race(1, &[&[Need(PAGE), Try(ZONE_BYTES)], &[Need(PAGE)]]).always_grant(2);
+    let heap = Idle::elastic(2, 1, &[]).tell(supply::BACKED, 2);
+    heap.race(2, &[&[Need(PAGE), Try(ZONE_BYTES)], &[Need(PAGE)]]).always_grant(2);
     let heap = Idle::elastic(4, 1, &[]);
     heap.race(1, &[&[Need(PAGE), Try(ZONE_BYTES)], &[Need(PAGE)], &[Serve(2)]])
         .always_grant(2)
@@ -111,7 +105,7 @@ fn every_request_is_refused_when_the_host_is_silent_or_gone() {
         (supply::ANSWERED, supply::CLOSED, Setback::Closed),
     ] {
         let heap = Idle::elastic(2, 1, &[]).tell(word, value);
-        heap.race(1, &[&[Try(256)], &[Try(400)]])
+        heap.race(1, &[&[Try(64)], &[Try(80)]])
             .always_grant(0)
             .set(heap.supply_word(supply::SETBACK), setback as u64);
     }
@@ -156,7 +150,7 @@ fn lanes_admit_zones_together_and_nothing_is_written_before_it_is_cleared() {
                     return;
                 }
             }
-            let size = [16, 16, 192, 256, 400][(thread.index() / (1 + seed as usize % 13)) % 5];
+            let size = [16, 16, 48, 64, 100][(thread.index() / (1 + seed as usize % 13)) % 5];
             for _ in 0..2 {
                 // SAFETY: the words were made for this geometry.
                 let start = unsafe { Policy::allocate(cx, &geometry, layout(size)) };

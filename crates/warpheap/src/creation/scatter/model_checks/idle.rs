@@ -6,9 +6,10 @@ use std::vec;
 use std::vec::Vec;
 
 use super::PAGE;
-use crate::creation::scatter::layout::geometry::Geometry;
-use crate::creation::scatter::layout::node::Page;
-use crate::creation::scatter::layout::state::{State, WATCHED};
+use crate::creation::scatter::index::{scan, watch};
+use crate::creation::scatter::layout::geometry::{Geometry, Page};
+use crate::creation::scatter::layout::span::Shape;
+use crate::creation::scatter::pages::View;
 use crate::creation::scatter::{DefaultConfig, Scatter};
 use crate::platform::model::ModelMemory;
 use crate::platform::{Native, Snapshot};
@@ -52,7 +53,7 @@ pub fn layout(size: usize) -> Layout {
 
 #[derive(Clone)]
 pub struct Idle {
-    pub geometry: Geometry,
+    pub geometry: Geometry<DefaultConfig>,
     pub words: Vec<u64>,
     pub live: Vec<Block>,
     /// The size of the grid that the threads of a race take themselves to be in.
@@ -70,12 +71,9 @@ impl Idle {
         Self { geometry: *plan.geometry(), words, live: Vec::new(), crowd: 1 }
     }
 
-    pub fn state_word(&self, page: u32) -> u32 {
-        self.geometry.state_word(Page(page))
-    }
-
-    pub fn state(&self, page: u32) -> State {
-        State(self.words[self.state_word(page) as usize])
+    /// The word of one of the ticket counters of a size.
+    pub fn counter_word(&self, size: usize, counter: u32) -> u32 {
+        self.geometry.counter_word(self.geometry.class_of(layout(size)).unwrap().tag, counter)
     }
 
     pub fn context(&mut self) -> Native<'_> {
@@ -105,20 +103,21 @@ impl Idle {
         unsafe { Policy::free(self.context(), &geometry, block.start()) };
     }
 
-    /// Has a request refused, which leaves a bound on every page.
-    pub fn bounded_at(&mut self, size: usize) -> &mut Self {
-        assert_eq!(self.try_allocate(size), None);
-        assert!((0..self.geometry.page_count()).all(|page| self.state(page).has(WATCHED)));
+    /// Measures every page and lets the tree catch up, so that no doubt covers for a lost update.
+    pub fn watched(&mut self) -> &mut Self {
+        let geometry = self.geometry;
+        let heap = View::new(self.context(), &geometry);
+        for page in (0..geometry.page_count()).map(Page) {
+            watch::measure(&heap, page, &Shape::TOO_LONG);
+            let (zone, district) = (page.zone(), page.zone().parent());
+            for node in [zone, district, district.parent()] {
+                scan::refresh(&heap, node);
+            }
+        }
         self
     }
 
-    pub fn available(&self, size: usize) -> u64 {
-        let read = |word: u32| self.words[word as usize];
-        let metadata = Snapshot::new(&read, ModelMemory::DATA_ADDRESS);
-        Policy::available(metadata, &self.geometry, layout(size))
-    }
-
-    /// The heap passes its audit, and grants the blocks that it counts. If it counts none, it has none.
+    /// The heap passes its audit, and grants exactly as many blocks as it counts.
     pub fn check(&self) {
         if self.geometry.is_elastic() {
             return self.as_fixed().check();
@@ -128,10 +127,11 @@ impl Idle {
         let usage = Policy::audit(metadata, &self.geometry)
             .unwrap_or_else(|violation| panic!("{violation}, with {:?}", self.live));
         assert_eq!(usage.blocks(), self.live.len() as u64);
-        for size in [48, 256, 400, PAGE, 2 * PAGE] {
-            let (mut copy, counted) = (self.clone(), self.available(size));
-            let granted = (0..counted.max(1)).filter_map(|_| copy.try_allocate(size)).count();
-            assert_eq!(granted as u64, counted, "blocks of {size} bytes, beside {:?}", self.live);
+        for size in [16, 64, 80, PAGE] {
+            let mut copy = self.clone();
+            let granted = core::iter::from_fn(|| copy.try_allocate(size)).count() as u64;
+            let counted = Policy::available(metadata, &self.geometry, layout(size));
+            assert_eq!(granted, counted, "blocks of {size} bytes, beside {:?}", self.live);
         }
     }
 }

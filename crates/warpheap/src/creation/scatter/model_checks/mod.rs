@@ -1,25 +1,21 @@
 //! The interleavings of a few calls on a tiny heap, up to a bound on preemptions.
 //!
-//! Pages have 1 KiB unless a check says otherwise. So 256 bytes get one of a slab's four slots, and
-//! 272 bytes or more get an extent. An extent of up to 64 bytes is small. A node has two children:
-//! a zone has 2 pages, and a district 4.
+//! Pages are 256 bytes unless a check says otherwise. So a slab has four 64-byte slots, the first
+//! of them at the page's end, and an extent starts at 65 bytes. A node has two children: a zone has
+//! 2 pages, a district 4 and a region 8.
 //!
-//! Most checks set up an [`idle::Idle`] heap and run a [`race`] on it. `LOOM_MAX_PREEMPTIONS`
-//! overrides every bound on preemptions. [`causes`] and [`lanes`] run on simulated warps.
+//! Each check sets up an [`idle::Idle`] heap and runs a [`race`] on it. `LOOM_MAX_PREEMPTIONS`
+//! overrides every bound on preemptions.
 
-mod bounds;
-mod causes;
 mod elastic;
 mod extents;
-mod generated;
-mod hand;
 mod idle;
+mod index;
 mod lanes;
-mod pins;
+mod lending;
+mod pressure;
 mod race;
-mod refusals;
 mod resizing;
-mod sets;
 mod slabs;
 
-const PAGE: usize = 1024;
+const PAGE: usize = 256;

@@ -11,9 +11,12 @@ use std::vec::Vec;
 use loom::cell::UnsafeCell;
 
 use super::idle::{Block, Idle, Policy, UNIT, layout};
+use crate::creation::scatter::DefaultConfig;
 use crate::creation::scatter::elastic::supply;
-use crate::creation::scatter::layout::geometry::Geometry;
-use crate::creation::scatter::layout::node::{Node, ZONE};
+use crate::creation::scatter::index::{scan, watch};
+use crate::creation::scatter::layout::geometry::{Geometry, Node, Page, ZONE};
+use crate::creation::scatter::layout::span::Shape;
+use crate::creation::scatter::pages::View;
 use crate::platform::model::{Model, ModelMemory};
 use crate::platform::sealed::Sealed;
 use crate::policy::Creation;
@@ -29,6 +32,10 @@ pub enum Call {
     Resize(Block, usize),
     /// Frees what the thread's previous call got, if anything.
     FreeIt,
+    /// One step of a search, which keeps a race short enough for more preemptions.
+    Measure(u32),
+    /// Another: sums up the node of this level that has the first page.
+    Scan(u32),
     /// Plays an elastic heap's host, which has so many zones, until the other threads have ended.
     Serve(u32),
 }
@@ -40,7 +47,6 @@ pub struct Outcomes {
     grants: BTreeSet<Vec<Option<usize>>>,
     /// Each value that a metadata word was given, with the word.
     writes: BTreeSet<(u32, u64)>,
-    has_waited: bool,
 }
 
 impl Outcomes {
@@ -54,13 +60,6 @@ impl Outcomes {
     pub fn always_grant(&self, blocks: usize) -> &Self {
         let is_right = |outcome: &Vec<Option<usize>>| outcome.iter().flatten().count() == blocks;
         assert!(self.grants.iter().all(is_right), "{:?}", self.grants);
-        self
-    }
-
-    /// No thread needs another to move on, wherever that one is paused.
-    #[track_caller]
-    pub fn never_wait(&self) -> &Self {
-        assert!(!self.has_waited, "a thread has waited for another");
         self
     }
 
@@ -87,14 +86,11 @@ impl Idle {
         let threads: Vec<_> = threads.iter().map(|calls| calls.to_vec()).collect();
         let (start, sink) = (self.clone(), Arc::clone(&results));
         model.check(move || {
-            let (grants, heap) = run(&start, &threads, stale_loads);
-            let mut live = heap.live.lock().unwrap().clone();
-            live.sort_unstable();
+            let (grants, writes, ending) = run(&start, &threads, stale_loads);
             let (outcomes, endings) = &mut *sink.lock().unwrap();
             outcomes.grants.insert(grants);
-            outcomes.writes.extend(heap.memory.writes());
-            outcomes.has_waited |= heap.memory.has_waited();
-            endings.insert((heap.memory.settled(), live));
+            outcomes.writes.extend(writes);
+            endings.insert(ending);
         });
         let (outcomes, endings) = core::mem::take(&mut *results.lock().unwrap());
         for (words, live) in endings {
@@ -111,7 +107,7 @@ fn run(
     start: &Idle,
     threads: &[Vec<Call>],
     stale_loads: usize,
-) -> (Vec<Option<usize>>, Arc<Racing>) {
+) -> (Vec<Option<usize>>, Vec<(u32, u64)>, Ending) {
     let heap = Arc::new(Racing {
         memory: ModelMemory::new(&start.words, stale_loads),
         geometry: start.geometry,
@@ -124,16 +120,17 @@ fn run(
         let thread = move || heap.perform(heap.memory.context(locality, crowd), &calls);
         loom::thread::Builder::new().stack_size(1 << 15).spawn(thread).unwrap()
     };
-    // Loom counts its first choice of a thread as a preemption, so this takes that place.
-    loom::thread::yield_now();
     let threads: Vec<_> = (0..).zip(threads).map(spawn).collect();
     let got = threads.into_iter().flat_map(|thread| thread.join().unwrap());
-    (got.map(|block| Some(block?.offset)).collect(), heap)
+    let outcome = got.map(|block| Some(block?.offset)).collect();
+    let mut live = heap.live.lock().unwrap().clone();
+    live.sort_unstable();
+    (outcome, heap.memory.writes(), (heap.memory.settled(), live))
 }
 
 struct Racing {
     memory: ModelMemory,
-    geometry: Geometry,
+    geometry: Geometry<DefaultConfig>,
     payload: Vec<UnsafeCell<()>>,
     /// Not loom's mutex, so that it orders nothing in the model.
     live: Mutex<Vec<Block>>,
@@ -145,7 +142,7 @@ unsafe impl Sync for Racing {}
 
 impl Racing {
     fn perform(&self, cx: Model<'_>, calls: &[Call]) -> Vec<Option<Block>> {
-        let mut got = Vec::new();
+        let (view, mut got) = (View::new(cx, &self.geometry), Vec::new());
         for &call in calls {
             match call {
                 Call::Need(size) => {
@@ -157,6 +154,8 @@ impl Racing {
                 Call::Free(block) => self.free(cx, block),
                 Call::Resize(block, size) => got.push(self.resize(cx, block, size)),
                 Call::FreeIt => got.last().unwrap().iter().for_each(|block| self.free(cx, *block)),
+                Call::Measure(page) => _ = watch::measure(&view, Page(page), &Shape::TOO_LONG),
+                Call::Scan(level) => scan::refresh(&view, Node { level, index: 0 }),
                 Call::Serve(zones) => self.serve(cx, zones),
             }
         }

@@ -1,16 +1,17 @@
-//! Slots. A warp makes its first try together, and frees together: that is the hot path.
+//! The hot path: a warp's small blocks, allocated and freed together.
 //!
 //! Collective calls name all the lanes present, not one group: a GPU runs calls with different
 //! masks one after another, but with one mask all groups advance in the same instructions.
+//! A lane that is alone skips the steps with the most of them.
 
-mod alone;
-mod choice;
+mod allocate;
+mod column;
 mod free;
+mod reservation;
+mod search;
+mod slots;
 mod tickets;
-mod together;
 
-pub use alone::{NO_SLOT, allocate_in, persevere, secure};
-pub use choice::Choice;
-pub use free::{clear_bits, free};
-pub use tickets::{counters_shift_for, scatter_of};
-pub use together::{FirstTry, try_together};
+pub use allocate::{allocate, allocate_anywhere, allocate_in, persevere, start_over};
+pub use free::free;
+pub use tickets::{Ticket, counters_for};

@@ -1,38 +1,36 @@
-//! The tree of pages, zones of pages, districts of zones, and so on up to one root.
+//! The tree of pages, zones, districts and regions.
 
-use crate::creation::scatter::constants::FAN;
-
-pub const FAN_SHIFT: u32 = FAN.ilog2();
+/// A node has `FAN` children. The model checks have two, so that a few pages reach every level.
+pub const FAN_SHIFT: u32 = if cfg!(test) { 1 } else { 5 };
+pub const FAN: u32 = 1 << FAN_SHIFT;
 pub const PAGE: u32 = 0;
 pub const ZONE: u32 = 1;
 pub const DISTRICT: u32 = 2;
+pub const REGION: u32 = 3;
 
 /// The index of a page.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Page(pub u32);
 
 impl Page {
-    /// Beyond the pages of any heap.
-    pub const NONE: Self = Self(1 << 24);
-
-    /// The node of this level that has the page.
     #[inline(always)]
-    pub fn node(self, level: u32) -> Node {
-        Node { level, index: self.0 >> (level * FAN_SHIFT) }
+    pub fn zone(self) -> Node {
+        self.node().parent()
     }
 
     #[inline(always)]
-    pub fn zone(self) -> Node {
-        self.node(ZONE)
+    pub fn node(self) -> Node {
+        Node { level: PAGE, index: self.0 }
     }
 
     /// The page's bit in its zone's sets.
     #[inline(always)]
     pub fn bit(self) -> u32 {
-        1 << (self.0 % FAN)
+        self.node().bit()
     }
 }
 
+/// A page, a zone, a district or a region.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Node {
     pub level: u32,
@@ -51,16 +49,10 @@ impl Node {
         Self { level: self.level - 1, index: self.index * FAN + place }
     }
 
-    /// The node that follows it on its level.
+    /// Its bit in its parent's sets.
     #[inline(always)]
-    pub fn next(self) -> Self {
-        Self { index: self.index + 1, ..self }
-    }
-
-    /// Which of its parent's children it is.
-    #[inline(always)]
-    pub fn place(self) -> u32 {
-        self.index % FAN
+    pub fn bit(self) -> u32 {
+        1 << (self.index % FAN)
     }
 
     #[inline(always)]
