@@ -181,7 +181,7 @@ impl Seeker {
         };
         let [small, large] = LOSSES_BEFORE_SLABS;
         if seekers > 1 && self.losses >= if is_small { small } else { large } {
-            self.search.look_into_slabs();
+            self.search.look_into_slabs(heap);
         }
         self.search.restart(heap, pages, self.random(heap), tightest_up_to);
         seekers

@@ -2,11 +2,12 @@
 //! costs time and never safety.
 //!
 //! The sets lead to slabs and to empty pages. The gap tree leads to gaps, and is the one that a
-//! refusal rests on. So it keeps this invariant: **a node's summary promises at least the room
-//! that there is, unless its doubts say otherwise.**
+//! refusal of less than two pages rests on. So it keeps this invariant: **a node's summary promises at
+//! least the room that there is, unless its doubts say otherwise.**
 
 pub mod census;
 mod high_water;
+mod runs;
 pub mod scan;
 pub mod search;
 pub mod sets;

@@ -1,7 +1,7 @@
 //! Finds a gap by walking the gap tree, and puts right the hints that mislead it.
 
 use super::scan::{Choice, NO_OPTION, PLAIN, Scan, Wish};
-use super::{tree, watch};
+use super::{runs, tree, watch};
 use crate::creation::scatter::layout::bits::{divide, scramble};
 use crate::creation::scatter::layout::class::QUANTUM;
 use crate::creation::scatter::layout::geometry::{
@@ -65,6 +65,7 @@ pub struct Search {
     tried_until: Option<u64>,
     times_empty: u32,
     rises_at_first: u32,
+    rounds: u32,
 }
 
 impl Search {
@@ -87,6 +88,7 @@ impl Search {
             tried_until: None,
             times_empty: 0,
             rises_at_first: 0,
+            rounds: 0,
         }
     }
 
@@ -113,8 +115,8 @@ impl Search {
 
     /// Also measures slabs from now on, rather than queue for the few holes that are known.
     #[inline(always)]
-    pub fn look_into_slabs(&mut self) {
-        if self.tried_until.is_none() {
+    pub fn look_into_slabs(&mut self, heap: &impl Pages) {
+        if self.tried_until.is_none() && !runs::is_long(heap, &self.shape) {
             self.doubts |= UNSEEN;
         }
     }
@@ -155,6 +157,15 @@ impl Search {
 
     #[inline(always)]
     pub fn run(&mut self, heap: &impl Pages, may_find_plain: bool) -> Found {
+        self.rounds += 1;
+        // Putting the tree right could take long, so a long request first asks whether that is of use.
+        if self.rounds == 2 && runs::is_long(heap, &self.shape) {
+            runs::find(heap, &self.shape, 0, &mut self.gap);
+            if self.gap.end == 0 {
+                self.times_empty += 1;
+                return Found::Nothing;
+            }
+        }
         let mut dead_ends = 0;
         self.has_descended = false;
         while dead_ends < MOST_DEAD_ENDS {
@@ -172,7 +183,7 @@ impl Search {
         let (_together, mut doubts) = (heap.together(), 0);
         match self.at.level {
             PAGE => self.choose_in_page(heap),
-            level if level == TOP.level => doubts = self.choose_region(heap),
+            level if level == TOP.level => doubts = self.choose_at_the_top(heap),
             _ => self.choose_child(heap),
         }
         let Choice { rank, start: place, end, doubts: own_doubts } = self.scan.choice;
@@ -360,6 +371,20 @@ impl Search {
         }
         self.weigh_gap(heap, taken_until, heap.geometry().end(), LAST_GAP);
         all_doubts
+    }
+
+    /// Where the regions promise a long request nothing, it settles their doubts from the runs of empty
+    /// pages. Returns the doubts that are left.
+    #[inline(never)]
+    fn choose_at_the_top(&mut self, heap: &impl Pages) -> u32 {
+        let doubts = self.choose_region(heap);
+        let is_open = (self.scan.choice.rank == NO_OPTION) & (doubts & (RISEN | UNSEEN) != 0);
+        if !is_open || !runs::is_long(heap, &self.shape) {
+            return doubts;
+        }
+        runs::find(heap, &self.shape, self.origin, &mut self.gap);
+        self.weigh_gap(heap, self.gap.start, self.gap.end, LAST_GAP);
+        0
     }
 
     /// Weighs a gap that lies in no one region.

@@ -72,6 +72,14 @@ impl<'a> Walk<'a> {
         walk.fit(heap)
     }
 
+    /// Works out a page's summary without holding the page.
+    #[inline(always)]
+    pub fn sum_up(heap: &impl Pages, page: Page, state: State) -> Summary {
+        let mut walk = Self { is_holder: false, ..Self::new(page, state, &Shape::TOO_LONG) };
+        walk.run(heap);
+        walk.summary
+    }
+
     #[inline(always)]
     pub fn page(&self) -> (Page, State) {
         (self.page, self.state)
