@@ -4722,1301 +4722,1339 @@ bra.uni $L__BB2;
 .local .align 8 .b8 __local_depot[56];
 .reg .b64 %SP;
 .reg .b64 %SPL;
-.reg .pred %p<111>;
-.reg .b32 %r<355>;
-.reg .b64 %rd<278>;
+.reg .pred %p<123>;
+.reg .b32 %r<378>;
+.reg .b64 %rd<280>;
 mov.b64 %SPL,__local_depot;
 cvta.local.u64 %SP,%SPL;
 ld.param.b64 %rd35,[warpheap_available_0_param_3];
 ld.param.b64 %rd34,[warpheap_available_0_param_2];
-ld.param.b64 %rd221,[warpheap_available_0_param_1];
+ld.param.b64 %rd223,[warpheap_available_0_param_1];
 add.u64 %rd1,%SPL,0;
 add.u64 %rd2,%SPL,8;
-add.u64 %rd222,%SPL,16;
+add.u64 %rd224,%SPL,16;
 stacksave.u64 %rd36; mov.u64 %rd37,16763728;
 setp.ge.u64 %p2,%rd36,%rd37;
 @%p2 bra $L__BB2;
 bra.uni $L__BB1;
 $L__BB2:
 ld.param.b64 %rd33,[warpheap_available_0_param_0];
-ld.b32 %r34,[%rd221];
-bfe.u32 %r33,%r34,5,5;
-mov.b32 %r32,-1;
-shl.b32 %r31,%r32,%r33;
-and.b32 %r1,%r34,31;
-mov.b32 %r35,1;
-shl.b32 %r2,%r35,%r1;
+ld.b32 %r37,[%rd223];
+bfe.u32 %r36,%r37,5,5;
+mov.b32 %r35,-1;
+shl.b32 %r34,%r35,%r36;
+and.b32 %r1,%r37,31;
+mov.b32 %r38,1;
+shl.b32 %r2,%r38,%r1;
 max.u64 %rd38,%rd35,1;
 add.s64 %rd3,%rd38,-1;
 add.s64 %rd4,%rd34,-1;
 or.b64 %rd5,%rd3,%rd4;
-shr.u32 %r36,%r2,2;
-cvt.u64.u32 %rd39,%r36;
+shr.u32 %r39,%r2,2;
+cvt.u64.u32 %rd39,%r39;
 setp.ge.u64 %p3,%rd5,%rd39;
-mov.b32 %r11,0;
-cvt.rn.f32.u32 %r309,%r2;
-mov.b32 %r4,%r11;
-mov.b32 %r5,%r11;
+mov.b32 %r12,0;
+cvt.rn.f32.u32 %r332,%r2;
+mov.b32 %r4,%r12;
+mov.b32 %r5,%r12;
 @%p3 bra $L__BB6;
 cvt.u32.u64 %r3,%rd5;
-shr.u32 %r37,%r2,6;
-setp.gt.u32 %p4,%r37,%r3;
+shr.u32 %r40,%r2,6;
+setp.gt.u32 %p4,%r40,%r3;
 @%p4 bra $L__BB5;
 bra.uni $L__BB4;
 $L__BB5:
-shr.u32 %r50,%r3,4;
-or.b32 %r51,%r50,32;
-clz.b32 %r52,%r51;
-sub.s32 %r53,26,%r52;
-shr.u32 %r54,%r50,%r53;
-shl.b32 %r55,%r53,5;
-shl.b32 %r56,%r54,4;
-add.s32 %r57,%r56,16;
-shl.b32 %r58,%r57,%r53;
-add.s32 %r59,%r54,%r55;
-add.s32 %r4,%r59,64;
-add.rn.f32 %r48,%r309,0f3F000000;
-cvt.rn.f32.u32 %r49,%r58;
-{ .reg .f32 real; rcp.approx.ftz.f32 real,%r49; mul.rn.f32 real,real,%r48;
+shr.u32 %r53,%r3,4;
+or.b32 %r54,%r53,32;
+clz.b32 %r55,%r54;
+sub.s32 %r56,26,%r55;
+shr.u32 %r57,%r53,%r56;
+shl.b32 %r58,%r56,5;
+shl.b32 %r59,%r57,4;
+add.s32 %r60,%r59,16;
+shl.b32 %r61,%r60,%r56;
+add.s32 %r62,%r57,%r58;
+add.s32 %r4,%r62,64;
+add.rn.f32 %r51,%r332,0f3F000000;
+cvt.rn.f32.u32 %r52,%r61;
+{ .reg .f32 real; rcp.approx.ftz.f32 real,%r52; mul.rn.f32 real,real,%r51;
 cvt.rzi.u32.f32 %r5,real; }
 bra.uni $L__BB6;
 $L__BB4:
-add.s32 %r43,%r3,1;
-add.rn.f32 %r41,%r309,0f3F000000;
-cvt.rn.f32.u32 %r39,%r43;
-{ .reg .f32 real; rcp.approx.ftz.f32 real,%r39; mul.rn.f32 real,real,%r41;
-cvt.rzi.u32.f32 %r38,real; }
-cvt.rn.f32.u32 %r42,%r38;
-{ .reg .f32 real; rcp.approx.ftz.f32 real,%r42; mul.rn.f32 real,real,%r41;
-cvt.rzi.u32.f32 %r40,real; }
-and.b32 %r44,%r40,%r31;
-cvt.u32.u64 %r45,%rd34;
-add.s32 %r46,%r45,-1;
-and.b32 %r47,%r44,%r46;
-setp.eq.b32 %p5,%r47,0;
-selp.b32 %r4,%r38,0,%p5;
+add.s32 %r46,%r3,1;
+add.rn.f32 %r44,%r332,0f3F000000;
+cvt.rn.f32.u32 %r42,%r46;
+{ .reg .f32 real; rcp.approx.ftz.f32 real,%r42; mul.rn.f32 real,real,%r44;
+cvt.rzi.u32.f32 %r41,real; }
+cvt.rn.f32.u32 %r45,%r41;
+{ .reg .f32 real; rcp.approx.ftz.f32 real,%r45; mul.rn.f32 real,real,%r44;
+cvt.rzi.u32.f32 %r43,real; }
+cvt.u32.u64 %r47,%rd34;
+add.s32 %r48,%r47,-1;
+and.b32 %r49,%r43,%r48;
+and.b32 %r50,%r49,%r34;
+setp.eq.b32 %p5,%r50,0;
+selp.b32 %r4,%r41,0,%p5;
 mov.b32 %r5,%r4;
 $L__BB6:
 ld.b64 %rd40,[%rd33+24];
-st.local.b64 [%rd222+24],%rd40;
+st.local.b64 [%rd224+24],%rd40;
 ld.b64 %rd41,[%rd33+16];
-st.local.b64 [%rd222+16],%rd41;
+st.local.b64 [%rd224+16],%rd41;
 ld.b64 %rd42,[%rd33+8];
-st.local.b64 [%rd222+8],%rd42;
+st.local.b64 [%rd224+8],%rd42;
 ld.b64 %rd43,[%rd33];
-st.local.b64 [%rd222],%rd43;
-)ptx" R"ptx(st.local.b64 [%rd222+32],%rd221;
-ld.b32 %r6,[%rd221+4];
+st.local.b64 [%rd224],%rd43;
+)ptx" R"ptx(st.local.b64 [%rd224+32],%rd223;
+ld.b32 %r6,[%rd223+4];
 setp.eq.b32 %p6,%r6,0;
-mov.b64 %rd271,0;
-setp.eq.b32 %p92,%r5,0;
-@%p6 bra $L__BB13;
-or.b64 %rd44,%rd4,%rd3;
-cvt.u32.u64 %r61,%rd44;
-not.b32 %r62,%r61;
-mad.lo.s32 %r63,%r5,%r62,%r2;
-max.u32 %r64,%r63,1;
-add.rn.f32 %r68,%r309,0f3F000000;
-cvt.rn.f32.u32 %r69,%r64;
-ld.local.b64 %rd6,[%rd222];
-ld.local.b64 %rd45,[%rd222+8];
-ld.local.b32 %r311,[%rd222+24];
-ld.b64 %rd7,[%rd45+40];
-mov.b64 %rd271,0;
-mov.b32 %r312,1;
-mov.b32 %r60,0;
-mov.b32 %r310,%r60;
+mov.b64 %rd273,0;
+not.b32 %r329,%r34;
+mul.hi.u32 %r330,%r5,-1431655765;
+setp.eq.b32 %p104,%r5,0;
+@%p6 bra $L__BB14;
+cvt.u64.u32 %rd44,%r329;
+setp.gt.u64 %p7,%rd4,%rd44;
+shr.u32 %r64,%r330,1;
+selp.b32 %r65,0,%r64,%p7;
+sub.s32 %r7,%r5,%r65;
+or.b64 %rd45,%rd4,%rd3;
+cvt.u32.u64 %r66,%rd45;
+not.b32 %r67,%r66;
+mad.lo.s32 %r68,%r5,%r67,%r2;
+max.u32 %r69,%r68,1;
+add.rn.f32 %r82,%r332,0f3F000000;
+cvt.rn.f32.u32 %r83,%r69;
+ld.local.b64 %rd6,[%rd224];
+ld.local.b64 %rd46,[%rd224+8];
+ld.local.b32 %r334,[%rd224+24];
+ld.b64 %rd7,[%rd46+40];
+mov.b64 %rd273,0;
+mov.b32 %r335,1;
+mov.b32 %r63,0;
+mov.b32 %r333,%r63;
 bra.uni $L__BB8;
-$L__BB143:
-and.b32 %r78,%r9,1048575;
-max.u32 %r79,%r5,%r78;
-sub.s32 %r313,%r79,%r78;
-$L__BB12:
-cvt.u64.u32 %rd47,%r313;
-add.s64 %rd271,%rd271,%rd47;
-add.s32 %r312,%r7,1;
-add.s32 %r311,%r311,4;
-add.s32 %r310,%r310,1;
-setp.lt.u32 %p11,%r7,%r6;
-mov.b32 %r11,%r6;
-@%p11 bra $L__BB8;
-bra.uni $L__BB13;
+$L__BB145:
+and.b32 %r92,%r10,1048575;
+max.u32 %r93,%r5,%r92;
+sub.s32 %r336,%r93,%r92;
+$L__BB13:
+cvt.u64.u32 %rd48,%r336;
+add.s64 %rd273,%rd273,%rd48;
+add.s32 %r335,%r8,1;
+add.s32 %r334,%r334,4;
+add.s32 %r333,%r333,1;
+setp.lt.u32 %p17,%r8,%r6;
+mov.b32 %r12,%r6;
+@%p17 bra $L__BB8;
+bra.uni $L__BB14;
 $L__BB8:
-mov.b32 %r7,%r312;
-shr.u32 %r65,%r310,5;
-mad.lo.s32 %r66,%r65,192,%r311;
+mov.b32 %r8,%r335;
+shr.u32 %r70,%r333,5;
+mad.lo.s32 %r71,%r70,192,%r334;
 {
 .param .b64 param0;
 .param .b32 param1;
 .param .b64 retval0;
 st.param.b64 [param0],%rd6;
-st.param.b32 [param1],%r66;
+st.param.b32 [param1],%r71;
 prototype_131 : .callprototype (.param .b64 _) _ (.param .b64 _,.param .b32 _);
 call (retval0),%rd7,(param0,param1),prototype_131;
-ld.param.b64 %rd46,[retval0];
+ld.param.b64 %rd47,[retval0];
 }
-mov.b32 %r313,%r60;
-@%p92 bra $L__BB12;
-cvt.u32.u64 %r9,%rd46;
-shr.u32 %r10,%r9,22;
-setp.eq.b32 %p7,%r10,%r4;
-@%p7 bra $L__BB143;
-setp.eq.b32 %p8,%r10,0;
-mov.b32 %r313,%r60;
-@%p8 bra $L__BB11;
-bra.uni $L__BB12;
+mov.b32 %r336,%r63;
+@%p104 bra $L__BB13;
+cvt.u32.u64 %r10,%rd47;
+shr.u32 %r11,%r10,22;
+setp.eq.b32 %p8,%r11,%r4;
+@%p8 bra $L__BB145;
+setp.eq.b32 %p9,%r11,0;
+@%p9 bra $L__BB11;
+setp.gt.s32 %p10,%r10,-1;
+setp.gt.u64 %p11,%rd47,562949953421311;
+and.b32 %r72,%r10,1048575;
+mov.b64 {_,%r73},%rd47;
+and.b32 %r74,%r73,131071;
+add.s32 %r75,%r74,1;
+setp.le.u32 %p12,%r72,%r74;
+setp.le.u32 %p13,%r7,%r75;
+setp.lt.u32 %p14,%r75,%r5;
+sub.s32 %r76,%r75,%r72;
+selp.b32 %r77,%r76,0,%p13;
+selp.b32 %r78,%r77,0,%p14;
+selp.b32 %r79,%r78,0,%p12;
+selp.b32 %r80,%r79,0,%p11;
+selp.b32 %r336,%r80,0,%p10;
+bra.uni $L__BB13;
 $L__BB11:
-add.s32 %r8,%r7,-1;
-{ .reg .f32 real; rcp.approx.ftz.f32 real,%r69; mul.rn.f32 real,real,%r68;
-cvt.rzi.u32.f32 %r67,real; }
-min.u32 %r70,%r67,26;
-mul.lo.s32 %r71,%r70,%r6;
-mul.hi.u32 %r72,%r71,1321528399;
-shr.u32 %r73,%r72,3;
-mul.lo.s32 %r74,%r73,-26;
-neg.s32 %r75,%r71;
-setp.ne.b32 %p9,%r74,%r75;
-selp.b32 %r76,1,0,%p9;
-add.s32 %r77,%r73,%r76;
-setp.lt.u32 %p10,%r8,%r77;
-selp.b32 %r313,%r5,0,%p10;
-bra.uni $L__BB12;
-$L__BB13:
-ld.b64 %rd48,[%rd33+16];
+add.s32 %r9,%r8,-1;
+{ .reg .f32 real; rcp.approx.ftz.f32 real,%r83; mul.rn.f32 real,real,%r82;
+cvt.rzi.u32.f32 %r81,real; }
+min.u32 %r84,%r81,26;
+mul.lo.s32 %r85,%r84,%r6;
+mul.hi.u32 %r86,%r85,1321528399;
+shr.u32 %r87,%r86,3;
+mul.lo.s32 %r88,%r87,-26;
+neg.s32 %r89,%r85;
+setp.ne.b32 %p15,%r88,%r89;
+selp.b32 %r90,1,0,%p15;
+add.s32 %r91,%r87,%r90;
+setp.lt.u32 %p16,%r9,%r91;
+selp.b32 %r336,%r5,0,%p16;
+bra.uni $L__BB13;
+$L__BB14:
+ld.b64 %rd49,[%rd33+16];
 shr.u64 %rd8,%rd4,4;
-and.b64 %rd49,%rd48,%rd4;
-shr.u64 %rd9,%rd49,4;
-shr.u64 %rd50,%rd5,4;
-add.s64 %rd10,%rd50,1;
-setp.ne.b32 %p12,%r11,0;
-add.s64 %rd188,%rd9,%rd8;
-not.b64 %rd189,%rd8;
-cvt.u32.u64 %r308,%rd10;
-@%p12 bra $L__BB18;
-bra.uni $L__BB14;
-$L__BB18:
-or.b64 %rd51,%rd4,%rd3;
-cvt.u32.u64 %r80,%rd51;
-not.b32 %r81,%r80;
-mad.lo.s32 %r82,%r5,%r81,%r2;
-max.u32 %r83,%r82,1;
-add.rn.f32 %r12,%r309,0f3F000000;
-cvt.rn.f32.u32 %r96,%r83;
-shr.u32 %r84,%r2,4;
-shr.u32 %r85,%r2,15;
-max.u32 %r333,%r85,1;
-)ptx" R"ptx(add.s32 %r86,%r1,60;
-and.b32 %r87,%r86,63;
-cvt.u64.u32 %rd11,%r87;
-cvt.u64.u32 %rd12,%r84;
-mov.b64 %rd276,0;
-mov.b32 %r13,0;
-bra.uni $L__BB19;
-$L__BB138:
-div.u64 %rd277,%rd32,%rd10;
-$L__BB139:
-add.s64 %rd271,%rd277,%rd271;
-$L__BB140:
-max.u64 %rd276,%rd18,%rd276;
-$L__BB137:
-add.s32 %r13,%r13,1;
-setp.eq.b32 %p89,%r13,%r11;
-@%p89 bra $L__BB15;
+)ptx" R"ptx(and.b64 %rd50,%rd49,%rd4;
+shr.u64 %rd9,%rd50,4;
+shr.u64 %rd51,%rd5,4;
+add.s64 %rd10,%rd51,1;
+setp.ne.b32 %p18,%r12,0;
+add.s64 %rd190,%rd9,%rd8;
+not.b64 %rd191,%rd8;
+cvt.u32.u64 %r331,%rd10;
+@%p18 bra $L__BB19;
+bra.uni $L__BB15;
 $L__BB19:
-shr.u32 %r88,%r13,5;
-shl.b32 %r89,%r13,2;
-mad.lo.s32 %r14,%r88,192,%r89;
-ld.local.b64 %rd52,[%rd222];
-ld.local.b64 %rd53,[%rd222+8];
-ld.local.b32 %r90,[%rd222+24];
-add.s32 %r91,%r90,%r14;
-ld.b64 %rd54,[%rd53+40];
+cvt.u64.u32 %rd52,%r329;
+setp.gt.u64 %p19,%rd4,%rd52;
+shr.u32 %r94,%r330,1;
+selp.b32 %r95,0,%r94,%p19;
+sub.s32 %r13,%r5,%r95;
+or.b64 %rd53,%rd4,%rd3;
+cvt.u32.u64 %r96,%rd53;
+not.b32 %r97,%r96;
+mad.lo.s32 %r98,%r5,%r97,%r2;
+max.u32 %r99,%r98,1;
+add.rn.f32 %r14,%r332,0f3F000000;
+cvt.rn.f32.u32 %r117,%r99;
+shr.u32 %r100,%r2,4;
+shr.u32 %r101,%r2,15;
+max.u32 %r356,%r101,1;
+add.s32 %r102,%r1,60;
+and.b32 %r103,%r102,63;
+cvt.u64.u32 %rd11,%r103;
+cvt.u64.u32 %rd12,%r100;
+mov.b64 %rd278,0;
+mov.b32 %r15,0;
+bra.uni $L__BB20;
+$L__BB140:
+div.u64 %rd279,%rd32,%rd10;
+$L__BB141:
+add.s64 %rd273,%rd279,%rd273;
+$L__BB142:
+max.u64 %rd278,%rd18,%rd278;
+$L__BB139:
+add.s32 %r15,%r15,1;
+setp.eq.b32 %p101,%r15,%r12;
+@%p101 bra $L__BB16;
+$L__BB20:
+shr.u32 %r104,%r15,5;
+shl.b32 %r105,%r15,2;
+mad.lo.s32 %r16,%r104,192,%r105;
+ld.local.b64 %rd54,[%rd224];
+ld.local.b64 %rd55,[%rd224+8];
+ld.local.b32 %r106,[%rd224+24];
+add.s32 %r107,%r106,%r16;
+ld.b64 %rd56,[%rd55+40];
 {
 .param .b64 param0;
 .param .b32 param1;
 .param .b64 retval0;
-st.param.b32 [param1],%r91;
-st.param.b64 [param0],%rd52;
+st.param.b32 [param1],%r107;
+st.param.b64 [param0],%rd54;
 prototype_132 : .callprototype (.param .b64 _) _ (.param .b64 _,.param .b32 _);
-call (retval0),%rd54,(param0,param1),prototype_132;
-ld.param.b64 %rd55,[retval0];
+call (retval0),%rd56,(param0,param1),prototype_132;
+ld.param.b64 %rd57,[retval0];
 }
-cvt.u32.u64 %r92,%rd55;
-shr.u32 %r15,%r92,22;
-add.s32 %r93,%r15,-1;
-setp.lt.u32 %p13,%r93,511;
-and.b32 %r16,%r92,1048575;
-mov.b64 {_,%r94},%rd55;
-and.b32 %r17,%r94,131071;
-setp.gt.u32 %p14,%r16,%r17;
-and.pred %p15,%p13,%p14;
-@%p15 bra $L__BB25;
-mov.b32 %r314,0;
-@%p92 bra $L__BB24;
-setp.eq.b32 %p16,%r15,%r4;
-@%p16 bra $L__BB144;
-bra.uni $L__BB22;
-$L__BB144:
-max.u32 %r105,%r5,%r16;
-sub.s32 %r314,%r105,%r16;
-bra.uni $L__BB24;
-$L__BB22:
-setp.eq.b32 %p17,%r15,0;
-@%p17 bra $L__BB23;
-bra.uni $L__BB24;
+cvt.u32.u64 %r17,%rd57;
+shr.u32 %r18,%r17,22;
+add.s32 %r108,%r18,-1;
+setp.lt.u32 %p20,%r108,511;
+and.b32 %r19,%r17,1048575;
+mov.b64 {_,%r109},%rd57;
+and.b32 %r20,%r109,131071;
+setp.gt.u32 %p21,%r19,%r20;
+and.pred %p22,%p20,%p21;
+@%p22 bra $L__BB27;
+mov.b32 %r337,0;
+@%p104 bra $L__BB26;
+setp.eq.b32 %p23,%r18,%r4;
+@%p23 bra $L__BB146;
+bra.uni $L__BB23;
+$L__BB146:
+max.u32 %r126,%r5,%r19;
+sub.s32 %r337,%r126,%r19;
+bra.uni $L__BB26;
 $L__BB23:
-{ .reg .f32 real; rcp.approx.ftz.f32 real,%r96; mul.rn.f32 real,real,%r12;
-cvt.rzi.u32.f32 %r95,real; }
-min.u32 %r97,%r95,26;
-mul.lo.s32 %r98,%r97,%r6;
-mul.hi.u32 %r99,%r98,1321528399;
-shr.u32 %r100,%r99,3;
-mul.lo.s32 %r101,%r100,-26;
-neg.s32 %r102,%r98;
-setp.ne.b32 %p18,%r101,%r102;
-selp.b32 %r103,1,0,%p18;
-add.s32 %r104,%r100,%r103;
-setp.lt.u32 %p19,%r13,%r104;
-selp.b32 %r314,%r5,0,%p19;
+setp.eq.b32 %p24,%r18,0;
+@%p24 bra $L__BB24;
+setp.gt.s32 %p25,%r17,-1;
+setp.gt.u64 %p26,%rd57,562949953421311;
+add.s32 %r110,%r20,1;
+setp.le.u32 %p27,%r19,%r20;
+setp.le.u32 %p28,%r13,%r110;
+setp.lt.u32 %p29,%r110,%r5;
+sub.s32 %r111,%r110,%r19;
+selp.b32 %r112,%r111,0,%p28;
+selp.b32 %r113,%r112,0,%p29;
+selp.b32 %r114,%r113,0,%p27;
+selp.b32 %r115,%r114,0,%p26;
+selp.b32 %r337,%r115,0,%p25;
+bra.uni $L__BB26;
 $L__BB24:
-setp.eq.b32 %p20,%r314,0;
-@%p20 bra $L__BB28;
-$L__BB25:
-cvt.u64.u32 %rd173,%r13;
-cvt.u32.u64 %r300,%rd11;
-shl.b64 %rd17,%rd173,%r300;
-add.s64 %rd18,%rd17,%rd12;
-setp.lt.u64 %p87,%rd276,%rd17;
-@%p87 bra $L__BB26;
-bra.uni $L__BB140;
+{ .reg .f32 real; rcp.approx.ftz.f32 real,%r117; mul.rn.f32 real,real,%r14;
+cvt.rzi.u32.f32 %r116,real; }
+)ptx" R"ptx(min.u32 %r118,%r116,26;
+mul.lo.s32 %r119,%r118,%r6;
+mul.hi.u32 %r120,%r119,1321528399;
+shr.u32 %r121,%r120,3;
+mul.lo.s32 %r122,%r121,-26;
+neg.s32 %r123,%r119;
+setp.ne.b32 %p30,%r122,%r123;
+selp.b32 %r124,1,0,%p30;
+add.s32 %r125,%r121,%r124;
+setp.lt.u32 %p31,%r15,%r125;
+selp.b32 %r337,%r5,0,%p31;
 $L__BB26:
-add.s64 %rd174,%rd276,%rd188;
-and.b64 %rd175,%rd174,%rd189;
-sub.s64 %rd176,%rd175,%rd9;
-max.u64 %rd177,%rd17,%rd176;
-sub.s64 %rd32,%rd177,%rd176;
-or.b64 %rd178,%rd32,%rd10;
-and.b64 %rd179,%rd178,-4294967296;
-setp.ne.b64 %p88,%rd179,0;
-@%p88 bra $L__BB138;
-cvt.u32.u64 %r301,%rd32;
-div.u32 %r302,%r301,%r308;
-cvt.u64.u32 %rd277,%r302;
-bra.uni $L__BB139;
+setp.eq.b32 %p32,%r337,0;
+@%p32 bra $L__BB30;
+$L__BB27:
+cvt.u64.u32 %rd175,%r15;
+cvt.u32.u64 %r321,%rd11;
+shl.b64 %rd17,%rd175,%r321;
+add.s64 %rd18,%rd17,%rd12;
+setp.lt.u64 %p99,%rd278,%rd17;
+@%p99 bra $L__BB28;
+bra.uni $L__BB142;
 $L__BB28:
-cvt.u32.u64 %r106,%rd12;
-)ptx" R"ptx(and.b64 %rd19,%rd55,2147483648;
-setp.eq.b64 %p21,%rd19,0;
-selp.b32 %r107,0,%r17,%p21;
-setp.eq.b32 %p22,%r107,%r106;
-@%p22 bra $L__BB123;
-bra.uni $L__BB29;
-$L__BB123:
-cvt.u64.u32 %rd155,%r13;
-cvt.u32.u64 %r292,%rd11;
-shl.b64 %rd21,%rd155,%r292;
-setp.lt.u64 %p82,%rd276,%rd21;
-@%p82 bra $L__BB124;
-bra.uni $L__BB128;
-$L__BB124:
-add.s64 %rd156,%rd276,%rd188;
-and.b64 %rd157,%rd156,%rd189;
-sub.s64 %rd158,%rd157,%rd9;
-max.u64 %rd159,%rd21,%rd158;
-sub.s64 %rd30,%rd159,%rd158;
-or.b64 %rd160,%rd30,%rd10;
-and.b64 %rd161,%rd160,-4294967296;
-setp.ne.b64 %p83,%rd161,0;
-@%p83 bra $L__BB126;
-bra.uni $L__BB125;
+add.s64 %rd176,%rd278,%rd190;
+and.b64 %rd177,%rd176,%rd191;
+sub.s64 %rd178,%rd177,%rd9;
+max.u64 %rd179,%rd17,%rd178;
+sub.s64 %rd32,%rd179,%rd178;
+or.b64 %rd180,%rd32,%rd10;
+and.b64 %rd181,%rd180,-4294967296;
+setp.ne.b64 %p100,%rd181,0;
+@%p100 bra $L__BB140;
+cvt.u32.u64 %r322,%rd32;
+div.u32 %r323,%r322,%r331;
+cvt.u64.u32 %rd279,%r323;
+bra.uni $L__BB141;
+$L__BB30:
+cvt.u32.u64 %r127,%rd12;
+and.b64 %rd19,%rd57,2147483648;
+setp.eq.b64 %p33,%rd19,0;
+selp.b32 %r128,0,%r20,%p33;
+setp.eq.b32 %p34,%r128,%r127;
+@%p34 bra $L__BB125;
+bra.uni $L__BB31;
+$L__BB125:
+cvt.u64.u32 %rd157,%r15;
+cvt.u32.u64 %r313,%rd11;
+shl.b64 %rd21,%rd157,%r313;
+setp.lt.u64 %p94,%rd278,%rd21;
+@%p94 bra $L__BB126;
+bra.uni $L__BB130;
 $L__BB126:
-div.u64 %rd256,%rd30,%rd10;
+add.s64 %rd158,%rd278,%rd190;
+and.b64 %rd159,%rd158,%rd191;
+sub.s64 %rd160,%rd159,%rd9;
+max.u64 %rd161,%rd21,%rd160;
+sub.s64 %rd30,%rd161,%rd160;
+or.b64 %rd162,%rd30,%rd10;
+and.b64 %rd163,%rd162,-4294967296;
+setp.ne.b64 %p95,%rd163,0;
+@%p95 bra $L__BB128;
 bra.uni $L__BB127;
-$L__BB29:
-and.b32 %r18,%r15,511;
-setp.lt.u32 %p23,%r18,2;
-mov.b32 %r345,0;
-@%p23 bra $L__BB33;
-setp.gt.u32 %p24,%r18,63;
-@%p24 bra $L__BB32;
-cvt.rn.f32.u32 %r118,%r18;
-{ .reg .f32 real; rcp.approx.ftz.f32 real,%r118; mul.rn.f32 real,real,%r12;
-cvt.rzi.u32.f32 %r117,real; }
-and.b32 %r315,%r117,%r31;
-mov.b32 %r345,1;
-bra.uni $L__BB33;
-$L__BB32:
-add.s32 %r109,%r18,-64;
-shl.b32 %r110,%r109,4;
-shr.u32 %r111,%r109,5;
-max.u32 %r112,%r111,1;
-add.s32 %r113,%r112,-1;
-shl.b32 %r114,%r113,9;
-sub.s32 %r115,%r110,%r114;
-add.s32 %r116,%r115,16;
-shl.b32 %r315,%r116,%r113;
-cvt.rn.f32.u32 %r108,%r315;
-{ .reg .f32 real; rcp.approx.ftz.f32 real,%r108; mul.rn.f32 real,real,%r12;
-cvt.rzi.u32.f32 %r18,real; }
-mov.b32 %r345,1;
-$L__BB33:
-and.b64 %rd56,%rd55,2143289344;
-setp.eq.b64 %p25,%rd56,4194304;
-selp.b64 %rd57,2,0,%p25;
-selp.b64 %rd58,2,%rd57,%p21;
-cvt.u64.u32 %rd59,%r315;
-shl.b64 %rd20,%rd59,32;
-st.b64 [%SP+8],%rd58;
-shr.u32 %r119,%r18,6;
-and.b32 %r120,%r18,63;
-setp.ne.b32 %p26,%r120,0;
-selp.b32 %r121,1,0,%p26;
-add.s32 %r19,%r119,%r121;
-mov.b64 %rd246,0;
-mov.b64 %rd215,2;
-mov.b64 %rd229,%rd215;
-mov.b64 %rd249,%rd215;
-mov.b64 %rd230,%rd274;
-mov.b64 %rd231,%rd275;
-bra.uni $L__BB34;
-$L__BB120:
-div.u64 %rd255,%rd29,%rd10;
-$L__BB121:
-add.s64 %rd271,%rd255,%rd271;
-$L__BB122:
-max.u64 %rd276,%rd250,%rd276;
-mov.b64 %rd258,%rd250;
-mov.b64 %rd259,%rd251;
-mov.b64 %rd267,%rd252;
-mov.b64 %rd268,%rd253;
-mov.b64 %rd249,%rd254;
-mov.b64 %rd274,%rd230;
-mov.b64 %rd275,%rd231;
+$L__BB128:
+div.u64 %rd258,%rd30,%rd10;
+bra.uni $L__BB129;
+$L__BB31:
+and.b32 %r21,%r18,511;
+setp.lt.u32 %p35,%r21,2;
+mov.b32 %r368,0;
+@%p35 bra $L__BB35;
+setp.gt.u32 %p36,%r21,63;
+@%p36 bra $L__BB34;
+cvt.rn.f32.u32 %r139,%r21;
+{ .reg .f32 real; rcp.approx.ftz.f32 real,%r139; mul.rn.f32 real,real,%r14;
+cvt.rzi.u32.f32 %r138,real; }
+and.b32 %r338,%r138,%r34;
+mov.b32 %r368,1;
+bra.uni $L__BB35;
 $L__BB34:
-setp.ne.b64 %p27,%rd215,2;
-@%p27 bra $L__BB95;
-mov.b32 %r316,%r348;
-mov.b64 %rd190,%rd260;
-mov.b32 %r317,%r349;
-mov.b64 %rd191,%rd261;
-mov.b64 %rd192,%rd262;
-mov.b32 %r318,%r350;
-mov.b32 %r328,%r336;
-mov.b32 %r319,%r351;
-mov.b64 %rd193,%rd263;
-mov.b64 %rd215,%rd225;
-)ptx" R"ptx(mov.b64 %rd194,%rd217;
-mov.b32 %r320,%r352;
-mov.b64 %rd195,%rd264;
-mov.b64 %rd196,%rd265;
-mov.b32 %r321,%r353;
-mov.b32 %r326,%r324;
-mov.b32 %r322,%r354;
-mov.b64 %rd197,%rd266;
-mov.b64 %rd206,%rd226;
-mov.b64 %rd200,%rd229;
+add.s32 %r130,%r21,-64;
+shl.b32 %r131,%r130,4;
+shr.u32 %r132,%r130,5;
+max.u32 %r133,%r132,1;
+add.s32 %r134,%r133,-1;
+shl.b32 %r135,%r134,9;
+sub.s32 %r136,%r131,%r135;
+add.s32 %r137,%r136,16;
+shl.b32 %r338,%r137,%r134;
+cvt.rn.f32.u32 %r129,%r338;
+{ .reg .f32 real; rcp.approx.ftz.f32 real,%r129; mul.rn.f32 real,real,%r14;
+cvt.rzi.u32.f32 %r21,real; }
+mov.b32 %r368,1;
+$L__BB35:
+and.b64 %rd58,%rd57,2143289344;
+setp.eq.b64 %p37,%rd58,4194304;
+selp.b64 %rd59,2,0,%p37;
+selp.b64 %rd60,2,%rd59,%p33;
+cvt.u64.u32 %rd61,%r338;
+shl.b64 %rd20,%rd61,32;
+st.b64 [%SP+8],%rd60;
+)ptx" R"ptx(shr.u32 %r140,%r21,6;
+and.b32 %r141,%r21,63;
+setp.ne.b32 %p38,%r141,0;
+selp.b32 %r142,1,0,%p38;
+add.s32 %r22,%r140,%r142;
+mov.b64 %rd248,0;
+mov.b64 %rd217,2;
+mov.b64 %rd231,%rd217;
+mov.b64 %rd251,%rd217;
+mov.b64 %rd232,%rd276;
+mov.b64 %rd233,%rd277;
 bra.uni $L__BB36;
-$L__BB94:
-st.local.b64 [%rd220],2;
-ld.b64 %rd200,[%SP];
-setp.ne.b64 %p65,%rd200,2;
-mov.b32 %r328,0;
-mov.b64 %rd215,0;
-mov.b32 %r316,%r335;
-mov.b64 %rd190,%rd222;
-mov.b32 %r317,%r334;
-mov.b64 %rd191,%rd222;
-mov.b64 %rd192,%rd221;
-mov.b32 %r318,%r333;
-mov.b32 %r319,%r332;
-mov.b64 %rd193,%rd222;
-mov.b64 %rd194,%rd215;
-mov.b32 %r320,%r330;
-mov.b64 %rd195,%rd222;
-mov.b64 %rd196,%rd221;
-mov.b32 %r321,%r333;
-mov.b32 %r326,%r328;
-mov.b32 %r322,%r331;
-mov.b64 %rd197,%rd222;
-mov.b64 %rd206,%rd215;
-mov.b64 %rd198,%rd223;
-mov.b64 %rd199,%rd224;
-mov.b64 %rd223,%rd275;
-mov.b64 %rd224,%rd274;
-mov.b64 %rd230,%rd274;
-mov.b64 %rd231,%rd275;
-@%p65 bra $L__BB36;
-bra.uni $L__BB95;
+$L__BB122:
+div.u64 %rd257,%rd29,%rd10;
+$L__BB123:
+add.s64 %rd273,%rd257,%rd273;
+$L__BB124:
+max.u64 %rd278,%rd252,%rd278;
+mov.b64 %rd260,%rd252;
+mov.b64 %rd261,%rd253;
+mov.b64 %rd269,%rd254;
+mov.b64 %rd270,%rd255;
+mov.b64 %rd251,%rd256;
+mov.b64 %rd276,%rd232;
+mov.b64 %rd277,%rd233;
 $L__BB36:
-mov.b64 %rd266,%rd197;
-mov.b32 %r354,%r322;
-mov.b32 %r353,%r321;
-mov.b64 %rd265,%rd196;
-mov.b64 %rd264,%rd195;
-mov.b32 %r352,%r320;
-mov.b64 %rd263,%rd193;
-mov.b32 %r351,%r319;
-mov.b32 %r350,%r318;
-mov.b64 %rd262,%rd192;
-mov.b64 %rd261,%rd191;
-mov.b32 %r349,%r317;
-mov.b64 %rd260,%rd190;
-mov.b32 %r348,%r316;
-setp.eq.b64 %p28,%rd200,2;
-mov.pred %p105,0;
-mov.b64 %rd229,2;
-mov.b32 %r336,%r328;
-mov.b64 %rd225,%rd215;
-mov.b64 %rd217,%rd194;
-mov.b32 %r324,%r326;
-mov.b64 %rd226,%rd206;
-mov.b64 %rd223,%rd198;
-mov.b64 %rd224,%rd199;
-@%p28 bra $L__BB91;
-cvt.u64.u32 %rd23,%r352;
-and.b64 %rd60,%rd200,1;
-setp.ne.b64 %p93,%rd60,0;
-mov.b32 %r324,%r326;
-mov.b64 %rd201,%rd205;
-mov.b64 %rd202,%rd206;
+setp.ne.b64 %p39,%rd217,2;
+@%p39 bra $L__BB97;
+mov.b32 %r339,%r371;
+mov.b64 %rd192,%rd262;
+mov.b32 %r340,%r372;
+mov.b64 %rd193,%rd263;
+mov.b64 %rd194,%rd264;
+mov.b32 %r341,%r373;
+mov.b32 %r351,%r359;
+mov.b32 %r342,%r374;
+mov.b64 %rd195,%rd265;
+mov.b64 %rd217,%rd227;
+mov.b64 %rd196,%rd219;
+mov.b32 %r343,%r375;
+mov.b64 %rd197,%rd266;
+mov.b64 %rd198,%rd267;
+mov.b32 %r344,%r376;
+mov.b32 %r349,%r347;
+mov.b32 %r345,%r377;
+mov.b64 %rd199,%rd268;
+mov.b64 %rd208,%rd228;
+mov.b64 %rd202,%rd231;
 bra.uni $L__BB38;
-$L__BB84:
-not.pred %p40,%p96;
-mov.b64 %rd202,%rd206;
-@%p40 bra $L__BB41;
-$L__BB85:
-ld.local.b64 %rd124,[%rd264];
-ld.local.b64 %rd125,[%rd264+8];
-ld.local.b32 %r244,[%rd264+24];
-ld.local.b64 %rd126,[%rd264+32];
-ld.b32 %r245,[%rd126];
-and.b32 %r246,%r245,31;
-mov.b32 %r247,1;
-shl.b32 %r248,%r247,%r246;
-shr.u32 %r249,%r248,10;
-max.u32 %r250,%r249,1;
-mov.b32 %r251,97;
-shl.b32 %r252,%r251,%r246;
-shr.u32 %r253,%r252,15;
-max.u32 %r254,%r253,2;
-ld.b32 %r255,[%rd126+8];
-mad.lo.s32 %r256,%r352,%r254,%r352;
-add.s32 %r257,%r255,%r327;
-add.s32 %r258,%r257,%r250;
-add.s32 %r259,%r258,%r256;
-add.s32 %r260,%r244,%r259;
-)ptx" R"ptx(ld.b64 %rd127,[%rd125+40];
+$L__BB96:
+st.local.b64 [%rd222],2;
+ld.b64 %rd202,[%SP];
+setp.ne.b64 %p77,%rd202,2;
+mov.b32 %r351,0;
+mov.b64 %rd217,0;
+mov.b32 %r339,%r358;
+mov.b64 %rd192,%rd224;
+mov.b32 %r340,%r357;
+mov.b64 %rd193,%rd224;
+mov.b64 %rd194,%rd223;
+mov.b32 %r341,%r356;
+mov.b32 %r342,%r355;
+mov.b64 %rd195,%rd224;
+mov.b64 %rd196,%rd217;
+mov.b32 %r343,%r353;
+mov.b64 %rd197,%rd224;
+mov.b64 %rd198,%rd223;
+mov.b32 %r344,%r356;
+mov.b32 %r349,%r351;
+mov.b32 %r345,%r354;
+mov.b64 %rd199,%rd224;
+mov.b64 %rd208,%rd217;
+mov.b64 %rd200,%rd225;
+mov.b64 %rd201,%rd226;
+mov.b64 %rd225,%rd277;
+mov.b64 %rd226,%rd276;
+mov.b64 %rd232,%rd276;
+mov.b64 %rd233,%rd277;
+@%p77 bra $L__BB38;
+bra.uni $L__BB97;
+$L__BB38:
+mov.b64 %rd268,%rd199;
+mov.b32 %r377,%r345;
+mov.b32 %r376,%r344;
+mov.b64 %rd267,%rd198;
+mov.b64 %rd266,%rd197;
+mov.b32 %r375,%r343;
+mov.b64 %rd265,%rd195;
+mov.b32 %r374,%r342;
+mov.b32 %r373,%r341;
+mov.b64 %rd264,%rd194;
+mov.b64 %rd263,%rd193;
+mov.b32 %r372,%r340;
+mov.b64 %rd262,%rd192;
+mov.b32 %r371,%r339;
+setp.eq.b64 %p40,%rd202,2;
+mov.pred %p117,0;
+mov.b64 %rd231,2;
+mov.b32 %r359,%r351;
+mov.b64 %rd227,%rd217;
+)ptx" R"ptx(mov.b64 %rd219,%rd196;
+mov.b32 %r347,%r349;
+mov.b64 %rd228,%rd208;
+mov.b64 %rd225,%rd200;
+mov.b64 %rd226,%rd201;
+@%p40 bra $L__BB93;
+cvt.u64.u32 %rd23,%r375;
+and.b64 %rd62,%rd202,1;
+setp.ne.b64 %p105,%rd62,0;
+mov.b32 %r347,%r349;
+mov.b64 %rd203,%rd207;
+mov.b64 %rd204,%rd208;
+bra.uni $L__BB40;
+$L__BB86:
+not.pred %p52,%p108;
+mov.b64 %rd204,%rd208;
+@%p52 bra $L__BB43;
+$L__BB87:
+ld.local.b64 %rd126,[%rd266];
+ld.local.b64 %rd127,[%rd266+8];
+ld.local.b32 %r265,[%rd266+24];
+ld.local.b64 %rd128,[%rd266+32];
+ld.b32 %r266,[%rd128];
+and.b32 %r267,%r266,31;
+mov.b32 %r268,1;
+shl.b32 %r269,%r268,%r267;
+shr.u32 %r270,%r269,10;
+max.u32 %r271,%r270,1;
+mov.b32 %r272,97;
+shl.b32 %r273,%r272,%r267;
+shr.u32 %r274,%r273,15;
+max.u32 %r275,%r274,2;
+ld.b32 %r276,[%rd128+8];
+mad.lo.s32 %r277,%r375,%r275,%r375;
+add.s32 %r278,%r276,%r350;
+add.s32 %r279,%r278,%r271;
+add.s32 %r280,%r279,%r277;
+add.s32 %r281,%r265,%r280;
+ld.b64 %rd129,[%rd127+40];
 {
 .param .b64 param0;
 .param .b32 param1;
 .param .b64 retval0;
-st.param.b64 [param0],%rd124;
-st.param.b32 [param1],%r260;
+st.param.b64 [param0],%rd126;
+st.param.b32 [param1],%r281;
 prototype_139 : .callprototype (.param .b64 _) _ (.param .b64 _,.param .b32 _);
-call (retval0),%rd127,(param0,param1),prototype_139;
-ld.param.b64 %rd128,[retval0];
+call (retval0),%rd129,(param0,param1),prototype_139;
+ld.param.b64 %rd130,[retval0];
 }
-ld.local.b64 %rd129,[%rd264+32];
-ld.b32 %r261,[%rd129];
+ld.local.b64 %rd131,[%rd266+32];
+ld.b32 %r282,[%rd131];
+and.b32 %r283,%r282,31;
+add.s32 %r284,%r283,60;
+and.b32 %r285,%r284,63;
+shl.b64 %rd132,%rd23,%r285;
+shl.b32 %r286,%r350,5;
+cvt.u64.u32 %rd133,%r286;
+add.s64 %rd229,%rd132,%rd133;
+and.b64 %rd230,%rd130,4294967295;
+mov.pred %p105,-1;
+mov.b64 %rd202,1;
+$L__BB40:
+not.pred %p41,%p105;
+mov.b64 %rd209,%rd202;
+@%p41 bra $L__BB74;
+setp.eq.b64 %p42,%rd230,0;
+mov.b64 %rd209,0;
+@%p42 bra $L__BB74;
+bra.uni $L__BB42;
+$L__BB74:
+setp.eq.b64 %p43,%rd204,0;
+@%p43 bra $L__BB79;
+shl.b32 %r23,%r348,6;
+mov.b64 %rd205,%rd203;
+$L__BB76:
+setp.eq.b64 %p44,%rd205,0;
+mov.b64 %rd203,0;
+mov.pred %p106,-1;
+@%p44 bra $L__BB78;
+not.b64 %rd67,%rd205;
+add.s64 %rd68,%rd205,-1;
+and.b64 %rd69,%rd67,%rd68;
+popc.b64 %r144,%rd69;
+and.b64 %rd207,%rd68,%rd205;
+or.b32 %r350,%r23,%r144;
+ld.b32 %r145,[%rd267];
+and.b32 %r146,%r145,31;
+mov.b32 %r147,1;
+shl.b32 %r148,%r147,%r146;
+shr.u32 %r149,%r148,9;
+max.u32 %r150,%r149,1;
+setp.ge.u32 %p45,%r350,%r150;
+mov.pred %p106,0;
+mov.b64 %rd205,%rd207;
+mov.b64 %rd203,%rd207;
+@%p45 bra $L__BB76;
+$L__BB78:
+mov.b64 %rd204,1;
+not.pred %p46,%p106;
+@%p46 bra $L__BB87;
+)ptx" R"ptx($L__BB79:
+mov.b64 %rd228,0;
+cvta.to.local.u64 %rd70,%rd228;
+setp.eq.b64 %p47,%rd268,%rd70;
+mov.pred %p109,0;
+mov.b64 %rd208,%rd228;
+mov.pred %p108,%p109;
+@%p47 bra $L__BB86;
+max.u32 %r24,%r376,%r349;
+setp.ge.u32 %p48,%r349,%r376;
+mov.b32 %r346,%r349;
+mov.b64 %rd208,%rd228;
+mov.b32 %r349,%r24;
+mov.pred %p108,%p109;
+@%p48 bra $L__BB86;
+$L__BB82:
+mov.b32 %r348,%r346;
+add.s32 %r347,%r348,1;
+ld.local.b64 %rd71,[%rd268];
+ld.local.b64 %rd72,[%rd268+8];
+ld.local.b32 %r151,[%rd268+24];
+ld.local.b64 %rd73,[%rd268+32];
+ld.b32 %r152,[%rd73];
+and.b32 %r153,%r152,31;
+mov.b32 %r154,1;
+shl.b32 %r155,%r154,%r153;
+shr.u32 %r156,%r155,9;
+max.u32 %r157,%r156,1;
+shr.u32 %r158,%r155,10;
+max.u32 %r159,%r158,1;
+mov.b32 %r160,97;
+shl.b32 %r161,%r160,%r153;
+shr.u32 %r162,%r161,15;
+max.u32 %r163,%r162,2;
+ld.b32 %r164,[%rd73+8];
+mad.lo.s32 %r165,%r377,%r163,%r377;
+add.s32 %r166,%r164,%r348;
+add.s32 %r167,%r166,%r157;
+add.s32 %r168,%r167,%r159;
+add.s32 %r169,%r168,%r165;
+add.s32 %r170,%r151,%r169;
+ld.b64 %rd74,[%rd72+40];
+{
+.param .b64 param0;
+.param .b32 param1;
+.param .b64 retval0;
+st.param.b64 [param0],%rd71;
+st.param.b32 [param1],%r170;
+prototype_133 : .callprototype (.param .b64 _) _ (.param .b64 _,.param .b32 _);
+call (retval0),%rd74,(param0,param1),prototype_133;
+ld.param.b64 %rd206,[retval0];
+}
+shl.b32 %r25,%r348,6;
+$L__BB83:
+setp.eq.b64 %p49,%rd206,0;
+mov.b64 %rd207,0;
+mov.pred %p108,-1;
+mov.pred %p107,%p108;
+@%p49 bra $L__BB85;
+not.b64 %rd75,%rd206;
+add.s64 %rd76,%rd206,-1;
+and.b64 %rd77,%rd75,%rd76;
+popc.b64 %r171,%rd77;
+and.b64 %rd206,%rd76,%rd206;
+or.b32 %r350,%r25,%r171;
+ld.b32 %r172,[%rd267];
+and.b32 %r173,%r172,31;
+mov.b32 %r174,1;
+shl.b32 %r175,%r174,%r173;
+shr.u32 %r176,%r175,9;
+max.u32 %r177,%r176,1;
+setp.ge.u32 %p50,%r350,%r177;
+mov.pred %p107,0;
+mov.b64 %rd207,%rd206;
+@%p50 bra $L__BB83;
+$L__BB85:
+mov.b64 %rd208,1;
+mov.b32 %r349,%r347;
+mov.b64 %rd203,%rd207;
+@%p107 bra $L__BB81;
+bra.uni $L__BB86;
+$L__BB81:
+setp.eq.b32 %p51,%r347,%r24;
+mov.b32 %r346,%r347;
+mov.b32 %r347,%r24;
+mov.b32 %r349,%r24;
+mov.b64 %rd203,%rd207;
+mov.pred %p108,%p109;
+@%p51 bra $L__BB86;
+bra.uni $L__BB82;
+$L__BB42:
+not.b64 %rd63,%rd230;
+add.s64 %rd64,%rd230,-1;
+and.b64 %rd65,%rd63,%rd64;
+popc.b64 %r143,%rd65;
+cvt.u64.u32 %rd66,%r143;
+and.b64 %rd230,%rd64,%rd230;
+add.s64 %rd210,%rd66,%rd229;
+mov.pred %p109,-1;
+mov.b64 %rd228,%rd208;
+)ptx" R"ptx(mov.b64 %rd209,%rd202;
+$L__BB43:
+not.pred %p53,%p109;
+mov.b32 %r359,%r351;
+mov.b64 %rd227,%rd217;
+mov.b64 %rd219,%rd196;
+mov.b64 %rd225,%rd200;
+mov.b64 %rd226,%rd201;
+@%p53 bra $L__BB93;
+setp.ne.b64 %p54,%rd196,1;
+@%p54 bra $L__BB49;
+mov.b64 %rd211,%rd214;
+$L__BB46:
+setp.eq.b64 %p55,%rd211,0;
+mov.b64 %rd214,0;
+mov.pred %p110,-1;
+@%p55 bra $L__BB48;
+not.b64 %rd78,%rd211;
+add.s64 %rd79,%rd211,-1;
+and.b64 %rd80,%rd78,%rd79;
+popc.b64 %r178,%rd80;
+cvt.u64.u32 %rd81,%r178;
+and.b64 %rd211,%rd79,%rd211;
+add.s64 %rd215,%rd81,%rd218;
+setp.lt.u64 %p56,%rd215,%rd210;
+mov.pred %p110,0;
+mov.b64 %rd214,%rd211;
+@%p56 bra $L__BB46;
+$L__BB48:
+mov.b64 %rd219,1;
+not.pred %p57,%p110;
+@%p57 bra $L__BB72;
+$L__BB49:
+setp.eq.b64 %p58,%rd217,0;
+mov.b64 %rd82,0;
+cvt.u64.u32 %rd189,%r372;
+mov.b64 %rd219,%rd82;
+@%p58 bra $L__BB58;
+shl.b32 %r26,%r352,6;
+mov.b64 %rd83,0;
+mov.b64 %rd219,%rd83;
+bra.uni $L__BB51;
+$L__BB56:
+and.b64 %rd216,%rd85,%rd24;
+not.pred %p63,%p111;
+@%p63 bra $L__BB51;
+bra.uni $L__BB57;
+$L__BB51:
+mov.b64 %rd24,%rd216;
+setp.eq.b64 %p59,%rd24,0;
+mov.pred %p116,-1;
+mov.pred %p112,%p116;
+mov.b64 %rd216,%rd83;
+@%p59 bra $L__BB57;
+not.b64 %rd84,%rd24;
+add.s64 %rd85,%rd24,-1;
+and.b64 %rd86,%rd84,%rd85;
+popc.b64 %r179,%rd86;
+or.b32 %r27,%r26,%r179;
+ld.b32 %r180,[%rd264];
+and.b32 %r181,%r180,31;
+mov.b32 %r182,1;
+shl.b32 %r183,%r182,%r181;
+shr.u32 %r184,%r183,9;
+max.u32 %r185,%r184,1;
+setp.ge.u32 %p60,%r27,%r185;
+mov.pred %p112,0;
+mov.pred %p111,%p112;
+@%p60 bra $L__BB56;
+ld.local.b64 %rd87,[%rd263];
+ld.local.b64 %rd88,[%rd263+8];
+ld.local.b32 %r186,[%rd263+24];
+ld.local.b64 %rd89,[%rd263+32];
+ld.b32 %r187,[%rd89];
+and.b32 %r188,%r187,31;
+shl.b32 %r189,%r182,%r188;
+shr.u32 %r190,%r189,10;
+max.u32 %r191,%r190,1;
+mov.b32 %r192,97;
+shl.b32 %r193,%r192,%r188;
+shr.u32 %r194,%r193,15;
+max.u32 %r195,%r194,2;
+ld.b32 %r196,[%rd89+8];
+mad.lo.s32 %r197,%r372,%r195,%r372;
+add.s32 %r198,%r196,%r27;
+add.s32 %r199,%r198,%r191;
+add.s32 %r200,%r199,%r197;
+add.s32 %r201,%r186,%r200;
+ld.b64 %rd90,[%rd88+40];
+{
+.param .b64 param0;
+.param .b32 param1;
+.param .b64 retval0;
+st.param.b64 [param0],%rd87;
+st.param.b32 [param1],%r201;
+prototype_134 : .callprototype (.param .b64 _) _ (.param .b64 _,.param .b32 _);
+call (retval0),%rd90,(param0,param1),prototype_134;
+ld.param.b64 %rd91,[retval0];
+}
+shr.u64 %rd212,%rd91,32;
+)ptx" R"ptx(ld.local.b64 %rd92,[%rd263+32];
+ld.b32 %r202,[%rd92];
+and.b32 %r203,%r202,31;
+add.s32 %r204,%r203,60;
+and.b32 %r205,%r204,63;
+shl.b64 %rd93,%rd189,%r205;
+mul.wide.u32 %rd94,%r27,32;
+add.s64 %rd218,%rd93,%rd94;
+$L__BB54:
+setp.eq.b64 %p61,%rd212,0;
+mov.b64 %rd219,1;
+mov.b64 %rd214,0;
+mov.pred %p111,%p112;
+@%p61 bra $L__BB56;
+not.b64 %rd95,%rd212;
+add.s64 %rd96,%rd212,-1;
+and.b64 %rd97,%rd95,%rd96;
+popc.b64 %r206,%rd97;
+cvt.u64.u32 %rd98,%r206;
+and.b64 %rd212,%rd96,%rd212;
+add.s64 %rd215,%rd98,%rd218;
+setp.lt.u64 %p62,%rd215,%rd210;
+mov.pred %p111,-1;
+mov.b64 %rd214,%rd212;
+@%p62 bra $L__BB54;
+bra.uni $L__BB56;
+$L__BB57:
+mov.b64 %rd217,1;
+not.pred %p64,%p112;
+@%p64 bra $L__BB71;
+$L__BB58:
+cvta.to.local.u64 %rd99,%rd82;
+setp.eq.b64 %p66,%rd265,%rd99;
+mov.pred %p65,0;
+mov.b64 %rd217,%rd82;
+mov.pred %p115,%p65;
+@%p66 bra $L__BB69;
+max.u32 %r28,%r373,%r351;
+mov.b64 %rd217,0;
+bra.uni $L__BB60;
+$L__BB68:
+mov.b64 %rd217,1;
+mov.b32 %r352,%r29;
+@%p114 bra $L__BB60;
+bra.uni $L__BB69;
+$L__BB60:
+mov.b32 %r29,%r351;
+setp.eq.b32 %p67,%r29,%r28;
+mov.b32 %r351,%r28;
+mov.pred %p115,%p65;
+@%p67 bra $L__BB69;
+add.s32 %r351,%r29,1;
+ld.local.b64 %rd100,[%rd265];
+ld.local.b64 %rd101,[%rd265+8];
+ld.local.b32 %r207,[%rd265+24];
+ld.local.b64 %rd102,[%rd265+32];
+ld.b32 %r208,[%rd102];
+and.b32 %r209,%r208,31;
+mov.b32 %r210,1;
+shl.b32 %r211,%r210,%r209;
+shr.u32 %r212,%r211,9;
+max.u32 %r213,%r212,1;
+shr.u32 %r214,%r211,10;
+max.u32 %r215,%r214,1;
+mov.b32 %r216,97;
+shl.b32 %r217,%r216,%r209;
+shr.u32 %r218,%r217,15;
+max.u32 %r219,%r218,2;
+ld.b32 %r220,[%rd102+8];
+mad.lo.s32 %r221,%r374,%r219,%r374;
+add.s32 %r222,%r220,%r29;
+add.s32 %r223,%r222,%r213;
+add.s32 %r224,%r223,%r215;
+add.s32 %r225,%r224,%r221;
+add.s32 %r226,%r207,%r225;
+ld.b64 %rd103,[%rd101+40];
+{
+.param .b64 param0;
+.param .b32 param1;
+.param .b64 retval0;
+st.param.b64 [param0],%rd100;
+st.param.b32 [param1],%r226;
+prototype_135 : .callprototype (.param .b64 _) _ (.param .b64 _,.param .b32 _);
+call (retval0),%rd103,(param0,param1),prototype_135;
+ld.param.b64 %rd216,[retval0];
+}
+shl.b32 %r30,%r29,6;
+bra.uni $L__BB62;
+$L__BB67:
+and.b64 %rd216,%rd105,%rd25;
+not.pred %p72,%p113;
+@%p72 bra $L__BB62;
+bra.uni $L__BB68;
+$L__BB62:
+mov.b64 %rd25,%rd216;
+setp.eq.b64 %p68,%rd25,0;
+mov.b64 %rd216,0;
+mov.pred %p115,-1;
+mov.pred %p114,%p115;
+@%p68 bra $L__BB68;
+)ptx" R"ptx(not.b64 %rd104,%rd25;
+add.s64 %rd105,%rd25,-1;
+and.b64 %rd106,%rd104,%rd105;
+popc.b64 %r227,%rd106;
+or.b32 %r31,%r30,%r227;
+ld.b32 %r228,[%rd264];
+and.b32 %r229,%r228,31;
+mov.b32 %r230,1;
+shl.b32 %r231,%r230,%r229;
+shr.u32 %r232,%r231,9;
+max.u32 %r233,%r232,1;
+setp.ge.u32 %p69,%r31,%r233;
+mov.pred %p114,0;
+mov.pred %p113,%p114;
+@%p69 bra $L__BB67;
+ld.local.b64 %rd107,[%rd263];
+ld.local.b64 %rd108,[%rd263+8];
+ld.local.b32 %r234,[%rd263+24];
+ld.local.b64 %rd109,[%rd263+32];
+ld.b32 %r235,[%rd109];
+and.b32 %r236,%r235,31;
+shl.b32 %r237,%r230,%r236;
+shr.u32 %r238,%r237,10;
+max.u32 %r239,%r238,1;
+mov.b32 %r240,97;
+shl.b32 %r241,%r240,%r236;
+shr.u32 %r242,%r241,15;
+max.u32 %r243,%r242,2;
+ld.b32 %r244,[%rd109+8];
+mad.lo.s32 %r245,%r372,%r243,%r372;
+add.s32 %r246,%r244,%r31;
+add.s32 %r247,%r246,%r239;
+add.s32 %r248,%r247,%r245;
+add.s32 %r249,%r234,%r248;
+ld.b64 %rd110,[%rd108+40];
+{
+.param .b64 param0;
+.param .b32 param1;
+.param .b64 retval0;
+st.param.b64 [param0],%rd107;
+st.param.b32 [param1],%r249;
+prototype_136 : .callprototype (.param .b64 _) _ (.param .b64 _,.param .b32 _);
+call (retval0),%rd110,(param0,param1),prototype_136;
+ld.param.b64 %rd111,[retval0];
+}
+shr.u64 %rd213,%rd111,32;
+ld.local.b64 %rd112,[%rd263+32];
+ld.b32 %r250,[%rd112];
+and.b32 %r251,%r250,31;
+add.s32 %r252,%r251,60;
+and.b32 %r253,%r252,63;
+shl.b64 %rd113,%rd189,%r253;
+mul.wide.u32 %rd114,%r31,32;
+add.s64 %rd218,%rd113,%rd114;
+$L__BB65:
+setp.eq.b64 %p70,%rd213,0;
+mov.b64 %rd219,1;
+mov.b64 %rd214,0;
+mov.pred %p113,%p114;
+@%p70 bra $L__BB67;
+not.b64 %rd115,%rd213;
+add.s64 %rd116,%rd213,-1;
+and.b64 %rd117,%rd115,%rd116;
+popc.b64 %r254,%rd117;
+cvt.u64.u32 %rd118,%r254;
+and.b64 %rd213,%rd116,%rd213;
+add.s64 %rd215,%rd118,%rd218;
+setp.lt.u64 %p71,%rd215,%rd210;
+mov.pred %p113,-1;
+mov.b64 %rd214,%rd213;
+@%p71 bra $L__BB65;
+bra.uni $L__BB67;
+$L__BB69:
+mov.pred %p116,-1;
+@%p115 bra $L__BB71;
+mov.pred %p116,0;
+mov.b64 %rd217,0;
+$L__BB71:
+@%p116 bra $L__BB72;
+bra.uni $L__BB88;
+$L__BB72:
+add.s64 %rd220,%rd215,1;
+bra.uni $L__BB73;
+$L__BB88:
+shr.u32 %r255,%r371,5;
+shl.b32 %r256,%r371,2;
+mad.lo.s32 %r257,%r255,192,%r256;
+ld.local.b64 %rd119,[%rd262];
+ld.local.b64 %rd120,[%rd262+8];
+ld.local.b32 %r258,[%rd262+24];
+add.s32 %r259,%r258,%r257;
+add.s32 %r260,%r259,2;
+ld.b64 %rd121,[%rd120+40];
+{
+.param .b64 param0;
+.param .b32 param1;
+.param .b64 retval0;
+st.param.b64 [param0],%rd119;
+st.param.b32 [param1],%r260;
+prototype_137 : .callprototype (.param .b64 _) _ (.param .b64 _,.param .b32 _);
+)ptx" R"ptx(call (retval0),%rd121,(param0,param1),prototype_137;
+ld.param.b64 %rd122,[retval0];
+}
+setp.eq.b64 %p73,%rd122,0;
+shr.u64 %rd220,%rd122,16;
+mov.b64 %rd219,0;
+@%p73 bra $L__BB89;
+$L__BB73:
+add.s64 %rd221,%rd210,1;
+$L__BB90:
+ld.local.b64 %rd123,[%rd262+32];
+ld.b32 %rd124,[%rd123+4];
+ld.b32 %r261,[%rd123];
 and.b32 %r262,%r261,31;
 add.s32 %r263,%r262,60;
 and.b32 %r264,%r263,63;
-shl.b64 %rd130,%rd23,%r264;
-shl.b32 %r265,%r327,5;
-cvt.u64.u32 %rd131,%r265;
-add.s64 %rd227,%rd130,%rd131;
-and.b64 %rd228,%rd128,4294967295;
-mov.pred %p93,-1;
-mov.b64 %rd200,1;
-$L__BB38:
-not.pred %p29,%p93;
-mov.b64 %rd207,%rd200;
-@%p29 bra $L__BB72;
-setp.eq.b64 %p30,%rd228,0;
-mov.b64 %rd207,0;
-@%p30 bra $L__BB72;
-bra.uni $L__BB40;
-$L__BB72:
-setp.eq.b64 %p31,%rd202,0;
-@%p31 bra $L__BB77;
-shl.b32 %r20,%r325,6;
-mov.b64 %rd203,%rd201;
-$L__BB74:
-setp.eq.b64 %p32,%rd203,0;
-mov.b64 %rd201,0;
-mov.pred %p94,-1;
-@%p32 bra $L__BB76;
-not.b64 %rd65,%rd203;
-add.s64 %rd66,%rd203,-1;
-and.b64 %rd67,%rd65,%rd66;
-popc.b64 %r123,%rd67;
-and.b64 %rd205,%rd66,%rd203;
-or.b32 %r327,%r20,%r123;
-ld.b32 %r124,[%rd265];
-and.b32 %r125,%r124,31;
-mov.b32 %r126,1;
-shl.b32 %r127,%r126,%r125;
-shr.u32 %r128,%r127,9;
-max.u32 %r129,%r128,1;
-setp.ge.u32 %p33,%r327,%r129;
-mov.pred %p94,0;
-mov.b64 %rd203,%rd205;
-mov.b64 %rd201,%rd205;
-@%p33 bra $L__BB74;
-$L__BB76:
-mov.b64 %rd202,1;
-not.pred %p34,%p94;
-@%p34 bra $L__BB85;
-$L__BB77:
-mov.b64 %rd226,0;
-cvta.to.local.u64 %rd68,%rd226;
-setp.eq.b64 %p35,%rd266,%rd68;
-mov.pred %p97,0;
-mov.b64 %rd206,%rd226;
-mov.pred %p96,%p97;
-@%p35 bra $L__BB84;
-max.u32 %r21,%r353,%r326;
-setp.ge.u32 %p36,%r326,%r353;
-mov.b32 %r323,%r326;
-mov.b64 %rd206,%rd226;
-mov.b32 %r326,%r21;
-mov.pred %p96,%p97;
-@%p36 bra $L__BB84;
-$L__BB80:
-mov.b32 %r325,%r323;
-add.s32 %r324,%r325,1;
-ld.local.b64 %rd69,[%rd266];
-ld.local.b64 %rd70,[%rd266+8];
-ld.local.b32 %r130,[%rd266+24];
-ld.local.b64 %rd71,[%rd266+32];
-ld.b32 %r131,[%rd71];
-and.b32 %r132,%r131,31;
-mov.b32 %r133,1;
-shl.b32 %r134,%r133,%r132;
-shr.u32 %r135,%r134,9;
-max.u32 %r136,%r135,1;
-shr.u32 %r137,%r134,10;
-max.u32 %r138,%r137,1;
-mov.b32 %r139,97;
-shl.b32 %r140,%r139,%r132;
-shr.u32 %r141,%r140,15;
-max.u32 %r142,%r141,2;
-ld.b32 %r143,[%rd71+8];
-mad.lo.s32 %r144,%r354,%r142,%r354;
-add.s32 %r145,%r143,%r325;
-add.s32 %r146,%r145,%r136;
-)ptx" R"ptx(add.s32 %r147,%r146,%r138;
-add.s32 %r148,%r147,%r144;
-add.s32 %r149,%r130,%r148;
-ld.b64 %rd72,[%rd70+40];
-{
-.param .b64 param0;
-.param .b32 param1;
-.param .b64 retval0;
-st.param.b64 [param0],%rd69;
-st.param.b32 [param1],%r149;
-prototype_133 : .callprototype (.param .b64 _) _ (.param .b64 _,.param .b32 _);
-call (retval0),%rd72,(param0,param1),prototype_133;
-ld.param.b64 %rd204,[retval0];
-}
-shl.b32 %r22,%r325,6;
-$L__BB81:
-setp.eq.b64 %p37,%rd204,0;
-mov.b64 %rd205,0;
-mov.pred %p96,-1;
-mov.pred %p95,%p96;
-@%p37 bra $L__BB83;
-not.b64 %rd73,%rd204;
-add.s64 %rd74,%rd204,-1;
-and.b64 %rd75,%rd73,%rd74;
-popc.b64 %r150,%rd75;
-and.b64 %rd204,%rd74,%rd204;
-or.b32 %r327,%r22,%r150;
-ld.b32 %r151,[%rd265];
-and.b32 %r152,%r151,31;
-mov.b32 %r153,1;
-shl.b32 %r154,%r153,%r152;
-shr.u32 %r155,%r154,9;
-max.u32 %r156,%r155,1;
-setp.ge.u32 %p38,%r327,%r156;
-mov.pred %p95,0;
-mov.b64 %rd205,%rd204;
-@%p38 bra $L__BB81;
-$L__BB83:
-mov.b64 %rd206,1;
-mov.b32 %r326,%r324;
-mov.b64 %rd201,%rd205;
-@%p95 bra $L__BB79;
-bra.uni $L__BB84;
-$L__BB79:
-setp.eq.b32 %p39,%r324,%r21;
-mov.b32 %r323,%r324;
-mov.b32 %r324,%r21;
-mov.b32 %r326,%r21;
-mov.b64 %rd201,%rd205;
-mov.pred %p96,%p97;
-@%p39 bra $L__BB84;
-bra.uni $L__BB80;
-$L__BB40:
-not.b64 %rd61,%rd228;
-add.s64 %rd62,%rd228,-1;
-and.b64 %rd63,%rd61,%rd62;
-popc.b64 %r122,%rd63;
-cvt.u64.u32 %rd64,%r122;
-and.b64 %rd228,%rd62,%rd228;
-add.s64 %rd208,%rd64,%rd227;
-mov.pred %p97,-1;
-mov.b64 %rd226,%rd206;
-mov.b64 %rd207,%rd200;
-$L__BB41:
-not.pred %p41,%p97;
-mov.b32 %r336,%r328;
-mov.b64 %rd225,%rd215;
-mov.b64 %rd217,%rd194;
-mov.b64 %rd223,%rd198;
-mov.b64 %rd224,%rd199;
-@%p41 bra $L__BB91;
-setp.ne.b64 %p42,%rd194,1;
-@%p42 bra $L__BB47;
-mov.b64 %rd209,%rd212;
-$L__BB44:
-setp.eq.b64 %p43,%rd209,0;
-mov.b64 %rd212,0;
-mov.pred %p98,-1;
-@%p43 bra $L__BB46;
-not.b64 %rd76,%rd209;
-add.s64 %rd77,%rd209,-1;
-and.b64 %rd78,%rd76,%rd77;
-popc.b64 %r157,%rd78;
-cvt.u64.u32 %rd79,%r157;
-and.b64 %rd209,%rd77,%rd209;
-add.s64 %rd213,%rd79,%rd216;
-setp.lt.u64 %p44,%rd213,%rd208;
-mov.pred %p98,0;
-mov.b64 %rd212,%rd209;
-@%p44 bra $L__BB44;
-$L__BB46:
+shl.b64 %rd26,%rd124,%r264;
+setp.le.u64 %p74,%rd221,%rd26;
+@%p74 bra $L__BB92;
+bra.uni $L__BB91;
+$L__BB92:
+setp.lt.u64 %p75,%rd220,%rd221;
+min.u64 %rd125,%rd220,%rd26;
+selp.b64 %rd225,%rd221,%rd125,%p75;
+mov.pred %p117,-1;
+mov.b32 %r359,%r351;
+mov.b64 %rd227,%rd217;
+mov.b64 %rd231,%rd209;
+mov.b64 %rd226,%rd210;
+$L__BB93:
 mov.b64 %rd217,1;
-not.pred %p45,%p98;
-@%p45 bra $L__BB70;
-$L__BB47:
-setp.eq.b64 %p46,%rd215,0;
-mov.b64 %rd80,0;
-cvt.u64.u32 %rd187,%r349;
-mov.b64 %rd217,%rd80;
-@%p46 bra $L__BB56;
-)ptx" R"ptx(shl.b32 %r23,%r329,6;
-mov.b64 %rd81,0;
-mov.b64 %rd217,%rd81;
-bra.uni $L__BB49;
-$L__BB54:
-and.b64 %rd214,%rd83,%rd24;
-not.pred %p51,%p99;
-@%p51 bra $L__BB49;
-bra.uni $L__BB55;
-$L__BB49:
-mov.b64 %rd24,%rd214;
-setp.eq.b64 %p47,%rd24,0;
-mov.pred %p104,-1;
-mov.pred %p100,%p104;
-mov.b64 %rd214,%rd81;
-@%p47 bra $L__BB55;
-not.b64 %rd82,%rd24;
-add.s64 %rd83,%rd24,-1;
-and.b64 %rd84,%rd82,%rd83;
-popc.b64 %r158,%rd84;
-or.b32 %r24,%r23,%r158;
-ld.b32 %r159,[%rd262];
-and.b32 %r160,%r159,31;
-mov.b32 %r161,1;
-shl.b32 %r162,%r161,%r160;
-shr.u32 %r163,%r162,9;
-max.u32 %r164,%r163,1;
-setp.ge.u32 %p48,%r24,%r164;
-mov.pred %p100,0;
-mov.pred %p99,%p100;
-@%p48 bra $L__BB54;
-ld.local.b64 %rd85,[%rd261];
-ld.local.b64 %rd86,[%rd261+8];
-ld.local.b32 %r165,[%rd261+24];
-ld.local.b64 %rd87,[%rd261+32];
-ld.b32 %r166,[%rd87];
-and.b32 %r167,%r166,31;
-shl.b32 %r168,%r161,%r167;
-shr.u32 %r169,%r168,10;
-max.u32 %r170,%r169,1;
-mov.b32 %r171,97;
-shl.b32 %r172,%r171,%r167;
-shr.u32 %r173,%r172,15;
-max.u32 %r174,%r173,2;
-ld.b32 %r175,[%rd87+8];
-mad.lo.s32 %r176,%r349,%r174,%r349;
-add.s32 %r177,%r175,%r24;
-add.s32 %r178,%r177,%r170;
-add.s32 %r179,%r178,%r176;
-add.s32 %r180,%r165,%r179;
-ld.b64 %rd88,[%rd86+40];
-{
-.param .b64 param0;
-.param .b32 param1;
-.param .b64 retval0;
-st.param.b64 [param0],%rd85;
-st.param.b32 [param1],%r180;
-prototype_134 : .callprototype (.param .b64 _) _ (.param .b64 _,.param .b32 _);
-call (retval0),%rd88,(param0,param1),prototype_134;
-ld.param.b64 %rd89,[retval0];
-}
-shr.u64 %rd210,%rd89,32;
-ld.local.b64 %rd90,[%rd261+32];
-ld.b32 %r181,[%rd90];
-and.b32 %r182,%r181,31;
-add.s32 %r183,%r182,60;
-and.b32 %r184,%r183,63;
-shl.b64 %rd91,%rd187,%r184;
-mul.wide.u32 %rd92,%r24,32;
-add.s64 %rd216,%rd91,%rd92;
-$L__BB52:
-setp.eq.b64 %p49,%rd210,0;
-mov.b64 %rd217,1;
-mov.b64 %rd212,0;
-mov.pred %p99,%p100;
-@%p49 bra $L__BB54;
-not.b64 %rd93,%rd210;
-add.s64 %rd94,%rd210,-1;
-and.b64 %rd95,%rd93,%rd94;
-popc.b64 %r185,%rd95;
-cvt.u64.u32 %rd96,%r185;
-and.b64 %rd210,%rd94,%rd210;
-add.s64 %rd213,%rd96,%rd216;
-setp.lt.u64 %p50,%rd213,%rd208;
-mov.pred %p99,-1;
-mov.b64 %rd212,%rd210;
-@%p50 bra $L__BB52;
-bra.uni $L__BB54;
-$L__BB55:
-mov.b64 %rd215,1;
-not.pred %p52,%p100;
-@%p52 bra $L__BB69;
-$L__BB56:
-cvta.to.local.u64 %rd97,%rd80;
-setp.eq.b64 %p54,%rd263,%rd97;
-mov.pred %p53,0;
-mov.b64 %rd215,%rd80;
-mov.pred %p103,%p53;
-@%p54 bra $L__BB67;
-max.u32 %r25,%r350,%r328;
-)ptx" R"ptx(mov.b64 %rd215,0;
-bra.uni $L__BB58;
-$L__BB66:
-mov.b64 %rd215,1;
-mov.b32 %r329,%r26;
-@%p102 bra $L__BB58;
-bra.uni $L__BB67;
-$L__BB58:
-mov.b32 %r26,%r328;
-setp.eq.b32 %p55,%r26,%r25;
-mov.b32 %r328,%r25;
-mov.pred %p103,%p53;
-@%p55 bra $L__BB67;
-add.s32 %r328,%r26,1;
-ld.local.b64 %rd98,[%rd263];
-ld.local.b64 %rd99,[%rd263+8];
-ld.local.b32 %r186,[%rd263+24];
-ld.local.b64 %rd100,[%rd263+32];
-ld.b32 %r187,[%rd100];
-and.b32 %r188,%r187,31;
-mov.b32 %r189,1;
-shl.b32 %r190,%r189,%r188;
-shr.u32 %r191,%r190,9;
-max.u32 %r192,%r191,1;
-shr.u32 %r193,%r190,10;
-max.u32 %r194,%r193,1;
-mov.b32 %r195,97;
-shl.b32 %r196,%r195,%r188;
-shr.u32 %r197,%r196,15;
-max.u32 %r198,%r197,2;
-ld.b32 %r199,[%rd100+8];
-mad.lo.s32 %r200,%r351,%r198,%r351;
-add.s32 %r201,%r199,%r26;
-add.s32 %r202,%r201,%r192;
-add.s32 %r203,%r202,%r194;
-add.s32 %r204,%r203,%r200;
-add.s32 %r205,%r186,%r204;
-ld.b64 %rd101,[%rd99+40];
-{
-.param .b64 param0;
-.param .b32 param1;
-.param .b64 retval0;
-st.param.b64 [param0],%rd98;
-st.param.b32 [param1],%r205;
-prototype_135 : .callprototype (.param .b64 _) _ (.param .b64 _,.param .b32 _);
-call (retval0),%rd101,(param0,param1),prototype_135;
-ld.param.b64 %rd214,[retval0];
-}
-shl.b32 %r27,%r26,6;
-bra.uni $L__BB60;
-$L__BB65:
-and.b64 %rd214,%rd103,%rd25;
-not.pred %p60,%p101;
-@%p60 bra $L__BB60;
-bra.uni $L__BB66;
-$L__BB60:
-mov.b64 %rd25,%rd214;
-setp.eq.b64 %p56,%rd25,0;
-mov.b64 %rd214,0;
-mov.pred %p103,-1;
-mov.pred %p102,%p103;
-@%p56 bra $L__BB66;
-not.b64 %rd102,%rd25;
-add.s64 %rd103,%rd25,-1;
-and.b64 %rd104,%rd102,%rd103;
-popc.b64 %r206,%rd104;
-or.b32 %r28,%r27,%r206;
-ld.b32 %r207,[%rd262];
-and.b32 %r208,%r207,31;
-mov.b32 %r209,1;
-shl.b32 %r210,%r209,%r208;
-shr.u32 %r211,%r210,9;
-max.u32 %r212,%r211,1;
-setp.ge.u32 %p57,%r28,%r212;
-mov.pred %p102,0;
-mov.pred %p101,%p102;
-@%p57 bra $L__BB65;
-ld.local.b64 %rd105,[%rd261];
-ld.local.b64 %rd106,[%rd261+8];
-ld.local.b32 %r213,[%rd261+24];
-ld.local.b64 %rd107,[%rd261+32];
-ld.b32 %r214,[%rd107];
-and.b32 %r215,%r214,31;
-shl.b32 %r216,%r209,%r215;
-shr.u32 %r217,%r216,10;
-max.u32 %r218,%r217,1;
-mov.b32 %r219,97;
-shl.b32 %r220,%r219,%r215;
-shr.u32 %r221,%r220,15;
-max.u32 %r222,%r221,2;
-ld.b32 %r223,[%rd107+8];
-mad.lo.s32 %r224,%r349,%r222,%r349;
-add.s32 %r225,%r223,%r28;
-add.s32 %r226,%r225,%r218;
-add.s32 %r227,%r226,%r224;
-add.s32 %r228,%r213,%r227;
-ld.b64 %rd108,[%rd106+40];
-{
-.param .b64 param0;
-.param .b32 param1;
-)ptx" R"ptx(.param .b64 retval0;
-st.param.b64 [param0],%rd105;
-st.param.b32 [param1],%r228;
-prototype_136 : .callprototype (.param .b64 _) _ (.param .b64 _,.param .b32 _);
-call (retval0),%rd108,(param0,param1),prototype_136;
-ld.param.b64 %rd109,[retval0];
-}
-shr.u64 %rd211,%rd109,32;
-ld.local.b64 %rd110,[%rd261+32];
-ld.b32 %r229,[%rd110];
-and.b32 %r230,%r229,31;
-add.s32 %r231,%r230,60;
-and.b32 %r232,%r231,63;
-shl.b64 %rd111,%rd187,%r232;
-mul.wide.u32 %rd112,%r28,32;
-add.s64 %rd216,%rd111,%rd112;
-$L__BB63:
-setp.eq.b64 %p58,%rd211,0;
-mov.b64 %rd217,1;
-mov.b64 %rd212,0;
-mov.pred %p101,%p102;
-@%p58 bra $L__BB65;
-not.b64 %rd113,%rd211;
-add.s64 %rd114,%rd211,-1;
-and.b64 %rd115,%rd113,%rd114;
-popc.b64 %r233,%rd115;
-cvt.u64.u32 %rd116,%r233;
-and.b64 %rd211,%rd114,%rd211;
-add.s64 %rd213,%rd116,%rd216;
-setp.lt.u64 %p59,%rd213,%rd208;
-mov.pred %p101,-1;
-mov.b64 %rd212,%rd211;
-@%p59 bra $L__BB63;
-bra.uni $L__BB65;
-$L__BB67:
-mov.pred %p104,-1;
-@%p103 bra $L__BB69;
-mov.pred %p104,0;
-mov.b64 %rd215,0;
-$L__BB69:
-@%p104 bra $L__BB70;
-bra.uni $L__BB86;
-$L__BB70:
-add.s64 %rd218,%rd213,1;
-bra.uni $L__BB71;
-$L__BB86:
-shr.u32 %r234,%r348,5;
-shl.b32 %r235,%r348,2;
-mad.lo.s32 %r236,%r234,192,%r235;
-ld.local.b64 %rd117,[%rd260];
-ld.local.b64 %rd118,[%rd260+8];
-ld.local.b32 %r237,[%rd260+24];
-add.s32 %r238,%r237,%r236;
-add.s32 %r239,%r238,2;
-ld.b64 %rd119,[%rd118+40];
-{
-.param .b64 param0;
-.param .b32 param1;
-.param .b64 retval0;
-st.param.b64 [param0],%rd117;
-st.param.b32 [param1],%r239;
-prototype_137 : .callprototype (.param .b64 _) _ (.param .b64 _,.param .b32 _);
-call (retval0),%rd119,(param0,param1),prototype_137;
-ld.param.b64 %rd120,[retval0];
-}
-setp.eq.b64 %p61,%rd120,0;
-shr.u64 %rd218,%rd120,16;
-mov.b64 %rd217,0;
-@%p61 bra $L__BB87;
-$L__BB71:
-add.s64 %rd219,%rd208,1;
-$L__BB88:
-ld.local.b64 %rd121,[%rd260+32];
-ld.b32 %rd122,[%rd121+4];
-ld.b32 %r240,[%rd121];
-and.b32 %r241,%r240,31;
-add.s32 %r242,%r241,60;
-and.b32 %r243,%r242,63;
-shl.b64 %rd26,%rd122,%r243;
-setp.le.u64 %p62,%rd219,%rd26;
-@%p62 bra $L__BB90;
-bra.uni $L__BB89;
-$L__BB90:
-setp.lt.u64 %p63,%rd218,%rd219;
-min.u64 %rd123,%rd218,%rd26;
-selp.b64 %rd223,%rd219,%rd123,%p63;
-mov.pred %p105,-1;
-mov.b32 %r336,%r328;
-mov.b64 %rd225,%rd215;
-mov.b64 %rd229,%rd207;
-mov.b64 %rd224,%rd208;
-$L__BB91:
-mov.b64 %rd215,1;
-mov.b64 %rd230,%rd224;
-mov.b64 %rd231,%rd223;
-@%p105 bra $L__BB95;
+mov.b64 %rd232,%rd226;
+mov.b64 %rd233,%rd225;
+@%p117 bra $L__BB97;
 ld.b64 %rd27,[%SP+8];
-setp.eq.b64 %p64,%rd27,3;
-mov.b64 %rd220,%rd1;
-@%p64 bra $L__BB94;
-)ptx" R"ptx(st.b64 [%SP],%rd27;
-mov.b32 %r330,%r13;
-mov.b32 %r331,%r13;
-mov.b32 %r332,%r13;
-mov.b32 %r334,%r13;
-mov.b32 %r335,%r13;
-mov.b64 %rd220,%rd2;
-bra.uni $L__BB94;
-$L__BB87:
-add.s64 %rd218,%rd208,1;
-mov.b64 %rd217,0;
-mov.b64 %rd219,%rd218;
-bra.uni $L__BB88;
-$L__BB95:
-and.b64 %rd132,%rd215,1;
-setp.ne.b64 %p66,%rd249,2;
-mov.b64 %rd247,%rd267;
-mov.b64 %rd248,%rd268;
-@%p66 bra $L__BB111;
-and.b64 %rd133,%rd246,1;
-setp.ne.b64 %p106,%rd133,0;
-mov.b64 %rd237,%rd244;
-mov.b32 %r337,%r344;
-mov.b32 %r338,%r346;
-mov.b64 %rd232,%rd269;
-mov.b32 %r339,%r347;
-mov.b64 %rd233,%rd270;
-mov.b64 %rd234,%rd246;
-mov.b64 %rd245,%rd239;
-$L__BB97:
-mov.b64 %rd270,%rd233;
-mov.b32 %r347,%r339;
-mov.b64 %rd269,%rd232;
-mov.b32 %r346,%r338;
-mov.pred %p108,0;
-not.pred %p67,%p106;
-mov.b64 %rd244,%rd237;
-mov.b32 %r344,%r337;
-mov.b64 %rd246,%rd234;
-mov.b64 %rd247,%rd235;
-mov.b64 %rd248,%rd236;
-@%p67 bra $L__BB109;
-mov.b32 %r344,%r337;
-$L__BB99:
-mov.b64 %rd134,0;
-cvta.to.local.u64 %rd244,%rd134;
-setp.eq.b64 %p68,%rd237,%rd244;
-mov.pred %p107,0;
-@%p68 bra $L__BB104;
-shl.b32 %r29,%r341,6;
-mov.b64 %rd238,%rd245;
-$L__BB101:
-mov.b64 %rd245,0;
-cvta.to.local.u64 %rd244,%rd245;
-setp.eq.b64 %p69,%rd238,0;
-@%p69 bra $L__BB104;
-not.b64 %rd135,%rd238;
-add.s64 %rd136,%rd238,-1;
-and.b64 %rd137,%rd135,%rd136;
-popc.b64 %r266,%rd137;
-and.b64 %rd239,%rd136,%rd238;
-sub.s32 %r30,%r29,%r266;
-add.s32 %r267,%r30,63;
-setp.ge.u32 %p70,%r267,%r340;
-mov.b64 %rd238,%rd239;
-@%p70 bra $L__BB101;
-ld.local.b64 %rd138,[%rd237+32];
-ld.b32 %r268,[%rd138];
-and.b32 %r269,%r268,31;
-mov.b32 %r270,1;
-shl.b32 %r271,%r270,%r269;
-sub.s32 %r272,-64,%r30;
-mad.lo.s32 %r273,%r342,%r272,%r271;
-shr.u32 %r274,%r273,4;
-cvt.u64.u32 %rd139,%r343;
-add.s32 %r275,%r269,60;
-and.b32 %r276,%r275,63;
-shl.b64 %rd140,%rd139,%r276;
-cvt.u64.u32 %rd141,%r274;
-add.s64 %rd241,%rd140,%rd141;
-shr.u32 %r277,%r342,4;
-cvt.u64.u32 %rd142,%r277;
-add.s64 %rd240,%rd241,%rd142;
-mov.pred %p107,-1;
-mov.b64 %rd244,%rd237;
-mov.b64 %rd245,%rd239;
-$L__BB104:
-mov.pred %p108,-1;
-mov.b64 %rd246,%rd234;
-mov.b64 %rd247,%rd240;
-mov.b64 %rd248,%rd241;
-@%p107 bra $L__BB109;
-mov.b64 %rd246,0;
-cvta.to.local.u64 %rd237,%rd246;
-setp.eq.b64 %p71,%rd270,%rd237;
-setp.eq.b32 %p72,%r344,0;
-or.pred %p73,%p71,%p72;
-@%p73 bra $L__BB107;
-add.s32 %r344,%r344,-1;
-ld.local.b64 %rd143,[%rd270];
-)ptx" R"ptx(ld.local.b64 %rd144,[%rd270+8];
-ld.local.b32 %r278,[%rd270+24];
-ld.local.b64 %rd145,[%rd270+32];
-ld.b32 %r279,[%rd145];
-and.b32 %r280,%r279,31;
-mov.b32 %r281,97;
-shl.b32 %r282,%r281,%r280;
-shr.u32 %r283,%r282,15;
-max.u32 %r284,%r283,2;
-ld.b32 %r285,[%rd145+8];
-mad.lo.s32 %r286,%r347,%r284,%r347;
-add.s32 %r287,%r285,%r344;
-add.s32 %r288,%r287,%r286;
-add.s32 %r289,%r278,%r288;
-ld.b64 %rd146,[%rd144+40];
-{
-.param .b64 param0;
-.param .b32 param1;
-.param .b64 retval0;
-st.param.b64 [param0],%rd143;
-st.param.b32 [param1],%r289;
-prototype_140 : .callprototype (.param .b64 _) _ (.param .b64 _,.param .b32 _);
-call (retval0),%rd146,(param0,param1),prototype_140;
-ld.param.b64 %rd147,[retval0];
-}
-brev.b64 %rd242,%rd147;
-mov.b64 %rd243,%rd269;
-mov.b64 %rd237,%rd270;
-$L__BB107:
-cvta.to.local.u64 %rd148,%rd246;
-setp.eq.b64 %p74,%rd237,%rd148;
-mov.pred %p108,0;
-mov.b64 %rd247,%rd235;
-mov.b64 %rd248,%rd236;
-@%p74 bra $L__BB109;
-mov.b64 {_,%r342},%rd243;
-mov.b32 %r340,%r346;
-mov.b32 %r341,%r344;
-mov.b64 %rd239,%rd242;
-mov.b32 %r343,%r347;
-mov.b64 %rd245,%rd242;
-bra.uni $L__BB99;
-$L__BB109:
-mov.b64 %rd249,1;
-@%p108 bra $L__BB111;
-mov.b64 %rd249,0;
-cvta.to.local.u64 %rd237,%rd249;
-setp.ne.b32 %p75,%r345,0;
-mov.pred %p106,-1;
-mov.b64 %rd234,1;
-mov.b32 %r345,0;
-mov.b32 %r337,%r19;
-mov.b32 %r338,%r18;
-mov.b64 %rd232,%rd20;
-mov.b32 %r339,%r13;
-mov.b64 %rd233,%rd222;
-mov.b64 %rd235,%rd247;
-mov.b64 %rd236,%rd248;
-@%p75 bra $L__BB97;
-$L__BB111:
-setp.ne.b64 %p1,%rd132,0;
-mov.pred %p76,0;
-mov.b64 %rd254,0;
-setp.ne.b64 %p77,%rd249,1;
-mov.b64 %rd250,%rd258;
-mov.b64 %rd251,%rd259;
-mov.b64 %rd252,%rd247;
-mov.b64 %rd253,%rd248;
-mov.pred %p109,%p76;
-@%p77 bra $L__BB114;
-selp.b64 %rd28,%rd224,-1,%p1;
-setp.lt.u64 %p78,%rd248,%rd28;
-mov.pred %p109,-1;
-mov.b64 %rd254,2;
-mov.b64 %rd250,%rd247;
-mov.b64 %rd251,%rd248;
-mov.b64 %rd252,%rd267;
-mov.b64 %rd253,%rd268;
-@%p78 bra $L__BB114;
-mov.b64 %rd254,1;
-mov.b64 %rd250,%rd258;
-mov.b64 %rd251,%rd259;
-mov.b64 %rd252,%rd247;
-mov.b64 %rd253,%rd248;
-mov.pred %p109,%p76;
-$L__BB114:
-mov.pred %p110,-1;
-@%p109 bra $L__BB116;
-mov.b64 %rd215,2;
-mov.b64 %rd250,%rd223;
-mov.b64 %rd251,%rd224;
-mov.pred %p110,%p1;
-$L__BB116:
-not.pred %p79,%p110;
-@%p79 bra $L__BB145;
-setp.lt.u64 %p80,%rd276,%rd251;
-@%p80 bra $L__BB118;
-bra.uni $L__BB122;
-$L__BB118:
-add.s64 %rd149,%rd276,%rd188;
-)ptx" R"ptx(and.b64 %rd150,%rd149,%rd189;
-sub.s64 %rd151,%rd150,%rd9;
-max.u64 %rd152,%rd251,%rd151;
-sub.s64 %rd29,%rd152,%rd151;
-or.b64 %rd153,%rd29,%rd10;
-and.b64 %rd154,%rd153,-4294967296;
-setp.ne.b64 %p81,%rd154,0;
-@%p81 bra $L__BB120;
-cvt.u32.u64 %r290,%rd29;
-div.u32 %r291,%r290,%r308;
-cvt.u64.u32 %rd255,%r291;
-bra.uni $L__BB121;
-$L__BB145:
-mov.b64 %rd258,%rd250;
-mov.b64 %rd259,%rd251;
-mov.b64 %rd267,%rd252;
-mov.b64 %rd268,%rd253;
-mov.b64 %rd274,%rd230;
-mov.b64 %rd275,%rd231;
-bra.uni $L__BB137;
-$L__BB125:
-cvt.u32.u64 %r293,%rd30;
-div.u32 %r294,%r293,%r308;
-cvt.u64.u32 %rd256,%r294;
-$L__BB127:
-add.s64 %rd271,%rd256,%rd271;
-$L__BB128:
-add.s64 %rd22,%rd21,%rd12;
-ld.local.b64 %rd162,[%rd222];
-ld.local.b64 %rd163,[%rd222+8];
-ld.local.b32 %r295,[%rd222+24];
-add.s32 %r296,%r295,%r14;
-add.s32 %r297,%r296,2;
-ld.b64 %rd164,[%rd163+40];
-{
-.param .b64 param0;
-.param .b32 param1;
-.param .b64 retval0;
-st.param.b32 [param1],%r297;
-st.param.b64 [param0],%rd162;
-prototype_141 : .callprototype (.param .b64 _) _ (.param .b64 _,.param .b32 _);
-call (retval0),%rd164,(param0,param1),prototype_141;
-ld.param.b64 %rd165,[retval0];
-}
-setp.eq.b64 %p84,%rd165,0;
-@%p84 bra $L__BB130;
-shr.u64 %rd272,%rd165,16;
-and.b64 %rd166,%rd165,65535;
-add.s64 %rd273,%rd21,%rd166;
-$L__BB130:
-max.u64 %rd276,%rd22,%rd276;
-@%p84 bra $L__BB137;
-setp.ge.u64 %p85,%rd276,%rd273;
-@%p85 bra $L__BB136;
-add.s64 %rd167,%rd276,%rd188;
-and.b64 %rd168,%rd167,%rd189;
-sub.s64 %rd169,%rd168,%rd9;
-max.u64 %rd170,%rd273,%rd169;
-sub.s64 %rd31,%rd170,%rd169;
-or.b64 %rd171,%rd31,%rd10;
-and.b64 %rd172,%rd171,-4294967296;
-setp.ne.b64 %p86,%rd172,0;
-@%p86 bra $L__BB134;
-bra.uni $L__BB133;
-$L__BB134:
-div.u64 %rd257,%rd31,%rd10;
-bra.uni $L__BB135;
-$L__BB133:
-cvt.u32.u64 %r298,%rd31;
-div.u32 %r299,%r298,%r308;
-cvt.u64.u32 %rd257,%r299;
-$L__BB135:
-add.s64 %rd271,%rd257,%rd271;
-$L__BB136:
-max.u64 %rd276,%rd272,%rd276;
-bra.uni $L__BB137;
-$L__BB14:
-add.s32 %r303,%r1,60;
-and.b32 %r304,%r303,63;
-cvt.u64.u32 %rd11,%r304;
-mov.b64 %rd276,0;
-$L__BB15:
-cvt.u64.u32 %rd180,%r11;
-cvt.u32.u64 %r305,%rd11;
-shl.b64 %rd13,%rd180,%r305;
-setp.lt.u64 %p90,%rd276,%rd13;
-@%p90 bra $L__BB16;
-bra.uni $L__BB142;
-$L__BB16:
-add.s64 %rd181,%rd188,%rd276;
-and.b64 %rd182,%rd181,%rd189;
-sub.s64 %rd183,%rd182,%rd9;
-max.u64 %rd184,%rd13,%rd183;
-sub.s64 %rd14,%rd184,%rd183;
-or.b64 %rd185,%rd14,%rd10;
-and.b64 %rd186,%rd185,-4294967296;
-setp.ne.b64 %p91,%rd186,0;
-@%p91 bra $L__BB141;
-bra.uni $L__BB17;
-$L__BB141:
-)ptx" R"ptx(div.u64 %rd16,%rd14,%rd10;
-add.s64 %rd271,%rd16,%rd271;
-bra.uni $L__BB142;
-$L__BB17:
-cvt.u32.u64 %r306,%rd14;
-div.u32 %r307,%r306,%r308;
-cvt.u64.u32 %rd15,%r307;
-add.s64 %rd271,%rd15,%rd271;
-$L__BB142:
-st.param.b64 [func_retval0],%rd271;
-ret;
+setp.eq.b64 %p76,%rd27,3;
+mov.b64 %rd222,%rd1;
+@%p76 bra $L__BB96;
+st.b64 [%SP],%rd27;
+mov.b32 %r353,%r15;
+mov.b32 %r354,%r15;
+mov.b32 %r355,%r15;
+mov.b32 %r357,%r15;
+mov.b32 %r358,%r15;
+mov.b64 %rd222,%rd2;
+bra.uni $L__BB96;
 $L__BB89:
+add.s64 %rd220,%rd210,1;
+mov.b64 %rd219,0;
+mov.b64 %rd221,%rd220;
+bra.uni $L__BB90;
+$L__BB97:
+and.b64 %rd134,%rd217,1;
+setp.ne.b64 %p78,%rd251,2;
+mov.b64 %rd249,%rd269;
+mov.b64 %rd250,%rd270;
+@%p78 bra $L__BB113;
+and.b64 %rd135,%rd248,1;
+setp.ne.b64 %p118,%rd135,0;
+mov.b64 %rd239,%rd246;
+mov.b32 %r360,%r367;
+mov.b32 %r361,%r369;
+mov.b64 %rd234,%rd271;
+mov.b32 %r362,%r370;
+mov.b64 %rd235,%rd272;
+mov.b64 %rd236,%rd248;
+mov.b64 %rd247,%rd241;
+$L__BB99:
+mov.b64 %rd272,%rd235;
+mov.b32 %r370,%r362;
+mov.b64 %rd271,%rd234;
+mov.b32 %r369,%r361;
+mov.pred %p120,0;
+not.pred %p79,%p118;
+mov.b64 %rd246,%rd239;
+mov.b32 %r367,%r360;
+mov.b64 %rd248,%rd236;
+mov.b64 %rd249,%rd237;
+mov.b64 %rd250,%rd238;
+@%p79 bra $L__BB111;
+mov.b32 %r367,%r360;
+$L__BB101:
+mov.b64 %rd136,0;
+cvta.to.local.u64 %rd246,%rd136;
+setp.eq.b64 %p80,%rd239,%rd246;
+mov.pred %p119,0;
+@%p80 bra $L__BB106;
+shl.b32 %r32,%r364,6;
+mov.b64 %rd240,%rd247;
+$L__BB103:
+mov.b64 %rd247,0;
+cvta.to.local.u64 %rd246,%rd247;
+setp.eq.b64 %p81,%rd240,0;
+@%p81 bra $L__BB106;
+not.b64 %rd137,%rd240;
+add.s64 %rd138,%rd240,-1;
+and.b64 %rd139,%rd137,%rd138;
+popc.b64 %r287,%rd139;
+and.b64 %rd241,%rd138,%rd240;
+sub.s32 %r33,%r32,%r287;
+)ptx" R"ptx(add.s32 %r288,%r33,63;
+setp.ge.u32 %p82,%r288,%r363;
+mov.b64 %rd240,%rd241;
+@%p82 bra $L__BB103;
+ld.local.b64 %rd140,[%rd239+32];
+ld.b32 %r289,[%rd140];
+and.b32 %r290,%r289,31;
+mov.b32 %r291,1;
+shl.b32 %r292,%r291,%r290;
+sub.s32 %r293,-64,%r33;
+mad.lo.s32 %r294,%r365,%r293,%r292;
+shr.u32 %r295,%r294,4;
+cvt.u64.u32 %rd141,%r366;
+add.s32 %r296,%r290,60;
+and.b32 %r297,%r296,63;
+shl.b64 %rd142,%rd141,%r297;
+cvt.u64.u32 %rd143,%r295;
+add.s64 %rd243,%rd142,%rd143;
+shr.u32 %r298,%r365,4;
+cvt.u64.u32 %rd144,%r298;
+add.s64 %rd242,%rd243,%rd144;
+mov.pred %p119,-1;
+mov.b64 %rd246,%rd239;
+mov.b64 %rd247,%rd241;
+$L__BB106:
+mov.pred %p120,-1;
+mov.b64 %rd248,%rd236;
+mov.b64 %rd249,%rd242;
+mov.b64 %rd250,%rd243;
+@%p119 bra $L__BB111;
+mov.b64 %rd248,0;
+cvta.to.local.u64 %rd239,%rd248;
+setp.eq.b64 %p83,%rd272,%rd239;
+setp.eq.b32 %p84,%r367,0;
+or.pred %p85,%p83,%p84;
+@%p85 bra $L__BB109;
+add.s32 %r367,%r367,-1;
+ld.local.b64 %rd145,[%rd272];
+ld.local.b64 %rd146,[%rd272+8];
+ld.local.b32 %r299,[%rd272+24];
+ld.local.b64 %rd147,[%rd272+32];
+ld.b32 %r300,[%rd147];
+and.b32 %r301,%r300,31;
+mov.b32 %r302,97;
+shl.b32 %r303,%r302,%r301;
+shr.u32 %r304,%r303,15;
+max.u32 %r305,%r304,2;
+ld.b32 %r306,[%rd147+8];
+mad.lo.s32 %r307,%r370,%r305,%r370;
+add.s32 %r308,%r306,%r367;
+add.s32 %r309,%r308,%r307;
+add.s32 %r310,%r299,%r309;
+ld.b64 %rd148,[%rd146+40];
+{
+.param .b64 param0;
+.param .b32 param1;
+.param .b64 retval0;
+st.param.b64 [param0],%rd145;
+st.param.b32 [param1],%r310;
+prototype_140 : .callprototype (.param .b64 _) _ (.param .b64 _,.param .b32 _);
+call (retval0),%rd148,(param0,param1),prototype_140;
+ld.param.b64 %rd149,[retval0];
+}
+brev.b64 %rd244,%rd149;
+mov.b64 %rd245,%rd271;
+mov.b64 %rd239,%rd272;
+$L__BB109:
+cvta.to.local.u64 %rd150,%rd248;
+setp.eq.b64 %p86,%rd239,%rd150;
+mov.pred %p120,0;
+mov.b64 %rd249,%rd237;
+mov.b64 %rd250,%rd238;
+@%p86 bra $L__BB111;
+mov.b64 {_,%r365},%rd245;
+mov.b32 %r363,%r369;
+mov.b32 %r364,%r367;
+mov.b64 %rd241,%rd244;
+mov.b32 %r366,%r370;
+mov.b64 %rd247,%rd244;
+bra.uni $L__BB101;
+$L__BB111:
+mov.b64 %rd251,1;
+@%p120 bra $L__BB113;
+mov.b64 %rd251,0;
+cvta.to.local.u64 %rd239,%rd251;
+setp.ne.b32 %p87,%r368,0;
+mov.pred %p118,-1;
+mov.b64 %rd236,1;
+mov.b32 %r368,0;
+mov.b32 %r360,%r22;
+mov.b32 %r361,%r21;
+mov.b64 %rd234,%rd20;
+mov.b32 %r362,%r15;
+mov.b64 %rd235,%rd224;
+mov.b64 %rd237,%rd249;
+mov.b64 %rd238,%rd250;
+@%p87 bra $L__BB99;
+$L__BB113:
+setp.ne.b64 %p1,%rd134,0;
+mov.pred %p88,0;
+)ptx" R"ptx(mov.b64 %rd256,0;
+setp.ne.b64 %p89,%rd251,1;
+mov.b64 %rd252,%rd260;
+mov.b64 %rd253,%rd261;
+mov.b64 %rd254,%rd249;
+mov.b64 %rd255,%rd250;
+mov.pred %p121,%p88;
+@%p89 bra $L__BB116;
+selp.b64 %rd28,%rd226,-1,%p1;
+setp.lt.u64 %p90,%rd250,%rd28;
+mov.pred %p121,-1;
+mov.b64 %rd256,2;
+mov.b64 %rd252,%rd249;
+mov.b64 %rd253,%rd250;
+mov.b64 %rd254,%rd269;
+mov.b64 %rd255,%rd270;
+@%p90 bra $L__BB116;
+mov.b64 %rd256,1;
+mov.b64 %rd252,%rd260;
+mov.b64 %rd253,%rd261;
+mov.b64 %rd254,%rd249;
+mov.b64 %rd255,%rd250;
+mov.pred %p121,%p88;
+$L__BB116:
+mov.pred %p122,-1;
+@%p121 bra $L__BB118;
+mov.b64 %rd217,2;
+mov.b64 %rd252,%rd225;
+mov.b64 %rd253,%rd226;
+mov.pred %p122,%p1;
+$L__BB118:
+not.pred %p91,%p122;
+@%p91 bra $L__BB147;
+setp.lt.u64 %p92,%rd278,%rd253;
+@%p92 bra $L__BB120;
+bra.uni $L__BB124;
+$L__BB120:
+add.s64 %rd151,%rd278,%rd190;
+and.b64 %rd152,%rd151,%rd191;
+sub.s64 %rd153,%rd152,%rd9;
+max.u64 %rd154,%rd253,%rd153;
+sub.s64 %rd29,%rd154,%rd153;
+or.b64 %rd155,%rd29,%rd10;
+and.b64 %rd156,%rd155,-4294967296;
+setp.ne.b64 %p93,%rd156,0;
+@%p93 bra $L__BB122;
+cvt.u32.u64 %r311,%rd29;
+div.u32 %r312,%r311,%r331;
+cvt.u64.u32 %rd257,%r312;
+bra.uni $L__BB123;
+$L__BB147:
+mov.b64 %rd260,%rd252;
+mov.b64 %rd261,%rd253;
+mov.b64 %rd269,%rd254;
+mov.b64 %rd270,%rd255;
+mov.b64 %rd276,%rd232;
+mov.b64 %rd277,%rd233;
+bra.uni $L__BB139;
+$L__BB127:
+cvt.u32.u64 %r314,%rd30;
+div.u32 %r315,%r314,%r331;
+cvt.u64.u32 %rd258,%r315;
+$L__BB129:
+add.s64 %rd273,%rd258,%rd273;
+$L__BB130:
+add.s64 %rd22,%rd21,%rd12;
+ld.local.b64 %rd164,[%rd224];
+ld.local.b64 %rd165,[%rd224+8];
+ld.local.b32 %r316,[%rd224+24];
+add.s32 %r317,%r316,%r16;
+add.s32 %r318,%r317,2;
+ld.b64 %rd166,[%rd165+40];
+{
+.param .b64 param0;
+.param .b32 param1;
+.param .b64 retval0;
+st.param.b32 [param1],%r318;
+st.param.b64 [param0],%rd164;
+prototype_141 : .callprototype (.param .b64 _) _ (.param .b64 _,.param .b32 _);
+call (retval0),%rd166,(param0,param1),prototype_141;
+ld.param.b64 %rd167,[retval0];
+}
+setp.eq.b64 %p96,%rd167,0;
+@%p96 bra $L__BB132;
+shr.u64 %rd274,%rd167,16;
+and.b64 %rd168,%rd167,65535;
+add.s64 %rd275,%rd21,%rd168;
+$L__BB132:
+max.u64 %rd278,%rd22,%rd278;
+@%p96 bra $L__BB139;
+setp.ge.u64 %p97,%rd278,%rd275;
+@%p97 bra $L__BB138;
+add.s64 %rd169,%rd278,%rd190;
+and.b64 %rd170,%rd169,%rd191;
+sub.s64 %rd171,%rd170,%rd9;
+max.u64 %rd172,%rd275,%rd171;
+sub.s64 %rd31,%rd172,%rd171;
+or.b64 %rd173,%rd31,%rd10;
+and.b64 %rd174,%rd173,-4294967296;
+setp.ne.b64 %p98,%rd174,0;
+)ptx" R"ptx(@%p98 bra $L__BB136;
+bra.uni $L__BB135;
+$L__BB136:
+div.u64 %rd259,%rd31,%rd10;
+bra.uni $L__BB137;
+$L__BB135:
+cvt.u32.u64 %r319,%rd31;
+div.u32 %r320,%r319,%r331;
+cvt.u64.u32 %rd259,%r320;
+$L__BB137:
+add.s64 %rd273,%rd259,%rd273;
+$L__BB138:
+max.u64 %rd278,%rd274,%rd278;
+bra.uni $L__BB139;
+$L__BB15:
+add.s32 %r324,%r1,60;
+and.b32 %r325,%r324,63;
+cvt.u64.u32 %rd11,%r325;
+mov.b64 %rd278,0;
+$L__BB16:
+cvt.u64.u32 %rd182,%r12;
+cvt.u32.u64 %r326,%rd11;
+shl.b64 %rd13,%rd182,%r326;
+setp.lt.u64 %p102,%rd278,%rd13;
+@%p102 bra $L__BB17;
+bra.uni $L__BB144;
+$L__BB17:
+add.s64 %rd183,%rd190,%rd278;
+and.b64 %rd184,%rd183,%rd191;
+sub.s64 %rd185,%rd184,%rd9;
+max.u64 %rd186,%rd13,%rd185;
+sub.s64 %rd14,%rd186,%rd185;
+or.b64 %rd187,%rd14,%rd10;
+and.b64 %rd188,%rd187,-4294967296;
+setp.ne.b64 %p103,%rd188,0;
+@%p103 bra $L__BB143;
+bra.uni $L__BB18;
+$L__BB143:
+div.u64 %rd16,%rd14,%rd10;
+add.s64 %rd273,%rd16,%rd273;
+bra.uni $L__BB144;
+$L__BB18:
+cvt.u32.u64 %r327,%rd14;
+div.u32 %r328,%r327,%r331;
+cvt.u64.u32 %rd15,%r328;
+add.s64 %rd273,%rd15,%rd273;
+$L__BB144:
+st.param.b64 [func_retval0],%rd273;
+ret;
+$L__BB91:
 {
 call.uni warpheap_panic_fmt_0,();
 }
@@ -6067,7 +6105,7 @@ $L__BB5:
 selp.b32 %r1,1,0,%p1;
 st.param.b32 [func_retval0],%r1;
 ret;
-}
+)ptx" R"ptx(}
 .func (.param .b32 func_retval0) warpheap_fmt_0(
 .param .b64 warpheap_fmt_0_param_0,
 .param .b64 warpheap_fmt_0_param_1
@@ -6105,7 +6143,7 @@ bra.uni $L__BB1;
 $L__BB2:
 ld.b64 %rd35,[%rd26];
 ld.b64 %rd36,[%rd26+8];
-)ptx" R"ptx(ld.b64 %rd37,[%rd36];
+ld.b64 %rd37,[%rd36];
 ld.b64 %rd38,[%rd26+16];
 ld.b64 %rd39,[%rd38];
 ld.b64 %rd10,[%rd27];
@@ -6167,7 +6205,7 @@ shl.b64 %rd65,%rd84,4;
 add.s64 %rd66,%rd6,%rd65;
 st.local.b64 [%rd4+16],1610612768;
 st.local.b64 [%rd4],%rd10;
-st.local.b64 [%rd4+8],%rd11;
+)ptx" R"ptx(st.local.b64 [%rd4+8],%rd11;
 ld.local.b64 %rd67,[%rd66+8];
 {
 .param .b64 param0;
@@ -6205,7 +6243,7 @@ st.param.b64 [param2],%rd71;
 prototype_148 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
 call (retval0),%rd12,(param0,param1,param2),prototype_148;
 ld.param.b32 %r22,[retval0];
-)ptx" R"ptx(}
+}
 and.b32 %r23,%r22,1;
 setp.ne.b32 %p22,%r23,0;
 mov.pred %p31,-1;
@@ -6267,7 +6305,7 @@ add.s64 %rd78,%rd6,%rd77;
 st.local.b32 [%rd3+16],%r38;
 st.local.v2.b16 [%rd3+20],{%rs29,%rs30};
 st.local.b64 [%rd3],%rd10;
-st.local.b64 [%rd3+8],%rd11;
+)ptx" R"ptx(st.local.b64 [%rd3+8],%rd11;
 ld.local.b64 %rd79,[%rd78+8];
 {
 .param .b64 param0;
@@ -6305,7 +6343,7 @@ cvt.u64.u16 %rd61,%rs2;
 and.b64 %rd62,%rd61,255;
 add.s64 %rd63,%rd88,%rd62;
 add.s64 %rd88,%rd63,1;
-)ptx" R"ptx({
+{
 .param .b64 param0;
 .param .b64 param1;
 .param .b64 param2;
@@ -6367,7 +6405,7 @@ bra.uni $L__BB44;
 $L__BB29:
 ld.global.nc.b8 %rd46,[%rd88+1];
 ld.global.nc.b8 %rd47,[%rd88+2];
-shl.b64 %rd48,%rd47,8;
+)ptx" R"ptx(shl.b64 %rd48,%rd47,8;
 or.b64 %rd49,%rd48,%rd46;
 add.s64 %rd50,%rd88,3;
 cvta.global.u64 %rd51,%rd50;
@@ -6405,7 +6443,7 @@ shl.b32 %r10,%r9,16;
 ld.global.nc.b8 %r11,[%rd86+3];
 shl.b32 %r12,%r11,24;
 or.b32 %r13,%r12,%r10;
-)ptx" R"ptx(or.b32 %r39,%r13,%r8;
+or.b32 %r39,%r13,%r8;
 mov.b64 %rd86,%rd20;
 $L__BB32:
 and.b16 %rs6,%rs2,2;
@@ -6467,7 +6505,7 @@ ld.local.b64 %rd60,[%rd58+8];
 {
 .param .b64 param0;
 .param .b64 param1;
-.param .b32 retval0;
+)ptx" R"ptx(.param .b32 retval0;
 st.param.b64 [param1],%rd30;
 st.param.b64 [param0],%rd59;
 prototype_145 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _);
@@ -6505,7 +6543,7 @@ bra.uni $L__BB2;
 .reg .b64 %rd<12>;
 mov.b64 %SPL,__local_depot;
 ld.param.b32 %r2,[warpheap_write_char_0_param_1];
-)ptx" R"ptx(ld.param.b64 %rd5,[warpheap_write_char_0_param_0];
+ld.param.b64 %rd5,[warpheap_write_char_0_param_0];
 add.u64 %rd1,%SPL,0;
 st.local.b32 [%rd1],0;
 setp.lt.u32 %p2,%r2,128;
@@ -6567,7 +6605,7 @@ $L__BB8:
 add.s64 %rd8,%rd1,%rd11;
 ld.local.b8 %rs7,[%rd8];
 add.s64 %rd9,%rd4,%rd11;
-st.b8 [%rd9],%rs7;
+)ptx" R"ptx(st.b8 [%rd9],%rs7;
 add.s64 %rd11,%rd11,1;
 setp.lt.u64 %p7,%rd11,%rd10;
 @%p7 bra $L__BB8;
@@ -6605,7 +6643,7 @@ not.pred %p2,%p1;
 bra.uni $L__BB1;
 $L__BB6:
 ld.b8 %rs1,[%rd66];
-)ptx" R"ptx(setp.eq.b16 %p9,%rs1,0;
+setp.eq.b16 %p9,%rs1,0;
 mov.pred %p8,0;
 mov.pred %p32,%p8;
 @%p9 bra $L__BB37;
@@ -6667,7 +6705,7 @@ st.local.b64 [%rd2+16],1610612768;
 st.local.b64 [%rd2],%rd22;
 mov.b64 %rd32,warpheap_constant_6;
 cvta.global.u64 %rd33,%rd32;
-st.local.b64 [%rd2+8],%rd33;
+)ptx" R"ptx(st.local.b64 [%rd2+8],%rd33;
 ld.b64 %rd34,[%rd31];
 ld.b64 %rd35,[%rd31+8];
 {
@@ -6705,7 +6743,7 @@ setp.eq.b64 %p17,%rd11,0;
 ld.b64 %rd41,[%rd22];
 add.s64 %rd14,%rd41,%rd12;
 add.s64 %rd15,%rd66,3;
-)ptx" R"ptx(mov.b64 %rd63,0;
+mov.b64 %rd63,0;
 $L__BB20:
 add.s64 %rd42,%rd15,%rd63;
 ld.b8 %rs5,[%rd42];
@@ -6767,7 +6805,7 @@ or.b64 %rd65,%rd46,%rd44;
 mov.b64 %rd64,%rd19;
 $L__BB30:
 and.b16 %rs16,%rs1,16;
-setp.eq.b16 %p24,%rs16,0;
+)ptx" R"ptx(setp.eq.b16 %p24,%rs16,0;
 @%p24 bra $L__BB32;
 cvt.u32.u16 %r12,%rs19;
 mul.wide.u32 %rd47,%r12,16;
@@ -6805,7 +6843,7 @@ ld.param.b32 %r14,[retval0];
 and.b32 %r15,%r14,1;
 setp.ne.b32 %p26,%r15,0;
 mov.pred %p32,-1;
-)ptx" R"ptx(@%p26 bra $L__BB37;
+@%p26 bra $L__BB37;
 add.s64 %rd65,%rd65,1;
 mov.b64 %rd66,%rd64;
 bra.uni $L__BB36;
@@ -6867,7 +6905,7 @@ add.u64 %rd34,%SP,72;
 add.u64 %rd4,%SPL,72;
 add.u64 %rd35,%SP,16;
 add.u64 %rd5,%SPL,16;
-add.u64 %rd36,%SP,32;
+)ptx" R"ptx(add.u64 %rd36,%SP,32;
 add.u64 %rd6,%SPL,32;
 add.u64 %rd7,%SPL,40;
 add.u64 %rd8,%SPL,72;
@@ -6905,7 +6943,7 @@ add.s64 %rd50,%rd47,16;
 add.s64 %rd53,%rd47,32;
 { .reg .u64 at; cvta.to.global.u64 at,%rd53; ld.global.v2.b64 {%rd51,%rd52},[at]; }
 add.s64 %rd56,%rd47,48;
-)ptx" R"ptx({ .reg .u64 at; cvta.to.global.u64 at,%rd56; ld.global.v2.b64 {%rd54,%rd55},[at]; }
+{ .reg .u64 at; cvta.to.global.u64 at,%rd56; ld.global.v2.b64 {%rd54,%rd55},[at]; }
 add.s64 %rd59,%rd47,64;
 { .reg .u64 at; cvta.to.global.u64 at,%rd59; ld.global.v2.b64 {%rd57,%rd58},[at]; }
 add.s64 %rd62,%rd47,80;
@@ -6933,7 +6971,7 @@ xor.b64 %rd85,%rd84,%rd69;
 xor.b64 %rd86,%rd85,%rd70;
 xor.b64 %rd87,%rd86,%rd143;
 xor.b64 %rd21,%rd87,%rd48;
-setp.ne.b64 %p5,%rd21,-2198721422714626929;
+setp.ne.b64 %p5,%rd21,-3372328102085249271;
 add.s64 %rd136,%rd47,256;
 @%p5 bra $L__BB21;
 cvta.to.global.u64 %rd142,%rd136;
@@ -6959,7 +6997,7 @@ add.s64 %rd118,%rd115,16;
 xor.b64 %rd119,%rd114,%rd117;
 xor.b64 %rd120,%rd119,%rd139;
 xor.b64 %rd15,%rd120,%rd116;
-setp.ne.b64 %p15,%rd15,2521392542954083690;
+setp.ne.b64 %p15,%rd15,-5356680703391332679;
 add.s64 %rd137,%rd115,256;
 @%p15 bra $L__BB7;
 cvta.to.global.u64 %rd138,%rd137;
@@ -6967,7 +7005,7 @@ bra.uni $L__BB8;
 $L__BB21:
 mov.b64 %rd88,1;
 st.relaxed.sys.b64 [%rd20],%rd88;
-fence.acq_rel.sys;
+)ptx" R"ptx(fence.acq_rel.sys;
 $L__BB22:
 mov.b64 %rd146,2;
 @%p5 bra $L__BB32;
@@ -7005,7 +7043,7 @@ bra.uni $L__BB12;
 $L__BB25:
 ld.relaxed.sys.b64 %rd144,[%rd20];
 $L__BB26:
-)ptx" R"ptx(st.local.b64 [%rd6],%rd136;
+st.local.b64 [%rd6],%rd136;
 st.local.b64 [%rd5],%rd24;
 st.local.b64 [%rd5+8],%rd36;
 ld.relaxed.gpu.global.b64 %rd89,[%rd22];
@@ -7067,7 +7105,7 @@ ld.relaxed.sys.b64 %rd140,[%rd14];
 $L__BB12:
 st.local.b64 [%rd11],%rd137;
 st.local.b64 [%rd10],%rd18;
-st.local.b64 [%rd10+8],%rd36;
+)ptx" R"ptx(st.local.b64 [%rd10+8],%rd36;
 ld.relaxed.gpu.global.b64 %rd122,[%rd16];
 add.s64 %rd124,%rd138,-8;
 ld.relaxed.gpu.global.b64 %rd123,[%rd124];
@@ -7105,7 +7143,7 @@ $L__BB15:
 {
 .param .b64 param0;
 .param .b64 param1;
-)ptx" R"ptx(.param .b64 param2;
+.param .b64 param2;
 .param .b64 param3;
 .param .b64 retval0;
 st.param.b64 [param3],%rd19;
@@ -7167,7 +7205,7 @@ mov.u32 %r18,%tid.y;
 mov.u32 %r19,%ntid.x;
 mov.u32 %r20,%tid.x;
 neg.s64 %rd50,%rd47;
-and.b64 %rd2,%rd50,255;
+)ptx" R"ptx(and.b64 %rd2,%rd50,255;
 max.u64 %rd51,%rd49,%rd2;
 sub.s64 %rd3,%rd51,%rd2;
 @%p1 bra $L__BB20;
@@ -7205,7 +7243,7 @@ add.s64 %rd65,%rd64,256;
 selp.b64 %rd66,%rd62,%rd65,%p3;
 max.u64 %rd67,%rd52,%rd66;
 sub.s64 %rd25,%rd67,%rd66;
-)ptx" R"ptx(shr.u64 %rd68,%rd25,32;
+shr.u64 %rd68,%rd25,32;
 setp.eq.b64 %p4,%rd68,0;
 cvt.u32.u64 %r32,%rd25;
 or.b32 %r33,%r32,1;
@@ -7267,7 +7305,7 @@ add.s64 %rd81,%rd80,256;
 selp.b64 %rd82,%rd78,%rd81,%p8;
 setp.eq.b64 %p9,%rd75,0;
 add.s64 %rd83,%rd76,7;
-and.b64 %rd84,%rd83,9223372036854775800;
+)ptx" R"ptx(and.b64 %rd84,%rd83,9223372036854775800;
 selp.b64 %rd85,256,%rd27,%p9;
 add.s64 %rd86,%rd84,%rd85;
 add.s64 %rd87,%rd86,%rd82;
@@ -7305,7 +7343,7 @@ bfind.u32 %r66,%r67;
 and.b64 %rd103,%rd253,4294967295;
 shl.b64 %rd29,%rd103,%r65;
 min.u32 %r103,%r70,4096;
-)ptx" R"ptx(or.b32 %r69,%r103,1;
+or.b32 %r69,%r103,1;
 bfind.u32 %r68,%r69;
 add.s32 %r111,%r6,%r76;
 add.s32 %r8,%r111,1632;
@@ -7367,7 +7405,7 @@ $L__BB25:
 div.u64 %rd254,%rd35,%rd34;
 bra.uni $L__BB26;
 $L__BB1:
-shr.u64 %rd158,%rd3,32;
+)ptx" R"ptx(shr.u64 %rd158,%rd3,32;
 setp.eq.b64 %p30,%rd158,0;
 cvt.u32.u64 %r122,%rd3;
 or.b32 %r123,%r122,1;
@@ -7405,7 +7443,7 @@ cvt.u32.u64 %r142,%rd164;
 setp.eq.b32 %p31,%r142,0;
 selp.b32 %r143,3,%r1,%p31;
 mul.lo.s32 %r144,%r143,%r142;
-)ptx" R"ptx(shr.u32 %r145,%r142,5;
+shr.u32 %r145,%r142,5;
 and.b32 %r146,%r142,31;
 setp.ne.b32 %p32,%r146,0;
 selp.b32 %r147,1,0,%p32;
@@ -7467,7 +7505,7 @@ or.b32 %r157,%r185,1;
 bfind.u32 %r156,%r157;
 and.b64 %rd193,%rd243,4294967295;
 shl.b64 %rd7,%rd193,%r155;
-min.u32 %r195,%r160,4096;
+)ptx" R"ptx(min.u32 %r195,%r160,4096;
 or.b32 %r159,%r195,1;
 bfind.u32 %r158,%r159;
 cvt.u64.u32 %rd263,%r177;
@@ -7505,7 +7543,7 @@ mad.lo.s64 %rd6,%rd190,%rd191,%rd192;
 add.s64 %rd11,%rd1,%rd2;
 cvta.global.u64 %rd261,%rd11;
 add.s64 %rd247,%rd6,22;
-)ptx" R"ptx(shr.u64 %rd204,%rd10,3;
+shr.u64 %rd204,%rd10,3;
 max.u64 %rd12,%rd46,1;
 max.u64 %rd205,%rd204,%rd247;
 sub.s64 %rd13,%rd205,%rd247;
@@ -7567,7 +7605,7 @@ add.s64 %rd128,%rd259,%rd240;
 st.global.b64 [%rd128],0;
 add.s64 %rd129,%rd259,%rd43;
 st.global.b64 [%rd129],0;
-add.s64 %rd130,%rd259,%rd42;
+)ptx" R"ptx(add.s64 %rd130,%rd259,%rd42;
 st.global.b64 [%rd130],0;
 add.s64 %rd131,%rd259,%rd41;
 st.global.b64 [%rd131],0;
@@ -7605,7 +7643,7 @@ max.u32 %r99,%r98,1;
 shl.b32 %r102,%r94,10;
 shl.b32 %r107,%r106,26;
 selp.b32 %r100,%r90,%r99,%p15;
-)ptx" R"ptx(or.b32 %r108,%r102,%r107;
+or.b32 %r108,%r102,%r107;
 shl.b32 %r101,%r100,15;
 or.b32 %r109,%r108,%r71;
 add.s32 %r110,%r101,%r109;
@@ -7667,7 +7705,7 @@ shl.b64 %rd21,%rd12,4;
 $L__BB13:
 st.global.b64 [%rd249],0;
 add.s64 %rd215,%rd249,%rd241;
-st.global.b64 [%rd215],0;
+)ptx" R"ptx(st.global.b64 [%rd215],0;
 add.s64 %rd216,%rd249,%rd21;
 st.global.b64 [%rd216],0;
 add.s64 %rd217,%rd249,%rd20;
@@ -7705,7 +7743,7 @@ min.u32 %r190,%r189,32;
 max.u32 %r198,%r186,%r197;
 setp.lt.u32 %p41,%r182,%r190;
 max.u32 %r191,%r190,1;
-)ptx" R"ptx(shl.b32 %r194,%r186,10;
+shl.b32 %r194,%r186,10;
 shl.b32 %r199,%r198,26;
 selp.b32 %r192,%r182,%r191,%p41;
 or.b32 %r200,%r194,%r199;
@@ -7750,7 +7788,7 @@ xor.b64 %rd152,%rd151,%rd144;
 xor.b64 %rd153,%rd152,%rd147;
 xor.b64 %rd154,%rd153,%rd143;
 xor.b64 %rd155,%rd154,%rd139;
-xor.b64 %rd156,%rd155,-2198721422714626929;
+xor.b64 %rd156,%rd155,-3372328102085249271;
 max.u64 %rd157,%rd140,%rd139;
 sub.s64 %rd262,%rd157,%rd139;
 st.global.v2.b64 [%rd33],{%rd156,%rd139};
@@ -7767,7 +7805,7 @@ $L__BB16:
 cvt.u32.u64 %r206,%rd22;
 cvt.u32.u64 %r207,%rd23;
 rem.u32 %r208,%r207,%r206;
-cvt.u64.u32 %rd250,%r208;
+)ptx" R"ptx(cvt.u64.u32 %rd250,%r208;
 $L__BB18:
 setp.eq.b64 %p54,%rd250,0;
 sub.s64 %rd224,%rd22,%rd250;
@@ -7779,7 +7817,7 @@ cvt.u64.u32 %rd229,%r2;
 or.b64 %rd230,%rd228,%rd229;
 xor.b64 %rd231,%rd230,%rd8;
 xor.b64 %rd232,%rd231,%rd226;
-xor.b64 %rd233,%rd232,2521392542954083690;
+xor.b64 %rd233,%rd232,-5356680703391332679;
 max.u64 %rd234,%rd227,%rd226;
 sub.s64 %rd262,%rd234,%rd226;
 st.global.v2.b64 [%rd11],{%rd233,%rd226};
@@ -7805,7 +7843,7 @@ ret;
 .visible .entry report(
 .param .u64 .ptr .align 1 report_param_0,
 .param .u64 report_param_1,
-)ptx" R"ptx(.param .u64 .ptr .align 1 report_param_2,
+.param .u64 .ptr .align 1 report_param_2,
 .param .u64 report_param_3
 )
 .maxnreg 64
@@ -7867,7 +7905,7 @@ or.b64 %rd38,%rd45,144;
 or.b64 %rd41,%rd45,160;
 { .reg .u64 at; cvta.to.global.u64 at,%rd41; ld.global.v2.b64 {%rd39,%rd40},[at]; }
 xor.b64 %rd43,%rd40,%rd15;
-setp.ne.b64 %p5,%rd43,8097865104226410871;
+)ptx" R"ptx(setp.ne.b64 %p5,%rd43,8097865104226410871;
 @%p5 bra $L__BB22;
 { .reg .u64 at; cvta.to.global.u64 at,%rd45; ld.global.v2.b64 {%rd44,%rd179},[at]; }
 add.s64 %rd48,%rd45,16;
@@ -7903,9 +7941,9 @@ xor.b64 %rd83,%rd82,%rd67;
 xor.b64 %rd84,%rd83,%rd68;
 xor.b64 %rd85,%rd84,%rd179;
 xor.b64 %rd16,%rd85,%rd46;
-setp.ne.b64 %p6,%rd16,-2198721422714626929;
+setp.ne.b64 %p6,%rd16,-3372328102085249271;
 add.s64 %rd178,%rd45,256;
-)ptx" R"ptx(@%p6 bra $L__BB9;
+@%p6 bra $L__BB9;
 cvta.to.global.u64 %rd180,%rd178;
 bra.uni $L__BB10;
 $L__BB9:
@@ -7967,7 +8005,7 @@ add.s64 %rd112,%rd121,112;
 { .reg .u64 at; cvta.to.global.u64 at,%rd112; ld.global.v2.b64 {%rd110,%rd111},[at]; }
 add.s64 %rd115,%rd121,128;
 { .reg .u64 at; cvta.to.global.u64 at,%rd115; ld.global.v2.b64 {%rd113,%rd114},[at]; }
-st.local.b64 [%rd8],%rd92;
+)ptx" R"ptx(st.local.b64 [%rd8],%rd92;
 st.local.b64 [%rd8+8],%rd93;
 st.local.b64 [%rd8+16],%rd95;
 st.local.b64 [%rd8+24],%rd96;
@@ -8005,7 +8043,7 @@ st.local.b64 [%rd5+88],0;
 st.local.b64 [%rd5+96],0;
 st.local.b64 [%rd5+112],0;
 st.local.b64 [%rd5+120],0;
-)ptx" R"ptx(st.local.b64 [%rd5+128],0;
+st.local.b64 [%rd5+128],0;
 st.local.b64 [%rd5+136],0;
 st.local.b64 [%rd5+144],0;
 st.local.b64 [%rd5+160],0;
@@ -8067,7 +8105,7 @@ ld.param.b64 %rd123,[retval0];
 }
 ld.local.v2.b32 {%r1,%r4},[%rd8+104];
 {
-.param .b64 param0;
+)ptx" R"ptx(.param .b64 param0;
 .param .b32 param1;
 .param .b64 retval0;
 st.param.b32 [param1],%r1;
@@ -8105,7 +8143,7 @@ mov.b32 %r2,%r10;
 st.param.b32 [param1],%r2;
 st.param.b64 [param0],%rd33;
 call.uni (retval0),warpheap_inspect_2,(param0,param1);
-)ptx" R"ptx(ld.param.b64 %rd127,[retval0];
+ld.param.b64 %rd127,[retval0];
 }
 setp.ne.b64 %p12,%rd127,0;
 selp.b64 %rd128,1,0,%p12;
@@ -8167,7 +8205,7 @@ st.param.b64 [param0],%rd33;
 call.uni (retval0),warpheap_inspect_2,(param0,param1);
 ld.param.b64 %rd138,[retval0];
 }
-setp.ne.b64 %p18,%rd138,0;
+)ptx" R"ptx(setp.ne.b64 %p18,%rd138,0;
 selp.b64 %rd139,1,0,%p18;
 add.s64 %rd184,%rd184,%rd139;
 add.s64 %rd183,%rd183,-1;
@@ -8205,7 +8243,7 @@ st.param.b32 [param1],320;
 call.uni (retval0),warpheap_inspect_2,(param0,param1);
 ld.param.b64 %rd145,[retval0];
 }
-)ptx" R"ptx(max.u64 %rd146,%rd145,31;
+max.u64 %rd146,%rd145,31;
 max.u64 %rd147,%rd122,100;
 add.s64 %rd148,%rd147,%rd142;
 add.s64 %rd149,%rd148,%rd144;
@@ -8267,7 +8305,7 @@ max.u64 %rd164,%rd163,31;
 {
 .param .b64 param0;
 .param .b32 param1;
-.param .b64 retval0;
+)ptx" R"ptx(.param .b64 retval0;
 st.param.b64 [param0],%rd33;
 st.param.b32 [param1],1280;
 call.uni (retval0),warpheap_inspect_2,(param0,param1);
@@ -8305,7 +8343,7 @@ st.param.b64 [param0],%rd28;
 call.uni (retval0),warpheap_fmt_7,(param0,param1);
 ld.param.b32 %r8,[retval0];
 }
-)ptx" R"ptx(and.b32 %r9,%r8,1;
+and.b32 %r9,%r8,1;
 setp.ne.b32 %p20,%r9,0;
 ld.local.b64 %rd176,[%rd6+16];
 selp.b64 %rd177,%rd173,%rd176,%p20;
@@ -8367,7 +8405,7 @@ and.b64 %rd716,%rd30,7;
 setp.lt.u64 %p3,%rd28,16;
 mov.b64 %rd715,0;
 mov.b64 %rd718,%rd715;
-@%p3 bra $L__BB111;
+)ptx" R"ptx(@%p3 bra $L__BB111;
 and.b64 %rd715,%rd30,9223372036854775800;
 add.s64 %rd713,%rd1,64;
 mov.b64 %rd718,0;
@@ -8405,7 +8443,7 @@ ld.global.b64 %rd94,[%rd713+64];
 setp.lt.u64 %p11,%rd94,9223372036854775793;
 selp.b64 %rd95,1,0,%p11;
 add.s64 %rd718,%rd93,%rd95;
-)ptx" R"ptx(add.s64 %rd714,%rd714,-8;
+add.s64 %rd714,%rd714,-8;
 add.s64 %rd713,%rd713,128;
 setp.ne.b64 %p12,%rd714,0;
 @%p12 bra $L__BB109;
@@ -8467,7 +8505,7 @@ ld.global.b64 %rd394,[%rd641+16];
 setp.lt.u64 %p282,%rd394,9223372036854775793;
 selp.b64 %rd395,1,0,%p282;
 add.s64 %rd396,%rd393,%rd395;
-ld.global.b64 %rd397,[%rd641+32];
+)ptx" R"ptx(ld.global.b64 %rd397,[%rd641+32];
 setp.lt.u64 %p283,%rd397,9223372036854775793;
 selp.b64 %rd398,1,0,%p283;
 add.s64 %rd399,%rd396,%rd398;
@@ -8505,7 +8543,7 @@ mov.b64 %rd781,3;
 @%p290 bra $L__BB229;
 $L__BB10:
 add.s64 %rd3,%rd1,16;
-)ptx" R"ptx(shl.b64 %rd381,%rd4,4;
+shl.b64 %rd381,%rd4,4;
 add.s64 %rd5,%rd3,%rd381;
 and.b64 %rd6,%rd4,3;
 and.b64 %rd7,%rd4,9223372036854775804;
@@ -8567,7 +8605,7 @@ cvt.u64.u32 %rd10,%r266;
 shl.b64 %rd11,%rd409,%r266;
 mov.b32 %r267,776;
 shl.b32 %r268,%r267,%r265;
-shr.u32 %r269,%r268,15;
+)ptx" R"ptx(shr.u32 %r269,%r268,15;
 add.s32 %r1,%r269,1;
 mov.b32 %r270,32;
 shl.b32 %r271,%r270,%r265;
@@ -8605,7 +8643,7 @@ shl.b64 %rd417,%rd416,%r289;
 cvt.u64.u32 %rd418,%r288;
 mul.wide.u32 %rd419,%r288,8;
 and.b64 %rd420,%rd418,31;
-)ptx" R"ptx(setp.eq.b64 %p296,%rd420,0;
+setp.eq.b64 %p296,%rd420,0;
 and.b64 %rd421,%rd419,34359738112;
 add.s64 %rd422,%rd421,256;
 selp.b64 %rd423,%rd419,%rd422,%p296;
@@ -8667,7 +8705,7 @@ add.s64 %rd433,%rd654,%rd432;
 ld.global.b64 %rd434,[%rd649+-8];
 ld.global.b64 %rd435,[%rd649];
 setp.lt.u64 %p307,%rd434,9223372036854775793;
-setp.ne.b64 %p308,%rd435,0;
+)ptx" R"ptx(setp.ne.b64 %p308,%rd435,0;
 and.pred %p309,%p307,%p308;
 selp.b64 %rd436,1,0,%p309;
 add.s64 %rd437,%rd433,%rd436;
@@ -8705,7 +8743,7 @@ setp.ne.b64 %p319,%rd447,0;
 and.pred %p320,%p318,%p319;
 selp.b64 %rd448,1,0,%p320;
 add.s64 %rd654,%rd654,%rd448;
-)ptx" R"ptx(add.s64 %rd653,%rd653,16;
+add.s64 %rd653,%rd653,16;
 add.s64 %rd652,%rd652,-1;
 setp.ne.b64 %p321,%rd652,0;
 @%p321 bra $L__BB37;
@@ -8767,7 +8805,7 @@ shf.l.wrap.b32 %r353,%r352,%r349,29;
 shf.l.wrap.b32 %r354,%r351,%r352,29;
 mov.b64 %rd468,{%r354,%r353};
 add.s64 %rd469,%rd468,%rd452;
-selp.b64 %rd470,%rd469,0,%p539;
+)ptx" R"ptx(selp.b64 %rd470,%rd469,0,%p539;
 add.cc.s64 %rd471,%rd470,%rd461;
 addc.cc.s64 %rd472,%rd460,0;
 setp.lt.u64 %p343,%rd471,%rd658;
@@ -8805,7 +8843,7 @@ mov.b64 %rd660,%rd657;
 @%p325 bra $L__BB41;
 bra.uni $L__BB45;
 $L__BB41:
-)ptx" R"ptx(setp.eq.b64 %p322,%rd657,%rd5;
+setp.eq.b64 %p322,%rd657,%rd5;
 mov.b64 %rd661,0;
 mov.b64 %rd660,%rd5;
 @%p322 bra $L__BB45;
@@ -8867,7 +8905,7 @@ mov.b64 %rd665,0;
 setp.eq.b32 %p330,%r463,0;
 @%p330 bra $L__BB60;
 not.b32 %r336,%r460;
-mad.lo.s32 %r337,%r463,%r336,%r5;
+)ptx" R"ptx(mad.lo.s32 %r337,%r463,%r336,%r5;
 max.u32 %r338,%r337,1;
 cvt.rn.f32.u32 %r335,%r338;
 { .reg .f32 real; rcp.approx.ftz.f32 real,%r335; mul.rn.f32 real,real,%r8;
@@ -8905,7 +8943,7 @@ and.pred %p354,%p353,%p352;
 setp.lt.u64 %p355,%rd488,%rd669;
 or.pred %p356,%p354,%p355;
 selp.b64 %rd489,-1,0,%p356;
-)ptx" R"ptx(or.b64 %rd669,%rd488,%rd489;
+or.b64 %rd669,%rd488,%rd489;
 or.b64 %rd668,%rd487,%rd489;
 add.cc.s64 %rd666,%rd666,%rd658;
 addc.cc.s64 %rd667,%rd667,%rd665;
@@ -8967,7 +9005,7 @@ add.s64 %rd34,%rd1,40;
 mov.b32 %r465,41;
 setp.eq.b64 %p30,%rd30,0;
 bra.uni $L__BB116;
-$L__BB171:
+)ptx" R"ptx($L__BB171:
 setp.lt.u64 %p106,%rd739,%rd733;
 setp.eq.b64 %p107,%rd740,%rd734;
 and.pred %p108,%p107,%p106;
@@ -9005,7 +9043,7 @@ $L__BB139:
 mov.b64 %rd104,1;
 shl.b64 %rd758,%rd104,%r465;
 shr.u64 %rd105,%rd758,32;
-)ptx" R"ptx(setp.eq.b64 %p22,%rd105,0;
+setp.eq.b64 %p22,%rd105,0;
 cvt.u32.u64 %r41,%rd758;
 or.b32 %r42,%r41,1;
 mov.b64 {_,%r43},%rd758;
@@ -9067,7 +9105,7 @@ setp.eq.b64 %p27,%rd111,0;
 add.s64 %rd119,%rd112,7;
 and.b64 %rd120,%rd119,9223372036854775800;
 selp.b64 %rd121,256,%rd37,%p27;
-add.s64 %rd122,%rd120,%rd121;
+)ptx" R"ptx(add.s64 %rd122,%rd120,%rd121;
 add.s64 %rd123,%rd122,%rd118;
 setp.gt.u64 %p28,%rd123,%rd758;
 add.s64 %rd124,%rd110,-1;
@@ -9105,7 +9143,7 @@ mov.pred %p544,0;
 @%p30 bra $L__BB153;
 setp.eq.b64 %p34,%rd30,1;
 mov.b64 %rd726,0;
-)ptx" R"ptx(mov.b64 %rd725,%rd726;
+mov.b64 %rd725,%rd726;
 @%p34 bra $L__BB150;
 mov.b64 %rd725,0;
 mov.b64 %rd723,%rd33;
@@ -9167,7 +9205,7 @@ $L__BB152:
 setp.gt.u64 %p544,%rd725,1;
 $L__BB153:
 add.s32 %r465,%r465,-1;
-shl.b32 %r25,%r84,%r23;
+)ptx" R"ptx(shl.b32 %r25,%r84,%r23;
 shr.u32 %r26,%r25,4;
 shr.u32 %r95,%r25,2;
 cvt.u64.u32 %rd42,%r95;
@@ -9205,7 +9243,7 @@ mul.lo.s64 %rd160,%rd159,%rd47;
 mul.hi.u64 %rd161,%rd159,%rd47;
 sub.cc.s64 %rd162,%rd729,%rd160;
 subc.cc.s64 %rd163,0,%rd161;
-)ptx" R"ptx(setp.gt.u64 %p65,%rd162,%rd729;
+setp.gt.u64 %p65,%rd162,%rd729;
 setp.eq.b64 %p66,%rd163,0;
 and.pred %p67,%p66,%p65;
 setp.ne.b64 %p68,%rd163,0;
@@ -9267,7 +9305,7 @@ setp.gt.u64 %p50,%rd44,9223372036854775792;
 mov.b64 %rd731,0;
 @%p50 bra $L__BB159;
 max.u64 %rd141,%rd44,1;
-add.s64 %rd142,%rd141,31;
+)ptx" R"ptx(add.s64 %rd142,%rd141,31;
 and.b64 %rd45,%rd142,-32;
 setp.gt.u64 %p51,%rd45,34359738304;
 @%p51 bra $L__BB159;
@@ -9305,7 +9343,7 @@ shr.u32 %r115,%r111,%r114;
 shl.b32 %r116,%r115,4;
 add.s32 %r117,%r116,16;
 shl.b32 %r118,%r117,%r114;
-)ptx" R"ptx(cvt.rn.f32.u32 %r110,%r118;
+cvt.rn.f32.u32 %r110,%r118;
 { .reg .f32 real; rcp.approx.ftz.f32 real,%r110; mul.rn.f32 real,real,%r28;
 cvt.rzi.u32.f32 %r466,real; }
 bra.uni $L__BB165;
@@ -9367,7 +9405,7 @@ and.pred %p82,%p81,%p80;
 setp.ne.b64 %p83,%rd187,0;
 and.pred %p84,%p83,%p83;
 or.pred %p85,%p82,%p84;
-selp.b64 %rd188,-1,0,%p85;
+)ptx" R"ptx(selp.b64 %rd188,-1,0,%p85;
 not.b64 %rd189,%rd188;
 and.b64 %rd190,%rd186,%rd189;
 and.b64 %rd191,%rd187,%rd189;
@@ -9405,7 +9443,7 @@ mad.lo.s64 %rd202,%rd738,%rd727,%rd201;
 mul.hi.u64 %rd203,%rd737,%rd727;
 add.s64 %rd734,%rd203,%rd202;
 setp.ge.u64 %p97,%rd734,%rd203;
-)ptx" R"ptx(setp.eq.b64 %p98,%rd728,0;
+setp.eq.b64 %p98,%rd728,0;
 setp.eq.b64 %p99,%rd738,0;
 or.pred %p100,%p99,%p98;
 mul.hi.u64 %rd204,%rd738,%rd727;
@@ -9467,7 +9505,7 @@ setp.eq.b64 %p401,%rd6,0;
 mov.b64 %rd672,%rd7;
 @%p401 bra $L__BB19;
 $L__BB17:
-shl.b64 %rd517,%rd672,4;
+)ptx" R"ptx(shl.b64 %rd517,%rd672,4;
 add.s64 %rd518,%rd517,%rd1;
 add.s64 %rd674,%rd518,24;
 mov.b64 %rd673,%rd6;
@@ -9505,7 +9543,7 @@ mov.pred %p541,-1;
 @%p407 bra $L__BB25;
 ld.global.b64 %rd522,[%rd682+8];
 setp.eq.b64 %p541,%rd522,0;
-)ptx" R"ptx(selp.b64 %rd683,%rd683,%rd522,%p541;
+selp.b64 %rd683,%rd683,%rd522,%p541;
 selp.b64 %rd684,%rd684,%rd18,%p541;
 $L__BB25:
 add.s64 %rd682,%rd682,16;
@@ -9567,7 +9605,7 @@ bra.uni $L__BB64;
 $L__BB65:
 setp.lt.u64 %p429,%rd680,%rd686;
 setp.eq.b64 %p430,%rd681,%rd687;
-and.pred %p431,%p430,%p429;
+)ptx" R"ptx(and.pred %p431,%p430,%p429;
 setp.lt.u64 %p432,%rd681,%rd687;
 or.pred %p433,%p431,%p432;
 selp.b64 %rd537,%rd680,%rd686,%p433;
@@ -9605,7 +9643,7 @@ setp.lt.u64 %p522,%rd710,%rd704;
 setp.eq.b64 %p523,%rd711,%rd705;
 and.pred %p524,%p523,%p522;
 setp.lt.u64 %p525,%rd711,%rd705;
-)ptx" R"ptx(or.pred %p526,%p524,%p525;
+or.pred %p526,%p524,%p525;
 selp.b64 %rd632,%rd710,%rd704,%p526;
 selp.b64 %rd633,%rd711,%rd705,%p526;
 add.cc.s64 %rd634,%rd710,%rd632;
@@ -9667,7 +9705,7 @@ div.u32 %r375,-1,%r374;
 min.u32 %r376,%r375,16777216;
 cvt.u64.u32 %rd689,%r376;
 mov.b64 %rd690,0;
-cvt.u32.u64 %r390,%rd20;
+)ptx" R"ptx(cvt.u32.u64 %r390,%rd20;
 $L__BB71:
 sub.s64 %rd548,%rd689,%rd690;
 shr.u64 %rd549,%rd548,1;
@@ -9705,7 +9743,7 @@ and.b64 %rd562,%rd561,9223372036854775800;
 selp.b64 %rd563,256,%rd21,%p447;
 add.s64 %rd564,%rd562,%rd563;
 add.s64 %rd565,%rd564,%rd560;
-)ptx" R"ptx(setp.gt.u64 %p448,%rd565,%rd19;
+setp.gt.u64 %p448,%rd565,%rd19;
 add.s64 %rd566,%rd552,-1;
 selp.b64 %rd690,%rd690,%rd552,%p448;
 selp.b64 %rd689,%rd566,%rd689,%p448;
@@ -9767,7 +9805,7 @@ setp.lt.u64 %p460,%rd575,9223372036854775793;
 setp.ne.b64 %p461,%rd576,0;
 and.pred %p462,%p460,%p461;
 selp.b64 %rd577,1,0,%p462;
-add.s64 %rd578,%rd574,%rd577;
+)ptx" R"ptx(add.s64 %rd578,%rd574,%rd577;
 ld.global.b64 %rd579,[%rd691+24];
 ld.global.b64 %rd580,[%rd691+32];
 setp.lt.u64 %p463,%rd579,9223372036854775793;
@@ -9805,7 +9843,7 @@ $L__BB80:
 shl.b32 %r15,%r400,%r13;
 shr.u32 %r16,%r15,4;
 shr.u32 %r411,%r15,2;
-)ptx" R"ptx(cvt.u64.u32 %rd22,%r411;
+cvt.u64.u32 %rd22,%r411;
 shr.u32 %r17,%r15,6;
 cvt.rn.f32.u32 %r412,%r15;
 add.rn.f32 %r18,%r412,0f3F000000;
@@ -9867,7 +9905,7 @@ selp.b64 %rd611,%rd608,%rd700,%p495;
 mul.lo.s64 %rd612,%rd611,%rd590;
 mul.hi.u64 %rd613,%rd611,%rd590;
 add.cc.s64 %rd614,%rd710,%rd612;
-addc.cc.s64 %rd615,%rd711,%rd613;
+)ptx" R"ptx(addc.cc.s64 %rd615,%rd711,%rd613;
 setp.lt.u64 %p496,%rd614,%rd710;
 setp.eq.b64 %p497,%rd615,%rd711;
 and.pred %p498,%p497,%p496;
@@ -9905,7 +9943,7 @@ mov.b64 %rd703,0;
 ld.global.b64 %rd586,[%rd699+8];
 setp.eq.b64 %p474,%rd586,0;
 selp.b64 %rd700,%rd700,%rd586,%p474;
-)ptx" R"ptx(selp.b64 %rd701,%rd701,%rd23,%p474;
+selp.b64 %rd701,%rd701,%rd23,%p474;
 selp.b64 %rd703,0,16,%p474;
 bra.uni $L__BB85;
 $L__BB86:
@@ -9967,7 +10005,7 @@ mul.hi.u32 %r442,%r441,1321528399;
 shr.u32 %r443,%r442,3;
 mul.lo.s32 %r444,%r443,-26;
 neg.s32 %r445,%r441;
-setp.ne.b32 %p481,%r444,%r445;
+)ptx" R"ptx(setp.ne.b32 %p481,%r444,%r445;
 selp.b32 %r446,1,0,%p481;
 add.s32 %r20,%r443,%r446;
 cvt.u64.u32 %rd26,%r464;
@@ -10005,7 +10043,7 @@ setp.ne.b64 %p510,%rd698,0;
 or.pred %p511,%p509,%p510;
 selp.b64 %rd697,%rd697,%rd619,%p511;
 selp.b64 %rd698,%rd698,0,%p511;
-)ptx" R"ptx(bra.uni $L__BB81;
+bra.uni $L__BB81;
 $L__BB94:
 not.pred %p512,%p543;
 @%p512 bra $L__BB98;
@@ -10067,7 +10105,7 @@ ld.global.b64 %rd218,[%rd742];
 max.u64 %rd219,%rd50,1;
 add.s64 %rd220,%rd219,31;
 and.b64 %rd221,%rd220,-32;
-setp.lt.u64 %p127,%rd221,34359738305;
+)ptx" R"ptx(setp.lt.u64 %p127,%rd221,34359738305;
 setp.ne.b64 %p128,%rd218,0;
 and.pred %p129,%p127,%p128;
 selp.b64 %rd222,1,0,%p129;
@@ -10105,7 +10143,7 @@ mov.b64 %rd750,%rd749;
 $L__BB130:
 $L__BB131:
 setp.eq.b64 %p136,%rd751,%rd31;
-)ptx" R"ptx(mov.b64 %rd754,0;
+mov.b64 %rd754,0;
 mov.b64 %rd755,%rd31;
 @%p136 bra $L__BB136;
 ld.global.b64 %rd53,[%rd751];
@@ -10167,7 +10205,7 @@ or.pred %p152,%p150,%p151;
 selp.b64 %rd745,%rd745,%rd239,%p152;
 selp.b64 %rd746,%rd746,0,%p152;
 mov.b64 %rd751,%rd755;
-bra.uni $L__BB130;
+)ptx" R"ptx(bra.uni $L__BB130;
 $L__BB177:
 not.pred %p153,%p545;
 @%p153 bra $L__BB181;
@@ -10205,7 +10243,7 @@ and.pred %p170,%p169,%p168;
 setp.lt.u64 %p171,%rd257,%rd750;
 or.pred %p172,%p170,%p171;
 selp.b64 %rd258,-1,0,%p172;
-)ptx" R"ptx(or.b64 %rd750,%rd257,%rd258;
+or.b64 %rd750,%rd257,%rd258;
 or.b64 %rd749,%rd256,%rd258;
 $L__BB181:
 or.b64 %rd259,%rd749,%rd750;
@@ -10267,7 +10305,7 @@ selp.b64 %rd366,%rd778,%rd772,%p263;
 add.cc.s64 %rd367,%rd777,%rd365;
 addc.cc.s64 %rd368,%rd778,%rd366;
 setp.lt.u64 %p264,%rd367,%rd777;
-setp.eq.b64 %p265,%rd368,%rd778;
+)ptx" R"ptx(setp.eq.b64 %p265,%rd368,%rd778;
 and.pred %p266,%p265,%p264;
 setp.lt.u64 %p267,%rd368,%rd778;
 or.pred %p268,%p266,%p267;
@@ -10305,7 +10343,7 @@ selp.b32 %r146,30,62,%p176;
 clz.b32 %r147,%r145;
 xor.b32 %r148,%r147,%r146;
 shr.u32 %r149,%r148,1;
-)ptx" R"ptx(max.u32 %r150,%r149,7;
+max.u32 %r150,%r149,7;
 min.u32 %r151,%r150,15;
 add.s32 %r152,%r151,3;
 cvt.u64.u32 %rd56,%r152;
@@ -10367,7 +10405,7 @@ selp.b64 %rd760,%rd760,%rd269,%p182;
 selp.b64 %rd759,%rd283,%rd759,%p182;
 setp.lt.u64 %p183,%rd760,%rd759;
 @%p183 bra $L__BB186;
-cvt.u32.u64 %r32,%rd760;
+)ptx" R"ptx(cvt.u32.u64 %r32,%rd760;
 setp.eq.b32 %p184,%r32,0;
 selp.b32 %r33,4,%r175,%p184;
 shr.u32 %r178,%r32,10;
@@ -10405,7 +10443,7 @@ mov.b64 %rd762,%rd34;
 bra.uni $L__BB190;
 $L__BB194:
 add.s64 %rd762,%rd762,32;
-)ptx" R"ptx(add.s64 %rd761,%rd761,-2;
+add.s64 %rd761,%rd761,-2;
 setp.ne.b64 %p196,%rd761,0;
 @%p196 bra $L__BB190;
 bra.uni $L__BB195;
@@ -10467,7 +10505,7 @@ cvt.rn.f32.u32 %r197,%r35;
 add.rn.f32 %r38,%r197,0f3F000000;
 shl.b32 %r198,%r34,1;
 and.b32 %r39,%r198,126;
-mov.b64 %rd777,0;
+)ptx" R"ptx(mov.b64 %rd777,0;
 mov.b64 %rd770,%rd29;
 mov.b64 %rd765,%rd777;
 mov.b64 %rd766,%rd777;
@@ -10505,7 +10543,7 @@ or.pred %p223,%p220,%p222;
 selp.b64 %rd323,-1,0,%p223;
 not.b64 %rd324,%rd323;
 and.b64 %rd774,%rd322,%rd324;
-)ptx" R"ptx(and.b64 %rd68,%rd321,%rd324;
+and.b64 %rd68,%rd321,%rd324;
 mov.b64 {%r235,%r236},%rd317;
 mov.b64 {%r237,%r238},%rd318;
 shf.l.wrap.b32 %r239,%r238,%r235,29;
@@ -10567,7 +10605,7 @@ setp.eq.b64 %p205,%rd302,0;
 selp.b64 %rd769,0,32,%p205;
 add.s64 %rd303,%rd65,64;
 selp.b64 %rd768,%rd768,%rd303,%p205;
-selp.b64 %rd767,%rd767,%rd302,%p205;
+)ptx" R"ptx(selp.b64 %rd767,%rd767,%rd302,%p205;
 bra.uni $L__BB205;
 $L__BB206:
 setp.eq.b64 %p207,%rd769,0;
@@ -10605,7 +10643,7 @@ add.s32 %r206,%r459,1;
 cvt.rn.f32.u32 %r203,%r206;
 { .reg .f32 real; rcp.approx.ftz.f32 real,%r203; mul.rn.f32 real,real,%r38;
 cvt.rzi.u32.f32 %r202,real; }
-)ptx" R"ptx(cvt.rn.f32.u32 %r205,%r202;
+cvt.rn.f32.u32 %r205,%r202;
 { .reg .f32 real; rcp.approx.ftz.f32 real,%r205; mul.rn.f32 real,real,%r38;
 cvt.rzi.u32.f32 %r204,real; }
 cvt.u32.u64 %r207,%rd769;
@@ -10667,7 +10705,7 @@ mul.hi.u64 %rd352,%rd767,%rd342;
 add.s64 %rd353,%rd352,%rd351;
 mad.lo.s64 %rd354,%rd767,%rd341,%rd767;
 add.cc.s64 %rd355,%rd354,%rd349;
-addc.cc.s64 %rd356,%rd353,%rd350;
+)ptx" R"ptx(addc.cc.s64 %rd356,%rd353,%rd350;
 add.cc.s64 %rd357,%rd777,%rd355;
 addc.cc.s64 %rd358,%rd778,%rd356;
 setp.lt.u64 %p239,%rd357,%rd777;
@@ -10705,7 +10743,7 @@ and.pred %p255,%p253,%p254;
 mul.hi.u64 %rd364,%rd766,%rd775;
 setp.eq.b64 %p256,%rd364,0;
 and.pred %p257,%p255,%p256;
-)ptx" R"ptx(mul.lo.s64 %rd771,%rd775,%rd765;
+mul.lo.s64 %rd771,%rd775,%rd765;
 and.pred %p258,%p257,%p250;
 @%p258 bra $L__BB217;
 mov.b64 %rd772,-1;
@@ -10767,7 +10805,7 @@ add.u64 %rd8,%SPL,16;
 add.u64 %rd9,%SPL,24;
 add.u64 %rd10,%SPL,32;
 add.u64 %rd11,%SPL,72;
-add.u64 %rd12,%SPL,0;
+)ptx" R"ptx(add.u64 %rd12,%SPL,0;
 add.u64 %rd13,%SPL,136;
 add.u64 %rd52,%SP,152;
 add.u64 %rd14,%SPL,152;
@@ -10805,7 +10843,7 @@ add.s64 %rd72,%rd63,48;
 { .reg .u64 at; cvta.to.global.u64 at,%rd72; ld.global.v2.b64 {%rd70,%rd71},[at]; }
 add.s64 %rd75,%rd63,64;
 { .reg .u64 at; cvta.to.global.u64 at,%rd75; ld.global.v2.b64 {%rd73,%rd74},[at]; }
-)ptx" R"ptx(add.s64 %rd78,%rd63,80;
+add.s64 %rd78,%rd63,80;
 { .reg .u64 at; cvta.to.global.u64 at,%rd78; ld.global.v2.b64 {%rd76,%rd77},[at]; }
 add.s64 %rd81,%rd63,96;
 { .reg .u64 at; cvta.to.global.u64 at,%rd81; ld.global.v2.b64 {%rd79,%rd80},[at]; }
@@ -10830,7 +10868,7 @@ xor.b64 %rd101,%rd100,%rd85;
 xor.b64 %rd102,%rd101,%rd86;
 xor.b64 %rd103,%rd102,%rd400;
 xor.b64 %rd34,%rd103,%rd64;
-setp.ne.b64 %p6,%rd34,-2198721422714626929;
+setp.ne.b64 %p6,%rd34,-3372328102085249271;
 add.s64 %rd304,%rd63,256;
 @%p6 bra $L__BB138;
 cvta.to.global.u64 %rd399,%rd304;
@@ -10856,7 +10894,7 @@ add.s64 %rd165,%rd162,16;
 xor.b64 %rd166,%rd161,%rd164;
 xor.b64 %rd167,%rd166,%rd308;
 xor.b64 %rd18,%rd167,%rd163;
-setp.ne.b64 %p39,%rd18,2521392542954083690;
+setp.ne.b64 %p39,%rd18,-5356680703391332679;
 add.s64 %rd306,%rd162,256;
 @%p39 bra $L__BB7;
 cvta.to.global.u64 %rd307,%rd306;
@@ -10867,7 +10905,7 @@ st.relaxed.sys.b64 [%rd33],%rd104;
 fence.acq_rel.sys;
 $L__BB139:
 mov.b64 %rd407,2;
-@%p6 bra $L__BB167;
+)ptx" R"ptx(@%p6 bra $L__BB167;
 add.s64 %rd35,%rd399,-16;
 st.local.b64 [%rd7],%rd399;
 st.local.b64 [%rd7+8],0;
@@ -10905,7 +10943,7 @@ $L__BB143:
 st.local.b64 [%rd6],%rd304;
 st.local.b64 [%rd5],%rd37;
 st.local.b64 [%rd5+8],%rd51;
-)ptx" R"ptx(ld.relaxed.gpu.global.b64 %rd105,[%rd35];
+ld.relaxed.gpu.global.b64 %rd105,[%rd35];
 add.s64 %rd107,%rd399,-8;
 ld.relaxed.gpu.global.b64 %rd106,[%rd107];
 and.b64 %rd108,%rd64,2147483648;
@@ -10967,7 +11005,7 @@ cvt.u32.u64 %r39,%rd122;
 add.s32 %r40,%r38,%r39;
 add.s32 %r386,%r40,1;
 $L__BB150:
-selp.b32 %r387,1,0,%p12;
+)ptx" R"ptx(selp.b32 %r387,1,0,%p12;
 mov.b64 %rd403,%rd116;
 mov.b32 %r388,%r386;
 $L__BB151:
@@ -11005,7 +11043,7 @@ mov.b32 %r389,0;
 mov.b32 %r390,%r389;
 $L__BB157:
 shr.u32 %r41,%r390,5;
-)ptx" R"ptx(mad.lo.s32 %r42,%r41,192,%r389;
+mad.lo.s32 %r42,%r41,192,%r389;
 add.s32 %r43,%r42,1632;
 {
 .param .b64 param0;
@@ -11067,7 +11105,7 @@ st.param.b32 [param1],%r52;
 st.param.b64 [param0],%rd50;
 call.uni (retval0),warpheap_inspect_0,(param0,param1);
 ld.param.b64 %rd143,[retval0];
-}
+)ptx" R"ptx(}
 cvt.u32.u64 %r53,%rd143;
 setp.gt.u32 %p26,%r53,4194303;
 and.b32 %r54,%r53,2143289344;
@@ -11105,7 +11143,7 @@ and.pred %p33,%p31,%p32;
 selp.b64 %rd146,1,0,%p33;
 add.s64 %rd404,%rd404,%rd146;
 add.s32 %r392,%r392,4;
-)ptx" R"ptx(add.s32 %r391,%r391,-1;
+add.s32 %r391,%r391,-1;
 setp.ne.b32 %p34,%r391,0;
 @%p34 bra $L__BB160;
 $L__BB161:
@@ -11167,7 +11205,7 @@ $L__BB166:
 st.global.b64 [%rd1+8],%rd131;
 st.global.b64 [%rd1+16],%rd40;
 st.global.b64 [%rd1+24],%rd39;
-st.global.b64 [%rd1+32],%rd406;
+)ptx" R"ptx(st.global.b64 [%rd1+32],%rd406;
 st.global.b64 [%rd1+40],%rd151;
 st.global.b64 [%rd1+48],%rd105;
 st.global.b64 [%rd1+56],%rd106;
@@ -11205,7 +11243,7 @@ st.local.b64 [%rd11+40],%rd178;
 st.local.b64 [%rd11+48],%rd169;
 st.local.b64 [%rd11+56],%rd170;
 st.local.b64 [%rd10],%rd51;
-)ptx" R"ptx(st.local.b64 [%rd10+8],%rd182;
+st.local.b64 [%rd10+8],%rd182;
 st.local.b64 [%rd10+16],%rd308;
 st.local.b32 [%rd10+24],0;
 st.local.b64 [%rd10+32],%rd50;
@@ -11267,7 +11305,7 @@ shl.b32 %r7,%r81,%r80;
 setp.gt.u32 %p45,%r335,63;
 @%p45 bra $L__BB18;
 bfe.u32 %r95,%r6,5,5;
-mov.b32 %r94,-1;
+)ptx" R"ptx(mov.b32 %r94,-1;
 shl.b32 %r93,%r94,%r95;
 cvt.rn.f32.u32 %r99,%r7;
 add.rn.f32 %r97,%r99,0f3F000000;
@@ -11305,7 +11343,7 @@ and.b32 %r8,%r4,1048575;
 mov.b64 {_,%r297},%rd183;
 and.b32 %r298,%r297,131071;
 setp.gt.u32 %p108,%r8,%r298;
-)ptx" R"ptx(mul.lo.s32 %r299,%r333,%r334;
+mul.lo.s32 %r299,%r333,%r334;
 sub.s32 %r300,%r2,%r299;
 shr.u32 %r301,%r300,4;
 selp.b32 %r302,0,%r301,%p108;
@@ -11367,7 +11405,7 @@ mov.b64 %rd346,2;
 mov.b64 %rd314,%rd346;
 @%p50 bra $L__BB43;
 ld.b32 %r120,[%rd313];
-and.b32 %r121,%r120,31;
+)ptx" R"ptx(and.b32 %r121,%r120,31;
 mov.b32 %r122,1;
 shl.b32 %r123,%r122,%r121;
 shr.u32 %r124,%r123,15;
@@ -11405,7 +11443,7 @@ mov.b32 %r342,%r358;
 mov.b64 %rd325,%rd359;
 mov.b64 %rd326,%rd360;
 mov.b32 %r343,%r359;
-)ptx" R"ptx(mov.b32 %r348,%r346;
+mov.b32 %r348,%r346;
 mov.b32 %r344,%r360;
 mov.b64 %rd327,%rd361;
 mov.b64 %rd335,%rd362;
@@ -11467,7 +11505,7 @@ mov.b64 %rd332,%rd335;
 @%p66 bra $L__BB51;
 $L__BB82:
 ld.local.b64 %rd249,[%rd359];
-ld.local.b64 %rd250,[%rd359+8];
+)ptx" R"ptx(ld.local.b64 %rd250,[%rd359+8];
 ld.local.b32 %r249,[%rd359+24];
 ld.local.b64 %rd251,[%rd359+32];
 ld.b32 %r250,[%rd251];
@@ -11505,7 +11543,7 @@ and.b32 %r269,%r268,63;
 shl.b64 %rd255,%rd27,%r269;
 shl.b32 %r270,%r349,5;
 cvt.u64.u32 %rd256,%r270;
-)ptx" R"ptx(add.s64 %rd363,%rd255,%rd256;
+add.s64 %rd363,%rd255,%rd256;
 and.b64 %rd364,%rd253,4294967295;
 mov.pred %p133,-1;
 mov.b64 %rd330,1;
@@ -11567,7 +11605,7 @@ mov.b32 %r348,%r14;
 mov.b64 %rd336,%rd331;
 mov.pred %p136,%p137;
 @%p62 bra $L__BB81;
-$L__BB77:
+)ptx" R"ptx($L__BB77:
 mov.b32 %r347,%r345;
 add.s32 %r346,%r347,1;
 ld.local.b64 %rd196,[%rd361];
@@ -11605,7 +11643,7 @@ call (retval0),%rd199,(param0,param1),prototype_194;
 ld.param.b64 %rd333,[retval0];
 }
 shl.b32 %r15,%r347,6;
-)ptx" R"ptx($L__BB78:
+$L__BB78:
 setp.eq.b64 %p63,%rd333,0;
 mov.b64 %rd334,0;
 mov.pred %p136,-1;
@@ -11667,7 +11705,7 @@ mov.b64 %rd339,%rd343;
 $L__BB54:
 setp.eq.b64 %p69,%rd339,0;
 mov.b64 %rd343,0;
-mov.pred %p141,-1;
+)ptx" R"ptx(mov.pred %p141,-1;
 mov.pred %p138,%p141;
 @%p69 bra $L__BB56;
 not.b64 %rd203,%rd339;
@@ -11705,7 +11743,7 @@ mov.b64 %rd345,0;
 mov.pred %p145,-1;
 mov.pred %p140,%p145;
 @%p74 bra $L__BB65;
-)ptx" R"ptx(not.b64 %rd207,%rd28;
+not.b64 %rd207,%rd28;
 add.s64 %rd208,%rd28,-1;
 and.b64 %rd209,%rd207,%rd208;
 popc.b64 %r163,%rd209;
@@ -11767,7 +11805,7 @@ mov.pred %p139,%p140;
 @%p76 bra $L__BB64;
 not.b64 %rd218,%rd340;
 add.s64 %rd219,%rd340,-1;
-and.b64 %rd220,%rd218,%rd219;
+)ptx" R"ptx(and.b64 %rd220,%rd218,%rd219;
 popc.b64 %r190,%rd220;
 cvt.u64.u32 %rd221,%r190;
 and.b64 %rd340,%rd219,%rd340;
@@ -11805,7 +11843,7 @@ and.b32 %r193,%r192,31;
 mov.b32 %r194,1;
 shl.b32 %r195,%r194,%r193;
 shr.u32 %r196,%r195,9;
-)ptx" R"ptx(max.u32 %r197,%r196,1;
+max.u32 %r197,%r196,1;
 shr.u32 %r198,%r195,10;
 max.u32 %r199,%r198,1;
 mov.b32 %r200,97;
@@ -11867,7 +11905,7 @@ ld.b32 %r219,[%rd232];
 and.b32 %r220,%r219,31;
 shl.b32 %r221,%r214,%r220;
 shr.u32 %r222,%r221,10;
-max.u32 %r223,%r222,1;
+)ptx" R"ptx(max.u32 %r223,%r222,1;
 mov.b32 %r224,97;
 shl.b32 %r225,%r224,%r220;
 shr.u32 %r226,%r225,15;
@@ -11905,7 +11943,7 @@ mov.b64 %rd343,0;
 mov.pred %p142,%p143;
 @%p84 bra $L__BB90;
 not.b64 %rd238,%rd342;
-)ptx" R"ptx(add.s64 %rd239,%rd342,-1;
+add.s64 %rd239,%rd342,-1;
 and.b64 %rd240,%rd238,%rd239;
 popc.b64 %r238,%rd240;
 cvt.u64.u32 %rd241,%r238;
@@ -11967,7 +12005,7 @@ $L__BB100:
 add.s64 %rd348,%rd338,1;
 $L__BB97:
 ld.local.b64 %rd246,[%rd354+32];
-ld.b32 %rd247,[%rd246+4];
+)ptx" R"ptx(ld.b32 %rd247,[%rd246+4];
 ld.b32 %r245,[%rd246];
 and.b32 %r246,%r245,31;
 add.s32 %r247,%r246,60;
@@ -12005,7 +12043,7 @@ mov.b64 %rd323,%rd370;
 mov.b64 %rd322,%rd371;
 mov.b32 %r339,%r366;
 mov.b64 %rd321,%rd372;
-)ptx" R"ptx(mov.b32 %r338,%r367;
+mov.b32 %r338,%r367;
 mov.b64 %rd349,%rd8;
 @%p91 bra $L__BB105;
 st.b64 [%SP+16],%rd31;
@@ -12067,7 +12105,7 @@ mov.pred %p149,0;
 not.pred %p94,%p147;
 mov.b64 %rd379,%rd384;
 mov.b32 %r376,%r370;
-mov.b64 %rd388,%rd375;
+)ptx" R"ptx(mov.b64 %rd388,%rd375;
 mov.b64 %rd389,%rd376;
 @%p94 bra $L__BB122;
 mov.b32 %r376,%r370;
@@ -12105,7 +12143,7 @@ $L__BB115:
 ld.local.b64 %rd262,[%rd384+32];
 ld.b32 %r273,[%rd262];
 and.b32 %r274,%r273,31;
-)ptx" R"ptx(mov.b32 %r275,1;
+mov.b32 %r275,1;
 shl.b32 %r276,%r275,%r274;
 sub.s32 %r277,-64,%r22;
 mad.lo.s32 %r278,%r277,%r374,%r276;
@@ -12167,7 +12205,7 @@ ld.param.b64 %rd272,[retval0];
 brev.b64 %rd383,%rd272;
 mov.b64 %rd385,%rd386;
 mov.b32 %r371,%r376;
-mov.b64 %rd384,%rd387;
+)ptx" R"ptx(mov.b64 %rd384,%rd387;
 $L__BB120:
 cvta.to.local.u64 %rd273,%rd267;
 setp.eq.b64 %p101,%rd384,%rd273;
@@ -12205,7 +12243,7 @@ mov.b64 %rd376,%rd389;
 $L__BB124:
 setp.ne.b64 %p1,%rd257,0;
 mov.pred %p103,0;
-)ptx" R"ptx(mov.b64 %rd395,0;
+mov.b64 %rd395,0;
 setp.ne.b64 %p104,%rd390,1;
 mov.b64 %rd391,%rd317;
 mov.b64 %rd392,%rd318;
@@ -12267,7 +12305,7 @@ $L__BB132:
 mov.b64 %rd315,%rd350;
 mov.b64 %rd316,%rd351;
 mov.b64 %rd317,%rd391;
-mov.b64 %rd318,%rd392;
+)ptx" R"ptx(mov.b64 %rd318,%rd392;
 mov.b64 %rd319,%rd393;
 mov.b64 %rd320,%rd394;
 bra.uni $L__BB22;
@@ -12305,7 +12343,7 @@ add.s32 %r308,%r305,4;
 {
 .param .b64 param0;
 .param .b32 param1;
-)ptx" R"ptx(.param .b64 retval0;
+.param .b64 retval0;
 st.param.b32 [param1],%r308;
 st.param.b64 [param0],%rd51;
 call.uni (retval0),warpheap_inspect_3,(param0,param1);
@@ -12367,7 +12405,7 @@ mad.lo.s32 %r318,%r317,192,%r383;
 add.s32 %r384,%r384,1;
 {
 .param .b64 param0;
-.param .b32 param1;
+)ptx" R"ptx(.param .b32 param1;
 .param .b64 retval0;
 st.param.b64 [param0],%rd51;
 st.param.b32 [param1],%r318;
@@ -12405,7 +12443,7 @@ mad.lo.s32 %r329,%r328,-816,%r24;
 {
 .param .b64 param0;
 .param .b32 param1;
-)ptx" R"ptx(.param .b64 retval0;
+.param .b64 retval0;
 st.param.b64 [param0],%rd51;
 st.param.b32 [param1],%r329;
 call.uni (retval0),warpheap_inspect_3,(param0,param1);
@@ -12467,7 +12505,7 @@ trap; exit;
 $L__BB34:
 {
 .param .b64 param0;
-st.param.b64 [param0],%rd16;
+)ptx" R"ptx(st.param.b64 [param0],%rd16;
 call.uni warpheap_len_mismatch_fail_0,(param0);
 }
 exit;
@@ -12505,7 +12543,7 @@ ld.b64 %rd7,[%rd2+32];
 .param .b32 param1;
 .param .b32 retval0;
 st.param.b32 [param1],%r1;
-)ptx" R"ptx(st.param.b64 [param0],%rd1;
+st.param.b64 [param0],%rd1;
 prototype_211 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b32 _);
 call (retval0),%rd7,(param0,param1),prototype_211;
 ld.param.b32 %r2,[retval0];
@@ -12567,1060 +12605,10 @@ trap; exit;
 .reg .pred %p<26>;
 .reg .b16 %rs<38>;
 .reg .b32 %r<33>;
-.reg .b64 %rd<50>;
+)ptx" R"ptx(.reg .b64 %rd<50>;
 mov.b64 %SPL,__local_depot;
 cvta.local.u64 %SP,%SPL;
 ld.param.b64 %rd20,[warpheap_fmt_8_param_0];
-add.u64 %rd24,%SP,0;
-add.u64 %rd1,%SPL,0;
-stacksave.u64 %rd22; mov.u64 %rd23,16763748;
-setp.ge.u64 %p1,%rd22,%rd23;
-@%p1 bra $L__BB2;
-bra.uni $L__BB1;
-$L__BB2:
-ld.b64 %rd2,[%rd20];
-setp.lt.u64 %p2,%rd2,1000;
-mov.b64 %rd47,20;
-mov.b64 %rd46,warpheap_constant_8;
-mov.b64 %rd49,%rd2;
-@%p2 bra $L__BB5;
-mov.b64 %rd48,16;
-mov.b64 %rd49,%rd2;
-$L__BB4:
-mov.b64 %rd3,%rd49;
-mul.hi.u64 %rd25,%rd3,3777893186295716171;
-shr.u64 %rd49,%rd25,11;
-mul.lo.s64 %rd26,%rd49,10000;
-sub.s64 %rd27,%rd3,%rd26;
-cvt.u16.u64 %rs4,%rd27;
-shr.u16 %rs5,%rs4,2;
-mul.hi.u16 %rs6,%rs5,5243;
-shr.u16 %rs7,%rs6,1;
-mul.lo.s16 %rs8,%rs7,100;
-sub.s16 %rs9,%rs4,%rs8;
-and.b16 %rs10,%rs6,2046;
-cvt.u64.u16 %rd28,%rs10;
-add.s64 %rd29,%rd1,%rd48;
-add.s64 %rd30,%rd46,%rd28;
-ld.global.nc.b8 %rs11,[%rd30];
-st.local.b8 [%rd29],%rs11;
-ld.global.nc.b8 %rs12,[%rd30+1];
-)ptx" R"ptx(st.local.b8 [%rd29+1],%rs12;
-shl.b16 %rs13,%rs9,1;
-cvt.u64.u16 %rd31,%rs13;
-add.s64 %rd32,%rd46,%rd31;
-ld.global.nc.b8 %rs14,[%rd32];
-st.local.b8 [%rd29+2],%rs14;
-ld.global.nc.b8 %rs15,[%rd32+1];
-st.local.b8 [%rd29+3],%rs15;
-setp.gt.u64 %p3,%rd3,9999999;
-add.s64 %rd4,%rd48,-4;
-mov.b64 %rd47,%rd48;
-mov.b64 %rd48,%rd4;
-@%p3 bra $L__BB4;
-$L__BB5:
-setp.gt.u64 %p4,%rd49,9;
-@%p4 bra $L__BB6;
-bra.uni $L__BB7;
-$L__BB6:
-add.s64 %rd5,%rd47,-2;
-cvt.u16.u64 %rs16,%rd49;
-shr.u16 %rs17,%rs16,2;
-mul.hi.u16 %rs18,%rs17,5243;
-shr.u16 %rs19,%rs18,1;
-cvt.u64.u16 %rd49,%rs19;
-mul.lo.s16 %rs20,%rs19,100;
-sub.s16 %rs21,%rs16,%rs20;
-shl.b16 %rs22,%rs21,1;
-cvt.u64.u16 %rd33,%rs22;
-add.s64 %rd34,%rd1,%rd47;
-add.s64 %rd35,%rd46,%rd33;
-ld.global.nc.b8 %rs23,[%rd35];
-st.local.b8 [%rd34+-2],%rs23;
-ld.global.nc.b8 %rs24,[%rd35+1];
-st.local.b8 [%rd34+-1],%rs24;
-mov.b64 %rd47,%rd5;
-$L__BB7:
-ld.param.b64 %rd21,[warpheap_fmt_8_param_1];
-setp.eq.b64 %p5,%rd49,0;
-setp.ne.b64 %p6,%rd2,0;
-and.pred %p7,%p6,%p5;
-@%p7 bra $L__BB9;
-add.s64 %rd6,%rd47,-1;
-add.s64 %rd7,%rd1,%rd47;
-shl.b64 %rd36,%rd49,1;
-add.s64 %rd8,%rd46,%rd36;
-ld.global.nc.b8 %rs25,[%rd8+1];
-st.local.b8 [%rd7+-1],%rs25;
-mov.b64 %rd47,%rd6;
-$L__BB9:
-sub.s64 %rd9,20,%rd47;
-add.s64 %rd10,%rd24,%rd47;
-ld.b32 %r1,[%rd21+16];
-and.b32 %r4,%r1,2097152;
-setp.eq.b32 %p8,%r4,0;
-selp.b32 %r2,1114112,43,%p8;
-bfe.u32 %r5,%r1,21,1;
-cvt.u64.u32 %rd37,%r5;
-add.s64 %rd11,%rd9,%rd37;
-shr.u32 %r6,%r1,23;
-cvt.u64.u32 %rd38,%r6;
-and.b64 %rd12,%rd38,1;
-ld.b16 %rs1,[%rd21+20];
-cvt.u64.u16 %rd39,%rs1;
-setp.ge.u64 %p9,%rd11,%rd39;
-@%p9 bra $L__BB31;
-and.b32 %r11,%r1,16777216;
-setp.eq.b32 %p11,%r11,0;
-@%p11 bra $L__BB11;
-bra.uni $L__BB25;
-$L__BB11:
-cvt.u16.u64 %rs31,%rd11;
-sub.s16 %rs2,%rs1,%rs31;
-bfe.u32 %r22,%r1,29,2;
-and.b32 %r3,%r1,2097151;
-mov.b16 %rs32,0;
-$L_brx_0: .branchtargets
-$L__BB14,
-$L__BB12,
-$L__BB13,
-$L__BB12;
-brx.idx %r22,$L_brx_0;
-$L__BB12:
-mov.b16 %rs32,%rs2;
-bra.uni $L__BB14;
-$L__BB31:
-ld.b64 %rd13,[%rd21];
-ld.b64 %rd14,[%rd21+8];
-{
-.param .b64 param0;
-.param .b64 param1;
-.param .b32 param2;
-.param .b64 param3;
-.param .b64 param4;
-.param .b32 retval0;
-st.param.b64 [param3],%rd12;
-st.param.b32 [param2],%r2;
-st.param.b64 [param1],%rd14;
-st.param.b64 [param0],%rd13;
-st.param.b64 [param4],0;
-call.uni (retval0),warpheap_write_prefix_0,(param0,param1,param2,param3,param4);
-)ptx" R"ptx(ld.param.b32 %r7,[retval0];
-}
-and.b32 %r8,%r7,1;
-setp.ne.b32 %p10,%r8,0;
-mov.pred %p25,-1;
-@%p10 bra $L__BB33;
-ld.b64 %rd40,[%rd14+24];
-{
-.param .b64 param0;
-.param .b64 param1;
-.param .b64 param2;
-.param .b32 retval0;
-st.param.b64 [param2],%rd9;
-st.param.b64 [param1],%rd10;
-st.param.b64 [param0],%rd13;
-prototype_216 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
-call (retval0),%rd40,(param0,param1,param2),prototype_216;
-ld.param.b32 %r9,[retval0];
-}
-and.b32 %r10,%r9,1;
-setp.ne.b32 %p25,%r10,0;
-bra.uni $L__BB33;
-$L__BB25:
-ld.b64 %rd17,[%rd21+16];
-cvt.u32.u64 %r12,%rd17;
-and.b32 %r13,%r12,-1612709888;
-or.b32 %r14,%r13,536870960;
-st.b32 [%rd21+16],%r14;
-ld.b64 %rd18,[%rd21];
-ld.b64 %rd19,[%rd21+8];
-{
-.param .b64 param0;
-.param .b64 param1;
-.param .b32 param2;
-.param .b64 param3;
-.param .b64 param4;
-.param .b32 retval0;
-st.param.b64 [param3],%rd12;
-st.param.b32 [param2],%r2;
-st.param.b64 [param1],%rd19;
-st.param.b64 [param0],%rd18;
-st.param.b64 [param4],0;
-call.uni (retval0),warpheap_write_prefix_0,(param0,param1,param2,param3,param4);
-ld.param.b32 %r15,[retval0];
-}
-and.b32 %r16,%r15,1;
-setp.ne.b32 %p12,%r16,0;
-mov.pred %p25,-1;
-@%p12 bra $L__BB33;
-cvt.u16.u64 %rs26,%rd47;
-add.s16 %rs27,%rs1,%rs26;
-shr.u32 %r17,%r1,21;
-cvt.u16.u32 %rs28,%r17;
-and.b16 %rs29,%rs28,1;
-sub.s16 %rs30,%rs27,%rs29;
-add.s16 %rs37,%rs30,-19;
-$L__BB27:
-add.s16 %rs37,%rs37,-1;
-setp.eq.b16 %p13,%rs37,0;
-@%p13 bra $L__BB29;
-ld.b64 %rd41,[%rd19+32];
-{
-.param .b64 param0;
-.param .b32 param1;
-.param .b32 retval0;
-st.param.b64 [param0],%rd18;
-prototype_218 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b32 _);
-st.param.b32 [param1],48;
-call (retval0),%rd41,(param0,param1),prototype_218;
-ld.param.b32 %r18,[retval0];
-}
-and.b32 %r19,%r18,1;
-setp.ne.b32 %p14,%r19,0;
-@%p14 bra $L__BB33;
-bra.uni $L__BB27;
-$L__BB29:
-ld.b64 %rd42,[%rd19+24];
-{
-.param .b64 param0;
-.param .b64 param1;
-.param .b64 param2;
-.param .b32 retval0;
-st.param.b64 [param2],%rd9;
-st.param.b64 [param1],%rd10;
-st.param.b64 [param0],%rd18;
-prototype_219 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
-call (retval0),%rd42,(param0,param1,param2),prototype_219;
-ld.param.b32 %r20,[retval0];
-}
-and.b32 %r21,%r20,1;
-setp.ne.b32 %p15,%r21,0;
-@%p15 bra $L__BB33;
-st.b64 [%rd21+16],%rd17;
-mov.pred %p25,0;
-bra.uni $L__BB33;
-$L__BB13:
-shr.u16 %rs32,%rs2,1;
-$L__BB14:
-ld.b64 %rd15,[%rd21];
-ld.b64 %rd16,[%rd21+8];
-)ptx" R"ptx(add.s16 %rs33,%rs32,1;
-$L__BB15:
-add.s16 %rs33,%rs33,-1;
-setp.ne.b16 %p16,%rs33,0;
-@%p16 bra $L__BB17;
-bra.uni $L__BB16;
-$L__BB17:
-ld.b64 %rd43,[%rd16+32];
-{
-.param .b64 param0;
-.param .b32 param1;
-.param .b32 retval0;
-st.param.b32 [param1],%r3;
-st.param.b64 [param0],%rd15;
-prototype_220 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b32 _);
-call (retval0),%rd43,(param0,param1),prototype_220;
-ld.param.b32 %r23,[retval0];
-}
-and.b32 %r24,%r23,1;
-setp.ne.b32 %p17,%r24,0;
-mov.b32 %r32,1114112;
-not.pred %p18,%p17;
-@%p18 bra $L__BB15;
-bra.uni $L__BB18;
-$L__BB16:
-sub.s16 %rs34,%rs2,%rs32;
-mov.b32 %r32,%r3;
-$L__BB18:
-setp.eq.b32 %p19,%r32,1114112;
-mov.pred %p25,-1;
-@%p19 bra $L__BB33;
-{
-.param .b64 param0;
-.param .b64 param1;
-.param .b32 param2;
-.param .b64 param3;
-.param .b64 param4;
-.param .b32 retval0;
-st.param.b64 [param3],%rd12;
-st.param.b32 [param2],%r2;
-st.param.b64 [param1],%rd16;
-st.param.b64 [param0],%rd15;
-st.param.b64 [param4],0;
-call.uni (retval0),warpheap_write_prefix_0,(param0,param1,param2,param3,param4);
-ld.param.b32 %r25,[retval0];
-}
-and.b32 %r26,%r25,1;
-setp.ne.b32 %p20,%r26,0;
-@%p20 bra $L__BB33;
-ld.b64 %rd44,[%rd16+24];
-{
-.param .b64 param0;
-.param .b64 param1;
-.param .b64 param2;
-.param .b32 retval0;
-st.param.b64 [param2],%rd9;
-st.param.b64 [param1],%rd10;
-st.param.b64 [param0],%rd15;
-prototype_222 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
-call (retval0),%rd44,(param0,param1,param2),prototype_222;
-ld.param.b32 %r27,[retval0];
-}
-and.b32 %r28,%r27,1;
-setp.ne.b32 %p21,%r28,0;
-@%p21 bra $L__BB33;
-mov.b16 %rs35,0;
-$L__BB22:
-mov.b16 %rs3,%rs35;
-setp.eq.b16 %p22,%rs34,%rs3;
-mov.b16 %rs36,%rs34;
-@%p22 bra $L__BB24;
-add.s16 %rs35,%rs3,1;
-ld.b64 %rd45,[%rd16+32];
-{
-.param .b64 param0;
-.param .b32 param1;
-.param .b32 retval0;
-st.param.b32 [param1],%r32;
-st.param.b64 [param0],%rd15;
-prototype_223 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b32 _);
-call (retval0),%rd45,(param0,param1),prototype_223;
-ld.param.b32 %r29,[retval0];
-}
-and.b32 %r30,%r29,1;
-setp.ne.b32 %p23,%r30,0;
-not.pred %p24,%p23;
-mov.b16 %rs36,%rs3;
-@%p24 bra $L__BB22;
-$L__BB24:
-setp.lt.u16 %p25,%rs36,%rs34;
-$L__BB33:
-selp.b32 %r31,1,0,%p25;
-st.param.b32 [func_retval0],%r31;
-ret;
-$L__BB1:
-{
-call.uni warpheap_tell_of_depth_0,();
-}
-bra.uni $L__BB2;
-}
-)ptx" R"ptx(.func warpheap_panic_0(
-.param .b64 warpheap_panic_0_param_0
-)
-.noreturn
-{
-.reg .pred %p<2>;
-.reg .b64 %rd<3>;
-stacksave.u64 %rd1; mov.u64 %rd2,16763728;
-setp.ge.u64 %p1,%rd1,%rd2;
-@%p1 bra $L__BB2;
-bra.uni $L__BB1;
-$L__BB2:
-{
-call.uni warpheap_panic_fmt_0,();
-}
-exit;
-trap; exit;
-$L__BB1:
-{
-call.uni warpheap_tell_of_depth_0,();
-}
-bra.uni $L__BB2;
-}
-.func warpheap_panic_bounds_check_0()
-.noreturn
-{
-.reg .pred %p<2>;
-.reg .b64 %rd<3>;
-stacksave.u64 %rd1; mov.u64 %rd2,16763728;
-setp.ge.u64 %p1,%rd1,%rd2;
-@%p1 bra $L__BB2;
-bra.uni $L__BB1;
-$L__BB2:
-{
-call.uni warpheap_panic_fmt_0,();
-}
-exit;
-trap; exit;
-$L__BB1:
-{
-call.uni warpheap_tell_of_depth_0,();
-}
-bra.uni $L__BB2;
-}
-.func (.param .b32 func_retval0) warpheap_fmt_9(
-.param .b64 warpheap_fmt_9_param_0,
-.param .b64 warpheap_fmt_9_param_1
-)
-{
-.local .align 1 .b8 __local_depot[10];
-.reg .b64 %SP;
-.reg .b64 %SPL;
-.reg .pred %p<26>;
-.reg .b16 %rs<38>;
-.reg .b32 %r<39>;
-.reg .b64 %rd<43>;
-mov.b64 %SPL,__local_depot;
-cvta.local.u64 %SP,%SPL;
-ld.param.b64 %rd17,[warpheap_fmt_9_param_0];
-add.u64 %rd21,%SP,0;
-add.u64 %rd1,%SPL,0;
-stacksave.u64 %rd19; mov.u64 %rd20,16763748;
-setp.ge.u64 %p1,%rd19,%rd20;
-@%p1 bra $L__BB2;
-bra.uni $L__BB1;
-$L__BB2:
-ld.b32 %r1,[%rd17];
-setp.lt.u32 %p2,%r1,1000;
-mov.b64 %rd41,10;
-mov.b64 %rd40,warpheap_constant_8;
-mov.b32 %r37,%r1;
-@%p2 bra $L__BB6;
-mov.b64 %rd42,0;
-mov.b32 %r37,%r1;
-$L__BB4:
-mov.b32 %r2,%r37;
-mul.hi.u32 %r6,%r2,-776530087;
-shr.u32 %r37,%r6,13;
-mul.lo.s32 %r7,%r37,10000;
-sub.s32 %r8,%r2,%r7;
-cvt.u16.u32 %rs4,%r8;
-shr.u16 %rs5,%rs4,2;
-mul.hi.u16 %rs6,%rs5,5243;
-shr.u16 %rs7,%rs6,1;
-mul.lo.s16 %rs8,%rs7,100;
-sub.s16 %rs9,%rs4,%rs8;
-and.b16 %rs10,%rs6,2046;
-cvt.u64.u16 %rd22,%rs10;
-add.s64 %rd23,%rd1,%rd42;
-add.s64 %rd24,%rd40,%rd22;
-ld.global.nc.b8 %rs11,[%rd24];
-st.local.b8 [%rd23+6],%rs11;
-ld.global.nc.b8 %rs12,[%rd24+1];
-st.local.b8 [%rd23+7],%rs12;
-shl.b16 %rs13,%rs9,1;
-cvt.u64.u16 %rd25,%rs13;
-add.s64 %rd26,%rd40,%rd25;
-ld.global.nc.b8 %rs14,[%rd26];
-st.local.b8 [%rd23+8],%rs14;
-ld.global.nc.b8 %rs15,[%rd26+1];
-)ptx" R"ptx(st.local.b8 [%rd23+9],%rs15;
-setp.gt.u32 %p3,%r2,9999999;
-add.s64 %rd42,%rd42,-4;
-@%p3 bra $L__BB4;
-add.s64 %rd41,%rd42,10;
-$L__BB6:
-setp.gt.u32 %p4,%r37,9;
-@%p4 bra $L__BB7;
-bra.uni $L__BB8;
-$L__BB7:
-add.s64 %rd2,%rd41,-2;
-cvt.u16.u32 %rs16,%r37;
-shr.u16 %rs17,%rs16,2;
-mul.hi.u16 %rs18,%rs17,5243;
-shr.u16 %rs19,%rs18,1;
-cvt.u32.u16 %r37,%rs19;
-mul.lo.s16 %rs20,%rs19,100;
-sub.s16 %rs21,%rs16,%rs20;
-shl.b16 %rs22,%rs21,1;
-cvt.u64.u16 %rd27,%rs22;
-add.s64 %rd28,%rd1,%rd41;
-add.s64 %rd29,%rd40,%rd27;
-ld.global.nc.b8 %rs23,[%rd29];
-st.local.b8 [%rd28+-2],%rs23;
-ld.global.nc.b8 %rs24,[%rd29+1];
-st.local.b8 [%rd28+-1],%rs24;
-mov.b64 %rd41,%rd2;
-$L__BB8:
-ld.param.b64 %rd18,[warpheap_fmt_9_param_1];
-setp.eq.b32 %p5,%r37,0;
-setp.ne.b32 %p6,%r1,0;
-and.pred %p7,%p6,%p5;
-@%p7 bra $L__BB10;
-add.s64 %rd3,%rd41,-1;
-add.s64 %rd4,%rd1,%rd41;
-mul.wide.u32 %rd30,%r37,2;
-add.s64 %rd5,%rd40,%rd30;
-ld.global.nc.b8 %rs25,[%rd5+1];
-st.local.b8 [%rd4+-1],%rs25;
-mov.b64 %rd41,%rd3;
-$L__BB10:
-sub.s64 %rd6,10,%rd41;
-add.s64 %rd7,%rd21,%rd41;
-ld.b32 %r3,[%rd18+16];
-and.b32 %r9,%r3,2097152;
-setp.eq.b32 %p8,%r9,0;
-selp.b32 %r4,1114112,43,%p8;
-bfe.u32 %r10,%r3,21,1;
-cvt.u64.u32 %rd31,%r10;
-add.s64 %rd8,%rd6,%rd31;
-shr.u32 %r11,%r3,23;
-cvt.u64.u32 %rd32,%r11;
-and.b64 %rd9,%rd32,1;
-ld.b16 %rs1,[%rd18+20];
-cvt.u64.u16 %rd33,%rs1;
-setp.ge.u64 %p9,%rd8,%rd33;
-@%p9 bra $L__BB32;
-and.b32 %r16,%r3,16777216;
-setp.eq.b32 %p11,%r16,0;
-@%p11 bra $L__BB12;
-bra.uni $L__BB26;
-$L__BB12:
-cvt.u16.u64 %rs31,%rd8;
-sub.s16 %rs2,%rs1,%rs31;
-bfe.u32 %r27,%r3,29,2;
-and.b32 %r5,%r3,2097151;
-mov.b16 %rs32,0;
-$L_brx_0: .branchtargets
-$L__BB15,
-$L__BB13,
-$L__BB14,
-$L__BB13;
-brx.idx %r27,$L_brx_0;
-$L__BB13:
-mov.b16 %rs32,%rs2;
-bra.uni $L__BB15;
-$L__BB32:
-ld.b64 %rd10,[%rd18];
-ld.b64 %rd11,[%rd18+8];
-{
-.param .b64 param0;
-.param .b64 param1;
-.param .b32 param2;
-.param .b64 param3;
-.param .b64 param4;
-.param .b32 retval0;
-st.param.b64 [param3],%rd9;
-st.param.b32 [param2],%r4;
-st.param.b64 [param1],%rd11;
-st.param.b64 [param0],%rd10;
-st.param.b64 [param4],0;
-call.uni (retval0),warpheap_write_prefix_0,(param0,param1,param2,param3,param4);
-ld.param.b32 %r12,[retval0];
-}
-and.b32 %r13,%r12,1;
-setp.ne.b32 %p10,%r13,0;
-mov.pred %p25,-1;
-@%p10 bra $L__BB34;
-ld.b64 %rd34,[%rd11+24];
-{
-)ptx" R"ptx(.param .b64 param0;
-.param .b64 param1;
-.param .b64 param2;
-.param .b32 retval0;
-st.param.b64 [param2],%rd6;
-st.param.b64 [param1],%rd7;
-st.param.b64 [param0],%rd10;
-prototype_230 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
-call (retval0),%rd34,(param0,param1,param2),prototype_230;
-ld.param.b32 %r14,[retval0];
-}
-and.b32 %r15,%r14,1;
-setp.ne.b32 %p25,%r15,0;
-bra.uni $L__BB34;
-$L__BB26:
-ld.b64 %rd14,[%rd18+16];
-cvt.u32.u64 %r17,%rd14;
-and.b32 %r18,%r17,-1612709888;
-or.b32 %r19,%r18,536870960;
-st.b32 [%rd18+16],%r19;
-ld.b64 %rd15,[%rd18];
-ld.b64 %rd16,[%rd18+8];
-{
-.param .b64 param0;
-.param .b64 param1;
-.param .b32 param2;
-.param .b64 param3;
-.param .b64 param4;
-.param .b32 retval0;
-st.param.b64 [param3],%rd9;
-st.param.b32 [param2],%r4;
-st.param.b64 [param1],%rd16;
-st.param.b64 [param0],%rd15;
-st.param.b64 [param4],0;
-call.uni (retval0),warpheap_write_prefix_0,(param0,param1,param2,param3,param4);
-ld.param.b32 %r20,[retval0];
-}
-and.b32 %r21,%r20,1;
-setp.ne.b32 %p12,%r21,0;
-mov.pred %p25,-1;
-@%p12 bra $L__BB34;
-cvt.u16.u64 %rs26,%rd41;
-add.s16 %rs27,%rs1,%rs26;
-shr.u32 %r22,%r3,21;
-cvt.u16.u32 %rs28,%r22;
-and.b16 %rs29,%rs28,1;
-sub.s16 %rs30,%rs27,%rs29;
-add.s16 %rs37,%rs30,-9;
-$L__BB28:
-add.s16 %rs37,%rs37,-1;
-setp.eq.b16 %p13,%rs37,0;
-@%p13 bra $L__BB30;
-ld.b64 %rd35,[%rd16+32];
-{
-.param .b64 param0;
-.param .b32 param1;
-.param .b32 retval0;
-st.param.b64 [param0],%rd15;
-prototype_232 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b32 _);
-st.param.b32 [param1],48;
-call (retval0),%rd35,(param0,param1),prototype_232;
-ld.param.b32 %r23,[retval0];
-}
-and.b32 %r24,%r23,1;
-setp.ne.b32 %p14,%r24,0;
-@%p14 bra $L__BB34;
-bra.uni $L__BB28;
-$L__BB30:
-ld.b64 %rd36,[%rd16+24];
-{
-.param .b64 param0;
-.param .b64 param1;
-.param .b64 param2;
-.param .b32 retval0;
-st.param.b64 [param2],%rd6;
-st.param.b64 [param1],%rd7;
-st.param.b64 [param0],%rd15;
-prototype_233 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
-call (retval0),%rd36,(param0,param1,param2),prototype_233;
-ld.param.b32 %r25,[retval0];
-}
-and.b32 %r26,%r25,1;
-setp.ne.b32 %p15,%r26,0;
-@%p15 bra $L__BB34;
-st.b64 [%rd18+16],%rd14;
-mov.pred %p25,0;
-bra.uni $L__BB34;
-$L__BB14:
-shr.u16 %rs32,%rs2,1;
-$L__BB15:
-ld.b64 %rd12,[%rd18];
-ld.b64 %rd13,[%rd18+8];
-add.s16 %rs33,%rs32,1;
-$L__BB16:
-add.s16 %rs33,%rs33,-1;
-setp.ne.b16 %p16,%rs33,0;
-@%p16 bra $L__BB18;
-bra.uni $L__BB17;
-$L__BB18:
-ld.b64 %rd37,[%rd13+32];
-)ptx" R"ptx({
-.param .b64 param0;
-.param .b32 param1;
-.param .b32 retval0;
-st.param.b32 [param1],%r5;
-st.param.b64 [param0],%rd12;
-prototype_234 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b32 _);
-call (retval0),%rd37,(param0,param1),prototype_234;
-ld.param.b32 %r28,[retval0];
-}
-and.b32 %r29,%r28,1;
-setp.ne.b32 %p17,%r29,0;
-mov.b32 %r38,1114112;
-not.pred %p18,%p17;
-@%p18 bra $L__BB16;
-bra.uni $L__BB19;
-$L__BB17:
-sub.s16 %rs34,%rs2,%rs32;
-mov.b32 %r38,%r5;
-$L__BB19:
-setp.eq.b32 %p19,%r38,1114112;
-mov.pred %p25,-1;
-@%p19 bra $L__BB34;
-{
-.param .b64 param0;
-.param .b64 param1;
-.param .b32 param2;
-.param .b64 param3;
-.param .b64 param4;
-.param .b32 retval0;
-st.param.b64 [param3],%rd9;
-st.param.b32 [param2],%r4;
-st.param.b64 [param1],%rd13;
-st.param.b64 [param0],%rd12;
-st.param.b64 [param4],0;
-call.uni (retval0),warpheap_write_prefix_0,(param0,param1,param2,param3,param4);
-ld.param.b32 %r30,[retval0];
-}
-and.b32 %r31,%r30,1;
-setp.ne.b32 %p20,%r31,0;
-@%p20 bra $L__BB34;
-ld.b64 %rd38,[%rd13+24];
-{
-.param .b64 param0;
-.param .b64 param1;
-.param .b64 param2;
-.param .b32 retval0;
-st.param.b64 [param2],%rd6;
-st.param.b64 [param1],%rd7;
-st.param.b64 [param0],%rd12;
-prototype_236 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
-call (retval0),%rd38,(param0,param1,param2),prototype_236;
-ld.param.b32 %r32,[retval0];
-}
-and.b32 %r33,%r32,1;
-setp.ne.b32 %p21,%r33,0;
-@%p21 bra $L__BB34;
-mov.b16 %rs35,0;
-$L__BB23:
-mov.b16 %rs3,%rs35;
-setp.eq.b16 %p22,%rs34,%rs3;
-mov.b16 %rs36,%rs34;
-@%p22 bra $L__BB25;
-add.s16 %rs35,%rs3,1;
-ld.b64 %rd39,[%rd13+32];
-{
-.param .b64 param0;
-.param .b32 param1;
-.param .b32 retval0;
-st.param.b32 [param1],%r38;
-st.param.b64 [param0],%rd12;
-prototype_237 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b32 _);
-call (retval0),%rd39,(param0,param1),prototype_237;
-ld.param.b32 %r34,[retval0];
-}
-and.b32 %r35,%r34,1;
-setp.ne.b32 %p23,%r35,0;
-not.pred %p24,%p23;
-mov.b16 %rs36,%rs3;
-@%p24 bra $L__BB23;
-$L__BB25:
-setp.lt.u16 %p25,%rs36,%rs34;
-$L__BB34:
-selp.b32 %r36,1,0,%p25;
-st.param.b32 [func_retval0],%r36;
-ret;
-$L__BB1:
-{
-call.uni warpheap_tell_of_depth_0,();
-}
-bra.uni $L__BB2;
-}
-.func (.param .b32 func_retval0) warpheap_fmt_10(
-.param .b64 warpheap_fmt_10_param_0,
-.param .b64 warpheap_fmt_10_param_1
-)
-{
-.local .align 1 .b8 __local_depot[16];
-.reg .b64 %SP;
-.reg .b64 %SPL;
-)ptx" R"ptx(.reg .pred %p<22>;
-.reg .b16 %rs<14>;
-.reg .b32 %r<32>;
-.reg .b64 %rd<36>;
-mov.b64 %SPL,__local_depot;
-ld.param.b64 %rd14,[warpheap_fmt_10_param_0];
-add.u64 %rd1,%SPL,0;
-stacksave.u64 %rd16; mov.u64 %rd17,16763748;
-setp.ge.u64 %p1,%rd16,%rd17;
-@%p1 bra $L__BB2;
-bra.uni $L__BB1;
-$L__BB2:
-ld.param.b64 %rd15,[warpheap_fmt_10_param_1];
-ld.b64 %rd35,[%rd14];
-add.s64 %rd2,%rd1,15;
-mov.b64 %rd34,0;
-mov.b64 %rd20,warpheap_constant_7;
-$L__BB3:
-and.b64 %rd18,%rd35,15;
-shr.u64 %rd35,%rd35,4;
-add.s64 %rd19,%rd2,%rd34;
-cvta.local.u64 %rd3,%rd19;
-add.s64 %rd21,%rd20,%rd18;
-ld.global.nc.b8 %rs4,[%rd21];
-st.local.b8 [%rd19],%rs4;
-setp.ne.b64 %p2,%rd35,0;
-add.s64 %rd34,%rd34,-1;
-@%p2 bra $L__BB3;
-neg.s64 %rd4,%rd34;
-ld.b32 %r1,[%rd15+16];
-and.b32 %r4,%r1,2097152;
-setp.eq.b32 %p3,%r4,0;
-selp.b32 %r2,1114112,43,%p3;
-bfe.u32 %r5,%r1,21,1;
-cvt.u64.u32 %rd22,%r5;
-sub.s64 %rd23,%rd22,%rd34;
-and.b32 %r6,%r1,8388608;
-setp.eq.b32 %p4,%r6,0;
-add.s64 %rd24,%rd23,2;
-mov.b64 %rd25,warpheap_constant_11;
-cvta.global.u64 %rd26,%rd25;
-selp.b64 %rd5,0,%rd26,%p4;
-selp.b64 %rd6,%rd23,%rd24,%p4;
-ld.b16 %rs1,[%rd15+20];
-cvt.u64.u16 %rd27,%rs1;
-setp.ge.u64 %p5,%rd6,%rd27;
-@%p5 bra $L__BB26;
-and.b32 %r11,%r1,16777216;
-setp.eq.b32 %p7,%r11,0;
-@%p7 bra $L__BB6;
-bra.uni $L__BB20;
-$L__BB6:
-cvt.u16.u64 %rs7,%rd6;
-sub.s16 %rs2,%rs1,%rs7;
-bfe.u32 %r21,%r1,29,2;
-and.b32 %r3,%r1,2097151;
-mov.b16 %rs8,0;
-$L_brx_0: .branchtargets
-$L__BB9,
-$L__BB7,
-$L__BB8,
-$L__BB7;
-brx.idx %r21,$L_brx_0;
-$L__BB7:
-mov.b16 %rs8,%rs2;
-bra.uni $L__BB9;
-$L__BB26:
-ld.b64 %rd7,[%rd15];
-ld.b64 %rd8,[%rd15+8];
-{
-.param .b64 param0;
-.param .b64 param1;
-.param .b32 param2;
-.param .b64 param3;
-.param .b64 param4;
-.param .b32 retval0;
-st.param.b64 [param3],%rd5;
-st.param.b32 [param2],%r2;
-st.param.b64 [param1],%rd8;
-st.param.b64 [param0],%rd7;
-st.param.b64 [param4],2;
-call.uni (retval0),warpheap_write_prefix_0,(param0,param1,param2,param3,param4);
-ld.param.b32 %r7,[retval0];
-}
-and.b32 %r8,%r7,1;
-setp.ne.b32 %p6,%r8,0;
-mov.pred %p21,-1;
-@%p6 bra $L__BB28;
-ld.b64 %rd28,[%rd8+24];
-{
-.param .b64 param0;
-.param .b64 param1;
-.param .b64 param2;
-.param .b32 retval0;
-st.param.b64 [param2],%rd4;
-st.param.b64 [param1],%rd3;
-st.param.b64 [param0],%rd7;
-prototype_240 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
-call (retval0),%rd28,(param0,param1,param2),prototype_240;
-ld.param.b32 %r9,[retval0];
-)ptx" R"ptx(}
-and.b32 %r10,%r9,1;
-setp.ne.b32 %p21,%r10,0;
-bra.uni $L__BB28;
-$L__BB20:
-ld.b64 %rd11,[%rd15+16];
-cvt.u32.u64 %r12,%rd11;
-and.b32 %r13,%r12,-1612709888;
-or.b32 %r14,%r13,536870960;
-st.b32 [%rd15+16],%r14;
-ld.b64 %rd12,[%rd15];
-ld.b64 %rd13,[%rd15+8];
-{
-.param .b64 param0;
-.param .b64 param1;
-.param .b32 param2;
-.param .b64 param3;
-.param .b64 param4;
-.param .b32 retval0;
-st.param.b64 [param3],%rd5;
-st.param.b32 [param2],%r2;
-st.param.b64 [param1],%rd13;
-st.param.b64 [param0],%rd12;
-st.param.b64 [param4],2;
-call.uni (retval0),warpheap_write_prefix_0,(param0,param1,param2,param3,param4);
-ld.param.b32 %r15,[retval0];
-}
-and.b32 %r16,%r15,1;
-setp.ne.b32 %p8,%r16,0;
-mov.pred %p21,-1;
-@%p8 bra $L__BB28;
-cvt.u16.u64 %rs5,%rd6;
-sub.s16 %rs6,%rs1,%rs5;
-add.s16 %rs13,%rs6,1;
-$L__BB22:
-add.s16 %rs13,%rs13,-1;
-setp.eq.b16 %p9,%rs13,0;
-@%p9 bra $L__BB24;
-ld.b64 %rd29,[%rd13+32];
-{
-.param .b64 param0;
-.param .b32 param1;
-.param .b32 retval0;
-st.param.b64 [param0],%rd12;
-prototype_242 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b32 _);
-st.param.b32 [param1],48;
-call (retval0),%rd29,(param0,param1),prototype_242;
-ld.param.b32 %r17,[retval0];
-}
-and.b32 %r18,%r17,1;
-setp.ne.b32 %p10,%r18,0;
-@%p10 bra $L__BB28;
-bra.uni $L__BB22;
-$L__BB24:
-ld.b64 %rd30,[%rd13+24];
-{
-.param .b64 param0;
-.param .b64 param1;
-.param .b64 param2;
-.param .b32 retval0;
-st.param.b64 [param2],%rd4;
-st.param.b64 [param1],%rd3;
-st.param.b64 [param0],%rd12;
-prototype_243 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
-call (retval0),%rd30,(param0,param1,param2),prototype_243;
-ld.param.b32 %r19,[retval0];
-}
-and.b32 %r20,%r19,1;
-setp.ne.b32 %p11,%r20,0;
-@%p11 bra $L__BB28;
-st.b64 [%rd15+16],%rd11;
-mov.pred %p21,0;
-bra.uni $L__BB28;
-$L__BB8:
-shr.u16 %rs8,%rs2,1;
-$L__BB9:
-ld.b64 %rd9,[%rd15];
-ld.b64 %rd10,[%rd15+8];
-add.s16 %rs9,%rs8,1;
-$L__BB10:
-add.s16 %rs9,%rs9,-1;
-setp.ne.b16 %p12,%rs9,0;
-@%p12 bra $L__BB12;
-bra.uni $L__BB11;
-$L__BB12:
-ld.b64 %rd31,[%rd10+32];
-{
-.param .b64 param0;
-.param .b32 param1;
-.param .b32 retval0;
-st.param.b32 [param1],%r3;
-st.param.b64 [param0],%rd9;
-prototype_244 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b32 _);
-call (retval0),%rd31,(param0,param1),prototype_244;
-ld.param.b32 %r22,[retval0];
-}
-and.b32 %r23,%r22,1;
-setp.ne.b32 %p13,%r23,0;
-mov.b32 %r31,1114112;
-not.pred %p14,%p13;
-)ptx" R"ptx(@%p14 bra $L__BB10;
-bra.uni $L__BB13;
-$L__BB11:
-sub.s16 %rs10,%rs2,%rs8;
-mov.b32 %r31,%r3;
-$L__BB13:
-setp.eq.b32 %p15,%r31,1114112;
-mov.pred %p21,-1;
-@%p15 bra $L__BB28;
-{
-.param .b64 param0;
-.param .b64 param1;
-.param .b32 param2;
-.param .b64 param3;
-.param .b64 param4;
-.param .b32 retval0;
-st.param.b64 [param3],%rd5;
-st.param.b32 [param2],%r2;
-st.param.b64 [param1],%rd10;
-st.param.b64 [param0],%rd9;
-st.param.b64 [param4],2;
-call.uni (retval0),warpheap_write_prefix_0,(param0,param1,param2,param3,param4);
-ld.param.b32 %r24,[retval0];
-}
-and.b32 %r25,%r24,1;
-setp.ne.b32 %p16,%r25,0;
-@%p16 bra $L__BB28;
-ld.b64 %rd32,[%rd10+24];
-{
-.param .b64 param0;
-.param .b64 param1;
-.param .b64 param2;
-.param .b32 retval0;
-st.param.b64 [param2],%rd4;
-st.param.b64 [param1],%rd3;
-st.param.b64 [param0],%rd9;
-prototype_246 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
-call (retval0),%rd32,(param0,param1,param2),prototype_246;
-ld.param.b32 %r26,[retval0];
-}
-and.b32 %r27,%r26,1;
-setp.ne.b32 %p17,%r27,0;
-@%p17 bra $L__BB28;
-mov.b16 %rs11,0;
-$L__BB17:
-mov.b16 %rs3,%rs11;
-setp.eq.b16 %p18,%rs10,%rs3;
-mov.b16 %rs12,%rs10;
-@%p18 bra $L__BB19;
-add.s16 %rs11,%rs3,1;
-ld.b64 %rd33,[%rd10+32];
-{
-.param .b64 param0;
-.param .b32 param1;
-.param .b32 retval0;
-st.param.b32 [param1],%r31;
-st.param.b64 [param0],%rd9;
-prototype_247 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b32 _);
-call (retval0),%rd33,(param0,param1),prototype_247;
-ld.param.b32 %r28,[retval0];
-}
-and.b32 %r29,%r28,1;
-setp.ne.b32 %p19,%r29,0;
-not.pred %p20,%p19;
-mov.b16 %rs12,%rs3;
-@%p20 bra $L__BB17;
-$L__BB19:
-setp.lt.u16 %p21,%rs12,%rs10;
-$L__BB28:
-selp.b32 %r30,1,0,%p21;
-st.param.b32 [func_retval0],%r30;
-ret;
-$L__BB1:
-{
-call.uni warpheap_tell_of_depth_0,();
-}
-bra.uni $L__BB2;
-}
-.func warpheap_len_mismatch_fail_0(
-.param .b64 warpheap_len_mismatch_fail_0_param_0
-)
-.noreturn
-{
-.reg .pred %p<2>;
-.reg .b64 %rd<3>;
-stacksave.u64 %rd1; mov.u64 %rd2,16763728;
-setp.ge.u64 %p1,%rd1,%rd2;
-@%p1 bra $L__BB2;
-bra.uni $L__BB1;
-$L__BB2:
-{
-call.uni warpheap_panic_fmt_0,();
-}
-exit;
-trap; exit;
-$L__BB1:
-{
-call.uni warpheap_tell_of_depth_0,();
-}
-bra.uni $L__BB2;
-)ptx" R"ptx(}
-.func (.param .b32 func_retval0) warpheap_fmt_1(
-.param .b64 warpheap_fmt_1_param_0,
-.param .b64 warpheap_fmt_1_param_1
-)
-{
-.local .align 1 .b8 __local_depot[20];
-.reg .b64 %SP;
-.reg .b64 %SPL;
-.reg .pred %p<26>;
-.reg .b16 %rs<38>;
-.reg .b32 %r<33>;
-.reg .b64 %rd<50>;
-mov.b64 %SPL,__local_depot;
-cvta.local.u64 %SP,%SPL;
-ld.param.b64 %rd20,[warpheap_fmt_1_param_0];
 add.u64 %rd24,%SP,0;
 add.u64 %rd1,%SPL,0;
 stacksave.u64 %rd22; mov.u64 %rd23,16763748;
@@ -13691,6 +12679,1056 @@ ld.global.nc.b8 %rs24,[%rd35+1];
 st.local.b8 [%rd34+-1],%rs24;
 mov.b64 %rd47,%rd5;
 $L__BB7:
+ld.param.b64 %rd21,[warpheap_fmt_8_param_1];
+setp.eq.b64 %p5,%rd49,0;
+setp.ne.b64 %p6,%rd2,0;
+and.pred %p7,%p6,%p5;
+@%p7 bra $L__BB9;
+add.s64 %rd6,%rd47,-1;
+add.s64 %rd7,%rd1,%rd47;
+shl.b64 %rd36,%rd49,1;
+add.s64 %rd8,%rd46,%rd36;
+ld.global.nc.b8 %rs25,[%rd8+1];
+st.local.b8 [%rd7+-1],%rs25;
+mov.b64 %rd47,%rd6;
+$L__BB9:
+sub.s64 %rd9,20,%rd47;
+add.s64 %rd10,%rd24,%rd47;
+ld.b32 %r1,[%rd21+16];
+and.b32 %r4,%r1,2097152;
+setp.eq.b32 %p8,%r4,0;
+selp.b32 %r2,1114112,43,%p8;
+bfe.u32 %r5,%r1,21,1;
+cvt.u64.u32 %rd37,%r5;
+add.s64 %rd11,%rd9,%rd37;
+shr.u32 %r6,%r1,23;
+cvt.u64.u32 %rd38,%r6;
+and.b64 %rd12,%rd38,1;
+ld.b16 %rs1,[%rd21+20];
+)ptx" R"ptx(cvt.u64.u16 %rd39,%rs1;
+setp.ge.u64 %p9,%rd11,%rd39;
+@%p9 bra $L__BB31;
+and.b32 %r11,%r1,16777216;
+setp.eq.b32 %p11,%r11,0;
+@%p11 bra $L__BB11;
+bra.uni $L__BB25;
+$L__BB11:
+cvt.u16.u64 %rs31,%rd11;
+sub.s16 %rs2,%rs1,%rs31;
+bfe.u32 %r22,%r1,29,2;
+and.b32 %r3,%r1,2097151;
+mov.b16 %rs32,0;
+$L_brx_0: .branchtargets
+$L__BB14,
+$L__BB12,
+$L__BB13,
+$L__BB12;
+brx.idx %r22,$L_brx_0;
+$L__BB12:
+mov.b16 %rs32,%rs2;
+bra.uni $L__BB14;
+$L__BB31:
+ld.b64 %rd13,[%rd21];
+ld.b64 %rd14,[%rd21+8];
+{
+.param .b64 param0;
+.param .b64 param1;
+.param .b32 param2;
+.param .b64 param3;
+.param .b64 param4;
+.param .b32 retval0;
+st.param.b64 [param3],%rd12;
+st.param.b32 [param2],%r2;
+st.param.b64 [param1],%rd14;
+st.param.b64 [param0],%rd13;
+st.param.b64 [param4],0;
+call.uni (retval0),warpheap_write_prefix_0,(param0,param1,param2,param3,param4);
+ld.param.b32 %r7,[retval0];
+}
+and.b32 %r8,%r7,1;
+setp.ne.b32 %p10,%r8,0;
+mov.pred %p25,-1;
+@%p10 bra $L__BB33;
+ld.b64 %rd40,[%rd14+24];
+{
+.param .b64 param0;
+.param .b64 param1;
+.param .b64 param2;
+.param .b32 retval0;
+st.param.b64 [param2],%rd9;
+st.param.b64 [param1],%rd10;
+st.param.b64 [param0],%rd13;
+prototype_216 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
+call (retval0),%rd40,(param0,param1,param2),prototype_216;
+ld.param.b32 %r9,[retval0];
+}
+and.b32 %r10,%r9,1;
+setp.ne.b32 %p25,%r10,0;
+bra.uni $L__BB33;
+$L__BB25:
+ld.b64 %rd17,[%rd21+16];
+cvt.u32.u64 %r12,%rd17;
+and.b32 %r13,%r12,-1612709888;
+or.b32 %r14,%r13,536870960;
+st.b32 [%rd21+16],%r14;
+ld.b64 %rd18,[%rd21];
+ld.b64 %rd19,[%rd21+8];
+{
+.param .b64 param0;
+.param .b64 param1;
+.param .b32 param2;
+.param .b64 param3;
+.param .b64 param4;
+.param .b32 retval0;
+st.param.b64 [param3],%rd12;
+st.param.b32 [param2],%r2;
+st.param.b64 [param1],%rd19;
+st.param.b64 [param0],%rd18;
+st.param.b64 [param4],0;
+call.uni (retval0),warpheap_write_prefix_0,(param0,param1,param2,param3,param4);
+ld.param.b32 %r15,[retval0];
+}
+and.b32 %r16,%r15,1;
+setp.ne.b32 %p12,%r16,0;
+mov.pred %p25,-1;
+@%p12 bra $L__BB33;
+cvt.u16.u64 %rs26,%rd47;
+add.s16 %rs27,%rs1,%rs26;
+shr.u32 %r17,%r1,21;
+cvt.u16.u32 %rs28,%r17;
+and.b16 %rs29,%rs28,1;
+sub.s16 %rs30,%rs27,%rs29;
+add.s16 %rs37,%rs30,-19;
+$L__BB27:
+add.s16 %rs37,%rs37,-1;
+setp.eq.b16 %p13,%rs37,0;
+@%p13 bra $L__BB29;
+ld.b64 %rd41,[%rd19+32];
+{
+)ptx" R"ptx(.param .b64 param0;
+.param .b32 param1;
+.param .b32 retval0;
+st.param.b64 [param0],%rd18;
+prototype_218 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b32 _);
+st.param.b32 [param1],48;
+call (retval0),%rd41,(param0,param1),prototype_218;
+ld.param.b32 %r18,[retval0];
+}
+and.b32 %r19,%r18,1;
+setp.ne.b32 %p14,%r19,0;
+@%p14 bra $L__BB33;
+bra.uni $L__BB27;
+$L__BB29:
+ld.b64 %rd42,[%rd19+24];
+{
+.param .b64 param0;
+.param .b64 param1;
+.param .b64 param2;
+.param .b32 retval0;
+st.param.b64 [param2],%rd9;
+st.param.b64 [param1],%rd10;
+st.param.b64 [param0],%rd18;
+prototype_219 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
+call (retval0),%rd42,(param0,param1,param2),prototype_219;
+ld.param.b32 %r20,[retval0];
+}
+and.b32 %r21,%r20,1;
+setp.ne.b32 %p15,%r21,0;
+@%p15 bra $L__BB33;
+st.b64 [%rd21+16],%rd17;
+mov.pred %p25,0;
+bra.uni $L__BB33;
+$L__BB13:
+shr.u16 %rs32,%rs2,1;
+$L__BB14:
+ld.b64 %rd15,[%rd21];
+ld.b64 %rd16,[%rd21+8];
+add.s16 %rs33,%rs32,1;
+$L__BB15:
+add.s16 %rs33,%rs33,-1;
+setp.ne.b16 %p16,%rs33,0;
+@%p16 bra $L__BB17;
+bra.uni $L__BB16;
+$L__BB17:
+ld.b64 %rd43,[%rd16+32];
+{
+.param .b64 param0;
+.param .b32 param1;
+.param .b32 retval0;
+st.param.b32 [param1],%r3;
+st.param.b64 [param0],%rd15;
+prototype_220 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b32 _);
+call (retval0),%rd43,(param0,param1),prototype_220;
+ld.param.b32 %r23,[retval0];
+}
+and.b32 %r24,%r23,1;
+setp.ne.b32 %p17,%r24,0;
+mov.b32 %r32,1114112;
+not.pred %p18,%p17;
+@%p18 bra $L__BB15;
+bra.uni $L__BB18;
+$L__BB16:
+sub.s16 %rs34,%rs2,%rs32;
+mov.b32 %r32,%r3;
+$L__BB18:
+setp.eq.b32 %p19,%r32,1114112;
+mov.pred %p25,-1;
+@%p19 bra $L__BB33;
+{
+.param .b64 param0;
+.param .b64 param1;
+.param .b32 param2;
+.param .b64 param3;
+.param .b64 param4;
+.param .b32 retval0;
+st.param.b64 [param3],%rd12;
+st.param.b32 [param2],%r2;
+st.param.b64 [param1],%rd16;
+st.param.b64 [param0],%rd15;
+st.param.b64 [param4],0;
+call.uni (retval0),warpheap_write_prefix_0,(param0,param1,param2,param3,param4);
+ld.param.b32 %r25,[retval0];
+}
+and.b32 %r26,%r25,1;
+setp.ne.b32 %p20,%r26,0;
+@%p20 bra $L__BB33;
+ld.b64 %rd44,[%rd16+24];
+{
+.param .b64 param0;
+.param .b64 param1;
+.param .b64 param2;
+.param .b32 retval0;
+st.param.b64 [param2],%rd9;
+st.param.b64 [param1],%rd10;
+st.param.b64 [param0],%rd15;
+prototype_222 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
+call (retval0),%rd44,(param0,param1,param2),prototype_222;
+ld.param.b32 %r27,[retval0];
+}
+)ptx" R"ptx(and.b32 %r28,%r27,1;
+setp.ne.b32 %p21,%r28,0;
+@%p21 bra $L__BB33;
+mov.b16 %rs35,0;
+$L__BB22:
+mov.b16 %rs3,%rs35;
+setp.eq.b16 %p22,%rs34,%rs3;
+mov.b16 %rs36,%rs34;
+@%p22 bra $L__BB24;
+add.s16 %rs35,%rs3,1;
+ld.b64 %rd45,[%rd16+32];
+{
+.param .b64 param0;
+.param .b32 param1;
+.param .b32 retval0;
+st.param.b32 [param1],%r32;
+st.param.b64 [param0],%rd15;
+prototype_223 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b32 _);
+call (retval0),%rd45,(param0,param1),prototype_223;
+ld.param.b32 %r29,[retval0];
+}
+and.b32 %r30,%r29,1;
+setp.ne.b32 %p23,%r30,0;
+not.pred %p24,%p23;
+mov.b16 %rs36,%rs3;
+@%p24 bra $L__BB22;
+$L__BB24:
+setp.lt.u16 %p25,%rs36,%rs34;
+$L__BB33:
+selp.b32 %r31,1,0,%p25;
+st.param.b32 [func_retval0],%r31;
+ret;
+$L__BB1:
+{
+call.uni warpheap_tell_of_depth_0,();
+}
+bra.uni $L__BB2;
+}
+.func warpheap_panic_0(
+.param .b64 warpheap_panic_0_param_0
+)
+.noreturn
+{
+.reg .pred %p<2>;
+.reg .b64 %rd<3>;
+stacksave.u64 %rd1; mov.u64 %rd2,16763728;
+setp.ge.u64 %p1,%rd1,%rd2;
+@%p1 bra $L__BB2;
+bra.uni $L__BB1;
+$L__BB2:
+{
+call.uni warpheap_panic_fmt_0,();
+}
+exit;
+trap; exit;
+$L__BB1:
+{
+call.uni warpheap_tell_of_depth_0,();
+}
+bra.uni $L__BB2;
+}
+.func warpheap_panic_bounds_check_0()
+.noreturn
+{
+.reg .pred %p<2>;
+.reg .b64 %rd<3>;
+stacksave.u64 %rd1; mov.u64 %rd2,16763728;
+setp.ge.u64 %p1,%rd1,%rd2;
+@%p1 bra $L__BB2;
+bra.uni $L__BB1;
+$L__BB2:
+{
+call.uni warpheap_panic_fmt_0,();
+}
+exit;
+trap; exit;
+$L__BB1:
+{
+call.uni warpheap_tell_of_depth_0,();
+}
+bra.uni $L__BB2;
+}
+.func (.param .b32 func_retval0) warpheap_fmt_9(
+.param .b64 warpheap_fmt_9_param_0,
+.param .b64 warpheap_fmt_9_param_1
+)
+{
+.local .align 1 .b8 __local_depot[10];
+.reg .b64 %SP;
+.reg .b64 %SPL;
+.reg .pred %p<26>;
+.reg .b16 %rs<38>;
+.reg .b32 %r<39>;
+.reg .b64 %rd<43>;
+mov.b64 %SPL,__local_depot;
+cvta.local.u64 %SP,%SPL;
+ld.param.b64 %rd17,[warpheap_fmt_9_param_0];
+add.u64 %rd21,%SP,0;
+add.u64 %rd1,%SPL,0;
+stacksave.u64 %rd19; mov.u64 %rd20,16763748;
+)ptx" R"ptx(setp.ge.u64 %p1,%rd19,%rd20;
+@%p1 bra $L__BB2;
+bra.uni $L__BB1;
+$L__BB2:
+ld.b32 %r1,[%rd17];
+setp.lt.u32 %p2,%r1,1000;
+mov.b64 %rd41,10;
+mov.b64 %rd40,warpheap_constant_8;
+mov.b32 %r37,%r1;
+@%p2 bra $L__BB6;
+mov.b64 %rd42,0;
+mov.b32 %r37,%r1;
+$L__BB4:
+mov.b32 %r2,%r37;
+mul.hi.u32 %r6,%r2,-776530087;
+shr.u32 %r37,%r6,13;
+mul.lo.s32 %r7,%r37,10000;
+sub.s32 %r8,%r2,%r7;
+cvt.u16.u32 %rs4,%r8;
+shr.u16 %rs5,%rs4,2;
+mul.hi.u16 %rs6,%rs5,5243;
+shr.u16 %rs7,%rs6,1;
+mul.lo.s16 %rs8,%rs7,100;
+sub.s16 %rs9,%rs4,%rs8;
+and.b16 %rs10,%rs6,2046;
+cvt.u64.u16 %rd22,%rs10;
+add.s64 %rd23,%rd1,%rd42;
+add.s64 %rd24,%rd40,%rd22;
+ld.global.nc.b8 %rs11,[%rd24];
+st.local.b8 [%rd23+6],%rs11;
+ld.global.nc.b8 %rs12,[%rd24+1];
+st.local.b8 [%rd23+7],%rs12;
+shl.b16 %rs13,%rs9,1;
+cvt.u64.u16 %rd25,%rs13;
+add.s64 %rd26,%rd40,%rd25;
+ld.global.nc.b8 %rs14,[%rd26];
+st.local.b8 [%rd23+8],%rs14;
+ld.global.nc.b8 %rs15,[%rd26+1];
+st.local.b8 [%rd23+9],%rs15;
+setp.gt.u32 %p3,%r2,9999999;
+add.s64 %rd42,%rd42,-4;
+@%p3 bra $L__BB4;
+add.s64 %rd41,%rd42,10;
+$L__BB6:
+setp.gt.u32 %p4,%r37,9;
+@%p4 bra $L__BB7;
+bra.uni $L__BB8;
+$L__BB7:
+add.s64 %rd2,%rd41,-2;
+cvt.u16.u32 %rs16,%r37;
+shr.u16 %rs17,%rs16,2;
+mul.hi.u16 %rs18,%rs17,5243;
+shr.u16 %rs19,%rs18,1;
+cvt.u32.u16 %r37,%rs19;
+mul.lo.s16 %rs20,%rs19,100;
+sub.s16 %rs21,%rs16,%rs20;
+shl.b16 %rs22,%rs21,1;
+cvt.u64.u16 %rd27,%rs22;
+add.s64 %rd28,%rd1,%rd41;
+add.s64 %rd29,%rd40,%rd27;
+ld.global.nc.b8 %rs23,[%rd29];
+st.local.b8 [%rd28+-2],%rs23;
+ld.global.nc.b8 %rs24,[%rd29+1];
+st.local.b8 [%rd28+-1],%rs24;
+mov.b64 %rd41,%rd2;
+$L__BB8:
+ld.param.b64 %rd18,[warpheap_fmt_9_param_1];
+setp.eq.b32 %p5,%r37,0;
+setp.ne.b32 %p6,%r1,0;
+and.pred %p7,%p6,%p5;
+@%p7 bra $L__BB10;
+add.s64 %rd3,%rd41,-1;
+add.s64 %rd4,%rd1,%rd41;
+mul.wide.u32 %rd30,%r37,2;
+add.s64 %rd5,%rd40,%rd30;
+ld.global.nc.b8 %rs25,[%rd5+1];
+st.local.b8 [%rd4+-1],%rs25;
+mov.b64 %rd41,%rd3;
+$L__BB10:
+sub.s64 %rd6,10,%rd41;
+add.s64 %rd7,%rd21,%rd41;
+ld.b32 %r3,[%rd18+16];
+and.b32 %r9,%r3,2097152;
+setp.eq.b32 %p8,%r9,0;
+selp.b32 %r4,1114112,43,%p8;
+bfe.u32 %r10,%r3,21,1;
+cvt.u64.u32 %rd31,%r10;
+add.s64 %rd8,%rd6,%rd31;
+shr.u32 %r11,%r3,23;
+cvt.u64.u32 %rd32,%r11;
+and.b64 %rd9,%rd32,1;
+ld.b16 %rs1,[%rd18+20];
+cvt.u64.u16 %rd33,%rs1;
+setp.ge.u64 %p9,%rd8,%rd33;
+@%p9 bra $L__BB32;
+and.b32 %r16,%r3,16777216;
+setp.eq.b32 %p11,%r16,0;
+@%p11 bra $L__BB12;
+bra.uni $L__BB26;
+$L__BB12:
+)ptx" R"ptx(cvt.u16.u64 %rs31,%rd8;
+sub.s16 %rs2,%rs1,%rs31;
+bfe.u32 %r27,%r3,29,2;
+and.b32 %r5,%r3,2097151;
+mov.b16 %rs32,0;
+$L_brx_0: .branchtargets
+$L__BB15,
+$L__BB13,
+$L__BB14,
+$L__BB13;
+brx.idx %r27,$L_brx_0;
+$L__BB13:
+mov.b16 %rs32,%rs2;
+bra.uni $L__BB15;
+$L__BB32:
+ld.b64 %rd10,[%rd18];
+ld.b64 %rd11,[%rd18+8];
+{
+.param .b64 param0;
+.param .b64 param1;
+.param .b32 param2;
+.param .b64 param3;
+.param .b64 param4;
+.param .b32 retval0;
+st.param.b64 [param3],%rd9;
+st.param.b32 [param2],%r4;
+st.param.b64 [param1],%rd11;
+st.param.b64 [param0],%rd10;
+st.param.b64 [param4],0;
+call.uni (retval0),warpheap_write_prefix_0,(param0,param1,param2,param3,param4);
+ld.param.b32 %r12,[retval0];
+}
+and.b32 %r13,%r12,1;
+setp.ne.b32 %p10,%r13,0;
+mov.pred %p25,-1;
+@%p10 bra $L__BB34;
+ld.b64 %rd34,[%rd11+24];
+{
+.param .b64 param0;
+.param .b64 param1;
+.param .b64 param2;
+.param .b32 retval0;
+st.param.b64 [param2],%rd6;
+st.param.b64 [param1],%rd7;
+st.param.b64 [param0],%rd10;
+prototype_230 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
+call (retval0),%rd34,(param0,param1,param2),prototype_230;
+ld.param.b32 %r14,[retval0];
+}
+and.b32 %r15,%r14,1;
+setp.ne.b32 %p25,%r15,0;
+bra.uni $L__BB34;
+$L__BB26:
+ld.b64 %rd14,[%rd18+16];
+cvt.u32.u64 %r17,%rd14;
+and.b32 %r18,%r17,-1612709888;
+or.b32 %r19,%r18,536870960;
+st.b32 [%rd18+16],%r19;
+ld.b64 %rd15,[%rd18];
+ld.b64 %rd16,[%rd18+8];
+{
+.param .b64 param0;
+.param .b64 param1;
+.param .b32 param2;
+.param .b64 param3;
+.param .b64 param4;
+.param .b32 retval0;
+st.param.b64 [param3],%rd9;
+st.param.b32 [param2],%r4;
+st.param.b64 [param1],%rd16;
+st.param.b64 [param0],%rd15;
+st.param.b64 [param4],0;
+call.uni (retval0),warpheap_write_prefix_0,(param0,param1,param2,param3,param4);
+ld.param.b32 %r20,[retval0];
+}
+and.b32 %r21,%r20,1;
+setp.ne.b32 %p12,%r21,0;
+mov.pred %p25,-1;
+@%p12 bra $L__BB34;
+cvt.u16.u64 %rs26,%rd41;
+add.s16 %rs27,%rs1,%rs26;
+shr.u32 %r22,%r3,21;
+cvt.u16.u32 %rs28,%r22;
+and.b16 %rs29,%rs28,1;
+sub.s16 %rs30,%rs27,%rs29;
+add.s16 %rs37,%rs30,-9;
+$L__BB28:
+add.s16 %rs37,%rs37,-1;
+setp.eq.b16 %p13,%rs37,0;
+@%p13 bra $L__BB30;
+ld.b64 %rd35,[%rd16+32];
+{
+.param .b64 param0;
+.param .b32 param1;
+.param .b32 retval0;
+st.param.b64 [param0],%rd15;
+prototype_232 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b32 _);
+st.param.b32 [param1],48;
+call (retval0),%rd35,(param0,param1),prototype_232;
+ld.param.b32 %r23,[retval0];
+)ptx" R"ptx(}
+and.b32 %r24,%r23,1;
+setp.ne.b32 %p14,%r24,0;
+@%p14 bra $L__BB34;
+bra.uni $L__BB28;
+$L__BB30:
+ld.b64 %rd36,[%rd16+24];
+{
+.param .b64 param0;
+.param .b64 param1;
+.param .b64 param2;
+.param .b32 retval0;
+st.param.b64 [param2],%rd6;
+st.param.b64 [param1],%rd7;
+st.param.b64 [param0],%rd15;
+prototype_233 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
+call (retval0),%rd36,(param0,param1,param2),prototype_233;
+ld.param.b32 %r25,[retval0];
+}
+and.b32 %r26,%r25,1;
+setp.ne.b32 %p15,%r26,0;
+@%p15 bra $L__BB34;
+st.b64 [%rd18+16],%rd14;
+mov.pred %p25,0;
+bra.uni $L__BB34;
+$L__BB14:
+shr.u16 %rs32,%rs2,1;
+$L__BB15:
+ld.b64 %rd12,[%rd18];
+ld.b64 %rd13,[%rd18+8];
+add.s16 %rs33,%rs32,1;
+$L__BB16:
+add.s16 %rs33,%rs33,-1;
+setp.ne.b16 %p16,%rs33,0;
+@%p16 bra $L__BB18;
+bra.uni $L__BB17;
+$L__BB18:
+ld.b64 %rd37,[%rd13+32];
+{
+.param .b64 param0;
+.param .b32 param1;
+.param .b32 retval0;
+st.param.b32 [param1],%r5;
+st.param.b64 [param0],%rd12;
+prototype_234 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b32 _);
+call (retval0),%rd37,(param0,param1),prototype_234;
+ld.param.b32 %r28,[retval0];
+}
+and.b32 %r29,%r28,1;
+setp.ne.b32 %p17,%r29,0;
+mov.b32 %r38,1114112;
+not.pred %p18,%p17;
+@%p18 bra $L__BB16;
+bra.uni $L__BB19;
+$L__BB17:
+sub.s16 %rs34,%rs2,%rs32;
+mov.b32 %r38,%r5;
+$L__BB19:
+setp.eq.b32 %p19,%r38,1114112;
+mov.pred %p25,-1;
+@%p19 bra $L__BB34;
+{
+.param .b64 param0;
+.param .b64 param1;
+.param .b32 param2;
+.param .b64 param3;
+.param .b64 param4;
+.param .b32 retval0;
+st.param.b64 [param3],%rd9;
+st.param.b32 [param2],%r4;
+st.param.b64 [param1],%rd13;
+st.param.b64 [param0],%rd12;
+st.param.b64 [param4],0;
+call.uni (retval0),warpheap_write_prefix_0,(param0,param1,param2,param3,param4);
+ld.param.b32 %r30,[retval0];
+}
+and.b32 %r31,%r30,1;
+setp.ne.b32 %p20,%r31,0;
+@%p20 bra $L__BB34;
+ld.b64 %rd38,[%rd13+24];
+{
+.param .b64 param0;
+.param .b64 param1;
+.param .b64 param2;
+.param .b32 retval0;
+st.param.b64 [param2],%rd6;
+st.param.b64 [param1],%rd7;
+st.param.b64 [param0],%rd12;
+prototype_236 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
+call (retval0),%rd38,(param0,param1,param2),prototype_236;
+ld.param.b32 %r32,[retval0];
+}
+and.b32 %r33,%r32,1;
+setp.ne.b32 %p21,%r33,0;
+@%p21 bra $L__BB34;
+mov.b16 %rs35,0;
+$L__BB23:
+mov.b16 %rs3,%rs35;
+setp.eq.b16 %p22,%rs34,%rs3;
+mov.b16 %rs36,%rs34;
+)ptx" R"ptx(@%p22 bra $L__BB25;
+add.s16 %rs35,%rs3,1;
+ld.b64 %rd39,[%rd13+32];
+{
+.param .b64 param0;
+.param .b32 param1;
+.param .b32 retval0;
+st.param.b32 [param1],%r38;
+st.param.b64 [param0],%rd12;
+prototype_237 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b32 _);
+call (retval0),%rd39,(param0,param1),prototype_237;
+ld.param.b32 %r34,[retval0];
+}
+and.b32 %r35,%r34,1;
+setp.ne.b32 %p23,%r35,0;
+not.pred %p24,%p23;
+mov.b16 %rs36,%rs3;
+@%p24 bra $L__BB23;
+$L__BB25:
+setp.lt.u16 %p25,%rs36,%rs34;
+$L__BB34:
+selp.b32 %r36,1,0,%p25;
+st.param.b32 [func_retval0],%r36;
+ret;
+$L__BB1:
+{
+call.uni warpheap_tell_of_depth_0,();
+}
+bra.uni $L__BB2;
+}
+.func (.param .b32 func_retval0) warpheap_fmt_10(
+.param .b64 warpheap_fmt_10_param_0,
+.param .b64 warpheap_fmt_10_param_1
+)
+{
+.local .align 1 .b8 __local_depot[16];
+.reg .b64 %SP;
+.reg .b64 %SPL;
+.reg .pred %p<22>;
+.reg .b16 %rs<14>;
+.reg .b32 %r<32>;
+.reg .b64 %rd<36>;
+mov.b64 %SPL,__local_depot;
+ld.param.b64 %rd14,[warpheap_fmt_10_param_0];
+add.u64 %rd1,%SPL,0;
+stacksave.u64 %rd16; mov.u64 %rd17,16763748;
+setp.ge.u64 %p1,%rd16,%rd17;
+@%p1 bra $L__BB2;
+bra.uni $L__BB1;
+$L__BB2:
+ld.param.b64 %rd15,[warpheap_fmt_10_param_1];
+ld.b64 %rd35,[%rd14];
+add.s64 %rd2,%rd1,15;
+mov.b64 %rd34,0;
+mov.b64 %rd20,warpheap_constant_7;
+$L__BB3:
+and.b64 %rd18,%rd35,15;
+shr.u64 %rd35,%rd35,4;
+add.s64 %rd19,%rd2,%rd34;
+cvta.local.u64 %rd3,%rd19;
+add.s64 %rd21,%rd20,%rd18;
+ld.global.nc.b8 %rs4,[%rd21];
+st.local.b8 [%rd19],%rs4;
+setp.ne.b64 %p2,%rd35,0;
+add.s64 %rd34,%rd34,-1;
+@%p2 bra $L__BB3;
+neg.s64 %rd4,%rd34;
+ld.b32 %r1,[%rd15+16];
+and.b32 %r4,%r1,2097152;
+setp.eq.b32 %p3,%r4,0;
+selp.b32 %r2,1114112,43,%p3;
+bfe.u32 %r5,%r1,21,1;
+cvt.u64.u32 %rd22,%r5;
+sub.s64 %rd23,%rd22,%rd34;
+and.b32 %r6,%r1,8388608;
+setp.eq.b32 %p4,%r6,0;
+add.s64 %rd24,%rd23,2;
+mov.b64 %rd25,warpheap_constant_11;
+cvta.global.u64 %rd26,%rd25;
+selp.b64 %rd5,0,%rd26,%p4;
+selp.b64 %rd6,%rd23,%rd24,%p4;
+ld.b16 %rs1,[%rd15+20];
+cvt.u64.u16 %rd27,%rs1;
+setp.ge.u64 %p5,%rd6,%rd27;
+@%p5 bra $L__BB26;
+and.b32 %r11,%r1,16777216;
+setp.eq.b32 %p7,%r11,0;
+@%p7 bra $L__BB6;
+bra.uni $L__BB20;
+$L__BB6:
+cvt.u16.u64 %rs7,%rd6;
+sub.s16 %rs2,%rs1,%rs7;
+bfe.u32 %r21,%r1,29,2;
+and.b32 %r3,%r1,2097151;
+mov.b16 %rs8,0;
+$L_brx_0: .branchtargets
+$L__BB9,
+$L__BB7,
+$L__BB8,
+$L__BB7;
+)ptx" R"ptx(brx.idx %r21,$L_brx_0;
+$L__BB7:
+mov.b16 %rs8,%rs2;
+bra.uni $L__BB9;
+$L__BB26:
+ld.b64 %rd7,[%rd15];
+ld.b64 %rd8,[%rd15+8];
+{
+.param .b64 param0;
+.param .b64 param1;
+.param .b32 param2;
+.param .b64 param3;
+.param .b64 param4;
+.param .b32 retval0;
+st.param.b64 [param3],%rd5;
+st.param.b32 [param2],%r2;
+st.param.b64 [param1],%rd8;
+st.param.b64 [param0],%rd7;
+st.param.b64 [param4],2;
+call.uni (retval0),warpheap_write_prefix_0,(param0,param1,param2,param3,param4);
+ld.param.b32 %r7,[retval0];
+}
+and.b32 %r8,%r7,1;
+setp.ne.b32 %p6,%r8,0;
+mov.pred %p21,-1;
+@%p6 bra $L__BB28;
+ld.b64 %rd28,[%rd8+24];
+{
+.param .b64 param0;
+.param .b64 param1;
+.param .b64 param2;
+.param .b32 retval0;
+st.param.b64 [param2],%rd4;
+st.param.b64 [param1],%rd3;
+st.param.b64 [param0],%rd7;
+prototype_240 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
+call (retval0),%rd28,(param0,param1,param2),prototype_240;
+ld.param.b32 %r9,[retval0];
+}
+and.b32 %r10,%r9,1;
+setp.ne.b32 %p21,%r10,0;
+bra.uni $L__BB28;
+$L__BB20:
+ld.b64 %rd11,[%rd15+16];
+cvt.u32.u64 %r12,%rd11;
+and.b32 %r13,%r12,-1612709888;
+or.b32 %r14,%r13,536870960;
+st.b32 [%rd15+16],%r14;
+ld.b64 %rd12,[%rd15];
+ld.b64 %rd13,[%rd15+8];
+{
+.param .b64 param0;
+.param .b64 param1;
+.param .b32 param2;
+.param .b64 param3;
+.param .b64 param4;
+.param .b32 retval0;
+st.param.b64 [param3],%rd5;
+st.param.b32 [param2],%r2;
+st.param.b64 [param1],%rd13;
+st.param.b64 [param0],%rd12;
+st.param.b64 [param4],2;
+call.uni (retval0),warpheap_write_prefix_0,(param0,param1,param2,param3,param4);
+ld.param.b32 %r15,[retval0];
+}
+and.b32 %r16,%r15,1;
+setp.ne.b32 %p8,%r16,0;
+mov.pred %p21,-1;
+@%p8 bra $L__BB28;
+cvt.u16.u64 %rs5,%rd6;
+sub.s16 %rs6,%rs1,%rs5;
+add.s16 %rs13,%rs6,1;
+$L__BB22:
+add.s16 %rs13,%rs13,-1;
+setp.eq.b16 %p9,%rs13,0;
+@%p9 bra $L__BB24;
+ld.b64 %rd29,[%rd13+32];
+{
+.param .b64 param0;
+.param .b32 param1;
+.param .b32 retval0;
+st.param.b64 [param0],%rd12;
+prototype_242 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b32 _);
+st.param.b32 [param1],48;
+call (retval0),%rd29,(param0,param1),prototype_242;
+ld.param.b32 %r17,[retval0];
+}
+and.b32 %r18,%r17,1;
+setp.ne.b32 %p10,%r18,0;
+@%p10 bra $L__BB28;
+bra.uni $L__BB22;
+$L__BB24:
+ld.b64 %rd30,[%rd13+24];
+{
+.param .b64 param0;
+.param .b64 param1;
+.param .b64 param2;
+.param .b32 retval0;
+st.param.b64 [param2],%rd4;
+st.param.b64 [param1],%rd3;
+)ptx" R"ptx(st.param.b64 [param0],%rd12;
+prototype_243 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
+call (retval0),%rd30,(param0,param1,param2),prototype_243;
+ld.param.b32 %r19,[retval0];
+}
+and.b32 %r20,%r19,1;
+setp.ne.b32 %p11,%r20,0;
+@%p11 bra $L__BB28;
+st.b64 [%rd15+16],%rd11;
+mov.pred %p21,0;
+bra.uni $L__BB28;
+$L__BB8:
+shr.u16 %rs8,%rs2,1;
+$L__BB9:
+ld.b64 %rd9,[%rd15];
+ld.b64 %rd10,[%rd15+8];
+add.s16 %rs9,%rs8,1;
+$L__BB10:
+add.s16 %rs9,%rs9,-1;
+setp.ne.b16 %p12,%rs9,0;
+@%p12 bra $L__BB12;
+bra.uni $L__BB11;
+$L__BB12:
+ld.b64 %rd31,[%rd10+32];
+{
+.param .b64 param0;
+.param .b32 param1;
+.param .b32 retval0;
+st.param.b32 [param1],%r3;
+st.param.b64 [param0],%rd9;
+prototype_244 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b32 _);
+call (retval0),%rd31,(param0,param1),prototype_244;
+ld.param.b32 %r22,[retval0];
+}
+and.b32 %r23,%r22,1;
+setp.ne.b32 %p13,%r23,0;
+mov.b32 %r31,1114112;
+not.pred %p14,%p13;
+@%p14 bra $L__BB10;
+bra.uni $L__BB13;
+$L__BB11:
+sub.s16 %rs10,%rs2,%rs8;
+mov.b32 %r31,%r3;
+$L__BB13:
+setp.eq.b32 %p15,%r31,1114112;
+mov.pred %p21,-1;
+@%p15 bra $L__BB28;
+{
+.param .b64 param0;
+.param .b64 param1;
+.param .b32 param2;
+.param .b64 param3;
+.param .b64 param4;
+.param .b32 retval0;
+st.param.b64 [param3],%rd5;
+st.param.b32 [param2],%r2;
+st.param.b64 [param1],%rd10;
+st.param.b64 [param0],%rd9;
+st.param.b64 [param4],2;
+call.uni (retval0),warpheap_write_prefix_0,(param0,param1,param2,param3,param4);
+ld.param.b32 %r24,[retval0];
+}
+and.b32 %r25,%r24,1;
+setp.ne.b32 %p16,%r25,0;
+@%p16 bra $L__BB28;
+ld.b64 %rd32,[%rd10+24];
+{
+.param .b64 param0;
+.param .b64 param1;
+.param .b64 param2;
+.param .b32 retval0;
+st.param.b64 [param2],%rd4;
+st.param.b64 [param1],%rd3;
+st.param.b64 [param0],%rd9;
+prototype_246 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
+call (retval0),%rd32,(param0,param1,param2),prototype_246;
+ld.param.b32 %r26,[retval0];
+}
+and.b32 %r27,%r26,1;
+setp.ne.b32 %p17,%r27,0;
+@%p17 bra $L__BB28;
+mov.b16 %rs11,0;
+$L__BB17:
+mov.b16 %rs3,%rs11;
+setp.eq.b16 %p18,%rs10,%rs3;
+mov.b16 %rs12,%rs10;
+@%p18 bra $L__BB19;
+add.s16 %rs11,%rs3,1;
+ld.b64 %rd33,[%rd10+32];
+{
+.param .b64 param0;
+.param .b32 param1;
+.param .b32 retval0;
+st.param.b32 [param1],%r31;
+st.param.b64 [param0],%rd9;
+prototype_247 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b32 _);
+call (retval0),%rd33,(param0,param1),prototype_247;
+ld.param.b32 %r28,[retval0];
+}
+and.b32 %r29,%r28,1;
+)ptx" R"ptx(setp.ne.b32 %p19,%r29,0;
+not.pred %p20,%p19;
+mov.b16 %rs12,%rs3;
+@%p20 bra $L__BB17;
+$L__BB19:
+setp.lt.u16 %p21,%rs12,%rs10;
+$L__BB28:
+selp.b32 %r30,1,0,%p21;
+st.param.b32 [func_retval0],%r30;
+ret;
+$L__BB1:
+{
+call.uni warpheap_tell_of_depth_0,();
+}
+bra.uni $L__BB2;
+}
+.func warpheap_len_mismatch_fail_0(
+.param .b64 warpheap_len_mismatch_fail_0_param_0
+)
+.noreturn
+{
+.reg .pred %p<2>;
+.reg .b64 %rd<3>;
+stacksave.u64 %rd1; mov.u64 %rd2,16763728;
+setp.ge.u64 %p1,%rd1,%rd2;
+@%p1 bra $L__BB2;
+bra.uni $L__BB1;
+$L__BB2:
+{
+call.uni warpheap_panic_fmt_0,();
+}
+exit;
+trap; exit;
+$L__BB1:
+{
+call.uni warpheap_tell_of_depth_0,();
+}
+bra.uni $L__BB2;
+}
+.func (.param .b32 func_retval0) warpheap_fmt_1(
+.param .b64 warpheap_fmt_1_param_0,
+.param .b64 warpheap_fmt_1_param_1
+)
+{
+.local .align 1 .b8 __local_depot[20];
+.reg .b64 %SP;
+.reg .b64 %SPL;
+.reg .pred %p<26>;
+.reg .b16 %rs<38>;
+.reg .b32 %r<33>;
+.reg .b64 %rd<50>;
+mov.b64 %SPL,__local_depot;
+cvta.local.u64 %SP,%SPL;
+ld.param.b64 %rd20,[warpheap_fmt_1_param_0];
+add.u64 %rd24,%SP,0;
+add.u64 %rd1,%SPL,0;
+stacksave.u64 %rd22; mov.u64 %rd23,16763748;
+setp.ge.u64 %p1,%rd22,%rd23;
+@%p1 bra $L__BB2;
+bra.uni $L__BB1;
+$L__BB2:
+ld.b64 %rd2,[%rd20];
+setp.lt.u64 %p2,%rd2,1000;
+mov.b64 %rd47,20;
+mov.b64 %rd46,warpheap_constant_8;
+mov.b64 %rd49,%rd2;
+@%p2 bra $L__BB5;
+mov.b64 %rd48,16;
+mov.b64 %rd49,%rd2;
+$L__BB4:
+mov.b64 %rd3,%rd49;
+mul.hi.u64 %rd25,%rd3,3777893186295716171;
+shr.u64 %rd49,%rd25,11;
+mul.lo.s64 %rd26,%rd49,10000;
+sub.s64 %rd27,%rd3,%rd26;
+cvt.u16.u64 %rs4,%rd27;
+shr.u16 %rs5,%rs4,2;
+mul.hi.u16 %rs6,%rs5,5243;
+shr.u16 %rs7,%rs6,1;
+mul.lo.s16 %rs8,%rs7,100;
+sub.s16 %rs9,%rs4,%rs8;
+and.b16 %rs10,%rs6,2046;
+cvt.u64.u16 %rd28,%rs10;
+add.s64 %rd29,%rd1,%rd48;
+add.s64 %rd30,%rd46,%rd28;
+ld.global.nc.b8 %rs11,[%rd30];
+st.local.b8 [%rd29],%rs11;
+ld.global.nc.b8 %rs12,[%rd30+1];
+st.local.b8 [%rd29+1],%rs12;
+shl.b16 %rs13,%rs9,1;
+cvt.u64.u16 %rd31,%rs13;
+add.s64 %rd32,%rd46,%rd31;
+ld.global.nc.b8 %rs14,[%rd32];
+st.local.b8 [%rd29+2],%rs14;
+ld.global.nc.b8 %rs15,[%rd32+1];
+st.local.b8 [%rd29+3],%rs15;
+setp.gt.u64 %p3,%rd3,9999999;
+add.s64 %rd4,%rd48,-4;
+mov.b64 %rd47,%rd48;
+mov.b64 %rd48,%rd4;
+)ptx" R"ptx(@%p3 bra $L__BB4;
+$L__BB5:
+setp.gt.u64 %p4,%rd49,9;
+@%p4 bra $L__BB6;
+bra.uni $L__BB7;
+$L__BB6:
+add.s64 %rd5,%rd47,-2;
+cvt.u16.u64 %rs16,%rd49;
+shr.u16 %rs17,%rs16,2;
+mul.hi.u16 %rs18,%rs17,5243;
+shr.u16 %rs19,%rs18,1;
+cvt.u64.u16 %rd49,%rs19;
+mul.lo.s16 %rs20,%rs19,100;
+sub.s16 %rs21,%rs16,%rs20;
+shl.b16 %rs22,%rs21,1;
+cvt.u64.u16 %rd33,%rs22;
+add.s64 %rd34,%rd1,%rd47;
+add.s64 %rd35,%rd46,%rd33;
+ld.global.nc.b8 %rs23,[%rd35];
+st.local.b8 [%rd34+-2],%rs23;
+ld.global.nc.b8 %rs24,[%rd35+1];
+st.local.b8 [%rd34+-1],%rs24;
+mov.b64 %rd47,%rd5;
+$L__BB7:
 ld.param.b64 %rd21,[warpheap_fmt_1_param_1];
 setp.eq.b64 %p5,%rd49,0;
 setp.ne.b64 %p6,%rd2,0;
@@ -13705,7 +13743,7 @@ st.local.b8 [%rd7+-1],%rs25;
 mov.b64 %rd47,%rd6;
 $L__BB9:
 sub.s64 %rd9,20,%rd47;
-)ptx" R"ptx(add.s64 %rd10,%rd24,%rd47;
+add.s64 %rd10,%rd24,%rd47;
 ld.b32 %r1,[%rd21+16];
 and.b32 %r4,%r1,2097152;
 setp.eq.b32 %p8,%r4,0;
@@ -13767,7 +13805,7 @@ ld.b64 %rd40,[%rd14+24];
 .param .b64 param1;
 .param .b64 param2;
 .param .b32 retval0;
-st.param.b64 [param2],%rd9;
+)ptx" R"ptx(st.param.b64 [param2],%rd9;
 st.param.b64 [param1],%rd10;
 st.param.b64 [param0],%rd13;
 prototype_252 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
@@ -13805,7 +13843,7 @@ setp.ne.b32 %p12,%r16,0;
 mov.pred %p25,-1;
 @%p12 bra $L__BB33;
 cvt.u16.u64 %rs26,%rd47;
-)ptx" R"ptx(add.s16 %rs27,%rs1,%rs26;
+add.s16 %rs27,%rs1,%rs26;
 shr.u32 %r17,%r1,21;
 cvt.u16.u32 %rs28,%r17;
 and.b16 %rs29,%rs28,1;
@@ -13867,7 +13905,7 @@ ld.b64 %rd43,[%rd16+32];
 .param .b64 param0;
 .param .b32 param1;
 .param .b32 retval0;
-st.param.b32 [param1],%r3;
+)ptx" R"ptx(st.param.b32 [param1],%r3;
 st.param.b64 [param0],%rd15;
 prototype_256 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b32 _);
 call (retval0),%rd43,(param0,param1),prototype_256;
@@ -13905,7 +13943,7 @@ and.b32 %r26,%r25,1;
 setp.ne.b32 %p20,%r26,0;
 @%p20 bra $L__BB33;
 ld.b64 %rd44,[%rd16+24];
-)ptx" R"ptx({
+{
 .param .b64 param0;
 .param .b64 param1;
 .param .b64 param2;
@@ -13967,7 +14005,7 @@ bra.uni $L__BB2;
 .reg .b16 %rs<37>;
 .reg .b32 %r<33>;
 .reg .b64 %rd<51>;
-mov.b64 %SPL,__local_depot;
+)ptx" R"ptx(mov.b64 %SPL,__local_depot;
 cvta.local.u64 %SP,%SPL;
 ld.param.b64 %rd21,[warpheap_fmt_11_param_0];
 add.u64 %rd25,%SP,0;
@@ -14005,7 +14043,7 @@ st.local.b8 [%rd30],%rs11;
 ld.global.nc.b8 %rs12,[%rd31+1];
 st.local.b8 [%rd30+1],%rs12;
 shl.b16 %rs13,%rs9,1;
-)ptx" R"ptx(cvt.u64.u16 %rd32,%rs13;
+cvt.u64.u16 %rd32,%rs13;
 add.s64 %rd33,%rd47,%rd32;
 ld.global.nc.b8 %rs14,[%rd33];
 st.local.b8 [%rd30+2],%rs14;
@@ -14067,7 +14105,7 @@ add.s64 %rd12,%rd11,%rd9;
 shr.u32 %r7,%r1,23;
 cvt.u64.u32 %rd39,%r7;
 and.b64 %rd13,%rd39,1;
-ld.b16 %rs1,[%rd22+20];
+)ptx" R"ptx(ld.b16 %rs1,[%rd22+20];
 cvt.u64.u16 %rd40,%rs1;
 setp.ge.u64 %p10,%rd12,%rd40;
 @%p10 bra $L__BB31;
@@ -14105,7 +14143,7 @@ st.param.b32 [param2],%r2;
 st.param.b64 [param1],%rd15;
 st.param.b64 [param0],%rd14;
 st.param.b64 [param4],0;
-)ptx" R"ptx(call.uni (retval0),warpheap_write_prefix_0,(param0,param1,param2,param3,param4);
+call.uni (retval0),warpheap_write_prefix_0,(param0,param1,param2,param3,param4);
 ld.param.b32 %r8,[retval0];
 }
 and.b32 %r9,%r8,1;
@@ -14167,7 +14205,7 @@ setp.eq.b16 %p14,%rs36,0;
 ld.b64 %rd42,[%rd20+32];
 {
 .param .b64 param0;
-.param .b32 param1;
+)ptx" R"ptx(.param .b32 param1;
 .param .b32 retval0;
 st.param.b64 [param0],%rd19;
 prototype_264 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b32 _);
@@ -14205,7 +14243,7 @@ $L__BB14:
 ld.b64 %rd16,[%rd22];
 ld.b64 %rd17,[%rd22+8];
 add.s16 %rs32,%rs31,1;
-)ptx" R"ptx($L__BB15:
+$L__BB15:
 add.s16 %rs32,%rs32,-1;
 setp.ne.b16 %p17,%rs32,0;
 @%p17 bra $L__BB17;
@@ -14267,7 +14305,7 @@ call (retval0),%rd45,(param0,param1,param2),prototype_268;
 ld.param.b32 %r27,[retval0];
 }
 and.b32 %r28,%r27,1;
-setp.ne.b32 %p22,%r28,0;
+)ptx" R"ptx(setp.ne.b32 %p22,%r28,0;
 @%p22 bra $L__BB33;
 mov.b16 %rs34,0;
 $L__BB22:
@@ -14305,7 +14343,7 @@ call.uni warpheap_tell_of_depth_0,();
 bra.uni $L__BB2;
 }
 .func (.param .b32 func_retval0) warpheap_fmt_2(
-)ptx" R"ptx(.param .b64 warpheap_fmt_2_param_0,
+.param .b64 warpheap_fmt_2_param_0,
 .param .b64 warpheap_fmt_2_param_1
 )
 {
@@ -14367,7 +14405,7 @@ add.s64 %rd56,%rd53,1;
 .param .b64 param1;
 .param .b64 param2;
 .param .b32 retval0;
-st.param.b64 [param1],%rd9;
+)ptx" R"ptx(st.param.b64 [param1],%rd9;
 st.param.b64 [param0],%rd7;
 st.param.b64 [param2],%rd52;
 prototype_274 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
@@ -14405,7 +14443,7 @@ st.local.b64 [%rd2+8],%rd6;
 ld.local.b64 %rd34,[%rd33];
 ld.local.b64 %rd35,[%rd33+8];
 {
-)ptx" R"ptx(.param .b64 param0;
+.param .b64 param0;
 .param .b64 param1;
 .param .b32 retval0;
 st.param.b64 [param1],%rd20;
@@ -14467,7 +14505,7 @@ mov.b64 %rd54,%rd10;
 $L__BB12:
 and.b16 %rs5,%rs1,2;
 setp.eq.b16 %p9,%rs5,0;
-mov.b16 %rs17,0;
+)ptx" R"ptx(mov.b16 %rs17,0;
 mov.b16 %rs16,%rs17;
 @%p9 bra $L__BB14;
 add.s64 %rd11,%rd54,2;
@@ -14505,7 +14543,7 @@ mul.wide.u32 %rd45,%r14,16;
 add.s64 %rd14,%rd3,%rd45;
 ld.local.b16 %rs16,[%rd14+8];
 $L__BB20:
-)ptx" R"ptx(and.b16 %rs15,%rs1,32;
+and.b16 %rs15,%rs1,32;
 setp.eq.b16 %p13,%rs15,0;
 @%p13 bra $L__BB22;
 cvt.u32.u16 %r15,%rs17;
@@ -14567,7 +14605,7 @@ add.u64 %rd26,%SP,0;
 add.u64 %rd1,%SPL,0;
 add.u64 %rd2,%SPL,0;
 add.u64 %rd27,%SP,40;
-add.u64 %rd3,%SPL,40;
+)ptx" R"ptx(add.u64 %rd3,%SPL,40;
 add.u64 %rd4,%SPL,40;
 add.u64 %rd28,%SP,24;
 add.u64 %rd5,%SPL,24;
@@ -14605,7 +14643,7 @@ add.s64 %rd74,%rd52,1;
 .param .b64 param0;
 .param .b64 param1;
 .param .b64 param2;
-)ptx" R"ptx(.param .b32 retval0;
+.param .b32 retval0;
 st.param.b64 [param1],%rd11;
 st.param.b64 [param0],%rd75;
 st.param.b64 [param2],%rd51;
@@ -14667,7 +14705,7 @@ add.s64 %rd74,%rd42,%rd41;
 .param .b64 param0;
 .param .b64 param1;
 .param .b64 param2;
-.param .b32 retval0;
+)ptx" R"ptx(.param .b32 retval0;
 st.param.b64 [param1],%rd43;
 st.param.b64 [param0],%rd75;
 st.param.b64 [param2],%rd41;
@@ -14705,7 +14743,7 @@ mov.b16 %rs27,%rs28;
 @%p11 bra $L__BB13;
 add.s64 %rd13,%rd72,2;
 ld.global.nc.b8 %rs7,[%rd72];
-)ptx" R"ptx(ld.global.nc.b8 %rs8,[%rd72+1];
+ld.global.nc.b8 %rs8,[%rd72+1];
 shl.b16 %rs9,%rs8,8;
 or.b16 %rs27,%rs9,%rs7;
 mov.b64 %rd72,%rd13;
@@ -14767,7 +14805,7 @@ cvta.global.u64 %rd32,%rd31;
 st.param.b64 [param1],%rd32;
 st.param.b64 [param0],%rd75;
 prototype_276 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
-st.param.b64 [param2],17;
+)ptx" R"ptx(st.param.b64 [param2],17;
 call (retval0),%rd30,(param0,param1,param2),prototype_276;
 ld.param.b32 %r1,[retval0];
 }
@@ -14805,7 +14843,7 @@ st.local.b32 [%rd6+16],%r31;
 ld.b32 %r32,[%rd9+32];
 st.local.b32 [%rd6+12],%r32;
 ld.b32 %r33,[%rd9+28];
-)ptx" R"ptx(st.local.b32 [%rd6+8],%r33;
+st.local.b32 [%rd6+8],%r33;
 ld.b32 %r34,[%rd9+24];
 st.local.b32 [%rd6+4],%r34;
 ld.b32 %r35,[%rd9+20];
@@ -14867,7 +14905,7 @@ ld.local.b64 %rd56,[%rd55+8];
 {
 .param .b64 param0;
 .param .b64 param1;
-.param .b32 retval0;
+)ptx" R"ptx(.param .b32 retval0;
 st.param.b64 [param1],%rd26;
 st.param.b64 [param0],%rd27;
 prototype_281 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _);
@@ -14905,7 +14943,7 @@ and.b32 %r39,%r38,1;
 setp.ne.b32 %p23,%r39,0;
 mov.pred %p32,-1;
 @%p23 bra $L__BB43;
-)ptx" R"ptx(bra.uni $L__BB42;
+bra.uni $L__BB42;
 $L__BB32:
 and.b16 %rs17,%rs2,1;
 setp.ne.b16 %p24,%rs17,0;
@@ -14967,7 +15005,7 @@ ld.local.b64 %rd68,[%rd67+8];
 {
 .param .b64 param0;
 .param .b64 param1;
-.param .b32 retval0;
+)ptx" R"ptx(.param .b32 retval0;
 st.param.b64 [param1],%rd26;
 st.param.b64 [param0],%rd27;
 prototype_283 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _);
@@ -15005,7 +15043,7 @@ bra.uni $L__BB2;
 .reg .b16 %rs<44>;
 .reg .b32 %r<34>;
 .reg .b64 %rd<81>;
-)ptx" R"ptx(mov.b64 %SPL,__local_depot;
+mov.b64 %SPL,__local_depot;
 cvta.local.u64 %SP,%SPL;
 add.u64 %rd23,%SP,0;
 add.u64 %rd1,%SPL,0;
@@ -15067,7 +15105,7 @@ mov.b64 %rd38,warpheap_constant_10;
 cvta.global.u64 %rd39,%rd38;
 selp.b64 %rd40,%rd37,%rd39,%p18;
 ld.s8 %rs3,[%rd40];
-setp.eq.b16 %p19,%rs2,224;
+)ptx" R"ptx(setp.eq.b16 %p19,%rs2,224;
 @%p19 bra $L__BB25;
 setp.eq.b16 %p20,%rs2,237;
 @%p20 bra $L__BB17;
@@ -15105,7 +15143,7 @@ add.s16 %rs10,%rs4,112;
 and.b16 %rs11,%rs10,255;
 setp.lt.u16 %p10,%rs11,48;
 mov.b64 %rd73,%rd5;
-)ptx" R"ptx(@%p10 bra $L__BB22;
+@%p10 bra $L__BB22;
 bra.uni $L__BB26;
 $L__BB12:
 add.s16 %rs17,%rs1,31;
@@ -15167,7 +15205,7 @@ $L__BB19:
 add.s64 %rd73,%rd5,3;
 bra.uni $L__BB4;
 $L__BB26:
-bra.uni $L__BB27;
+)ptx" R"ptx(bra.uni $L__BB27;
 $L__BB40:
 shl.b32 %r5,%r31,6;
 cvt.u32.u16 %r6,%rs6;
@@ -15205,7 +15243,7 @@ cvt.s16.s8 %rs6,%rs22;
 and.b16 %rs23,%rs22,31;
 cvt.u32.u16 %r30,%rs23;
 setp.lt.s16 %p33,%rs6,-64;
-)ptx" R"ptx(@%p33 bra $L__BB39;
+@%p33 bra $L__BB39;
 bra.uni $L__BB30;
 $L__BB39:
 add.s64 %rd74,%rd8,-3;
@@ -15267,7 +15305,7 @@ and.b32 %r28,%r27,1;
 setp.ne.b32 %p51,%r28,0;
 mov.pred %p54,-1;
 @%p51 bra $L__BB61;
-$L__BB60:
+)ptx" R"ptx($L__BB60:
 ld.global.nc.b8 %rs8,[%rd80];
 setp.ne.b16 %p52,%rs8,0;
 mov.pred %p54,0;
@@ -15305,7 +15343,7 @@ ld.param.b32 %r10,[retval0];
 }
 and.b32 %r11,%r10,1;
 setp.ne.b32 %p41,%r11,0;
-)ptx" R"ptx(mov.pred %p54,-1;
+mov.pred %p54,-1;
 @%p41 bra $L__BB61;
 add.s64 %rd79,%rd79,1;
 mov.b64 %rd80,%rd78;
@@ -15367,7 +15405,7 @@ or.b16 %rs42,%rs34,%rs32;
 mov.b64 %rd78,%rd14;
 $L__BB50:
 and.b16 %rs35,%rs8,4;
-setp.eq.b16 %p46,%rs35,0;
+)ptx" R"ptx(setp.eq.b16 %p46,%rs35,0;
 @%p46 bra $L__BB52;
 add.s64 %rd15,%rd78,2;
 ld.global.nc.b8 %rs36,[%rd78];
@@ -15405,7 +15443,7 @@ $L__BB58:
 shl.b64 %rd66,%rd79,4;
 add.s64 %rd67,%rd3,%rd66;
 st.local.b32 [%rd1+16],%r33;
-)ptx" R"ptx(st.local.v2.b16 [%rd1+20],{%rs42,%rs43};
+st.local.v2.b16 [%rd1+20],{%rs42,%rs43};
 st.local.b64 [%rd1],%rd10;
 st.local.b64 [%rd1+8],%rd9;
 ld.local.b64 %rd68,[%rd67];
@@ -15467,7 +15505,7 @@ setp.ne.b32 %p3,%r4,0;
 setp.lt.u64 %p11,%rd109,32;
 @%p11 bra $L__BB24;
 bra.uni $L__BB6;
-$L__BB24:
+)ptx" R"ptx($L__BB24:
 setp.eq.b64 %p24,%rd109,0;
 mov.b64 %rd108,0;
 @%p24 bra $L__BB39;
@@ -15505,7 +15543,7 @@ prmt.b32 %r13,%r6,0,0x9991U;
 cvt.u16.u32 %rs16,%r13;
 setp.gt.s16 %p29,%rs16,-65;
 selp.b16 %rs17,-1,0,%p29;
-)ptx" R"ptx(shl.b16 %rs18,%rs17,1;
+shl.b16 %rs18,%rs17,1;
 or.b16 %rs19,%rs15,%rs18;
 and.b16 %rs20,%rs19,3;
 or.b16 %rs21,%rs20,%rs14;
@@ -15567,7 +15605,7 @@ $L__BB3:
 ld.b64 %rd87,[%rd14];
 ld.b64 %rd88,[%rd14+8];
 ld.b64 %rd89,[%rd88+24];
-{
+)ptx" R"ptx({
 .param .b64 param0;
 .param .b64 param1;
 .param .b64 param2;
@@ -15605,7 +15643,7 @@ $L__BB33:
 mov.b64 %rd9,%rd111;
 setp.eq.b64 %p5,%rd9,%rd7;
 mov.b64 %rd113,%rd110;
-)ptx" R"ptx(@%p5 bra $L__BB38;
+@%p5 bra $L__BB38;
 setp.ne.b64 %p6,%rd9,%rd7;
 selp.b64 %rd17,1,0,%p6;
 add.s64 %rd10,%rd9,%rd17;
@@ -15667,7 +15705,7 @@ $L__BB6:
 add.s64 %rd20,%rd1,7;
 and.b64 %rd97,%rd20,-8;
 sub.s64 %rd21,%rd1,%rd97;
-setp.eq.b64 %p12,%rd1,%rd97;
+)ptx" R"ptx(setp.eq.b64 %p12,%rd1,%rd97;
 mov.b64 %rd96,0;
 mov.b64 %rd93,%rd96;
 @%p12 bra $L__BB12;
@@ -15705,7 +15743,7 @@ add.s64 %rd95,%rd95,-1;
 add.s64 %rd94,%rd94,1;
 setp.ne.b64 %p18,%rd95,0;
 @%p18 bra $L__BB14;
-)ptx" R"ptx($L__BB15:
+$L__BB15:
 shr.u64 %rd98,%rd22,3;
 add.s64 %rd108,%rd96,%rd93;
 bra.uni $L__BB16;
@@ -15767,7 +15805,7 @@ and.b64 %rd54,%rd53,72340172838076673;
 add.s64 %rd100,%rd48,%rd54;
 add.s64 %rd99,%rd99,32;
 setp.ne.b64 %p21,%rd99,%rd5;
-@%p21 bra $L__BB19;
+)ptx" R"ptx(@%p21 bra $L__BB19;
 bra.uni $L__BB20;
 $L__BB43:
 shr.u16 %rs42,%rs3,1;
@@ -15805,7 +15843,7 @@ $L__BB48:
 setp.eq.b32 %p42,%r36,1114112;
 mov.pred %p47,-1;
 @%p42 bra $L__BB54;
-)ptx" R"ptx(ld.b64 %rd85,[%rd12+24];
+ld.b64 %rd85,[%rd12+24];
 {
 .param .b64 param0;
 .param .b64 param1;
@@ -15867,7 +15905,7 @@ and.b64 %rd68,%rd67,72340172838076673;
 add.s64 %rd103,%rd68,%rd103;
 add.s64 %rd101,%rd101,-8;
 setp.ne.b64 %p23,%rd101,0;
-mov.b64 %rd102,%rd6;
+)ptx" R"ptx(mov.b64 %rd102,%rd6;
 @%p23 bra $L__BB22;
 and.b64 %rd69,%rd103,71777214294589695;
 shr.u64 %rd70,%rd103,8;
@@ -15905,7 +15943,7 @@ bra.uni $L__BB1;
 $L__BB2:
 ld.b8 %r1,[%rd1];
 mul.wide.u32 %rd5,%r1,24;
-)ptx" R"ptx(mov.b64 %rd6,warpheap_constant_24;
+mov.b64 %rd6,warpheap_constant_24;
 add.s64 %rd7,%rd6,%rd5;
 ld.global.nc.b64 %rd8,[%rd7+8];
 ld.global.nc.b64 %rd9,[%rd7+16];
@@ -15967,7 +16005,7 @@ $L__BB2:
 ld.param.b64 %rd22,[warpheap_fmt_13_param_1];
 ld.b64 %rd28,[%rd21];
 setp.ne.b64 %p2,%rd28,1;
-@%p2 bra $L__BB22;
+)ptx" R"ptx(@%p2 bra $L__BB22;
 ld.b64 %rd32,[%rd21+8];
 st.local.b64 [%rd8],%rd32;
 st.local.b64 [%rd7],%rd27;
@@ -16005,7 +16043,7 @@ ld.global.nc.b8 %rs1,[%rd73];
 setp.eq.b16 %p16,%rs1,0;
 @%p16 bra $L__BB23;
 $L__BB4:
-)ptx" R"ptx(add.s64 %rd71,%rd73,1;
+add.s64 %rd71,%rd73,1;
 cvta.global.u64 %rd10,%rd71;
 cvt.s16.s8 %rs3,%rs1;
 setp.gt.s16 %p4,%rs3,-1;
@@ -16067,7 +16105,7 @@ $L__BB9:
 and.b16 %rs5,%rs1,1;
 setp.ne.b16 %p9,%rs5,0;
 not.pred %p10,%p9;
-mov.b32 %r54,1610612768;
+)ptx" R"ptx(mov.b32 %r54,1610612768;
 @%p10 bra $L__BB11;
 add.s64 %rd11,%rd73,5;
 ld.global.nc.b8 %r7,[%rd71];
@@ -16105,7 +16143,7 @@ or.b16 %rs28,%rs13,%rs11;
 mov.b64 %rd71,%rd13;
 $L__BB15:
 and.b16 %rs14,%rs1,8;
-)ptx" R"ptx(setp.eq.b16 %p13,%rs14,0;
+setp.eq.b16 %p13,%rs14,0;
 @%p13 bra $L__BB17;
 add.s64 %rd14,%rd71,2;
 ld.global.nc.b8 %rd43,[%rd71];
@@ -16167,7 +16205,7 @@ mov.pred %p31,0;
 @%p17 bra $L__BB25;
 bra.uni $L__BB24;
 $L__BB25:
-ld.b32 %r22,[%rd21+72];
+)ptx" R"ptx(ld.b32 %r22,[%rd21+72];
 st.local.b32 [%rd6+52],%r22;
 ld.b32 %r23,[%rd21+68];
 st.local.b32 [%rd6+48],%r23;
@@ -16205,7 +16243,7 @@ mov.b16 %rs2,4;
 bra.uni $L__BB26;
 $L__BB31:
 cvt.u64.u16 %rd68,%rs2;
-)ptx" R"ptx(and.b64 %rd69,%rd68,255;
+and.b64 %rd69,%rd68,255;
 add.s64 %rd70,%rd78,%rd69;
 add.s64 %rd78,%rd70,1;
 {
@@ -16267,7 +16305,7 @@ add.s64 %rd77,%rd77,1;
 mov.b64 %rd78,%rd76;
 bra.uni $L__BB43;
 $L__BB32:
-ld.global.nc.b8 %rd56,[%rd78+1];
+)ptx" R"ptx(ld.global.nc.b8 %rd56,[%rd78+1];
 ld.global.nc.b8 %rd57,[%rd78+2];
 shl.b64 %rd58,%rd57,8;
 or.b64 %rd59,%rd58,%rd56;
@@ -16305,7 +16343,7 @@ or.b32 %r43,%r42,%r40;
 ld.global.nc.b8 %r44,[%rd76+2];
 shl.b32 %r45,%r44,16;
 ld.global.nc.b8 %r46,[%rd76+3];
-)ptx" R"ptx(shl.b32 %r47,%r46,24;
+shl.b32 %r47,%r46,24;
 or.b32 %r48,%r47,%r45;
 or.b32 %r55,%r48,%r43;
 mov.b64 %rd76,%rd17;
@@ -16367,7 +16405,7 @@ add.s64 %rd77,%rd77,1;
 mov.b64 %rd78,%rd76;
 bra.uni $L__BB43;
 $L__BB21:
-mov.pred %p31,-1;
+)ptx" R"ptx(mov.pred %p31,-1;
 $L__BB24:
 selp.b32 %r53,1,0,%p31;
 st.param.b32 [func_retval0],%r53;
@@ -16405,7 +16443,7 @@ add.u64 %rd7,%SPL,0;
 add.u64 %rd8,%SPL,0;
 add.u64 %rd9,%SPL,0;
 add.u64 %rd10,%SPL,0;
-)ptx" R"ptx(add.u64 %rd68,%SP,24;
+add.u64 %rd68,%SP,24;
 add.u64 %rd11,%SPL,24;
 add.u64 %rd69,%SP,40;
 add.u64 %rd12,%SPL,40;
@@ -16467,7 +16505,7 @@ add.s64 %rd197,%rd199,1;
 cvta.global.u64 %rd25,%rd197;
 cvt.s16.s8 %rs6,%rs1;
 setp.gt.s16 %p2,%rs6,-1;
-@%p2 bra $L__BB28;
+)ptx" R"ptx(@%p2 bra $L__BB28;
 and.b16 %rs7,%rs1,255;
 setp.eq.b16 %p3,%rs7,128;
 @%p3 bra $L__BB117;
@@ -16505,7 +16543,7 @@ shl.b64 %rd80,%rd79,8;
 or.b64 %rd81,%rd80,%rd78;
 add.s64 %rd82,%rd199,3;
 cvta.global.u64 %rd83,%rd82;
-)ptx" R"ptx(add.s64 %rd199,%rd82,%rd81;
+add.s64 %rd199,%rd82,%rd81;
 {
 .param .b64 param0;
 .param .b64 param1;
@@ -16567,7 +16605,7 @@ and.b16 %rs17,%rs1,8;
 setp.eq.b16 %p11,%rs17,0;
 @%p11 bra $L__BB16;
 add.s64 %rd29,%rd197,2;
-ld.global.nc.b8 %rd84,[%rd197];
+)ptx" R"ptx(ld.global.nc.b8 %rd84,[%rd197];
 ld.global.nc.b8 %rd85,[%rd197+1];
 shl.b64 %rd86,%rd85,8;
 or.b64 %rd198,%rd86,%rd84;
@@ -16605,7 +16643,7 @@ st.param.b64 [param1],%rd67;
 st.param.b64 [param0],%rd91;
 prototype_311 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _);
 call (retval0),%rd92,(param0,param1),prototype_311;
-)ptx" R"ptx(ld.param.b32 %r16,[retval0];
+ld.param.b32 %r16,[retval0];
 }
 and.b32 %r17,%r16,1;
 setp.ne.b32 %p14,%r17,0;
@@ -16667,7 +16705,7 @@ ld.global.nc.b8 %rs2,[%rd202];
 setp.eq.b16 %p32,%rs2,0;
 @%p32 bra $L__BB48;
 $L__BB25:
-add.s64 %rd200,%rd202,1;
+)ptx" R"ptx(add.s64 %rd200,%rd202,1;
 cvta.global.u64 %rd33,%rd200;
 cvt.s16.s8 %rs20,%rs2;
 setp.gt.s16 %p18,%rs20,-1;
@@ -16705,7 +16743,7 @@ bra.uni $L__BB47;
 $L__BB27:
 ld.global.nc.b8 %rd109,[%rd202+1];
 ld.global.nc.b8 %rd110,[%rd202+2];
-)ptx" R"ptx(shl.b64 %rd111,%rd110,8;
+shl.b64 %rd111,%rd110,8;
 or.b64 %rd112,%rd111,%rd109;
 add.s64 %rd113,%rd202,3;
 cvta.global.u64 %rd114,%rd113;
@@ -16767,7 +16805,7 @@ shl.b16 %rs30,%rs29,8;
 or.b16 %rs78,%rs30,%rs28;
 mov.b64 %rd200,%rd36;
 $L__BB39:
-and.b16 %rs31,%rs2,8;
+)ptx" R"ptx(and.b16 %rs31,%rs2,8;
 setp.eq.b16 %p27,%rs31,0;
 @%p27 bra $L__BB41;
 add.s64 %rd37,%rd200,2;
@@ -16805,7 +16843,7 @@ ld.local.b64 %rd123,[%rd121+8];
 .param .b64 param0;
 .param .b64 param1;
 .param .b32 retval0;
-)ptx" R"ptx(st.param.b64 [param1],%rd67;
+st.param.b64 [param1],%rd67;
 st.param.b64 [param0],%rd122;
 prototype_315 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _);
 call (retval0),%rd123,(param0,param1),prototype_315;
@@ -16867,7 +16905,7 @@ add.s64 %rd213,%rd196,1;
 {
 .param .b64 param0;
 .param .b64 param1;
-.param .b64 param2;
+)ptx" R"ptx(.param .b64 param2;
 .param .b32 retval0;
 st.param.b64 [param1],%rd58;
 st.param.b64 [param0],%rd22;
@@ -16905,7 +16943,7 @@ st.local.b64 [%rd2+16],1610612768;
 st.local.b64 [%rd2],%rd22;
 st.local.b64 [%rd2+8],%rd23;
 ld.local.b64 %rd181,[%rd180+8];
-)ptx" R"ptx({
+{
 .param .b64 param0;
 .param .b64 param1;
 .param .b32 retval0;
@@ -16967,7 +17005,7 @@ or.b32 %r96,%r86,%r81;
 mov.b64 %rd211,%rd59;
 $L__BB108:
 and.b16 %rs66,%rs5,2;
-setp.eq.b16 %p72,%rs66,0;
+)ptx" R"ptx(setp.eq.b16 %p72,%rs66,0;
 mov.b16 %rs84,0;
 mov.b16 %rs83,%rs84;
 @%p72 bra $L__BB110;
@@ -17005,7 +17043,7 @@ st.local.v2.b16 [%rd1+20],{%rs83,%rs84};
 st.local.b64 [%rd1],%rd22;
 st.local.b64 [%rd1+8],%rd23;
 ld.local.b64 %rd193,[%rd192+8];
-)ptx" R"ptx({
+{
 .param .b64 param0;
 .param .b64 param1;
 .param .b32 retval0;
@@ -17067,7 +17105,7 @@ ld.global.nc.b8 %rs4,[%rd209];
 setp.eq.b16 %p62,%rs4,0;
 @%p62 bra $L__BB93;
 $L__BB54:
-add.s64 %rd207,%rd209,1;
+)ptx" R"ptx(add.s64 %rd207,%rd209,1;
 cvta.global.u64 %rd50,%rd207;
 cvt.s16.s8 %rs50,%rs4;
 setp.gt.s16 %p50,%rs50,-1;
@@ -17105,7 +17143,7 @@ $L__BB56:
 ld.global.nc.b8 %rd161,[%rd209+1];
 ld.global.nc.b8 %rd162,[%rd209+2];
 shl.b64 %rd163,%rd162,8;
-)ptx" R"ptx(or.b64 %rd164,%rd163,%rd161;
+or.b64 %rd164,%rd163,%rd161;
 add.s64 %rd165,%rd209,3;
 cvta.global.u64 %rd166,%rd165;
 add.s64 %rd209,%rd165,%rd164;
@@ -17167,7 +17205,7 @@ or.b16 %rs82,%rs60,%rs58;
 mov.b64 %rd207,%rd53;
 $L__BB88:
 and.b16 %rs61,%rs4,8;
-setp.eq.b16 %p59,%rs61,0;
+)ptx" R"ptx(setp.eq.b16 %p59,%rs61,0;
 @%p59 bra $L__BB90;
 add.s64 %rd54,%rd207,2;
 ld.global.nc.b8 %rd167,[%rd207];
@@ -17205,7 +17243,7 @@ bra.uni $L__BB59;
 $L__BB60:
 ld.b64 %rd40,[%rd63+32];
 st.local.b64 [%rd16],1;
-)ptx" R"ptx(st.local.b64 [%rd16+8],%rd40;
+st.local.b64 [%rd16+8],%rd40;
 ld.b64 %rd129,[%rd63+208];
 st.local.b64 [%rd16+16],%rd129;
 ld.b64 %rd130,[%rd63+216];
@@ -17267,7 +17305,7 @@ setp.eq.b16 %p37,%rs38,192;
 @%p37 bra $L__BB64;
 bra.uni $L__BB66;
 $L__BB64:
-shl.b64 %rd137,%rd204,4;
+)ptx" R"ptx(shl.b64 %rd137,%rd204,4;
 add.s64 %rd138,%rd15,%rd137;
 st.local.b64 [%rd6+16],1610612768;
 st.local.b64 [%rd6],%rd22;
@@ -17305,7 +17343,7 @@ add.s64 %rd205,%rd144,%rd143;
 st.param.b64 [param1],%rd145;
 st.param.b64 [param0],%rd22;
 st.param.b64 [param2],%rd143;
-)ptx" R"ptx(prototype_318 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
+prototype_318 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
 call (retval0),%rd42,(param0,param1,param2),prototype_318;
 ld.param.b32 %r42,[retval0];
 }
@@ -17367,7 +17405,7 @@ $L__BB74:
 shl.b64 %rd149,%rd204,4;
 add.s64 %rd150,%rd15,%rd149;
 st.local.b32 [%rd5+16],%r94;
-st.local.v2.b16 [%rd5+20],{%rs79,%rs80};
+)ptx" R"ptx(st.local.v2.b16 [%rd5+20],{%rs79,%rs80};
 st.local.b64 [%rd5],%rd22;
 st.local.b64 [%rd5+8],%rd23;
 ld.local.b64 %rd151,[%rd150+8];
@@ -17405,7 +17443,7 @@ bra.uni $L__BB2;
 )
 {
 .local .align 8 .b8 __local_depot[40];
-)ptx" R"ptx(.reg .b64 %SP;
+.reg .b64 %SP;
 .reg .b64 %SPL;
 .reg .pred %p<31>;
 .reg .b16 %rs<31>;
@@ -17467,7 +17505,7 @@ setp.eq.b16 %p15,%rs1,0;
 $L__BB4:
 add.s64 %rd68,%rd70,1;
 cvta.global.u64 %rd10,%rd68;
-cvt.s16.s8 %rs3,%rs1;
+)ptx" R"ptx(cvt.s16.s8 %rs3,%rs1;
 setp.gt.s16 %p3,%rs3,-1;
 @%p3 bra $L__BB25;
 and.b16 %rs4,%rs1,255;
@@ -17505,7 +17543,7 @@ ld.global.nc.b8 %rd34,[%rd70+2];
 shl.b64 %rd35,%rd34,8;
 or.b64 %rd36,%rd35,%rd33;
 add.s64 %rd37,%rd70,3;
-)ptx" R"ptx(cvta.global.u64 %rd38,%rd37;
+cvta.global.u64 %rd38,%rd37;
 add.s64 %rd70,%rd37,%rd36;
 {
 .param .b64 param0;
@@ -17567,7 +17605,7 @@ $L__BB15:
 and.b16 %rs14,%rs1,8;
 setp.eq.b16 %p12,%rs14,0;
 @%p12 bra $L__BB17;
-add.s64 %rd14,%rd68,2;
+)ptx" R"ptx(add.s64 %rd14,%rd68,2;
 ld.global.nc.b8 %rd39,[%rd68];
 ld.global.nc.b8 %rd40,[%rd68+1];
 shl.b64 %rd41,%rd40,8;
@@ -17605,7 +17643,7 @@ mov.pred %p30,0;
 add.s64 %rd15,%rd24,8;
 st.local.b64 [%rd5],%rd15;
 st.local.b64 [%rd5+8],%rd67;
-)ptx" R"ptx(ld.b64 %rd16,[%rd25+8];
+ld.b64 %rd16,[%rd25+8];
 ld.b64 %rd17,[%rd25];
 ld.b64 %rd18,[%rd16+24];
 mov.b64 %rd72,0;
@@ -17667,7 +17705,7 @@ st.param.b64 [param0],%rd15;
 prototype_334 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _);
 call (retval0),%rd51,(param0,param1),prototype_334;
 ld.param.b32 %r18,[retval0];
-}
+)ptx" R"ptx(}
 and.b32 %r19,%r18,1;
 setp.ne.b32 %p20,%r19,0;
 mov.pred %p30,-1;
@@ -17705,7 +17743,7 @@ and.b16 %rs17,%rs2,1;
 setp.ne.b16 %p22,%rs17,0;
 not.pred %p23,%p22;
 mov.b32 %r37,1610612768;
-)ptx" R"ptx(@%p23 bra $L__BB33;
+@%p23 bra $L__BB33;
 add.s64 %rd20,%rd73,5;
 ld.global.nc.b8 %r22,[%rd71];
 ld.global.nc.b8 %r23,[%rd71+1];
@@ -17767,7 +17805,7 @@ st.param.b64 [param0],%rd15;
 prototype_336 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _);
 call (retval0),%rd63,(param0,param1),prototype_336;
 ld.param.b32 %r31,[retval0];
-}
+)ptx" R"ptx(}
 and.b32 %r32,%r31,1;
 setp.ne.b32 %p27,%r32,0;
 mov.pred %p30,-1;
@@ -17805,7 +17843,7 @@ cvta.global.u64 %rd5,%rd4;
 ld.relaxed.gpu.b64 %rd31,[%rd5];
 $L__BB3:
 setp.eq.b64 %p2,%rd31,%rd2;
-)ptx" R"ptx(@%p2 bra $L__BB5;
+@%p2 bra $L__BB5;
 ld.global.b64 %rd1,[WARPHEAP_GLOBAL];
 setp.ne.b64 %p3,%rd1,0;
 @%p3 bra $L__BB6;

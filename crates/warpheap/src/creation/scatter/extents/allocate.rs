@@ -6,19 +6,19 @@
 use core::alloc::Layout;
 use core::ptr::NonNull;
 
-use super::backoff::Backoff;
+use super::backoff::{self, Backoff};
 use super::claim::{Claim, Obstacle, Reason, Share, SlabPages};
 use super::rover::{self, Demand};
 use crate::creation::scatter::index::search::{Found, Search};
 use crate::creation::scatter::index::waiting;
 use crate::creation::scatter::layout::bits::scramble;
-use crate::creation::scatter::layout::class::last_byte;
+use crate::creation::scatter::layout::class::{Lenders, last_byte};
 use crate::creation::scatter::layout::geometry::{DISTRICT, PAGE, ZONE};
 use crate::creation::scatter::layout::span::{Shape, Span};
 use crate::creation::scatter::pages::Pages;
 use crate::creation::scatter::slabs;
 use crate::platform::sealed::Sealed;
-use crate::platform::{Context, InMemory, Lanes, highest_bit, keep_in_memory};
+use crate::platform::{Context, InMemory, Lanes, Order, highest_bit, keep_in_memory};
 
 /// Longer blocks go alone, so that the lengths of a warp's add up within 32 bits.
 const LONGEST_IN_A_LINE: u64 = 1 << 26;
@@ -81,6 +81,7 @@ pub fn allocate(heap: &impl Pages, lanes: Lanes, layout: Layout) -> Option<NonNu
         slab_pages: geometry.class_of(layout).map_or(SlabPages::NONE, |class| SlabPages {
             tag: class.tag,
             limit: geometry.slab_limit(class, last_byte(layout) as u32 + 1),
+            lenders: Lenders::of(class, layout, geometry.scale()),
         }),
         source: Source::Search,
         offer: Span::default(),
@@ -126,6 +127,7 @@ impl Seeker {
     /// Joins the seekers, unless there is plainly no room.
     #[inline(never)]
     fn enter(&mut self, heap: &impl Pages) -> bool {
+        backoff::give_way(heap);
         let is_hopeless = self.search.shape.length > heap.geometry().end()
             || waiting::is_overrun(heap)
             || !rover::is_preferred(heap) && self.search.is_hopeless(heap);
@@ -166,7 +168,7 @@ impl Seeker {
     /// the number of seekers.
     #[inline(never)]
     fn scatter(&mut self, heap: &impl Pages) -> u32 {
-        let (geometry, seekers) = (heap.geometry(), rover::seekers(heap));
+        let (geometry, seekers) = (heap.geometry(), waiting::seekers(heap));
         let pages_each = geometry.split(self.search.shape.length).0.0 + 1;
         let pages = seekers.saturating_sub(1).saturating_mul(pages_each * ELBOW_ROOM);
         let pages = pages.saturating_mul(1 << self.losses.min(8));
@@ -181,7 +183,7 @@ impl Seeker {
         };
         let [small, large] = LOSSES_BEFORE_SLABS;
         if seekers > 1 && self.losses >= if is_small { small } else { large } {
-            self.search.look_into_slabs(heap);
+            self.search.look_into_slabs();
         }
         self.search.restart(heap, pages, self.random(heap), tightest_up_to);
         seekers
@@ -229,7 +231,7 @@ impl Seeker {
     #[inline(never)]
     fn lead(&mut self, heap: &impl Pages, total: u64, is_paged: bool) {
         if self.source == Source::Search {
-            let may_draw = self.misses < MOST_MISSES && rover::seekers(heap) > 1;
+            let may_draw = self.misses < MOST_MISSES && waiting::seekers(heap) > 1;
             self.offer = Span::default();
             match self.search.run(heap, may_draw) {
                 Found::Gap => {
@@ -333,7 +335,7 @@ impl Seeker {
             }
         }
         // A slot may have come free meanwhile, which no gap shows.
-        let SlabPages { tag, limit } = self.slab_pages;
+        let SlabPages { tag, limit, .. } = self.slab_pages;
         if limit > 0 {
             self.block = slabs::allocate_anywhere(heap, tag, limit, self.random(heap));
             self.source = if self.block.is_some() { Source::None } else { self.source };
@@ -346,7 +348,9 @@ impl Seeker {
         let has_drawn = self.source != Source::Search;
         self.has_lost = !has_drawn;
         if obstacle.is(Reason::HasSlot) && self.slab_pages.limit > 0 {
-            self.block = slabs::allocate_in(heap, obstacle.page(), self.slab_pages.tag);
+            let (state, own) = (heap.state(obstacle.page(), Order::Relaxed), self.slab_pages.tag);
+            let tag = if self.slab_pages.lenders.include(state) { state.tag() } else { own };
+            self.block = slabs::allocate_in(heap, obstacle.page(), tag);
             self.source = if self.block.is_some() { Source::None } else { Source::Search };
             self.scatter(heap);
         } else if obstacle.is(Reason::Busy) {

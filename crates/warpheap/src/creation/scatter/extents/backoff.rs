@@ -1,6 +1,5 @@
 //! How long a warp that keeps losing to rivals stays out of their way.
 
-use super::rover;
 use crate::creation::scatter::elastic;
 use crate::creation::scatter::index::search::Search;
 use crate::creation::scatter::index::{tree, waiting};
@@ -12,8 +11,8 @@ use crate::platform::{Context, Lanes};
 /// A warp sleeps up to this long for each rival that a page has. That doubles with each bad round,
 /// since few of the pages may have room.
 const NANOSECONDS_PER_RIVAL: u64 = 16;
-/// The doubling ends at this long for each rival in the whole heap, about the time of one claim.
-const MOST_NANOSECONDS_PER_RIVAL: u64 = 2048;
+/// The doubling ends at this long for each rival in the whole heap.
+const MOST_NANOSECONDS_PER_RIVAL: u64 = 256;
 /// Times for each rival are in parts of a nanosecond, and a sleep is a random number of parts.
 const PARTS: u32 = 256;
 /// How long a seeker waits for frees, once it or a rival has found the heap full. Until then it must
@@ -22,6 +21,22 @@ const WEARY_NANOSECONDS: u32 = if cfg!(test) { 1 } else { 1 << 24 };
 const LOSSES_BEFORE_STUCK: u32 = if cfg!(test) { 2 } else { 64 };
 /// Any seeker gives up after losing this many rounds while others free, which takes seconds.
 const MOST_LOST_ROUNDS: u32 = if cfg!(test) { 8 } else { 1 << 20 };
+
+/// A seeker that has lost so many rounds goes before all that have yet to begin.
+const ROUNDS_BEFORE_STARVING: u32 = if cfg!(test) { 2 } else { 6 };
+/// They wait for it in so many naps of this length at most, since it may be waiting for their frees.
+const MOST_NAPS: u32 = if cfg!(test) { 1 } else { 512 };
+const NAP_NANOSECONDS: u32 = 1 << 14;
+
+/// Lets the seekers that starve finish first. Their naps end as their rivals leave.
+#[inline(never)]
+pub fn give_way(heap: &impl Pages) {
+    let (_together, mut naps) = (heap.together(), 0);
+    while naps < MOST_NAPS && waiting::does_any_starve(heap) {
+        heap.cx().pause(NAP_NANOSECONDS);
+        naps += 1;
+    }
+}
 
 #[derive(Default)]
 pub struct Backoff {
@@ -82,6 +97,9 @@ impl Backoff {
             self.rises_at_first = tree::rises(heap);
         }
         self.lost_rounds = self.lost_rounds.saturating_add(1);
+        if self.lost_rounds == ROUNDS_BEFORE_STARVING {
+            waiting::count_starving(heap, true);
+        }
         self.lost_in_a_row = self.lost_in_a_row.saturating_add(1);
         let warp = scramble(heap.cx().thread() as u32 / 32);
         let part = scramble(warp ^ self.bad_rounds << 24 ^ seed) % PARTS;
@@ -95,7 +113,7 @@ impl Backoff {
     /// Sleeps a while, unless the sleep is over. `own` are the seekers that are no rivals.
     #[inline(never)]
     pub fn nap(&mut self, heap: &impl Pages, own: Lanes) -> bool {
-        let rivals = rover::seekers(heap).saturating_sub(own.count());
+        let rivals = waiting::seekers(heap).saturating_sub(own.count());
         let due = u64::from(rivals) * u64::from(self.for_each_rival) / u64::from(PARTS * PARTS);
         let due = due.min(1 << 30) as u32;
         // A GPU sleeps for a millisecond at most.
@@ -109,6 +127,9 @@ impl Backoff {
 
     #[inline(always)]
     pub fn end(&self, heap: &impl Pages, search: &Search, is_refused: bool) {
+        if self.lost_rounds >= ROUNDS_BEFORE_STARVING {
+            waiting::count_starving(heap, false);
+        }
         if self.lost_rounds > 0 {
             waiting::count(heap, search.shape.length, false);
             if is_refused & search.has_found_nothing() {

@@ -10,6 +10,7 @@ use super::free::is_large;
 use crate::creation::scatter::index::sets::{self, Move};
 use crate::creation::scatter::index::{scan, tree, watch};
 use crate::creation::scatter::layout::bits::low_bits;
+use crate::creation::scatter::layout::class::Lenders;
 use crate::creation::scatter::layout::geometry::{FAN, Node, PAGE_WORDS, Page, REGION, ZONE};
 use crate::creation::scatter::layout::span::Span;
 use crate::creation::scatter::layout::state::{Change, HELD, SHARED, State, Tag, WATCHED};
@@ -63,17 +64,18 @@ pub struct SlabPages {
     pub tag: Tag,
     /// Empty pages count below this one.
     pub limit: u32,
+    pub lenders: Lenders,
 }
 
 impl SlabPages {
-    pub const NONE: Self = Self { tag: Tag::NONE, limit: 0 };
+    pub const NONE: Self = Self { tag: Tag::NONE, limit: 0, lenders: Lenders::NONE };
 
     #[inline(always)]
     pub fn include(self, page: Page, state: State) -> bool {
         if state.is_empty() {
             return page.0 < self.limit;
         }
-        state.is_slab_of(self.tag) & !state.is_full_slab()
+        state.is_slab_of(self.tag) & !state.is_full_slab() | self.lenders.include(state)
     }
 }
 

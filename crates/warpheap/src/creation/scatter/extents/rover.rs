@@ -5,7 +5,7 @@
 //! heap has no position to remember, and every rush starts at the true start of a gap.
 
 use super::claim::SlabPages;
-use crate::creation::scatter::index::{sets, watch};
+use crate::creation::scatter::index::{sets, waiting, watch};
 use crate::creation::scatter::layout::bits::low_bits;
 use crate::creation::scatter::layout::geometry::{FAN, Node, Page, REGION, Shared, ZONE};
 use crate::creation::scatter::layout::span::{Shape, Span};
@@ -68,11 +68,6 @@ pub fn enter(heap: &impl Pages, lanes: Lanes) {
         heap.cx().send(word, Update::Add, group.count().into());
     }
     heap.cx().sync(lanes);
-}
-
-#[inline(always)]
-pub fn seekers(heap: &impl Pages) -> u32 {
-    heap.cx().load(heap.geometry().shared_word(Shared::Seekers), Order::Relaxed) as u32
 }
 
 /// Whether a crowd is drawing from the rover without looking for holes.
@@ -186,7 +181,7 @@ fn steer(heap: &impl Pages, demand: &Demand<'_>) -> bool {
     let word = heap.geometry().shared_word(Shared::Rover);
     let old = Rover(heap.cx().fetch_or(word, STEERING, Order::Relaxed));
     // Twice what is in flight, so that spans which are drawn but not yet claimed never pass for it.
-    let enough = demand.shape.length.saturating_mul(2 * u64::from(seekers(heap)));
+    let enough = demand.shape.length.saturating_mul(2 * u64::from(waiting::seekers(heap)));
     if old.has(STEERING) {
         return false;
     }

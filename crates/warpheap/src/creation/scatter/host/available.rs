@@ -3,7 +3,7 @@
 use core::alloc::Layout;
 
 use super::Idle;
-use crate::creation::scatter::layout::class::last_byte;
+use crate::creation::scatter::layout::class::{Lenders, last_byte};
 use crate::creation::scatter::layout::geometry::{Geometry, Page};
 use crate::creation::scatter::layout::span::Shape;
 use crate::creation::scatter::layout::state::State;
@@ -20,6 +20,9 @@ impl<Config: ScatterConfig> Available for Scatter<Config> {
             Some(class) if state.is_empty() => {
                 let limit = geometry.slab_limit(class, last_byte(layout) as u32 + 1);
                 if page.0 < limit { class.slots } else { 0 }
+            }
+            Some(class) if Lenders::of(class, layout, geometry.scale()).include(state) => {
+                state.slots() - state.count()
             }
             _ => 0,
         };

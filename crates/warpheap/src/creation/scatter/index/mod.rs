@@ -7,7 +7,7 @@
 
 pub mod census;
 mod high_water;
-mod runs;
+pub mod runs;
 pub mod scan;
 pub mod search;
 pub mod sets;

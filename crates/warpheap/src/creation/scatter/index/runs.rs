@@ -18,27 +18,42 @@ pub fn is_long(heap: &impl Pages, shape: &Shape) -> bool {
     shape.length >= 2 * u64::from(heap.geometry().page_quanta())
 }
 
-/// The first gap that fits a long shape and ends after page `origin`, or else the last before it.
-/// It has no length if none fits.
+/// The first gap after page `origin` that fits a long shape, or else the first of all. It has no
+/// length if none fits.
 #[inline(never)]
-pub fn find(heap: &impl Pages, shape: &Shape, origin: u32, found: &mut Span) {
-    let _together = heap.together();
-    let (mut gap, mut end) = (Span::default(), 0);
-    keep_in_memory(&mut gap);
-    *found = gap;
-    while (found.end == 0) | (end <= origin) {
-        let start = next(heap, end, false);
-        end = next(heap, start, true);
-        if start == end {
-            break;
-        }
-        // Its neighbours have less than a page each to add.
-        if end - start + 2 > heap.geometry().split(shape.length).0.0 {
-            gap.start = if start == 0 { 0 } else { taken(heap, Page(start - 1)).end };
-            gap.end = taken(heap, Page(end)).start;
-            *found = if shape.fits(gap) { gap } else { *found };
+pub fn find(heap: &impl Pages, shape: &Shape, origin: u32) -> Span {
+    let mut run = Run { shape, is_past_origin: origin > 0, start: 0, end: 0, gap: Span::default() };
+    keep_in_memory(&mut run);
+    if run.is_past_origin {
+        run.end = next(heap, origin, true);
+    }
+    loop {
+        run.start = next(heap, run.end, false);
+        run.end = next(heap, run.start, true);
+        // A run whose first page has just been taken has no length, but more may follow.
+        if run.start == heap.geometry().page_count() {
+            if !core::mem::take(&mut run.is_past_origin) {
+                return Span::default();
+            }
+            run.end = 0;
+        } else if run.end - run.start + 2 > heap.geometry().split(run.shape.length).0.0 {
+            // Its neighbours have less than a page each to add.
+            run.gap.start = if run.start == 0 { 0 } else { taken(heap, Page(run.start - 1)).end };
+            run.gap.end = taken(heap, Page(run.end)).start;
+            if run.shape.fits(run.gap) {
+                return run.gap;
+            }
         }
     }
+}
+
+/// Some empty pages in a row and their gap, with what is asked of it.
+struct Run<'a> {
+    shape: &'a Shape,
+    is_past_origin: bool,
+    start: u32,
+    end: u32,
+    gap: Span,
 }
 
 /// The first page from `page` on that is used, or that is empty; or else the page count.

@@ -1,12 +1,10 @@
 //! Finds a gap by walking the gap tree, and puts right the hints that mislead it.
 
 use super::scan::{Choice, NO_OPTION, PLAIN, Scan, Wish};
-use super::{runs, tree, watch};
+use super::{runs, tree, waiting, watch};
 use crate::creation::scatter::layout::bits::{divide, scramble};
 use crate::creation::scatter::layout::class::QUANTUM;
-use crate::creation::scatter::layout::geometry::{
-    FAN_SHIFT, Node, PAGE, Page, REGION, Shared, ZONE,
-};
+use crate::creation::scatter::layout::geometry::{FAN_SHIFT, Node, PAGE, Page, REGION, ZONE};
 use crate::creation::scatter::layout::span::{Shape, Span};
 use crate::creation::scatter::layout::state::{State, WATCHED};
 use crate::creation::scatter::layout::summary::{FALLEN, RISEN, Summary, UNSEEN};
@@ -21,7 +19,7 @@ const TOP: Node = Node { level: REGION + 1, index: 0 };
 const CURIOSITY: u32 = 6;
 /// After this many it stops for a round, so that its warp can back off.
 const MOST_DEAD_ENDS: u32 = 8;
-/// How often a lone search of a small heap comes up empty before it asks whether frees outrun it.
+/// How often a search comes up empty before it stops hoping for others' frees. A large heap adds to that.
 const PATIENCE: u32 = if cfg!(test) { 2 } else { 16 };
 /// A request of up to one part in this many of a page takes the next gap that fits, not the tightest.
 const SMALL_SHARE: u32 = 64;
@@ -65,7 +63,7 @@ pub struct Search {
     tried_until: Option<u64>,
     times_empty: u32,
     rises_at_first: u32,
-    rounds: u32,
+    looks_in_vain: u32,
 }
 
 impl Search {
@@ -88,7 +86,7 @@ impl Search {
             tried_until: None,
             times_empty: 0,
             rises_at_first: 0,
-            rounds: 0,
+            looks_in_vain: 0,
         }
     }
 
@@ -115,8 +113,8 @@ impl Search {
 
     /// Also measures slabs from now on, rather than queue for the few holes that are known.
     #[inline(always)]
-    pub fn look_into_slabs(&mut self, heap: &impl Pages) {
-        if self.tried_until.is_none() && !runs::is_long(heap, &self.shape) {
+    pub fn look_into_slabs(&mut self) {
+        if self.tried_until.is_none() {
             self.doubts |= UNSEEN;
         }
     }
@@ -157,15 +155,6 @@ impl Search {
 
     #[inline(always)]
     pub fn run(&mut self, heap: &impl Pages, may_find_plain: bool) -> Found {
-        self.rounds += 1;
-        // Putting the tree right could take long, so a long request first asks whether that is of use.
-        if self.rounds == 2 && runs::is_long(heap, &self.shape) {
-            runs::find(heap, &self.shape, 0, &mut self.gap);
-            if self.gap.end == 0 {
-                self.times_empty += 1;
-                return Found::Nothing;
-            }
-        }
         let mut dead_ends = 0;
         self.has_descended = false;
         while dead_ends < MOST_DEAD_ENDS {
@@ -174,7 +163,25 @@ impl Search {
             }
             dead_ends += u32::from(!self.has_descended);
         }
-        Found::DeadEnds
+        if runs::is_long(heap, &self.shape) { self.ask_runs(heap) } else { Found::DeadEnds }
+    }
+
+    /// Spares a long request the rest of the tree's doubts. Rivals have often yet to free the blocks
+    /// that they replace, so among them it looks several times before it gives up.
+    #[inline(never)]
+    fn ask_runs(&mut self, heap: &impl Pages) -> Found {
+        let _together = heap.together();
+        let origin = self.origin & (heap.geometry().page_count().next_power_of_two() - 1);
+        self.gap = runs::find(heap, &self.shape, origin);
+        if self.gap.end != 0 {
+            return if self.confirm(heap) { Found::Gap } else { Found::DeadEnds };
+        }
+        self.looks_in_vain += 1;
+        if self.looks_in_vain < PATIENCE && waiting::seekers(heap) > 1 {
+            return Found::DeadEnds;
+        }
+        self.times_empty += 1;
+        Found::Nothing
     }
 
     /// Looks at the current node, and moves down or up.
@@ -183,7 +190,7 @@ impl Search {
         let (_together, mut doubts) = (heap.together(), 0);
         match self.at.level {
             PAGE => self.choose_in_page(heap),
-            level if level == TOP.level => doubts = self.choose_at_the_top(heap),
+            level if level == TOP.level => doubts = self.choose_region(heap),
             _ => self.choose_child(heap),
         }
         let Choice { rank, start: place, end, doubts: own_doubts } = self.scan.choice;
@@ -250,8 +257,7 @@ impl Search {
         self.times_empty += 1;
         // Without frees the doubts run out. With them, they may come as fast as they are cleared. So
         // it gives up once the seekers together have had time to go through the heap.
-        let seekers =
-            (cx.load(heap.geometry().shared_word(Shared::Seekers), Order::Relaxed) as u32).max(1);
+        let seekers = waiting::seekers(heap).max(1);
         let pages = heap.geometry().page_count();
         let patience = divide(4 * pages, seekers).clamp(1, PATIENCE + pages / 4);
         let is_outrun = self.times_empty > patience
@@ -371,20 +377,6 @@ impl Search {
         }
         self.weigh_gap(heap, taken_until, heap.geometry().end(), LAST_GAP);
         all_doubts
-    }
-
-    /// Where the regions promise a long request nothing, it settles their doubts from the runs of empty
-    /// pages. Returns the doubts that are left.
-    #[inline(never)]
-    fn choose_at_the_top(&mut self, heap: &impl Pages) -> u32 {
-        let doubts = self.choose_region(heap);
-        let is_open = (self.scan.choice.rank == NO_OPTION) & (doubts & (RISEN | UNSEEN) != 0);
-        if !is_open || !runs::is_long(heap, &self.shape) {
-            return doubts;
-        }
-        runs::find(heap, &self.shape, self.origin, &mut self.gap);
-        self.weigh_gap(heap, self.gap.start, self.gap.end, LAST_GAP);
-        0
     }
 
     /// Weighs a gap that lies in no one region.

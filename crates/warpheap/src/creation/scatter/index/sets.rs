@@ -204,13 +204,16 @@ pub fn read(heap: &impl Pages, tag: Tag, node: Node) -> Halves {
     Halves::of(heap.cx().load(heap.geometry().set_word(tag, node), Order::Relaxed))
 }
 
-/// A kind of page to look for.
+/// A kind of page to look for: a bit for each half of a class's words that counts.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Sought {
-    Inviting,
+pub struct Sought(u32);
+
+impl Sought {
+    pub const EMPTY: Self = Self(0);
+    pub const INVITING: Self = Self(1);
+    pub const HOLED: Self = Self(2);
     /// A slab with a free slot.
-    Any,
-    Empty,
+    pub const ANY: Self = Self(3);
 }
 
 /// Finds such a page below page `limit`, with one load for each level and each region.
@@ -226,8 +229,8 @@ pub fn find(
     mut choice: u32,
 ) -> Option<Page> {
     let _together = heap.together();
-    let tag = if sought == Sought::Empty { Tag::NONE } else { tag };
-    let mut restarts = if sought == Sought::Any { MOST_RESTARTS } else { 1 };
+    let tag = if sought == Sought::EMPTY { Tag::NONE } else { tag };
+    let mut restarts = if sought.0 >= Sought::HOLED.0 { MOST_RESTARTS } else { 1 };
     let first = Node { level: REGION, index: choice >> (REGION * FAN_SHIFT) };
     let mut node = if first.first_page().0 < limit { first } else { Node { index: 0, ..first } };
     while node.level != PAGE {
@@ -235,10 +238,9 @@ pub fn find(
         if node.first_page().0 < limit {
             let Halves { low, high } = read(heap, tag, node);
             children = match (sought, node.level) {
-                (Sought::Empty, ZONE) => !low,
-                (Sought::Empty, _) => !high,
-                (Sought::Inviting, _) => low,
-                (Sought::Any, _) => low | high,
+                (Sought::EMPTY, ZONE) => !low,
+                (Sought::EMPTY, _) => !high,
+                _ => (low * (sought.0 & 1)) | (high * (sought.0 >> 1)),
             } & low_bits(node.children_below(limit));
         }
         let next = Node { index: node.index + 1, ..node };

@@ -7,7 +7,7 @@
 
 use core::alloc::Layout;
 
-use super::state::{TAG_LIMIT, Tag};
+use super::state::{State, TAG_LIMIT, Tag};
 use crate::creation::scatter::ScatterConfig;
 use crate::platform::divide_small;
 
@@ -16,7 +16,9 @@ pub const QUANTUM: u32 = 16;
 const STEPS_PER_DOUBLING: u32 = 32;
 const FEWEST_SLOTS: u32 = 4;
 /// A class of fewer slots than this has their number as its tag.
-const FEW_SLOTS: u32 = 64;
+pub const FEW_SLOTS: u32 = 64;
+/// A request may borrow from a class that has fewer slots to a page by up to one part in this many.
+const BORROWING_SHARE: u32 = 3;
 
 /// What classes depend on.
 #[derive(Clone, Copy)]
@@ -85,6 +87,14 @@ impl Class {
         Self::new(tag, slot_bytes, scale)
     }
 
+    /// The class with the next larger slots, or [`Self::NONE`].
+    #[inline(always)]
+    pub fn next<Config: ScatterConfig>(self, scale: Scale) -> Self {
+        let (size, align) = (self.slot_bytes as usize + 1, scale.align_mask as usize + 1);
+        // SAFETY: the alignment is a power of two, and both are below 2^32.
+        Self::of_layout::<Config>(unsafe { Layout::from_size_align_unchecked(size, align) }, scale)
+    }
+
     #[inline(always)]
     fn new(tag: Tag, slot_bytes: u32, scale: Scale) -> Self {
         Self { tag, slot_bytes, slots: divide_small(scale.page_bytes, slot_bytes) }
@@ -107,6 +117,37 @@ impl Class {
     #[inline(always)]
     pub fn slot_at(self, offset: u32, page_bytes: u32) -> u32 {
         divide_small(page_bytes - 1 - offset, self.slot_bytes)
+    }
+}
+
+/// The slabs of slightly larger classes, whose holes a request takes when its own class has no room.
+/// That pools the room of all classes, where each would otherwise need pages for its own peak.
+#[derive(Clone, Copy)]
+pub struct Lenders {
+    /// They have from so many slots to one less than so many.
+    pub fewest_slots: u32,
+    own_slots: u32,
+}
+
+impl Lenders {
+    pub const NONE: Self = Self { fewest_slots: 0, own_slots: 0 };
+
+    /// Their slots have only the alignment that every request has.
+    #[inline(always)]
+    pub fn of(class: Class, layout: Layout, scale: Scale) -> Self {
+        let is_usual = layout.align() - 1 <= scale.align_mask as usize;
+        let fewer = if is_usual { class.slots / BORROWING_SHARE } else { 0 };
+        Self { fewest_slots: class.slots - fewer, own_slots: class.slots }
+    }
+
+    #[inline(always)]
+    pub fn have(self, slots: u32) -> bool {
+        (self.fewest_slots..self.own_slots).contains(&slots)
+    }
+
+    #[inline(always)]
+    pub fn include(self, state: State) -> bool {
+        state.is_slab() & (state.frees() != 0) & !state.is_full_slab() & self.have(state.slots())
     }
 }
 

@@ -16,6 +16,7 @@ mod lending;
 mod pressure;
 mod race;
 mod resizing;
+mod runs;
 mod slabs;
 
 const PAGE: usize = 256;

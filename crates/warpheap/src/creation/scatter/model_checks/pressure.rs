@@ -93,6 +93,30 @@ fn a_seeker_gives_up_only_while_others_free() {
 }
 
 #[test]
+fn a_seeker_counts_as_starving_from_its_second_lost_round_until_it_leaves() {
+    let (mut heap, mut backoff) = (Idle::new(2), Backoff::default());
+    let geometry = heap.geometry;
+    let view = View::new(heap.context(), &geometry);
+    let search = Search::new(&view, Shape::of(Layout::new::<[u8; 80]>(), 0));
+    let starves = [(); 3].map(|()| {
+        backoff.lie_down(&view, &search, 1);
+        waiting::does_any_starve(&view)
+    });
+    assert_eq!(starves, [false, true, true]);
+    assert!(!waiting::is_overrun(&view));
+    backoff.end(&view, &search, false);
+    heap.check();
+}
+
+#[test]
+fn a_newcomer_does_not_wait_for_ever_for_one_that_starves() {
+    let mut heap = Idle::new(2);
+    let geometry = heap.geometry;
+    waiting::count_starving(&View::new(heap.context(), &geometry), true);
+    assert!(heap.try_allocate(80).is_some());
+}
+
+#[test]
 fn a_newcomer_is_refused_only_once_waiting_requests_would_overfill_the_heap() {
     let mut heap = Idle::new(2);
     let (waiting, all) = (heap.geometry.shared_word(Shared::Waiting) as usize, heap.geometry.end());

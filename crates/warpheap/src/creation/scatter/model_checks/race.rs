@@ -13,7 +13,7 @@ use loom::cell::UnsafeCell;
 use super::idle::{Block, Idle, Policy, UNIT, layout};
 use crate::creation::scatter::DefaultConfig;
 use crate::creation::scatter::elastic::supply;
-use crate::creation::scatter::index::{scan, watch};
+use crate::creation::scatter::index::{runs, scan, watch};
 use crate::creation::scatter::layout::geometry::{Geometry, Node, Page, ZONE};
 use crate::creation::scatter::layout::span::Shape;
 use crate::creation::scatter::pages::View;
@@ -36,6 +36,8 @@ pub enum Call {
     Measure(u32),
     /// Another: sums up the node of this level that has the first page.
     Scan(u32),
+    /// Another: looks among the empty pages for a gap of so many bytes, and must find one.
+    FindRun(usize),
     /// Plays an elastic heap's host, which has so many zones, until the other threads have ended.
     Serve(u32),
 }
@@ -156,6 +158,10 @@ impl Racing {
                 Call::FreeIt => got.last().unwrap().iter().for_each(|block| self.free(cx, *block)),
                 Call::Measure(page) => _ = watch::measure(&view, Page(page), &Shape::TOO_LONG),
                 Call::Scan(level) => scan::refresh(&view, Node { level, index: 0 }),
+                Call::FindRun(size) => {
+                    let shape = Shape::of(layout(size), ModelMemory::DATA_ADDRESS);
+                    assert!(shape.fits(runs::find(&view, &shape, 0)));
+                }
                 Call::Serve(zones) => self.serve(cx, zones),
             }
         }

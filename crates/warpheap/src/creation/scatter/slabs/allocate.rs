@@ -112,8 +112,8 @@ pub fn allocate_anywhere(
     choice: u32,
 ) -> Option<NonNull<u8>> {
     let _together = heap.together();
-    let page = sets::find(heap, tag, Sought::Any, heap.geometry().page_count(), choice)
-        .or_else(|| sets::find(heap, tag, Sought::Empty, limit, 0))?;
+    let page = sets::find(heap, tag, Sought::ANY, heap.geometry().page_count(), choice)
+        .or_else(|| sets::find(heap, tag, Sought::EMPTY, limit, 0))?;
     allocate_in(heap, page, tag)
 }
 
@@ -183,26 +183,36 @@ fn search_in_rounds(
     let class = heap.geometry().class_of(layout)?;
     let mut request = Request::new(class, layout, ticket);
     keep_in_memory(&mut request);
-    let mut latest = Attempt::NONE;
+    request.ticket.lanes =
+        request.ticket.lanes & heap.cx().peers(lanes, request.lenders(heap).fewest_slots);
+    let mut latest = (Attempt::NONE, class);
     let (mut goes_on, mut searching) = (true, lanes);
     while goes_on {
         request.ticket.lanes = request.ticket.lanes & searching;
         attempt_again(heap, searching, &request, &mut latest);
-        goes_on = !latest.serves(heap, request.ticket.lanes) & (latest.slots > 0);
+        goes_on = !latest.0.serves(heap, request.ticket.lanes) & (latest.0.slots > 0);
         searching = heap.cx().ballot(searching, goes_on);
     }
-    let is_served = latest.serves(heap, request.ticket.lanes);
+    let is_served = latest.0.serves(heap, request.ticket.lanes);
     let lanes = (heap.cx().ballot(lanes, is_served), request.ticket.lanes.without(searching));
-    is_served.then(|| settle(heap, lanes, &request.class, &latest))
+    is_served.then(|| settle(heap, lanes, &latest.1, &latest.0))
 }
 
+/// The latest attempt comes with the class of its page.
 #[inline(never)]
-fn attempt_again(heap: &impl Pages, lanes: Lanes, request: &Request, latest: &mut Attempt) {
+fn attempt_again(
+    heap: &impl Pages,
+    lanes: Lanes,
+    request: &Request,
+    latest: &mut (Attempt, Class),
+) {
     let mut found = Reservation::NONE;
     if request.ticket.lanes.is_led_by(heap.cx().lane()) {
-        found = search::find_slots(heap, request);
+        found = search::find_slots(heap, request, &mut latest.1);
     }
-    (*latest, _) = attempt(heap, lanes, request.ticket.lanes, request.class, found);
+    let tag = heap.cx().shuffle(lanes, latest.1.tag.0, request.ticket.lanes.leader());
+    latest.1 = heap.geometry().class(Tag(tag));
+    (latest.0, _) = attempt(heap, lanes, request.ticket.lanes, latest.1, found);
 }
 
 #[inline(never)]

@@ -9,7 +9,7 @@ use super::tickets::{self, THREADS_PER_PAGE, Ticket};
 use crate::creation::scatter::index::sets::{self, Sought};
 use crate::creation::scatter::index::waiting;
 use crate::creation::scatter::layout::bits::{power_of_two_within, scramble};
-use crate::creation::scatter::layout::class::{Class, QUANTUM};
+use crate::creation::scatter::layout::class::{Class, Lenders, QUANTUM};
 use crate::creation::scatter::layout::geometry::{FAN, Node, Page, REGION, ROWS};
 use crate::creation::scatter::layout::state::State;
 use crate::creation::scatter::pages::Pages;
@@ -17,16 +17,23 @@ use crate::platform::sealed::Sealed;
 use crate::platform::{Context, InMemory, Order, keep_in_memory};
 
 /// How many pages that the sets name are tried.
-const MOST_TRIES: u32 = if cfg!(test) { 2 } else { 12 };
-/// How often a crowd asks again, when they name none.
-const PATIENCE: u32 = 2;
+const MOST_TRIES: u32 = if cfg!(test) { 2 } else { 24 };
+/// A request that has lost so many in its own class borrows on every other try.
+const TRIES_BEFORE_BORROWING: u32 = 2;
+/// After so many, several lanes take any empty page. A lone lane waits longer: it is one of many
+/// classes, which would use up the empty pages between them.
+const TRIES_BEFORE_STARVING: [u32; 2] = if cfg!(test) { [1, 1] } else { [8, 20] };
+/// How often a crowd asks again, when the sets name none.
+const PATIENCE: u32 = if cfg!(test) { 2 } else { 6 };
 
 /// The kinds of page that the sets are asked for, in this order.
-const EMPTY_AFTER_A_LOSS: u32 = 1;
-const INVITING: u32 = 2;
-const EARLY_EMPTY: u32 = 4;
-const ANY: u32 = 8;
-const LAST_EMPTY: u32 = 16;
+const BORROWED_AFTER_LOSSES: u32 = 1;
+const EMPTY_AFTER_A_LOSS: u32 = 2;
+const INVITING: u32 = 4;
+const EARLY_EMPTY: u32 = 8;
+const ANY: u32 = 16;
+const BORROWED: u32 = 32;
+const LAST_EMPTY: u32 = 64;
 
 /// What a ticket's lanes are looking for.
 pub struct Request {
@@ -42,6 +49,11 @@ impl Request {
         Self { class, layout, ticket, _in_memory: InMemory::default() }
     }
 
+    #[inline(always)]
+    pub fn lenders(&self, heap: &impl Pages) -> Lenders {
+        Lenders::of(self.class, self.layout, heap.geometry().scale())
+    }
+
     /// The size of the leader's block, rounded up. It is not known before `zero` is.
     #[inline(always)]
     pub fn bytes(&self, zero: u32) -> u32 {
@@ -50,17 +62,26 @@ impl Request {
     }
 }
 
-/// Reserves from one slot to one for each of the ticket's lanes, or none.
+/// Reserves from one slot to one for each of the ticket's lanes, or none. Also tells their `class`.
 #[inline(never)]
-pub fn find_slots(heap: &impl Pages, request: &Request) -> Reservation {
-    let mut hunt =
-        Hunt { tries: 0, page: Page(0), seen: State::EMPTY, _in_memory: InMemory::default() };
+pub fn find_slots(heap: &impl Pages, request: &Request, class: &mut Class) -> Reservation {
+    let mut hunt = Hunt {
+        tries: 0,
+        misses: 0,
+        page: Page(0),
+        seen: State::EMPTY,
+        class: request.class,
+        _in_memory: InMemory::default(),
+    };
     keep_in_memory(&mut hunt);
     while hunt.ask_again(heap, request) {
-        let wanted = request.ticket.lanes.count();
-        let reservation = try_page(heap, hunt.page, hunt.seen, &request.class, wanted);
+        let wanted = request.ticket.lanes.count().min(hunt.class.slots);
+        let reservation = try_page(heap, hunt.page, hunt.seen, &hunt.class, wanted);
         if reservation.slots > 0 {
-            tickets::redirect(heap, request.class, request.ticket, reservation.page);
+            *class = hunt.class;
+            if class.tag == request.class.tag {
+                tickets::redirect(heap, request.class, request.ticket, reservation.page);
+            }
             return reservation;
         }
     }
@@ -68,11 +89,13 @@ pub fn find_slots(heap: &impl Pages, request: &Request) -> Reservation {
 }
 
 struct Hunt {
-    /// How often it has asked the sets.
+    /// How often it has asked the sets, and how often they have named no page.
     tries: u32,
-    /// The page to try next, and its probable state.
+    misses: u32,
+    /// The page to try next, its probable state, and the class to ask it for.
     page: Page,
     seen: State,
+    class: Class,
     _in_memory: InMemory,
 }
 
@@ -88,9 +111,11 @@ impl Hunt {
             if self.ask_sets(heap, request, choices.min(2 * ROWS * heap.geometry().row_pages())) {
                 return true;
             }
+            self.misses += 1;
             // An extent may close a slab of another class, which then runs short in its turn. So a
             // crowd waits a little for its own frees, and for flips that have yet to land.
-            if self.tries > PATIENCE || heap.cx().crowd() < FAN * FAN || waiting::is_overrun(heap) {
+            if self.misses > PATIENCE || heap.cx().crowd() < FAN * FAN || waiting::is_overrun(heap)
+            {
                 break;
             }
             heap.cx().pause(self.tries * 512);
@@ -102,9 +127,16 @@ impl Hunt {
     #[inline(never)]
     fn ask_sets(&mut self, heap: &impl Pages, request: &Request, choices: u32) -> bool {
         let is_crowd = breadth(heap, request.ticket) > FAN * FAN / 4;
-        let is_starving = self.tries > MOST_TRIES * 2 / 3;
-        let mut steps =
-            INVITING | ANY | LAST_EMPTY | if is_crowd | is_starving { EARLY_EMPTY } else { 0 };
+        let [for_several, for_one] = TRIES_BEFORE_STARVING;
+        let is_starving =
+            self.tries > if request.ticket.lanes.is_single() { for_one } else { for_several };
+        let mut steps = INVITING | ANY | BORROWED | LAST_EMPTY;
+        if is_crowd | is_starving {
+            steps |= EARLY_EMPTY;
+        }
+        if (self.tries > TRIES_BEFORE_BORROWING) & (self.tries % 2 == 1) {
+            steps |= BORROWED_AFTER_LOSSES;
+        }
         // A rush always has new slabs, which are full by the time that one gets there. A page for
         // each loser would use up the empty ones, though, unless its lanes take much of it.
         let takes_much = 8 * request.ticket.lanes.count() >= request.class.slots;
@@ -112,32 +144,56 @@ impl Hunt {
             steps |= EMPTY_AFTER_A_LOSS;
         }
         while steps != 0 {
+            let step = steps & steps.wrapping_neg();
+            let borrows = step & (BORROWED_AFTER_LOSSES | BORROWED) != 0;
+            (self.class, steps) = (request.class, steps - step);
+            if borrows && !self.turn_to_lender(heap, request) {
+                continue;
+            }
             let (geometry, batch) =
                 (heap.geometry(), request.ticket.batch(request.class) + self.tries);
             let (own, all) =
                 (scramble(heap.cx().thread() as u32 ^ scramble(batch)), geometry.page_count());
             let limit = geometry.slab_limit(request.class, request.bytes(0));
-            let (sought, limit, choice) = match steps & steps.wrapping_neg() {
-                INVITING => (Sought::Inviting, all, own & (choices - 1)),
+            let anywhere = own & (2 * ROWS * geometry.row_pages() - 1);
+            let (sought, limit, choice) = match step {
+                INVITING => (Sought::INVITING, all, own & (choices - 1)),
                 // A crowd would spend longer on the last holes of slabs than they are worth. A
                 // batch agrees on an empty page, or a rush would open one for each of its warps.
                 EARLY_EMPTY if !is_starving => (
-                    Sought::Empty,
+                    Sought::EMPTY,
                     limit.min(geometry.first_scarce_page()),
                     scramble(batch) & (choices - 1),
                 ),
-                ANY if is_crowd => (Sought::Any, all, own & (2 * ROWS * geometry.row_pages() - 1)),
-                ANY => (Sought::Any, all, own & (choices - 1)),
-                _ => (Sought::Empty, limit, scramble(batch) & (choices - 1)),
+                _ if borrows => (Sought::HOLED, all, anywhere),
+                ANY if is_crowd => (Sought::ANY, all, anywhere),
+                ANY => (Sought::ANY, all, own & (choices - 1)),
+                _ => (Sought::EMPTY, limit, scramble(batch) & (choices - 1)),
             };
-            steps &= steps - 1;
-            if let Some(page) = sets::find(heap, request.class.tag, sought, limit, choice) {
+            if let Some(page) = sets::find(heap, self.class.tag, sought, limit, choice) {
                 // Looking first keeps a crowd from inflating the counts of the last few pages.
                 (self.page, self.seen) = (page, heap.state(page, Order::Relaxed));
                 return true;
             }
         }
         false
+    }
+
+    /// Moves on to the smallest class that has holes to lend, if there is one.
+    #[inline(never)]
+    fn turn_to_lender<P: Pages>(&mut self, heap: &P, request: &Request) -> bool {
+        let (_together, lenders) = (heap.together(), request.lenders(heap));
+        let mut class = request.class;
+        loop {
+            class = class.next::<P::Config>(heap.geometry().scale());
+            if class.slots < lenders.fewest_slots {
+                return false;
+            }
+            if lenders.have(class.slots) && has_holes(heap, class) {
+                self.class = class;
+                return true;
+            }
+        }
     }
 }
 
