@@ -8,12 +8,12 @@ add_library(warpheap INTERFACE)
 target_include_directories(warpheap INTERFACE
   $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>
   $<INSTALL_INTERFACE:include>)
+target_link_libraries(warpheap INTERFACE ${CMAKE_DL_LIBS})
 
 add_library(warpheap_replace INTERFACE)
 target_link_libraries(warpheap_replace INTERFACE warpheap)
 target_compile_options(warpheap_replace INTERFACE
   "$<$<COMPILE_LANGUAGE:CUDA,CXX>:SHELL:-include warpheap/replace.h>")
-target_link_libraries(warpheap_replace INTERFACE ${CMAKE_DL_LIBS})
 
 add_library(warpheap_checked INTERFACE)
 target_link_libraries(warpheap_checked INTERFACE warpheap)

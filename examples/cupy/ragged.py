@@ -25,7 +25,7 @@ extern "C" __global__ void sum_and_free(const int* lengths, int** rows, int* sum
 
 def main() -> int:
     """Runs the kernels, and checks the sums against their closed form."""
-    heap = warpheap.Heap(256 << 20)
+    heap = warpheap.Heap()
     module = heap.raw_module(KERNELS)
 
     grid, block, count = (256,), (256,), 256 * 256

@@ -6,6 +6,7 @@ use warpheap_build::{Kernels, Ptx};
 use crate::workspace::root;
 
 pub const CALLS: &str = "bindings/cpp/rust/calls";
+pub const GROWTH: &str = "bindings/cpp/rust/growth";
 pub const QUERIES: &str = "bindings/cpp/rust/queries";
 
 /// Each kernel crate's folder, and the features that give it entry points.

@@ -40,11 +40,11 @@ pub fn run() -> Result<()> {
     cmd!(sh, "cargo clippy --all-targets -- -D warnings").run()?;
     cmd!(sh, "cargo clippy --workspace --all-targets --all-features -- -D warnings").run()?;
     check_other_hosts(&sh)?;
-    for folder in kernels::CRATES
-        .map(|(folder, _)| folder)
-        .into_iter()
-        .chain([kernels::QUERIES, kernels::ORDINARY_CRATES])
-    {
+    for folder in kernels::CRATES.map(|(folder, _)| folder).into_iter().chain([
+        kernels::GROWTH,
+        kernels::QUERIES,
+        kernels::ORDINARY_CRATES,
+    ]) {
         clippy_for_the_gpu(&sh, &format!("{folder}/Cargo.toml"))?;
     }
     cmd!(sh, "cargo doc --no-deps -p warpheap -p warpheap-cuda -p warpheap-build -p warpheap-launch --all-features")

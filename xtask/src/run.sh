@@ -62,6 +62,22 @@ check_python() {
     done
 }
 
+# A heap that grows must serve a program under each tool that there is, and memcheck find nothing.
+check_tools() {
+    if ! command -v nvcc >/dev/null; then
+        echo "A heap that grows under tools: NOT RUN, since there is no nvcc" && return
+    fi
+    nvcc -arch=native -I "$here/bindings/cpp/include" -include warpheap/replace.h \
+        "$here/bindings/cpp/tests/unsized.cu" -o "$here/unsized"
+    compute-sanitizer --error-exitcode 1 "$here/unsized" 512
+    compute-sanitizer --error-exitcode 1 "$here/particles" --steps 20
+    if command -v ncu >/dev/null; then
+        ncu --clock-control none --section LaunchStats --section SpeedOfLight "$here/unsized" 512
+    else
+        echo "A heap that grows under Nsight Compute: NOT RUN, since there is no ncu"
+    fi
+}
+
 check_examples() {
     check_graph
     # It compares the kernel's fields with the CPU's.
@@ -108,6 +124,7 @@ test)
     ;;
 soak) "$here/gpu" --ignored --nocapture "$@" ;;
 sanitize)
+    check_tools
     # The tests left out provoke driver errors, take too long under the tools, or grow a heap.
     for tool in memcheck synccheck; do
         compute-sanitizer --tool "$tool" --error-exitcode 1 "$here/gpu" \

@@ -20,7 +20,11 @@ int main(int, char** words) {
   size_t bytes = 1 << 30;
   bool writes = is("crash");
   void* arguments[] = {&bytes, &writes};
-  if (is("full")) {
+  if (is("full") || writes) EXPECT_OK(cudaDeviceSetLimit(cudaLimitMallocHeapSize, 8 << 20));
+  if (is("huge")) {
+    allocate<<<1, 2>>>(bytes << 20, false);
+    EXPECT_OK(cudaDeviceSynchronize());
+  } else if (is("full")) {
     allocate<<<100, 100>>>(bytes, false);
     allocate<<<1, 100>>>(16, true);
     EXPECT_OK(cudaDeviceSynchronize());

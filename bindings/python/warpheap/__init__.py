@@ -2,10 +2,12 @@
 
 from ._errors import (
     BadRowError,
+    DriverError,
     Error,
     HeapFullError,
     MismatchError,
     NotCheckedError,
+    NotGrowingError,
     NotSetUpError,
     UnservableError,
 )
@@ -17,12 +19,14 @@ from ._rows import Rows
 
 __all__ = [
     "BadRowError",
+    "DriverError",
     "Error",
     "Heap",
     "HeapFullError",
     "Lists",
     "MismatchError",
     "NotCheckedError",
+    "NotGrowingError",
     "NotSetUpError",
     "Report",
     "Rows",

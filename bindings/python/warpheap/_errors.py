@@ -21,6 +21,18 @@ class NotCheckedError(Error):
     """The question is for a checked heap."""
 
 
+class NotGrowingError(Error):
+    """The call is for a heap that grows."""
+
+
+class DriverError(Error):
+    """The driver refused a call for a heap that grows. `code` is its `CUresult`."""
+
+    def __init__(self, message: str, code: int = 0) -> None:
+        super().__init__(message)
+        self.code = code
+
+
 class HeapFullError(Error, MemoryError):
     """A kernel could not allocate, so its results are incomplete."""
 

@@ -6,7 +6,6 @@ import re
 from pathlib import Path
 
 _INCLUDE = Path(__file__).resolve().parent / "include"
-_QUERIES = _INCLUDE / "warpheap/generated/queries.h"
 
 # A module's variable whose first 8 bytes are the address of its heap.
 VARIABLE = "warpheap_replacement"
@@ -47,7 +46,7 @@ def digest(folder: Path) -> str:
     return hashlib.sha256(b"\0".join(contents)).hexdigest()
 
 
-def query_module() -> str:
-    """Returns the PTX of the kernels that set a heap up and inspect it."""
-    text = _QUERIES.read_text(encoding="utf-8")
+def ptx(name: str) -> str:
+    """Returns the PTX of the generated kernels for `queries` or for `growth`."""
+    text = (_INCLUDE / f"warpheap/generated/{name}.h").read_text(encoding="utf-8")
     return "".join(re.findall(r'R"ptx\((.*?)\)ptx"', text, re.DOTALL))

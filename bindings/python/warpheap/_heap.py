@@ -7,7 +7,8 @@ from collections.abc import Iterable, Mapping
 from typing import Any, TextIO
 
 from . import _bindings, _memory, _queries
-from ._errors import MismatchError, NotSetUpError
+from ._errors import MismatchError, NotGrowingError, NotSetUpError
+from ._growing import Growing
 from ._headers import preamble
 from ._local import Local
 from ._queries import Report, Usage
@@ -23,8 +24,9 @@ _numbers = itertools.count()
 class Heap(Local):
     """A heap for `malloc` and `free` in kernels.
 
-    It takes `size` bytes on the current device. Or it overwrites `memory` and keeps that alive: a
-    PyTorch tensor, or any contiguous array with a `__cuda_array_interface__`.
+    It is on the current device, and grows while kernels run, until that is full. Or it takes `size`
+    bytes at once. Or it overwrites `memory` and keeps that alive: a PyTorch tensor, or any
+    contiguous array with a `__cuda_array_interface__`.
 
     With `checked`, it finds bad frees and stray writes for `report`, and is several times slower.
 
@@ -35,10 +37,18 @@ class Heap(Local):
     def __init__(
         self, size: int | None = None, *, memory: Any = None, checked: bool = False
     ) -> None:
-        if (size is None) == (memory is None):
-            raise TypeError("a heap needs either `size` or `memory`")
-        self._memory: Any = _memory.borrow(memory) if size is None else _memory.allocate(size)
+        if size is not None and memory is not None:
+            raise TypeError("a heap takes either `size` or `memory`, not both")
         self._checked = bool(checked)
+        self._growing: Growing | None = None
+        self._memory: Any
+        if size is not None:
+            self._memory = _memory.allocate(size)
+        elif memory is not None:
+            self._memory = _memory.borrow(memory)
+        else:
+            self._growing = growing = Growing(checked=self._checked)
+            self._memory = _memory.header_of(growing.address, growing, growing.device)
         self._number = next(_numbers)
         self._outputs: weakref.WeakSet[Rows] = weakref.WeakSet()
         # Those that a graph may clear at any time.
@@ -48,9 +58,9 @@ class Heap(Local):
         import cupy
 
         with self._memory.device as device:
-            size = self._memory.nbytes
-            self._name = f"warpheap.Heap of {size} bytes at {self._address:#x} on GPU {device.id}"
-            _queries.init(self._address, size, checked=self._checked)
+            kind = "that grows" if self._growing else f"of {self._memory.nbytes} bytes"
+            self._name = f"warpheap.Heap {kind} at {self._address:#x} on GPU {device.id}"
+            self._queue_start()
             cupy.cuda.get_current_stream().synchronize()
 
     def __repr__(self) -> str:
@@ -58,10 +68,17 @@ class Heap(Local):
 
     @property
     def memory(self) -> Any:
-        """The heap's bytes as a CuPy array. Pass it as the `heap` of `warpheap_malloc`."""
+        """The heap's bytes as a CuPy array, or only the first few if it grows. Pass it as the
+        `heap` of `warpheap_malloc`."""
         if self._memory is None:
             raise NotSetUpError(f"{self} has been closed")
         return self._memory
+
+    @property
+    def size(self) -> int:
+        """How many bytes of the device's memory it has now."""
+        first_bytes = int(self.memory.nbytes)
+        return self._growing.held_bytes if self._growing else first_bytes
 
     @property
     def checked(self) -> bool:
@@ -130,7 +147,7 @@ class Heap(Local):
         with self._memory.device as device:
             device.synchronize()
             _bindings.unbind(self)
-        self._memory = None
+        self._memory = self._growing = None
         self._captured.clear()
 
     def reset(self) -> None:
@@ -152,7 +169,18 @@ class Heap(Local):
             self._reported = _NOTHING
             for rows in self._outputs:
                 rows._forget()
-            _queries.init(self._address, self.memory.nbytes, checked=self._checked)
+            self._queue_start()
+
+    def trim(self) -> int:
+        """Waits for the device, gives the driver the memory that holds no block, and returns the new
+        `size`. The heap must be one that grows, and no thread may launch a kernel on it meanwhile.
+        """
+        with self.memory.device as device:
+            if self._growing is None:
+                raise NotGrowingError(f"{self} has a fixed size. One from `Heap()` can be trimmed")
+            device.synchronize()
+            self._growing.trim()
+        return self.size
 
     def refusals(self) -> int:
         """Returns how many requests were refused since the last reset. It runs no kernel."""
@@ -180,6 +208,13 @@ class Heap(Local):
     @property
     def _address(self) -> int:
         return int(self.memory.data.ptr)
+
+    def _queue_start(self) -> None:
+        _queries.make_stack_room(checked=self._checked)
+        if self._growing:
+            self._growing.queue_start()
+        else:
+            _queries.init(self._address, self.memory.nbytes, checked=self._checked)
 
     def _ask(self, question: str, words: list[int]) -> Any:
         with self.memory.device:

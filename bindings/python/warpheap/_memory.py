@@ -47,6 +47,13 @@ def borrow(array: Any) -> Any:
     return _bytes_of(cupy.cuda.UnownedMemory(address, size, array, place.device))
 
 
+def header_of(address: int, owner: object, device: int) -> Any:
+    """Returns the first bytes of a heap that grows, which keep its `owner` alive."""
+    import cupy
+
+    return _bytes_of(cupy.cuda.UnownedMemory(address, _LEAST_BYTES, owner, device))
+
+
 def _extent(array: Any) -> tuple[int, int]:
     try:
         interface = array.__cuda_array_interface__

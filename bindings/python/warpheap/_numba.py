@@ -73,7 +73,8 @@ def _launch(
             raise HeapFullError(
                 f"{heap} refused {after - before} requests, so some threads of a Numba kernel "
                 f"ended early and its results are incomplete. The largest request that it has "
-                f"refused is {largest} bytes. Call `serve_numba` on a larger heap"
+                f"refused is {largest} bytes. Call `serve_numba` on a larger heap, or free memory "
+                "for one that grows"
             )
 
 

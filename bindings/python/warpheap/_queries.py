@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ._errors import MismatchError, NotCheckedError, NotSetUpError, UnservableError
-from ._headers import query_module
+from ._headers import ptx
 
 # A kernel that recurses or calls through a pointer gets the context's stack limit.
 _LEAST_STACK = 3072
@@ -17,8 +17,9 @@ _INIT_WIDTH = 256
 # A heap starts at a multiple of the first, and has its refusals at the second from there.
 _ALIGNMENT, _REFUSALS_OFFSET = 256, 240
 
+OVERWRITTEN = "the heap's own data has been overwritten; `reset` sets it up again"
 _FAILURES = {
-    1: (NotSetUpError, "the heap's own data has been overwritten; `reset` sets it up again"),
+    1: (NotSetUpError, OVERWRITTEN),
     2: (MismatchError, "a kernel has another version of warpheap, or another `checked` setting"),
     3: (UnservableError, "no heap can hold these blocks"),
     4: (NotCheckedError, "only a heap made with `checked=True` has a report"),
@@ -30,7 +31,8 @@ class Usage:
     """How a heap is used. Sizes are in bytes, and counts run from its last reset."""
 
     capacity: int
-    """What the heap can hand out. The rest of its memory is metadata."""
+    """What the heap can hand out. The rest of its memory is metadata. One that grows counts what
+    it has now."""
     live_blocks: int
     live_bytes: int
     """With each size rounded up as the heap rounds it. A checked heap does not round."""
@@ -54,12 +56,16 @@ class Report:
 
 def init(address: int, size: int, *, checked: bool) -> None:
     """Queues the kernel that makes an empty heap, in the current stream."""
+    launch("queries", "init", _INIT_WIDTH, [address, checked, size, _INIT_WIDTH**2])
+
+
+def make_stack_room(*, checked: bool) -> None:
+    """Raises the current device's stack limit, if that is too low for a heap's calls."""
     import cupy
 
     runtime, least = cupy.cuda.runtime, _LEAST_CHECKED_STACK if checked else _LEAST_STACK
     if runtime.deviceGetLimit(runtime.cudaLimitStackSize) < least:
         runtime.deviceSetLimit(runtime.cudaLimitStackSize, least)
-    _launch("init", _INIT_WIDTH, [address, checked, size, _INIT_WIDTH**2])
 
 
 def ask(question: str, address: int, words: Sequence[int], *, checked: bool) -> Any:
@@ -67,7 +73,7 @@ def ask(question: str, address: int, words: Sequence[int], *, checked: bool) -> 
     import cupy
 
     buffer = cupy.array([0, *words], dtype=cupy.uint64)
-    _launch(question, 1, [address, checked, buffer.data.ptr, buffer.size])
+    launch("queries", question, 1, [address, checked, buffer.data.ptr, buffer.size])
     answer = buffer.get()
     if answer[0] != 0:
         kind, message = _FAILURES[int(answer[0])]
@@ -88,18 +94,19 @@ def refusals(address: int, stream: int) -> tuple[int, int]:
     return words[0], words[1]
 
 
-def _launch(name: str, width: int, arguments: Sequence[int]) -> None:
+def launch(module: str, name: str, width: int, arguments: Sequence[int]) -> None:
+    """Queues `width` blocks of `width` threads of a generated kernel, in the current stream."""
     import cupy
 
-    kernel = _module(cupy.cuda.Device().id).get_function(name)
+    kernel = _module(module, cupy.cuda.Device().id).get_function(name)
     kernel((width,), (width,), tuple(map(cupy.uint64, arguments)))
 
 
 @functools.cache
-def _module(device: int) -> Any:
+def _module(name: str, device: int) -> Any:
     import cupy
 
     with cupy.cuda.Device(device):
         module = cupy.cuda.Module()
-        module.load(query_module().encode())
+        module.load(ptx(name).encode())
     return module

@@ -30,6 +30,7 @@ mod region;
 mod site;
 #[cfg(test)]
 mod tests;
+mod tools;
 mod transfer;
 
 pub use deferred::release_deferred;

@@ -54,6 +54,8 @@ pub mod conformance;
 
 pub use adaptors::{Checked, Counted, Failing};
 pub use creation::{Bump, DefaultConfig, DriverMalloc, Elastic, Scatter, ScatterConfig};
+#[doc(hidden)]
+pub use heap::growing;
 pub use heap::{
     AllocError, GlobalHeap, Handle, Heap, Offset, PitchedBlock, PitchedLayout, PolicyMismatch,
 };

@@ -3,7 +3,9 @@
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use warpheap::adaptors::FaultKind;
-use warpheap::{Allocator, Checked, HostPool, Scatter};
+use warpheap::growing::Precaution;
+use warpheap::reserve::{ElasticReserve, Request, Reserve};
+use warpheap::{Allocator, Checked, Error, GrowthFailure, HostPool, Scatter};
 
 const MIB: usize = 1 << 20;
 
@@ -26,6 +28,40 @@ fn a_checked_heap_reports_a_free_in_memory_that_it_does_not_have() {
     }
     let kinds = Vec::from_iter(allocator.faults().unwrap().iter().map(|fault| fault.kind));
     assert_eq!(kinds, [FaultKind::InvalidFree; 2]);
+}
+
+struct UnderTool;
+
+// SAFETY: the regions are those of `HostPool`.
+unsafe impl Reserve for UnderTool {
+    type Memory = warpheap::policy::Pool;
+    type Region = <HostPool as Reserve>::Region;
+    const NAME: &'static str = "UnderTool";
+
+    fn reserve(&self, request: Request) -> Result<Self::Region, Error> {
+        HostPool::default().reserve(request)
+    }
+}
+
+// SAFETY: as for `Reserve`.
+unsafe impl ElasticReserve for UnderTool {
+    fn most_bytes(&self) -> Result<usize, Error> {
+        Ok(2000 * MIB)
+    }
+
+    fn precaution(&self) -> Result<Precaution, Error> {
+        Ok(Precaution { ahead_bytes: 200 * MIB, is_closed: true })
+    }
+}
+
+#[test]
+fn under_a_tool_a_heap_has_what_it_took_beforehand_even_after_a_trim() {
+    let _alone = alone();
+    let mut allocator = Allocator::<Scatter, _>::elastic(UnderTool).unwrap();
+    assert!((200 * MIB..220 * MIB).contains(&allocator.trim().unwrap()));
+    allocator.heap().malloc(190 * MIB).unwrap();
+    allocator.heap().malloc(20 * MIB).unwrap_err();
+    assert!(matches!(allocator.growth_failure(), Some(GrowthFailure::UnderTool)));
 }
 
 #[cfg(target_os = "linux")]

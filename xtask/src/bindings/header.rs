@@ -4,7 +4,7 @@ use anyhow::{Result, ensure};
 
 use super::module::{self, Module};
 use super::wrappers;
-use crate::kernels::{CALLS, QUERIES, compile};
+use crate::kernels::{CALLS, GROWTH, QUERIES, compile};
 use crate::setup;
 use crate::workspace::shell;
 
@@ -28,18 +28,11 @@ pub fn check() -> Result<()> {
 }
 
 /// Each with its path.
-fn files() -> Result<[(String, String); 3]> {
+fn files() -> Result<[(String, String); 4]> {
     setup::library_sources()?;
     let module = Module::read(compile(CALLS, &[])?.text())?;
     let plain = module.needed_by(|export| !export.starts_with("warpheap_checked_"));
     let checked = &module.needed_by(|_| true) - &plain;
-
-    let queries = module::tidy(&module::with_short_names(compile(QUERIES, &[])?.text()));
-    let lines: Vec<_> = queries.split_inclusive('\n').collect();
-    let pieces =
-        lines.chunks(LINES_IN_A_PIECE).map(|lines| format!("R\"ptx({})ptx\"", lines.concat()));
-    let queries = pieces.collect::<Vec<_>>().join(" ");
-    let queries = format!("inline const char* query_module() {{\n  return {queries};\n}}\n");
 
     let file = |name: &str, include: &str, body: String| {
         let text = format!(
@@ -51,6 +44,17 @@ fn files() -> Result<[(String, String); 3]> {
     Ok([
         file("calls", "#include \"../support.h\"\n\n", wrappers::write(&module, &plain)?),
         file("checked", "#include \"calls.h\"\n\n", wrappers::write(&module, &checked)?),
-        file("queries", "", queries),
+        file("growth", "", as_string("growth_module", GROWTH)?),
+        file("queries", "", as_string("query_module", QUERIES)?),
     ])
+}
+
+/// A C++ function that returns the PTX of a crate's kernels.
+fn as_string(function: &str, folder: &str) -> Result<String> {
+    let ptx = module::tidy(&module::with_short_names(compile(folder, &[])?.text()));
+    let lines: Vec<_> = ptx.split_inclusive('\n').collect();
+    let pieces =
+        lines.chunks(LINES_IN_A_PIECE).map(|lines| format!("R\"ptx({})ptx\"", lines.concat()));
+    let text = pieces.collect::<Vec<_>>().join(" ");
+    Ok(format!("inline const char* {function}() {{\n  return {text};\n}}\n"))
 }

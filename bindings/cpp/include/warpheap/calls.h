@@ -13,6 +13,10 @@
 #include "generated/calls.h"
 #endif
 
+#if defined(__linux__) && !defined(__CUDACC_RTC__)
+#include "growing/heap.h"
+#endif
+
 // The least memory that a heap can be set up in. One that small refuses every request.
 #define WARPHEAP_MIN_BYTES 512
 
@@ -75,22 +79,34 @@ static
 #endif  // __CUDACC__
 
 #ifndef __CUDACC_RTC__
-// Checks the arguments, and queues warpheap_init_kernel in a stream.
-//
+namespace warpheap_detail {
+
 // A kernel that recurses or makes virtual calls gets the context's stack limit, which must have
-// room for the heap's calls too. So this raises a lower limit, which waits for running kernels,
-// unless the stream is being captured.
-static inline cudaError_t warpheap_init(void* memory, size_t bytes, cudaStream_t stream = nullptr) {
-  if (memory == nullptr || bytes < WARPHEAP_MIN_BYTES) return cudaErrorInvalidValue;
+// room for the heap's calls too.
+static inline cudaError_t make_stack_room(cudaStream_t stream) {
   // Writing a report takes more.
-  const size_t least_stack = warpheap_detail::kIsChecked ? 5120 : 3072;
+  const size_t least_stack = kIsChecked ? 5120 : 3072;
   size_t stack;
   cudaStreamCaptureStatus capture;
   if (cudaError_t error = cudaDeviceGetLimit(&stack, cudaLimitStackSize)) return error;
   if (cudaError_t error = cudaStreamIsCapturing(stream, &capture)) return error;
-  if (stack < least_stack && capture == cudaStreamCaptureStatusNone) {
-    if (cudaError_t error = cudaDeviceSetLimit(cudaLimitStackSize, least_stack)) return error;
-  }
+  if (stack >= least_stack || capture != cudaStreamCaptureStatusNone) return cudaSuccess;
+  return cudaDeviceSetLimit(cudaLimitStackSize, least_stack);
+}
+
+}  // namespace warpheap_detail
+
+// Checks the arguments, and queues warpheap_init_kernel in a stream. A heap that grows is an
+// invalid value: use warpheap_reset.
+//
+// It raises a stack limit that is too low for the heap's calls, which waits for running kernels,
+// unless the stream is being captured.
+static inline cudaError_t warpheap_init(void* memory, size_t bytes, cudaStream_t stream = nullptr) {
+  if (memory == nullptr || bytes < WARPHEAP_MIN_BYTES) return cudaErrorInvalidValue;
+#ifdef __linux__
+  if (warpheap_detail::GrowingHeap::find(memory) != nullptr) return cudaErrorInvalidValue;
+#endif
+  if (cudaError_t error = warpheap_detail::make_stack_room(stream)) return error;
 #ifdef __CUDACC__
   // Unlike <<<>>> and cudaGetLastError, this neither reports nor clears an earlier call's error.
   void* arguments[] = {&memory, &bytes};

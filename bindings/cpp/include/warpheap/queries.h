@@ -39,7 +39,7 @@ inline const char* warpheap_describe(warpheap_status status) {
     case WARPHEAP_NOT_SET_UP: return "the heap was never set up: call warpheap_init on its memory";
     case WARPHEAP_MISMATCH:
       return "the heap is used by code with another version of warpheap, or another setting of "
-             "WARPHEAP_CHECKED, or is an elastic one from Rust";
+             "WARPHEAP_CHECKED";
     case WARPHEAP_UNSERVABLE: return "no heap can hold these blocks";
     case WARPHEAP_NOT_CHECKED: return "only a program built with WARPHEAP_CHECKED has a report";
     case WARPHEAP_CUDA_FAILED: return "a CUDA call failed: cudaGetLastError has the cause";
@@ -54,7 +54,8 @@ inline const char* warpheap_describe(warpheap_status status) {
 
 // Sizes are in bytes.
 struct warpheap_usage {
-  // What the heap can hand out. The rest of its memory is metadata.
+  // What the heap can hand out. The rest of its memory is metadata. One that grows counts what it
+  // has now.
   size_t capacity;
   size_t live_blocks;
   // With each size rounded up as the heap rounds it. A checked heap does not round.

@@ -2,9 +2,10 @@
 //
 //   nvcc -include warpheap/replace.h program.cu
 //
-// Give it to every source file of the program. Each context gets a heap for its
-// cudaLimitMallocHeapSize before its first launch. A host that is not built with it writes a heap's
-// address to the start of the module's variable `warpheap_replacement` instead.
+// Give it to every source file of the program. Each context gets a heap before its first
+// launch, which grows unless the program sets cudaLimitMallocHeapSize. A host that is not built
+// with it writes a heap's address to the start of the module's variable `warpheap_replacement`
+// instead.
 //
 // Define WARPHEAP_KEEP_OPERATORS if the program has a global operator new or delete of its own.
 
@@ -50,13 +51,12 @@ warpheap_get_replacement(void** heap) {
 #else
   const bool is_checked = false;
 #endif
-  const Code no_memory = 2;
   Code code = 0;
   *heap = nullptr;
   Program::with([&](Program& program) {
     if (const Context* const context = program.prepare()) {
       *heap = reinterpret_cast<void*>(context->heaps[is_checked].memory());
-      code = context->heaps[is_checked].lacks_memory() ? no_memory : 0;
+      code = context->heaps[is_checked].lacks_memory() ? Code{kNoMemory} : 0;
     }
   });
   return decltype(warpheap_get_replacement(heap))(code);

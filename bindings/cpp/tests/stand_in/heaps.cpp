@@ -1,7 +1,9 @@
 // When <warpheap/replace.h> makes a heap and whom it tells, on a stand-in with two devices.
 
 #include <cuda_runtime_api.h>
+#include <warpheap.h>
 
+#include <thread>
 #include <vector>
 
 #include "../expect.h"
@@ -146,8 +148,85 @@ static void a_checked_library_gets_a_heap_of_its_own() {
   EXPECT(limit(cudaLimitStackSize) == 1024 && cuda.current().stack_limit == 5120);
 }
 
+static size_t mapped_mib() {
+  size_t bytes = 0;
+  for (const auto& piece : cuda.mappings) bytes += piece.second;
+  return bytes / kMiB;
+}
+
+static void expect_nothing_mapped() {
+  EXPECT(cuda.mappings.empty() && cuda.reservations.empty() && cuda.memory_handles == 0);
+}
+
+// As a kernel would. Returns how many zones have memory then.
+static Word ask_for(Word zones) {
+  Board& board = *static_cast<Board*>(cuda.board);
+  const Word ask = (board.hear(Board::kAsked) | Board::kZonesOfAsk) + 1 + zones;
+  board.tell(Board::kAsked, ask);
+  while (board.hear(Board::kAnswered) != ask) std::this_thread::yield();
+  return board.hear(Board::kBacked);
+}
+
+static void a_heap_grows_until_a_limit_is_set_or_its_context_ends() {
+  // The last is as a file without the header would end it.
+  void (*const ends[])() = {
+      [] { EXPECT_OK(cudaDeviceSetLimit(cudaLimitMallocHeapSize, 8 * kMiB)); },
+      [] { EXPECT_OK(cudaDeviceReset()); },
+      [] { cuda.current() = {}, cuda.current().heap_limit = 20 * kMiB, launch(); }};
+  for (auto end : ends) {
+    reset();
+    launch();
+    EXPECT(cuda.reservations.count(heap_of(0)) == 1 && cuda.current().allocations.empty());
+    EXPECT(mapped_mib() == 34 && ask_for(50) == 50 && mapped_mib() == 408);
+    EXPECT(warpheap_destroy(reinterpret_cast<void*>(heap_of(0))) == cudaErrorInvalidValue);
+    end();
+    expect_nothing_mapped();
+  }
+}
+
+static void a_heap_of_your_own_takes_what_there_is_and_gives_it_back() {
+  void* heap;
+  size_t bytes, was_free = cuda.free_bytes;
+  cuda.free_bytes = 100 * kMiB;
+  EXPECT(warpheap_create(&heap) == cudaSuccess && ask_for(100) == 12);
+  EXPECT(warpheap_trim(heap, &bytes) == cudaSuccess && bytes == 34 * kMiB && mapped_mib() == 34);
+  EXPECT(ask_for(8) == 8 && mapped_mib() == 66 && warpheap_reset(heap) == cudaSuccess);
+  EXPECT(warpheap_init(heap, kMiB) == cudaErrorInvalidValue);
+  EXPECT(warpheap_trim(&bytes) == cudaErrorInvalidValue);
+  cuda.device = 1;
+  EXPECT(warpheap_trim(heap) == cudaErrorInvalidDevice);
+  cuda.device = 0;
+  reset();
+  EXPECT(warpheap_reset(heap) == cudaErrorContextIsDestroyed);
+  EXPECT(warpheap_destroy(heap) == cudaSuccess && warpheap_destroy(heap) == cudaErrorInvalidValue);
+  cuda.free_bytes = 10 * kMiB;
+  EXPECT(warpheap_create(&heap) == cudaErrorMemoryAllocation && heap == nullptr);
+  cuda.free_bytes = was_free;
+  expect_nothing_mapped();
+}
+
+static void a_heap_that_cannot_be_made_leaks_nothing() {
+  void* heap = nullptr;
+  int failing = 0;
+  while (heap == nullptr) {
+    expect_nothing_mapped();
+    EXPECT(cuda.current().pinned.empty() && cuda.open_streams == 0);
+    cuda.calls_to_failure = ++failing;
+    const cudaError_t error = warpheap_create(&heap);
+    EXPECT(error == (cuda.calls_to_failure > 0 ? cudaSuccess : cudaErrorUnknown));
+  }
+  cuda.calls_to_failure = 0;
+  EXPECT(failing > 14 && warpheap_destroy(heap) == cudaSuccess);
+}
+
 int main() {
   load<0>(false);
+  cuda.can_map = true;
+  a_heap_grows_until_a_limit_is_set_or_its_context_ends();
+  a_heap_of_your_own_takes_what_there_is_and_gives_it_back();
+  a_heap_that_cannot_be_made_leaks_nothing();
+  // From here on, a program that sets no limit falls back to the default one.
+  cuda.can_map = false;
   each_kind_of_first_launch_gets_a_heap_once();
   the_driver_hears_of_a_heap_limit_and_has_the_last_word_on_it();
   the_limit_changes_only_while_no_block_is_live();

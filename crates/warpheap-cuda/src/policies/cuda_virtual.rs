@@ -1,6 +1,7 @@
 use std::sync::Arc;
 
 use warpheap::Error;
+use warpheap::growing::Precaution;
 use warpheap::policy::Pool;
 use warpheap::reserve::{ElasticReserve, FreeMemory, Growable, Pieces, Request, Reserve};
 
@@ -8,6 +9,7 @@ use crate::driver::non_null;
 use crate::mapping::Mapping;
 use crate::place::{Place, Placeable, ReleasesAtOnce};
 use crate::region::DeviceRegion;
+use crate::tools;
 
 /// Reserves addresses, and maps memory behind them as the heap grows.
 ///
@@ -74,6 +76,10 @@ impl ReleasesAtOnce for CudaVirtual {}
 unsafe impl ElasticReserve for CudaVirtual {
     fn most_bytes(&self) -> Result<usize, Error> {
         Place::Primary.context(self.device, 0)?.total_bytes()
+    }
+
+    fn precaution(&self) -> Result<Precaution, Error> {
+        tools::precaution(self.free_bytes()?)
     }
 }
 

@@ -102,6 +102,10 @@ macro_rules! reserve_in_place {
             fn most_bytes(&self) -> Result<usize, Error> {
                 self.place().context(self.reserve.ordinal(), 0)?.total_bytes()
             }
+
+            fn precaution(&self) -> Result<warpheap::growing::Precaution, Error> {
+                crate::tools::precaution(self.reserve.free_bytes_in(&self.place())?)
+            }
         }
 
         impl<R: Placeable + FreeMemory> FreeMemory for $policy<R> {

@@ -98,7 +98,6 @@ impl<X: Adaptor<C>, C: AroundScatter> AroundScatter for Adapted<X, C> {
         C::innermost(geometry)
     }
 
-    #[cfg(feature = "std")]
     fn make_elastic(geometry: &mut C::Geometry) -> crate::creation::scatter::elastic::Presence {
         C::make_elastic(geometry).behind(Self::WORDS)
     }

@@ -5,8 +5,11 @@ mod bulk;
 mod cuda_std;
 mod error;
 mod global;
+#[doc(hidden)]
+pub mod growing;
 mod handle;
 mod header;
+mod holes;
 mod interfaces;
 mod offset;
 mod panic_record;

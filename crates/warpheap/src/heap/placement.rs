@@ -5,6 +5,7 @@ use core::ptr::{self, NonNull};
 use core::sync::atomic::Ordering;
 
 use super::header::{Header, HeaderRef, TALLY_WORDS};
+use super::holes::Holes;
 use super::{Handle, refusals};
 use crate::Elastic;
 use crate::platform::{Context, Order, Snapshot};
@@ -73,8 +74,8 @@ impl<C: Creation<Memory = Pool>, A: Alignment> Handle<'_, C, A> {
     }
 
     /// Shows `ask` the metadata, the capacity, the number of refusals and the largest size refused. `None` if
-    /// this handle, or one that a kernel has opened, has other policies than the heap, or if the heap
-    /// is elastic: only its allocator knows which metadata has memory.
+    /// this handle, or one that a kernel has opened, has other policies than the heap. An elastic
+    /// heap looks like a fixed one that ends where it does.
     ///
     /// # Safety
     ///
@@ -93,18 +94,13 @@ impl<C: Creation<Memory = Pool>, A: Alignment> Handle<'_, C, A> {
         };
         // SAFETY: as above.
         let mismatch = unsafe { &(*mailbox).policy_mismatch }.load(Ordering::Relaxed);
-        let words = ptr::with_exposed_provenance::<u64>(self.to_bits() as usize + REGION_ALIGN);
-        let read = |word| {
-            assert!(word < heap.header.word_count());
-            // SAFETY: in the metadata, which is idle. A plain load is cached, unlike an atomic one.
-            unsafe { words.add(word as usize).read() }
-        };
+        let holes = Holes::of(&heap, self.to_bits() as usize);
+        let read = |word| holes.read(word);
         let [count, largest] =
             [refusals::COUNT, refusals::LARGEST].map(|word| tally.load(word, Order::Relaxed));
         let metadata = Snapshot::new(&read, heap.header.data_address());
-        (mismatch == 0 && !C::innermost(&mut heap.geometry()).is_elastic()).then(|| {
-            ask(metadata, &heap.geometry(), [heap.header.data_bytes() as u64, count, largest])
-        })
+        let tally = [holes.present_bytes() as u64, count, largest];
+        (mismatch == 0).then(|| ask(metadata, &holes.geometry(), tally))
     }
 
     /// As `Allocator::required_bytes`.

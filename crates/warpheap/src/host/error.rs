@@ -277,8 +277,12 @@ pub enum GrowthFailure {
     #[error("the thread that gets its memory has ended")]
     ThreadEnded,
 
-    /// That thread gave no sign for this long. A profiler or a debugger may have been holding up
-    /// its calls until the kernel ended.
+    /// Its thread gave no sign for this long. A debugger may have stopped it, or a tool may have
+    /// been holding up its calls until the kernel ended.
     #[error("the thread that gets its memory gave no sign for {0:?}")]
     Deadline(Duration),
+
+    /// It runs under Nsight Compute or compute-sanitizer, and has used up what it took beforehand.
+    #[error("it cannot grow under this tool; for more room, set WARPHEAP_AHEAD_MIB")]
+    UnderTool,
 }

@@ -4,7 +4,7 @@ use core::ops::Range;
 use std::vec::Vec;
 
 use super::Error;
-use crate::policy::{Plan, REGION_ALIGN};
+use crate::policy::{Plan, REGION_ALIGN, in_region};
 
 /// Stretches of bytes, in order and apart.
 pub(super) type Parts = Vec<Range<usize>>;
@@ -54,10 +54,6 @@ pub(super) fn change_all(
     go().inspect_err(|_| _ = (parts.len() > 1).then(&mut go))
 }
 
-pub(super) fn in_region(words: Range<u32>) -> Range<usize> {
-    REGION_ALIGN + 8 * words.start as usize..REGION_ALIGN + 8 * words.end as usize
-}
-
 /// Parts of the data area count from its start, and all others from the region's.
 impl<G> Plan<G> {
     /// What each track has for one part of the data area.
@@ -68,20 +64,13 @@ impl<G> Plan<G> {
 
     /// The metadata of a heap whose data area has these parts.
     pub(super) fn metadata_parts(&self, data: &[Range<usize>]) -> Parts {
-        let tracks = joined(self.tracks.map(|track| in_region(track.start..track.end)));
-        let starts = [REGION_ALIGN].into_iter().chain(tracks.iter().map(|track| track.end));
-        let ends = tracks.iter().map(|track| track.start).chain([self.footprint().metadata_end]);
-        let fixed = starts.zip(ends).map(|(start, end)| start..end);
-        // The first track says which parts are absent, so it has no holes itself.
-        let states = in_region(self.tracks[0].words_for(0..data.last().map_or(0, |last| last.end)));
-        joined(fixed.chain([states]).chain(data.iter().flat_map(|part| self.track_parts(part))))
+        let lasting = self.lasting_parts(data.last().map_or(0, |last| last.end));
+        joined(lasting.chain(data.iter().flat_map(|part| self.track_parts(part))))
     }
 
     /// All that needs memory in a region at `base`.
     pub(super) fn region_parts(&self, base: usize, data: &[Range<usize>]) -> Parts {
-        let offset = self.footprint().data_offset(base);
-        let blocks =
-            data.iter().map(|part| offset + part.start..offset + part.end.next_multiple_of(8));
+        let blocks = data.iter().map(|part| self.blocks_part(base, part.clone()));
         joined(first(REGION_ALIGN).into_iter().chain(self.metadata_parts(data)).chain(blocks))
     }
 

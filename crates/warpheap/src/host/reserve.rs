@@ -6,6 +6,7 @@ use core::ptr::NonNull;
 use std::sync::Arc;
 
 use super::Error;
+use crate::growing::Precaution;
 use crate::policy::{Creation, MemoryKind, REGION_ALIGN};
 
 /// Obtains the memory for a heap.
@@ -51,6 +52,12 @@ pub trait FreeMemory: Reserve {
 pub unsafe trait ElasticReserve: Reserve<Region: Growable> {
     /// The limit of a heap that is given none: all the memory of its device.
     fn most_bytes(&self) -> Result<usize, Error>;
+
+    /// What a heap does about a profiler or a debugger. Only one on a GPU needs to do anything.
+    #[doc(hidden)]
+    fn precaution(&self) -> Result<Precaution, Error> {
+        Ok(Precaution::default())
+    }
 }
 
 /// Holds for a reserve policy and a creation policy that name the same [`MemoryKind`].

@@ -8991,7 +8991,7 @@ or.b64 $rd11,$rd203,16;
 xor.b64 $rd13,$rd8,$rd10;
 xor.b64 $rd14,$rd13,$rd9;
 xor.b64 $rd15,$rd14,$rd204;
-setp.eq.b64 $p4,$rd15,-5356680703391332679;
+setp.eq.b64 $p4,$rd15,693980740631083552;
 @$p4 bra $L126;
 bra.uni $L2;
 $L126:
@@ -17717,7 +17717,7 @@ or.b64 $rd15,$rd211,16;
 xor.b64 $rd17,$rd12,$rd14;
 xor.b64 $rd18,$rd17,$rd13;
 xor.b64 $rd19,$rd18,$rd209;
-setp.eq.b64 $p7,$rd19,-5356680703391332679;
+setp.eq.b64 $p7,$rd19,693980740631083552;
 @$p7 bra $L129;
 bra.uni $L3;
 $L129:
@@ -19350,7 +19350,7 @@ or.b64 $rd18,$rd217,16;
 xor.b64 $rd20,$rd15,$rd17;
 xor.b64 $rd21,$rd20,$rd16;
 xor.b64 $rd22,$rd21,$rd2;
-setp.eq.b64 $p4,$rd22,-5356680703391332679;
+setp.eq.b64 $p4,$rd22,693980740631083552;
 @$p4 bra $L138;
 bra.uni $L2;
 $L138:
@@ -21040,7 +21040,7 @@ or.b64 $rd8,$rd5,16;
 xor.b64 $rd10,$rd3,$rd4;
 xor.b64 $rd11,$rd10,$rd6;
 xor.b64 $rd1,$rd11,$rd7;
-setp.eq.b64 $p2,$rd1,-5356680703391332679;
+setp.eq.b64 $p2,$rd1,693980740631083552;
 @$p2 bra $L4;
 add.s64 $rd13,$rd5,144;
 { .reg .u64 at; cvta.to.global.u64 at,$rd13; ld.global.v2.b64 {$rd18,$rd12},[at]; }
@@ -21084,7 +21084,7 @@ or.b64 $rd56,$rd340,16;
 xor.b64 $rd58,$rd53,$rd55;
 xor.b64 $rd59,$rd58,$rd54;
 xor.b64 $rd60,$rd59,$rd339;
-setp.eq.b64 $p2,$rd60,-5356680703391332679;
+setp.eq.b64 $p2,$rd60,693980740631083552;
 @$p2 bra $L137;
 bra.uni $L2;
 $L137:
@@ -22248,7 +22248,7 @@ or.b64 $rd8,$rd5,16;
 xor.b64 $rd10,$rd3,$rd6;
 xor.b64 $rd11,$rd10,$rd7;
 xor.b64 $rd12,$rd11,$rd4;
-setp.eq.b64 $p2,$rd12,-5356680703391332679;
+setp.eq.b64 $p2,$rd12,693980740631083552;
 @$p2 bra $L4;
 bra.uni $L2;
 $L4:
@@ -22298,7 +22298,7 @@ or.b64 $rd10,$rd136,16;
 xor.b64 $rd12,$rd7,$rd9;
 xor.b64 $rd13,$rd12,$rd8;
 xor.b64 $rd14,$rd13,$rd134;
-setp.eq.b64 $p2,$rd14,-5356680703391332679;
+setp.eq.b64 $p2,$rd14,693980740631083552;
 @$p2 bra $L54;
 bra.uni $L2;
 $L54:
@@ -23230,7 +23230,7 @@ cvt.u64.u32 $rd91,$r2;
 or.b64 $rd92,$rd90,$rd91;
 xor.b64 $rd93,$rd92,$rd6;
 xor.b64 $rd94,$rd93,$rd88;
-xor.b64 $rd95,$rd94,-5356680703391332679;
+xor.b64 $rd95,$rd94,693980740631083552;
 max.u64 $rd96,$rd89,$rd88;
 sub.s64 $rd25,$rd96,$rd88;
 xor.b64 $rd26,$rd24,8097865104226410871;
@@ -23280,7 +23280,7 @@ or.b64 $rd11,$rd203,16;
 xor.b64 $rd13,$rd8,$rd10;
 xor.b64 $rd14,$rd13,$rd9;
 xor.b64 $rd15,$rd14,$rd204;
-setp.eq.b64 $p4,$rd15,-5356680703391332679;
+setp.eq.b64 $p4,$rd15,693980740631083552;
 @$p4 bra $L126;
 bra.uni $L2;
 $L126:
@@ -25010,7 +25010,7 @@ or.b64 $rd27,$rd365,16;
 xor.b64 $rd29,$rd24,$rd26;
 xor.b64 $rd30,$rd29,$rd25;
 xor.b64 $rd31,$rd30,$rd5;
-setp.eq.b64 $p5,$rd31,-5356680703391332679;
+setp.eq.b64 $p5,$rd31,693980740631083552;
 @$p5 bra $L207;
 bra.uni $L4;
 $L207:
@@ -27587,7 +27587,7 @@ or.b64 $rd9,$rd45,16;
 xor.b64 $rd11,$rd6,$rd8;
 xor.b64 $rd12,$rd11,$rd7;
 xor.b64 $rd13,$rd12,$rd44;
-setp.eq.b64 $p2,$rd13,-5356680703391332679;
+setp.eq.b64 $p2,$rd13,693980740631083552;
 @$p2 bra $L14;
 bra.uni $L2;
 $L14:

@@ -108,6 +108,9 @@ inline const char* query_module() {
 )ptx" R"ptx(.func warpheap_panic_bounds_check_0
 ()
 .noreturn;
+.func warpheap_panic_const_div_by_zero_0
+()
+.noreturn;
 .func warpheap_len_mismatch_fail_0
 (
 .param .b64 warpheap_len_mismatch_fail_0_param_0
@@ -158,11 +161,11 @@ inline const char* query_module() {
 .func warpheap_tell_of_depth_0
 ()
 ;
-.global .align 8 .u64 warpheap_constant_0[6] = {0,16,8,warpheap_call_once_0,warpheap_inspect_0,warpheap_inspect_0};
-.global .align 8 .u64 warpheap_constant_1[6] = {0,16,8,warpheap_call_once_1,warpheap_inspect_1,warpheap_inspect_1};
-.global .align 8 .u64 warpheap_constant_2[6] = {0,16,8,warpheap_call_once_2,warpheap_inspect_2,warpheap_inspect_2};
-.global .align 8 .u64 warpheap_constant_3[6] = {0,16,8,warpheap_call_once_3,warpheap_inspect_3,warpheap_inspect_3};
-.global .align 8 .u64 warpheap_constant_4[6] = {0,16,8,warpheap_call_once_4,warpheap_inspect_4,warpheap_inspect_4};
+.global .align 8 .u64 warpheap_constant_0[6] = {0,8,8,warpheap_call_once_0,warpheap_inspect_0,warpheap_inspect_0};
+.global .align 8 .u64 warpheap_constant_1[6] = {0,8,8,warpheap_call_once_1,warpheap_inspect_1,warpheap_inspect_1};
+.global .align 8 .u64 warpheap_constant_2[6] = {0,8,8,warpheap_call_once_2,warpheap_inspect_2,warpheap_inspect_2};
+.global .align 8 .u64 warpheap_constant_3[6] = {0,8,8,warpheap_call_once_3,warpheap_inspect_3,warpheap_inspect_3};
+.global .align 8 .u64 warpheap_constant_4[6] = {0,8,8,warpheap_call_once_4,warpheap_inspect_4,warpheap_inspect_4};
 .global .align 1 .b8 warpheap_constant_5[4] = {192,1,10};
 .global .align 8 .u64 warpheap_constant_6[6] = {0,24,8,warpheap_write_str_0,warpheap_write_char_0,warpheap_write_fmt_0};
 .global .align 1 .b8 warpheap_constant_7[16] = {48,49,50,51,52,53,54,55,56,57,97,98,99,100,101,102};
@@ -202,10 +205,10 @@ inline const char* query_module() {
 .param .b64 warpheap_list_faults_0_param_1,
 .param .b64 warpheap_list_faults_0_param_2,
 .param .b64 warpheap_list_faults_0_param_3
-)
+)ptx" R"ptx()
 {
 .local .align 8 .b8 __local_depot[360];
-)ptx" R"ptx(.reg .b64 %SP;
+.reg .b64 %SP;
 .reg .b64 %SPL;
 .reg .pred %p<162>;
 .reg .b16 %rs<57>;
@@ -302,10 +305,10 @@ cvt.u32.u64 %r127,%rd464;
 setp.ne.b32 %p36,%r16,%r127;
 mov.b32 %r284,%r17;
 @%p36 bra $L__BB5;
-bra.uni $L__BB46;
+)ptx" R"ptx(bra.uni $L__BB46;
 $L__BB5:
 mov.b32 %r17,%r283;
-)ptx" R"ptx(mad.lo.s32 %r76,%r284,5,%r14;
+mad.lo.s32 %r76,%r284,5,%r14;
 add.s32 %r77,%r76,%r5;
 {
 .param .b64 param0;
@@ -402,10 +405,10 @@ add.s32 %r88,%r85,%r12;
 .param .b32 param1;
 .param .b64 retval0;
 st.param.b32 [param1],%r88;
-st.param.b64 [param0],%rd15;
+)ptx" R"ptx(st.param.b64 [param0],%rd15;
 prototype_9 : .callprototype (.param .b64 _) _ (.param .b64 _,.param .b32 _);
 call (retval0),%rd16,(param0,param1),prototype_9;
-)ptx" R"ptx(ld.param.b64 %rd437,[retval0];
+ld.param.b64 %rd437,[retval0];
 }
 add.s32 %r89,%r85,%r13;
 {
@@ -502,10 +505,10 @@ ld.param.b64 %rd443,[retval0];
 }
 add.s32 %r99,%r95,%r13;
 {
-.param .b64 param0;
+)ptx" R"ptx(.param .b64 param0;
 .param .b32 param1;
 .param .b64 retval0;
-)ptx" R"ptx(st.param.b32 [param1],%r99;
+st.param.b32 [param1],%r99;
 st.param.b64 [param0],%rd15;
 prototype_17 : .callprototype (.param .b64 _) _ (.param .b64 _,.param .b32 _);
 call (retval0),%rd16,(param0,param1),prototype_17;
@@ -602,10 +605,10 @@ add.s32 %r108,%r105,%r12;
 {
 .param .b64 param0;
 .param .b32 param1;
-.param .b64 retval0;
+)ptx" R"ptx(.param .b64 retval0;
 st.param.b32 [param1],%r108;
 st.param.b64 [param0],%rd15;
-)ptx" R"ptx(prototype_23 : .callprototype (.param .b64 _) _ (.param .b64 _,.param .b32 _);
+prototype_23 : .callprototype (.param .b64 _) _ (.param .b64 _,.param .b32 _);
 call (retval0),%rd16,(param0,param1),prototype_23;
 ld.param.b64 %rd456,[retval0];
 }
@@ -702,10 +705,10 @@ st.local.b32 [%rd12+148],%rd444;
 shr.u64 %rd163,%rd444,32;
 st.local.b32 [%rd12+152],%rd163;
 st.local.b32 [%rd12+156],%rd443;
-shr.u64 %rd164,%rd443,32;
+)ptx" R"ptx(shr.u64 %rd164,%rd443,32;
 st.local.b32 [%rd12+160],%rd164;
 st.local.b32 [%rd12+164],%rd442;
-)ptx" R"ptx(shr.u64 %rd165,%rd442,32;
+shr.u64 %rd165,%rd442,32;
 st.local.b32 [%rd12+168],%rd165;
 st.local.b32 [%rd12+172],%rd441;
 shr.u64 %rd166,%rd441,32;
@@ -802,10 +805,10 @@ st.local.b64 [%rd6],%rd125;
 cvta.global.u64 %rd176,%rd432;
 st.local.b64 [%rd6+8],%rd176;
 ld.local.b64 %rd177,[%rd175+8];
-{
+)ptx" R"ptx({
 .param .b64 param0;
 .param .b64 param1;
-)ptx" R"ptx(.param .b32 retval0;
+.param .b32 retval0;
 st.param.b64 [param1],%rd129;
 st.param.b64 [param0],%rd131;
 prototype_28 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _);
@@ -902,10 +905,10 @@ st.local.b32 [%rd5+16],%r294;
 st.local.v2.b16 [%rd5+20],{%rs51,%rs52};
 st.local.b64 [%rd5],%rd125;
 cvta.global.u64 %rd191,%rd432;
-st.local.b64 [%rd5+8],%rd191;
+)ptx" R"ptx(st.local.b64 [%rd5+8],%rd191;
 ld.local.b64 %rd192,[%rd190+8];
 {
-)ptx" R"ptx(.param .b64 param0;
+.param .b64 param0;
 .param .b64 param1;
 .param .b32 retval0;
 st.param.b64 [param1],%rd129;
@@ -1002,10 +1005,10 @@ cvt.u32.u64 %r130,%rd204;
 and.b64 %rd205,%rd202,34359738367;
 max.u64 %rd206,%rd205,1;
 add.s64 %rd207,%rd206,31;
-shr.u64 %rd208,%rd207,5;
+)ptx" R"ptx(shr.u64 %rd208,%rd207,5;
 cvt.u32.u64 %r131,%rd208;
 add.s32 %r132,%r130,%r131;
-)ptx" R"ptx(add.s32 %r296,%r132,1;
+add.s32 %r296,%r132,1;
 $L__BB53:
 selp.b32 %r298,1,0,%p40;
 mov.b32 %r297,%r23;
@@ -1102,10 +1105,10 @@ setp.eq.b32 %p114,%r60,0;
 add.s32 %r232,%r60,-1;
 not.b32 %r233,%r60;
 and.b32 %r234,%r233,%r232;
-popc.b32 %r64,%r234;
+)ptx" R"ptx(popc.b32 %r64,%r234;
 add.s32 %r317,%r64,64;
 bra.uni $L__BB153;
-)ptx" R"ptx($L__BB58:
+$L__BB58:
 selp.b64 %rd48,%rd45,%rd43,%p44;
 cvt.u32.u64 %r27,%rd48;
 setp.eq.b32 %p47,%r27,0;
@@ -1202,10 +1205,10 @@ setp.gt.u32 %p118,%r246,%r65;
 selp.b64 %rd502,1,0,%p118;
 selp.b64 %rd500,%rd366,%rd500,%p118;
 selp.b64 %rd501,%rd499,%rd501,%p118;
-$L__BB157:
+)ptx" R"ptx($L__BB157:
 and.b64 %rd372,%rd502,1;
 setp.ne.b64 %p1,%rd372,0;
-)ptx" R"ptx(selp.b64 %rd465,%rd500,%rd465,%p1;
+selp.b64 %rd465,%rd500,%rd465,%p1;
 setp.eq.b64 %p119,%rd466,0;
 mov.pred %p160,%p1;
 @%p119 bra $L__BB161;
@@ -1302,10 +1305,10 @@ ld.param.b64 %rd510,[retval0];
 add.s32 %r254,%r252,%r11;
 {
 .param .b64 param0;
-.param .b32 param1;
+)ptx" R"ptx(.param .b32 param1;
 .param .b64 retval0;
 st.param.b32 [param1],%r254;
-)ptx" R"ptx(st.param.b64 [param0],%rd15;
+st.param.b64 [param0],%rd15;
 prototype_81 : .callprototype (.param .b64 _) _ (.param .b64 _,.param .b32 _);
 call (retval0),%rd16,(param0,param1),prototype_81;
 ld.param.b64 %rd509,[retval0];
@@ -1402,10 +1405,10 @@ st.param.b32 [param1],%r264;
 st.param.b64 [param0],%rd15;
 prototype_88 : .callprototype (.param .b64 _) _ (.param .b64 _,.param .b32 _);
 call (retval0),%rd16,(param0,param1),prototype_88;
-ld.param.b64 %rd515,[retval0];
+)ptx" R"ptx(ld.param.b64 %rd515,[retval0];
 }
 add.s32 %r265,%r262,%r12;
-)ptx" R"ptx({
+{
 .param .b64 param0;
 .param .b32 param1;
 .param .b64 retval0;
@@ -1502,10 +1505,10 @@ $L__BB67:
 xor.b64 %rd50,%rd38,-2459565876494606883;
 xor.b64 %rd51,%rd39,-2459565876494606883;
 xor.b64 %rd52,%rd40,-2459565876494606883;
-xor.b64 %rd53,%rd41,-2459565876494606883;
+)ptx" R"ptx(xor.b64 %rd53,%rd41,-2459565876494606883;
 or.b64 %rd54,%rd51,%rd50;
 or.b64 %rd224,%rd54,%rd52;
-)ptx" R"ptx(or.b64 %rd55,%rd224,%rd53;
+or.b64 %rd55,%rd224,%rd53;
 setp.eq.b64 %p49,%rd55,0;
 @%p49 bra $L__BB78;
 setp.eq.b64 %p50,%rd54,0;
@@ -1602,10 +1605,10 @@ shl.b64 %rd251,%rd245,%r168;
 selp.b64 %rd252,%rd251,0,%p57;
 and.b64 %rd61,%rd248,%rd252;
 xor.b64 %rd253,%rd238,-2459565876494606883;
-max.u64 %rd254,%rd58,%rd236;
+)ptx" R"ptx(max.u64 %rd254,%rd58,%rd236;
 sub.s64 %rd255,%rd254,%rd236;
 setp.lt.u64 %p58,%rd255,8;
-)ptx" R"ptx(cvt.u32.u64 %r169,%rd255;
+cvt.u32.u64 %r169,%rd255;
 shl.b32 %r170,%r169,3;
 shl.b64 %rd256,%rd245,%r170;
 selp.b64 %rd257,%rd256,0,%p58;
@@ -1702,10 +1705,10 @@ st.local.b32 [%rd10+140],%rd516;
 shr.u64 %rd399,%rd516,32;
 st.local.b32 [%rd10+144],%rd399;
 st.local.b32 [%rd10+148],%rd515;
-shr.u64 %rd400,%rd515,32;
+)ptx" R"ptx(shr.u64 %rd400,%rd515,32;
 st.local.b32 [%rd10+152],%rd400;
 st.local.b32 [%rd10+156],%rd514;
-)ptx" R"ptx(shr.u64 %rd401,%rd514,32;
+shr.u64 %rd401,%rd514,32;
 st.local.b32 [%rd10+160],%rd401;
 st.local.b32 [%rd10+164],%rd513;
 shr.u64 %rd402,%rd513,32;
@@ -1802,10 +1805,10 @@ add.s64 %rd528,%rd528,1;
 mov.b64 %rd529,%rd527;
 bra.uni $L__BB202;
 $L__BB187:
-ld.global.nc.b8 %rd409,[%rd527];
+)ptx" R"ptx(ld.global.nc.b8 %rd409,[%rd527];
 ld.global.nc.b8 %rd410,[%rd527+1];
 shl.b64 %rd411,%rd410,8;
-)ptx" R"ptx(or.b64 %rd114,%rd411,%rd409;
+or.b64 %rd114,%rd411,%rd409;
 ld.b64 %rd115,[%rd125+16];
 add.s64 %rd116,%rd115,%rd114;
 setp.lt.u64 %p141,%rd116,%rd115;
@@ -1902,10 +1905,10 @@ setp.ne.b32 %p151,%r282,0;
 @%p151 bra $L__BB203;
 add.s64 %rd528,%rd528,1;
 mov.b64 %rd529,%rd527;
-bra.uni $L__BB202;
+)ptx" R"ptx(bra.uni $L__BB202;
 $L__BB82:
 shr.u64 %rd265,%rd65,32;
-)ptx" R"ptx(cvt.u32.u64 %r39,%rd265;
+cvt.u32.u64 %r39,%rd265;
 setp.eq.b32 %p65,%r39,0;
 mov.b32 %r304,32;
 @%p65 bra $L__BB84;
@@ -2002,10 +2005,10 @@ $L__BB94:
 setp.le.u32 %p69,%r2,%r24;
 @%p69 bra $L__BB96;
 {
-.param .b64 param0;
+)ptx" R"ptx(.param .b64 param0;
 .param .b32 param1;
 .param .b64 retval0;
-)ptx" R"ptx(st.param.b32 [param1],%r43;
+st.param.b32 [param1],%r43;
 st.param.b64 [param0],%rd15;
 prototype_33 : .callprototype (.param .b64 _) _ (.param .b64 _,.param .b32 _);
 call (retval0),%rd16,(param0,param1),prototype_33;
@@ -2102,10 +2105,10 @@ setp.eq.b64 %p72,%rd71,0;
 .param .b64 retval0;
 st.param.b32 [param1],%r52;
 st.param.b64 [param0],%rd15;
-prototype_41 : .callprototype (.param .b64 _) _ (.param .b64 _,.param .b32 _);
+)ptx" R"ptx(prototype_41 : .callprototype (.param .b64 _) _ (.param .b64 _,.param .b32 _);
 call (retval0),%rd16,(param0,param1),prototype_41;
 ld.param.b64 %rd486,[retval0];
-)ptx" R"ptx(}
+}
 {
 .param .b64 param0;
 .param .b32 param1;
@@ -2202,10 +2205,10 @@ st.local.b32 [%rd11+56],%r308;
 st.local.b32 [%rd11+60],%rd480;
 shr.u64 %rd293,%rd480,32;
 st.local.b32 [%rd11+64],%rd293;
-st.local.b32 [%rd11+68],%rd479;
+)ptx" R"ptx(st.local.b32 [%rd11+68],%rd479;
 shr.u64 %rd294,%rd479,32;
 st.local.b32 [%rd11+72],%rd294;
-)ptx" R"ptx(st.local.b32 [%rd11+76],%rd478;
+st.local.b32 [%rd11+76],%rd478;
 shr.u64 %rd295,%rd478,32;
 st.local.b32 [%rd11+80],%rd295;
 st.local.b32 [%rd11+84],%rd477;
@@ -2302,10 +2305,10 @@ setp.eq.b16 %p82,%rs24,192;
 @%p82 bra $L__BB107;
 bra.uni $L__BB118;
 $L__BB107:
-shl.b64 %rd305,%rd490,4;
+)ptx" R"ptx(shl.b64 %rd305,%rd490,4;
 add.s64 %rd306,%rd8,%rd305;
 st.local.b64 [%rd4+16],1610612768;
-)ptx" R"ptx(st.local.b64 [%rd4],%rd125;
+st.local.b64 [%rd4],%rd125;
 cvta.global.u64 %rd307,%rd432;
 st.local.b64 [%rd4+8],%rd307;
 ld.local.b64 %rd308,[%rd306+8];
@@ -2402,10 +2405,10 @@ ld.global.nc.b8 %rd318,[%rd489+1];
 shl.b64 %rd319,%rd318,8;
 or.b64 %rd490,%rd319,%rd317;
 mov.b64 %rd489,%rd86;
-$L__BB126:
+)ptx" R"ptx($L__BB126:
 shl.b64 %rd320,%rd490,4;
 add.s64 %rd321,%rd8,%rd320;
-)ptx" R"ptx(st.local.b32 [%rd3+16],%r312;
+st.local.b32 [%rd3+16],%r312;
 st.local.v2.b16 [%rd3+20],{%rs53,%rs54};
 st.local.b64 [%rd3],%rd125;
 cvta.global.u64 %rd322,%rd432;
@@ -2502,10 +2505,10 @@ ld.param.b64 %rd495,[retval0];
 }
 {
 .param .b64 param0;
-.param .b32 param1;
+)ptx" R"ptx(.param .b32 param1;
 .param .b64 retval0;
 st.param.b32 [param1],%r49;
-)ptx" R"ptx(st.param.b64 [param0],%rd15;
+st.param.b64 [param0],%rd15;
 prototype_56 : .callprototype (.param .b64 _) _ (.param .b64 _,.param .b32 _);
 call (retval0),%rd16,(param0,param1),prototype_56;
 ld.param.b64 %rd494,[retval0];
@@ -2602,10 +2605,10 @@ call (retval0),%rd16,(param0,param1),prototype_64;
 st.param.b32 [param1],%r58;
 st.param.b64 [param0],%rd15;
 prototype_65 : .callprototype (.param .b64 _) _ (.param .b64 _,.param .b32 _);
-call (retval0),%rd16,(param0,param1),prototype_65;
+)ptx" R"ptx(call (retval0),%rd16,(param0,param1),prototype_65;
 }
 $L__BB140:
-)ptx" R"ptx(selp.b32 %r59,%r207,0,%p104;
+selp.b32 %r59,%r207,0,%p104;
 setp.ne.b32 %p108,%r59,0;
 add.s32 %r208,%r59,-1;
 cvt.u64.u32 %rd88,%r208;
@@ -2702,10 +2705,10 @@ prototype_71 : .callprototype (.param .b64 _) _ (.param .b64 _,.param .b32 _);
 call (retval0),%rd351,(param0,param1),prototype_71;
 }
 add.s32 %r220,%r214,960;
-{
+)ptx" R"ptx({
 .param .b64 param0;
 .param .b32 param1;
-)ptx" R"ptx(.param .b64 retval0;
+.param .b64 retval0;
 st.param.b32 [param1],%r220;
 st.param.b64 [param0],%rd349;
 prototype_72 : .callprototype (.param .b64 _) _ (.param .b64 _,.param .b32 _);
@@ -2754,32 +2757,133 @@ bra.uni $L__BB2;
 .param .b32 warpheap_inspect_0_param_1
 )
 {
-.reg .pred %p<3>;
-.reg .b32 %r<3>;
-.reg .b64 %rd<14>;
-ld.param.b32 %r1,[warpheap_inspect_0_param_1];
-ld.param.b64 %rd1,[warpheap_inspect_0_param_0];
-stacksave.u64 %rd2; mov.u64 %rd3,16763728;
-setp.ge.u64 %p1,%rd2,%rd3;
-@%p1 bra $L__BB2;
+.reg .pred %p<25>;
+.reg .b16 %rs<4>;
+.reg .b32 %r<39>;
+.reg .b64 %rd<37>;
+ld.param.b32 %r12,[warpheap_inspect_0_param_1];
+ld.param.b64 %rd10,[warpheap_inspect_0_param_0];
+stacksave.u64 %rd11; mov.u64 %rd12,16763728;
+setp.ge.u64 %p2,%rd11,%rd12;
+@%p2 bra $L__BB2;
 bra.uni $L__BB1;
 $L__BB2:
-ld.b64 %rd7,[%rd1];
-ld.b64 %rd8,[%rd7];
-add.s64 %rd6,%rd8,160;
-{ .reg .u64 at; cvta.to.global.u64 at,%rd6; ld.global.v2.b64 {%rd4,%rd5},[at]; }
-cvt.u32.u64 %r2,%rd4;
-setp.lt.u32 %p2,%r1,%r2;
-@%p2 bra $L__BB4;
+ld.b64 %rd1,[%rd10];
+ld.b64 %rd2,[%rd1];
+ld.b64 %rd16,[%rd2+24];
+add.s64 %rd15,%rd16,160;
+{ .reg .u64 at; cvta.to.global.u64 at,%rd15; ld.global.v2.b64 {%rd13,%rd14},[at]; }
+cvt.u32.u64 %r13,%rd13;
+setp.lt.u32 %p3,%r12,%r13;
+@%p3 bra $L__BB4;
 bra.uni $L__BB3;
 $L__BB4:
-ld.b64 %rd9,[%rd1+8];
-ld.b64 %rd10,[%rd9];
-mul.wide.u32 %rd11,%r1,8;
-add.s64 %rd12,%rd10,%rd11;
-ld.b64 %rd13,[%rd12];
-st.param.b64 [func_retval0],%rd13;
+ld.b64 %rd3,[%rd1+48];
+ld.v2.b32 {%r14,%r15},[%rd1+56];
+ld.v2.b32 {%r1,%r2},[%rd1+64];
+and.b32 %r16,%r14,1;
+setp.ne.b32 %p4,%r16,0;
+ld.v2.b16 {%rs2,%rs1},[%rd1+72];
+and.b16 %rs3,%rs1,63;
+cvt.u64.u16 %rd4,%rs3;
+mul.wide.u32 %rd5,%r15,8;
+cvt.u32.u16 %r3,%rs2;
+not.pred %p1,%p4;
+ld.v2.b32 {%r4,%r17},[%rd1+16];
+setp.lt.u32 %p5,%r12,%r4;
+setp.ge.u32 %p6,%r12,%r17;
+or.pred %p7,%p5,%p6;
+@%p7 bra $L__BB9;
+ld.b32 %r5,[%rd1+24];
+setp.eq.b32 %p8,%r5,0;
+@%p8 bra $L__BB16;
+setp.eq.b16 %p9,%rs1,0;
+sub.s32 %r18,%r12,%r4;
+div.u32 %r19,%r18,%r5;
+cvt.u64.u32 %rd17,%r19;
+ld.b32 %r20,[%rd1+28];
+and.b32 %r21,%r20,63;
+shl.b64 %rd6,%rd17,%r21;
+setp.lt.u64 %p10,%rd6,%rd3;
+)ptx" R"ptx(or.pred %p11,%p10,%p1;
+or.pred %p12,%p11,%p9;
+@%p12 bra $L__BB9;
+bra.uni $L__BB7;
+$L__BB9:
+ld.v2.b32 {%r8,%r28},[%rd1+32];
+setp.lt.u32 %p15,%r12,%r8;
+setp.ge.u32 %p16,%r12,%r28;
+or.pred %p17,%p15,%p16;
+@%p17 bra $L__BB14;
+ld.b32 %r9,[%rd1+40];
+setp.eq.b32 %p18,%r9,0;
+@%p18 bra $L__BB16;
+setp.eq.b16 %p19,%rs1,0;
+sub.s32 %r29,%r12,%r8;
+div.u32 %r30,%r29,%r9;
+cvt.u64.u32 %rd25,%r30;
+ld.b32 %r31,[%rd1+44];
+and.b32 %r32,%r31,63;
+shl.b64 %rd8,%rd25,%r32;
+setp.lt.u64 %p20,%rd8,%rd3;
+or.pred %p21,%p20,%p1;
+or.pred %p22,%p21,%p19;
+@%p22 bra $L__BB14;
+bra.uni $L__BB12;
+$L__BB14:
+ld.b64 %rd33,[%rd1+8];
+mul.wide.u32 %rd34,%r12,8;
+add.s64 %rd35,%rd34,%rd33;
+ld.b64 %rd36,[%rd35+256];
+$L__BB15:
+st.param.b64 [func_retval0],%rd36;
 ret;
+$L__BB7:
+cvt.u32.u64 %r22,%rd4;
+shr.u64 %rd20,%rd6,%r22;
+cvt.u32.u64 %r6,%rd20;
+shr.u32 %r7,%r6,5;
+ld.b64 %rd7,[%rd2];
+add.s64 %rd19,%rd7,%rd5;
+ld.acquire.gpu.global.b64 %rd18,[%rd19];
+cvt.u32.u64 %r23,%rd18;
+add.s32 %r24,%r23,1;
+setp.ge.u32 %p13,%r7,%r24;
+mov.b64 %rd36,0;
+@%p13 bra $L__BB15;
+mad.lo.s32 %r25,%r7,%r2,%r1;
+and.b32 %r26,%r6,31;
+mad.lo.s32 %r27,%r26,%r3,%r25;
+mul.wide.u32 %rd23,%r27,8;
+add.s64 %rd22,%rd7,%rd23;
+ld.relaxed.gpu.global.b64 %rd21,[%rd22];
+and.b64 %rd24,%rd21,2143289344;
+setp.eq.b64 %p14,%rd24,4194304;
+@%p14 bra $L__BB15;
+bra.uni $L__BB9;
+$L__BB12:
+cvt.u32.u64 %r33,%rd4;
+shr.u64 %rd28,%rd8,%r33;
+cvt.u32.u64 %r10,%rd28;
+shr.u32 %r11,%r10,5;
+ld.b64 %rd9,[%rd2];
+add.s64 %rd27,%rd9,%rd5;
+ld.acquire.gpu.global.b64 %rd26,[%rd27];
+cvt.u32.u64 %r34,%rd26;
+add.s32 %r35,%r34,1;
+setp.ge.u32 %p23,%r11,%r35;
+mov.b64 %rd36,0;
+@%p23 bra $L__BB15;
+mad.lo.s32 %r36,%r11,%r2,%r1;
+and.b32 %r37,%r10,31;
+mad.lo.s32 %r38,%r37,%r3,%r36;
+mul.wide.u32 %rd31,%r38,8;
+add.s64 %rd30,%rd9,%rd31;
+ld.relaxed.gpu.global.b64 %rd29,[%rd30];
+and.b64 %rd32,%rd29,2143289344;
+setp.eq.b64 %p24,%rd32,4194304;
+@%p24 bra $L__BB15;
+bra.uni $L__BB14;
 $L__BB1:
 {
 call.uni warpheap_tell_of_depth_0,();
@@ -2788,43 +2892,150 @@ bra.uni $L__BB2;
 $L__BB3:
 {
 .param .b64 param0;
-st.param.b64 [param0],49;
+st.param.b64 [param0],54;
 call.uni warpheap_panic_0,(param0);
+}
+exit;
+trap; exit;
+$L__BB16:
+{
+call.uni warpheap_panic_const_div_by_zero_0,();
 }
 exit;
 trap; exit;
 }
 .func (.param .b64 func_retval0) warpheap_inspect_1(
-.param .b64 warpheap_inspect_1_param_0,
+)ptx" R"ptx(.param .b64 warpheap_inspect_1_param_0,
 .param .b32 warpheap_inspect_1_param_1
 )
 {
-.reg .pred %p<3>;
-.reg .b32 %r<3>;
-.reg .b64 %rd<14>;
-ld.param.b32 %r1,[warpheap_inspect_1_param_1];
-ld.param.b64 %rd1,[warpheap_inspect_1_param_0];
-stacksave.u64 %rd2; mov.u64 %rd3,16763728;
-)ptx" R"ptx(setp.ge.u64 %p1,%rd2,%rd3;
-@%p1 bra $L__BB2;
+.reg .pred %p<25>;
+.reg .b16 %rs<4>;
+.reg .b32 %r<39>;
+.reg .b64 %rd<37>;
+ld.param.b32 %r12,[warpheap_inspect_1_param_1];
+ld.param.b64 %rd10,[warpheap_inspect_1_param_0];
+stacksave.u64 %rd11; mov.u64 %rd12,16763728;
+setp.ge.u64 %p2,%rd11,%rd12;
+@%p2 bra $L__BB2;
 bra.uni $L__BB1;
 $L__BB2:
-ld.b64 %rd7,[%rd1];
-ld.b64 %rd8,[%rd7];
-add.s64 %rd6,%rd8,160;
-{ .reg .u64 at; cvta.to.global.u64 at,%rd6; ld.global.v2.b64 {%rd4,%rd5},[at]; }
-cvt.u32.u64 %r2,%rd4;
-setp.lt.u32 %p2,%r1,%r2;
-@%p2 bra $L__BB4;
+ld.b64 %rd1,[%rd10];
+ld.b64 %rd2,[%rd1];
+ld.b64 %rd16,[%rd2+24];
+add.s64 %rd15,%rd16,160;
+{ .reg .u64 at; cvta.to.global.u64 at,%rd15; ld.global.v2.b64 {%rd13,%rd14},[at]; }
+cvt.u32.u64 %r13,%rd13;
+setp.lt.u32 %p3,%r12,%r13;
+@%p3 bra $L__BB4;
 bra.uni $L__BB3;
 $L__BB4:
-ld.b64 %rd9,[%rd1+8];
-ld.b64 %rd10,[%rd9];
-mul.wide.u32 %rd11,%r1,8;
-add.s64 %rd12,%rd10,%rd11;
-ld.b64 %rd13,[%rd12];
-st.param.b64 [func_retval0],%rd13;
+ld.b64 %rd3,[%rd1+48];
+ld.v2.b32 {%r14,%r15},[%rd1+56];
+ld.v2.b32 {%r1,%r2},[%rd1+64];
+and.b32 %r16,%r14,1;
+setp.ne.b32 %p4,%r16,0;
+ld.v2.b16 {%rs2,%rs1},[%rd1+72];
+and.b16 %rs3,%rs1,63;
+cvt.u64.u16 %rd4,%rs3;
+mul.wide.u32 %rd5,%r15,8;
+cvt.u32.u16 %r3,%rs2;
+not.pred %p1,%p4;
+ld.v2.b32 {%r4,%r17},[%rd1+16];
+setp.lt.u32 %p5,%r12,%r4;
+setp.ge.u32 %p6,%r12,%r17;
+or.pred %p7,%p5,%p6;
+@%p7 bra $L__BB9;
+ld.b32 %r5,[%rd1+24];
+setp.eq.b32 %p8,%r5,0;
+@%p8 bra $L__BB16;
+setp.eq.b16 %p9,%rs1,0;
+sub.s32 %r18,%r12,%r4;
+div.u32 %r19,%r18,%r5;
+cvt.u64.u32 %rd17,%r19;
+ld.b32 %r20,[%rd1+28];
+and.b32 %r21,%r20,63;
+shl.b64 %rd6,%rd17,%r21;
+setp.lt.u64 %p10,%rd6,%rd3;
+or.pred %p11,%p10,%p1;
+or.pred %p12,%p11,%p9;
+@%p12 bra $L__BB9;
+bra.uni $L__BB7;
+$L__BB9:
+ld.v2.b32 {%r8,%r28},[%rd1+32];
+setp.lt.u32 %p15,%r12,%r8;
+setp.ge.u32 %p16,%r12,%r28;
+or.pred %p17,%p15,%p16;
+@%p17 bra $L__BB14;
+ld.b32 %r9,[%rd1+40];
+setp.eq.b32 %p18,%r9,0;
+@%p18 bra $L__BB16;
+setp.eq.b16 %p19,%rs1,0;
+sub.s32 %r29,%r12,%r8;
+div.u32 %r30,%r29,%r9;
+cvt.u64.u32 %rd25,%r30;
+ld.b32 %r31,[%rd1+44];
+and.b32 %r32,%r31,63;
+shl.b64 %rd8,%rd25,%r32;
+setp.lt.u64 %p20,%rd8,%rd3;
+or.pred %p21,%p20,%p1;
+or.pred %p22,%p21,%p19;
+@%p22 bra $L__BB14;
+bra.uni $L__BB12;
+$L__BB14:
+ld.b64 %rd33,[%rd1+8];
+mul.wide.u32 %rd34,%r12,8;
+add.s64 %rd35,%rd34,%rd33;
+ld.b64 %rd36,[%rd35+256];
+$L__BB15:
+st.param.b64 [func_retval0],%rd36;
 ret;
+$L__BB7:
+cvt.u32.u64 %r22,%rd4;
+shr.u64 %rd20,%rd6,%r22;
+cvt.u32.u64 %r6,%rd20;
+shr.u32 %r7,%r6,5;
+ld.b64 %rd7,[%rd2];
+add.s64 %rd19,%rd7,%rd5;
+ld.acquire.gpu.global.b64 %rd18,[%rd19];
+cvt.u32.u64 %r23,%rd18;
+add.s32 %r24,%r23,1;
+setp.ge.u32 %p13,%r7,%r24;
+mov.b64 %rd36,0;
+@%p13 bra $L__BB15;
+mad.lo.s32 %r25,%r7,%r2,%r1;
+and.b32 %r26,%r6,31;
+)ptx" R"ptx(mad.lo.s32 %r27,%r26,%r3,%r25;
+mul.wide.u32 %rd23,%r27,8;
+add.s64 %rd22,%rd7,%rd23;
+ld.relaxed.gpu.global.b64 %rd21,[%rd22];
+and.b64 %rd24,%rd21,2143289344;
+setp.eq.b64 %p14,%rd24,4194304;
+@%p14 bra $L__BB15;
+bra.uni $L__BB9;
+$L__BB12:
+cvt.u32.u64 %r33,%rd4;
+shr.u64 %rd28,%rd8,%r33;
+cvt.u32.u64 %r10,%rd28;
+shr.u32 %r11,%r10,5;
+ld.b64 %rd9,[%rd2];
+add.s64 %rd27,%rd9,%rd5;
+ld.acquire.gpu.global.b64 %rd26,[%rd27];
+cvt.u32.u64 %r34,%rd26;
+add.s32 %r35,%r34,1;
+setp.ge.u32 %p23,%r11,%r35;
+mov.b64 %rd36,0;
+@%p23 bra $L__BB15;
+mad.lo.s32 %r36,%r11,%r2,%r1;
+and.b32 %r37,%r10,31;
+mad.lo.s32 %r38,%r37,%r3,%r36;
+mul.wide.u32 %rd31,%r38,8;
+add.s64 %rd30,%rd9,%rd31;
+ld.relaxed.gpu.global.b64 %rd29,[%rd30];
+and.b64 %rd32,%rd29,2143289344;
+setp.eq.b64 %p24,%rd32,4194304;
+@%p24 bra $L__BB15;
+bra.uni $L__BB14;
 $L__BB1:
 {
 call.uni warpheap_tell_of_depth_0,();
@@ -2833,8 +3044,14 @@ bra.uni $L__BB2;
 $L__BB3:
 {
 .param .b64 param0;
-st.param.b64 [param0],49;
+st.param.b64 [param0],54;
 call.uni warpheap_panic_0,(param0);
+}
+exit;
+trap; exit;
+$L__BB16:
+{
+call.uni warpheap_panic_const_div_by_zero_0,();
 }
 exit;
 trap; exit;
@@ -2844,32 +3061,133 @@ trap; exit;
 .param .b32 warpheap_inspect_2_param_1
 )
 {
-.reg .pred %p<3>;
-.reg .b32 %r<3>;
-.reg .b64 %rd<14>;
-ld.param.b32 %r1,[warpheap_inspect_2_param_1];
-ld.param.b64 %rd1,[warpheap_inspect_2_param_0];
-stacksave.u64 %rd2; mov.u64 %rd3,16763728;
-setp.ge.u64 %p1,%rd2,%rd3;
-@%p1 bra $L__BB2;
+.reg .pred %p<25>;
+.reg .b16 %rs<4>;
+.reg .b32 %r<39>;
+.reg .b64 %rd<37>;
+ld.param.b32 %r12,[warpheap_inspect_2_param_1];
+ld.param.b64 %rd10,[warpheap_inspect_2_param_0];
+stacksave.u64 %rd11; mov.u64 %rd12,16763728;
+setp.ge.u64 %p2,%rd11,%rd12;
+@%p2 bra $L__BB2;
 bra.uni $L__BB1;
 $L__BB2:
-ld.b64 %rd7,[%rd1];
-ld.b64 %rd8,[%rd7];
-add.s64 %rd6,%rd8,160;
-{ .reg .u64 at; cvta.to.global.u64 at,%rd6; ld.global.v2.b64 {%rd4,%rd5},[at]; }
-cvt.u32.u64 %r2,%rd4;
-setp.lt.u32 %p2,%r1,%r2;
-@%p2 bra $L__BB4;
+ld.b64 %rd1,[%rd10];
+ld.b64 %rd2,[%rd1];
+ld.b64 %rd16,[%rd2+24];
+add.s64 %rd15,%rd16,160;
+{ .reg .u64 at; cvta.to.global.u64 at,%rd15; ld.global.v2.b64 {%rd13,%rd14},[at]; }
+cvt.u32.u64 %r13,%rd13;
+setp.lt.u32 %p3,%r12,%r13;
+@%p3 bra $L__BB4;
 bra.uni $L__BB3;
 $L__BB4:
-ld.b64 %rd9,[%rd1+8];
-ld.b64 %rd10,[%rd9];
-mul.wide.u32 %rd11,%r1,8;
-add.s64 %rd12,%rd10,%rd11;
-ld.b64 %rd13,[%rd12];
-st.param.b64 [func_retval0],%rd13;
+ld.b64 %rd3,[%rd1+48];
+ld.v2.b32 {%r14,%r15},[%rd1+56];
+ld.v2.b32 {%r1,%r2},[%rd1+64];
+and.b32 %r16,%r14,1;
+setp.ne.b32 %p4,%r16,0;
+ld.v2.b16 {%rs2,%rs1},[%rd1+72];
+and.b16 %rs3,%rs1,63;
+cvt.u64.u16 %rd4,%rs3;
+mul.wide.u32 %rd5,%r15,8;
+cvt.u32.u16 %r3,%rs2;
+not.pred %p1,%p4;
+ld.v2.b32 {%r4,%r17},[%rd1+16];
+setp.lt.u32 %p5,%r12,%r4;
+setp.ge.u32 %p6,%r12,%r17;
+or.pred %p7,%p5,%p6;
+@%p7 bra $L__BB9;
+ld.b32 %r5,[%rd1+24];
+setp.eq.b32 %p8,%r5,0;
+@%p8 bra $L__BB16;
+setp.eq.b16 %p9,%rs1,0;
+sub.s32 %r18,%r12,%r4;
+div.u32 %r19,%r18,%r5;
+cvt.u64.u32 %rd17,%r19;
+)ptx" R"ptx(ld.b32 %r20,[%rd1+28];
+and.b32 %r21,%r20,63;
+shl.b64 %rd6,%rd17,%r21;
+setp.lt.u64 %p10,%rd6,%rd3;
+or.pred %p11,%p10,%p1;
+or.pred %p12,%p11,%p9;
+@%p12 bra $L__BB9;
+bra.uni $L__BB7;
+$L__BB9:
+ld.v2.b32 {%r8,%r28},[%rd1+32];
+setp.lt.u32 %p15,%r12,%r8;
+setp.ge.u32 %p16,%r12,%r28;
+or.pred %p17,%p15,%p16;
+@%p17 bra $L__BB14;
+ld.b32 %r9,[%rd1+40];
+setp.eq.b32 %p18,%r9,0;
+@%p18 bra $L__BB16;
+setp.eq.b16 %p19,%rs1,0;
+sub.s32 %r29,%r12,%r8;
+div.u32 %r30,%r29,%r9;
+cvt.u64.u32 %rd25,%r30;
+ld.b32 %r31,[%rd1+44];
+and.b32 %r32,%r31,63;
+shl.b64 %rd8,%rd25,%r32;
+setp.lt.u64 %p20,%rd8,%rd3;
+or.pred %p21,%p20,%p1;
+or.pred %p22,%p21,%p19;
+@%p22 bra $L__BB14;
+bra.uni $L__BB12;
+$L__BB14:
+ld.b64 %rd33,[%rd1+8];
+mul.wide.u32 %rd34,%r12,8;
+add.s64 %rd35,%rd34,%rd33;
+ld.b64 %rd36,[%rd35+256];
+$L__BB15:
+st.param.b64 [func_retval0],%rd36;
 ret;
+$L__BB7:
+cvt.u32.u64 %r22,%rd4;
+shr.u64 %rd20,%rd6,%r22;
+cvt.u32.u64 %r6,%rd20;
+shr.u32 %r7,%r6,5;
+ld.b64 %rd7,[%rd2];
+add.s64 %rd19,%rd7,%rd5;
+ld.acquire.gpu.global.b64 %rd18,[%rd19];
+cvt.u32.u64 %r23,%rd18;
+add.s32 %r24,%r23,1;
+setp.ge.u32 %p13,%r7,%r24;
+mov.b64 %rd36,0;
+@%p13 bra $L__BB15;
+mad.lo.s32 %r25,%r7,%r2,%r1;
+and.b32 %r26,%r6,31;
+mad.lo.s32 %r27,%r26,%r3,%r25;
+mul.wide.u32 %rd23,%r27,8;
+add.s64 %rd22,%rd7,%rd23;
+ld.relaxed.gpu.global.b64 %rd21,[%rd22];
+and.b64 %rd24,%rd21,2143289344;
+setp.eq.b64 %p14,%rd24,4194304;
+@%p14 bra $L__BB15;
+bra.uni $L__BB9;
+$L__BB12:
+cvt.u32.u64 %r33,%rd4;
+shr.u64 %rd28,%rd8,%r33;
+cvt.u32.u64 %r10,%rd28;
+shr.u32 %r11,%r10,5;
+ld.b64 %rd9,[%rd2];
+add.s64 %rd27,%rd9,%rd5;
+ld.acquire.gpu.global.b64 %rd26,[%rd27];
+cvt.u32.u64 %r34,%rd26;
+add.s32 %r35,%r34,1;
+setp.ge.u32 %p23,%r11,%r35;
+mov.b64 %rd36,0;
+@%p23 bra $L__BB15;
+mad.lo.s32 %r36,%r11,%r2,%r1;
+and.b32 %r37,%r10,31;
+mad.lo.s32 %r38,%r37,%r3,%r36;
+mul.wide.u32 %rd31,%r38,8;
+add.s64 %rd30,%rd9,%rd31;
+ld.relaxed.gpu.global.b64 %rd29,[%rd30];
+and.b64 %rd32,%rd29,2143289344;
+setp.eq.b64 %p24,%rd32,4194304;
+@%p24 bra $L__BB15;
+bra.uni $L__BB14;
 $L__BB1:
 {
 call.uni warpheap_tell_of_depth_0,();
@@ -2878,10 +3196,16 @@ bra.uni $L__BB2;
 $L__BB3:
 {
 .param .b64 param0;
-st.param.b64 [param0],49;
+st.param.b64 [param0],54;
 call.uni warpheap_panic_0,(param0);
 }
 exit;
+trap; exit;
+$L__BB16:
+{
+call.uni warpheap_panic_const_div_by_zero_0,();
+}
+)ptx" R"ptx(exit;
 trap; exit;
 }
 .func (.param .b64 func_retval0) warpheap_inspect_3(
@@ -2889,32 +3213,133 @@ trap; exit;
 .param .b32 warpheap_inspect_3_param_1
 )
 {
-.reg .pred %p<3>;
-.reg .b32 %r<3>;
-.reg .b64 %rd<14>;
-ld.param.b32 %r1,[warpheap_inspect_3_param_1];
-ld.param.b64 %rd1,[warpheap_inspect_3_param_0];
-stacksave.u64 %rd2; mov.u64 %rd3,16763728;
-setp.ge.u64 %p1,%rd2,%rd3;
-@%p1 bra $L__BB2;
+.reg .pred %p<25>;
+.reg .b16 %rs<4>;
+.reg .b32 %r<39>;
+.reg .b64 %rd<37>;
+ld.param.b32 %r12,[warpheap_inspect_3_param_1];
+ld.param.b64 %rd10,[warpheap_inspect_3_param_0];
+stacksave.u64 %rd11; mov.u64 %rd12,16763728;
+setp.ge.u64 %p2,%rd11,%rd12;
+@%p2 bra $L__BB2;
 bra.uni $L__BB1;
 $L__BB2:
-ld.b64 %rd7,[%rd1];
-ld.b64 %rd8,[%rd7];
-add.s64 %rd6,%rd8,160;
-{ .reg .u64 at; cvta.to.global.u64 at,%rd6; ld.global.v2.b64 {%rd4,%rd5},[at]; }
-cvt.u32.u64 %r2,%rd4;
-setp.lt.u32 %p2,%r1,%r2;
-)ptx" R"ptx(@%p2 bra $L__BB4;
+ld.b64 %rd1,[%rd10];
+ld.b64 %rd2,[%rd1];
+ld.b64 %rd16,[%rd2+24];
+add.s64 %rd15,%rd16,160;
+{ .reg .u64 at; cvta.to.global.u64 at,%rd15; ld.global.v2.b64 {%rd13,%rd14},[at]; }
+cvt.u32.u64 %r13,%rd13;
+setp.lt.u32 %p3,%r12,%r13;
+@%p3 bra $L__BB4;
 bra.uni $L__BB3;
 $L__BB4:
-ld.b64 %rd9,[%rd1+8];
-ld.b64 %rd10,[%rd9];
-mul.wide.u32 %rd11,%r1,8;
-add.s64 %rd12,%rd10,%rd11;
-ld.b64 %rd13,[%rd12];
-st.param.b64 [func_retval0],%rd13;
+ld.b64 %rd3,[%rd1+48];
+ld.v2.b32 {%r14,%r15},[%rd1+56];
+ld.v2.b32 {%r1,%r2},[%rd1+64];
+and.b32 %r16,%r14,1;
+setp.ne.b32 %p4,%r16,0;
+ld.v2.b16 {%rs2,%rs1},[%rd1+72];
+and.b16 %rs3,%rs1,63;
+cvt.u64.u16 %rd4,%rs3;
+mul.wide.u32 %rd5,%r15,8;
+cvt.u32.u16 %r3,%rs2;
+not.pred %p1,%p4;
+ld.v2.b32 {%r4,%r17},[%rd1+16];
+setp.lt.u32 %p5,%r12,%r4;
+setp.ge.u32 %p6,%r12,%r17;
+or.pred %p7,%p5,%p6;
+@%p7 bra $L__BB9;
+ld.b32 %r5,[%rd1+24];
+setp.eq.b32 %p8,%r5,0;
+@%p8 bra $L__BB16;
+setp.eq.b16 %p9,%rs1,0;
+sub.s32 %r18,%r12,%r4;
+div.u32 %r19,%r18,%r5;
+cvt.u64.u32 %rd17,%r19;
+ld.b32 %r20,[%rd1+28];
+and.b32 %r21,%r20,63;
+shl.b64 %rd6,%rd17,%r21;
+setp.lt.u64 %p10,%rd6,%rd3;
+or.pred %p11,%p10,%p1;
+or.pred %p12,%p11,%p9;
+@%p12 bra $L__BB9;
+bra.uni $L__BB7;
+$L__BB9:
+ld.v2.b32 {%r8,%r28},[%rd1+32];
+setp.lt.u32 %p15,%r12,%r8;
+setp.ge.u32 %p16,%r12,%r28;
+or.pred %p17,%p15,%p16;
+@%p17 bra $L__BB14;
+ld.b32 %r9,[%rd1+40];
+setp.eq.b32 %p18,%r9,0;
+@%p18 bra $L__BB16;
+setp.eq.b16 %p19,%rs1,0;
+sub.s32 %r29,%r12,%r8;
+div.u32 %r30,%r29,%r9;
+cvt.u64.u32 %rd25,%r30;
+ld.b32 %r31,[%rd1+44];
+and.b32 %r32,%r31,63;
+shl.b64 %rd8,%rd25,%r32;
+setp.lt.u64 %p20,%rd8,%rd3;
+or.pred %p21,%p20,%p1;
+or.pred %p22,%p21,%p19;
+@%p22 bra $L__BB14;
+bra.uni $L__BB12;
+$L__BB14:
+ld.b64 %rd33,[%rd1+8];
+mul.wide.u32 %rd34,%r12,8;
+add.s64 %rd35,%rd34,%rd33;
+ld.b64 %rd36,[%rd35+256];
+$L__BB15:
+st.param.b64 [func_retval0],%rd36;
 ret;
+$L__BB7:
+cvt.u32.u64 %r22,%rd4;
+shr.u64 %rd20,%rd6,%r22;
+cvt.u32.u64 %r6,%rd20;
+shr.u32 %r7,%r6,5;
+ld.b64 %rd7,[%rd2];
+add.s64 %rd19,%rd7,%rd5;
+ld.acquire.gpu.global.b64 %rd18,[%rd19];
+cvt.u32.u64 %r23,%rd18;
+add.s32 %r24,%r23,1;
+setp.ge.u32 %p13,%r7,%r24;
+)ptx" R"ptx(mov.b64 %rd36,0;
+@%p13 bra $L__BB15;
+mad.lo.s32 %r25,%r7,%r2,%r1;
+and.b32 %r26,%r6,31;
+mad.lo.s32 %r27,%r26,%r3,%r25;
+mul.wide.u32 %rd23,%r27,8;
+add.s64 %rd22,%rd7,%rd23;
+ld.relaxed.gpu.global.b64 %rd21,[%rd22];
+and.b64 %rd24,%rd21,2143289344;
+setp.eq.b64 %p14,%rd24,4194304;
+@%p14 bra $L__BB15;
+bra.uni $L__BB9;
+$L__BB12:
+cvt.u32.u64 %r33,%rd4;
+shr.u64 %rd28,%rd8,%r33;
+cvt.u32.u64 %r10,%rd28;
+shr.u32 %r11,%r10,5;
+ld.b64 %rd9,[%rd2];
+add.s64 %rd27,%rd9,%rd5;
+ld.acquire.gpu.global.b64 %rd26,[%rd27];
+cvt.u32.u64 %r34,%rd26;
+add.s32 %r35,%r34,1;
+setp.ge.u32 %p23,%r11,%r35;
+mov.b64 %rd36,0;
+@%p23 bra $L__BB15;
+mad.lo.s32 %r36,%r11,%r2,%r1;
+and.b32 %r37,%r10,31;
+mad.lo.s32 %r38,%r37,%r3,%r36;
+mul.wide.u32 %rd31,%r38,8;
+add.s64 %rd30,%rd9,%rd31;
+ld.relaxed.gpu.global.b64 %rd29,[%rd30];
+and.b64 %rd32,%rd29,2143289344;
+setp.eq.b64 %p24,%rd32,4194304;
+@%p24 bra $L__BB15;
+bra.uni $L__BB14;
 $L__BB1:
 {
 call.uni warpheap_tell_of_depth_0,();
@@ -2923,8 +3348,14 @@ bra.uni $L__BB2;
 $L__BB3:
 {
 .param .b64 param0;
-st.param.b64 [param0],49;
+st.param.b64 [param0],54;
 call.uni warpheap_panic_0,(param0);
+}
+exit;
+trap; exit;
+$L__BB16:
+{
+call.uni warpheap_panic_const_div_by_zero_0,();
 }
 exit;
 trap; exit;
@@ -2934,32 +3365,133 @@ trap; exit;
 .param .b32 warpheap_inspect_4_param_1
 )
 {
-.reg .pred %p<3>;
-.reg .b32 %r<3>;
-.reg .b64 %rd<14>;
-ld.param.b32 %r1,[warpheap_inspect_4_param_1];
-ld.param.b64 %rd1,[warpheap_inspect_4_param_0];
-stacksave.u64 %rd2; mov.u64 %rd3,16763728;
-setp.ge.u64 %p1,%rd2,%rd3;
-@%p1 bra $L__BB2;
+.reg .pred %p<25>;
+.reg .b16 %rs<4>;
+.reg .b32 %r<39>;
+.reg .b64 %rd<37>;
+ld.param.b32 %r12,[warpheap_inspect_4_param_1];
+ld.param.b64 %rd10,[warpheap_inspect_4_param_0];
+stacksave.u64 %rd11; mov.u64 %rd12,16763728;
+setp.ge.u64 %p2,%rd11,%rd12;
+@%p2 bra $L__BB2;
 bra.uni $L__BB1;
 $L__BB2:
-ld.b64 %rd7,[%rd1];
-ld.b64 %rd8,[%rd7];
-add.s64 %rd6,%rd8,160;
-{ .reg .u64 at; cvta.to.global.u64 at,%rd6; ld.global.v2.b64 {%rd4,%rd5},[at]; }
-cvt.u32.u64 %r2,%rd4;
-setp.lt.u32 %p2,%r1,%r2;
-@%p2 bra $L__BB4;
+ld.b64 %rd1,[%rd10];
+ld.b64 %rd2,[%rd1];
+ld.b64 %rd16,[%rd2+24];
+add.s64 %rd15,%rd16,160;
+{ .reg .u64 at; cvta.to.global.u64 at,%rd15; ld.global.v2.b64 {%rd13,%rd14},[at]; }
+cvt.u32.u64 %r13,%rd13;
+setp.lt.u32 %p3,%r12,%r13;
+@%p3 bra $L__BB4;
 bra.uni $L__BB3;
 $L__BB4:
-ld.b64 %rd9,[%rd1+8];
-ld.b64 %rd10,[%rd9];
-mul.wide.u32 %rd11,%r1,8;
-add.s64 %rd12,%rd10,%rd11;
-ld.b64 %rd13,[%rd12];
-st.param.b64 [func_retval0],%rd13;
+ld.b64 %rd3,[%rd1+48];
+ld.v2.b32 {%r14,%r15},[%rd1+56];
+ld.v2.b32 {%r1,%r2},[%rd1+64];
+and.b32 %r16,%r14,1;
+setp.ne.b32 %p4,%r16,0;
+ld.v2.b16 {%rs2,%rs1},[%rd1+72];
+and.b16 %rs3,%rs1,63;
+cvt.u64.u16 %rd4,%rs3;
+mul.wide.u32 %rd5,%r15,8;
+cvt.u32.u16 %r3,%rs2;
+not.pred %p1,%p4;
+ld.v2.b32 {%r4,%r17},[%rd1+16];
+setp.lt.u32 %p5,%r12,%r4;
+setp.ge.u32 %p6,%r12,%r17;
+or.pred %p7,%p5,%p6;
+@%p7 bra $L__BB9;
+ld.b32 %r5,[%rd1+24];
+setp.eq.b32 %p8,%r5,0;
+@%p8 bra $L__BB16;
+)ptx" R"ptx(setp.eq.b16 %p9,%rs1,0;
+sub.s32 %r18,%r12,%r4;
+div.u32 %r19,%r18,%r5;
+cvt.u64.u32 %rd17,%r19;
+ld.b32 %r20,[%rd1+28];
+and.b32 %r21,%r20,63;
+shl.b64 %rd6,%rd17,%r21;
+setp.lt.u64 %p10,%rd6,%rd3;
+or.pred %p11,%p10,%p1;
+or.pred %p12,%p11,%p9;
+@%p12 bra $L__BB9;
+bra.uni $L__BB7;
+$L__BB9:
+ld.v2.b32 {%r8,%r28},[%rd1+32];
+setp.lt.u32 %p15,%r12,%r8;
+setp.ge.u32 %p16,%r12,%r28;
+or.pred %p17,%p15,%p16;
+@%p17 bra $L__BB14;
+ld.b32 %r9,[%rd1+40];
+setp.eq.b32 %p18,%r9,0;
+@%p18 bra $L__BB16;
+setp.eq.b16 %p19,%rs1,0;
+sub.s32 %r29,%r12,%r8;
+div.u32 %r30,%r29,%r9;
+cvt.u64.u32 %rd25,%r30;
+ld.b32 %r31,[%rd1+44];
+and.b32 %r32,%r31,63;
+shl.b64 %rd8,%rd25,%r32;
+setp.lt.u64 %p20,%rd8,%rd3;
+or.pred %p21,%p20,%p1;
+or.pred %p22,%p21,%p19;
+@%p22 bra $L__BB14;
+bra.uni $L__BB12;
+$L__BB14:
+ld.b64 %rd33,[%rd1+8];
+mul.wide.u32 %rd34,%r12,8;
+add.s64 %rd35,%rd34,%rd33;
+ld.b64 %rd36,[%rd35+256];
+$L__BB15:
+st.param.b64 [func_retval0],%rd36;
 ret;
+$L__BB7:
+cvt.u32.u64 %r22,%rd4;
+shr.u64 %rd20,%rd6,%r22;
+cvt.u32.u64 %r6,%rd20;
+shr.u32 %r7,%r6,5;
+ld.b64 %rd7,[%rd2];
+add.s64 %rd19,%rd7,%rd5;
+ld.acquire.gpu.global.b64 %rd18,[%rd19];
+cvt.u32.u64 %r23,%rd18;
+add.s32 %r24,%r23,1;
+setp.ge.u32 %p13,%r7,%r24;
+mov.b64 %rd36,0;
+@%p13 bra $L__BB15;
+mad.lo.s32 %r25,%r7,%r2,%r1;
+and.b32 %r26,%r6,31;
+mad.lo.s32 %r27,%r26,%r3,%r25;
+mul.wide.u32 %rd23,%r27,8;
+add.s64 %rd22,%rd7,%rd23;
+ld.relaxed.gpu.global.b64 %rd21,[%rd22];
+and.b64 %rd24,%rd21,2143289344;
+setp.eq.b64 %p14,%rd24,4194304;
+@%p14 bra $L__BB15;
+bra.uni $L__BB9;
+$L__BB12:
+cvt.u32.u64 %r33,%rd4;
+shr.u64 %rd28,%rd8,%r33;
+cvt.u32.u64 %r10,%rd28;
+shr.u32 %r11,%r10,5;
+ld.b64 %rd9,[%rd2];
+add.s64 %rd27,%rd9,%rd5;
+ld.acquire.gpu.global.b64 %rd26,[%rd27];
+cvt.u32.u64 %r34,%rd26;
+add.s32 %r35,%r34,1;
+setp.ge.u32 %p23,%r11,%r35;
+mov.b64 %rd36,0;
+@%p23 bra $L__BB15;
+mad.lo.s32 %r36,%r11,%r2,%r1;
+and.b32 %r37,%r10,31;
+mad.lo.s32 %r38,%r37,%r3,%r36;
+mul.wide.u32 %rd31,%r38,8;
+add.s64 %rd30,%rd9,%rd31;
+ld.relaxed.gpu.global.b64 %rd29,[%rd30];
+and.b64 %rd32,%rd29,2143289344;
+setp.eq.b64 %p24,%rd32,4194304;
+@%p24 bra $L__BB15;
+bra.uni $L__BB14;
 $L__BB1:
 {
 call.uni warpheap_tell_of_depth_0,();
@@ -2968,8 +3500,14 @@ bra.uni $L__BB2;
 $L__BB3:
 {
 .param .b64 param0;
-st.param.b64 [param0],49;
+st.param.b64 [param0],54;
 call.uni warpheap_panic_0,(param0);
+}
+exit;
+trap; exit;
+)ptx" R"ptx($L__BB16:
+{
+call.uni warpheap_panic_const_div_by_zero_0,();
 }
 exit;
 trap; exit;
@@ -2979,33 +3517,134 @@ trap; exit;
 .param .b32 warpheap_call_once_0_param_1
 )
 {
-.reg .pred %p<3>;
-.reg .b32 %r<3>;
-.reg .b64 %rd<14>;
-ld.param.b32 %r1,[warpheap_call_once_0_param_1];
-ld.param.b64 %rd2,[warpheap_call_once_0_param_0];
-stacksave.u64 %rd3; mov.u64 %rd4,16763728;
-setp.ge.u64 %p1,%rd3,%rd4;
-@%p1 bra $L__BB2;
+.reg .pred %p<25>;
+.reg .b16 %rs<4>;
+.reg .b32 %r<39>;
+.reg .b64 %rd<37>;
+ld.param.b32 %r12,[warpheap_call_once_0_param_1];
+ld.param.b64 %rd10,[warpheap_call_once_0_param_0];
+stacksave.u64 %rd11; mov.u64 %rd12,16763728;
+setp.ge.u64 %p2,%rd11,%rd12;
+@%p2 bra $L__BB2;
 bra.uni $L__BB1;
 $L__BB2:
-ld.b64 %rd8,[%rd2];
-ld.b64 %rd9,[%rd8];
-add.s64 %rd7,%rd9,160;
-{ .reg .u64 at; cvta.to.global.u64 at,%rd7; ld.global.v2.b64 {%rd5,%rd6},[at]; }
-cvt.u32.u64 %r2,%rd5;
-setp.lt.u32 %p2,%r1,%r2;
-@%p2 bra $L__BB4;
+ld.b64 %rd1,[%rd10];
+ld.b64 %rd2,[%rd1];
+ld.b64 %rd16,[%rd2+24];
+add.s64 %rd15,%rd16,160;
+{ .reg .u64 at; cvta.to.global.u64 at,%rd15; ld.global.v2.b64 {%rd13,%rd14},[at]; }
+cvt.u32.u64 %r13,%rd13;
+setp.lt.u32 %p3,%r12,%r13;
+@%p3 bra $L__BB4;
 bra.uni $L__BB3;
 $L__BB4:
-ld.b64 %rd1,[%rd2+8];
-ld.b64 %rd10,[%rd1];
-mul.wide.u32 %rd11,%r1,8;
-add.s64 %rd12,%rd10,%rd11;
-ld.b64 %rd13,[%rd12];
-st.param.b64 [func_retval0],%rd13;
+ld.b64 %rd3,[%rd1+48];
+ld.v2.b32 {%r14,%r15},[%rd1+56];
+ld.v2.b32 {%r1,%r2},[%rd1+64];
+and.b32 %r16,%r14,1;
+setp.ne.b32 %p4,%r16,0;
+ld.v2.b16 {%rs2,%rs1},[%rd1+72];
+and.b16 %rs3,%rs1,63;
+cvt.u64.u16 %rd4,%rs3;
+mul.wide.u32 %rd5,%r15,8;
+cvt.u32.u16 %r3,%rs2;
+not.pred %p1,%p4;
+ld.v2.b32 {%r4,%r17},[%rd1+16];
+setp.lt.u32 %p5,%r12,%r4;
+setp.ge.u32 %p6,%r12,%r17;
+or.pred %p7,%p5,%p6;
+@%p7 bra $L__BB9;
+ld.b32 %r5,[%rd1+24];
+setp.eq.b32 %p8,%r5,0;
+@%p8 bra $L__BB16;
+setp.eq.b16 %p9,%rs1,0;
+sub.s32 %r18,%r12,%r4;
+div.u32 %r19,%r18,%r5;
+cvt.u64.u32 %rd17,%r19;
+ld.b32 %r20,[%rd1+28];
+and.b32 %r21,%r20,63;
+shl.b64 %rd6,%rd17,%r21;
+setp.lt.u64 %p10,%rd6,%rd3;
+or.pred %p11,%p10,%p1;
+or.pred %p12,%p11,%p9;
+@%p12 bra $L__BB9;
+bra.uni $L__BB7;
+$L__BB9:
+ld.v2.b32 {%r8,%r28},[%rd1+32];
+setp.lt.u32 %p15,%r12,%r8;
+setp.ge.u32 %p16,%r12,%r28;
+or.pred %p17,%p15,%p16;
+@%p17 bra $L__BB14;
+ld.b32 %r9,[%rd1+40];
+setp.eq.b32 %p18,%r9,0;
+@%p18 bra $L__BB16;
+setp.eq.b16 %p19,%rs1,0;
+sub.s32 %r29,%r12,%r8;
+div.u32 %r30,%r29,%r9;
+cvt.u64.u32 %rd25,%r30;
+ld.b32 %r31,[%rd1+44];
+and.b32 %r32,%r31,63;
+shl.b64 %rd8,%rd25,%r32;
+setp.lt.u64 %p20,%rd8,%rd3;
+or.pred %p21,%p20,%p1;
+or.pred %p22,%p21,%p19;
+@%p22 bra $L__BB14;
+bra.uni $L__BB12;
+$L__BB14:
+ld.b64 %rd33,[%rd1+8];
+mul.wide.u32 %rd34,%r12,8;
+add.s64 %rd35,%rd34,%rd33;
+ld.b64 %rd36,[%rd35+256];
+$L__BB15:
+st.param.b64 [func_retval0],%rd36;
 ret;
-)ptx" R"ptx($L__BB1:
+$L__BB7:
+cvt.u32.u64 %r22,%rd4;
+shr.u64 %rd20,%rd6,%r22;
+cvt.u32.u64 %r6,%rd20;
+shr.u32 %r7,%r6,5;
+ld.b64 %rd7,[%rd2];
+add.s64 %rd19,%rd7,%rd5;
+)ptx" R"ptx(ld.acquire.gpu.global.b64 %rd18,[%rd19];
+cvt.u32.u64 %r23,%rd18;
+add.s32 %r24,%r23,1;
+setp.ge.u32 %p13,%r7,%r24;
+mov.b64 %rd36,0;
+@%p13 bra $L__BB15;
+mad.lo.s32 %r25,%r7,%r2,%r1;
+and.b32 %r26,%r6,31;
+mad.lo.s32 %r27,%r26,%r3,%r25;
+mul.wide.u32 %rd23,%r27,8;
+add.s64 %rd22,%rd7,%rd23;
+ld.relaxed.gpu.global.b64 %rd21,[%rd22];
+and.b64 %rd24,%rd21,2143289344;
+setp.eq.b64 %p14,%rd24,4194304;
+@%p14 bra $L__BB15;
+bra.uni $L__BB9;
+$L__BB12:
+cvt.u32.u64 %r33,%rd4;
+shr.u64 %rd28,%rd8,%r33;
+cvt.u32.u64 %r10,%rd28;
+shr.u32 %r11,%r10,5;
+ld.b64 %rd9,[%rd2];
+add.s64 %rd27,%rd9,%rd5;
+ld.acquire.gpu.global.b64 %rd26,[%rd27];
+cvt.u32.u64 %r34,%rd26;
+add.s32 %r35,%r34,1;
+setp.ge.u32 %p23,%r11,%r35;
+mov.b64 %rd36,0;
+@%p23 bra $L__BB15;
+mad.lo.s32 %r36,%r11,%r2,%r1;
+and.b32 %r37,%r10,31;
+mad.lo.s32 %r38,%r37,%r3,%r36;
+mul.wide.u32 %rd31,%r38,8;
+add.s64 %rd30,%rd9,%rd31;
+ld.relaxed.gpu.global.b64 %rd29,[%rd30];
+and.b64 %rd32,%rd29,2143289344;
+setp.eq.b64 %p24,%rd32,4194304;
+@%p24 bra $L__BB15;
+bra.uni $L__BB14;
+$L__BB1:
 {
 call.uni warpheap_tell_of_depth_0,();
 }
@@ -3013,8 +3652,14 @@ bra.uni $L__BB2;
 $L__BB3:
 {
 .param .b64 param0;
-st.param.b64 [param0],49;
+st.param.b64 [param0],54;
 call.uni warpheap_panic_0,(param0);
+}
+exit;
+trap; exit;
+$L__BB16:
+{
+call.uni warpheap_panic_const_div_by_zero_0,();
 }
 exit;
 trap; exit;
@@ -3024,32 +3669,133 @@ trap; exit;
 .param .b32 warpheap_call_once_1_param_1
 )
 {
-.reg .pred %p<3>;
-.reg .b32 %r<3>;
-.reg .b64 %rd<14>;
-ld.param.b32 %r1,[warpheap_call_once_1_param_1];
-ld.param.b64 %rd2,[warpheap_call_once_1_param_0];
-stacksave.u64 %rd3; mov.u64 %rd4,16763728;
-setp.ge.u64 %p1,%rd3,%rd4;
-@%p1 bra $L__BB2;
+.reg .pred %p<25>;
+.reg .b16 %rs<4>;
+.reg .b32 %r<39>;
+.reg .b64 %rd<37>;
+ld.param.b32 %r12,[warpheap_call_once_1_param_1];
+ld.param.b64 %rd10,[warpheap_call_once_1_param_0];
+stacksave.u64 %rd11; mov.u64 %rd12,16763728;
+setp.ge.u64 %p2,%rd11,%rd12;
+@%p2 bra $L__BB2;
 bra.uni $L__BB1;
 $L__BB2:
-ld.b64 %rd8,[%rd2];
-ld.b64 %rd9,[%rd8];
-add.s64 %rd7,%rd9,160;
-{ .reg .u64 at; cvta.to.global.u64 at,%rd7; ld.global.v2.b64 {%rd5,%rd6},[at]; }
-cvt.u32.u64 %r2,%rd5;
-setp.lt.u32 %p2,%r1,%r2;
-@%p2 bra $L__BB4;
+ld.b64 %rd1,[%rd10];
+ld.b64 %rd2,[%rd1];
+ld.b64 %rd16,[%rd2+24];
+add.s64 %rd15,%rd16,160;
+{ .reg .u64 at; cvta.to.global.u64 at,%rd15; ld.global.v2.b64 {%rd13,%rd14},[at]; }
+cvt.u32.u64 %r13,%rd13;
+setp.lt.u32 %p3,%r12,%r13;
+@%p3 bra $L__BB4;
 bra.uni $L__BB3;
 $L__BB4:
-ld.b64 %rd1,[%rd2+8];
-ld.b64 %rd10,[%rd1];
-mul.wide.u32 %rd11,%r1,8;
-add.s64 %rd12,%rd10,%rd11;
-ld.b64 %rd13,[%rd12];
-st.param.b64 [func_retval0],%rd13;
+ld.b64 %rd3,[%rd1+48];
+ld.v2.b32 {%r14,%r15},[%rd1+56];
+ld.v2.b32 {%r1,%r2},[%rd1+64];
+and.b32 %r16,%r14,1;
+setp.ne.b32 %p4,%r16,0;
+ld.v2.b16 {%rs2,%rs1},[%rd1+72];
+and.b16 %rs3,%rs1,63;
+cvt.u64.u16 %rd4,%rs3;
+mul.wide.u32 %rd5,%r15,8;
+cvt.u32.u16 %r3,%rs2;
+not.pred %p1,%p4;
+ld.v2.b32 {%r4,%r17},[%rd1+16];
+setp.lt.u32 %p5,%r12,%r4;
+setp.ge.u32 %p6,%r12,%r17;
+or.pred %p7,%p5,%p6;
+)ptx" R"ptx(@%p7 bra $L__BB9;
+ld.b32 %r5,[%rd1+24];
+setp.eq.b32 %p8,%r5,0;
+@%p8 bra $L__BB16;
+setp.eq.b16 %p9,%rs1,0;
+sub.s32 %r18,%r12,%r4;
+div.u32 %r19,%r18,%r5;
+cvt.u64.u32 %rd17,%r19;
+ld.b32 %r20,[%rd1+28];
+and.b32 %r21,%r20,63;
+shl.b64 %rd6,%rd17,%r21;
+setp.lt.u64 %p10,%rd6,%rd3;
+or.pred %p11,%p10,%p1;
+or.pred %p12,%p11,%p9;
+@%p12 bra $L__BB9;
+bra.uni $L__BB7;
+$L__BB9:
+ld.v2.b32 {%r8,%r28},[%rd1+32];
+setp.lt.u32 %p15,%r12,%r8;
+setp.ge.u32 %p16,%r12,%r28;
+or.pred %p17,%p15,%p16;
+@%p17 bra $L__BB14;
+ld.b32 %r9,[%rd1+40];
+setp.eq.b32 %p18,%r9,0;
+@%p18 bra $L__BB16;
+setp.eq.b16 %p19,%rs1,0;
+sub.s32 %r29,%r12,%r8;
+div.u32 %r30,%r29,%r9;
+cvt.u64.u32 %rd25,%r30;
+ld.b32 %r31,[%rd1+44];
+and.b32 %r32,%r31,63;
+shl.b64 %rd8,%rd25,%r32;
+setp.lt.u64 %p20,%rd8,%rd3;
+or.pred %p21,%p20,%p1;
+or.pred %p22,%p21,%p19;
+@%p22 bra $L__BB14;
+bra.uni $L__BB12;
+$L__BB14:
+ld.b64 %rd33,[%rd1+8];
+mul.wide.u32 %rd34,%r12,8;
+add.s64 %rd35,%rd34,%rd33;
+ld.b64 %rd36,[%rd35+256];
+$L__BB15:
+st.param.b64 [func_retval0],%rd36;
 ret;
+$L__BB7:
+cvt.u32.u64 %r22,%rd4;
+shr.u64 %rd20,%rd6,%r22;
+cvt.u32.u64 %r6,%rd20;
+shr.u32 %r7,%r6,5;
+ld.b64 %rd7,[%rd2];
+add.s64 %rd19,%rd7,%rd5;
+ld.acquire.gpu.global.b64 %rd18,[%rd19];
+cvt.u32.u64 %r23,%rd18;
+add.s32 %r24,%r23,1;
+setp.ge.u32 %p13,%r7,%r24;
+mov.b64 %rd36,0;
+@%p13 bra $L__BB15;
+mad.lo.s32 %r25,%r7,%r2,%r1;
+and.b32 %r26,%r6,31;
+mad.lo.s32 %r27,%r26,%r3,%r25;
+mul.wide.u32 %rd23,%r27,8;
+add.s64 %rd22,%rd7,%rd23;
+ld.relaxed.gpu.global.b64 %rd21,[%rd22];
+and.b64 %rd24,%rd21,2143289344;
+setp.eq.b64 %p14,%rd24,4194304;
+@%p14 bra $L__BB15;
+bra.uni $L__BB9;
+$L__BB12:
+cvt.u32.u64 %r33,%rd4;
+shr.u64 %rd28,%rd8,%r33;
+cvt.u32.u64 %r10,%rd28;
+shr.u32 %r11,%r10,5;
+ld.b64 %rd9,[%rd2];
+add.s64 %rd27,%rd9,%rd5;
+ld.acquire.gpu.global.b64 %rd26,[%rd27];
+cvt.u32.u64 %r34,%rd26;
+add.s32 %r35,%r34,1;
+setp.ge.u32 %p23,%r11,%r35;
+mov.b64 %rd36,0;
+@%p23 bra $L__BB15;
+mad.lo.s32 %r36,%r11,%r2,%r1;
+and.b32 %r37,%r10,31;
+mad.lo.s32 %r38,%r37,%r3,%r36;
+mul.wide.u32 %rd31,%r38,8;
+add.s64 %rd30,%rd9,%rd31;
+ld.relaxed.gpu.global.b64 %rd29,[%rd30];
+and.b64 %rd32,%rd29,2143289344;
+setp.eq.b64 %p24,%rd32,4194304;
+@%p24 bra $L__BB15;
+bra.uni $L__BB14;
 $L__BB1:
 {
 call.uni warpheap_tell_of_depth_0,();
@@ -3058,8 +3804,14 @@ bra.uni $L__BB2;
 $L__BB3:
 {
 .param .b64 param0;
-st.param.b64 [param0],49;
-call.uni warpheap_panic_0,(param0);
+st.param.b64 [param0],54;
+)ptx" R"ptx(call.uni warpheap_panic_0,(param0);
+}
+exit;
+trap; exit;
+$L__BB16:
+{
+call.uni warpheap_panic_const_div_by_zero_0,();
 }
 exit;
 trap; exit;
@@ -3069,32 +3821,133 @@ trap; exit;
 .param .b32 warpheap_call_once_2_param_1
 )
 {
-.reg .pred %p<3>;
-.reg .b32 %r<3>;
-.reg .b64 %rd<14>;
-ld.param.b32 %r1,[warpheap_call_once_2_param_1];
-ld.param.b64 %rd2,[warpheap_call_once_2_param_0];
-stacksave.u64 %rd3; mov.u64 %rd4,16763728;
-setp.ge.u64 %p1,%rd3,%rd4;
-@%p1 bra $L__BB2;
+.reg .pred %p<25>;
+.reg .b16 %rs<4>;
+.reg .b32 %r<39>;
+.reg .b64 %rd<37>;
+ld.param.b32 %r12,[warpheap_call_once_2_param_1];
+ld.param.b64 %rd10,[warpheap_call_once_2_param_0];
+stacksave.u64 %rd11; mov.u64 %rd12,16763728;
+setp.ge.u64 %p2,%rd11,%rd12;
+@%p2 bra $L__BB2;
 bra.uni $L__BB1;
 $L__BB2:
-ld.b64 %rd8,[%rd2];
-ld.b64 %rd9,[%rd8];
-add.s64 %rd7,%rd9,160;
-{ .reg .u64 at; cvta.to.global.u64 at,%rd7; ld.global.v2.b64 {%rd5,%rd6},[at]; }
-cvt.u32.u64 %r2,%rd5;
-setp.lt.u32 %p2,%r1,%r2;
-@%p2 bra $L__BB4;
+ld.b64 %rd1,[%rd10];
+ld.b64 %rd2,[%rd1];
+ld.b64 %rd16,[%rd2+24];
+add.s64 %rd15,%rd16,160;
+{ .reg .u64 at; cvta.to.global.u64 at,%rd15; ld.global.v2.b64 {%rd13,%rd14},[at]; }
+cvt.u32.u64 %r13,%rd13;
+setp.lt.u32 %p3,%r12,%r13;
+@%p3 bra $L__BB4;
 bra.uni $L__BB3;
 $L__BB4:
-ld.b64 %rd1,[%rd2+8];
-ld.b64 %rd10,[%rd1];
-mul.wide.u32 %rd11,%r1,8;
-add.s64 %rd12,%rd10,%rd11;
-ld.b64 %rd13,[%rd12];
-st.param.b64 [func_retval0],%rd13;
+ld.b64 %rd3,[%rd1+48];
+ld.v2.b32 {%r14,%r15},[%rd1+56];
+ld.v2.b32 {%r1,%r2},[%rd1+64];
+and.b32 %r16,%r14,1;
+setp.ne.b32 %p4,%r16,0;
+ld.v2.b16 {%rs2,%rs1},[%rd1+72];
+and.b16 %rs3,%rs1,63;
+cvt.u64.u16 %rd4,%rs3;
+mul.wide.u32 %rd5,%r15,8;
+cvt.u32.u16 %r3,%rs2;
+not.pred %p1,%p4;
+ld.v2.b32 {%r4,%r17},[%rd1+16];
+setp.lt.u32 %p5,%r12,%r4;
+setp.ge.u32 %p6,%r12,%r17;
+or.pred %p7,%p5,%p6;
+@%p7 bra $L__BB9;
+ld.b32 %r5,[%rd1+24];
+setp.eq.b32 %p8,%r5,0;
+@%p8 bra $L__BB16;
+setp.eq.b16 %p9,%rs1,0;
+sub.s32 %r18,%r12,%r4;
+div.u32 %r19,%r18,%r5;
+cvt.u64.u32 %rd17,%r19;
+ld.b32 %r20,[%rd1+28];
+and.b32 %r21,%r20,63;
+shl.b64 %rd6,%rd17,%r21;
+setp.lt.u64 %p10,%rd6,%rd3;
+or.pred %p11,%p10,%p1;
+or.pred %p12,%p11,%p9;
+@%p12 bra $L__BB9;
+bra.uni $L__BB7;
+$L__BB9:
+ld.v2.b32 {%r8,%r28},[%rd1+32];
+setp.lt.u32 %p15,%r12,%r8;
+setp.ge.u32 %p16,%r12,%r28;
+or.pred %p17,%p15,%p16;
+@%p17 bra $L__BB14;
+ld.b32 %r9,[%rd1+40];
+setp.eq.b32 %p18,%r9,0;
+@%p18 bra $L__BB16;
+setp.eq.b16 %p19,%rs1,0;
+sub.s32 %r29,%r12,%r8;
+div.u32 %r30,%r29,%r9;
+cvt.u64.u32 %rd25,%r30;
+ld.b32 %r31,[%rd1+44];
+and.b32 %r32,%r31,63;
+shl.b64 %rd8,%rd25,%r32;
+setp.lt.u64 %p20,%rd8,%rd3;
+or.pred %p21,%p20,%p1;
+or.pred %p22,%p21,%p19;
+@%p22 bra $L__BB14;
+bra.uni $L__BB12;
+$L__BB14:
+ld.b64 %rd33,[%rd1+8];
+mul.wide.u32 %rd34,%r12,8;
+add.s64 %rd35,%rd34,%rd33;
+ld.b64 %rd36,[%rd35+256];
+$L__BB15:
+st.param.b64 [func_retval0],%rd36;
 ret;
+$L__BB7:
+cvt.u32.u64 %r22,%rd4;
+shr.u64 %rd20,%rd6,%r22;
+)ptx" R"ptx(cvt.u32.u64 %r6,%rd20;
+shr.u32 %r7,%r6,5;
+ld.b64 %rd7,[%rd2];
+add.s64 %rd19,%rd7,%rd5;
+ld.acquire.gpu.global.b64 %rd18,[%rd19];
+cvt.u32.u64 %r23,%rd18;
+add.s32 %r24,%r23,1;
+setp.ge.u32 %p13,%r7,%r24;
+mov.b64 %rd36,0;
+@%p13 bra $L__BB15;
+mad.lo.s32 %r25,%r7,%r2,%r1;
+and.b32 %r26,%r6,31;
+mad.lo.s32 %r27,%r26,%r3,%r25;
+mul.wide.u32 %rd23,%r27,8;
+add.s64 %rd22,%rd7,%rd23;
+ld.relaxed.gpu.global.b64 %rd21,[%rd22];
+and.b64 %rd24,%rd21,2143289344;
+setp.eq.b64 %p14,%rd24,4194304;
+@%p14 bra $L__BB15;
+bra.uni $L__BB9;
+$L__BB12:
+cvt.u32.u64 %r33,%rd4;
+shr.u64 %rd28,%rd8,%r33;
+cvt.u32.u64 %r10,%rd28;
+shr.u32 %r11,%r10,5;
+ld.b64 %rd9,[%rd2];
+add.s64 %rd27,%rd9,%rd5;
+ld.acquire.gpu.global.b64 %rd26,[%rd27];
+cvt.u32.u64 %r34,%rd26;
+add.s32 %r35,%r34,1;
+setp.ge.u32 %p23,%r11,%r35;
+mov.b64 %rd36,0;
+@%p23 bra $L__BB15;
+mad.lo.s32 %r36,%r11,%r2,%r1;
+and.b32 %r37,%r10,31;
+mad.lo.s32 %r38,%r37,%r3,%r36;
+mul.wide.u32 %rd31,%r38,8;
+add.s64 %rd30,%rd9,%rd31;
+ld.relaxed.gpu.global.b64 %rd29,[%rd30];
+and.b64 %rd32,%rd29,2143289344;
+setp.eq.b64 %p24,%rd32,4194304;
+@%p24 bra $L__BB15;
+bra.uni $L__BB14;
 $L__BB1:
 {
 call.uni warpheap_tell_of_depth_0,();
@@ -3103,9 +3956,15 @@ bra.uni $L__BB2;
 $L__BB3:
 {
 .param .b64 param0;
-st.param.b64 [param0],49;
+st.param.b64 [param0],54;
 call.uni warpheap_panic_0,(param0);
-)ptx" R"ptx(}
+}
+exit;
+trap; exit;
+$L__BB16:
+{
+call.uni warpheap_panic_const_div_by_zero_0,();
+}
 exit;
 trap; exit;
 }
@@ -3114,42 +3973,149 @@ trap; exit;
 .param .b32 warpheap_call_once_3_param_1
 )
 {
-.reg .pred %p<3>;
-.reg .b32 %r<3>;
-.reg .b64 %rd<14>;
-ld.param.b32 %r1,[warpheap_call_once_3_param_1];
-ld.param.b64 %rd2,[warpheap_call_once_3_param_0];
-stacksave.u64 %rd3; mov.u64 %rd4,16763728;
-setp.ge.u64 %p1,%rd3,%rd4;
-@%p1 bra $L__BB2;
+.reg .pred %p<25>;
+.reg .b16 %rs<4>;
+.reg .b32 %r<39>;
+.reg .b64 %rd<37>;
+ld.param.b32 %r12,[warpheap_call_once_3_param_1];
+ld.param.b64 %rd10,[warpheap_call_once_3_param_0];
+stacksave.u64 %rd11; mov.u64 %rd12,16763728;
+setp.ge.u64 %p2,%rd11,%rd12;
+@%p2 bra $L__BB2;
 bra.uni $L__BB1;
 $L__BB2:
-ld.b64 %rd8,[%rd2];
-ld.b64 %rd9,[%rd8];
-add.s64 %rd7,%rd9,160;
-{ .reg .u64 at; cvta.to.global.u64 at,%rd7; ld.global.v2.b64 {%rd5,%rd6},[at]; }
-cvt.u32.u64 %r2,%rd5;
-setp.lt.u32 %p2,%r1,%r2;
-@%p2 bra $L__BB4;
+ld.b64 %rd1,[%rd10];
+ld.b64 %rd2,[%rd1];
+ld.b64 %rd16,[%rd2+24];
+add.s64 %rd15,%rd16,160;
+{ .reg .u64 at; cvta.to.global.u64 at,%rd15; ld.global.v2.b64 {%rd13,%rd14},[at]; }
+cvt.u32.u64 %r13,%rd13;
+setp.lt.u32 %p3,%r12,%r13;
+@%p3 bra $L__BB4;
 bra.uni $L__BB3;
 $L__BB4:
-ld.b64 %rd1,[%rd2+8];
-ld.b64 %rd10,[%rd1];
-mul.wide.u32 %rd11,%r1,8;
-add.s64 %rd12,%rd10,%rd11;
-ld.b64 %rd13,[%rd12];
-st.param.b64 [func_retval0],%rd13;
+ld.b64 %rd3,[%rd1+48];
+ld.v2.b32 {%r14,%r15},[%rd1+56];
+ld.v2.b32 {%r1,%r2},[%rd1+64];
+and.b32 %r16,%r14,1;
+setp.ne.b32 %p4,%r16,0;
+ld.v2.b16 {%rs2,%rs1},[%rd1+72];
+and.b16 %rs3,%rs1,63;
+cvt.u64.u16 %rd4,%rs3;
+mul.wide.u32 %rd5,%r15,8;
+cvt.u32.u16 %r3,%rs2;
+not.pred %p1,%p4;
+)ptx" R"ptx(ld.v2.b32 {%r4,%r17},[%rd1+16];
+setp.lt.u32 %p5,%r12,%r4;
+setp.ge.u32 %p6,%r12,%r17;
+or.pred %p7,%p5,%p6;
+@%p7 bra $L__BB9;
+ld.b32 %r5,[%rd1+24];
+setp.eq.b32 %p8,%r5,0;
+@%p8 bra $L__BB16;
+setp.eq.b16 %p9,%rs1,0;
+sub.s32 %r18,%r12,%r4;
+div.u32 %r19,%r18,%r5;
+cvt.u64.u32 %rd17,%r19;
+ld.b32 %r20,[%rd1+28];
+and.b32 %r21,%r20,63;
+shl.b64 %rd6,%rd17,%r21;
+setp.lt.u64 %p10,%rd6,%rd3;
+or.pred %p11,%p10,%p1;
+or.pred %p12,%p11,%p9;
+@%p12 bra $L__BB9;
+bra.uni $L__BB7;
+$L__BB9:
+ld.v2.b32 {%r8,%r28},[%rd1+32];
+setp.lt.u32 %p15,%r12,%r8;
+setp.ge.u32 %p16,%r12,%r28;
+or.pred %p17,%p15,%p16;
+@%p17 bra $L__BB14;
+ld.b32 %r9,[%rd1+40];
+setp.eq.b32 %p18,%r9,0;
+@%p18 bra $L__BB16;
+setp.eq.b16 %p19,%rs1,0;
+sub.s32 %r29,%r12,%r8;
+div.u32 %r30,%r29,%r9;
+cvt.u64.u32 %rd25,%r30;
+ld.b32 %r31,[%rd1+44];
+and.b32 %r32,%r31,63;
+shl.b64 %rd8,%rd25,%r32;
+setp.lt.u64 %p20,%rd8,%rd3;
+or.pred %p21,%p20,%p1;
+or.pred %p22,%p21,%p19;
+@%p22 bra $L__BB14;
+bra.uni $L__BB12;
+$L__BB14:
+ld.b64 %rd33,[%rd1+8];
+mul.wide.u32 %rd34,%r12,8;
+add.s64 %rd35,%rd34,%rd33;
+ld.b64 %rd36,[%rd35+256];
+$L__BB15:
+st.param.b64 [func_retval0],%rd36;
 ret;
+$L__BB7:
+cvt.u32.u64 %r22,%rd4;
+shr.u64 %rd20,%rd6,%r22;
+cvt.u32.u64 %r6,%rd20;
+shr.u32 %r7,%r6,5;
+ld.b64 %rd7,[%rd2];
+add.s64 %rd19,%rd7,%rd5;
+ld.acquire.gpu.global.b64 %rd18,[%rd19];
+cvt.u32.u64 %r23,%rd18;
+add.s32 %r24,%r23,1;
+setp.ge.u32 %p13,%r7,%r24;
+mov.b64 %rd36,0;
+@%p13 bra $L__BB15;
+mad.lo.s32 %r25,%r7,%r2,%r1;
+and.b32 %r26,%r6,31;
+mad.lo.s32 %r27,%r26,%r3,%r25;
+mul.wide.u32 %rd23,%r27,8;
+add.s64 %rd22,%rd7,%rd23;
+ld.relaxed.gpu.global.b64 %rd21,[%rd22];
+and.b64 %rd24,%rd21,2143289344;
+setp.eq.b64 %p14,%rd24,4194304;
+@%p14 bra $L__BB15;
+bra.uni $L__BB9;
+$L__BB12:
+cvt.u32.u64 %r33,%rd4;
+shr.u64 %rd28,%rd8,%r33;
+cvt.u32.u64 %r10,%rd28;
+shr.u32 %r11,%r10,5;
+ld.b64 %rd9,[%rd2];
+add.s64 %rd27,%rd9,%rd5;
+ld.acquire.gpu.global.b64 %rd26,[%rd27];
+cvt.u32.u64 %r34,%rd26;
+add.s32 %r35,%r34,1;
+setp.ge.u32 %p23,%r11,%r35;
+mov.b64 %rd36,0;
+@%p23 bra $L__BB15;
+mad.lo.s32 %r36,%r11,%r2,%r1;
+and.b32 %r37,%r10,31;
+mad.lo.s32 %r38,%r37,%r3,%r36;
+mul.wide.u32 %rd31,%r38,8;
+add.s64 %rd30,%rd9,%rd31;
+ld.relaxed.gpu.global.b64 %rd29,[%rd30];
+and.b64 %rd32,%rd29,2143289344;
+setp.eq.b64 %p24,%rd32,4194304;
+@%p24 bra $L__BB15;
+bra.uni $L__BB14;
 $L__BB1:
 {
 call.uni warpheap_tell_of_depth_0,();
 }
 bra.uni $L__BB2;
-$L__BB3:
+)ptx" R"ptx($L__BB3:
 {
 .param .b64 param0;
-st.param.b64 [param0],49;
+st.param.b64 [param0],54;
 call.uni warpheap_panic_0,(param0);
+}
+exit;
+trap; exit;
+$L__BB16:
+{
+call.uni warpheap_panic_const_div_by_zero_0,();
 }
 exit;
 trap; exit;
@@ -3159,32 +4125,133 @@ trap; exit;
 .param .b32 warpheap_call_once_4_param_1
 )
 {
-.reg .pred %p<3>;
-.reg .b32 %r<3>;
-.reg .b64 %rd<14>;
-ld.param.b32 %r1,[warpheap_call_once_4_param_1];
-ld.param.b64 %rd2,[warpheap_call_once_4_param_0];
-stacksave.u64 %rd3; mov.u64 %rd4,16763728;
-setp.ge.u64 %p1,%rd3,%rd4;
-@%p1 bra $L__BB2;
+.reg .pred %p<25>;
+.reg .b16 %rs<4>;
+.reg .b32 %r<39>;
+.reg .b64 %rd<37>;
+ld.param.b32 %r12,[warpheap_call_once_4_param_1];
+ld.param.b64 %rd10,[warpheap_call_once_4_param_0];
+stacksave.u64 %rd11; mov.u64 %rd12,16763728;
+setp.ge.u64 %p2,%rd11,%rd12;
+@%p2 bra $L__BB2;
 bra.uni $L__BB1;
 $L__BB2:
-ld.b64 %rd8,[%rd2];
-ld.b64 %rd9,[%rd8];
-add.s64 %rd7,%rd9,160;
-{ .reg .u64 at; cvta.to.global.u64 at,%rd7; ld.global.v2.b64 {%rd5,%rd6},[at]; }
-cvt.u32.u64 %r2,%rd5;
-setp.lt.u32 %p2,%r1,%r2;
-@%p2 bra $L__BB4;
+ld.b64 %rd1,[%rd10];
+ld.b64 %rd2,[%rd1];
+ld.b64 %rd16,[%rd2+24];
+add.s64 %rd15,%rd16,160;
+{ .reg .u64 at; cvta.to.global.u64 at,%rd15; ld.global.v2.b64 {%rd13,%rd14},[at]; }
+cvt.u32.u64 %r13,%rd13;
+setp.lt.u32 %p3,%r12,%r13;
+@%p3 bra $L__BB4;
 bra.uni $L__BB3;
 $L__BB4:
-ld.b64 %rd1,[%rd2+8];
-ld.b64 %rd10,[%rd1];
-mul.wide.u32 %rd11,%r1,8;
-add.s64 %rd12,%rd10,%rd11;
-ld.b64 %rd13,[%rd12];
-st.param.b64 [func_retval0],%rd13;
-ret;
+ld.b64 %rd3,[%rd1+48];
+ld.v2.b32 {%r14,%r15},[%rd1+56];
+ld.v2.b32 {%r1,%r2},[%rd1+64];
+and.b32 %r16,%r14,1;
+setp.ne.b32 %p4,%r16,0;
+ld.v2.b16 {%rs2,%rs1},[%rd1+72];
+and.b16 %rs3,%rs1,63;
+cvt.u64.u16 %rd4,%rs3;
+mul.wide.u32 %rd5,%r15,8;
+cvt.u32.u16 %r3,%rs2;
+not.pred %p1,%p4;
+ld.v2.b32 {%r4,%r17},[%rd1+16];
+setp.lt.u32 %p5,%r12,%r4;
+setp.ge.u32 %p6,%r12,%r17;
+or.pred %p7,%p5,%p6;
+@%p7 bra $L__BB9;
+ld.b32 %r5,[%rd1+24];
+setp.eq.b32 %p8,%r5,0;
+@%p8 bra $L__BB16;
+setp.eq.b16 %p9,%rs1,0;
+sub.s32 %r18,%r12,%r4;
+div.u32 %r19,%r18,%r5;
+cvt.u64.u32 %rd17,%r19;
+ld.b32 %r20,[%rd1+28];
+and.b32 %r21,%r20,63;
+shl.b64 %rd6,%rd17,%r21;
+setp.lt.u64 %p10,%rd6,%rd3;
+or.pred %p11,%p10,%p1;
+or.pred %p12,%p11,%p9;
+@%p12 bra $L__BB9;
+bra.uni $L__BB7;
+$L__BB9:
+ld.v2.b32 {%r8,%r28},[%rd1+32];
+setp.lt.u32 %p15,%r12,%r8;
+setp.ge.u32 %p16,%r12,%r28;
+or.pred %p17,%p15,%p16;
+@%p17 bra $L__BB14;
+ld.b32 %r9,[%rd1+40];
+setp.eq.b32 %p18,%r9,0;
+@%p18 bra $L__BB16;
+setp.eq.b16 %p19,%rs1,0;
+sub.s32 %r29,%r12,%r8;
+div.u32 %r30,%r29,%r9;
+cvt.u64.u32 %rd25,%r30;
+ld.b32 %r31,[%rd1+44];
+and.b32 %r32,%r31,63;
+shl.b64 %rd8,%rd25,%r32;
+setp.lt.u64 %p20,%rd8,%rd3;
+or.pred %p21,%p20,%p1;
+or.pred %p22,%p21,%p19;
+@%p22 bra $L__BB14;
+bra.uni $L__BB12;
+$L__BB14:
+ld.b64 %rd33,[%rd1+8];
+mul.wide.u32 %rd34,%r12,8;
+add.s64 %rd35,%rd34,%rd33;
+ld.b64 %rd36,[%rd35+256];
+$L__BB15:
+st.param.b64 [func_retval0],%rd36;
+)ptx" R"ptx(ret;
+$L__BB7:
+cvt.u32.u64 %r22,%rd4;
+shr.u64 %rd20,%rd6,%r22;
+cvt.u32.u64 %r6,%rd20;
+shr.u32 %r7,%r6,5;
+ld.b64 %rd7,[%rd2];
+add.s64 %rd19,%rd7,%rd5;
+ld.acquire.gpu.global.b64 %rd18,[%rd19];
+cvt.u32.u64 %r23,%rd18;
+add.s32 %r24,%r23,1;
+setp.ge.u32 %p13,%r7,%r24;
+mov.b64 %rd36,0;
+@%p13 bra $L__BB15;
+mad.lo.s32 %r25,%r7,%r2,%r1;
+and.b32 %r26,%r6,31;
+mad.lo.s32 %r27,%r26,%r3,%r25;
+mul.wide.u32 %rd23,%r27,8;
+add.s64 %rd22,%rd7,%rd23;
+ld.relaxed.gpu.global.b64 %rd21,[%rd22];
+and.b64 %rd24,%rd21,2143289344;
+setp.eq.b64 %p14,%rd24,4194304;
+@%p14 bra $L__BB15;
+bra.uni $L__BB9;
+$L__BB12:
+cvt.u32.u64 %r33,%rd4;
+shr.u64 %rd28,%rd8,%r33;
+cvt.u32.u64 %r10,%rd28;
+shr.u32 %r11,%r10,5;
+ld.b64 %rd9,[%rd2];
+add.s64 %rd27,%rd9,%rd5;
+ld.acquire.gpu.global.b64 %rd26,[%rd27];
+cvt.u32.u64 %r34,%rd26;
+add.s32 %r35,%r34,1;
+setp.ge.u32 %p23,%r11,%r35;
+mov.b64 %rd36,0;
+@%p23 bra $L__BB15;
+mad.lo.s32 %r36,%r11,%r2,%r1;
+and.b32 %r37,%r10,31;
+mad.lo.s32 %r38,%r37,%r3,%r36;
+mul.wide.u32 %rd31,%r38,8;
+add.s64 %rd30,%rd9,%rd31;
+ld.relaxed.gpu.global.b64 %rd29,[%rd30];
+and.b64 %rd32,%rd29,2143289344;
+setp.eq.b64 %p24,%rd32,4194304;
+@%p24 bra $L__BB15;
+bra.uni $L__BB14;
 $L__BB1:
 {
 call.uni warpheap_tell_of_depth_0,();
@@ -3193,8 +4260,14 @@ bra.uni $L__BB2;
 $L__BB3:
 {
 .param .b64 param0;
-st.param.b64 [param0],49;
+st.param.b64 [param0],54;
 call.uni warpheap_panic_0,(param0);
+}
+exit;
+trap; exit;
+$L__BB16:
+{
+call.uni warpheap_panic_const_div_by_zero_0,();
 }
 exit;
 trap; exit;
@@ -3205,7 +4278,7 @@ trap; exit;
 )
 {
 .local .align 8 .b8 __local_depot[80];
-)ptx" R"ptx(.reg .b64 %SP;
+.reg .b64 %SP;
 .reg .b64 %SPL;
 .reg .pred %p<52>;
 .reg .b16 %rs<23>;
@@ -3232,7 +4305,7 @@ $L__BB2:
 ld.b64 %rd41,[%rd33+480];
 setp.eq.b64 %p2,%rd41,2;
 mov.b64 %rd125,0;
-@%p2 bra $L__BB22;
+)ptx" R"ptx(@%p2 bra $L__BB22;
 bra.uni $L__BB3;
 $L__BB22:
 st.param.b64 [func_retval0],%rd125;
@@ -3305,7 +4378,7 @@ setp.ne.b64 %p11,%rd50,0;
 mov.b64 %rd117,432;
 mov.b64 %rd118,%rd15;
 @%p11 bra $L__BB14;
-)ptx" R"ptx(ld.b64 %rd51,[%rd33+448];
+ld.b64 %rd51,[%rd33+448];
 setp.eq.b64 %p12,%rd51,0;
 selp.b64 %rd118,0,%rd16,%p12;
 mov.b64 %rd117,480;
@@ -3332,7 +4405,7 @@ $L__BB17:
 add.s64 %rd52,%rd119,-96;
 ld.b64 %rd53,[%rd119+-80];
 setp.eq.b64 %p16,%rd53,0;
-ld.b64 %rd54,[%rd119+-72];
+)ptx" R"ptx(ld.b64 %rd54,[%rd119+-72];
 setp.gt.u64 %p17,%rd122,%rd54;
 max.u64 %rd55,%rd122,%rd54;
 selp.b64 %rd56,%rd122,%rd55,%p16;
@@ -3405,7 +4478,7 @@ st.b64 [%rd118+32],0;
 st.b64 [%rd118+40],0;
 st.local.b64 [%rd6],%rd18;
 st.local.b64 [%rd5],%rd82;
-)ptx" R"ptx(add.s64 %rd87,%rd84,%rd83;
+add.s64 %rd87,%rd84,%rd83;
 st.b64 [%rd33+560],%rd83;
 st.b64 [%rd33+568],%rd87;
 st.b64 [%rd33+480],%rd85;
@@ -3432,7 +4505,7 @@ setp.eq.b16 %p49,%rs1,0;
 $L__BB24:
 add.s64 %rd128,%rd130,1;
 cvt.s16.s8 %rs7,%rs1;
-setp.gt.s16 %p30,%rs7,-1;
+)ptx" R"ptx(setp.gt.s16 %p30,%rs7,-1;
 @%p30 bra $L__BB29;
 bra.uni $L__BB25;
 $L__BB29:
@@ -3482,8 +4555,8 @@ ld.local.b64 %rd93,[%rd90+8];
 .param .b32 retval0;
 st.param.b64 [param1],%rd37;
 st.param.b64 [param0],%rd38;
-prototype_117 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _);
-call (retval0),%rd93,(param0,param1),prototype_117;
+prototype_127 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _);
+call (retval0),%rd93,(param0,param1),prototype_127;
 ld.param.b32 %r1,[retval0];
 }
 and.b32 %r2,%r1,1;
@@ -3505,7 +4578,7 @@ setp.gt.u64 %p35,%rd26,%rd97;
 or.pred %p36,%p34,%p35;
 @%p36 bra $L__BB49;
 setp.eq.b64 %p37,%rd24,0;
-)ptx" R"ptx(@%p37 bra $L__BB37;
+@%p37 bra $L__BB37;
 ld.b64 %rd99,[%rd34];
 add.s64 %rd27,%rd99,%rd25;
 add.s64 %rd28,%rd130,3;
@@ -3532,7 +4605,7 @@ shl.b32 %r5,%r4,8;
 or.b32 %r6,%r5,%r3;
 ld.global.nc.b8 %r7,[%rd128+2];
 shl.b32 %r8,%r7,16;
-ld.global.nc.b8 %r9,[%rd128+3];
+)ptx" R"ptx(ld.global.nc.b8 %r9,[%rd128+3];
 shl.b32 %r10,%r9,24;
 or.b32 %r11,%r10,%r8;
 or.b32 %r14,%r11,%r6;
@@ -3585,8 +4658,8 @@ ld.local.b64 %rd109,[%rd106+8];
 .param .b32 retval0;
 st.param.b64 [param1],%rd37;
 st.param.b64 [param0],%rd38;
-prototype_118 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _);
-call (retval0),%rd109,(param0,param1),prototype_118;
+prototype_128 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _);
+call (retval0),%rd109,(param0,param1),prototype_128;
 ld.param.b32 %r12,[retval0];
 }
 and.b32 %r13,%r12,1;
@@ -3601,11 +4674,204 @@ call.uni warpheap_tell_of_depth_0,();
 }
 bra.uni $L__BB2;
 }
+.func warpheap_of_0(
+.param .b64 warpheap_of_0_param_0,
+.param .b64 warpheap_of_0_param_1,
+.param .b64 warpheap_of_0_param_2
+)
+{
+.reg .pred %p<3>;
+.reg .b32 %r<16>;
+.reg .b64 %rd<41>;
+ld.param.b64 %rd6,[warpheap_of_0_param_2];
+ld.param.b64 %rd5,[warpheap_of_0_param_1];
+ld.param.b64 %rd4,[warpheap_of_0_param_0];
+ld.b64 %rd10,[%rd5+24];
+add.s64 %rd9,%rd10,16;
+{ .reg .u64 at; cvta.to.global.u64 at,%rd9; ld.global.v2.b64 {%rd7,%rd8},[at]; }
+and.b64 %rd11,%rd7,2147483648;
+setp.ne.b64 %p1,%rd11,0;
+@%p1 bra $L__BB2;
+st.b64 [%rd4],%rd5;
+st.b64 [%rd4+8],%rd6;
+st.b32 [%rd4+56],0;
+mov.b64 %rd39,0;
+mov.b32 %r8,0;
+mov.b32 %r9,%r8;
+mov.b32 %r10,%r8;
+mov.b32 %r11,%r8;
+mov.b32 %r12,%r8;
+mov.b32 %r13,%r8;
+mov.b32 %r14,%r8;
+mov.b32 %r15,%r8;
+bra.uni $L__BB6;
+)ptx" R"ptx($L__BB2:
+cvt.u32.u64 %r2,%rd8;
+shl.b64 %rd27,%rd7,48;
+and.b64 %rd1,%rd27,8725724278030336;
+or.b64 %rd2,%rd1,17179869504;
+add.s32 %r1,%r2,1504;
+ld.b64 %rd3,[%rd5];
+ld.b64 %rd28,[%rd5+8];
+shl.b64 %rd29,%rd28,3;
+sub.s64 %rd30,%rd3,%rd29;
+add.s64 %rd20,%rd30,-112;
+ld.global.b64 %rd12,[%rd20];
+add.s64 %rd14,%rd12,256;
+cvta.to.global.u64 %rd13,%rd14;
+add.s64 %rd16,%rd13,144;
+ld.acquire.sys.global.b64 %rd15,[%rd16];
+add.s64 %rd18,%rd13,152;
+ld.acquire.sys.global.b64 %rd17,[%rd18];
+cvt.u32.u64 %r3,%rd15;
+mov.b64 {_,%r4},%rd15;
+ld.global.b64 %rd19,[%rd20];
+add.s64 %rd22,%rd19,256;
+cvta.to.global.u64 %rd21,%rd22;
+add.s64 %rd24,%rd21,160;
+ld.acquire.sys.global.b64 %rd23,[%rd24];
+add.s64 %rd26,%rd21,168;
+ld.acquire.sys.global.b64 %rd25,[%rd26];
+cvt.u32.u64 %r5,%rd23;
+mov.b64 {_,%r6},%rd23;
+setp.ne.b64 %p2,%rd1,0;
+@%p2 bra $L__BB4;
+bra.uni $L__BB3;
+$L__BB4:
+shr.u64 %rd33,%rd1,48;
+cvt.u64.u32 %rd40,%r1;
+mul.wide.u32 %rd34,%r1,8;
+add.s64 %rd32,%rd3,%rd34;
+ld.relaxed.gpu.global.b64 %rd31,[%rd32];
+shr.u64 %rd35,%rd31,27;
+add.s64 %rd36,%rd35,32;
+and.b64 %rd37,%rd36,4294967264;
+cvt.u32.u64 %r7,%rd33;
+shl.b64 %rd39,%rd37,%r7;
+bra.uni $L__BB5;
+$L__BB3:
+cvt.u64.u32 %rd40,%r1;
+mov.b64 %rd39,-1;
+$L__BB5:
+cvt.u32.u64 %r10,%rd17;
+mov.b64 {_,%r11},%rd17;
+add.s32 %r8,%r3,1632;
+add.s32 %r9,%r4,1632;
+cvt.u32.u64 %r14,%rd25;
+mov.b64 {_,%r15},%rd25;
+add.s32 %r12,%r5,1632;
+add.s32 %r13,%r6,1632;
+st.b64 [%rd4],%rd5;
+st.b64 [%rd4+8],%rd6;
+st.b32 [%rd4+56],1;
+st.b32 [%rd4+60],%rd40;
+st.b32 [%rd4+64],1632;
+st.b32 [%rd4+68],%rd2;
+shr.u64 %rd38,%rd2,32;
+st.b32 [%rd4+72],%rd38;
+$L__BB6:
+st.v2.b32 [%rd4+16],{%r8,%r9};
+st.v2.b32 [%rd4+24],{%r10,%r11};
+st.v2.b32 [%rd4+32],{%r12,%r13};
+st.v2.b32 [%rd4+40],{%r14,%r15};
+st.b64 [%rd4+48],%rd39;
+ret;
+}
+.func warpheap_of_1(
+.param .b64 warpheap_of_1_param_0,
+.param .b64 warpheap_of_1_param_1,
+.param .b64 warpheap_of_1_param_2
+)
+{
+.reg .pred %p<3>;
+.reg .b16 %rs<3>;
+.reg .b32 %r<13>;
+.reg .b64 %rd<35>;
+ld.param.b64 %rd4,[warpheap_of_1_param_2];
+ld.param.b64 %rd3,[warpheap_of_1_param_1];
+ld.param.b64 %rd2,[warpheap_of_1_param_0];
+ld.b64 %rd8,[%rd3+24];
+add.s64 %rd7,%rd8,16;
+{ .reg .u64 at; cvta.to.global.u64 at,%rd7; ld.global.v2.b64 {%rd5,%rd6},[at]; }
+and.b64 %rd9,%rd5,2147483648;
+setp.ne.b64 %p1,%rd9,0;
+@%p1 bra $L__BB3;
+st.b64 [%rd2],%rd3;
+st.b64 [%rd2+8],%rd4;
+st.b32 [%rd2+56],0;
+mov.b64 %rd34,0;
+mov.b32 %r5,0;
+mov.b32 %r6,%r5;
+mov.b32 %r7,%r5;
+mov.b32 %r8,%r5;
+mov.b32 %r9,%r5;
+)ptx" R"ptx(mov.b32 %r10,%r5;
+mov.b32 %r11,%r5;
+mov.b32 %r12,%r5;
+bra.uni $L__BB2;
+$L__BB3:
+cvt.u32.u64 %r2,%rd6;
+add.s32 %r1,%r2,-128;
+cvt.u16.u64 %rs2,%rd5;
+and.b16 %rs1,%rs2,31;
+ld.b64 %rd1,[%rd3];
+ld.b64 %rd25,[%rd3+8];
+shl.b64 %rd26,%rd25,3;
+sub.s64 %rd27,%rd1,%rd26;
+add.s64 %rd18,%rd27,-112;
+ld.global.b64 %rd10,[%rd18];
+add.s64 %rd12,%rd10,256;
+cvta.to.global.u64 %rd11,%rd12;
+add.s64 %rd14,%rd11,144;
+ld.acquire.sys.global.b64 %rd13,[%rd14];
+add.s64 %rd16,%rd11,152;
+ld.acquire.sys.global.b64 %rd15,[%rd16];
+ld.global.b64 %rd17,[%rd18];
+add.s64 %rd20,%rd17,256;
+cvta.to.global.u64 %rd19,%rd20;
+add.s64 %rd22,%rd19,160;
+ld.acquire.sys.global.b64 %rd21,[%rd22];
+add.s64 %rd24,%rd19,168;
+ld.acquire.sys.global.b64 %rd23,[%rd24];
+setp.eq.b16 %p2,%rs1,0;
+mov.b64 %rd34,-1;
+@%p2 bra $L__BB5;
+mul.wide.u32 %rd30,%r1,8;
+add.s64 %rd29,%rd1,%rd30;
+ld.relaxed.gpu.global.b64 %rd28,[%rd29];
+shr.u64 %rd31,%rd28,27;
+add.s64 %rd32,%rd31,32;
+and.b64 %rd33,%rd32,4294967264;
+cvt.u32.u64 %r3,%rd5;
+and.b32 %r4,%r3,31;
+shl.b64 %rd34,%rd33,%r4;
+$L__BB5:
+cvt.u32.u64 %r5,%rd13;
+mov.b64 {_,%r6},%rd13;
+cvt.u32.u64 %r7,%rd15;
+mov.b64 {_,%r8},%rd15;
+cvt.u32.u64 %r9,%rd21;
+mov.b64 {_,%r10},%rd21;
+cvt.u32.u64 %r11,%rd23;
+mov.b64 {_,%r12},%rd23;
+st.b64 [%rd2],%rd3;
+st.b64 [%rd2+8],%rd4;
+st.v2.b32 [%rd2+56],{1,%r1};
+st.v2.b32 [%rd2+64],{0,320};
+st.v2.b16 [%rd2+72],{4,%rs1};
+$L__BB2:
+st.v2.b32 [%rd2+16],{%r5,%r6};
+st.v2.b32 [%rd2+24],{%r7,%r8};
+st.v2.b32 [%rd2+32],{%r9,%r10};
+st.v2.b32 [%rd2+40],{%r11,%r12};
+st.b64 [%rd2+48],%rd34;
+ret;
+}
 .func (.param .b64 func_retval0) warpheap_largest_free_run_0(
 .param .b64 warpheap_largest_free_run_0_param_0,
 .param .b64 warpheap_largest_free_run_0_param_1
 )
-)ptx" R"ptx({
+{
 .local .align 8 .b8 __local_depot[56];
 .reg .b64 %SP;
 .reg .b64 %SPL;
@@ -3619,7 +4885,7 @@ ld.param.b64 %rd15,[warpheap_largest_free_run_0_param_0];
 add.u64 %rd1,%SPL,0;
 add.u64 %rd2,%SPL,8;
 add.u64 %rd3,%SPL,16;
-stacksave.u64 %rd17; mov.u64 %rd18,16763728;
+stacksave.u64 %rd17; mov.u64 %rd18,16763764;
 setp.ge.u64 %p2,%rd17,%rd18;
 @%p2 bra $L__BB2;
 bra.uni $L__BB1;
@@ -3639,7 +4905,7 @@ ld.b32 %r1,[%rd16];
 and.b32 %r2,%r1,31;
 add.s32 %r228,%r2,60;
 @%p3 bra $L__BB5;
-bra.uni $L__BB3;
+)ptx" R"ptx(bra.uni $L__BB3;
 $L__BB5:
 mov.b32 %r20,1;
 shl.b32 %r21,%r20,%r2;
@@ -3691,8 +4957,8 @@ ld.b64 %rd25,[%rd24+40];
 .param .b64 retval0;
 st.param.b32 [param1],%r29;
 st.param.b64 [param0],%rd23;
-prototype_120 : .callprototype (.param .b64 _) _ (.param .b64 _,.param .b32 _);
-call (retval0),%rd25,(param0,param1),prototype_120;
+prototype_130 : .callprototype (.param .b64 _) _ (.param .b64 _,.param .b32 _);
+call (retval0),%rd25,(param0,param1),prototype_130;
 ld.param.b64 %rd26,[retval0];
 }
 cvt.u32.u64 %r30,%rd26;
@@ -3705,7 +4971,7 @@ and.b32 %r7,%r33,131071;
 setp.gt.u32 %p5,%r32,%r7;
 and.pred %p6,%p4,%p5;
 @%p6 bra $L__BB104;
-)ptx" R"ptx(cvt.u32.u64 %r34,%rd5;
+cvt.u32.u64 %r34,%rd5;
 and.b64 %rd6,%rd26,2147483648;
 setp.eq.b64 %p7,%rd6,0;
 selp.b32 %r35,0,%r7,%p7;
@@ -3738,8 +5004,8 @@ ld.b64 %rd132,[%rd131+40];
 .param .b64 retval0;
 st.param.b32 [param1],%r223;
 st.param.b64 [param0],%rd130;
-prototype_129 : .callprototype (.param .b64 _) _ (.param .b64 _,.param .b32 _);
-call (retval0),%rd132,(param0,param1),prototype_129;
+prototype_139 : .callprototype (.param .b64 _) _ (.param .b64 _,.param .b32 _);
+)ptx" R"ptx(call (retval0),%rd132,(param0,param1),prototype_139;
 ld.param.b64 %rd133,[retval0];
 }
 setp.eq.b64 %p70,%rd133,0;
@@ -3805,7 +5071,7 @@ mov.b64 %rd159,%rd225;
 mov.b64 %rd195,%rd185;
 mov.b64 %rd218,%rd185;
 mov.b64 %rd189,%rd226;
-)ptx" R"ptx(mov.b64 %rd190,%rd227;
+mov.b64 %rd190,%rd227;
 $L__BB13:
 setp.ne.b64 %p13,%rd185,2;
 @%p13 bra $L__BB75;
@@ -3839,7 +5105,7 @@ mov.b32 %r245,0;
 mov.b64 %rd185,0;
 mov.b32 %r242,%r245;
 mov.b64 %rd174,%rd185;
-mov.b64 %rd167,%rd189;
+)ptx" R"ptx(mov.b64 %rd167,%rd189;
 mov.b64 %rd168,%rd190;
 mov.b64 %rd189,%rd226;
 mov.b64 %rd190,%rd227;
@@ -3905,15 +5171,15 @@ add.s32 %r187,%r185,%r243;
 add.s32 %r188,%r187,%r180;
 add.s32 %r189,%r188,%r186;
 add.s32 %r190,%r174,%r189;
-)ptx" R"ptx(ld.b64 %rd96,[%rd94+40];
+ld.b64 %rd96,[%rd94+40];
 {
 .param .b64 param0;
 .param .b32 param1;
 .param .b64 retval0;
 st.param.b64 [param0],%rd93;
 st.param.b32 [param1],%r190;
-prototype_127 : .callprototype (.param .b64 _) _ (.param .b64 _,.param .b32 _);
-call (retval0),%rd96,(param0,param1),prototype_127;
+prototype_137 : .callprototype (.param .b64 _) _ (.param .b64 _,.param .b32 _);
+call (retval0),%rd96,(param0,param1),prototype_137;
 ld.param.b64 %rd97,[retval0];
 }
 ld.local.b64 %rd98,[%rd236+32];
@@ -3939,7 +5205,7 @@ mov.b64 %rd176,0;
 bra.uni $L__BB19;
 $L__BB38:
 setp.eq.b64 %p17,%rd171,0;
-@%p17 bra $L__BB43;
+)ptx" R"ptx(@%p17 bra $L__BB43;
 setp.eq.b64 %p18,%rd170,0;
 mov.b64 %rd175,0;
 mov.pred %p77,-1;
@@ -4005,7 +5271,7 @@ mov.b32 %r69,97;
 shl.b32 %r70,%r69,%r62;
 shr.u32 %r71,%r70,15;
 max.u32 %r72,%r71,2;
-)ptx" R"ptx(ld.b32 %r73,[%rd42+8];
+ld.b32 %r73,[%rd42+8];
 mad.lo.s32 %r74,%r273,%r72,%r273;
 add.s32 %r75,%r73,%r241;
 add.s32 %r76,%r75,%r66;
@@ -4019,8 +5285,8 @@ ld.b64 %rd43,[%rd41+40];
 .param .b64 retval0;
 st.param.b64 [param0],%rd40;
 st.param.b32 [param1],%r79;
-prototype_121 : .callprototype (.param .b64 _) _ (.param .b64 _,.param .b32 _);
-call (retval0),%rd43,(param0,param1),prototype_121;
+prototype_131 : .callprototype (.param .b64 _) _ (.param .b64 _,.param .b32 _);
+call (retval0),%rd43,(param0,param1),prototype_131;
 ld.param.b64 %rd172,[retval0];
 }
 shl.b32 %r12,%r241,6;
@@ -4039,7 +5305,7 @@ or.b32 %r243,%r12,%r80;
 ld.b32 %r81,[%rd237];
 and.b32 %r82,%r81,31;
 mov.b32 %r83,1;
-shl.b32 %r84,%r83,%r82;
+)ptx" R"ptx(shl.b32 %r84,%r83,%r82;
 shr.u32 %r85,%r84,9;
 max.u32 %r86,%r85,1;
 setp.ge.u32 %p25,%r243,%r86;
@@ -4105,7 +5371,7 @@ not.pred %p32,%p81;
 @%p32 bra $L__BB68;
 $L__BB26:
 setp.eq.b64 %p34,%rd185,0;
-)ptx" R"ptx(mov.pred %p33,0;
+mov.pred %p33,0;
 cvt.u64.u32 %rd157,%r268;
 mov.pred %p84,%p33;
 @%p34 bra $L__BB35;
@@ -4139,7 +5405,7 @@ setp.ge.u32 %p36,%r14,%r94;
 mov.pred %p83,0;
 mov.pred %p82,%p83;
 @%p36 bra $L__BB33;
-ld.local.b64 %rd54,[%rd233];
+)ptx" R"ptx(ld.local.b64 %rd54,[%rd233];
 ld.local.b64 %rd55,[%rd233+8];
 ld.local.b32 %r95,[%rd233+24];
 ld.local.b64 %rd56,[%rd233+32];
@@ -4165,8 +5431,8 @@ ld.b64 %rd57,[%rd55+40];
 .param .b64 retval0;
 st.param.b64 [param0],%rd54;
 st.param.b32 [param1],%r110;
-prototype_122 : .callprototype (.param .b64 _) _ (.param .b64 _,.param .b32 _);
-call (retval0),%rd57,(param0,param1),prototype_122;
+prototype_132 : .callprototype (.param .b64 _) _ (.param .b64 _,.param .b32 _);
+call (retval0),%rd57,(param0,param1),prototype_132;
 ld.param.b64 %rd58,[retval0];
 }
 shr.u64 %rd179,%rd58,32;
@@ -4205,7 +5471,7 @@ $L__BB35:
 mov.b64 %rd185,0;
 cvta.to.local.u64 %rd66,%rd185;
 setp.eq.b64 %p41,%rd235,%rd66;
-)ptx" R"ptx(mov.pred %p87,%p33;
+mov.pred %p87,%p33;
 @%p41 bra $L__BB61;
 setp.ge.u32 %p42,%r245,%r269;
 mov.pred %p87,%p33;
@@ -4239,14 +5505,14 @@ add.s32 %r133,%r132,%r124;
 add.s32 %r134,%r133,%r130;
 add.s32 %r135,%r116,%r134;
 ld.b64 %rd70,[%rd68+40];
-{
+)ptx" R"ptx({
 .param .b64 param0;
 .param .b32 param1;
 .param .b64 retval0;
 st.param.b64 [param0],%rd67;
 st.param.b32 [param1],%r135;
-prototype_123 : .callprototype (.param .b64 _) _ (.param .b64 _,.param .b32 _);
-call (retval0),%rd70,(param0,param1),prototype_123;
+prototype_133 : .callprototype (.param .b64 _) _ (.param .b64 _,.param .b32 _);
+call (retval0),%rd70,(param0,param1),prototype_133;
 ld.param.b64 %rd184,[retval0];
 }
 shl.b32 %r16,%r246,6;
@@ -4304,8 +5570,8 @@ ld.b64 %rd77,[%rd75+40];
 .param .b64 retval0;
 st.param.b64 [param0],%rd74;
 st.param.b32 [param1],%r158;
-prototype_124 : .callprototype (.param .b64 _) _ (.param .b64 _,.param .b32 _);
-)ptx" R"ptx(call (retval0),%rd77,(param0,param1),prototype_124;
+prototype_134 : .callprototype (.param .b64 _) _ (.param .b64 _,.param .b32 _);
+call (retval0),%rd77,(param0,param1),prototype_134;
 ld.param.b64 %rd78,[retval0];
 }
 shr.u64 %rd181,%rd78,32;
@@ -4339,7 +5605,7 @@ bra.uni $L__BB59;
 $L__BB60:
 mov.b64 %rd185,1;
 @%p86 bra $L__BB52;
-bra.uni $L__BB61;
+)ptx" R"ptx(bra.uni $L__BB61;
 $L__BB52:
 setp.eq.b32 %p48,%r245,%r15;
 mov.b32 %r244,%r245;
@@ -4374,8 +5640,8 @@ ld.b64 %rd88,[%rd87+40];
 .param .b64 retval0;
 st.param.b64 [param0],%rd86;
 st.param.b32 [param1],%r169;
-prototype_125 : .callprototype (.param .b64 _) _ (.param .b64 _,.param .b32 _);
-call (retval0),%rd88,(param0,param1),prototype_125;
+prototype_135 : .callprototype (.param .b64 _) _ (.param .b64 _,.param .b32 _);
+call (retval0),%rd88,(param0,param1),prototype_135;
 ld.param.b64 %rd89,[retval0];
 }
 setp.eq.b64 %p49,%rd89,0;
@@ -4405,7 +5671,7 @@ mov.b64 %rd191,%rd185;
 mov.b64 %rd195,%rd176;
 mov.b64 %rd190,%rd177;
 $L__BB71:
-)ptx" R"ptx(mov.b64 %rd185,1;
+mov.b64 %rd185,1;
 mov.b64 %rd230,%rd189;
 mov.b64 %rd231,%rd190;
 @%p89 bra $L__BB75;
@@ -4439,7 +5705,7 @@ mov.b32 %r235,%r229;
 mov.b32 %r234,%r4;
 mov.b64 %rd162,%rd16;
 mov.b64 %rd161,%rd3;
-mov.b32 %r233,%r229;
+)ptx" R"ptx(mov.b32 %r233,%r229;
 mov.b64 %rd160,%rd3;
 mov.b32 %r232,%r229;
 mov.b64 %rd188,%rd2;
@@ -4505,7 +5771,7 @@ shl.b32 %r18,%r260,6;
 $L__BB83:
 not.b64 %rd103,%rd207;
 add.s64 %rd104,%rd207,-1;
-)ptx" R"ptx(and.b64 %rd105,%rd103,%rd104;
+and.b64 %rd105,%rd103,%rd104;
 popc.b64 %r196,%rd105;
 and.b64 %rd207,%rd104,%rd207;
 sub.s32 %r19,%r18,%r196;
@@ -4539,7 +5805,7 @@ shr.u32 %r207,%r261,4;
 cvt.u64.u32 %rd110,%r207;
 add.s64 %rd211,%rd212,%rd110;
 mov.pred %p91,-1;
-mov.b64 %rd208,%rd207;
+)ptx" R"ptx(mov.b64 %rd208,%rd207;
 mov.b64 %rd209,%rd214;
 mov.b64 %rd210,%rd207;
 $L__BB85:
@@ -4579,8 +5845,8 @@ ld.b64 %rd115,[%rd113+40];
 .param .b64 retval0;
 st.param.b64 [param0],%rd112;
 st.param.b32 [param1],%r219;
-prototype_128 : .callprototype (.param .b64 _) _ (.param .b64 _,.param .b32 _);
-call (retval0),%rd115,(param0,param1),prototype_128;
+prototype_138 : .callprototype (.param .b64 _) _ (.param .b64 _,.param .b32 _);
+call (retval0),%rd115,(param0,param1),prototype_138;
 ld.param.b64 %rd116,[retval0];
 }
 brev.b64 %rd213,%rd116;
@@ -4605,7 +5871,7 @@ mov.b64 %rd210,%rd207;
 bra.uni $L__BB79;
 $L__BB91:
 mov.b64 %rd218,1;
-)ptx" R"ptx(mov.pred %p93,-1;
+mov.pred %p93,-1;
 @%p92 bra $L__BB93;
 mov.b64 %rd218,0;
 cvta.to.local.u64 %rd214,%rd218;
@@ -4639,7 +5905,7 @@ mov.b64 %rd223,2;
 mov.b64 %rd219,%rd216;
 mov.b64 %rd220,%rd217;
 mov.b64 %rd221,%rd239;
-mov.b64 %rd222,%rd240;
+)ptx" R"ptx(mov.b64 %rd222,%rd240;
 @%p66 bra $L__BB96;
 mov.b64 %rd223,1;
 mov.b64 %rd219,%rd228;
@@ -4705,7 +5971,7 @@ $L__BB67:
 call.uni warpheap_panic_fmt_0,();
 }
 exit;
-)ptx" R"ptx(trap; exit;
+trap; exit;
 $L__BB1:
 {
 call.uni warpheap_tell_of_depth_0,();
@@ -4733,13 +5999,13 @@ ld.param.b64 %rd223,[warpheap_available_0_param_1];
 add.u64 %rd1,%SPL,0;
 add.u64 %rd2,%SPL,8;
 add.u64 %rd224,%SPL,16;
-stacksave.u64 %rd36; mov.u64 %rd37,16763728;
+stacksave.u64 %rd36; mov.u64 %rd37,16763764;
 setp.ge.u64 %p2,%rd36,%rd37;
 @%p2 bra $L__BB2;
 bra.uni $L__BB1;
 $L__BB2:
 ld.param.b64 %rd33,[warpheap_available_0_param_0];
-ld.b32 %r37,[%rd223];
+)ptx" R"ptx(ld.b32 %r37,[%rd223];
 bfe.u32 %r36,%r37,5,5;
 mov.b32 %r35,-1;
 shl.b32 %r34,%r35,%r36;
@@ -4805,7 +6071,7 @@ ld.b64 %rd42,[%rd33+8];
 st.local.b64 [%rd224+8],%rd42;
 ld.b64 %rd43,[%rd33];
 st.local.b64 [%rd224],%rd43;
-)ptx" R"ptx(st.local.b64 [%rd224+32],%rd223;
+st.local.b64 [%rd224+32],%rd223;
 ld.b32 %r6,[%rd223+4];
 setp.eq.b32 %p6,%r6,0;
 mov.b64 %rd273,0;
@@ -4839,7 +6105,7 @@ and.b32 %r92,%r10,1048575;
 max.u32 %r93,%r5,%r92;
 sub.s32 %r336,%r93,%r92;
 $L__BB13:
-cvt.u64.u32 %rd48,%r336;
+)ptx" R"ptx(cvt.u64.u32 %rd48,%r336;
 add.s64 %rd273,%rd273,%rd48;
 add.s32 %r335,%r8,1;
 add.s32 %r334,%r334,4;
@@ -4858,8 +6124,8 @@ mad.lo.s32 %r71,%r70,192,%r334;
 .param .b64 retval0;
 st.param.b64 [param0],%rd6;
 st.param.b32 [param1],%r71;
-prototype_131 : .callprototype (.param .b64 _) _ (.param .b64 _,.param .b32 _);
-call (retval0),%rd7,(param0,param1),prototype_131;
+prototype_141 : .callprototype (.param .b64 _) _ (.param .b64 _,.param .b32 _);
+call (retval0),%rd7,(param0,param1),prototype_141;
 ld.param.b64 %rd47,[retval0];
 }
 mov.b32 %r336,%r63;
@@ -4905,7 +6171,7 @@ bra.uni $L__BB13;
 $L__BB14:
 ld.b64 %rd49,[%rd33+16];
 shr.u64 %rd8,%rd4,4;
-)ptx" R"ptx(and.b64 %rd50,%rd49,%rd4;
+and.b64 %rd50,%rd49,%rd4;
 shr.u64 %rd9,%rd50,4;
 shr.u64 %rd51,%rd5,4;
 add.s64 %rd10,%rd51,1;
@@ -4939,7 +6205,7 @@ mov.b64 %rd278,0;
 mov.b32 %r15,0;
 bra.uni $L__BB20;
 $L__BB140:
-div.u64 %rd279,%rd32,%rd10;
+)ptx" R"ptx(div.u64 %rd279,%rd32,%rd10;
 $L__BB141:
 add.s64 %rd273,%rd279,%rd273;
 $L__BB142:
@@ -4963,8 +6229,8 @@ ld.b64 %rd56,[%rd55+40];
 .param .b64 retval0;
 st.param.b32 [param1],%r107;
 st.param.b64 [param0],%rd54;
-prototype_132 : .callprototype (.param .b64 _) _ (.param .b64 _,.param .b32 _);
-call (retval0),%rd56,(param0,param1),prototype_132;
+prototype_142 : .callprototype (.param .b64 _) _ (.param .b64 _,.param .b32 _);
+call (retval0),%rd56,(param0,param1),prototype_142;
 ld.param.b64 %rd57,[retval0];
 }
 cvt.u32.u64 %r17,%rd57;
@@ -5005,7 +6271,7 @@ bra.uni $L__BB26;
 $L__BB24:
 { .reg .f32 real; rcp.approx.ftz.f32 real,%r117; mul.rn.f32 real,real,%r14;
 cvt.rzi.u32.f32 %r116,real; }
-)ptx" R"ptx(min.u32 %r118,%r116,26;
+min.u32 %r118,%r116,26;
 mul.lo.s32 %r119,%r118,%r6;
 mul.hi.u32 %r120,%r119,1321528399;
 shr.u32 %r121,%r120,3;
@@ -5039,7 +6305,7 @@ setp.ne.b64 %p100,%rd181,0;
 @%p100 bra $L__BB140;
 cvt.u32.u64 %r322,%rd32;
 div.u32 %r323,%r322,%r331;
-cvt.u64.u32 %rd279,%r323;
+)ptx" R"ptx(cvt.u64.u32 %rd279,%r323;
 bra.uni $L__BB141;
 $L__BB30:
 cvt.u32.u64 %r127,%rd12;
@@ -5105,7 +6371,7 @@ selp.b64 %rd60,2,%rd59,%p33;
 cvt.u64.u32 %rd61,%r338;
 shl.b64 %rd20,%rd61,32;
 st.b64 [%SP+8],%rd60;
-)ptx" R"ptx(shr.u32 %r140,%r21,6;
+shr.u32 %r140,%r21,6;
 and.b32 %r141,%r21,63;
 setp.ne.b32 %p38,%r141,0;
 selp.b32 %r142,1,0,%p38;
@@ -5139,7 +6405,7 @@ mov.b32 %r340,%r372;
 mov.b64 %rd193,%rd263;
 mov.b64 %rd194,%rd264;
 mov.b32 %r341,%r373;
-mov.b32 %r351,%r359;
+)ptx" R"ptx(mov.b32 %r351,%r359;
 mov.b32 %r342,%r374;
 mov.b64 %rd195,%rd265;
 mov.b64 %rd217,%rd227;
@@ -5205,7 +6471,7 @@ mov.pred %p117,0;
 mov.b64 %rd231,2;
 mov.b32 %r359,%r351;
 mov.b64 %rd227,%rd217;
-)ptx" R"ptx(mov.b64 %rd219,%rd196;
+mov.b64 %rd219,%rd196;
 mov.b32 %r347,%r349;
 mov.b64 %rd228,%rd208;
 mov.b64 %rd225,%rd200;
@@ -5239,7 +6505,7 @@ shr.u32 %r274,%r273,15;
 max.u32 %r275,%r274,2;
 ld.b32 %r276,[%rd128+8];
 mad.lo.s32 %r277,%r375,%r275,%r375;
-add.s32 %r278,%r276,%r350;
+)ptx" R"ptx(add.s32 %r278,%r276,%r350;
 add.s32 %r279,%r278,%r271;
 add.s32 %r280,%r279,%r277;
 add.s32 %r281,%r265,%r280;
@@ -5250,8 +6516,8 @@ ld.b64 %rd129,[%rd127+40];
 .param .b64 retval0;
 st.param.b64 [param0],%rd126;
 st.param.b32 [param1],%r281;
-prototype_139 : .callprototype (.param .b64 _) _ (.param .b64 _,.param .b32 _);
-call (retval0),%rd129,(param0,param1),prototype_139;
+prototype_149 : .callprototype (.param .b64 _) _ (.param .b64 _,.param .b32 _);
+call (retval0),%rd129,(param0,param1),prototype_149;
 ld.param.b64 %rd130,[retval0];
 }
 ld.local.b64 %rd131,[%rd266+32];
@@ -5305,7 +6571,7 @@ $L__BB78:
 mov.b64 %rd204,1;
 not.pred %p46,%p106;
 @%p46 bra $L__BB87;
-)ptx" R"ptx($L__BB79:
+$L__BB79:
 mov.b64 %rd228,0;
 cvta.to.local.u64 %rd70,%rd228;
 setp.eq.b64 %p47,%rd268,%rd70;
@@ -5339,7 +6605,7 @@ mov.b32 %r160,97;
 shl.b32 %r161,%r160,%r153;
 shr.u32 %r162,%r161,15;
 max.u32 %r163,%r162,2;
-ld.b32 %r164,[%rd73+8];
+)ptx" R"ptx(ld.b32 %r164,[%rd73+8];
 mad.lo.s32 %r165,%r377,%r163,%r377;
 add.s32 %r166,%r164,%r348;
 add.s32 %r167,%r166,%r157;
@@ -5353,8 +6619,8 @@ ld.b64 %rd74,[%rd72+40];
 .param .b64 retval0;
 st.param.b64 [param0],%rd71;
 st.param.b32 [param1],%r170;
-prototype_133 : .callprototype (.param .b64 _) _ (.param .b64 _,.param .b32 _);
-call (retval0),%rd74,(param0,param1),prototype_133;
+prototype_143 : .callprototype (.param .b64 _) _ (.param .b64 _,.param .b32 _);
+call (retval0),%rd74,(param0,param1),prototype_143;
 ld.param.b64 %rd206,[retval0];
 }
 shl.b32 %r25,%r348,6;
@@ -5405,7 +6671,7 @@ and.b64 %rd230,%rd64,%rd230;
 add.s64 %rd210,%rd66,%rd229;
 mov.pred %p109,-1;
 mov.b64 %rd228,%rd208;
-)ptx" R"ptx(mov.b64 %rd209,%rd202;
+mov.b64 %rd209,%rd202;
 $L__BB43:
 not.pred %p53,%p109;
 mov.b32 %r359,%r351;
@@ -5439,7 +6705,7 @@ not.pred %p57,%p110;
 @%p57 bra $L__BB72;
 $L__BB49:
 setp.eq.b64 %p58,%rd217,0;
-mov.b64 %rd82,0;
+)ptx" R"ptx(mov.b64 %rd82,0;
 cvt.u64.u32 %rd189,%r372;
 mov.b64 %rd219,%rd82;
 @%p58 bra $L__BB58;
@@ -5500,12 +6766,12 @@ ld.b64 %rd90,[%rd88+40];
 .param .b64 retval0;
 st.param.b64 [param0],%rd87;
 st.param.b32 [param1],%r201;
-prototype_134 : .callprototype (.param .b64 _) _ (.param .b64 _,.param .b32 _);
-call (retval0),%rd90,(param0,param1),prototype_134;
+prototype_144 : .callprototype (.param .b64 _) _ (.param .b64 _,.param .b32 _);
+call (retval0),%rd90,(param0,param1),prototype_144;
 ld.param.b64 %rd91,[retval0];
 }
 shr.u64 %rd212,%rd91,32;
-)ptx" R"ptx(ld.local.b64 %rd92,[%rd263+32];
+ld.local.b64 %rd92,[%rd263+32];
 ld.b32 %r202,[%rd92];
 and.b32 %r203,%r202,31;
 add.s32 %r204,%r203,60;
@@ -5539,7 +6805,7 @@ $L__BB58:
 cvta.to.local.u64 %rd99,%rd82;
 setp.eq.b64 %p66,%rd265,%rd99;
 mov.pred %p65,0;
-mov.b64 %rd217,%rd82;
+)ptx" R"ptx(mov.b64 %rd217,%rd82;
 mov.pred %p115,%p65;
 @%p66 bra $L__BB69;
 max.u32 %r28,%r373,%r351;
@@ -5587,8 +6853,8 @@ ld.b64 %rd103,[%rd101+40];
 .param .b64 retval0;
 st.param.b64 [param0],%rd100;
 st.param.b32 [param1],%r226;
-prototype_135 : .callprototype (.param .b64 _) _ (.param .b64 _,.param .b32 _);
-call (retval0),%rd103,(param0,param1),prototype_135;
+prototype_145 : .callprototype (.param .b64 _) _ (.param .b64 _,.param .b32 _);
+call (retval0),%rd103,(param0,param1),prototype_145;
 ld.param.b64 %rd216,[retval0];
 }
 shl.b32 %r30,%r29,6;
@@ -5605,7 +6871,7 @@ mov.b64 %rd216,0;
 mov.pred %p115,-1;
 mov.pred %p114,%p115;
 @%p68 bra $L__BB68;
-)ptx" R"ptx(not.b64 %rd104,%rd25;
+not.b64 %rd104,%rd25;
 add.s64 %rd105,%rd25,-1;
 and.b64 %rd106,%rd104,%rd105;
 popc.b64 %r227,%rd106;
@@ -5639,15 +6905,15 @@ add.s32 %r246,%r244,%r31;
 add.s32 %r247,%r246,%r239;
 add.s32 %r248,%r247,%r245;
 add.s32 %r249,%r234,%r248;
-ld.b64 %rd110,[%rd108+40];
+)ptx" R"ptx(ld.b64 %rd110,[%rd108+40];
 {
 .param .b64 param0;
 .param .b32 param1;
 .param .b64 retval0;
 st.param.b64 [param0],%rd107;
 st.param.b32 [param1],%r249;
-prototype_136 : .callprototype (.param .b64 _) _ (.param .b64 _,.param .b32 _);
-call (retval0),%rd110,(param0,param1),prototype_136;
+prototype_146 : .callprototype (.param .b64 _) _ (.param .b64 _,.param .b32 _);
+call (retval0),%rd110,(param0,param1),prototype_146;
 ld.param.b64 %rd111,[retval0];
 }
 shr.u64 %rd213,%rd111,32;
@@ -5704,8 +6970,8 @@ ld.b64 %rd121,[%rd120+40];
 .param .b64 retval0;
 st.param.b64 [param0],%rd119;
 st.param.b32 [param1],%r260;
-prototype_137 : .callprototype (.param .b64 _) _ (.param .b64 _,.param .b32 _);
-)ptx" R"ptx(call (retval0),%rd121,(param0,param1),prototype_137;
+prototype_147 : .callprototype (.param .b64 _) _ (.param .b64 _,.param .b32 _);
+call (retval0),%rd121,(param0,param1),prototype_147;
 ld.param.b64 %rd122,[retval0];
 }
 setp.eq.b64 %p73,%rd122,0;
@@ -5739,7 +7005,7 @@ mov.b64 %rd217,1;
 mov.b64 %rd232,%rd226;
 mov.b64 %rd233,%rd225;
 @%p117 bra $L__BB97;
-ld.b64 %rd27,[%SP+8];
+)ptx" R"ptx(ld.b64 %rd27,[%SP+8];
 setp.eq.b64 %p76,%rd27,3;
 mov.b64 %rd222,%rd1;
 @%p76 bra $L__BB96;
@@ -5805,7 +7071,7 @@ and.b64 %rd139,%rd137,%rd138;
 popc.b64 %r287,%rd139;
 and.b64 %rd241,%rd138,%rd240;
 sub.s32 %r33,%r32,%r287;
-)ptx" R"ptx(add.s32 %r288,%r33,63;
+add.s32 %r288,%r33,63;
 setp.ge.u32 %p82,%r288,%r363;
 mov.b64 %rd240,%rd241;
 @%p82 bra $L__BB103;
@@ -5839,7 +7105,7 @@ mov.b64 %rd248,0;
 cvta.to.local.u64 %rd239,%rd248;
 setp.eq.b64 %p83,%rd272,%rd239;
 setp.eq.b32 %p84,%r367,0;
-or.pred %p85,%p83,%p84;
+)ptx" R"ptx(or.pred %p85,%p83,%p84;
 @%p85 bra $L__BB109;
 add.s32 %r367,%r367,-1;
 ld.local.b64 %rd145,[%rd272];
@@ -5864,8 +7130,8 @@ ld.b64 %rd148,[%rd146+40];
 .param .b64 retval0;
 st.param.b64 [param0],%rd145;
 st.param.b32 [param1],%r310;
-prototype_140 : .callprototype (.param .b64 _) _ (.param .b64 _,.param .b32 _);
-call (retval0),%rd148,(param0,param1),prototype_140;
+prototype_150 : .callprototype (.param .b64 _) _ (.param .b64 _,.param .b32 _);
+call (retval0),%rd148,(param0,param1),prototype_150;
 ld.param.b64 %rd149,[retval0];
 }
 brev.b64 %rd244,%rd149;
@@ -5905,7 +7171,7 @@ mov.b64 %rd238,%rd250;
 $L__BB113:
 setp.ne.b64 %p1,%rd134,0;
 mov.pred %p88,0;
-)ptx" R"ptx(mov.b64 %rd256,0;
+mov.b64 %rd256,0;
 setp.ne.b64 %p89,%rd251,1;
 mov.b64 %rd252,%rd260;
 mov.b64 %rd253,%rd261;
@@ -5939,7 +7205,7 @@ $L__BB118:
 not.pred %p91,%p122;
 @%p91 bra $L__BB147;
 setp.lt.u64 %p92,%rd278,%rd253;
-@%p92 bra $L__BB120;
+)ptx" R"ptx(@%p92 bra $L__BB120;
 bra.uni $L__BB124;
 $L__BB120:
 add.s64 %rd151,%rd278,%rd190;
@@ -5983,8 +7249,8 @@ ld.b64 %rd166,[%rd165+40];
 .param .b64 retval0;
 st.param.b32 [param1],%r318;
 st.param.b64 [param0],%rd164;
-prototype_141 : .callprototype (.param .b64 _) _ (.param .b64 _,.param .b32 _);
-call (retval0),%rd166,(param0,param1),prototype_141;
+prototype_151 : .callprototype (.param .b64 _) _ (.param .b64 _,.param .b32 _);
+call (retval0),%rd166,(param0,param1),prototype_151;
 ld.param.b64 %rd167,[retval0];
 }
 setp.eq.b64 %p96,%rd167,0;
@@ -6005,7 +7271,7 @@ sub.s64 %rd31,%rd172,%rd171;
 or.b64 %rd173,%rd31,%rd10;
 and.b64 %rd174,%rd173,-4294967296;
 setp.ne.b64 %p98,%rd174,0;
-)ptx" R"ptx(@%p98 bra $L__BB136;
+@%p98 bra $L__BB136;
 bra.uni $L__BB135;
 $L__BB136:
 div.u64 %rd259,%rd31,%rd10;
@@ -6039,7 +7305,7 @@ max.u64 %rd186,%rd13,%rd185;
 sub.s64 %rd14,%rd186,%rd185;
 or.b64 %rd187,%rd14,%rd10;
 and.b64 %rd188,%rd187,-4294967296;
-setp.ne.b64 %p103,%rd188,0;
+)ptx" R"ptx(setp.ne.b64 %p103,%rd188,0;
 @%p103 bra $L__BB143;
 bra.uni $L__BB18;
 $L__BB143:
@@ -6105,7 +7371,7 @@ $L__BB5:
 selp.b32 %r1,1,0,%p1;
 st.param.b32 [func_retval0],%r1;
 ret;
-)ptx" R"ptx(}
+}
 .func (.param .b32 func_retval0) warpheap_fmt_0(
 .param .b64 warpheap_fmt_0_param_0,
 .param .b64 warpheap_fmt_0_param_1
@@ -6139,7 +7405,7 @@ add.u64 %rd9,%SPL,88;
 stacksave.u64 %rd28; mov.u64 %rd29,16764116;
 setp.ge.u64 %p1,%rd28,%rd29;
 @%p1 bra $L__BB2;
-bra.uni $L__BB1;
+)ptx" R"ptx(bra.uni $L__BB1;
 $L__BB2:
 ld.b64 %rd35,[%rd26];
 ld.b64 %rd36,[%rd26+8];
@@ -6174,8 +7440,8 @@ add.s64 %rd85,%rd82,1;
 st.param.b64 [param1],%rd13;
 st.param.b64 [param0],%rd10;
 st.param.b64 [param2],%rd81;
-prototype_150 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
-call (retval0),%rd12,(param0,param1,param2),prototype_150;
+prototype_160 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
+call (retval0),%rd12,(param0,param1,param2),prototype_160;
 ld.param.b32 %r35,[retval0];
 }
 and.b32 %r36,%r35,1;
@@ -6205,7 +7471,7 @@ shl.b64 %rd65,%rd84,4;
 add.s64 %rd66,%rd6,%rd65;
 st.local.b64 [%rd4+16],1610612768;
 st.local.b64 [%rd4],%rd10;
-)ptx" R"ptx(st.local.b64 [%rd4+8],%rd11;
+st.local.b64 [%rd4+8],%rd11;
 ld.local.b64 %rd67,[%rd66+8];
 {
 .param .b64 param0;
@@ -6213,8 +7479,8 @@ ld.local.b64 %rd67,[%rd66+8];
 .param .b32 retval0;
 st.param.b64 [param1],%rd31;
 st.param.b64 [param0],%rd34;
-prototype_147 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _);
-call (retval0),%rd67,(param0,param1),prototype_147;
+prototype_157 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _);
+call (retval0),%rd67,(param0,param1),prototype_157;
 ld.param.b32 %r20,[retval0];
 }
 and.b32 %r21,%r20,1;
@@ -6239,9 +7505,9 @@ add.s64 %rd85,%rd72,%rd71;
 .param .b32 retval0;
 st.param.b64 [param1],%rd73;
 st.param.b64 [param0],%rd10;
-st.param.b64 [param2],%rd71;
-prototype_148 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
-call (retval0),%rd12,(param0,param1,param2),prototype_148;
+)ptx" R"ptx(st.param.b64 [param2],%rd71;
+prototype_158 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
+call (retval0),%rd12,(param0,param1,param2),prototype_158;
 ld.param.b32 %r22,[retval0];
 }
 and.b32 %r23,%r22,1;
@@ -6305,7 +7571,7 @@ add.s64 %rd78,%rd6,%rd77;
 st.local.b32 [%rd3+16],%r38;
 st.local.v2.b16 [%rd3+20],{%rs29,%rs30};
 st.local.b64 [%rd3],%rd10;
-)ptx" R"ptx(st.local.b64 [%rd3+8],%rd11;
+st.local.b64 [%rd3+8],%rd11;
 ld.local.b64 %rd79,[%rd78+8];
 {
 .param .b64 param0;
@@ -6313,8 +7579,8 @@ ld.local.b64 %rd79,[%rd78+8];
 .param .b32 retval0;
 st.param.b64 [param1],%rd31;
 st.param.b64 [param0],%rd34;
-prototype_149 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _);
-call (retval0),%rd79,(param0,param1),prototype_149;
+prototype_159 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _);
+call (retval0),%rd79,(param0,param1),prototype_159;
 ld.param.b32 %r33,[retval0];
 }
 and.b32 %r34,%r33,1;
@@ -6339,7 +7605,7 @@ mov.b64 %rd88,warpheap_constant_13;
 mov.b16 %rs2,11;
 bra.uni $L__BB23;
 $L__BB28:
-cvt.u64.u16 %rd61,%rs2;
+)ptx" R"ptx(cvt.u64.u16 %rd61,%rs2;
 and.b64 %rd62,%rd61,255;
 add.s64 %rd63,%rd88,%rd62;
 add.s64 %rd88,%rd63,1;
@@ -6351,8 +7617,8 @@ add.s64 %rd88,%rd63,1;
 st.param.b64 [param1],%rd19;
 st.param.b64 [param0],%rd10;
 st.param.b64 [param2],%rd62;
-prototype_146 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
-call (retval0),%rd18,(param0,param1,param2),prototype_146;
+prototype_156 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
+call (retval0),%rd18,(param0,param1,param2),prototype_156;
 ld.param.b32 %r18,[retval0];
 }
 and.b32 %r19,%r18,1;
@@ -6391,8 +7657,8 @@ ld.local.b64 %rd45,[%rd43+8];
 .param .b32 retval0;
 st.param.b64 [param1],%rd30;
 st.param.b64 [param0],%rd44;
-prototype_143 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _);
-call (retval0),%rd45,(param0,param1),prototype_143;
+prototype_153 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _);
+call (retval0),%rd45,(param0,param1),prototype_153;
 ld.param.b32 %r1,[retval0];
 }
 and.b32 %r2,%r1,1;
@@ -6405,7 +7671,7 @@ bra.uni $L__BB44;
 $L__BB29:
 ld.global.nc.b8 %rd46,[%rd88+1];
 ld.global.nc.b8 %rd47,[%rd88+2];
-)ptx" R"ptx(shl.b64 %rd48,%rd47,8;
+shl.b64 %rd48,%rd47,8;
 or.b64 %rd49,%rd48,%rd46;
 add.s64 %rd50,%rd88,3;
 cvta.global.u64 %rd51,%rd50;
@@ -6418,8 +7684,8 @@ add.s64 %rd88,%rd50,%rd49;
 st.param.b64 [param1],%rd51;
 st.param.b64 [param0],%rd10;
 st.param.b64 [param2],%rd49;
-prototype_144 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
-call (retval0),%rd18,(param0,param1,param2),prototype_144;
+prototype_154 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
+call (retval0),%rd18,(param0,param1,param2),prototype_154;
 ld.param.b32 %r3,[retval0];
 }
 and.b32 %r4,%r3,1;
@@ -6439,7 +7705,7 @@ ld.global.nc.b8 %r6,[%rd86+1];
 shl.b32 %r7,%r6,8;
 or.b32 %r8,%r7,%r5;
 ld.global.nc.b8 %r9,[%rd86+2];
-shl.b32 %r10,%r9,16;
+)ptx" R"ptx(shl.b32 %r10,%r9,16;
 ld.global.nc.b8 %r11,[%rd86+3];
 shl.b32 %r12,%r11,24;
 or.b32 %r13,%r12,%r10;
@@ -6505,11 +7771,11 @@ ld.local.b64 %rd60,[%rd58+8];
 {
 .param .b64 param0;
 .param .b64 param1;
-)ptx" R"ptx(.param .b32 retval0;
+.param .b32 retval0;
 st.param.b64 [param1],%rd30;
 st.param.b64 [param0],%rd59;
-prototype_145 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _);
-call (retval0),%rd60,(param0,param1),prototype_145;
+prototype_155 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _);
+call (retval0),%rd60,(param0,param1),prototype_155;
 ld.param.b32 %r16,[retval0];
 }
 and.b32 %r17,%r16,1;
@@ -6539,7 +7805,7 @@ bra.uni $L__BB2;
 .reg .b64 %SPL;
 .reg .pred %p<8>;
 .reg .b16 %rs<8>;
-.reg .b32 %r<15>;
+)ptx" R"ptx(.reg .b32 %r<15>;
 .reg .b64 %rd<12>;
 mov.b64 %SPL,__local_depot;
 ld.param.b32 %r2,[warpheap_write_char_0_param_1];
@@ -6605,7 +7871,7 @@ $L__BB8:
 add.s64 %rd8,%rd1,%rd11;
 ld.local.b8 %rs7,[%rd8];
 add.s64 %rd9,%rd4,%rd11;
-)ptx" R"ptx(st.b8 [%rd9],%rs7;
+st.b8 [%rd9],%rs7;
 add.s64 %rd11,%rd11,1;
 setp.lt.u64 %p7,%rd11,%rd10;
 @%p7 bra $L__BB8;
@@ -6639,7 +7905,7 @@ add.u64 %rd2,%SPL,0;
 and.b64 %rd25,%rd23,1;
 setp.ne.b64 %p1,%rd25,0;
 not.pred %p2,%p1;
-@%p2 bra $L__BB6;
+)ptx" R"ptx(@%p2 bra $L__BB6;
 bra.uni $L__BB1;
 $L__BB6:
 ld.b8 %rs1,[%rd66];
@@ -6705,7 +7971,7 @@ st.local.b64 [%rd2+16],1610612768;
 st.local.b64 [%rd2],%rd22;
 mov.b64 %rd32,warpheap_constant_6;
 cvta.global.u64 %rd33,%rd32;
-)ptx" R"ptx(st.local.b64 [%rd2+8],%rd33;
+st.local.b64 [%rd2+8],%rd33;
 ld.b64 %rd34,[%rd31];
 ld.b64 %rd35,[%rd31+8];
 {
@@ -6714,8 +7980,8 @@ ld.b64 %rd35,[%rd31+8];
 .param .b32 retval0;
 st.param.b64 [param1],%rd24;
 st.param.b64 [param0],%rd34;
-prototype_151 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _);
-call (retval0),%rd35,(param0,param1),prototype_151;
+prototype_161 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _);
+call (retval0),%rd35,(param0,param1),prototype_161;
 ld.param.b32 %r1,[retval0];
 }
 and.b32 %r2,%r1,1;
@@ -6739,7 +8005,7 @@ or.pred %p16,%p14,%p15;
 mov.pred %p32,-1;
 @%p16 bra $L__BB37;
 setp.eq.b64 %p17,%rd11,0;
-@%p17 bra $L__BB21;
+)ptx" R"ptx(@%p17 bra $L__BB21;
 ld.b64 %rd41,[%rd22];
 add.s64 %rd14,%rd41,%rd12;
 add.s64 %rd15,%rd66,3;
@@ -6805,7 +8071,7 @@ or.b64 %rd65,%rd46,%rd44;
 mov.b64 %rd64,%rd19;
 $L__BB30:
 and.b16 %rs16,%rs1,16;
-)ptx" R"ptx(setp.eq.b16 %p24,%rs16,0;
+setp.eq.b16 %p24,%rs16,0;
 @%p24 bra $L__BB32;
 cvt.u32.u16 %r12,%rs19;
 mul.wide.u32 %rd47,%r12,16;
@@ -6836,10 +8102,10 @@ ld.b64 %rd54,[%rd50+8];
 .param .b32 retval0;
 st.param.b64 [param1],%rd24;
 st.param.b64 [param0],%rd53;
-prototype_152 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _);
-call (retval0),%rd54,(param0,param1),prototype_152;
+prototype_162 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _);
+call (retval0),%rd54,(param0,param1),prototype_162;
 ld.param.b32 %r14,[retval0];
-}
+)ptx" R"ptx(}
 and.b32 %r15,%r14,1;
 setp.ne.b32 %p26,%r15,0;
 mov.pred %p32,-1;
@@ -6886,290 +8152,861 @@ ret;
 )
 .maxnreg 64
 {
-.local .align 8 .b8 __local_depot[136];
+.local .align 8 .b8 __local_depot[200];
 .reg .b64 %SP;
 .reg .b64 %SPL;
-.reg .pred %p<21>;
-.reg .b64 %rd<147>;
+.reg .pred %p<82>;
+.reg .b16 %rs<9>;
+.reg .b32 %r<183>;
+.reg .b64 %rd<311>;
 mov.b64 %SPL,__local_depot;
 cvta.local.u64 %SP,%SPL;
-ld.param.b64 %rd29,[available_param_3];
-ld.param.b64 %rd28,[available_param_1];
-ld.param.b64 %rd27,[available_param_0];
-ld.param.b64 %rd32,[available_param_2];
-cvta.to.global.u64 %rd1,%rd32;
-cvta.to.global.u64 %rd2,%rd27;
-add.u64 %rd33,%SP,0;
+ld.param.b64 %rd57,[available_param_3];
+ld.param.b64 %rd56,[available_param_1];
+ld.param.b64 %rd55,[available_param_0];
+ld.param.b64 %rd60,[available_param_2];
+cvta.to.global.u64 %rd1,%rd60;
+cvta.to.global.u64 %rd2,%rd55;
+add.u64 %rd61,%SP,0;
 add.u64 %rd3,%SPL,0;
-add.u64 %rd34,%SP,72;
-add.u64 %rd4,%SPL,72;
-add.u64 %rd35,%SP,16;
+add.u64 %rd62,%SP,136;
+add.u64 %rd4,%SPL,136;
+add.u64 %rd63,%SP,16;
 add.u64 %rd5,%SPL,16;
-)ptx" R"ptx(add.u64 %rd36,%SP,32;
-add.u64 %rd6,%SPL,32;
-add.u64 %rd7,%SPL,40;
-add.u64 %rd8,%SPL,72;
+add.u64 %rd64,%SP,24;
+add.u64 %rd6,%SPL,24;
+add.u64 %rd65,%SP,104;
+add.u64 %rd7,%SPL,104;
+add.u64 %rd8,%SPL,136;
 add.u64 %rd9,%SPL,0;
 add.u64 %rd10,%SPL,16;
-add.u64 %rd11,%SPL,32;
-add.u64 %rd12,%SPL,40;
-stacksave.u64 %rd30; mov.u64 %rd31,16763728;
-setp.ge.u64 %p1,%rd30,%rd31;
-@%p1 bra $L__BB2;
+add.u64 %rd11,%SPL,24;
+add.u64 %rd12,%SPL,104;
+stacksave.u64 %rd58; mov.u64 %rd59,16763728;
+setp.ge.u64 %p5,%rd58,%rd59;
+@%p5 bra $L__BB2;
 bra.uni $L__BB1;
 $L__BB2:
-add.s64 %rd13,%rd29,-1;
-setp.ne.b64 %p2,%rd28,0;
-@%p2 bra $L__BB17;
+add.s64 %rd13,%rd57,-1;
+setp.ne.b64 %p6,%rd56,0;
+@%p6 bra $L__BB46;
 bra.uni $L__BB3;
-$L__BB17:
-mov.b64 %rd37,0;
-cvta.to.global.u64 %rd38,%rd37;
-setp.eq.b64 %p3,%rd2,%rd38;
-mov.b64 %rd146,1;
-@%p3 bra $L__BB32;
-add.s64 %rd44,%rd27,255;
-and.b64 %rd47,%rd44,-256;
-or.b64 %rd40,%rd47,144;
-{ .reg .u64 at; cvta.to.global.u64 at,%rd40; ld.global.v2.b64 {%rd20,%rd39},[at]; }
-or.b64 %rd43,%rd47,160;
-{ .reg .u64 at; cvta.to.global.u64 at,%rd43; ld.global.v2.b64 {%rd41,%rd42},[at]; }
-xor.b64 %rd45,%rd42,%rd20;
-setp.ne.b64 %p4,%rd45,8097865104226410871;
-@%p4 bra $L__BB32;
-{ .reg .u64 at; cvta.to.global.u64 at,%rd47; ld.global.v2.b64 {%rd46,%rd143},[at]; }
-add.s64 %rd50,%rd47,16;
-{ .reg .u64 at; cvta.to.global.u64 at,%rd50; ld.global.v2.b64 {%rd48,%rd49},[at]; }
-add.s64 %rd53,%rd47,32;
-{ .reg .u64 at; cvta.to.global.u64 at,%rd53; ld.global.v2.b64 {%rd51,%rd52},[at]; }
-add.s64 %rd56,%rd47,48;
-{ .reg .u64 at; cvta.to.global.u64 at,%rd56; ld.global.v2.b64 {%rd54,%rd55},[at]; }
-add.s64 %rd59,%rd47,64;
-{ .reg .u64 at; cvta.to.global.u64 at,%rd59; ld.global.v2.b64 {%rd57,%rd58},[at]; }
-add.s64 %rd62,%rd47,80;
-{ .reg .u64 at; cvta.to.global.u64 at,%rd62; ld.global.v2.b64 {%rd60,%rd61},[at]; }
-add.s64 %rd65,%rd47,96;
-{ .reg .u64 at; cvta.to.global.u64 at,%rd65; ld.global.v2.b64 {%rd63,%rd64},[at]; }
-add.s64 %rd68,%rd47,112;
-{ .reg .u64 at; cvta.to.global.u64 at,%rd68; ld.global.v2.b64 {%rd66,%rd67},[at]; }
-add.s64 %rd71,%rd47,128;
-{ .reg .u64 at; cvta.to.global.u64 at,%rd71; ld.global.v2.b64 {%rd69,%rd70},[at]; }
-xor.b64 %rd72,%rd46,%rd49;
-xor.b64 %rd73,%rd72,%rd51;
-xor.b64 %rd74,%rd73,%rd52;
-xor.b64 %rd75,%rd74,%rd54;
-xor.b64 %rd76,%rd75,%rd55;
-xor.b64 %rd77,%rd76,%rd57;
-xor.b64 %rd78,%rd77,%rd58;
-xor.b64 %rd79,%rd78,%rd60;
-xor.b64 %rd80,%rd79,%rd61;
-xor.b64 %rd81,%rd80,%rd63;
-xor.b64 %rd82,%rd81,%rd64;
-xor.b64 %rd83,%rd82,%rd66;
-xor.b64 %rd84,%rd83,%rd67;
-xor.b64 %rd85,%rd84,%rd69;
-xor.b64 %rd86,%rd85,%rd70;
-xor.b64 %rd87,%rd86,%rd143;
-xor.b64 %rd21,%rd87,%rd48;
-setp.ne.b64 %p5,%rd21,-3372328102085249271;
-add.s64 %rd136,%rd47,256;
-@%p5 bra $L__BB21;
-cvta.to.global.u64 %rd142,%rd136;
-bra.uni $L__BB22;
+$L__BB46:
+mov.b64 %rd66,0;
+cvta.to.global.u64 %rd67,%rd66;
+setp.eq.b64 %p7,%rd2,%rd67;
+mov.b64 %rd310,1;
+@%p7 bra $L__BB87;
+add.s64 %rd73,%rd55,255;
+and.b64 %rd76,%rd73,-256;
+or.b64 %rd69,%rd76,144;
+{ .reg .u64 at; cvta.to.global.u64 at,%rd69; ld.global.v2.b64 {%rd35,%rd68},[at]; }
+or.b64 %rd72,%rd76,160;
+{ .reg .u64 at; cvta.to.global.u64 at,%rd72; ld.global.v2.b64 {%rd70,%rd71},[at]; }
+xor.b64 %rd74,%rd71,%rd35;
+setp.ne.b64 %p8,%rd74,8097865104226410871;
+)ptx" R"ptx(@%p8 bra $L__BB87;
+{ .reg .u64 at; cvta.to.global.u64 at,%rd76; ld.global.v2.b64 {%rd75,%rd36},[at]; }
+add.s64 %rd79,%rd76,16;
+{ .reg .u64 at; cvta.to.global.u64 at,%rd79; ld.global.v2.b64 {%rd77,%rd78},[at]; }
+add.s64 %rd82,%rd76,32;
+{ .reg .u64 at; cvta.to.global.u64 at,%rd82; ld.global.v2.b64 {%rd80,%rd81},[at]; }
+add.s64 %rd85,%rd76,48;
+{ .reg .u64 at; cvta.to.global.u64 at,%rd85; ld.global.v2.b64 {%rd83,%rd84},[at]; }
+add.s64 %rd88,%rd76,64;
+{ .reg .u64 at; cvta.to.global.u64 at,%rd88; ld.global.v2.b64 {%rd86,%rd87},[at]; }
+add.s64 %rd91,%rd76,80;
+{ .reg .u64 at; cvta.to.global.u64 at,%rd91; ld.global.v2.b64 {%rd89,%rd90},[at]; }
+add.s64 %rd94,%rd76,96;
+{ .reg .u64 at; cvta.to.global.u64 at,%rd94; ld.global.v2.b64 {%rd92,%rd93},[at]; }
+add.s64 %rd97,%rd76,112;
+{ .reg .u64 at; cvta.to.global.u64 at,%rd97; ld.global.v2.b64 {%rd95,%rd96},[at]; }
+add.s64 %rd100,%rd76,128;
+{ .reg .u64 at; cvta.to.global.u64 at,%rd100; ld.global.v2.b64 {%rd98,%rd99},[at]; }
+xor.b64 %rd101,%rd75,%rd78;
+xor.b64 %rd102,%rd101,%rd77;
+xor.b64 %rd103,%rd102,%rd80;
+xor.b64 %rd104,%rd103,%rd81;
+xor.b64 %rd105,%rd104,%rd83;
+xor.b64 %rd106,%rd105,%rd84;
+xor.b64 %rd107,%rd106,%rd86;
+xor.b64 %rd108,%rd107,%rd87;
+xor.b64 %rd109,%rd108,%rd89;
+xor.b64 %rd110,%rd109,%rd90;
+xor.b64 %rd111,%rd110,%rd92;
+xor.b64 %rd112,%rd111,%rd93;
+xor.b64 %rd113,%rd112,%rd95;
+xor.b64 %rd114,%rd113,%rd96;
+xor.b64 %rd115,%rd114,%rd98;
+xor.b64 %rd116,%rd115,%rd99;
+xor.b64 %rd37,%rd116,%rd36;
+setp.ne.b64 %p9,%rd37,5965632286331040509;
+@%p9 bra $L__BB50;
+add.s64 %rd118,%rd76,256;
+cvta.to.global.u64 %rd299,%rd118;
+bra.uni $L__BB51;
 $L__BB3:
-mov.b64 %rd105,0;
-cvta.to.global.u64 %rd106,%rd105;
-setp.eq.b64 %p13,%rd2,%rd106;
-mov.b64 %rd146,1;
-@%p13 bra $L__BB32;
-add.s64 %rd112,%rd27,255;
-and.b64 %rd115,%rd112,-256;
-or.b64 %rd108,%rd115,144;
-{ .reg .u64 at; cvta.to.global.u64 at,%rd108; ld.global.v2.b64 {%rd14,%rd107},[at]; }
-or.b64 %rd111,%rd115,160;
-{ .reg .u64 at; cvta.to.global.u64 at,%rd111; ld.global.v2.b64 {%rd109,%rd110},[at]; }
-xor.b64 %rd113,%rd110,%rd14;
-setp.ne.b64 %p14,%rd113,8097865104226410871;
-@%p14 bra $L__BB32;
-{ .reg .u64 at; cvta.to.global.u64 at,%rd115; ld.global.v2.b64 {%rd114,%rd139},[at]; }
-add.s64 %rd118,%rd115,16;
-{ .reg .u64 at; cvta.to.global.u64 at,%rd118; ld.global.v2.b64 {%rd116,%rd117},[at]; }
-xor.b64 %rd119,%rd114,%rd117;
-xor.b64 %rd120,%rd119,%rd139;
-xor.b64 %rd15,%rd120,%rd116;
-setp.ne.b64 %p15,%rd15,-5356680703391332679;
-add.s64 %rd137,%rd115,256;
-@%p15 bra $L__BB7;
-cvta.to.global.u64 %rd138,%rd137;
+mov.b64 %rd193,0;
+cvta.to.global.u64 %rd194,%rd193;
+setp.eq.b64 %p43,%rd2,%rd194;
+mov.b64 %rd310,1;
+@%p43 bra $L__BB87;
+add.s64 %rd200,%rd55,255;
+and.b64 %rd203,%rd200,-256;
+or.b64 %rd196,%rd203,144;
+{ .reg .u64 at; cvta.to.global.u64 at,%rd196; ld.global.v2.b64 {%rd14,%rd195},[at]; }
+or.b64 %rd199,%rd203,160;
+{ .reg .u64 at; cvta.to.global.u64 at,%rd199; ld.global.v2.b64 {%rd197,%rd198},[at]; }
+xor.b64 %rd201,%rd198,%rd14;
+setp.ne.b64 %p44,%rd201,8097865104226410871;
+@%p44 bra $L__BB87;
+{ .reg .u64 at; cvta.to.global.u64 at,%rd203; ld.global.v2.b64 {%rd202,%rd288},[at]; }
+add.s64 %rd206,%rd203,16;
+{ .reg .u64 at; cvta.to.global.u64 at,%rd206; ld.global.v2.b64 {%rd204,%rd205},[at]; }
+xor.b64 %rd207,%rd202,%rd205;
+xor.b64 %rd208,%rd207,%rd204;
+xor.b64 %rd15,%rd208,%rd288;
+setp.ne.b64 %p45,%rd15,693980740631083552;
+@%p45 bra $L__BB7;
+add.s64 %rd210,%rd203,256;
+cvta.to.global.u64 %rd287,%rd210;
 bra.uni $L__BB8;
-$L__BB21:
-mov.b64 %rd88,1;
-st.relaxed.sys.b64 [%rd20],%rd88;
-)ptx" R"ptx(fence.acq_rel.sys;
-$L__BB22:
-mov.b64 %rd146,2;
-@%p5 bra $L__BB32;
-add.s64 %rd22,%rd142,-16;
-st.local.b64 [%rd7],%rd142;
+$L__BB50:
+mov.b64 %rd117,1;
+st.relaxed.sys.b64 [%rd35],%rd117;
+fence.acq_rel.sys;
+$L__BB51:
+mov.b64 %rd310,2;
+@%p9 bra $L__BB87;
+add.s64 %rd38,%rd299,-16;
+st.local.b64 [%rd7],%rd299;
 st.local.b64 [%rd7+8],0;
-st.local.b64 [%rd7+16],%rd143;
-add.s64 %rd23,%rd7,24;
-cvta.local.u64 %rd24,%rd23;
-st.local.b64 [%rd7+24],%rd47;
-isspacep.local %p6,%rd20;
-not.pred %p7,%p6;
-@%p7 bra $L__BB25;
-ld.b64 %rd144,[%rd20];
-bra.uni $L__BB26;
+st.local.b64 [%rd7+16],%rd36;
+st.local.b64 [%rd7+24],%rd76;
+isspacep.local %p10,%rd35;
+not.pred %p11,%p10;
+@%p11 bra $L__BB54;
+ld.b64 %rd300,[%rd35];
+bra.uni $L__BB55;
 $L__BB7:
-mov.b64 %rd121,1;
-st.relaxed.sys.b64 [%rd14],%rd121;
+mov.b64 %rd209,1;
+st.relaxed.sys.b64 [%rd14],%rd209;
 fence.acq_rel.sys;
 $L__BB8:
-mov.b64 %rd146,2;
-@%p15 bra $L__BB32;
-add.s64 %rd16,%rd138,-16;
-st.local.b64 [%rd12],%rd138;
+mov.b64 %rd310,2;
+@%p45 bra $L__BB87;
+add.s64 %rd16,%rd287,-16;
+st.local.b64 [%rd12],%rd287;
 st.local.b64 [%rd12+8],0;
-st.local.b64 [%rd12+16],%rd139;
-add.s64 %rd17,%rd12,24;
-cvta.local.u64 %rd18,%rd17;
-st.local.b64 [%rd12+24],%rd115;
-isspacep.local %p16,%rd14;
-not.pred %p17,%p16;
-@%p17 bra $L__BB11;
-ld.b64 %rd140,[%rd14];
+st.local.b64 [%rd12+16],%rd288;
+st.local.b64 [%rd12+24],%rd203;
+isspacep.local %p46,%rd14;
+not.pred %p47,%p46;
+@%p47 bra $L__BB11;
+ld.b64 %rd289,[%rd14];
 bra.uni $L__BB12;
-$L__BB25:
-ld.relaxed.sys.b64 %rd144,[%rd20];
-$L__BB26:
-st.local.b64 [%rd6],%rd136;
-st.local.b64 [%rd5],%rd24;
-st.local.b64 [%rd5+8],%rd36;
-ld.relaxed.gpu.global.b64 %rd89,[%rd22];
-add.s64 %rd91,%rd142,-8;
-ld.relaxed.gpu.global.b64 %rd90,[%rd91];
-and.b64 %rd92,%rd48,2147483648;
-or.b64 %rd93,%rd144,%rd92;
-mov.b64 %rd146,2;
-setp.ne.b64 %p8,%rd93,0;
-@%p8 bra $L__BB32;
-ld.local.b64 %rd97,[%rd23];
-add.s64 %rd96,%rd97,16;
-{ .reg .u64 at; cvta.to.global.u64 at,%rd96; ld.global.v2.b64 {%rd94,%rd95},[at]; }
-setp.eq.b64 %p9,%rd13,0;
-@%p9 bra $L__BB34;
-ld.global.b64 %rd25,[%rd1+8];
-setp.lt.u64 %p10,%rd25,9223372036854775793;
-mov.b64 %rd146,0;
-mov.b64 %rd145,%rd146;
-@%p10 bra $L__BB29;
-bra.uni $L__BB31;
-$L__BB29:
-max.u64 %rd98,%rd25,1;
-and.b64 %rd99,%rd98,31;
-setp.eq.b64 %p11,%rd99,0;
-and.b64 %rd100,%rd98,9223372036854775776;
-add.s64 %rd101,%rd100,32;
-selp.b64 %rd26,%rd98,%rd101,%p11;
-setp.gt.u64 %p12,%rd26,34359738304;
-mov.b64 %rd145,%rd146;
-@%p12 bra $L__BB31;
-add.s64 %rd102,%rd26,64;
-st.local.b64 [%rd4],%rd35;
-mov.b64 %rd103,warpheap_constant_1;
-cvta.global.u64 %rd104,%rd103;
-st.local.b64 [%rd4+8],%rd104;
-st.local.b32 [%rd4+24],1632;
-st.local.b64 [%rd4+16],%rd143;
-st.local.b64 [%rd3],%rd94;
-st.local.b64 [%rd3+8],%rd95;
+)ptx" R"ptx($L__BB54:
+ld.relaxed.sys.b64 %rd300,[%rd35];
+$L__BB55:
 {
+.param .b64 param0;
+.param .b64 param1;
+.param .b64 param2;
+st.param.b64 [param2],%rd76;
+st.param.b64 [param1],%rd65;
+st.param.b64 [param0],%rd64;
+call.uni warpheap_of_0,(param0,param1,param2);
+}
+st.local.b64 [%rd5],%rd64;
+ld.relaxed.gpu.global.b64 %rd119,[%rd38];
+add.s64 %rd121,%rd299,-8;
+ld.relaxed.gpu.global.b64 %rd120,[%rd121];
+ld.local.b64 %rd39,[%rd6];
+ld.local.b32 %r20,[%rd6+56];
+and.b32 %r21,%r20,1;
+setp.ne.b32 %p3,%r21,0;
+ld.local.b16 %rs3,[%rd6+74];
+and.b16 %rs7,%rs3,63;
+@%p3 bra $L__BB57;
+bra.uni $L__BB56;
+$L__BB57:
+ld.local.b32 %r23,[%rd6+60];
+ld.b64 %rd125,[%rd39];
+mul.wide.u32 %rd126,%r23,8;
+add.s64 %rd124,%rd126,%rd125;
+ld.acquire.gpu.global.b64 %rd123,[%rd124];
+add.s64 %rd127,%rd123,1;
+and.b64 %rd128,%rd127,4294967295;
+cvt.u64.u16 %rd302,%rs7;
+cvt.u32.u16 %r24,%rs7;
+mov.b64 %rd129,32;
+shl.b64 %rd301,%rd129,%r24;
+mul.lo.s64 %rd303,%rd128,%rd301;
+bra.uni $L__BB58;
+$L__BB56:
+cvt.u64.u16 %rd302,%rs7;
+cvt.u32.u16 %r22,%rs7;
+mov.b64 %rd122,32;
+shl.b64 %rd301,%rd122,%r22;
+mov.b64 %rd303,-1;
+$L__BB58:
+ld.b64 %rd133,[%rd39+24];
+add.s64 %rd132,%rd133,144;
+{ .reg .u64 at; cvta.to.global.u64 at,%rd132; ld.global.v2.b64 {%rd130,%rd131},[at]; }
+min.u64 %rd40,%rd131,%rd303;
+max.u64 %rd134,%rd40,1;
+selp.b64 %rd41,%rd301,%rd134,%p3;
+setp.ne.b64 %p12,%rd41,0;
+@%p12 bra $L__BB60;
+bra.uni $L__BB59;
+$L__BB60:
+or.b64 %rd135,%rd40,%rd41;
+and.b64 %rd136,%rd135,-4294967296;
+setp.ne.b64 %p13,%rd136,0;
+@%p13 bra $L__BB62;
+bra.uni $L__BB61;
+$L__BB62:
+div.u64 %rd304,%rd40,%rd41;
+bra.uni $L__BB63;
+$L__BB61:
+cvt.u32.u64 %r25,%rd41;
+cvt.u32.u64 %r26,%rd40;
+div.u32 %r27,%r26,%r25;
+cvt.u64.u32 %rd304,%r27;
+$L__BB63:
+mul.lo.s64 %rd137,%rd304,%rd41;
+setp.ne.b64 %p14,%rd40,%rd137;
+selp.b64 %rd138,1,0,%p14;
+add.s64 %rd42,%rd304,%rd138;
+setp.eq.b64 %p15,%rd42,0;
+@%p15 bra $L__BB77;
+ld.local.b64 %rd43,[%rd6+48];
+ld.local.v2.b32 {%r11,%r12},[%rd6+64];
+not.pred %p4,%p3;
+ld.local.b32 %r28,[%rd6+60];
+ld.local.b16 %r13,[%rd6+72];
+mul.wide.u32 %rd44,%r28,8;
+setp.eq.b64 %p16,%rd42,1;
+mov.b64 %rd306,0;
+setp.eq.b16 %p80,%rs3,0;
+@%p16 bra $L__BB74;
+and.b64 %rd45,%rd42,1;
+and.b64 %rd305,%rd42,-2;
+mov.b64 %rd306,0;
+cvt.u32.u64 %r34,%rd302;
+bra.uni $L__BB66;
+$L__BB72:
+add.s64 %rd306,%rd47,%rd41;
+add.s64 %rd305,%rd305,-2;
+setp.ne.b64 %p25,%rd305,0;
+@%p25 bra $L__BB66;
+bra.uni $L__BB73;
+$L__BB66:
+setp.lt.u64 %p17,%rd306,%rd43;
+or.pred %p18,%p17,%p4;
+or.pred %p19,%p18,%p80;
+)ptx" R"ptx(@%p19 bra $L__BB69;
+shr.u64 %rd141,%rd306,%r34;
+cvt.u32.u64 %r14,%rd141;
+shr.u32 %r15,%r14,5;
+ld.b64 %rd46,[%rd39];
+add.s64 %rd140,%rd46,%rd44;
+ld.acquire.gpu.global.b64 %rd139,[%rd140];
+cvt.u32.u64 %r29,%rd139;
+add.s32 %r30,%r29,1;
+setp.ge.u32 %p20,%r15,%r30;
+@%p20 bra $L__BB69;
+mad.lo.s32 %r31,%r15,%r12,%r11;
+and.b32 %r32,%r14,31;
+mad.lo.s32 %r33,%r32,%r13,%r31;
+mul.wide.u32 %rd144,%r33,8;
+add.s64 %rd143,%rd46,%rd144;
+ld.relaxed.gpu.global.b64 %rd142,[%rd143];
+$L__BB69:
+add.s64 %rd47,%rd306,%rd41;
+setp.lt.u64 %p21,%rd47,%rd43;
+or.pred %p22,%p21,%p4;
+or.pred %p23,%p22,%p80;
+@%p23 bra $L__BB72;
+shr.u64 %rd147,%rd47,%r34;
+cvt.u32.u64 %r16,%rd147;
+shr.u32 %r17,%r16,5;
+ld.b64 %rd48,[%rd39];
+add.s64 %rd146,%rd48,%rd44;
+ld.acquire.gpu.global.b64 %rd145,[%rd146];
+cvt.u32.u64 %r35,%rd145;
+add.s32 %r36,%r35,1;
+setp.ge.u32 %p24,%r17,%r36;
+@%p24 bra $L__BB72;
+mad.lo.s32 %r37,%r17,%r12,%r11;
+and.b32 %r38,%r16,31;
+mad.lo.s32 %r39,%r38,%r13,%r37;
+mul.wide.u32 %rd150,%r39,8;
+add.s64 %rd149,%rd48,%rd150;
+ld.relaxed.gpu.global.b64 %rd148,[%rd149];
+bra.uni $L__BB72;
+$L__BB73:
+setp.eq.b64 %p26,%rd45,0;
+@%p26 bra $L__BB77;
+$L__BB74:
+setp.lt.u64 %p27,%rd306,%rd43;
+or.pred %p28,%p27,%p4;
+or.pred %p29,%p28,%p80;
+@%p29 bra $L__BB77;
+cvt.u32.u64 %r40,%rd302;
+shr.u64 %rd153,%rd306,%r40;
+cvt.u32.u64 %r18,%rd153;
+shr.u32 %r19,%r18,5;
+ld.b64 %rd49,[%rd39];
+add.s64 %rd152,%rd49,%rd44;
+ld.acquire.gpu.global.b64 %rd151,[%rd152];
+cvt.u32.u64 %r41,%rd151;
+add.s32 %r42,%r41,1;
+setp.ge.u32 %p30,%r19,%r42;
+@%p30 bra $L__BB77;
+mad.lo.s32 %r43,%r19,%r12,%r11;
+and.b32 %r44,%r18,31;
+mad.lo.s32 %r45,%r44,%r13,%r43;
+mul.wide.u32 %rd156,%r45,8;
+add.s64 %rd155,%rd49,%rd156;
+ld.relaxed.gpu.global.b64 %rd154,[%rd155];
+$L__BB77:
+setp.ne.b64 %p31,%rd300,0;
+mov.b64 %rd310,2;
+@%p31 bra $L__BB87;
+ld.local.b64 %rd50,[%rd6];
+ld.b64 %rd159,[%rd50+24];
+add.s64 %rd158,%rd159,16;
+{ .reg .u64 at; cvta.to.global.u64 at,%rd158; ld.global.v2.b64 {%rd157,%rd308},[at]; }
+shr.u64 %rd307,%rd157,32;
+ld.local.b32 %r46,[%rd6+56];
+cvt.u32.u64 %r182,%rd157;
+and.b32 %r47,%r46,1;
+setp.ne.b32 %p32,%r47,0;
+not.pred %p33,%p32;
+@%p33 bra $L__BB82;
+ld.local.b16 %rs4,[%rd6+74];
+ld.local.b32 %r51,[%rd6+60];
+ld.b64 %rd162,[%rd50];
+mul.wide.u32 %rd163,%r51,8;
+add.s64 %rd161,%rd163,%rd162;
+ld.acquire.gpu.global.b64 %rd160,[%rd161];
+and.b64 %rd51,%rd157,31;
+bfe.u32 %r50,%r182,5,5;
+mov.b32 %r49,-1;
+shl.b32 %r48,%r49,%r50;
+not.b32 %r52,%r48;
+cvt.u64.u32 %rd164,%r52;
+add.s64 %rd52,%rd164,1;
+cvt.u32.u64 %r53,%rd51;
+mov.b64 %rd165,1;
+shl.b64 %rd166,%rd165,%r53;
+max.u64 %rd167,%rd166,%rd52;
+add.s64 %rd168,%rd167,-1;
+and.b64 %rd169,%rd167,%rd168;
+setp.eq.b64 %p34,%rd169,0;
+)ptx" R"ptx(@%p34 bra $L__BB81;
+bra.uni $L__BB80;
+$L__BB81:
+ld.b64 %rd173,[%rd50+24];
+and.b32 %r58,%r182,31;
+add.s64 %rd172,%rd173,144;
+{ .reg .u64 at; cvta.to.global.u64 at,%rd172; ld.global.v2.b64 {%rd170,%rd171},[at]; }
+add.s64 %rd174,%rd160,1;
+and.b64 %rd175,%rd174,4294967295;
+and.b16 %rs5,%rs4,63;
+cvt.u32.u16 %r59,%rs5;
+mov.b64 %rd176,32;
+shl.b64 %rd177,%rd176,%r59;
+mul.lo.s64 %rd178,%rd175,%rd177;
+min.u64 %rd179,%rd171,%rd178;
+shr.u64 %rd180,%rd179,%r53;
+min.u64 %rd307,%rd180,%rd307;
+cvt.u32.u64 %r60,%rd307;
+setp.eq.b64 %p35,%rd307,0;
+selp.b32 %r61,4,%r58,%p35;
+shr.u32 %r62,%r60,10;
+and.b32 %r63,%r60,1023;
+setp.ne.b32 %p36,%r63,0;
+selp.b32 %r64,1,0,%p36;
+add.s32 %r65,%r62,%r64;
+max.u64 %rd181,%rd52,16;
+shr.u64 %rd182,%rd181,32;
+setp.eq.b64 %p37,%rd182,0;
+cvt.u32.u64 %r66,%rd181;
+or.b32 %r67,%r66,1;
+mov.b64 {_,%r68},%rd181;
+selp.b32 %r69,%r67,%r68,%p37;
+clz.b32 %r70,%r69;
+selp.b32 %r71,31,63,%p37;
+xor.b32 %r72,%r70,%r71;
+or.b32 %r73,%r65,1;
+clz.b32 %r74,%r73;
+xor.b32 %r75,%r74,31;
+mov.b32 %r76,1;
+shl.b32 %r77,%r76,%r75;
+shr.u32 %r78,%r60,4;
+add.s32 %r79,%r78,%r60;
+shr.u32 %r80,%r79,3;
+or.b32 %r55,%r80,1;
+bfind.u32 %r54,%r55;
+and.b32 %r81,%r54,31;
+mov.b32 %r82,8;
+shl.b32 %r83,%r82,%r81;
+shr.u32 %r84,%r83,10;
+min.u32 %r85,%r84,32;
+setp.lt.u32 %p38,%r77,%r85;
+max.u32 %r86,%r85,1;
+selp.b32 %r87,%r77,%r86,%p38;
+shl.b32 %r88,%r87,15;
+shl.b32 %r89,%r81,10;
+min.u32 %r90,%r60,4096;
+or.b32 %r57,%r90,1;
+bfind.u32 %r56,%r57;
+add.s32 %r91,%r81,1;
+min.u32 %r92,%r56,%r91;
+max.u32 %r93,%r81,%r92;
+shl.b32 %r94,%r93,26;
+min.u32 %r95,%r72,31;
+shl.b32 %r96,%r95,5;
+or.b32 %r97,%r89,%r96;
+or.b32 %r98,%r97,%r61;
+or.b32 %r99,%r98,%r94;
+add.s32 %r182,%r99,%r88;
+and.b64 %rd308,%rd308,4294967295;
+$L__BB82:
+setp.eq.b64 %p39,%rd13,0;
+@%p39 bra $L__BB89;
+ld.global.b64 %rd53,[%rd1+8];
+setp.lt.u64 %p40,%rd53,9223372036854775793;
+mov.b64 %rd310,0;
+mov.b64 %rd309,%rd310;
+@%p40 bra $L__BB84;
+bra.uni $L__BB86;
+$L__BB84:
+max.u64 %rd183,%rd53,1;
+and.b64 %rd184,%rd183,31;
+setp.eq.b64 %p41,%rd184,0;
+and.b64 %rd185,%rd183,9223372036854775776;
+add.s64 %rd186,%rd185,32;
+selp.b64 %rd54,%rd183,%rd186,%p41;
+setp.gt.u64 %p42,%rd54,34359738304;
+mov.b64 %rd309,%rd310;
+@%p42 bra $L__BB86;
+add.s64 %rd187,%rd54,64;
+st.local.b64 [%rd4],%rd63;
+mov.b64 %rd188,warpheap_constant_1;
+cvta.global.u64 %rd189,%rd188;
+st.local.b64 [%rd4+8],%rd189;
+st.local.b32 [%rd4+24],1632;
+st.local.b64 [%rd4+16],%rd36;
+shl.b64 %rd190,%rd307,32;
+cvt.u64.u32 %rd191,%r182;
+or.b64 %rd192,%rd190,%rd191;
+st.local.b64 [%rd3],%rd192;
+st.local.b64 [%rd3+8],%rd308;
+)ptx" R"ptx({
 .param .b64 param0;
 .param .b64 param1;
 .param .b64 param2;
 .param .b64 param3;
 .param .b64 retval0;
-st.param.b64 [param3],%rd102;
-st.param.b64 [param1],%rd33;
-st.param.b64 [param0],%rd34;
+st.param.b64 [param3],%rd187;
+st.param.b64 [param1],%rd61;
+st.param.b64 [param0],%rd62;
 st.param.b64 [param2],32;
 call.uni (retval0),warpheap_available_0,(param0,param1,param2,param3);
-ld.param.b64 %rd145,[retval0];
+ld.param.b64 %rd309,[retval0];
 }
-$L__BB31:
-st.global.b64 [%rd1+8],%rd145;
-bra.uni $L__BB32;
+$L__BB86:
+st.global.b64 [%rd1+8],%rd309;
+bra.uni $L__BB87;
 $L__BB11:
-ld.relaxed.sys.b64 %rd140,[%rd14];
+ld.relaxed.sys.b64 %rd289,[%rd14];
 $L__BB12:
-st.local.b64 [%rd11],%rd137;
-st.local.b64 [%rd10],%rd18;
-)ptx" R"ptx(st.local.b64 [%rd10+8],%rd36;
-ld.relaxed.gpu.global.b64 %rd122,[%rd16];
-add.s64 %rd124,%rd138,-8;
-ld.relaxed.gpu.global.b64 %rd123,[%rd124];
-and.b64 %rd125,%rd116,2147483648;
-or.b64 %rd126,%rd140,%rd125;
-setp.ne.b64 %p18,%rd126,0;
-mov.b64 %rd146,2;
-@%p18 bra $L__BB32;
-st.local.b64 [%rd8],%rd35;
-mov.b64 %rd133,warpheap_constant_4;
-cvta.global.u64 %rd134,%rd133;
-st.local.b64 [%rd8+8],%rd134;
-st.local.b64 [%rd8+16],%rd139;
-st.local.b32 [%rd8+24],0;
-ld.local.b64 %rd135,[%rd17];
-add.s64 %rd129,%rd135,16;
-{ .reg .u64 at; cvta.to.global.u64 at,%rd129; ld.global.v2.b64 {%rd127,%rd128},[at]; }
-st.local.b64 [%rd9],%rd127;
-st.local.b64 [%rd9+8],%rd128;
-add.s64 %rd132,%rd135,144;
-{ .reg .u64 at; cvta.to.global.u64 at,%rd132; ld.global.v2.b64 {%rd130,%rd131},[at]; }
-st.local.b64 [%rd8+32],%rd33;
-st.local.b64 [%rd8+40],%rd131;
-st.local.b64 [%rd8+48],%rd122;
-st.local.b64 [%rd8+56],%rd123;
-setp.eq.b64 %p19,%rd13,0;
-@%p19 bra $L__BB33;
-ld.global.b64 %rd19,[%rd1+8];
-setp.lt.u64 %p20,%rd19,9223372036854775793;
-mov.b64 %rd146,0;
-mov.b64 %rd141,%rd146;
-@%p20 bra $L__BB15;
-bra.uni $L__BB16;
+{
+.param .b64 param0;
+.param .b64 param1;
+.param .b64 param2;
+st.param.b64 [param2],%rd203;
+st.param.b64 [param1],%rd65;
+st.param.b64 [param0],%rd64;
+call.uni warpheap_of_1,(param0,param1,param2);
+}
+st.local.b64 [%rd10],%rd64;
+ld.relaxed.gpu.global.b64 %rd211,[%rd16];
+add.s64 %rd213,%rd287,-8;
+ld.relaxed.gpu.global.b64 %rd212,[%rd213];
+ld.local.b64 %rd17,[%rd11];
+ld.local.b32 %r100,[%rd11+56];
+and.b32 %r101,%r100,1;
+setp.ne.b32 %p1,%r101,0;
+ld.local.b16 %rs1,[%rd11+74];
+and.b16 %rs8,%rs1,63;
+@%p1 bra $L__BB14;
+bra.uni $L__BB13;
+$L__BB14:
+ld.local.b32 %r103,[%rd11+60];
+ld.b64 %rd217,[%rd17];
+mul.wide.u32 %rd218,%r103,8;
+add.s64 %rd216,%rd218,%rd217;
+ld.acquire.gpu.global.b64 %rd215,[%rd216];
+add.s64 %rd219,%rd215,1;
+and.b64 %rd220,%rd219,4294967295;
+cvt.u64.u16 %rd291,%rs8;
+cvt.u32.u16 %r104,%rs8;
+mov.b64 %rd221,32;
+shl.b64 %rd290,%rd221,%r104;
+mul.lo.s64 %rd292,%rd220,%rd290;
+bra.uni $L__BB15;
+$L__BB13:
+cvt.u64.u16 %rd291,%rs8;
+cvt.u32.u16 %r102,%rs8;
+mov.b64 %rd214,32;
+shl.b64 %rd290,%rd214,%r102;
+mov.b64 %rd292,-1;
 $L__BB15:
+ld.b64 %rd225,[%rd17+24];
+add.s64 %rd224,%rd225,144;
+{ .reg .u64 at; cvta.to.global.u64 at,%rd224; ld.global.v2.b64 {%rd222,%rd223},[at]; }
+min.u64 %rd18,%rd223,%rd292;
+max.u64 %rd226,%rd18,1;
+selp.b64 %rd19,%rd290,%rd226,%p1;
+setp.ne.b64 %p48,%rd19,0;
+@%p48 bra $L__BB17;
+bra.uni $L__BB16;
+$L__BB17:
+or.b64 %rd227,%rd18,%rd19;
+and.b64 %rd228,%rd227,-4294967296;
+setp.ne.b64 %p49,%rd228,0;
+@%p49 bra $L__BB19;
+bra.uni $L__BB18;
+$L__BB19:
+div.u64 %rd293,%rd18,%rd19;
+bra.uni $L__BB20;
+$L__BB18:
+cvt.u32.u64 %r105,%rd19;
+cvt.u32.u64 %r106,%rd18;
+div.u32 %r107,%r106,%r105;
+cvt.u64.u32 %rd293,%r107;
+$L__BB20:
+mul.lo.s64 %rd229,%rd293,%rd19;
+setp.ne.b64 %p50,%rd18,%rd229;
+selp.b64 %rd230,1,0,%p50;
+add.s64 %rd20,%rd293,%rd230;
+setp.eq.b64 %p51,%rd20,0;
+mov.b64 %rd296,0;
+@%p51 bra $L__BB37;
+ld.local.b64 %rd21,[%rd11+48];
+ld.local.v2.b32 {%r1,%r2},[%rd11+64];
+not.pred %p2,%p1;
+ld.local.b32 %r108,[%rd11+60];
+ld.local.b16 %r3,[%rd11+72];
+mul.wide.u32 %rd22,%r108,8;
+setp.eq.b64 %p52,%rd20,1;
+mov.b64 %rd296,0;
+)ptx" R"ptx(setp.eq.b16 %p81,%rs1,0;
+mov.b64 %rd297,%rd296;
+@%p52 bra $L__BB33;
+and.b64 %rd23,%rd20,1;
+and.b64 %rd294,%rd20,-2;
+neg.s64 %rd24,%rd19;
+shl.b64 %rd25,%rd19,1;
+mov.b64 %rd296,0;
+cvt.u32.u64 %r114,%rd291;
+mov.b64 %rd295,%rd18;
+mov.b64 %rd297,%rd296;
+bra.uni $L__BB23;
+$L__BB30:
+add.s64 %rd246,%rd24,%rd295;
+min.u64 %rd247,%rd246,%rd19;
+add.s64 %rd296,%rd247,%rd296;
+$L__BB31:
+add.s64 %rd297,%rd27,%rd19;
+sub.s64 %rd295,%rd295,%rd25;
+add.s64 %rd294,%rd294,-2;
+setp.ne.b64 %p63,%rd294,0;
+@%p63 bra $L__BB23;
+bra.uni $L__BB32;
+$L__BB23:
+setp.lt.u64 %p53,%rd297,%rd21;
+or.pred %p54,%p53,%p2;
+or.pred %p55,%p54,%p81;
+@%p55 bra $L__BB26;
+bra.uni $L__BB24;
+$L__BB26:
+min.u64 %rd238,%rd295,%rd19;
+add.s64 %rd296,%rd238,%rd296;
+bra.uni $L__BB27;
+$L__BB24:
+shr.u64 %rd233,%rd297,%r114;
+cvt.u32.u64 %r4,%rd233;
+shr.u32 %r5,%r4,5;
+ld.b64 %rd26,[%rd17];
+add.s64 %rd232,%rd26,%rd22;
+ld.acquire.gpu.global.b64 %rd231,[%rd232];
+cvt.u32.u64 %r109,%rd231;
+add.s32 %r110,%r109,1;
+setp.ge.u32 %p56,%r5,%r110;
+@%p56 bra $L__BB27;
+mad.lo.s32 %r111,%r5,%r2,%r1;
+and.b32 %r112,%r4,31;
+mad.lo.s32 %r113,%r112,%r3,%r111;
+mul.wide.u32 %rd236,%r113,8;
+add.s64 %rd235,%rd26,%rd236;
+ld.relaxed.gpu.global.b64 %rd234,[%rd235];
+and.b64 %rd237,%rd234,2143289344;
+setp.eq.b64 %p57,%rd237,4194304;
+@%p57 bra $L__BB27;
+bra.uni $L__BB26;
+$L__BB27:
+add.s64 %rd27,%rd297,%rd19;
+setp.lt.u64 %p58,%rd27,%rd21;
+or.pred %p59,%p58,%p2;
+or.pred %p60,%p59,%p81;
+@%p60 bra $L__BB30;
+shr.u64 %rd241,%rd27,%r114;
+cvt.u32.u64 %r6,%rd241;
+shr.u32 %r7,%r6,5;
+ld.b64 %rd28,[%rd17];
+add.s64 %rd240,%rd28,%rd22;
+ld.acquire.gpu.global.b64 %rd239,[%rd240];
+cvt.u32.u64 %r115,%rd239;
+add.s32 %r116,%r115,1;
+setp.ge.u32 %p61,%r7,%r116;
+@%p61 bra $L__BB31;
+mad.lo.s32 %r117,%r7,%r2,%r1;
+and.b32 %r118,%r6,31;
+mad.lo.s32 %r119,%r118,%r3,%r117;
+mul.wide.u32 %rd244,%r119,8;
+add.s64 %rd243,%rd28,%rd244;
+ld.relaxed.gpu.global.b64 %rd242,[%rd243];
+and.b64 %rd245,%rd242,2143289344;
+setp.eq.b64 %p62,%rd245,4194304;
+@%p62 bra $L__BB31;
+bra.uni $L__BB30;
+$L__BB32:
+setp.eq.b64 %p64,%rd23,0;
+@%p64 bra $L__BB37;
+$L__BB33:
+setp.lt.u64 %p65,%rd297,%rd21;
+or.pred %p66,%p65,%p2;
+or.pred %p67,%p66,%p81;
+@%p67 bra $L__BB36;
+bra.uni $L__BB34;
+$L__BB36:
+sub.s64 %rd255,%rd18,%rd297;
+min.u64 %rd256,%rd255,%rd19;
+add.s64 %rd296,%rd256,%rd296;
+bra.uni $L__BB37;
+$L__BB34:
+cvt.u32.u64 %r120,%rd291;
+shr.u64 %rd250,%rd297,%r120;
+cvt.u32.u64 %r8,%rd250;
+shr.u32 %r9,%r8,5;
+ld.b64 %rd29,[%rd17];
+)ptx" R"ptx(add.s64 %rd249,%rd29,%rd22;
+ld.acquire.gpu.global.b64 %rd248,[%rd249];
+cvt.u32.u64 %r121,%rd248;
+add.s32 %r122,%r121,1;
+setp.ge.u32 %p68,%r9,%r122;
+@%p68 bra $L__BB37;
+mad.lo.s32 %r123,%r9,%r2,%r1;
+and.b32 %r124,%r8,31;
+mad.lo.s32 %r125,%r124,%r3,%r123;
+mul.wide.u32 %rd253,%r125,8;
+add.s64 %rd252,%rd29,%rd253;
+ld.relaxed.gpu.global.b64 %rd251,[%rd252];
+and.b64 %rd254,%rd251,2143289344;
+setp.eq.b64 %p69,%rd254,4194304;
+@%p69 bra $L__BB37;
+bra.uni $L__BB36;
+$L__BB37:
+setp.ne.b64 %p70,%rd289,0;
+mov.b64 %rd310,2;
+@%p70 bra $L__BB87;
+ld.local.b64 %rd30,[%rd11];
+ld.b64 %rd260,[%rd30+24];
+add.s64 %rd259,%rd260,16;
+{ .reg .u64 at; cvta.to.global.u64 at,%rd259; ld.global.v2.b64 {%rd257,%rd258},[at]; }
+ld.local.b32 %r126,[%rd11+56];
+st.local.b64 [%rd9],%rd257;
+st.local.b64 [%rd9+8],%rd258;
+and.b32 %r127,%r126,1;
+setp.ne.b32 %p71,%r127,0;
+not.pred %p72,%p71;
+@%p72 bra $L__BB42;
+cvt.u32.u64 %r10,%rd257;
+ld.local.b16 %rs2,[%rd11+74];
+ld.local.b32 %r131,[%rd11+60];
+ld.b64 %rd263,[%rd30];
+mul.wide.u32 %rd264,%r131,8;
+add.s64 %rd262,%rd264,%rd263;
+ld.acquire.gpu.global.b64 %rd261,[%rd262];
+and.b64 %rd32,%rd257,31;
+bfe.u32 %r130,%r10,5,5;
+mov.b32 %r129,-1;
+shl.b32 %r128,%r129,%r130;
+not.b32 %r132,%r128;
+cvt.u64.u32 %rd265,%r132;
+add.s64 %rd33,%rd265,1;
+cvt.u32.u64 %r133,%rd32;
+mov.b64 %rd266,1;
+shl.b64 %rd267,%rd266,%r133;
+max.u64 %rd268,%rd267,%rd33;
+add.s64 %rd269,%rd268,-1;
+and.b64 %rd270,%rd268,%rd269;
+setp.eq.b64 %p73,%rd270,0;
+@%p73 bra $L__BB41;
+bra.uni $L__BB40;
+$L__BB41:
+shr.u64 %rd31,%rd257,32;
+ld.b64 %rd274,[%rd30+24];
+and.b32 %r138,%r10,31;
+add.s64 %rd273,%rd274,144;
+{ .reg .u64 at; cvta.to.global.u64 at,%rd273; ld.global.v2.b64 {%rd271,%rd272},[at]; }
+add.s64 %rd275,%rd261,1;
+and.b64 %rd276,%rd275,4294967295;
+and.b16 %rs6,%rs2,63;
+cvt.u32.u16 %r139,%rs6;
+mov.b64 %rd277,32;
+shl.b64 %rd278,%rd277,%r139;
+mul.lo.s64 %rd279,%rd276,%rd278;
+min.u64 %rd280,%rd272,%rd279;
+shr.u64 %rd281,%rd280,%r133;
+min.u64 %rd282,%rd281,%rd31;
+cvt.u32.u64 %r140,%rd282;
+setp.eq.b64 %p74,%rd282,0;
+selp.b32 %r141,4,%r138,%p74;
+shr.u32 %r142,%r140,10;
+and.b32 %r143,%r140,1023;
+setp.ne.b32 %p75,%r143,0;
+selp.b32 %r144,1,0,%p75;
+add.s32 %r145,%r142,%r144;
+max.u64 %rd283,%rd33,16;
+shr.u64 %rd284,%rd283,32;
+setp.eq.b64 %p76,%rd284,0;
+cvt.u32.u64 %r146,%rd283;
+or.b32 %r147,%r146,1;
+mov.b64 {_,%r148},%rd283;
+selp.b32 %r149,%r147,%r148,%p76;
+clz.b32 %r150,%r149;
+selp.b32 %r151,31,63,%p76;
+xor.b32 %r152,%r150,%r151;
+or.b32 %r153,%r145,1;
+clz.b32 %r154,%r153;
+xor.b32 %r155,%r154,31;
+mov.b32 %r156,1;
+shl.b32 %r157,%r156,%r155;
+shr.u32 %r158,%r140,4;
+add.s32 %r159,%r158,%r140;
+shr.u32 %r160,%r159,3;
+or.b32 %r135,%r160,1;
+bfind.u32 %r134,%r135;
+and.b32 %r161,%r134,31;
+mov.b32 %r162,8;
+)ptx" R"ptx(shl.b32 %r163,%r162,%r161;
+shr.u32 %r164,%r163,10;
+min.u32 %r165,%r164,32;
+setp.lt.u32 %p77,%r157,%r165;
+max.u32 %r166,%r165,1;
+selp.b32 %r167,%r157,%r166,%p77;
+shl.b32 %r168,%r167,15;
+shl.b32 %r169,%r161,10;
+min.u32 %r170,%r140,4096;
+or.b32 %r137,%r170,1;
+bfind.u32 %r136,%r137;
+add.s32 %r171,%r161,1;
+min.u32 %r172,%r136,%r171;
+max.u32 %r173,%r161,%r172;
+shl.b32 %r174,%r173,26;
+min.u32 %r175,%r152,31;
+shl.b32 %r176,%r175,5;
+or.b32 %r177,%r169,%r176;
+or.b32 %r178,%r177,%r141;
+or.b32 %r179,%r178,%r174;
+add.s32 %r180,%r179,%r168;
+cvt.u32.u64 %r181,%rd258;
+st.local.v2.b32 [%rd9],{%r180,%r140};
+st.local.v2.b32 [%rd9+8],{%r181,0};
+$L__BB42:
+st.local.b64 [%rd8],%rd63;
+mov.b64 %rd285,warpheap_constant_4;
+cvta.global.u64 %rd286,%rd285;
+st.local.b64 [%rd8+8],%rd286;
+st.local.b64 [%rd8+16],%rd288;
+st.local.b32 [%rd8+24],0;
+st.local.b64 [%rd8+32],%rd61;
+st.local.b64 [%rd8+40],%rd296;
+st.local.b64 [%rd8+48],%rd211;
+st.local.b64 [%rd8+56],%rd212;
+setp.eq.b64 %p78,%rd13,0;
+@%p78 bra $L__BB88;
+ld.global.b64 %rd34,[%rd1+8];
+setp.lt.u64 %p79,%rd34,9223372036854775793;
+mov.b64 %rd310,0;
+mov.b64 %rd298,%rd310;
+@%p79 bra $L__BB44;
+bra.uni $L__BB45;
+$L__BB44:
 {
 .param .b64 param0;
 .param .b64 param1;
 .param .b64 param2;
 .param .b64 param3;
 .param .b64 retval0;
-st.param.b64 [param3],%rd19;
-st.param.b64 [param1],%rd33;
-st.param.b64 [param0],%rd34;
+st.param.b64 [param3],%rd34;
+st.param.b64 [param1],%rd61;
+st.param.b64 [param0],%rd62;
 st.param.b64 [param2],16;
 call.uni (retval0),warpheap_available_0,(param0,param1,param2,param3);
-ld.param.b64 %rd141,[retval0];
+ld.param.b64 %rd298,[retval0];
 }
-$L__BB16:
-st.global.b64 [%rd1+8],%rd141;
-$L__BB32:
-st.global.b64 [%rd1],%rd146;
+$L__BB45:
+st.global.b64 [%rd1+8],%rd298;
+$L__BB87:
+st.global.b64 [%rd1],%rd310;
 ret;
 $L__BB1:
 {
 call.uni warpheap_tell_of_depth_0,();
 }
 bra.uni $L__BB2;
-$L__BB34:
+$L__BB59:
+{
+.param .b64 param0;
+st.param.b64 [param0],27;
+call.uni warpheap_panic_0,(param0);
+}
+exit;
+trap; exit;
+$L__BB16:
+{
+.param .b64 param0;
+st.param.b64 [param0],27;
+call.uni warpheap_panic_0,(param0);
+}
+exit;
+trap; exit;
+$L__BB80:
+{
+call.uni warpheap_panic_fmt_0,();
+}
+exit;
+trap; exit;
+$L__BB40:
+{
+call.uni warpheap_panic_fmt_0,();
+}
+exit;
+trap; exit;
+$L__BB89:
 {
 call.uni warpheap_panic_bounds_check_0,();
 }
 exit;
-trap; exit;
-$L__BB33:
+)ptx" R"ptx(trap; exit;
+$L__BB88:
 {
 call.uni warpheap_panic_bounds_check_0,();
 }
@@ -7205,7 +9042,7 @@ mov.u32 %r18,%tid.y;
 mov.u32 %r19,%ntid.x;
 mov.u32 %r20,%tid.x;
 neg.s64 %rd50,%rd47;
-)ptx" R"ptx(and.b64 %rd2,%rd50,255;
+and.b64 %rd2,%rd50,255;
 max.u64 %rd51,%rd49,%rd2;
 sub.s64 %rd3,%rd51,%rd2;
 @%p1 bra $L__BB20;
@@ -7268,7 +9105,7 @@ shl.b32 %r47,%r46,%r41;
 shr.u32 %r48,%r47,10;
 add.s32 %r49,%r48,64;
 div.u32 %r50,-1,%r49;
-min.u32 %r51,%r50,16777216;
+)ptx" R"ptx(min.u32 %r51,%r50,16777216;
 cvt.u64.u32 %rd252,%r51;
 mov.b64 %rd253,0;
 $L__BB21:
@@ -7305,7 +9142,7 @@ add.s64 %rd81,%rd80,256;
 selp.b64 %rd82,%rd78,%rd81,%p8;
 setp.eq.b64 %p9,%rd75,0;
 add.s64 %rd83,%rd76,7;
-)ptx" R"ptx(and.b64 %rd84,%rd83,9223372036854775800;
+and.b64 %rd84,%rd83,9223372036854775800;
 selp.b64 %rd85,256,%rd27,%p9;
 add.s64 %rd86,%rd84,%rd85;
 add.s64 %rd87,%rd86,%rd82;
@@ -7368,7 +9205,7 @@ setp.eq.b64 %p18,%rd103,0;
 add.s64 %rd112,%rd27,-256;
 selp.b64 %rd31,0,%rd112,%p18;
 add.s64 %rd32,%rd111,256;
-add.s64 %rd113,%rd29,7;
+)ptx" R"ptx(add.s64 %rd113,%rd29,7;
 and.b64 %rd114,%rd113,9223372036854775800;
 add.s64 %rd115,%rd114,%rd31;
 add.s64 %rd116,%rd115,%rd32;
@@ -7405,7 +9242,7 @@ $L__BB25:
 div.u64 %rd254,%rd35,%rd34;
 bra.uni $L__BB26;
 $L__BB1:
-)ptx" R"ptx(shr.u64 %rd158,%rd3,32;
+shr.u64 %rd158,%rd3,32;
 setp.eq.b64 %p30,%rd158,0;
 cvt.u32.u64 %r122,%rd3;
 or.b32 %r123,%r122,1;
@@ -7468,7 +9305,7 @@ selp.b64 %rd172,%rd168,%rd171,%p34;
 setp.eq.b64 %p35,%rd165,0;
 add.s64 %rd173,%rd166,7;
 and.b64 %rd174,%rd173,9223372036854775800;
-selp.b64 %rd175,256,%rd5,%p35;
+)ptx" R"ptx(selp.b64 %rd175,256,%rd5,%p35;
 add.s64 %rd176,%rd174,%rd175;
 add.s64 %rd177,%rd176,%rd172;
 setp.gt.u64 %p36,%rd177,%rd3;
@@ -7505,7 +9342,7 @@ or.b32 %r157,%r185,1;
 bfind.u32 %r156,%r157;
 and.b64 %rd193,%rd243,4294967295;
 shl.b64 %rd7,%rd193,%r155;
-)ptx" R"ptx(min.u32 %r195,%r160,4096;
+min.u32 %r195,%r160,4096;
 or.b32 %r159,%r195,1;
 bfind.u32 %r158,%r159;
 cvt.u64.u32 %rd263,%r177;
@@ -7568,7 +9405,7 @@ add.s64 %rd36,%rd254,%rd122;
 setp.eq.b64 %p22,%rd36,0;
 @%p22 bra $L__BB33;
 and.b64 %rd255,%rd36,7;
-setp.eq.b64 %p23,%rd255,0;
+)ptx" R"ptx(setp.eq.b64 %p23,%rd255,0;
 shl.b64 %rd240,%rd34,3;
 mov.b64 %rd258,%rd36;
 @%p23 bra $L__BB30;
@@ -7605,7 +9442,7 @@ add.s64 %rd128,%rd259,%rd240;
 st.global.b64 [%rd128],0;
 add.s64 %rd129,%rd259,%rd43;
 st.global.b64 [%rd129],0;
-)ptx" R"ptx(add.s64 %rd130,%rd259,%rd42;
+add.s64 %rd130,%rd259,%rd42;
 st.global.b64 [%rd130],0;
 add.s64 %rd131,%rd259,%rd41;
 st.global.b64 [%rd131],0;
@@ -7668,7 +9505,7 @@ mul.lo.s64 %rd208,%rd244,%rd12;
 setp.ne.b64 %p46,%rd13,%rd208;
 selp.b64 %rd209,1,0,%p46;
 add.s64 %rd14,%rd244,%rd209;
-setp.eq.b64 %p47,%rd14,0;
+)ptx" R"ptx(setp.eq.b64 %p47,%rd14,0;
 @%p47 bra $L__BB14;
 and.b64 %rd245,%rd14,7;
 setp.eq.b64 %p48,%rd245,0;
@@ -7705,7 +9542,7 @@ shl.b64 %rd21,%rd12,4;
 $L__BB13:
 st.global.b64 [%rd249],0;
 add.s64 %rd215,%rd249,%rd241;
-)ptx" R"ptx(st.global.b64 [%rd215],0;
+st.global.b64 [%rd215],0;
 add.s64 %rd216,%rd249,%rd21;
 st.global.b64 [%rd216],0;
 add.s64 %rd217,%rd249,%rd20;
@@ -7768,7 +9605,7 @@ cvt.u32.u64 %r120,%rd45;
 rem.u32 %r121,%r120,%r119;
 cvt.u64.u32 %rd260,%r121;
 $L__BB37:
-setp.eq.b64 %p29,%rd260,0;
+)ptx" R"ptx(setp.eq.b64 %p29,%rd260,0;
 sub.s64 %rd137,%rd44,%rd260;
 selp.b64 %rd138,0,%rd137,%p29;
 add.s64 %rd139,%rd138,%rd45;
@@ -7788,7 +9625,7 @@ xor.b64 %rd152,%rd151,%rd144;
 xor.b64 %rd153,%rd152,%rd147;
 xor.b64 %rd154,%rd153,%rd143;
 xor.b64 %rd155,%rd154,%rd139;
-xor.b64 %rd156,%rd155,-3372328102085249271;
+xor.b64 %rd156,%rd155,5965632286331040509;
 max.u64 %rd157,%rd140,%rd139;
 sub.s64 %rd262,%rd157,%rd139;
 st.global.v2.b64 [%rd33],{%rd156,%rd139};
@@ -7805,7 +9642,7 @@ $L__BB16:
 cvt.u32.u64 %r206,%rd22;
 cvt.u32.u64 %r207,%rd23;
 rem.u32 %r208,%r207,%r206;
-)ptx" R"ptx(cvt.u64.u32 %rd250,%r208;
+cvt.u64.u32 %rd250,%r208;
 $L__BB18:
 setp.eq.b64 %p54,%rd250,0;
 sub.s64 %rd224,%rd22,%rd250;
@@ -7817,7 +9654,7 @@ cvt.u64.u32 %rd229,%r2;
 or.b64 %rd230,%rd228,%rd229;
 xor.b64 %rd231,%rd230,%rd8;
 xor.b64 %rd232,%rd231,%rd226;
-xor.b64 %rd233,%rd232,-5356680703391332679;
+xor.b64 %rd233,%rd232,693980740631083552;
 max.u64 %rd234,%rd227,%rd226;
 sub.s64 %rd262,%rd234,%rd226;
 st.global.v2.b64 [%rd11],{%rd233,%rd226};
@@ -7848,185 +9685,495 @@ ret;
 )
 .maxnreg 64
 {
-.local .align 8 .b8 __local_depot[888];
+.local .align 8 .b8 __local_depot[952];
 .reg .b64 %SP;
 .reg .b64 %SPL;
-.reg .pred %p<22>;
-.reg .b16 %rs<2>;
-.reg .b32 %r<11>;
-.reg .b64 %rd<186>;
+.reg .pred %p<55>;
+.reg .b16 %rs<6>;
+.reg .b32 %r<107>;
+.reg .b64 %rd<276>;
 mov.b64 %SPL,__local_depot;
 cvta.local.u64 %SP,%SPL;
-ld.param.b64 %rd23,[report_param_2];
-ld.param.b64 %rd22,[report_param_1];
-ld.param.b64 %rd21,[report_param_0];
-cvta.to.global.u64 %rd1,%rd23;
-cvta.to.global.u64 %rd2,%rd21;
-add.u64 %rd27,%SP,0;
+ld.param.b64 %rd39,[report_param_2];
+ld.param.b64 %rd38,[report_param_1];
+ld.param.b64 %rd37,[report_param_0];
+cvta.to.global.u64 %rd1,%rd39;
+cvta.to.global.u64 %rd2,%rd37;
+add.u64 %rd43,%SP,0;
 add.u64 %rd3,%SPL,0;
-add.u64 %rd28,%SP,24;
+add.u64 %rd44,%SP,24;
 add.u64 %rd4,%SPL,24;
-add.u64 %rd29,%SP,40;
+add.u64 %rd45,%SP,40;
 add.u64 %rd5,%SPL,40;
-add.u64 %rd30,%SP,616;
+)ptx" R"ptx(add.u64 %rd46,%SP,616;
 add.u64 %rd6,%SPL,616;
-add.u64 %rd31,%SP,640;
+add.u64 %rd47,%SP,640;
 add.u64 %rd7,%SPL,640;
-add.u64 %rd32,%SP,704;
+add.u64 %rd48,%SP,704;
 add.u64 %rd8,%SPL,704;
-add.u64 %rd33,%SP,832;
+add.u64 %rd49,%SP,832;
 add.u64 %rd9,%SPL,832;
-add.u64 %rd34,%SP,848;
-add.u64 %rd10,%SPL,848;
-add.u64 %rd11,%SPL,856;
-stacksave.u64 %rd25; mov.u64 %rd26,16763728;
-setp.ge.u64 %p1,%rd25,%rd26;
-@%p1 bra $L__BB2;
+add.u64 %rd50,%SP,840;
+add.u64 %rd10,%SPL,840;
+add.u64 %rd51,%SP,920;
+add.u64 %rd11,%SPL,920;
+stacksave.u64 %rd41; mov.u64 %rd42,16763764;
+setp.ge.u64 %p3,%rd41,%rd42;
+@%p3 bra $L__BB2;
 bra.uni $L__BB1;
 $L__BB2:
-setp.eq.b64 %p2,%rd22,0;
-mov.b16 %rs1,4;
-@%p2 bra $L__BB23;
-ld.param.b64 %rd24,[report_param_3];
-add.s64 %rd12,%rd24,-1;
-setp.gt.u64 %p3,%rd12,2;
-@%p3 bra $L__BB5;
+setp.eq.b64 %p4,%rd38,0;
+mov.b16 %rs5,4;
+@%p4 bra $L__BB52;
+ld.param.b64 %rd40,[report_param_3];
+add.s64 %rd12,%rd40,-1;
+setp.gt.u64 %p5,%rd12,2;
+@%p5 bra $L__BB5;
 bra.uni $L__BB4;
 $L__BB5:
-mov.b64 %rd185,0;
-cvta.to.global.u64 %rd36,%rd185;
-setp.eq.b64 %p4,%rd2,%rd36;
-mov.b16 %rs1,1;
-@%p4 bra $L__BB22;
-add.s64 %rd42,%rd21,255;
-and.b64 %rd45,%rd42,-256;
-or.b64 %rd38,%rd45,144;
-{ .reg .u64 at; cvta.to.global.u64 at,%rd38; ld.global.v2.b64 {%rd15,%rd37},[at]; }
-or.b64 %rd41,%rd45,160;
-{ .reg .u64 at; cvta.to.global.u64 at,%rd41; ld.global.v2.b64 {%rd39,%rd40},[at]; }
-xor.b64 %rd43,%rd40,%rd15;
-)ptx" R"ptx(setp.ne.b64 %p5,%rd43,8097865104226410871;
-@%p5 bra $L__BB22;
-{ .reg .u64 at; cvta.to.global.u64 at,%rd45; ld.global.v2.b64 {%rd44,%rd179},[at]; }
-add.s64 %rd48,%rd45,16;
-{ .reg .u64 at; cvta.to.global.u64 at,%rd48; ld.global.v2.b64 {%rd46,%rd47},[at]; }
-add.s64 %rd51,%rd45,32;
-{ .reg .u64 at; cvta.to.global.u64 at,%rd51; ld.global.v2.b64 {%rd49,%rd50},[at]; }
-add.s64 %rd54,%rd45,48;
-{ .reg .u64 at; cvta.to.global.u64 at,%rd54; ld.global.v2.b64 {%rd52,%rd53},[at]; }
-add.s64 %rd57,%rd45,64;
-{ .reg .u64 at; cvta.to.global.u64 at,%rd57; ld.global.v2.b64 {%rd55,%rd56},[at]; }
-add.s64 %rd60,%rd45,80;
-{ .reg .u64 at; cvta.to.global.u64 at,%rd60; ld.global.v2.b64 {%rd58,%rd59},[at]; }
-add.s64 %rd63,%rd45,96;
-{ .reg .u64 at; cvta.to.global.u64 at,%rd63; ld.global.v2.b64 {%rd61,%rd62},[at]; }
-add.s64 %rd66,%rd45,112;
-{ .reg .u64 at; cvta.to.global.u64 at,%rd66; ld.global.v2.b64 {%rd64,%rd65},[at]; }
-add.s64 %rd69,%rd45,128;
-{ .reg .u64 at; cvta.to.global.u64 at,%rd69; ld.global.v2.b64 {%rd67,%rd68},[at]; }
-xor.b64 %rd70,%rd44,%rd47;
-xor.b64 %rd71,%rd70,%rd49;
-xor.b64 %rd72,%rd71,%rd50;
-xor.b64 %rd73,%rd72,%rd52;
-xor.b64 %rd74,%rd73,%rd53;
-xor.b64 %rd75,%rd74,%rd55;
-xor.b64 %rd76,%rd75,%rd56;
-xor.b64 %rd77,%rd76,%rd58;
-xor.b64 %rd78,%rd77,%rd59;
-xor.b64 %rd79,%rd78,%rd61;
-xor.b64 %rd80,%rd79,%rd62;
-xor.b64 %rd81,%rd80,%rd64;
-xor.b64 %rd82,%rd81,%rd65;
-xor.b64 %rd83,%rd82,%rd67;
-xor.b64 %rd84,%rd83,%rd68;
-xor.b64 %rd85,%rd84,%rd179;
-xor.b64 %rd16,%rd85,%rd46;
-setp.ne.b64 %p6,%rd16,-3372328102085249271;
-add.s64 %rd178,%rd45,256;
-@%p6 bra $L__BB9;
-cvta.to.global.u64 %rd180,%rd178;
+mov.b64 %rd275,0;
+cvta.to.global.u64 %rd53,%rd275;
+setp.eq.b64 %p6,%rd2,%rd53;
+mov.b16 %rs5,1;
+@%p6 bra $L__BB51;
+add.s64 %rd59,%rd37,255;
+and.b64 %rd62,%rd59,-256;
+or.b64 %rd55,%rd62,144;
+{ .reg .u64 at; cvta.to.global.u64 at,%rd55; ld.global.v2.b64 {%rd15,%rd54},[at]; }
+or.b64 %rd58,%rd62,160;
+{ .reg .u64 at; cvta.to.global.u64 at,%rd58; ld.global.v2.b64 {%rd56,%rd57},[at]; }
+xor.b64 %rd60,%rd57,%rd15;
+setp.ne.b64 %p7,%rd60,8097865104226410871;
+@%p7 bra $L__BB51;
+{ .reg .u64 at; cvta.to.global.u64 at,%rd62; ld.global.v2.b64 {%rd61,%rd262},[at]; }
+add.s64 %rd65,%rd62,16;
+{ .reg .u64 at; cvta.to.global.u64 at,%rd65; ld.global.v2.b64 {%rd63,%rd64},[at]; }
+add.s64 %rd68,%rd62,32;
+{ .reg .u64 at; cvta.to.global.u64 at,%rd68; ld.global.v2.b64 {%rd66,%rd67},[at]; }
+add.s64 %rd71,%rd62,48;
+{ .reg .u64 at; cvta.to.global.u64 at,%rd71; ld.global.v2.b64 {%rd69,%rd70},[at]; }
+add.s64 %rd74,%rd62,64;
+{ .reg .u64 at; cvta.to.global.u64 at,%rd74; ld.global.v2.b64 {%rd72,%rd73},[at]; }
+add.s64 %rd77,%rd62,80;
+{ .reg .u64 at; cvta.to.global.u64 at,%rd77; ld.global.v2.b64 {%rd75,%rd76},[at]; }
+add.s64 %rd80,%rd62,96;
+{ .reg .u64 at; cvta.to.global.u64 at,%rd80; ld.global.v2.b64 {%rd78,%rd79},[at]; }
+add.s64 %rd83,%rd62,112;
+{ .reg .u64 at; cvta.to.global.u64 at,%rd83; ld.global.v2.b64 {%rd81,%rd82},[at]; }
+add.s64 %rd86,%rd62,128;
+{ .reg .u64 at; cvta.to.global.u64 at,%rd86; ld.global.v2.b64 {%rd84,%rd85},[at]; }
+xor.b64 %rd87,%rd61,%rd64;
+xor.b64 %rd88,%rd87,%rd63;
+xor.b64 %rd89,%rd88,%rd66;
+xor.b64 %rd90,%rd89,%rd67;
+xor.b64 %rd91,%rd90,%rd69;
+xor.b64 %rd92,%rd91,%rd70;
+xor.b64 %rd93,%rd92,%rd72;
+xor.b64 %rd94,%rd93,%rd73;
+xor.b64 %rd95,%rd94,%rd75;
+xor.b64 %rd96,%rd95,%rd76;
+xor.b64 %rd97,%rd96,%rd78;
+xor.b64 %rd98,%rd97,%rd79;
+xor.b64 %rd99,%rd98,%rd81;
+xor.b64 %rd100,%rd99,%rd82;
+xor.b64 %rd101,%rd100,%rd84;
+xor.b64 %rd102,%rd101,%rd85;
+xor.b64 %rd16,%rd102,%rd262;
+setp.ne.b64 %p8,%rd16,5965632286331040509;
+@%p8 bra $L__BB9;
+add.s64 %rd104,%rd62,256;
+cvta.to.global.u64 %rd261,%rd104;
 bra.uni $L__BB10;
 $L__BB9:
-mov.b64 %rd86,1;
-st.relaxed.sys.b64 [%rd15],%rd86;
+mov.b64 %rd103,1;
+st.relaxed.sys.b64 [%rd15],%rd103;
 fence.acq_rel.sys;
 $L__BB10:
-mov.b16 %rs1,2;
-@%p6 bra $L__BB22;
-add.s64 %rd17,%rd180,-16;
-st.local.b64 [%rd11],%rd180;
+mov.b16 %rs5,2;
+@%p8 bra $L__BB51;
+add.s64 %rd17,%rd261,-16;
+st.local.b64 [%rd11],%rd261;
 st.local.b64 [%rd11+8],0;
-st.local.b64 [%rd11+16],%rd179;
-add.s64 %rd18,%rd11,24;
-cvta.local.u64 %rd19,%rd18;
-st.local.b64 [%rd11+24],%rd45;
-isspacep.local %p7,%rd15;
-not.pred %p8,%p7;
-@%p8 bra $L__BB13;
-ld.b64 %rd181,[%rd15];
+st.local.b64 [%rd11+16],%rd262;
+st.local.b64 [%rd11+24],%rd62;
+isspacep.local %p9,%rd15;
+not.pred %p10,%p9;
+@%p10 bra $L__BB13;
+ld.b64 %rd263,[%rd15];
 bra.uni $L__BB14;
 $L__BB13:
-ld.relaxed.sys.b64 %rd181,[%rd15];
+ld.relaxed.sys.b64 %rd263,[%rd15];
 $L__BB14:
-st.local.b64 [%rd10],%rd178;
-st.local.b64 [%rd9],%rd19;
-st.local.b64 [%rd9+8],%rd34;
-ld.relaxed.gpu.global.b64 %rd87,[%rd17];
-add.s64 %rd89,%rd180,-8;
-ld.relaxed.gpu.global.b64 %rd88,[%rd89];
-and.b64 %rd90,%rd46,2147483648;
-or.b64 %rd91,%rd181,%rd90;
-mov.b16 %rs1,2;
-setp.ne.b64 %p9,%rd91,0;
-@%p9 bra $L__BB22;
-shl.b64 %rd35,%rd12,3;
-add.s64 %rd13,%rd23,32;
-add.s64 %rd14,%rd35,-24;
-st.local.b64 [%rd7],%rd33;
-mov.b64 %rd119,warpheap_constant_2;
-cvta.global.u64 %rd120,%rd119;
-st.local.b64 [%rd7+8],%rd120;
-st.local.b64 [%rd7+16],%rd179;
-st.local.b32 [%rd7+24],0;
-ld.local.b64 %rd121,[%rd18];
-add.s64 %rd94,%rd121,16;
-{ .reg .u64 at; cvta.to.global.u64 at,%rd94; ld.global.v2.b64 {%rd92,%rd93},[at]; }
-add.s64 %rd97,%rd121,32;
-{ .reg .u64 at; cvta.to.global.u64 at,%rd97; ld.global.v2.b64 {%rd95,%rd96},[at]; }
-add.s64 %rd100,%rd121,48;
-{ .reg .u64 at; cvta.to.global.u64 at,%rd100; ld.global.v2.b64 {%rd98,%rd99},[at]; }
-add.s64 %rd103,%rd121,64;
-{ .reg .u64 at; cvta.to.global.u64 at,%rd103; ld.global.v2.b64 {%rd101,%rd102},[at]; }
-add.s64 %rd106,%rd121,80;
-{ .reg .u64 at; cvta.to.global.u64 at,%rd106; ld.global.v2.b64 {%rd104,%rd105},[at]; }
-add.s64 %rd109,%rd121,96;
-{ .reg .u64 at; cvta.to.global.u64 at,%rd109; ld.global.v2.b64 {%rd107,%rd108},[at]; }
-add.s64 %rd112,%rd121,112;
-{ .reg .u64 at; cvta.to.global.u64 at,%rd112; ld.global.v2.b64 {%rd110,%rd111},[at]; }
-add.s64 %rd115,%rd121,128;
-{ .reg .u64 at; cvta.to.global.u64 at,%rd115; ld.global.v2.b64 {%rd113,%rd114},[at]; }
-)ptx" R"ptx(st.local.b64 [%rd8],%rd92;
-st.local.b64 [%rd8+8],%rd93;
-st.local.b64 [%rd8+16],%rd95;
-st.local.b64 [%rd8+24],%rd96;
-st.local.b64 [%rd8+32],%rd98;
-st.local.b64 [%rd8+40],%rd99;
-st.local.b64 [%rd8+48],%rd101;
-st.local.b64 [%rd8+56],%rd102;
-st.local.b64 [%rd8+64],%rd104;
-st.local.b64 [%rd8+72],%rd105;
-st.local.b64 [%rd8+80],%rd107;
-st.local.b64 [%rd8+88],%rd108;
-st.local.b64 [%rd8+96],%rd110;
-st.local.b64 [%rd8+104],%rd111;
-st.local.b64 [%rd8+112],%rd113;
-st.local.b64 [%rd8+120],%rd114;
-add.s64 %rd118,%rd121,144;
+{
+)ptx" R"ptx(.param .b64 param0;
+.param .b64 param1;
+.param .b64 param2;
+st.param.b64 [param2],%rd62;
+st.param.b64 [param1],%rd51;
+st.param.b64 [param0],%rd50;
+call.uni warpheap_of_0,(param0,param1,param2);
+}
+st.local.b64 [%rd9],%rd50;
+ld.relaxed.gpu.global.b64 %rd105,[%rd17];
+add.s64 %rd107,%rd261,-8;
+ld.relaxed.gpu.global.b64 %rd106,[%rd107];
+ld.local.b64 %rd18,[%rd10];
+ld.local.b32 %r18,[%rd10+56];
+and.b32 %r19,%r18,1;
+setp.ne.b32 %p1,%r19,0;
+ld.local.b16 %rs1,[%rd10+74];
+and.b16 %rs4,%rs1,63;
+@%p1 bra $L__BB16;
+bra.uni $L__BB15;
+$L__BB16:
+ld.local.b32 %r21,[%rd10+60];
+ld.b64 %rd111,[%rd18];
+mul.wide.u32 %rd112,%r21,8;
+add.s64 %rd110,%rd112,%rd111;
+ld.acquire.gpu.global.b64 %rd109,[%rd110];
+add.s64 %rd113,%rd109,1;
+and.b64 %rd114,%rd113,4294967295;
+cvt.u64.u16 %rd265,%rs4;
+cvt.u32.u16 %r22,%rs4;
+mov.b64 %rd115,32;
+shl.b64 %rd264,%rd115,%r22;
+mul.lo.s64 %rd266,%rd114,%rd264;
+bra.uni $L__BB17;
+$L__BB15:
+cvt.u64.u16 %rd265,%rs4;
+cvt.u32.u16 %r20,%rs4;
+mov.b64 %rd108,32;
+shl.b64 %rd264,%rd108,%r20;
+mov.b64 %rd266,-1;
+$L__BB17:
+ld.b64 %rd119,[%rd18+24];
+add.s64 %rd118,%rd119,144;
 { .reg .u64 at; cvta.to.global.u64 at,%rd118; ld.global.v2.b64 {%rd116,%rd117},[at]; }
-st.local.b64 [%rd7+32],%rd32;
-st.local.b64 [%rd7+40],%rd117;
-st.local.b64 [%rd7+48],%rd87;
-st.local.b64 [%rd7+56],%rd88;
+min.u64 %rd19,%rd117,%rd266;
+max.u64 %rd120,%rd19,1;
+selp.b64 %rd20,%rd264,%rd120,%p1;
+setp.ne.b64 %p11,%rd20,0;
+@%p11 bra $L__BB19;
+bra.uni $L__BB18;
+$L__BB19:
+or.b64 %rd121,%rd19,%rd20;
+and.b64 %rd122,%rd121,-4294967296;
+setp.ne.b64 %p12,%rd122,0;
+@%p12 bra $L__BB21;
+bra.uni $L__BB20;
+$L__BB21:
+div.u64 %rd267,%rd19,%rd20;
+bra.uni $L__BB22;
+$L__BB20:
+cvt.u32.u64 %r23,%rd20;
+cvt.u32.u64 %r24,%rd19;
+div.u32 %r25,%r24,%r23;
+cvt.u64.u32 %rd267,%r25;
+$L__BB22:
+mul.lo.s64 %rd123,%rd267,%rd20;
+setp.ne.b64 %p13,%rd19,%rd123;
+selp.b64 %rd124,1,0,%p13;
+add.s64 %rd21,%rd267,%rd124;
+setp.eq.b64 %p14,%rd21,0;
+mov.b64 %rd270,0;
+@%p14 bra $L__BB39;
+ld.local.b64 %rd22,[%rd10+48];
+ld.local.v2.b32 {%r1,%r2},[%rd10+64];
+not.pred %p2,%p1;
+ld.local.b32 %r26,[%rd10+60];
+ld.local.b16 %r3,[%rd10+72];
+mul.wide.u32 %rd23,%r26,8;
+setp.eq.b64 %p15,%rd21,1;
+mov.b64 %rd270,0;
+setp.eq.b16 %p54,%rs1,0;
+mov.b64 %rd271,%rd270;
+@%p15 bra $L__BB35;
+and.b64 %rd24,%rd21,1;
+and.b64 %rd268,%rd21,-2;
+neg.s64 %rd25,%rd20;
+shl.b64 %rd26,%rd20,1;
+mov.b64 %rd270,0;
+cvt.u32.u64 %r32,%rd265;
+mov.b64 %rd269,%rd19;
+mov.b64 %rd271,%rd270;
+bra.uni $L__BB25;
+$L__BB32:
+add.s64 %rd140,%rd25,%rd269;
+min.u64 %rd141,%rd140,%rd20;
+add.s64 %rd270,%rd141,%rd270;
+$L__BB33:
+add.s64 %rd271,%rd28,%rd20;
+sub.s64 %rd269,%rd269,%rd26;
+add.s64 %rd268,%rd268,-2;
+)ptx" R"ptx(setp.ne.b64 %p26,%rd268,0;
+@%p26 bra $L__BB25;
+bra.uni $L__BB34;
+$L__BB25:
+setp.lt.u64 %p16,%rd271,%rd22;
+or.pred %p17,%p16,%p2;
+or.pred %p18,%p17,%p54;
+@%p18 bra $L__BB28;
+bra.uni $L__BB26;
+$L__BB28:
+min.u64 %rd132,%rd269,%rd20;
+add.s64 %rd270,%rd132,%rd270;
+bra.uni $L__BB29;
+$L__BB26:
+shr.u64 %rd127,%rd271,%r32;
+cvt.u32.u64 %r4,%rd127;
+shr.u32 %r5,%r4,5;
+ld.b64 %rd27,[%rd18];
+add.s64 %rd126,%rd27,%rd23;
+ld.acquire.gpu.global.b64 %rd125,[%rd126];
+cvt.u32.u64 %r27,%rd125;
+add.s32 %r28,%r27,1;
+setp.ge.u32 %p19,%r5,%r28;
+@%p19 bra $L__BB29;
+mad.lo.s32 %r29,%r5,%r2,%r1;
+and.b32 %r30,%r4,31;
+mad.lo.s32 %r31,%r30,%r3,%r29;
+mul.wide.u32 %rd130,%r31,8;
+add.s64 %rd129,%rd27,%rd130;
+ld.relaxed.gpu.global.b64 %rd128,[%rd129];
+and.b64 %rd131,%rd128,2143289344;
+setp.eq.b64 %p20,%rd131,4194304;
+@%p20 bra $L__BB29;
+bra.uni $L__BB28;
+$L__BB29:
+add.s64 %rd28,%rd271,%rd20;
+setp.lt.u64 %p21,%rd28,%rd22;
+or.pred %p22,%p21,%p2;
+or.pred %p23,%p22,%p54;
+@%p23 bra $L__BB32;
+shr.u64 %rd135,%rd28,%r32;
+cvt.u32.u64 %r6,%rd135;
+shr.u32 %r7,%r6,5;
+ld.b64 %rd29,[%rd18];
+add.s64 %rd134,%rd29,%rd23;
+ld.acquire.gpu.global.b64 %rd133,[%rd134];
+cvt.u32.u64 %r33,%rd133;
+add.s32 %r34,%r33,1;
+setp.ge.u32 %p24,%r7,%r34;
+@%p24 bra $L__BB33;
+mad.lo.s32 %r35,%r7,%r2,%r1;
+and.b32 %r36,%r6,31;
+mad.lo.s32 %r37,%r36,%r3,%r35;
+mul.wide.u32 %rd138,%r37,8;
+add.s64 %rd137,%rd29,%rd138;
+ld.relaxed.gpu.global.b64 %rd136,[%rd137];
+and.b64 %rd139,%rd136,2143289344;
+setp.eq.b64 %p25,%rd139,4194304;
+@%p25 bra $L__BB33;
+bra.uni $L__BB32;
+$L__BB34:
+setp.eq.b64 %p27,%rd24,0;
+@%p27 bra $L__BB39;
+$L__BB35:
+setp.lt.u64 %p28,%rd271,%rd22;
+or.pred %p29,%p28,%p2;
+or.pred %p30,%p29,%p54;
+@%p30 bra $L__BB38;
+bra.uni $L__BB36;
+$L__BB38:
+sub.s64 %rd149,%rd19,%rd271;
+min.u64 %rd150,%rd149,%rd20;
+add.s64 %rd270,%rd150,%rd270;
+bra.uni $L__BB39;
+$L__BB36:
+cvt.u32.u64 %r38,%rd265;
+shr.u64 %rd144,%rd271,%r38;
+cvt.u32.u64 %r8,%rd144;
+shr.u32 %r9,%r8,5;
+ld.b64 %rd30,[%rd18];
+add.s64 %rd143,%rd30,%rd23;
+ld.acquire.gpu.global.b64 %rd142,[%rd143];
+cvt.u32.u64 %r39,%rd142;
+add.s32 %r40,%r39,1;
+setp.ge.u32 %p31,%r9,%r40;
+@%p31 bra $L__BB39;
+mad.lo.s32 %r41,%r9,%r2,%r1;
+and.b32 %r42,%r8,31;
+mad.lo.s32 %r43,%r42,%r3,%r41;
+mul.wide.u32 %rd147,%r43,8;
+add.s64 %rd146,%rd30,%rd147;
+ld.relaxed.gpu.global.b64 %rd145,[%rd146];
+and.b64 %rd148,%rd145,2143289344;
+setp.eq.b64 %p32,%rd148,4194304;
+@%p32 bra $L__BB39;
+bra.uni $L__BB38;
+$L__BB39:
+setp.ne.b64 %p33,%rd263,0;
+mov.b16 %rs5,2;
+@%p33 bra $L__BB51;
+)ptx" R"ptx(ld.local.b64 %rd31,[%rd10];
+ld.b64 %rd175,[%rd31+24];
+add.s64 %rd153,%rd175,16;
+{ .reg .u64 at; cvta.to.global.u64 at,%rd153; ld.global.v2.b64 {%rd151,%rd152},[at]; }
+add.s64 %rd156,%rd175,32;
+{ .reg .u64 at; cvta.to.global.u64 at,%rd156; ld.global.v2.b64 {%rd154,%rd155},[at]; }
+add.s64 %rd159,%rd175,48;
+{ .reg .u64 at; cvta.to.global.u64 at,%rd159; ld.global.v2.b64 {%rd157,%rd158},[at]; }
+add.s64 %rd162,%rd175,64;
+{ .reg .u64 at; cvta.to.global.u64 at,%rd162; ld.global.v2.b64 {%rd160,%rd161},[at]; }
+add.s64 %rd165,%rd175,80;
+{ .reg .u64 at; cvta.to.global.u64 at,%rd165; ld.global.v2.b64 {%rd163,%rd164},[at]; }
+add.s64 %rd168,%rd175,96;
+{ .reg .u64 at; cvta.to.global.u64 at,%rd168; ld.global.v2.b64 {%rd166,%rd167},[at]; }
+add.s64 %rd171,%rd175,112;
+{ .reg .u64 at; cvta.to.global.u64 at,%rd171; ld.global.v2.b64 {%rd169,%rd170},[at]; }
+add.s64 %rd174,%rd175,128;
+{ .reg .u64 at; cvta.to.global.u64 at,%rd174; ld.global.v2.b64 {%rd172,%rd173},[at]; }
+ld.local.b32 %r44,[%rd10+56];
+st.local.b64 [%rd8],%rd151;
+st.local.b64 [%rd8+8],%rd152;
+st.local.b64 [%rd8+16],%rd154;
+st.local.b64 [%rd8+24],%rd155;
+st.local.b64 [%rd8+32],%rd157;
+st.local.b64 [%rd8+40],%rd158;
+st.local.b64 [%rd8+48],%rd160;
+st.local.b64 [%rd8+56],%rd161;
+st.local.b64 [%rd8+64],%rd163;
+st.local.b64 [%rd8+72],%rd164;
+st.local.b64 [%rd8+80],%rd166;
+st.local.b64 [%rd8+88],%rd167;
+st.local.b64 [%rd8+96],%rd169;
+st.local.b64 [%rd8+104],%rd170;
+st.local.b64 [%rd8+112],%rd172;
+st.local.b64 [%rd8+120],%rd173;
+and.b32 %r45,%r44,1;
+setp.ne.b32 %p34,%r45,0;
+not.pred %p35,%p34;
+@%p35 bra $L__BB44;
+cvt.u32.u64 %r14,%rd151;
+ld.local.b16 %rs2,[%rd10+74];
+ld.local.b32 %r49,[%rd10+60];
+ld.b64 %rd178,[%rd31];
+mul.wide.u32 %rd179,%r49,8;
+add.s64 %rd177,%rd179,%rd178;
+ld.acquire.gpu.global.b64 %rd176,[%rd177];
+and.b64 %rd34,%rd151,31;
+bfe.u32 %r48,%r14,5,5;
+mov.b32 %r47,-1;
+shl.b32 %r46,%r47,%r48;
+not.b32 %r50,%r46;
+cvt.u64.u32 %rd180,%r50;
+add.s64 %rd35,%rd180,1;
+cvt.u32.u64 %r51,%rd34;
+mov.b64 %rd181,1;
+shl.b64 %rd182,%rd181,%r51;
+max.u64 %rd183,%rd182,%rd35;
+add.s64 %rd184,%rd183,-1;
+and.b64 %rd185,%rd183,%rd184;
+setp.eq.b64 %p36,%rd185,0;
+@%p36 bra $L__BB43;
+bra.uni $L__BB42;
+$L__BB43:
+shr.u64 %rd32,%rd151,32;
+cvt.u32.u64 %r10,%rd152;
+cvt.u32.u64 %r11,%rd169;
+cvt.u32.u64 %r12,%rd170;
+mov.b64 {_,%r13},%rd170;
+ld.b64 %rd33,[%rd31+24];
+and.b32 %r56,%r14,31;
+add.s64 %rd188,%rd33,144;
+{ .reg .u64 at; cvta.to.global.u64 at,%rd188; ld.global.v2.b64 {%rd186,%rd187},[at]; }
+add.s64 %rd189,%rd176,1;
+and.b64 %rd190,%rd189,4294967295;
+and.b16 %rs3,%rs2,63;
+cvt.u32.u16 %r57,%rs3;
+mov.b64 %rd191,32;
+shl.b64 %rd192,%rd191,%r57;
+mul.lo.s64 %rd193,%rd190,%rd192;
+min.u64 %rd194,%rd187,%rd193;
+shr.u64 %rd195,%rd194,5;
+and.b64 %rd196,%rd194,31;
+setp.ne.b64 %p37,%rd196,0;
+selp.b64 %rd197,1,0,%p37;
+add.s64 %rd198,%rd195,%rd197;
+cvt.u32.u64 %r58,%rd198;
+shr.u64 %rd199,%rd194,%r51;
+min.u64 %rd200,%rd199,%rd32;
+cvt.u32.u64 %r59,%rd200;
+setp.eq.b64 %p38,%rd200,0;
+selp.b32 %r60,4,%r56,%p38;
+shr.u32 %r61,%r59,10;
+and.b32 %r62,%r59,1023;
+setp.ne.b32 %p39,%r62,0;
+selp.b32 %r63,1,0,%p39;
+add.s32 %r64,%r61,%r63;
+max.u64 %rd201,%rd35,16;
+shr.u64 %rd202,%rd201,32;
+setp.eq.b64 %p40,%rd202,0;
+cvt.u32.u64 %r65,%rd201;
+)ptx" R"ptx(or.b32 %r66,%r65,1;
+mov.b64 {_,%r67},%rd201;
+selp.b32 %r68,%r66,%r67,%p40;
+clz.b32 %r69,%r68;
+selp.b32 %r70,31,63,%p40;
+xor.b32 %r71,%r69,%r70;
+or.b32 %r72,%r64,1;
+clz.b32 %r73,%r72;
+xor.b32 %r74,%r73,31;
+mov.b32 %r75,1;
+shl.b32 %r76,%r75,%r74;
+shr.u32 %r77,%r59,4;
+add.s32 %r78,%r77,%r59;
+shr.u32 %r79,%r78,3;
+or.b32 %r53,%r79,1;
+bfind.u32 %r52,%r53;
+and.b32 %r80,%r52,31;
+mov.b32 %r81,8;
+shl.b32 %r82,%r81,%r80;
+shr.u32 %r83,%r82,10;
+min.u32 %r84,%r83,32;
+setp.lt.u32 %p41,%r76,%r84;
+max.u32 %r85,%r84,1;
+selp.b32 %r86,%r76,%r85,%p41;
+shl.b32 %r87,%r86,15;
+shl.b32 %r88,%r80,10;
+min.u32 %r89,%r59,4096;
+or.b32 %r55,%r89,1;
+bfind.u32 %r54,%r55;
+add.s32 %r90,%r80,1;
+min.u32 %r91,%r54,%r90;
+max.u32 %r92,%r80,%r91;
+shl.b32 %r93,%r92,26;
+min.u32 %r94,%r71,31;
+shl.b32 %r95,%r94,5;
+or.b32 %r96,%r88,%r95;
+or.b32 %r97,%r96,%r60;
+or.b32 %r98,%r97,%r93;
+add.s32 %r99,%r98,%r87;
+st.local.v2.b32 [%rd8],{%r99,%r59};
+st.local.v2.b32 [%rd8+8],{%r10,0};
+st.local.b64 [%rd8+16],%rd154;
+st.local.b64 [%rd8+24],%rd155;
+st.local.b64 [%rd8+32],%rd157;
+st.local.b64 [%rd8+40],%rd158;
+st.local.b64 [%rd8+48],%rd160;
+st.local.b64 [%rd8+56],%rd161;
+st.local.b64 [%rd8+64],%rd163;
+st.local.b64 [%rd8+72],%rd164;
+st.local.b64 [%rd8+80],%rd166;
+st.local.b64 [%rd8+88],%rd167;
+st.local.v2.b32 [%rd8+96],{%r11,%r58};
+st.local.v2.b32 [%rd8+104],{%r12,%r13};
+st.local.b64 [%rd8+112],%rd172;
+st.local.b64 [%rd8+120],%rd173;
+$L__BB44:
+shl.b64 %rd52,%rd12,3;
+add.s64 %rd13,%rd39,32;
+add.s64 %rd14,%rd52,-24;
+st.local.b64 [%rd7],%rd49;
+mov.b64 %rd203,warpheap_constant_2;
+cvta.global.u64 %rd204,%rd203;
+st.local.b64 [%rd7+8],%rd204;
+st.local.b64 [%rd7+16],%rd262;
+st.local.b32 [%rd7+24],0;
+st.local.b64 [%rd7+32],%rd48;
+st.local.b64 [%rd7+40],%rd270;
+st.local.b64 [%rd7+48],%rd105;
+st.local.b64 [%rd7+56],%rd106;
 st.local.b64 [%rd6],%rd13;
 st.local.b64 [%rd6+8],%rd14;
 st.local.b64 [%rd6+16],0;
@@ -8058,7 +10205,7 @@ st.local.b64 [%rd5+232],0;
 st.local.b64 [%rd5+240],0;
 st.local.b64 [%rd5+256],0;
 st.local.b64 [%rd5+264],0;
-st.local.b64 [%rd5+272],0;
+)ptx" R"ptx(st.local.b64 [%rd5+272],0;
 st.local.b64 [%rd5+280],0;
 st.local.b64 [%rd5+288],0;
 st.local.b64 [%rd5+304],0;
@@ -8087,284 +10234,298 @@ st.local.b64 [%rd5+480],2;
 .param .b64 param2;
 .param .b64 param3;
 .param .b64 retval0;
-st.param.b64 [param3],%rd29;
-st.param.b64 [param2],%rd30;
-st.param.b64 [param1],%rd32;
-st.param.b64 [param0],%rd31;
+st.param.b64 [param3],%rd45;
+st.param.b64 [param2],%rd46;
+st.param.b64 [param1],%rd48;
+st.param.b64 [param0],%rd47;
 call.uni (retval0),warpheap_list_faults_0,(param0,param1,param2,param3);
-ld.param.b64 %rd122,[retval0];
+ld.param.b64 %rd205,[retval0];
 }
 {
 .param .b64 param0;
 .param .b64 param1;
 .param .b64 retval0;
-st.param.b64 [param1],%rd30;
-st.param.b64 [param0],%rd29;
+st.param.b64 [param1],%rd46;
+st.param.b64 [param0],%rd45;
 call.uni (retval0),warpheap_list_0,(param0,param1);
-ld.param.b64 %rd123,[retval0];
+ld.param.b64 %rd206,[retval0];
 }
-ld.local.v2.b32 {%r1,%r4},[%rd8+104];
+ld.local.v2.b32 {%r15,%r100},[%rd8+104];
 {
-)ptx" R"ptx(.param .b64 param0;
+.param .b64 param0;
 .param .b32 param1;
 .param .b64 retval0;
-st.param.b32 [param1],%r1;
-st.param.b64 [param0],%rd33;
+st.param.b32 [param1],%r15;
+st.param.b64 [param0],%rd49;
 call.uni (retval0),warpheap_inspect_2,(param0,param1);
-ld.param.b64 %rd124,[retval0];
+ld.param.b64 %rd207,[retval0];
 }
 {
 .param .b64 param0;
 .param .b32 param1;
 .param .b64 retval0;
-st.param.b32 [param1],%r1;
-st.param.b64 [param0],%rd33;
+st.param.b32 [param1],%r15;
+st.param.b64 [param0],%rd49;
 call.uni (retval0),warpheap_inspect_2,(param0,param1);
-ld.param.b64 %rd125,[retval0];
+ld.param.b64 %rd208,[retval0];
 }
-cvt.u64.u32 %rd126,%r4;
-min.u64 %rd20,%rd125,%rd126;
-setp.eq.b64 %p10,%rd20,0;
-mov.b64 %rd184,0;
-@%p10 bra $L__BB21;
-add.s32 %r10,%r1,48;
-and.b64 %rd183,%rd20,3;
-setp.lt.u64 %p11,%rd20,4;
-mov.b64 %rd184,0;
-@%p11 bra $L__BB20;
-and.b64 %rd182,%rd20,4294967292;
-mov.b64 %rd184,0;
-$L__BB18:
-mov.b32 %r2,%r10;
+cvt.u64.u32 %rd209,%r100;
+min.u64 %rd36,%rd208,%rd209;
+setp.eq.b64 %p42,%rd36,0;
+mov.b64 %rd274,0;
+@%p42 bra $L__BB50;
+add.s32 %r106,%r15,48;
+and.b64 %rd273,%rd36,3;
+setp.lt.u64 %p43,%rd36,4;
+mov.b64 %rd274,0;
+@%p43 bra $L__BB49;
+and.b64 %rd272,%rd36,4294967292;
+mov.b64 %rd274,0;
+$L__BB47:
+mov.b32 %r16,%r106;
 {
 .param .b64 param0;
 .param .b32 param1;
 .param .b64 retval0;
-st.param.b32 [param1],%r2;
-st.param.b64 [param0],%rd33;
+st.param.b32 [param1],%r16;
+st.param.b64 [param0],%rd49;
 call.uni (retval0),warpheap_inspect_2,(param0,param1);
-ld.param.b64 %rd127,[retval0];
+ld.param.b64 %rd210,[retval0];
 }
-setp.ne.b64 %p12,%rd127,0;
-selp.b64 %rd128,1,0,%p12;
-add.s64 %rd129,%rd184,%rd128;
-add.s32 %r5,%r2,1;
+setp.ne.b64 %p44,%rd210,0;
+selp.b64 %rd211,1,0,%p44;
+add.s64 %rd212,%rd274,%rd211;
+add.s32 %r101,%r16,1;
 {
 .param .b64 param0;
 .param .b32 param1;
 .param .b64 retval0;
-st.param.b32 [param1],%r5;
-st.param.b64 [param0],%rd33;
+st.param.b32 [param1],%r101;
+st.param.b64 [param0],%rd49;
 call.uni (retval0),warpheap_inspect_2,(param0,param1);
-ld.param.b64 %rd130,[retval0];
+ld.param.b64 %rd213,[retval0];
 }
-setp.ne.b64 %p13,%rd130,0;
-selp.b64 %rd131,1,0,%p13;
-add.s64 %rd132,%rd129,%rd131;
-add.s32 %r6,%r2,2;
+)ptx" R"ptx(setp.ne.b64 %p45,%rd213,0;
+selp.b64 %rd214,1,0,%p45;
+add.s64 %rd215,%rd212,%rd214;
+add.s32 %r102,%r16,2;
 {
 .param .b64 param0;
 .param .b32 param1;
 .param .b64 retval0;
-st.param.b32 [param1],%r6;
-st.param.b64 [param0],%rd33;
+st.param.b32 [param1],%r102;
+st.param.b64 [param0],%rd49;
 call.uni (retval0),warpheap_inspect_2,(param0,param1);
-ld.param.b64 %rd133,[retval0];
+ld.param.b64 %rd216,[retval0];
 }
-setp.ne.b64 %p14,%rd133,0;
-selp.b64 %rd134,1,0,%p14;
-add.s64 %rd135,%rd132,%rd134;
-add.s32 %r10,%r2,4;
-add.s32 %r7,%r2,3;
+setp.ne.b64 %p46,%rd216,0;
+selp.b64 %rd217,1,0,%p46;
+add.s64 %rd218,%rd215,%rd217;
+add.s32 %r106,%r16,4;
+add.s32 %r103,%r16,3;
 {
 .param .b64 param0;
 .param .b32 param1;
 .param .b64 retval0;
-st.param.b32 [param1],%r7;
-st.param.b64 [param0],%rd33;
+st.param.b32 [param1],%r103;
+st.param.b64 [param0],%rd49;
 call.uni (retval0),warpheap_inspect_2,(param0,param1);
-ld.param.b64 %rd136,[retval0];
+ld.param.b64 %rd219,[retval0];
 }
-setp.ne.b64 %p15,%rd136,0;
-selp.b64 %rd137,1,0,%p15;
-add.s64 %rd184,%rd135,%rd137;
-add.s64 %rd182,%rd182,-4;
-setp.ne.b64 %p16,%rd182,0;
-@%p16 bra $L__BB18;
-setp.eq.b64 %p17,%rd183,0;
-@%p17 bra $L__BB21;
-$L__BB20:
+setp.ne.b64 %p47,%rd219,0;
+selp.b64 %rd220,1,0,%p47;
+add.s64 %rd274,%rd218,%rd220;
+add.s64 %rd272,%rd272,-4;
+setp.ne.b64 %p48,%rd272,0;
+@%p48 bra $L__BB47;
+setp.eq.b64 %p49,%rd273,0;
+@%p49 bra $L__BB50;
+$L__BB49:
 .pragma "nounroll";
-add.s32 %r3,%r10,1;
+add.s32 %r17,%r106,1;
 {
 .param .b64 param0;
 .param .b32 param1;
 .param .b64 retval0;
-st.param.b32 [param1],%r10;
-st.param.b64 [param0],%rd33;
+st.param.b32 [param1],%r106;
+st.param.b64 [param0],%rd49;
 call.uni (retval0),warpheap_inspect_2,(param0,param1);
-ld.param.b64 %rd138,[retval0];
+ld.param.b64 %rd221,[retval0];
 }
-)ptx" R"ptx(setp.ne.b64 %p18,%rd138,0;
-selp.b64 %rd139,1,0,%p18;
-add.s64 %rd184,%rd184,%rd139;
-add.s64 %rd183,%rd183,-1;
-setp.ne.b64 %p19,%rd183,0;
-mov.b32 %r10,%r3;
-@%p19 bra $L__BB20;
-$L__BB21:
-sub.s64 %rd140,%rd124,%rd184;
+setp.ne.b64 %p50,%rd221,0;
+selp.b64 %rd222,1,0,%p50;
+add.s64 %rd274,%rd274,%rd222;
+add.s64 %rd273,%rd273,-1;
+setp.ne.b64 %p51,%rd273,0;
+mov.b32 %r106,%r17;
+@%p51 bra $L__BB49;
+$L__BB50:
+sub.s64 %rd223,%rd207,%rd274;
 {
 .param .b64 param0;
 .param .b32 param1;
 .param .b64 retval0;
-st.param.b64 [param0],%rd33;
+st.param.b64 [param0],%rd49;
 st.param.b32 [param1],0;
 call.uni (retval0),warpheap_inspect_2,(param0,param1);
-ld.param.b64 %rd141,[retval0];
+ld.param.b64 %rd224,[retval0];
 }
-max.u64 %rd142,%rd141,31;
+max.u64 %rd225,%rd224,31;
 {
 .param .b64 param0;
 .param .b32 param1;
 .param .b64 retval0;
-st.param.b64 [param0],%rd33;
+st.param.b64 [param0],%rd49;
 st.param.b32 [param1],160;
 call.uni (retval0),warpheap_inspect_2,(param0,param1);
-ld.param.b64 %rd143,[retval0];
+ld.param.b64 %rd226,[retval0];
 }
-max.u64 %rd144,%rd143,31;
+max.u64 %rd227,%rd226,31;
 {
 .param .b64 param0;
 .param .b32 param1;
 .param .b64 retval0;
-st.param.b64 [param0],%rd33;
+st.param.b64 [param0],%rd49;
 st.param.b32 [param1],320;
 call.uni (retval0),warpheap_inspect_2,(param0,param1);
-ld.param.b64 %rd145,[retval0];
+ld.param.b64 %rd228,[retval0];
 }
-max.u64 %rd146,%rd145,31;
-max.u64 %rd147,%rd122,100;
-add.s64 %rd148,%rd147,%rd142;
-add.s64 %rd149,%rd148,%rd144;
-add.s64 %rd150,%rd149,%rd146;
+max.u64 %rd229,%rd228,31;
+max.u64 %rd230,%rd205,100;
+add.s64 %rd231,%rd230,%rd225;
+add.s64 %rd232,%rd231,%rd227;
+add.s64 %rd233,%rd232,%rd229;
 {
 .param .b64 param0;
 .param .b32 param1;
 .param .b64 retval0;
-st.param.b64 [param0],%rd33;
+st.param.b64 [param0],%rd49;
 st.param.b32 [param1],480;
 call.uni (retval0),warpheap_inspect_2,(param0,param1);
-ld.param.b64 %rd151,[retval0];
+ld.param.b64 %rd234,[retval0];
 }
-max.u64 %rd152,%rd151,31;
-{
+max.u64 %rd235,%rd234,31;
+)ptx" R"ptx({
 .param .b64 param0;
 .param .b32 param1;
 .param .b64 retval0;
-st.param.b64 [param0],%rd33;
+st.param.b64 [param0],%rd49;
 st.param.b32 [param1],640;
 call.uni (retval0),warpheap_inspect_2,(param0,param1);
-ld.param.b64 %rd153,[retval0];
+ld.param.b64 %rd236,[retval0];
 }
-max.u64 %rd154,%rd153,31;
-add.s64 %rd155,%rd150,%rd152;
-add.s64 %rd156,%rd155,%rd154;
+max.u64 %rd237,%rd236,31;
+add.s64 %rd238,%rd233,%rd235;
+add.s64 %rd239,%rd238,%rd237;
 {
 .param .b64 param0;
 .param .b32 param1;
 .param .b64 retval0;
-st.param.b64 [param0],%rd33;
+st.param.b64 [param0],%rd49;
 st.param.b32 [param1],800;
 call.uni (retval0),warpheap_inspect_2,(param0,param1);
-ld.param.b64 %rd157,[retval0];
+ld.param.b64 %rd240,[retval0];
 }
-max.u64 %rd158,%rd157,31;
+max.u64 %rd241,%rd240,31;
 {
 .param .b64 param0;
 .param .b32 param1;
 .param .b64 retval0;
-st.param.b64 [param0],%rd33;
+st.param.b64 [param0],%rd49;
 st.param.b32 [param1],960;
 call.uni (retval0),warpheap_inspect_2,(param0,param1);
-ld.param.b64 %rd159,[retval0];
+ld.param.b64 %rd242,[retval0];
 }
-max.u64 %rd160,%rd159,31;
-add.s64 %rd161,%rd156,%rd158;
-add.s64 %rd162,%rd161,%rd160;
+max.u64 %rd243,%rd242,31;
+add.s64 %rd244,%rd239,%rd241;
+add.s64 %rd245,%rd244,%rd243;
 {
 .param .b64 param0;
 .param .b32 param1;
 .param .b64 retval0;
-st.param.b64 [param0],%rd33;
+st.param.b64 [param0],%rd49;
 st.param.b32 [param1],1120;
 call.uni (retval0),warpheap_inspect_2,(param0,param1);
-ld.param.b64 %rd163,[retval0];
+ld.param.b64 %rd246,[retval0];
 }
-max.u64 %rd164,%rd163,31;
-{
-.param .b64 param0;
-.param .b32 param1;
-)ptx" R"ptx(.param .b64 retval0;
-st.param.b64 [param0],%rd33;
-st.param.b32 [param1],1280;
-call.uni (retval0),warpheap_inspect_2,(param0,param1);
-ld.param.b64 %rd165,[retval0];
-}
-max.u64 %rd166,%rd165,31;
-add.s64 %rd167,%rd162,%rd164;
-add.s64 %rd168,%rd167,%rd166;
+max.u64 %rd247,%rd246,31;
 {
 .param .b64 param0;
 .param .b32 param1;
 .param .b64 retval0;
-st.param.b64 [param0],%rd33;
+st.param.b64 [param0],%rd49;
+st.param.b32 [param1],1280;
+call.uni (retval0),warpheap_inspect_2,(param0,param1);
+ld.param.b64 %rd248,[retval0];
+}
+max.u64 %rd249,%rd248,31;
+add.s64 %rd250,%rd245,%rd247;
+add.s64 %rd251,%rd250,%rd249;
+{
+.param .b64 param0;
+.param .b32 param1;
+.param .b64 retval0;
+st.param.b64 [param0],%rd49;
 st.param.b32 [param1],1440;
 call.uni (retval0),warpheap_inspect_2,(param0,param1);
-ld.param.b64 %rd169,[retval0];
+ld.param.b64 %rd252,[retval0];
 }
-max.u64 %rd170,%rd169,31;
-st.local.b64 [%rd4+8],%rd140;
-add.s64 %rd171,%rd168,%rd170;
-add.s64 %rd172,%rd171,-410;
-st.local.b64 [%rd4],%rd172;
-ld.local.b64 %rd173,[%rd6+16];
+max.u64 %rd253,%rd252,31;
+st.local.b64 [%rd4+8],%rd223;
+add.s64 %rd254,%rd251,%rd253;
+add.s64 %rd255,%rd254,-410;
+st.local.b64 [%rd4],%rd255;
+ld.local.b64 %rd256,[%rd6+16];
 st.local.b64 [%rd3+16],1610612768;
-st.local.b64 [%rd3],%rd30;
-mov.b64 %rd174,warpheap_constant_6;
-cvta.global.u64 %rd175,%rd174;
-st.local.b64 [%rd3+8],%rd175;
+st.local.b64 [%rd3],%rd46;
+mov.b64 %rd257,warpheap_constant_6;
+cvta.global.u64 %rd258,%rd257;
+st.local.b64 [%rd3+8],%rd258;
 {
 .param .b64 param0;
 .param .b64 param1;
 .param .b32 retval0;
-st.param.b64 [param1],%rd27;
-st.param.b64 [param0],%rd28;
+st.param.b64 [param1],%rd43;
+st.param.b64 [param0],%rd44;
 call.uni (retval0),warpheap_fmt_7,(param0,param1);
-ld.param.b32 %r8,[retval0];
+ld.param.b32 %r104,[retval0];
 }
-and.b32 %r9,%r8,1;
-setp.ne.b32 %p20,%r9,0;
-ld.local.b64 %rd176,[%rd6+16];
-selp.b64 %rd177,%rd173,%rd176,%p20;
-st.global.b64 [%rd1+8],%rd122;
-st.global.b64 [%rd1+16],%rd123;
-st.global.b64 [%rd1+24],%rd177;
-mov.b16 %rs1,0;
-$L__BB22:
-setp.eq.b16 %p21,%rs1,0;
-@%p21 bra $L__BB24;
-$L__BB23:
-cvt.u64.u16 %rd185,%rs1;
-$L__BB24:
-st.global.b64 [%rd1],%rd185;
-ret;
+and.b32 %r105,%r104,1;
+setp.ne.b32 %p52,%r105,0;
+ld.local.b64 %rd259,[%rd6+16];
+selp.b64 %rd260,%rd256,%rd259,%p52;
+st.global.b64 [%rd1+8],%rd205;
+st.global.b64 [%rd1+16],%rd206;
+st.global.b64 [%rd1+24],%rd260;
+mov.b16 %rs5,0;
+$L__BB51:
+setp.eq.b16 %p53,%rs5,0;
+@%p53 bra $L__BB53;
+$L__BB52:
+cvt.u64.u16 %rd275,%rs5;
+$L__BB53:
+st.global.b64 [%rd1],%rd275;
+)ptx" R"ptx(ret;
 $L__BB1:
 {
 call.uni warpheap_tell_of_depth_0,();
 }
 bra.uni $L__BB2;
 $L__BB4:
+{
+call.uni warpheap_panic_fmt_0,();
+}
+exit;
+trap; exit;
+$L__BB18:
+{
+.param .b64 param0;
+st.param.b64 [param0],27;
+call.uni warpheap_panic_0,(param0);
+}
+exit;
+trap; exit;
+$L__BB42:
 {
 call.uni warpheap_panic_fmt_0,();
 }
@@ -8405,7 +10566,7 @@ and.b64 %rd716,%rd30,7;
 setp.lt.u64 %p3,%rd28,16;
 mov.b64 %rd715,0;
 mov.b64 %rd718,%rd715;
-)ptx" R"ptx(@%p3 bra $L__BB111;
+@%p3 bra $L__BB111;
 and.b64 %rd715,%rd30,9223372036854775800;
 add.s64 %rd713,%rd1,64;
 mov.b64 %rd718,0;
@@ -8444,7 +10605,7 @@ setp.lt.u64 %p11,%rd94,9223372036854775793;
 selp.b64 %rd95,1,0,%p11;
 add.s64 %rd718,%rd93,%rd95;
 add.s64 %rd714,%rd714,-8;
-add.s64 %rd713,%rd713,128;
+)ptx" R"ptx(add.s64 %rd713,%rd713,128;
 setp.ne.b64 %p12,%rd714,0;
 @%p12 bra $L__BB109;
 setp.eq.b64 %p13,%rd716,0;
@@ -8505,7 +10666,7 @@ ld.global.b64 %rd394,[%rd641+16];
 setp.lt.u64 %p282,%rd394,9223372036854775793;
 selp.b64 %rd395,1,0,%p282;
 add.s64 %rd396,%rd393,%rd395;
-)ptx" R"ptx(ld.global.b64 %rd397,[%rd641+32];
+ld.global.b64 %rd397,[%rd641+32];
 setp.lt.u64 %p283,%rd397,9223372036854775793;
 selp.b64 %rd398,1,0,%p283;
 add.s64 %rd399,%rd396,%rd398;
@@ -8544,7 +10705,7 @@ mov.b64 %rd781,3;
 $L__BB10:
 add.s64 %rd3,%rd1,16;
 shl.b64 %rd381,%rd4,4;
-add.s64 %rd5,%rd3,%rd381;
+)ptx" R"ptx(add.s64 %rd5,%rd3,%rd381;
 and.b64 %rd6,%rd4,3;
 and.b64 %rd7,%rd4,9223372036854775804;
 add.s64 %rd8,%rd1,40;
@@ -8605,7 +10766,7 @@ cvt.u64.u32 %rd10,%r266;
 shl.b64 %rd11,%rd409,%r266;
 mov.b32 %r267,776;
 shl.b32 %r268,%r267,%r265;
-)ptx" R"ptx(shr.u32 %r269,%r268,15;
+shr.u32 %r269,%r268,15;
 add.s32 %r1,%r269,1;
 mov.b32 %r270,32;
 shl.b32 %r271,%r270,%r265;
@@ -8644,7 +10805,7 @@ cvt.u64.u32 %rd418,%r288;
 mul.wide.u32 %rd419,%r288,8;
 and.b64 %rd420,%rd418,31;
 setp.eq.b64 %p296,%rd420,0;
-and.b64 %rd421,%rd419,34359738112;
+)ptx" R"ptx(and.b64 %rd421,%rd419,34359738112;
 add.s64 %rd422,%rd421,256;
 selp.b64 %rd423,%rd419,%rd422,%p296;
 setp.eq.b64 %p297,%rd416,0;
@@ -8705,7 +10866,7 @@ add.s64 %rd433,%rd654,%rd432;
 ld.global.b64 %rd434,[%rd649+-8];
 ld.global.b64 %rd435,[%rd649];
 setp.lt.u64 %p307,%rd434,9223372036854775793;
-)ptx" R"ptx(setp.ne.b64 %p308,%rd435,0;
+setp.ne.b64 %p308,%rd435,0;
 and.pred %p309,%p307,%p308;
 selp.b64 %rd436,1,0,%p309;
 add.s64 %rd437,%rd433,%rd436;
@@ -8744,7 +10905,7 @@ and.pred %p320,%p318,%p319;
 selp.b64 %rd448,1,0,%p320;
 add.s64 %rd654,%rd654,%rd448;
 add.s64 %rd653,%rd653,16;
-add.s64 %rd652,%rd652,-1;
+)ptx" R"ptx(add.s64 %rd652,%rd652,-1;
 setp.ne.b64 %p321,%rd652,0;
 @%p321 bra $L__BB37;
 $L__BB38:
@@ -8805,7 +10966,7 @@ shf.l.wrap.b32 %r353,%r352,%r349,29;
 shf.l.wrap.b32 %r354,%r351,%r352,29;
 mov.b64 %rd468,{%r354,%r353};
 add.s64 %rd469,%rd468,%rd452;
-)ptx" R"ptx(selp.b64 %rd470,%rd469,0,%p539;
+selp.b64 %rd470,%rd469,0,%p539;
 add.cc.s64 %rd471,%rd470,%rd461;
 addc.cc.s64 %rd472,%rd460,0;
 setp.lt.u64 %p343,%rd471,%rd658;
@@ -8844,7 +11005,7 @@ mov.b64 %rd660,%rd657;
 bra.uni $L__BB45;
 $L__BB41:
 setp.eq.b64 %p322,%rd657,%rd5;
-mov.b64 %rd661,0;
+)ptx" R"ptx(mov.b64 %rd661,0;
 mov.b64 %rd660,%rd5;
 @%p322 bra $L__BB45;
 ld.global.b64 %rd13,[%rd657];
@@ -8905,7 +11066,7 @@ mov.b64 %rd665,0;
 setp.eq.b32 %p330,%r463,0;
 @%p330 bra $L__BB60;
 not.b32 %r336,%r460;
-)ptx" R"ptx(mad.lo.s32 %r337,%r463,%r336,%r5;
+mad.lo.s32 %r337,%r463,%r336,%r5;
 max.u32 %r338,%r337,1;
 cvt.rn.f32.u32 %r335,%r338;
 { .reg .f32 real; rcp.approx.ftz.f32 real,%r335; mul.rn.f32 real,real,%r8;
@@ -8944,7 +11105,7 @@ setp.lt.u64 %p355,%rd488,%rd669;
 or.pred %p356,%p354,%p355;
 selp.b64 %rd489,-1,0,%p356;
 or.b64 %rd669,%rd488,%rd489;
-or.b64 %rd668,%rd487,%rd489;
+)ptx" R"ptx(or.b64 %rd668,%rd487,%rd489;
 add.cc.s64 %rd666,%rd666,%rd658;
 addc.cc.s64 %rd667,%rd667,%rd665;
 setp.gt.u64 %p357,%rd655,%rd482;
@@ -9005,7 +11166,7 @@ add.s64 %rd34,%rd1,40;
 mov.b32 %r465,41;
 setp.eq.b64 %p30,%rd30,0;
 bra.uni $L__BB116;
-)ptx" R"ptx($L__BB171:
+$L__BB171:
 setp.lt.u64 %p106,%rd739,%rd733;
 setp.eq.b64 %p107,%rd740,%rd734;
 and.pred %p108,%p107,%p106;
@@ -9044,7 +11205,7 @@ mov.b64 %rd104,1;
 shl.b64 %rd758,%rd104,%r465;
 shr.u64 %rd105,%rd758,32;
 setp.eq.b64 %p22,%rd105,0;
-cvt.u32.u64 %r41,%rd758;
+)ptx" R"ptx(cvt.u32.u64 %r41,%rd758;
 or.b32 %r42,%r41,1;
 mov.b64 {_,%r43},%rd758;
 selp.b32 %r44,%r42,%r43,%p22;
@@ -9105,7 +11266,7 @@ setp.eq.b64 %p27,%rd111,0;
 add.s64 %rd119,%rd112,7;
 and.b64 %rd120,%rd119,9223372036854775800;
 selp.b64 %rd121,256,%rd37,%p27;
-)ptx" R"ptx(add.s64 %rd122,%rd120,%rd121;
+add.s64 %rd122,%rd120,%rd121;
 add.s64 %rd123,%rd122,%rd118;
 setp.gt.u64 %p28,%rd123,%rd758;
 add.s64 %rd124,%rd110,-1;
@@ -9144,7 +11305,7 @@ mov.pred %p544,0;
 setp.eq.b64 %p34,%rd30,1;
 mov.b64 %rd726,0;
 mov.b64 %rd725,%rd726;
-@%p34 bra $L__BB150;
+)ptx" R"ptx(@%p34 bra $L__BB150;
 mov.b64 %rd725,0;
 mov.b64 %rd723,%rd33;
 mov.b64 %rd724,%rd34;
@@ -9205,7 +11366,7 @@ $L__BB152:
 setp.gt.u64 %p544,%rd725,1;
 $L__BB153:
 add.s32 %r465,%r465,-1;
-)ptx" R"ptx(shl.b32 %r25,%r84,%r23;
+shl.b32 %r25,%r84,%r23;
 shr.u32 %r26,%r25,4;
 shr.u32 %r95,%r25,2;
 cvt.u64.u32 %rd42,%r95;
@@ -9244,7 +11405,7 @@ mul.hi.u64 %rd161,%rd159,%rd47;
 sub.cc.s64 %rd162,%rd729,%rd160;
 subc.cc.s64 %rd163,0,%rd161;
 setp.gt.u64 %p65,%rd162,%rd729;
-setp.eq.b64 %p66,%rd163,0;
+)ptx" R"ptx(setp.eq.b64 %p66,%rd163,0;
 and.pred %p67,%p66,%p65;
 setp.ne.b64 %p68,%rd163,0;
 and.pred %p69,%p68,%p68;
@@ -9305,7 +11466,7 @@ setp.gt.u64 %p50,%rd44,9223372036854775792;
 mov.b64 %rd731,0;
 @%p50 bra $L__BB159;
 max.u64 %rd141,%rd44,1;
-)ptx" R"ptx(add.s64 %rd142,%rd141,31;
+add.s64 %rd142,%rd141,31;
 and.b64 %rd45,%rd142,-32;
 setp.gt.u64 %p51,%rd45,34359738304;
 @%p51 bra $L__BB159;
@@ -9344,7 +11505,7 @@ shl.b32 %r116,%r115,4;
 add.s32 %r117,%r116,16;
 shl.b32 %r118,%r117,%r114;
 cvt.rn.f32.u32 %r110,%r118;
-{ .reg .f32 real; rcp.approx.ftz.f32 real,%r110; mul.rn.f32 real,real,%r28;
+)ptx" R"ptx({ .reg .f32 real; rcp.approx.ftz.f32 real,%r110; mul.rn.f32 real,real,%r28;
 cvt.rzi.u32.f32 %r466,real; }
 bra.uni $L__BB165;
 $L__BB163:
@@ -9405,7 +11566,7 @@ and.pred %p82,%p81,%p80;
 setp.ne.b64 %p83,%rd187,0;
 and.pred %p84,%p83,%p83;
 or.pred %p85,%p82,%p84;
-)ptx" R"ptx(selp.b64 %rd188,-1,0,%p85;
+selp.b64 %rd188,-1,0,%p85;
 not.b64 %rd189,%rd188;
 and.b64 %rd190,%rd186,%rd189;
 and.b64 %rd191,%rd187,%rd189;
@@ -9444,7 +11605,7 @@ mul.hi.u64 %rd203,%rd737,%rd727;
 add.s64 %rd734,%rd203,%rd202;
 setp.ge.u64 %p97,%rd734,%rd203;
 setp.eq.b64 %p98,%rd728,0;
-setp.eq.b64 %p99,%rd738,0;
+)ptx" R"ptx(setp.eq.b64 %p99,%rd738,0;
 or.pred %p100,%p99,%p98;
 mul.hi.u64 %rd204,%rd738,%rd727;
 setp.eq.b64 %p101,%rd204,0;
@@ -9505,7 +11666,7 @@ setp.eq.b64 %p401,%rd6,0;
 mov.b64 %rd672,%rd7;
 @%p401 bra $L__BB19;
 $L__BB17:
-)ptx" R"ptx(shl.b64 %rd517,%rd672,4;
+shl.b64 %rd517,%rd672,4;
 add.s64 %rd518,%rd517,%rd1;
 add.s64 %rd674,%rd518,24;
 mov.b64 %rd673,%rd6;
@@ -9544,7 +11705,7 @@ mov.pred %p541,-1;
 ld.global.b64 %rd522,[%rd682+8];
 setp.eq.b64 %p541,%rd522,0;
 selp.b64 %rd683,%rd683,%rd522,%p541;
-selp.b64 %rd684,%rd684,%rd18,%p541;
+)ptx" R"ptx(selp.b64 %rd684,%rd684,%rd18,%p541;
 $L__BB25:
 add.s64 %rd682,%rd682,16;
 mov.b64 %rd685,%rd682;
@@ -9605,7 +11766,7 @@ bra.uni $L__BB64;
 $L__BB65:
 setp.lt.u64 %p429,%rd680,%rd686;
 setp.eq.b64 %p430,%rd681,%rd687;
-)ptx" R"ptx(and.pred %p431,%p430,%p429;
+and.pred %p431,%p430,%p429;
 setp.lt.u64 %p432,%rd681,%rd687;
 or.pred %p433,%p431,%p432;
 selp.b64 %rd537,%rd680,%rd686,%p433;
@@ -9644,7 +11805,7 @@ setp.eq.b64 %p523,%rd711,%rd705;
 and.pred %p524,%p523,%p522;
 setp.lt.u64 %p525,%rd711,%rd705;
 or.pred %p526,%p524,%p525;
-selp.b64 %rd632,%rd710,%rd704,%p526;
+)ptx" R"ptx(selp.b64 %rd632,%rd710,%rd704,%p526;
 selp.b64 %rd633,%rd711,%rd705,%p526;
 add.cc.s64 %rd634,%rd710,%rd632;
 addc.cc.s64 %rd635,%rd711,%rd633;
@@ -9705,7 +11866,7 @@ div.u32 %r375,-1,%r374;
 min.u32 %r376,%r375,16777216;
 cvt.u64.u32 %rd689,%r376;
 mov.b64 %rd690,0;
-)ptx" R"ptx(cvt.u32.u64 %r390,%rd20;
+cvt.u32.u64 %r390,%rd20;
 $L__BB71:
 sub.s64 %rd548,%rd689,%rd690;
 shr.u64 %rd549,%rd548,1;
@@ -9744,7 +11905,7 @@ selp.b64 %rd563,256,%rd21,%p447;
 add.s64 %rd564,%rd562,%rd563;
 add.s64 %rd565,%rd564,%rd560;
 setp.gt.u64 %p448,%rd565,%rd19;
-add.s64 %rd566,%rd552,-1;
+)ptx" R"ptx(add.s64 %rd566,%rd552,-1;
 selp.b64 %rd690,%rd690,%rd552,%p448;
 selp.b64 %rd689,%rd566,%rd689,%p448;
 setp.lt.u64 %p449,%rd690,%rd689;
@@ -9805,7 +11966,7 @@ setp.lt.u64 %p460,%rd575,9223372036854775793;
 setp.ne.b64 %p461,%rd576,0;
 and.pred %p462,%p460,%p461;
 selp.b64 %rd577,1,0,%p462;
-)ptx" R"ptx(add.s64 %rd578,%rd574,%rd577;
+add.s64 %rd578,%rd574,%rd577;
 ld.global.b64 %rd579,[%rd691+24];
 ld.global.b64 %rd580,[%rd691+32];
 setp.lt.u64 %p463,%rd579,9223372036854775793;
@@ -9844,7 +12005,7 @@ shl.b32 %r15,%r400,%r13;
 shr.u32 %r16,%r15,4;
 shr.u32 %r411,%r15,2;
 cvt.u64.u32 %rd22,%r411;
-shr.u32 %r17,%r15,6;
+)ptx" R"ptx(shr.u32 %r17,%r15,6;
 cvt.rn.f32.u32 %r412,%r15;
 add.rn.f32 %r18,%r412,0f3F000000;
 shl.b32 %r413,%r14,1;
@@ -9905,7 +12066,7 @@ selp.b64 %rd611,%rd608,%rd700,%p495;
 mul.lo.s64 %rd612,%rd611,%rd590;
 mul.hi.u64 %rd613,%rd611,%rd590;
 add.cc.s64 %rd614,%rd710,%rd612;
-)ptx" R"ptx(addc.cc.s64 %rd615,%rd711,%rd613;
+addc.cc.s64 %rd615,%rd711,%rd613;
 setp.lt.u64 %p496,%rd614,%rd710;
 setp.eq.b64 %p497,%rd615,%rd711;
 and.pred %p498,%p497,%p496;
@@ -9944,7 +12105,7 @@ ld.global.b64 %rd586,[%rd699+8];
 setp.eq.b64 %p474,%rd586,0;
 selp.b64 %rd700,%rd700,%rd586,%p474;
 selp.b64 %rd701,%rd701,%rd23,%p474;
-selp.b64 %rd703,0,16,%p474;
+)ptx" R"ptx(selp.b64 %rd703,0,16,%p474;
 bra.uni $L__BB85;
 $L__BB86:
 setp.eq.b64 %p476,%rd703,0;
@@ -10005,7 +12166,7 @@ mul.hi.u32 %r442,%r441,1321528399;
 shr.u32 %r443,%r442,3;
 mul.lo.s32 %r444,%r443,-26;
 neg.s32 %r445,%r441;
-)ptx" R"ptx(setp.ne.b32 %p481,%r444,%r445;
+setp.ne.b32 %p481,%r444,%r445;
 selp.b32 %r446,1,0,%p481;
 add.s32 %r20,%r443,%r446;
 cvt.u64.u32 %rd26,%r464;
@@ -10044,7 +12205,7 @@ or.pred %p511,%p509,%p510;
 selp.b64 %rd697,%rd697,%rd619,%p511;
 selp.b64 %rd698,%rd698,0,%p511;
 bra.uni $L__BB81;
-$L__BB94:
+)ptx" R"ptx($L__BB94:
 not.pred %p512,%p543;
 @%p512 bra $L__BB98;
 mul.lo.s64 %rd627,%rd698,%rd708;
@@ -10105,7 +12266,7 @@ ld.global.b64 %rd218,[%rd742];
 max.u64 %rd219,%rd50,1;
 add.s64 %rd220,%rd219,31;
 and.b64 %rd221,%rd220,-32;
-)ptx" R"ptx(setp.lt.u64 %p127,%rd221,34359738305;
+setp.lt.u64 %p127,%rd221,34359738305;
 setp.ne.b64 %p128,%rd218,0;
 and.pred %p129,%p127,%p128;
 selp.b64 %rd222,1,0,%p129;
@@ -10144,7 +12305,7 @@ $L__BB130:
 $L__BB131:
 setp.eq.b64 %p136,%rd751,%rd31;
 mov.b64 %rd754,0;
-mov.b64 %rd755,%rd31;
+)ptx" R"ptx(mov.b64 %rd755,%rd31;
 @%p136 bra $L__BB136;
 ld.global.b64 %rd53,[%rd751];
 setp.gt.u64 %p137,%rd53,9223372036854775792;
@@ -10205,7 +12366,7 @@ or.pred %p152,%p150,%p151;
 selp.b64 %rd745,%rd745,%rd239,%p152;
 selp.b64 %rd746,%rd746,0,%p152;
 mov.b64 %rd751,%rd755;
-)ptx" R"ptx(bra.uni $L__BB130;
+bra.uni $L__BB130;
 $L__BB177:
 not.pred %p153,%p545;
 @%p153 bra $L__BB181;
@@ -10244,7 +12405,7 @@ setp.lt.u64 %p171,%rd257,%rd750;
 or.pred %p172,%p170,%p171;
 selp.b64 %rd258,-1,0,%p172;
 or.b64 %rd750,%rd257,%rd258;
-or.b64 %rd749,%rd256,%rd258;
+)ptx" R"ptx(or.b64 %rd749,%rd256,%rd258;
 $L__BB181:
 or.b64 %rd259,%rd749,%rd750;
 setp.ne.b64 %p546,%rd259,0;
@@ -10305,7 +12466,7 @@ selp.b64 %rd366,%rd778,%rd772,%p263;
 add.cc.s64 %rd367,%rd777,%rd365;
 addc.cc.s64 %rd368,%rd778,%rd366;
 setp.lt.u64 %p264,%rd367,%rd777;
-)ptx" R"ptx(setp.eq.b64 %p265,%rd368,%rd778;
+setp.eq.b64 %p265,%rd368,%rd778;
 and.pred %p266,%p265,%p264;
 setp.lt.u64 %p267,%rd368,%rd778;
 or.pred %p268,%p266,%p267;
@@ -10344,7 +12505,7 @@ clz.b32 %r147,%r145;
 xor.b32 %r148,%r147,%r146;
 shr.u32 %r149,%r148,1;
 max.u32 %r150,%r149,7;
-min.u32 %r151,%r150,15;
+)ptx" R"ptx(min.u32 %r151,%r150,15;
 add.s32 %r152,%r151,3;
 cvt.u64.u32 %rd56,%r152;
 mov.b64 %rd264,1;
@@ -10405,7 +12566,7 @@ selp.b64 %rd760,%rd760,%rd269,%p182;
 selp.b64 %rd759,%rd283,%rd759,%p182;
 setp.lt.u64 %p183,%rd760,%rd759;
 @%p183 bra $L__BB186;
-)ptx" R"ptx(cvt.u32.u64 %r32,%rd760;
+cvt.u32.u64 %r32,%rd760;
 setp.eq.b32 %p184,%r32,0;
 selp.b32 %r33,4,%r175,%p184;
 shr.u32 %r178,%r32,10;
@@ -10444,7 +12605,7 @@ bra.uni $L__BB190;
 $L__BB194:
 add.s64 %rd762,%rd762,32;
 add.s64 %rd761,%rd761,-2;
-setp.ne.b64 %p196,%rd761,0;
+)ptx" R"ptx(setp.ne.b64 %p196,%rd761,0;
 @%p196 bra $L__BB190;
 bra.uni $L__BB195;
 $L__BB190:
@@ -10505,7 +12666,7 @@ cvt.rn.f32.u32 %r197,%r35;
 add.rn.f32 %r38,%r197,0f3F000000;
 shl.b32 %r198,%r34,1;
 and.b32 %r39,%r198,126;
-)ptx" R"ptx(mov.b64 %rd777,0;
+mov.b64 %rd777,0;
 mov.b64 %rd770,%rd29;
 mov.b64 %rd765,%rd777;
 mov.b64 %rd766,%rd777;
@@ -10544,7 +12705,7 @@ selp.b64 %rd323,-1,0,%p223;
 not.b64 %rd324,%rd323;
 and.b64 %rd774,%rd322,%rd324;
 and.b64 %rd68,%rd321,%rd324;
-mov.b64 {%r235,%r236},%rd317;
+)ptx" R"ptx(mov.b64 {%r235,%r236},%rd317;
 mov.b64 {%r237,%r238},%rd318;
 shf.l.wrap.b32 %r239,%r238,%r235,29;
 shf.l.wrap.b32 %r240,%r237,%r238,29;
@@ -10605,7 +12766,7 @@ setp.eq.b64 %p205,%rd302,0;
 selp.b64 %rd769,0,32,%p205;
 add.s64 %rd303,%rd65,64;
 selp.b64 %rd768,%rd768,%rd303,%p205;
-)ptx" R"ptx(selp.b64 %rd767,%rd767,%rd302,%p205;
+selp.b64 %rd767,%rd767,%rd302,%p205;
 bra.uni $L__BB205;
 $L__BB206:
 setp.eq.b64 %p207,%rd769,0;
@@ -10644,7 +12805,7 @@ cvt.rn.f32.u32 %r203,%r206;
 { .reg .f32 real; rcp.approx.ftz.f32 real,%r203; mul.rn.f32 real,real,%r38;
 cvt.rzi.u32.f32 %r202,real; }
 cvt.rn.f32.u32 %r205,%r202;
-{ .reg .f32 real; rcp.approx.ftz.f32 real,%r205; mul.rn.f32 real,real,%r38;
+)ptx" R"ptx({ .reg .f32 real; rcp.approx.ftz.f32 real,%r205; mul.rn.f32 real,real,%r38;
 cvt.rzi.u32.f32 %r204,real; }
 cvt.u32.u64 %r207,%rd769;
 add.s32 %r208,%r207,-1;
@@ -10705,7 +12866,7 @@ mul.hi.u64 %rd352,%rd767,%rd342;
 add.s64 %rd353,%rd352,%rd351;
 mad.lo.s64 %rd354,%rd767,%rd341,%rd767;
 add.cc.s64 %rd355,%rd354,%rd349;
-)ptx" R"ptx(addc.cc.s64 %rd356,%rd353,%rd350;
+addc.cc.s64 %rd356,%rd353,%rd350;
 add.cc.s64 %rd357,%rd777,%rd355;
 addc.cc.s64 %rd358,%rd778,%rd356;
 setp.lt.u64 %p239,%rd357,%rd777;
@@ -10744,7 +12905,7 @@ mul.hi.u64 %rd364,%rd766,%rd775;
 setp.eq.b64 %p256,%rd364,0;
 and.pred %p257,%p255,%p256;
 mul.lo.s64 %rd771,%rd775,%rd765;
-and.pred %p258,%p257,%p250;
+)ptx" R"ptx(and.pred %p258,%p257,%p250;
 @%p258 bra $L__BB217;
 mov.b64 %rd772,-1;
 mov.b64 %rd771,%rd772;
@@ -10778,1712 +12939,2295 @@ bra.uni $L__BB180;
 )
 .maxnreg 64
 {
-.local .align 8 .b8 __local_depot[192];
+.local .align 8 .b8 __local_depot[256];
 .reg .b64 %SP;
 .reg .b64 %SPL;
-.reg .pred %p<153>;
-.reg .b32 %r<395>;
-.reg .b64 %rd<408>;
+.reg .pred %p<217>;
+.reg .b16 %rs<10>;
+.reg .b32 %r<572>;
+.reg .b64 %rd<585>;
 mov.b64 %SPL,__local_depot;
 cvta.local.u64 %SP,%SPL;
-ld.param.b64 %rd44,[usage_param_3];
-ld.param.b64 %rd43,[usage_param_1];
-ld.param.b64 %rd42,[usage_param_0];
-ld.param.b64 %rd47,[usage_param_2];
-cvta.to.global.u64 %rd1,%rd47;
-cvta.to.global.u64 %rd2,%rd42;
-add.u64 %rd48,%SP,160;
-add.u64 %rd3,%SPL,160;
-add.u64 %rd49,%SP,72;
-add.u64 %rd4,%SPL,72;
-add.u64 %rd50,%SP,0;
-add.u64 %rd5,%SPL,0;
-add.u64 %rd51,%SP,136;
-add.u64 %rd6,%SPL,136;
-add.u64 %rd7,%SPL,32;
-add.u64 %rd8,%SPL,16;
-add.u64 %rd9,%SPL,24;
-add.u64 %rd10,%SPL,32;
-add.u64 %rd11,%SPL,72;
-)ptx" R"ptx(add.u64 %rd12,%SPL,0;
-add.u64 %rd13,%SPL,136;
-add.u64 %rd52,%SP,152;
-add.u64 %rd14,%SPL,152;
-add.u64 %rd15,%SPL,160;
-stacksave.u64 %rd45; mov.u64 %rd46,16763728;
-setp.ge.u64 %p2,%rd45,%rd46;
-@%p2 bra $L__BB2;
+ld.param.b64 %rd72,[usage_param_3];
+ld.param.b64 %rd71,[usage_param_1];
+ld.param.b64 %rd70,[usage_param_0];
+ld.param.b64 %rd75,[usage_param_2];
+cvta.to.global.u64 %rd1,%rd75;
+cvta.to.global.u64 %rd2,%rd70;
+add.u64 %rd76,%SP,224;
+add.u64 %rd3,%SPL,224;
+add.u64 %rd77,%SP,136;
+add.u64 %rd4,%SPL,136;
+add.u64 %rd78,%SP,200;
+add.u64 %rd5,%SPL,200;
+add.u64 %rd79,%SP,0;
+add.u64 %rd6,%SPL,0;
+add.u64 %rd80,%SP,96;
+add.u64 %rd7,%SPL,96;
+add.u64 %rd8,%SPL,80;
+add.u64 %rd9,%SPL,88;
+add.u64 %rd10,%SPL,96;
+add.u64 %rd11,%SPL,136;
+add.u64 %rd12,%SPL,200;
+add.u64 %rd81,%SP,216;
+add.u64 %rd13,%SPL,216;
+add.u64 %rd14,%SPL,0;
+add.u64 %rd15,%SPL,224;
+stacksave.u64 %rd73; mov.u64 %rd74,16763764;
+setp.ge.u64 %p6,%rd73,%rd74;
+@%p6 bra $L__BB2;
 bra.uni $L__BB1;
 $L__BB2:
-add.s64 %rd16,%rd44,-1;
-setp.ne.b64 %p3,%rd43,0;
-@%p3 bra $L__BB134;
+add.s64 %rd16,%rd72,-1;
+setp.ne.b64 %p7,%rd71,0;
+@%p7 bra $L__BB163;
 bra.uni $L__BB3;
-$L__BB134:
-mov.b64 %rd53,0;
-cvta.to.global.u64 %rd54,%rd53;
-setp.eq.b64 %p4,%rd2,%rd54;
-mov.b64 %rd407,1;
-@%p4 bra $L__BB167;
-add.s64 %rd60,%rd42,255;
-and.b64 %rd63,%rd60,-256;
-or.b64 %rd56,%rd63,144;
-{ .reg .u64 at; cvta.to.global.u64 at,%rd56; ld.global.v2.b64 {%rd33,%rd55},[at]; }
-or.b64 %rd59,%rd63,160;
-{ .reg .u64 at; cvta.to.global.u64 at,%rd59; ld.global.v2.b64 {%rd57,%rd58},[at]; }
-xor.b64 %rd61,%rd58,%rd33;
-setp.ne.b64 %p5,%rd61,8097865104226410871;
-@%p5 bra $L__BB167;
-{ .reg .u64 at; cvta.to.global.u64 at,%rd63; ld.global.v2.b64 {%rd62,%rd400},[at]; }
-add.s64 %rd66,%rd63,16;
-{ .reg .u64 at; cvta.to.global.u64 at,%rd66; ld.global.v2.b64 {%rd64,%rd65},[at]; }
-add.s64 %rd69,%rd63,32;
-{ .reg .u64 at; cvta.to.global.u64 at,%rd69; ld.global.v2.b64 {%rd67,%rd68},[at]; }
-add.s64 %rd72,%rd63,48;
-{ .reg .u64 at; cvta.to.global.u64 at,%rd72; ld.global.v2.b64 {%rd70,%rd71},[at]; }
-add.s64 %rd75,%rd63,64;
-{ .reg .u64 at; cvta.to.global.u64 at,%rd75; ld.global.v2.b64 {%rd73,%rd74},[at]; }
-add.s64 %rd78,%rd63,80;
-{ .reg .u64 at; cvta.to.global.u64 at,%rd78; ld.global.v2.b64 {%rd76,%rd77},[at]; }
-add.s64 %rd81,%rd63,96;
-{ .reg .u64 at; cvta.to.global.u64 at,%rd81; ld.global.v2.b64 {%rd79,%rd80},[at]; }
-add.s64 %rd84,%rd63,112;
-{ .reg .u64 at; cvta.to.global.u64 at,%rd84; ld.global.v2.b64 {%rd82,%rd83},[at]; }
-add.s64 %rd87,%rd63,128;
-{ .reg .u64 at; cvta.to.global.u64 at,%rd87; ld.global.v2.b64 {%rd85,%rd86},[at]; }
-xor.b64 %rd88,%rd62,%rd65;
-xor.b64 %rd89,%rd88,%rd67;
-xor.b64 %rd90,%rd89,%rd68;
-xor.b64 %rd91,%rd90,%rd70;
-xor.b64 %rd92,%rd91,%rd71;
-xor.b64 %rd93,%rd92,%rd73;
-xor.b64 %rd94,%rd93,%rd74;
-xor.b64 %rd95,%rd94,%rd76;
-xor.b64 %rd96,%rd95,%rd77;
-xor.b64 %rd97,%rd96,%rd79;
-xor.b64 %rd98,%rd97,%rd80;
-xor.b64 %rd99,%rd98,%rd82;
-xor.b64 %rd100,%rd99,%rd83;
-xor.b64 %rd101,%rd100,%rd85;
-xor.b64 %rd102,%rd101,%rd86;
-xor.b64 %rd103,%rd102,%rd400;
-xor.b64 %rd34,%rd103,%rd64;
-setp.ne.b64 %p6,%rd34,-3372328102085249271;
-add.s64 %rd304,%rd63,256;
-@%p6 bra $L__BB138;
-cvta.to.global.u64 %rd399,%rd304;
-bra.uni $L__BB139;
+$L__BB163:
+mov.b64 %rd82,0;
+cvta.to.global.u64 %rd83,%rd82;
+setp.eq.b64 %p8,%rd2,%rd83;
+mov.b64 %rd584,1;
+@%p8 bra $L__BB226;
+add.s64 %rd89,%rd70,255;
+and.b64 %rd92,%rd89,-256;
+or.b64 %rd85,%rd92,144;
+{ .reg .u64 at; cvta.to.global.u64 at,%rd85; ld.global.v2.b64 {%rd47,%rd84},[at]; }
+or.b64 %rd88,%rd92,160;
+{ .reg .u64 at; cvta.to.global.u64 at,%rd88; ld.global.v2.b64 {%rd86,%rd87},[at]; }
+xor.b64 %rd90,%rd87,%rd47;
+setp.ne.b64 %p9,%rd90,8097865104226410871;
+@%p9 bra $L__BB226;
+{ .reg .u64 at; cvta.to.global.u64 at,%rd92; ld.global.v2.b64 {%rd91,%rd566},[at]; }
+add.s64 %rd95,%rd92,16;
+{ .reg .u64 at; cvta.to.global.u64 at,%rd95; ld.global.v2.b64 {%rd93,%rd94},[at]; }
+add.s64 %rd98,%rd92,32;
+{ .reg .u64 at; cvta.to.global.u64 at,%rd98; ld.global.v2.b64 {%rd96,%rd97},[at]; }
+add.s64 %rd101,%rd92,48;
+{ .reg .u64 at; cvta.to.global.u64 at,%rd101; ld.global.v2.b64 {%rd99,%rd100},[at]; }
+add.s64 %rd104,%rd92,64;
+)ptx" R"ptx({ .reg .u64 at; cvta.to.global.u64 at,%rd104; ld.global.v2.b64 {%rd102,%rd103},[at]; }
+add.s64 %rd107,%rd92,80;
+{ .reg .u64 at; cvta.to.global.u64 at,%rd107; ld.global.v2.b64 {%rd105,%rd106},[at]; }
+add.s64 %rd110,%rd92,96;
+{ .reg .u64 at; cvta.to.global.u64 at,%rd110; ld.global.v2.b64 {%rd108,%rd109},[at]; }
+add.s64 %rd113,%rd92,112;
+{ .reg .u64 at; cvta.to.global.u64 at,%rd113; ld.global.v2.b64 {%rd111,%rd112},[at]; }
+add.s64 %rd116,%rd92,128;
+{ .reg .u64 at; cvta.to.global.u64 at,%rd116; ld.global.v2.b64 {%rd114,%rd115},[at]; }
+xor.b64 %rd117,%rd91,%rd94;
+xor.b64 %rd118,%rd117,%rd93;
+xor.b64 %rd119,%rd118,%rd96;
+xor.b64 %rd120,%rd119,%rd97;
+xor.b64 %rd121,%rd120,%rd99;
+xor.b64 %rd122,%rd121,%rd100;
+xor.b64 %rd123,%rd122,%rd102;
+xor.b64 %rd124,%rd123,%rd103;
+xor.b64 %rd125,%rd124,%rd105;
+xor.b64 %rd126,%rd125,%rd106;
+xor.b64 %rd127,%rd126,%rd108;
+xor.b64 %rd128,%rd127,%rd109;
+xor.b64 %rd129,%rd128,%rd111;
+xor.b64 %rd130,%rd129,%rd112;
+xor.b64 %rd131,%rd130,%rd114;
+xor.b64 %rd132,%rd131,%rd115;
+xor.b64 %rd48,%rd132,%rd566;
+setp.ne.b64 %p10,%rd48,5965632286331040509;
+@%p10 bra $L__BB167;
+add.s64 %rd134,%rd92,256;
+cvta.to.global.u64 %rd565,%rd134;
+bra.uni $L__BB168;
 $L__BB3:
-mov.b64 %rd152,0;
-cvta.to.global.u64 %rd153,%rd152;
-setp.eq.b64 %p37,%rd2,%rd153;
-mov.b64 %rd407,1;
-@%p37 bra $L__BB167;
-add.s64 %rd159,%rd42,255;
-and.b64 %rd162,%rd159,-256;
-or.b64 %rd155,%rd162,144;
-{ .reg .u64 at; cvta.to.global.u64 at,%rd155; ld.global.v2.b64 {%rd17,%rd154},[at]; }
-or.b64 %rd158,%rd162,160;
-{ .reg .u64 at; cvta.to.global.u64 at,%rd158; ld.global.v2.b64 {%rd156,%rd157},[at]; }
-xor.b64 %rd160,%rd157,%rd17;
-setp.ne.b64 %p38,%rd160,8097865104226410871;
-@%p38 bra $L__BB167;
-{ .reg .u64 at; cvta.to.global.u64 at,%rd162; ld.global.v2.b64 {%rd161,%rd308},[at]; }
-add.s64 %rd165,%rd162,16;
-{ .reg .u64 at; cvta.to.global.u64 at,%rd165; ld.global.v2.b64 {%rd163,%rd164},[at]; }
-xor.b64 %rd166,%rd161,%rd164;
-xor.b64 %rd167,%rd166,%rd308;
-xor.b64 %rd18,%rd167,%rd163;
-setp.ne.b64 %p39,%rd18,-5356680703391332679;
-add.s64 %rd306,%rd162,256;
-@%p39 bra $L__BB7;
-cvta.to.global.u64 %rd307,%rd306;
+mov.b64 %rd249,0;
+cvta.to.global.u64 %rd250,%rd249;
+setp.eq.b64 %p70,%rd2,%rd250;
+mov.b64 %rd584,1;
+@%p70 bra $L__BB226;
+add.s64 %rd256,%rd70,255;
+and.b64 %rd259,%rd256,-256;
+or.b64 %rd252,%rd259,144;
+{ .reg .u64 at; cvta.to.global.u64 at,%rd252; ld.global.v2.b64 {%rd17,%rd251},[at]; }
+or.b64 %rd255,%rd259,160;
+{ .reg .u64 at; cvta.to.global.u64 at,%rd255; ld.global.v2.b64 {%rd253,%rd254},[at]; }
+xor.b64 %rd257,%rd254,%rd17;
+setp.ne.b64 %p71,%rd257,8097865104226410871;
+@%p71 bra $L__BB226;
+{ .reg .u64 at; cvta.to.global.u64 at,%rd259; ld.global.v2.b64 {%rd258,%rd466},[at]; }
+add.s64 %rd262,%rd259,16;
+{ .reg .u64 at; cvta.to.global.u64 at,%rd262; ld.global.v2.b64 {%rd260,%rd261},[at]; }
+xor.b64 %rd263,%rd258,%rd261;
+xor.b64 %rd264,%rd263,%rd260;
+xor.b64 %rd18,%rd264,%rd466;
+setp.ne.b64 %p72,%rd18,693980740631083552;
+@%p72 bra $L__BB7;
+add.s64 %rd266,%rd259,256;
+cvta.to.global.u64 %rd465,%rd266;
 bra.uni $L__BB8;
-$L__BB138:
-mov.b64 %rd104,1;
-st.relaxed.sys.b64 [%rd33],%rd104;
+$L__BB167:
+mov.b64 %rd133,1;
+st.relaxed.sys.b64 [%rd47],%rd133;
 fence.acq_rel.sys;
-$L__BB139:
-mov.b64 %rd407,2;
-)ptx" R"ptx(@%p6 bra $L__BB167;
-add.s64 %rd35,%rd399,-16;
-st.local.b64 [%rd7],%rd399;
+$L__BB168:
+mov.b64 %rd584,2;
+@%p10 bra $L__BB226;
+add.s64 %rd49,%rd565,-16;
+st.local.b64 [%rd7],%rd565;
 st.local.b64 [%rd7+8],0;
-st.local.b64 [%rd7+16],%rd400;
-add.s64 %rd36,%rd7,24;
-cvta.local.u64 %rd37,%rd36;
-st.local.b64 [%rd7+24],%rd63;
-isspacep.local %p7,%rd33;
-not.pred %p8,%p7;
-@%p8 bra $L__BB142;
-ld.b64 %rd401,[%rd33];
-bra.uni $L__BB143;
+st.local.b64 [%rd7+16],%rd566;
+st.local.b64 [%rd7+24],%rd92;
+isspacep.local %p11,%rd47;
+not.pred %p12,%p11;
+@%p12 bra $L__BB171;
+ld.b64 %rd567,[%rd47];
+bra.uni $L__BB172;
 $L__BB7:
-mov.b64 %rd168,1;
-st.relaxed.sys.b64 [%rd17],%rd168;
+mov.b64 %rd265,1;
+st.relaxed.sys.b64 [%rd17],%rd265;
 fence.acq_rel.sys;
 $L__BB8:
-mov.b64 %rd407,2;
-@%p39 bra $L__BB167;
-add.s64 %rd19,%rd307,-16;
-st.local.b64 [%rd15],%rd307;
+mov.b64 %rd584,2;
+@%p72 bra $L__BB226;
+add.s64 %rd19,%rd465,-16;
+st.local.b64 [%rd15],%rd465;
 st.local.b64 [%rd15+8],0;
-st.local.b64 [%rd15+16],%rd308;
-add.s64 %rd20,%rd15,24;
-cvta.local.u64 %rd21,%rd20;
-st.local.b64 [%rd15+24],%rd162;
-isspacep.local %p40,%rd17;
-not.pred %p41,%p40;
-@%p41 bra $L__BB11;
-ld.b64 %rd309,[%rd17];
+st.local.b64 [%rd15+16],%rd466;
+st.local.b64 [%rd15+24],%rd259;
+isspacep.local %p73,%rd17;
+not.pred %p74,%p73;
+@%p74 bra $L__BB11;
+ld.b64 %rd467,[%rd17];
 bra.uni $L__BB12;
-$L__BB142:
-ld.relaxed.sys.b64 %rd401,[%rd33];
-$L__BB143:
-st.local.b64 [%rd6],%rd304;
-st.local.b64 [%rd5],%rd37;
-st.local.b64 [%rd5+8],%rd51;
-ld.relaxed.gpu.global.b64 %rd105,[%rd35];
-add.s64 %rd107,%rd399,-8;
-ld.relaxed.gpu.global.b64 %rd106,[%rd107];
-and.b64 %rd108,%rd64,2147483648;
-or.b64 %rd109,%rd401,%rd108;
-mov.b64 %rd407,2;
-setp.ne.b64 %p9,%rd109,0;
-@%p9 bra $L__BB167;
-ld.local.b64 %rd38,[%rd36];
-add.s64 %rd112,%rd38,112;
-{ .reg .u64 at; cvta.to.global.u64 at,%rd112; ld.global.v2.b64 {%rd110,%rd111},[at]; }
-cvt.u32.u64 %r27,%rd110;
-shr.u64 %rd113,%rd110,32;
+$L__BB171:
+ld.relaxed.sys.b64 %rd567,[%rd47];
+$L__BB172:
+{
+.param .b64 param0;
+.param .b64 param1;
+.param .b64 param2;
+st.param.b64 [param2],%rd92;
+st.param.b64 [param1],%rd80;
+)ptx" R"ptx(st.param.b64 [param0],%rd79;
+call.uni warpheap_of_0,(param0,param1,param2);
+}
+st.local.b64 [%rd5],%rd79;
+ld.relaxed.gpu.global.b64 %rd135,[%rd49];
+add.s64 %rd137,%rd565,-8;
+ld.relaxed.gpu.global.b64 %rd136,[%rd137];
+ld.local.b64 %rd50,[%rd6];
+ld.local.b32 %r53,[%rd6+56];
+and.b32 %r54,%r53,1;
+setp.ne.b32 %p4,%r54,0;
+ld.local.b16 %rs3,[%rd6+74];
+@%p4 bra $L__BB174;
+bra.uni $L__BB173;
+$L__BB174:
+ld.local.b32 %r56,[%rd6+60];
+ld.b64 %rd141,[%rd50];
+mul.wide.u32 %rd142,%r56,8;
+add.s64 %rd140,%rd142,%rd141;
+ld.acquire.gpu.global.b64 %rd139,[%rd140];
+add.s64 %rd143,%rd139,1;
+and.b64 %rd144,%rd143,4294967295;
+and.b16 %rs6,%rs3,63;
+cvt.u64.u16 %rd569,%rs6;
+cvt.u32.u16 %r57,%rs6;
+mov.b64 %rd145,32;
+shl.b64 %rd568,%rd145,%r57;
+mul.lo.s64 %rd570,%rd144,%rd568;
+bra.uni $L__BB175;
+$L__BB173:
+and.b16 %rs5,%rs3,63;
+cvt.u64.u16 %rd569,%rs5;
+cvt.u32.u16 %r55,%rs5;
+mov.b64 %rd138,32;
+shl.b64 %rd568,%rd138,%r55;
+mov.b64 %rd570,-1;
+$L__BB175:
+ld.b64 %rd149,[%rd50+24];
+add.s64 %rd148,%rd149,144;
+{ .reg .u64 at; cvta.to.global.u64 at,%rd148; ld.global.v2.b64 {%rd146,%rd147},[at]; }
+min.u64 %rd51,%rd147,%rd570;
+max.u64 %rd150,%rd51,1;
+selp.b64 %rd52,%rd568,%rd150,%p4;
+setp.ne.b64 %p13,%rd52,0;
+@%p13 bra $L__BB177;
+bra.uni $L__BB176;
+$L__BB177:
+or.b64 %rd151,%rd51,%rd52;
+and.b64 %rd152,%rd151,-4294967296;
+setp.ne.b64 %p14,%rd152,0;
+@%p14 bra $L__BB179;
+bra.uni $L__BB178;
+$L__BB179:
+div.u64 %rd571,%rd51,%rd52;
+bra.uni $L__BB180;
+$L__BB178:
+cvt.u32.u64 %r58,%rd52;
+cvt.u32.u64 %r59,%rd51;
+div.u32 %r60,%r59,%r58;
+cvt.u64.u32 %rd571,%r60;
+$L__BB180:
+mul.lo.s64 %rd153,%rd571,%rd52;
+setp.ne.b64 %p15,%rd51,%rd153;
+selp.b64 %rd154,1,0,%p15;
+add.s64 %rd53,%rd571,%rd154;
+setp.eq.b64 %p16,%rd53,0;
+mov.b64 %rd575,0;
+@%p16 bra $L__BB197;
+ld.local.b64 %rd54,[%rd6+48];
+ld.local.v2.b32 {%r35,%r36},[%rd6+64];
+not.pred %p5,%p4;
+ld.local.b32 %r61,[%rd6+60];
+ld.local.b16 %r37,[%rd6+72];
+mul.wide.u32 %rd55,%r61,8;
+setp.eq.b64 %p17,%rd53,1;
+mov.b64 %rd575,0;
+setp.eq.b16 %p194,%rs3,0;
+mov.b64 %rd574,%rd575;
+@%p17 bra $L__BB193;
+and.b64 %rd56,%rd53,1;
+and.b64 %rd572,%rd53,-2;
+neg.s64 %rd57,%rd52;
+shl.b64 %rd58,%rd52,1;
+mov.b64 %rd575,0;
+cvt.u32.u64 %r67,%rd569;
+mov.b64 %rd573,%rd51;
+mov.b64 %rd574,%rd575;
+bra.uni $L__BB183;
+$L__BB190:
+add.s64 %rd170,%rd57,%rd573;
+min.u64 %rd171,%rd170,%rd52;
+add.s64 %rd575,%rd171,%rd575;
+$L__BB191:
+add.s64 %rd574,%rd60,%rd52;
+sub.s64 %rd573,%rd573,%rd58;
+add.s64 %rd572,%rd572,-2;
+setp.ne.b64 %p28,%rd572,0;
+@%p28 bra $L__BB183;
+bra.uni $L__BB192;
+$L__BB183:
+)ptx" R"ptx(setp.lt.u64 %p18,%rd574,%rd54;
+or.pred %p19,%p18,%p5;
+or.pred %p20,%p19,%p194;
+@%p20 bra $L__BB186;
+bra.uni $L__BB184;
+$L__BB186:
+min.u64 %rd162,%rd573,%rd52;
+add.s64 %rd575,%rd162,%rd575;
+bra.uni $L__BB187;
+$L__BB184:
+shr.u64 %rd157,%rd574,%r67;
+cvt.u32.u64 %r38,%rd157;
+shr.u32 %r39,%r38,5;
+ld.b64 %rd59,[%rd50];
+add.s64 %rd156,%rd59,%rd55;
+ld.acquire.gpu.global.b64 %rd155,[%rd156];
+cvt.u32.u64 %r62,%rd155;
+add.s32 %r63,%r62,1;
+setp.ge.u32 %p21,%r39,%r63;
+@%p21 bra $L__BB187;
+mad.lo.s32 %r64,%r39,%r36,%r35;
+and.b32 %r65,%r38,31;
+mad.lo.s32 %r66,%r65,%r37,%r64;
+mul.wide.u32 %rd160,%r66,8;
+add.s64 %rd159,%rd59,%rd160;
+ld.relaxed.gpu.global.b64 %rd158,[%rd159];
+and.b64 %rd161,%rd158,2143289344;
+setp.eq.b64 %p22,%rd161,4194304;
+@%p22 bra $L__BB187;
+bra.uni $L__BB186;
+$L__BB187:
+add.s64 %rd60,%rd574,%rd52;
+setp.lt.u64 %p23,%rd60,%rd54;
+or.pred %p24,%p23,%p5;
+or.pred %p25,%p24,%p194;
+@%p25 bra $L__BB190;
+shr.u64 %rd165,%rd60,%r67;
+cvt.u32.u64 %r40,%rd165;
+shr.u32 %r41,%r40,5;
+ld.b64 %rd61,[%rd50];
+add.s64 %rd164,%rd61,%rd55;
+ld.acquire.gpu.global.b64 %rd163,[%rd164];
+cvt.u32.u64 %r68,%rd163;
+add.s32 %r69,%r68,1;
+setp.ge.u32 %p26,%r41,%r69;
+@%p26 bra $L__BB191;
+mad.lo.s32 %r70,%r41,%r36,%r35;
+and.b32 %r71,%r40,31;
+mad.lo.s32 %r72,%r71,%r37,%r70;
+mul.wide.u32 %rd168,%r72,8;
+add.s64 %rd167,%rd61,%rd168;
+ld.relaxed.gpu.global.b64 %rd166,[%rd167];
+and.b64 %rd169,%rd166,2143289344;
+setp.eq.b64 %p27,%rd169,4194304;
+@%p27 bra $L__BB191;
+bra.uni $L__BB190;
+$L__BB192:
+setp.eq.b64 %p29,%rd56,0;
+@%p29 bra $L__BB197;
+$L__BB193:
+setp.lt.u64 %p30,%rd574,%rd54;
+or.pred %p31,%p30,%p5;
+or.pred %p32,%p31,%p194;
+@%p32 bra $L__BB196;
+bra.uni $L__BB194;
+$L__BB196:
+sub.s64 %rd179,%rd51,%rd574;
+min.u64 %rd180,%rd179,%rd52;
+add.s64 %rd575,%rd180,%rd575;
+bra.uni $L__BB197;
+$L__BB11:
+ld.relaxed.sys.b64 %rd467,[%rd17];
+$L__BB12:
+{
+.param .b64 param0;
+.param .b64 param1;
+.param .b64 param2;
+st.param.b64 [param2],%rd259;
+st.param.b64 [param1],%rd76;
+st.param.b64 [param0],%rd79;
+call.uni warpheap_of_1,(param0,param1,param2);
+}
+st.local.b64 [%rd13],%rd79;
+ld.relaxed.gpu.global.b64 %rd267,[%rd19];
+add.s64 %rd269,%rd465,-8;
+ld.relaxed.gpu.global.b64 %rd268,[%rd269];
+ld.local.b64 %rd20,[%rd14];
+ld.local.b32 %r165,[%rd14+56];
+and.b32 %r166,%r165,1;
+setp.ne.b32 %p1,%r166,0;
+ld.local.b16 %rs1,[%rd14+74];
+and.b16 %rs9,%rs1,63;
+@%p1 bra $L__BB14;
+bra.uni $L__BB13;
+$L__BB14:
+ld.local.b32 %r168,[%rd14+60];
+ld.b64 %rd273,[%rd20];
+mul.wide.u32 %rd274,%r168,8;
+add.s64 %rd272,%rd274,%rd273;
+ld.acquire.gpu.global.b64 %rd271,[%rd272];
+)ptx" R"ptx(add.s64 %rd275,%rd271,1;
+and.b64 %rd276,%rd275,4294967295;
+cvt.u64.u16 %rd469,%rs9;
+cvt.u32.u16 %r169,%rs9;
+mov.b64 %rd277,32;
+shl.b64 %rd468,%rd277,%r169;
+mul.lo.s64 %rd470,%rd276,%rd468;
+bra.uni $L__BB15;
+$L__BB13:
+cvt.u64.u16 %rd469,%rs9;
+cvt.u32.u16 %r167,%rs9;
+mov.b64 %rd270,32;
+shl.b64 %rd468,%rd270,%r167;
+mov.b64 %rd470,-1;
+$L__BB15:
+ld.b64 %rd281,[%rd20+24];
+add.s64 %rd280,%rd281,144;
+{ .reg .u64 at; cvta.to.global.u64 at,%rd280; ld.global.v2.b64 {%rd278,%rd279},[at]; }
+min.u64 %rd21,%rd279,%rd470;
+max.u64 %rd282,%rd21,1;
+selp.b64 %rd22,%rd468,%rd282,%p1;
+setp.ne.b64 %p75,%rd22,0;
+@%p75 bra $L__BB17;
+bra.uni $L__BB16;
+$L__BB17:
+or.b64 %rd283,%rd21,%rd22;
+and.b64 %rd284,%rd283,-4294967296;
+setp.ne.b64 %p76,%rd284,0;
+@%p76 bra $L__BB19;
+bra.uni $L__BB18;
+$L__BB19:
+div.u64 %rd471,%rd21,%rd22;
+bra.uni $L__BB20;
+$L__BB194:
+cvt.u32.u64 %r73,%rd569;
+shr.u64 %rd174,%rd574,%r73;
+cvt.u32.u64 %r42,%rd174;
+shr.u32 %r43,%r42,5;
+ld.b64 %rd62,[%rd50];
+add.s64 %rd173,%rd62,%rd55;
+ld.acquire.gpu.global.b64 %rd172,[%rd173];
+cvt.u32.u64 %r74,%rd172;
+add.s32 %r75,%r74,1;
+setp.ge.u32 %p33,%r43,%r75;
+@%p33 bra $L__BB197;
+mad.lo.s32 %r76,%r43,%r36,%r35;
+and.b32 %r77,%r42,31;
+mad.lo.s32 %r78,%r77,%r37,%r76;
+mul.wide.u32 %rd177,%r78,8;
+add.s64 %rd176,%rd62,%rd177;
+ld.relaxed.gpu.global.b64 %rd175,[%rd176];
+and.b64 %rd178,%rd175,2143289344;
+setp.eq.b64 %p34,%rd178,4194304;
+@%p34 bra $L__BB197;
+bra.uni $L__BB196;
+$L__BB197:
+setp.ne.b64 %p35,%rd567,0;
+mov.b64 %rd584,2;
+@%p35 bra $L__BB226;
+ld.local.b64 %rd63,[%rd6];
+ld.b64 %rd186,[%rd63+24];
+add.s64 %rd182,%rd186,16;
+{ .reg .u64 at; cvta.to.global.u64 at,%rd182; ld.global.v2.b64 {%rd181,%rd577},[at]; }
+add.s64 %rd185,%rd186,112;
+{ .reg .u64 at; cvta.to.global.u64 at,%rd185; ld.global.v2.b64 {%rd183,%rd184},[at]; }
+shr.u64 %rd64,%rd181,32;
+ld.local.b32 %r79,[%rd6+56];
+cvt.u32.u64 %r561,%rd181;
+and.b32 %r80,%r79,1;
+setp.ne.b32 %p36,%r80,0;
+@%p36 bra $L__BB200;
+bra.uni $L__BB199;
+$L__BB200:
+ld.local.b16 %rs4,[%rd6+74];
+ld.local.b32 %r84,[%rd6+60];
+ld.b64 %rd189,[%rd63];
+mul.wide.u32 %rd190,%r84,8;
+add.s64 %rd188,%rd190,%rd189;
+ld.acquire.gpu.global.b64 %rd187,[%rd188];
+and.b64 %rd65,%rd181,31;
+bfe.u32 %r83,%r561,5,5;
+mov.b32 %r82,-1;
+shl.b32 %r81,%r82,%r83;
+not.b32 %r85,%r81;
+cvt.u64.u32 %rd191,%r85;
+add.s64 %rd66,%rd191,1;
+cvt.u32.u64 %r86,%rd65;
+mov.b64 %rd192,1;
+shl.b64 %rd193,%rd192,%r86;
+max.u64 %rd194,%rd193,%rd66;
+add.s64 %rd195,%rd194,-1;
+and.b64 %rd196,%rd194,%rd195;
+setp.eq.b64 %p37,%rd196,0;
+@%p37 bra $L__BB202;
+bra.uni $L__BB201;
+$L__BB202:
+ld.b64 %rd200,[%rd63+24];
+and.b32 %r91,%r561,31;
+add.s64 %rd199,%rd200,144;
+{ .reg .u64 at; cvta.to.global.u64 at,%rd199; ld.global.v2.b64 {%rd197,%rd198},[at]; }
+)ptx" R"ptx(add.s64 %rd201,%rd187,1;
+and.b64 %rd202,%rd201,4294967295;
+and.b16 %rs7,%rs4,63;
+cvt.u32.u16 %r92,%rs7;
+mov.b64 %rd203,32;
+shl.b64 %rd204,%rd203,%r92;
+mul.lo.s64 %rd205,%rd202,%rd204;
+min.u64 %rd206,%rd198,%rd205;
+shr.u64 %rd207,%rd206,5;
+and.b64 %rd208,%rd206,31;
+setp.ne.b64 %p38,%rd208,0;
+selp.b64 %rd209,1,0,%p38;
+add.s64 %rd210,%rd207,%rd209;
+shr.u64 %rd211,%rd206,%r86;
+min.u64 %rd212,%rd211,%rd64;
+cvt.u32.u64 %r562,%rd212;
+setp.eq.b64 %p39,%rd212,0;
+selp.b32 %r93,4,%r91,%p39;
+shr.u32 %r94,%r562,10;
+and.b32 %r95,%r562,1023;
+setp.ne.b32 %p40,%r95,0;
+selp.b32 %r96,1,0,%p40;
+add.s32 %r97,%r94,%r96;
+max.u64 %rd213,%rd66,16;
+shr.u64 %rd214,%rd213,32;
+setp.eq.b64 %p41,%rd214,0;
+cvt.u32.u64 %r98,%rd213;
+or.b32 %r99,%r98,1;
+mov.b64 {_,%r100},%rd213;
+selp.b32 %r101,%r99,%r100,%p41;
+clz.b32 %r102,%r101;
+selp.b32 %r103,31,63,%p41;
+xor.b32 %r104,%r102,%r103;
+or.b32 %r105,%r97,1;
+clz.b32 %r106,%r105;
+xor.b32 %r107,%r106,31;
+mov.b32 %r108,1;
+shl.b32 %r109,%r108,%r107;
+shr.u32 %r110,%r562,4;
+add.s32 %r111,%r110,%r562;
+shr.u32 %r112,%r111,3;
+or.b32 %r88,%r112,1;
+bfind.u32 %r87,%r88;
+and.b32 %r113,%r87,31;
+mov.b32 %r114,8;
+shl.b32 %r115,%r114,%r113;
+shr.u32 %r116,%r115,10;
+min.u32 %r117,%r116,32;
+setp.lt.u32 %p42,%r109,%r117;
+max.u32 %r118,%r117,1;
+selp.b32 %r119,%r109,%r118,%p42;
+shl.b32 %r120,%r119,15;
+shl.b32 %r121,%r113,10;
+min.u32 %r122,%r562,4096;
+or.b32 %r90,%r122,1;
+bfind.u32 %r89,%r90;
+add.s32 %r123,%r113,1;
+min.u32 %r124,%r89,%r123;
+max.u32 %r125,%r113,%r124;
+shl.b32 %r126,%r125,26;
+min.u32 %r127,%r104,31;
+shl.b32 %r128,%r127,5;
+or.b32 %r129,%r121,%r128;
+or.b32 %r130,%r129,%r93;
+or.b32 %r131,%r130,%r126;
+add.s32 %r561,%r131,%r120;
+and.b64 %rd577,%rd577,4294967295;
+and.b64 %rd576,%rd210,4294967295;
+bra.uni $L__BB203;
+$L__BB18:
+cvt.u32.u64 %r170,%rd22;
+cvt.u32.u64 %r171,%rd21;
+div.u32 %r172,%r171,%r170;
+cvt.u64.u32 %rd471,%r172;
+$L__BB20:
+mul.lo.s64 %rd285,%rd471,%rd22;
+setp.ne.b64 %p77,%rd21,%rd285;
+selp.b64 %rd286,1,0,%p77;
+add.s64 %rd23,%rd471,%rd286;
+setp.eq.b64 %p78,%rd23,0;
+mov.b64 %rd475,0;
+@%p78 bra $L__BB37;
+ld.local.b64 %rd24,[%rd14+48];
+ld.local.v2.b32 {%r1,%r2},[%rd14+64];
+not.pred %p2,%p1;
+ld.local.b32 %r173,[%rd14+60];
+ld.local.b16 %r3,[%rd14+72];
+mul.wide.u32 %rd25,%r173,8;
+setp.eq.b64 %p79,%rd23,1;
+mov.b64 %rd475,0;
+setp.eq.b16 %p195,%rs1,0;
+mov.b64 %rd474,%rd475;
+@%p79 bra $L__BB33;
+and.b64 %rd26,%rd23,1;
+and.b64 %rd472,%rd23,-2;
+neg.s64 %rd27,%rd22;
+shl.b64 %rd28,%rd22,1;
+mov.b64 %rd475,0;
+cvt.u32.u64 %r179,%rd469;
+mov.b64 %rd473,%rd21;
+)ptx" R"ptx(mov.b64 %rd474,%rd475;
+bra.uni $L__BB23;
+$L__BB30:
+add.s64 %rd302,%rd27,%rd473;
+min.u64 %rd303,%rd302,%rd22;
+add.s64 %rd475,%rd303,%rd475;
+$L__BB31:
+add.s64 %rd474,%rd30,%rd22;
+sub.s64 %rd473,%rd473,%rd28;
+add.s64 %rd472,%rd472,-2;
+setp.ne.b64 %p90,%rd472,0;
+@%p90 bra $L__BB23;
+bra.uni $L__BB32;
+$L__BB23:
+setp.lt.u64 %p80,%rd474,%rd24;
+or.pred %p81,%p80,%p2;
+or.pred %p82,%p81,%p195;
+@%p82 bra $L__BB26;
+bra.uni $L__BB24;
+$L__BB26:
+min.u64 %rd294,%rd473,%rd22;
+add.s64 %rd475,%rd294,%rd475;
+bra.uni $L__BB27;
+$L__BB24:
+shr.u64 %rd289,%rd474,%r179;
+cvt.u32.u64 %r4,%rd289;
+shr.u32 %r5,%r4,5;
+ld.b64 %rd29,[%rd20];
+add.s64 %rd288,%rd29,%rd25;
+ld.acquire.gpu.global.b64 %rd287,[%rd288];
+cvt.u32.u64 %r174,%rd287;
+add.s32 %r175,%r174,1;
+setp.ge.u32 %p83,%r5,%r175;
+@%p83 bra $L__BB27;
+mad.lo.s32 %r176,%r5,%r2,%r1;
+and.b32 %r177,%r4,31;
+mad.lo.s32 %r178,%r177,%r3,%r176;
+mul.wide.u32 %rd292,%r178,8;
+add.s64 %rd291,%rd29,%rd292;
+ld.relaxed.gpu.global.b64 %rd290,[%rd291];
+and.b64 %rd293,%rd290,2143289344;
+setp.eq.b64 %p84,%rd293,4194304;
+@%p84 bra $L__BB27;
+bra.uni $L__BB26;
+$L__BB27:
+add.s64 %rd30,%rd474,%rd22;
+setp.lt.u64 %p85,%rd30,%rd24;
+or.pred %p86,%p85,%p2;
+or.pred %p87,%p86,%p195;
+@%p87 bra $L__BB30;
+shr.u64 %rd297,%rd30,%r179;
+cvt.u32.u64 %r6,%rd297;
+shr.u32 %r7,%r6,5;
+ld.b64 %rd31,[%rd20];
+add.s64 %rd296,%rd31,%rd25;
+ld.acquire.gpu.global.b64 %rd295,[%rd296];
+cvt.u32.u64 %r180,%rd295;
+add.s32 %r181,%r180,1;
+setp.ge.u32 %p88,%r7,%r181;
+@%p88 bra $L__BB31;
+mad.lo.s32 %r182,%r7,%r2,%r1;
+and.b32 %r183,%r6,31;
+mad.lo.s32 %r184,%r183,%r3,%r182;
+mul.wide.u32 %rd300,%r184,8;
+add.s64 %rd299,%rd31,%rd300;
+ld.relaxed.gpu.global.b64 %rd298,[%rd299];
+and.b64 %rd301,%rd298,2143289344;
+setp.eq.b64 %p89,%rd301,4194304;
+@%p89 bra $L__BB31;
+bra.uni $L__BB30;
+$L__BB199:
+shr.u64 %rd576,%rd183,32;
+cvt.u32.u64 %r562,%rd64;
+$L__BB203:
+cvt.u32.u64 %r44,%rd183;
 {
 .param .b64 param0;
 .param .b32 param1;
 .param .b64 retval0;
-st.param.b64 [param0],%rd50;
+st.param.b64 [param0],%rd78;
 st.param.b32 [param1],1600;
 call.uni (retval0),warpheap_inspect_0,(param0,param1);
-ld.param.b64 %rd114,[retval0];
+ld.param.b64 %rd215,[retval0];
 }
-min.u64 %rd115,%rd114,%rd113;
-cvt.u32.u64 %r28,%rd115;
-mov.b32 %r388,0;
-mov.b64 %rd39,0;
-mov.b64 %rd40,%rd39;
-$L__BB145:
-max.u32 %r29,%r28,%r388;
-mov.b32 %r386,%r388;
-$L__BB146:
-mov.b32 %r30,%r386;
-setp.eq.b32 %p10,%r29,%r30;
-mov.b32 %r387,2;
-@%p10 bra $L__BB151;
-add.s32 %r386,%r30,1;
-add.s32 %r37,%r27,%r30;
+min.u64 %rd216,%rd215,%rd576;
+cvt.u32.u64 %r45,%rd216;
+mov.b32 %r565,0;
+mov.b64 %rd67,0;
+mov.b64 %rd68,%rd67;
+$L__BB204:
+max.u32 %r46,%r45,%r565;
+mov.b32 %r563,%r565;
+$L__BB205:
+mov.b32 %r47,%r563;
+setp.eq.b32 %p43,%r46,%r47;
+mov.b32 %r564,2;
+@%p43 bra $L__BB210;
+add.s32 %r563,%r47,1;
+add.s32 %r132,%r44,%r47;
+{
+)ptx" R"ptx(.param .b64 param0;
+.param .b32 param1;
+.param .b64 retval0;
+st.param.b64 [param0],%rd78;
+st.param.b32 [param1],%r132;
+call.uni (retval0),warpheap_inspect_0,(param0,param1);
+ld.param.b64 %rd217,[retval0];
+}
+setp.eq.b64 %p44,%rd217,0;
+@%p44 bra $L__BB205;
+mul.wide.u32 %rd218,%r47,32;
+add.s64 %rd578,%rd218,32;
+setp.gt.s64 %p45,%rd217,-4611686018427387905;
+@%p45 bra $L__BB209;
+shr.u64 %rd219,%rd578,5;
+cvt.u32.u64 %r133,%rd219;
+and.b64 %rd220,%rd217,34359738367;
+max.u64 %rd221,%rd220,1;
+add.s64 %rd222,%rd221,31;
+shr.u64 %rd223,%rd222,5;
+cvt.u32.u64 %r134,%rd223;
+add.s32 %r135,%r133,%r134;
+add.s32 %r563,%r135,1;
+$L__BB209:
+selp.b32 %r564,1,0,%p45;
+mov.b64 %rd579,%rd217;
+mov.b32 %r565,%r563;
+$L__BB210:
+setp.eq.b32 %p46,%r564,2;
+@%p46 bra $L__BB213;
+setp.ne.b32 %p47,%r564,0;
+@%p47 bra $L__BB204;
+add.s64 %rd224,%rd578,%rd566;
+and.b64 %rd225,%rd579,34359738367;
+add.s64 %rd226,%rd225,%rd224;
+max.u64 %rd227,%rd226,%rd224;
+sub.s64 %rd228,%rd227,%rd224;
+add.s64 %rd68,%rd68,1;
+add.s64 %rd67,%rd228,%rd67;
+bra.uni $L__BB204;
+$L__BB213:
+setp.eq.b32 %p48,%r562,0;
+mov.b64 %rd582,0;
+mov.b64 %rd583,%rd582;
+@%p48 bra $L__BB223;
+cvt.u32.u64 %r48,%rd577;
+and.b32 %r568,%r562,3;
+setp.lt.u32 %p49,%r562,4;
+mov.b32 %r570,0;
+mov.b64 %rd580,0;
+@%p49 bra $L__BB218;
+and.b32 %r570,%r562,-4;
+mov.b64 %rd580,0;
+mov.b32 %r566,0;
+mov.b32 %r567,%r566;
+$L__BB216:
+shr.u32 %r136,%r567,5;
+mad.lo.s32 %r137,%r136,192,%r566;
+add.s32 %r138,%r137,1632;
 {
 .param .b64 param0;
 .param .b32 param1;
 .param .b64 retval0;
-st.param.b64 [param0],%rd50;
-st.param.b32 [param1],%r37;
+st.param.b64 [param0],%rd78;
+st.param.b32 [param1],%r138;
 call.uni (retval0),warpheap_inspect_0,(param0,param1);
-ld.param.b64 %rd116,[retval0];
+ld.param.b64 %rd229,[retval0];
 }
-setp.eq.b64 %p11,%rd116,0;
-@%p11 bra $L__BB146;
-mul.wide.u32 %rd117,%r30,32;
-add.s64 %rd402,%rd117,32;
-setp.gt.s64 %p12,%rd116,-4611686018427387905;
-@%p12 bra $L__BB150;
-shr.u64 %rd118,%rd402,5;
-cvt.u32.u64 %r38,%rd118;
-and.b64 %rd119,%rd116,34359738367;
-max.u64 %rd120,%rd119,1;
-add.s64 %rd121,%rd120,31;
-shr.u64 %rd122,%rd121,5;
-cvt.u32.u64 %r39,%rd122;
-add.s32 %r40,%r38,%r39;
-add.s32 %r386,%r40,1;
-$L__BB150:
-)ptx" R"ptx(selp.b32 %r387,1,0,%p12;
-mov.b64 %rd403,%rd116;
-mov.b32 %r388,%r386;
-$L__BB151:
-setp.eq.b32 %p13,%r387,2;
-@%p13 bra $L__BB154;
-setp.ne.b32 %p14,%r387,0;
-@%p14 bra $L__BB145;
-add.s64 %rd123,%rd402,%rd400;
-and.b64 %rd124,%rd403,34359738367;
-add.s64 %rd125,%rd124,%rd123;
-max.u64 %rd126,%rd125,%rd123;
-sub.s64 %rd127,%rd126,%rd123;
-add.s64 %rd40,%rd40,1;
-add.s64 %rd39,%rd127,%rd39;
-bra.uni $L__BB145;
-$L__BB154:
-add.s64 %rd129,%rd38,16;
-{ .reg .u64 at; cvta.to.global.u64 at,%rd129; ld.global.v2.b64 {%rd128,%rd41},[at]; }
-shr.u64 %rd133,%rd128,32;
-add.s64 %rd132,%rd38,144;
-{ .reg .u64 at; cvta.to.global.u64 at,%rd132; ld.global.v2.b64 {%rd130,%rd131},[at]; }
-setp.eq.b64 %p15,%rd133,0;
-mov.b64 %rd406,0;
-@%p15 bra $L__BB164;
-mov.b64 {_,%r31},%rd128;
-cvt.u32.u64 %r32,%rd41;
-and.b32 %r391,%r31,3;
-setp.lt.u64 %p16,%rd128,17179869184;
-mov.b32 %r393,0;
-mov.b64 %rd404,0;
-@%p16 bra $L__BB159;
-and.b32 %r393,%r31,-4;
-mov.b64 %rd404,0;
-mov.b32 %r389,0;
-mov.b32 %r390,%r389;
-$L__BB157:
-shr.u32 %r41,%r390,5;
-mad.lo.s32 %r42,%r41,192,%r389;
-add.s32 %r43,%r42,1632;
+cvt.u32.u64 %r139,%rd229;
+setp.gt.u32 %p50,%r139,4194303;
+and.b32 %r140,%r139,2143289344;
+setp.ne.b32 %p51,%r140,4194304;
+and.pred %p52,%p50,%p51;
+selp.b64 %rd230,1,0,%p52;
+add.s64 %rd231,%rd580,%rd230;
+add.s32 %r141,%r137,1636;
 {
 .param .b64 param0;
 .param .b32 param1;
 .param .b64 retval0;
-st.param.b64 [param0],%rd50;
-st.param.b32 [param1],%r43;
+st.param.b32 [param1],%r141;
+st.param.b64 [param0],%rd78;
 call.uni (retval0),warpheap_inspect_0,(param0,param1);
-ld.param.b64 %rd134,[retval0];
+ld.param.b64 %rd232,[retval0];
 }
-cvt.u32.u64 %r44,%rd134;
-setp.gt.u32 %p17,%r44,4194303;
-and.b32 %r45,%r44,2143289344;
-setp.ne.b32 %p18,%r45,4194304;
-and.pred %p19,%p17,%p18;
-selp.b64 %rd135,1,0,%p19;
-add.s64 %rd136,%rd404,%rd135;
-add.s32 %r46,%r42,1636;
+cvt.u32.u64 %r142,%rd232;
+setp.gt.u32 %p53,%r142,4194303;
+and.b32 %r143,%r142,2143289344;
+setp.ne.b32 %p54,%r143,4194304;
+and.pred %p55,%p53,%p54;
+selp.b64 %rd233,1,0,%p55;
+add.s64 %rd234,%rd231,%rd233;
+add.s32 %r144,%r137,1640;
 {
 .param .b64 param0;
 .param .b32 param1;
 .param .b64 retval0;
-st.param.b32 [param1],%r46;
-st.param.b64 [param0],%rd50;
+st.param.b32 [param1],%r144;
+st.param.b64 [param0],%rd78;
 call.uni (retval0),warpheap_inspect_0,(param0,param1);
-ld.param.b64 %rd137,[retval0];
+)ptx" R"ptx(ld.param.b64 %rd235,[retval0];
 }
-cvt.u32.u64 %r47,%rd137;
-setp.gt.u32 %p20,%r47,4194303;
-and.b32 %r48,%r47,2143289344;
-setp.ne.b32 %p21,%r48,4194304;
-and.pred %p22,%p20,%p21;
-selp.b64 %rd138,1,0,%p22;
-add.s64 %rd139,%rd136,%rd138;
-add.s32 %r49,%r42,1640;
+cvt.u32.u64 %r145,%rd235;
+setp.gt.u32 %p56,%r145,4194303;
+and.b32 %r146,%r145,2143289344;
+setp.ne.b32 %p57,%r146,4194304;
+and.pred %p58,%p56,%p57;
+selp.b64 %rd236,1,0,%p58;
+add.s64 %rd237,%rd234,%rd236;
+add.s32 %r567,%r567,4;
+add.s32 %r147,%r137,1644;
 {
 .param .b64 param0;
 .param .b32 param1;
 .param .b64 retval0;
-st.param.b32 [param1],%r49;
-st.param.b64 [param0],%rd50;
+st.param.b32 [param1],%r147;
+st.param.b64 [param0],%rd78;
 call.uni (retval0),warpheap_inspect_0,(param0,param1);
-ld.param.b64 %rd140,[retval0];
+ld.param.b64 %rd238,[retval0];
 }
-cvt.u32.u64 %r50,%rd140;
-setp.gt.u32 %p23,%r50,4194303;
-and.b32 %r51,%r50,2143289344;
-setp.ne.b32 %p24,%r51,4194304;
-and.pred %p25,%p23,%p24;
-selp.b64 %rd141,1,0,%p25;
-add.s64 %rd142,%rd139,%rd141;
-add.s32 %r390,%r390,4;
-add.s32 %r52,%r42,1644;
-{
-.param .b64 param0;
-.param .b32 param1;
-.param .b64 retval0;
-st.param.b32 [param1],%r52;
-st.param.b64 [param0],%rd50;
-call.uni (retval0),warpheap_inspect_0,(param0,param1);
-ld.param.b64 %rd143,[retval0];
-)ptx" R"ptx(}
-cvt.u32.u64 %r53,%rd143;
-setp.gt.u32 %p26,%r53,4194303;
-and.b32 %r54,%r53,2143289344;
-setp.ne.b32 %p27,%r54,4194304;
-and.pred %p28,%p26,%p27;
-selp.b64 %rd144,1,0,%p28;
-add.s64 %rd404,%rd142,%rd144;
-add.s32 %r389,%r389,16;
-setp.ne.b32 %p29,%r393,%r390;
-@%p29 bra $L__BB157;
-setp.eq.b32 %p30,%r391,0;
-@%p30 bra $L__BB161;
-$L__BB159:
-shl.b32 %r55,%r393,2;
-add.s32 %r392,%r55,1632;
-$L__BB160:
+cvt.u32.u64 %r148,%rd238;
+setp.gt.u32 %p59,%r148,4194303;
+and.b32 %r149,%r148,2143289344;
+setp.ne.b32 %p60,%r149,4194304;
+and.pred %p61,%p59,%p60;
+selp.b64 %rd239,1,0,%p61;
+add.s64 %rd580,%rd237,%rd239;
+add.s32 %r566,%r566,16;
+setp.ne.b32 %p62,%r570,%r567;
+@%p62 bra $L__BB216;
+setp.eq.b32 %p63,%r568,0;
+@%p63 bra $L__BB220;
+$L__BB218:
+shl.b32 %r150,%r570,2;
+add.s32 %r569,%r150,1632;
+$L__BB219:
 .pragma "nounroll";
-shr.u32 %r56,%r393,5;
-mad.lo.s32 %r57,%r56,192,%r392;
-add.s32 %r393,%r393,1;
+shr.u32 %r151,%r570,5;
+mad.lo.s32 %r152,%r151,192,%r569;
+add.s32 %r570,%r570,1;
 {
 .param .b64 param0;
 .param .b32 param1;
 .param .b64 retval0;
-st.param.b64 [param0],%rd50;
-st.param.b32 [param1],%r57;
+st.param.b64 [param0],%rd78;
+st.param.b32 [param1],%r152;
 call.uni (retval0),warpheap_inspect_0,(param0,param1);
-ld.param.b64 %rd145,[retval0];
+ld.param.b64 %rd240,[retval0];
 }
-cvt.u32.u64 %r58,%rd145;
-setp.gt.u32 %p31,%r58,4194303;
-and.b32 %r59,%r58,2143289344;
-setp.ne.b32 %p32,%r59,4194304;
-and.pred %p33,%p31,%p32;
-selp.b64 %rd146,1,0,%p33;
-add.s64 %rd404,%rd404,%rd146;
-add.s32 %r392,%r392,4;
-add.s32 %r391,%r391,-1;
-setp.ne.b32 %p34,%r391,0;
-@%p34 bra $L__BB160;
-$L__BB161:
-shr.u32 %r60,%r32,14;
-min.u32 %r61,%r60,8;
-or.b32 %r62,%r61,1;
-clz.b32 %r63,%r62;
-xor.b32 %r33,%r63,31;
-mov.b32 %r64,-1;
-shl.b32 %r65,%r64,%r33;
-not.b32 %r34,%r65;
-add.s32 %r35,%r32,1520;
-mov.b64 %rd405,0;
-mov.b32 %r394,0;
-$L__BB162:
-add.s32 %r36,%r394,1;
-and.b32 %r66,%r394,%r34;
-mad.lo.s32 %r67,%r66,-816,%r35;
+cvt.u32.u64 %r153,%rd240;
+setp.gt.u32 %p64,%r153,4194303;
+and.b32 %r154,%r153,2143289344;
+setp.ne.b32 %p65,%r154,4194304;
+and.pred %p66,%p64,%p65;
+selp.b64 %rd241,1,0,%p66;
+add.s64 %rd580,%rd580,%rd241;
+add.s32 %r569,%r569,4;
+add.s32 %r568,%r568,-1;
+setp.ne.b32 %p67,%r568,0;
+@%p67 bra $L__BB219;
+$L__BB220:
+cvt.u64.u32 %rd69,%r562;
+shr.u32 %r155,%r48,14;
+min.u32 %r156,%r155,8;
+or.b32 %r157,%r156,1;
+clz.b32 %r158,%r157;
+xor.b32 %r49,%r158,31;
+mov.b32 %r159,-1;
+shl.b32 %r160,%r159,%r49;
+not.b32 %r50,%r160;
+add.s32 %r51,%r48,1520;
+mov.b64 %rd581,0;
+mov.b32 %r571,0;
+$L__BB221:
+add.s32 %r52,%r571,1;
+and.b32 %r161,%r571,%r50;
+mad.lo.s32 %r162,%r161,-816,%r51;
 {
 .param .b64 param0;
 .param .b32 param1;
 .param .b64 retval0;
-st.param.b64 [param0],%rd50;
-st.param.b32 [param1],%r67;
+st.param.b64 [param0],%rd78;
+st.param.b32 [param1],%r162;
 call.uni (retval0),warpheap_inspect_0,(param0,param1);
-ld.param.b64 %rd147,[retval0];
+ld.param.b64 %rd242,[retval0];
 }
-add.s64 %rd405,%rd147,%rd405;
-shr.u32 %r68,%r36,%r33;
-setp.eq.b32 %p35,%r68,0;
-mov.b32 %r394,%r36;
-@%p35 bra $L__BB162;
-add.s64 %rd148,%rd405,%rd404;
-cvt.u32.u64 %r69,%rd128;
-and.b32 %r70,%r69,31;
-shl.b64 %rd406,%rd148,%r70;
-$L__BB164:
-st.local.b64 [%rd4],%rd50;
-mov.b64 %rd149,warpheap_constant_0;
-cvta.global.u64 %rd150,%rd149;
-st.local.b64 [%rd4+8],%rd150;
-st.local.b32 [%rd4+24],1632;
-st.local.b64 [%rd4+16],%rd400;
-st.local.b64 [%rd3],%rd128;
-st.local.b64 [%rd3+8],%rd41;
+add.s64 %rd581,%rd242,%rd581;
+shr.u32 %r163,%r52,%r49;
+setp.eq.b32 %p68,%r163,0;
+mov.b32 %r571,%r52;
+@%p68 bra $L__BB221;
+add.s64 %rd243,%rd581,%rd580;
+and.b32 %r164,%r561,31;
+shl.b64 %rd583,%rd243,%r164;
+shl.b64 %rd582,%rd69,32;
+$L__BB223:
+st.local.b64 [%rd4],%rd78;
+mov.b64 %rd244,warpheap_constant_0;
+cvta.global.u64 %rd245,%rd244;
+st.local.b64 [%rd4+8],%rd245;
+)ptx" R"ptx(st.local.b32 [%rd4+24],1632;
+st.local.b64 [%rd4+16],%rd566;
+cvt.u64.u32 %rd246,%r561;
+or.b64 %rd247,%rd582,%rd246;
+st.local.b64 [%rd3],%rd247;
+st.local.b64 [%rd3+8],%rd577;
 {
 .param .b64 param0;
 .param .b64 param1;
 .param .b64 retval0;
-st.param.b64 [param1],%rd48;
-st.param.b64 [param0],%rd49;
+st.param.b64 [param1],%rd76;
+st.param.b64 [param0],%rd77;
 call.uni (retval0),warpheap_largest_free_run_0,(param0,param1);
-ld.param.b64 %rd151,[retval0];
+ld.param.b64 %rd248,[retval0];
 }
-setp.eq.b64 %p36,%rd16,7;
-@%p36 bra $L__BB166;
-bra.uni $L__BB165;
-$L__BB166:
-st.global.b64 [%rd1+8],%rd131;
-st.global.b64 [%rd1+16],%rd40;
-st.global.b64 [%rd1+24],%rd39;
-)ptx" R"ptx(st.global.b64 [%rd1+32],%rd406;
-st.global.b64 [%rd1+40],%rd151;
-st.global.b64 [%rd1+48],%rd105;
-st.global.b64 [%rd1+56],%rd106;
-mov.b64 %rd407,0;
-bra.uni $L__BB167;
-$L__BB11:
-ld.relaxed.sys.b64 %rd309,[%rd17];
-$L__BB12:
-st.local.b64 [%rd14],%rd306;
-st.local.b64 [%rd13],%rd21;
-st.local.b64 [%rd13+8],%rd52;
-ld.relaxed.gpu.global.b64 %rd169,[%rd19];
-add.s64 %rd171,%rd307,-8;
-ld.relaxed.gpu.global.b64 %rd170,[%rd171];
-and.b64 %rd172,%rd163,2147483648;
-or.b64 %rd173,%rd309,%rd172;
-setp.ne.b64 %p42,%rd173,0;
-mov.b64 %rd407,2;
-@%p42 bra $L__BB167;
-ld.local.b64 %rd180,[%rd20];
-add.s64 %rd176,%rd180,16;
-{ .reg .u64 at; cvta.to.global.u64 at,%rd176; ld.global.v2.b64 {%rd174,%rd175},[at]; }
-st.local.b64 [%rd12],%rd174;
-st.local.b64 [%rd12+8],%rd175;
-add.s64 %rd179,%rd180,144;
-{ .reg .u64 at; cvta.to.global.u64 at,%rd179; ld.global.v2.b64 {%rd177,%rd178},[at]; }
-st.local.b64 [%rd11],%rd51;
-mov.b64 %rd181,warpheap_constant_3;
-cvta.global.u64 %rd182,%rd181;
-st.local.b64 [%rd11+8],%rd182;
-st.local.b64 [%rd11+16],%rd308;
-st.local.b32 [%rd11+24],0;
-st.local.b64 [%rd11+32],%rd50;
-st.local.b64 [%rd11+40],%rd178;
-st.local.b64 [%rd11+48],%rd169;
-st.local.b64 [%rd11+56],%rd170;
-st.local.b64 [%rd10],%rd51;
-st.local.b64 [%rd10+8],%rd182;
-st.local.b64 [%rd10+16],%rd308;
-st.local.b32 [%rd10+24],0;
-st.local.b64 [%rd10+32],%rd50;
-shr.u64 %rd22,%rd174,32;
-mov.b64 {_,%r1},%rd174;
-setp.eq.b64 %p43,%rd22,0;
-mov.b64 %rd398,0;
-mov.b64 %rd310,%rd398;
-mov.b64 %rd311,%rd398;
-@%p43 bra $L__BB23;
-cvt.u32.u64 %r71,%rd174;
-and.b32 %r72,%r71,31;
-add.s32 %r73,%r72,60;
-and.b32 %r74,%r73,63;
-cvt.u64.u32 %rd23,%r74;
-mov.b32 %r75,1;
-shl.b32 %r2,%r75,%r72;
-shr.u32 %r76,%r2,4;
-cvt.u64.u32 %rd24,%r76;
-mov.b32 %r3,0;
-mov.b64 %rd310,0;
-mov.b64 %rd311,%rd310;
-mov.b64 %rd312,%rd310;
-bra.uni $L__BB15;
-$L__BB35:
-cvt.u64.u32 %rd278,%r3;
-cvt.u32.u64 %r295,%rd23;
-shl.b64 %rd279,%rd278,%r295;
-add.s64 %rd280,%rd279,%rd24;
-max.u64 %rd281,%rd312,%rd279;
-max.u64 %rd312,%rd280,%rd281;
-$L__BB22:
-add.s32 %r3,%r3,1;
-setp.eq.b32 %p110,%r3,%r1;
-@%p110 bra $L__BB23;
-$L__BB15:
-shr.u32 %r77,%r3,5;
-shl.b32 %r78,%r3,2;
-mad.lo.s32 %r79,%r77,192,%r78;
-{
-.param .b64 param0;
-.param .b32 param1;
-.param .b64 retval0;
-st.param.b64 [param0],%rd51;
-st.param.b32 [param1],%r79;
-call.uni (retval0),warpheap_inspect_3,(param0,param1);
-ld.param.b64 %rd183,[retval0];
-}
-ld.local.b64 %rd313,[%rd10+32];
-cvt.u32.u64 %r4,%rd183;
-shr.u32 %r5,%r4,22;
-bfe.u32 %r335,%r4,22,9;
-setp.lt.u32 %p44,%r335,2;
-@%p44 bra $L__BB19;
-ld.b32 %r6,[%rd313];
-and.b32 %r80,%r6,31;
-mov.b32 %r81,1;
-shl.b32 %r7,%r81,%r80;
-setp.gt.u32 %p45,%r335,63;
-@%p45 bra $L__BB18;
-bfe.u32 %r95,%r6,5,5;
-)ptx" R"ptx(mov.b32 %r94,-1;
-shl.b32 %r93,%r94,%r95;
-cvt.rn.f32.u32 %r99,%r7;
-add.rn.f32 %r97,%r99,0f3F000000;
-cvt.rn.f32.u32 %r98,%r335;
-{ .reg .f32 real; rcp.approx.ftz.f32 real,%r98; mul.rn.f32 real,real,%r97;
-cvt.rzi.u32.f32 %r96,real; }
-and.b32 %r333,%r96,%r93;
-mov.b32 %r334,%r335;
-bra.uni $L__BB19;
-$L__BB18:
-add.s32 %r84,%r335,-64;
-shl.b32 %r85,%r84,4;
-shr.u32 %r86,%r84,5;
-max.u32 %r87,%r86,1;
-add.s32 %r88,%r87,-1;
-shl.b32 %r89,%r88,9;
-sub.s32 %r90,%r85,%r89;
-add.s32 %r91,%r90,16;
-shl.b32 %r333,%r91,%r88;
-cvt.rn.f32.u32 %r92,%r7;
-add.rn.f32 %r82,%r92,0f3F000000;
-cvt.rn.f32.u32 %r83,%r333;
-{ .reg .f32 real; rcp.approx.ftz.f32 real,%r83; mul.rn.f32 real,real,%r82;
-cvt.rzi.u32.f32 %r334,real; }
-$L__BB19:
-add.s32 %r100,%r5,-1;
-setp.gt.u32 %p46,%r100,510;
-or.pred %p47,%p44,%p46;
-@%p47 bra $L__BB36;
-cvt.u64.u32 %rd282,%r3;
-cvt.u32.u64 %r296,%rd23;
-shl.b64 %rd283,%rd282,%r296;
-add.s64 %rd25,%rd283,%rd24;
-and.b32 %r8,%r4,1048575;
-mov.b64 {_,%r297},%rd183;
-and.b32 %r298,%r297,131071;
-setp.gt.u32 %p108,%r8,%r298;
-mul.lo.s32 %r299,%r333,%r334;
-sub.s32 %r300,%r2,%r299;
-shr.u32 %r301,%r300,4;
-selp.b32 %r302,0,%r301,%p108;
-cvt.u64.u32 %rd284,%r302;
-add.s64 %rd285,%rd283,%rd284;
-max.u64 %rd312,%rd312,%rd285;
-setp.gt.u64 %p109,%rd25,%rd312;
-@%p109 bra $L__BB21;
-bra.uni $L__BB22;
-$L__BB21:
-min.u32 %r303,%r334,%r8;
-cvt.u64.u32 %rd286,%r303;
-add.s64 %rd311,%rd311,%rd286;
-mul.wide.u32 %rd287,%r303,%r333;
-add.s64 %rd310,%rd287,%rd310;
-mov.b64 %rd312,%rd25;
-bra.uni $L__BB22;
-$L__BB36:
-and.b64 %rd184,%rd183,2143289344;
-setp.eq.b64 %p48,%rd184,4194304;
-@%p48 bra $L__BB35;
-mov.b32 %r377,0;
-@%p44 bra $L__BB41;
-ld.b32 %r9,[%rd313];
-and.b32 %r101,%r9,31;
-mov.b32 %r377,1;
-shl.b32 %r10,%r377,%r101;
-setp.gt.u32 %p49,%r335,63;
-@%p49 bra $L__BB40;
-bfe.u32 %r115,%r9,5,5;
-mov.b32 %r114,-1;
-shl.b32 %r113,%r114,%r115;
-cvt.rn.f32.u32 %r119,%r10;
-add.rn.f32 %r117,%r119,0f3F000000;
-cvt.rn.f32.u32 %r118,%r335;
-{ .reg .f32 real; rcp.approx.ftz.f32 real,%r118; mul.rn.f32 real,real,%r117;
-cvt.rzi.u32.f32 %r116,real; }
-and.b32 %r336,%r116,%r113;
-bra.uni $L__BB41;
-$L__BB40:
-add.s32 %r104,%r335,-64;
-shl.b32 %r105,%r104,4;
-shr.u32 %r106,%r104,5;
-max.u32 %r107,%r106,1;
-add.s32 %r108,%r107,-1;
-shl.b32 %r109,%r108,9;
-sub.s32 %r110,%r105,%r109;
-add.s32 %r111,%r110,16;
-shl.b32 %r336,%r111,%r108;
-cvt.rn.f32.u32 %r112,%r10;
-add.rn.f32 %r102,%r112,0f3F000000;
-cvt.rn.f32.u32 %r103,%r336;
-{ .reg .f32 real; rcp.approx.ftz.f32 real,%r103; mul.rn.f32 real,real,%r102;
-cvt.rzi.u32.f32 %r335,real; }
-$L__BB41:
-and.b64 %rd185,%rd183,2147483648;
-setp.eq.b64 %p50,%rd185,0;
-mov.b64 %rd346,2;
-mov.b64 %rd314,%rd346;
-@%p50 bra $L__BB43;
-ld.b32 %r120,[%rd313];
-)ptx" R"ptx(and.b32 %r121,%r120,31;
-mov.b32 %r122,1;
-shl.b32 %r123,%r122,%r121;
-shr.u32 %r124,%r123,15;
-max.u32 %r337,%r124,1;
-mov.b64 %rd314,0;
-$L__BB43:
-cvt.u64.u32 %rd186,%r336;
-shl.b64 %rd26,%rd186,32;
-st.b64 [%SP+24],%rd314;
-shr.u32 %r125,%r335,6;
-and.b32 %r126,%r335,63;
-setp.ne.b32 %p51,%r126,0;
-selp.b32 %r127,1,0,%p51;
-add.s32 %r11,%r125,%r127;
-mov.pred %p150,0;
-mov.b64 %rd365,%rd346;
-mov.b64 %rd390,%rd346;
-mov.b64 %rd350,%rd315;
-mov.b64 %rd351,%rd316;
-$L__BB44:
-setp.ne.b64 %p52,%rd346,2;
-@%p52 bra $L__BB106;
-mov.b32 %r338,%r353;
-mov.b64 %rd321,%rd354;
-mov.b32 %r339,%r354;
-mov.b64 %rd322,%rd355;
-mov.b64 %rd323,%rd356;
-mov.b32 %r340,%r355;
-mov.b32 %r351,%r356;
-mov.b32 %r341,%r357;
-mov.b64 %rd324,%rd357;
-mov.b64 %rd346,%rd358;
-mov.pred %p132,%p141;
-mov.b32 %r342,%r358;
-mov.b64 %rd325,%rd359;
-mov.b64 %rd326,%rd360;
-mov.b32 %r343,%r359;
-mov.b32 %r348,%r346;
-mov.b32 %r344,%r360;
-mov.b64 %rd327,%rd361;
-mov.b64 %rd335,%rd362;
-mov.b64 %rd330,%rd365;
-bra.uni $L__BB46;
-$L__BB105:
-st.local.b64 [%rd349],2;
-ld.b64 %rd330,[%SP+16];
-setp.ne.b64 %p92,%rd330,2;
-mov.pred %p132,0;
-mov.b32 %r351,0;
-mov.b64 %rd346,0;
-mov.b32 %r348,%r351;
-mov.b64 %rd335,%rd346;
-mov.b64 %rd328,%rd350;
-mov.b64 %rd329,%rd351;
-mov.b64 %rd350,%rd315;
-mov.b64 %rd351,%rd316;
-mov.b64 %rd352,%rd315;
-mov.b64 %rd353,%rd316;
-@%p92 bra $L__BB46;
-bra.uni $L__BB106;
-$L__BB46:
-mov.b64 %rd361,%rd327;
-mov.b32 %r360,%r344;
-mov.b32 %r359,%r343;
-mov.b64 %rd360,%rd326;
-mov.b64 %rd359,%rd325;
-mov.b32 %r358,%r342;
-mov.b64 %rd357,%rd324;
-mov.b32 %r357,%r341;
-mov.b32 %r355,%r340;
-mov.b64 %rd356,%rd323;
-mov.b64 %rd355,%rd322;
-mov.b32 %r354,%r339;
-mov.b64 %rd354,%rd321;
-mov.b32 %r353,%r338;
-setp.eq.b64 %p53,%rd330,2;
-mov.pred %p146,0;
-mov.b64 %rd365,2;
-mov.b32 %r356,%r351;
-mov.b64 %rd358,%rd346;
-mov.pred %p141,%p132;
-mov.b32 %r346,%r348;
-mov.b64 %rd362,%rd335;
-mov.b64 %rd350,%rd328;
-mov.b64 %rd351,%rd329;
-@%p53 bra $L__BB102;
-cvt.u64.u32 %rd27,%r358;
-and.b64 %rd187,%rd330,1;
-setp.ne.b64 %p133,%rd187,0;
-mov.b32 %r346,%r348;
-mov.b64 %rd331,%rd334;
-mov.b64 %rd332,%rd335;
-bra.uni $L__BB48;
-$L__BB81:
-not.pred %p66,%p136;
-mov.b64 %rd332,%rd335;
-@%p66 bra $L__BB51;
-$L__BB82:
-ld.local.b64 %rd249,[%rd359];
-)ptx" R"ptx(ld.local.b64 %rd250,[%rd359+8];
-ld.local.b32 %r249,[%rd359+24];
-ld.local.b64 %rd251,[%rd359+32];
-ld.b32 %r250,[%rd251];
-and.b32 %r251,%r250,31;
-mov.b32 %r252,1;
-shl.b32 %r253,%r252,%r251;
-shr.u32 %r254,%r253,10;
-max.u32 %r255,%r254,1;
-mov.b32 %r256,97;
-shl.b32 %r257,%r256,%r251;
-shr.u32 %r258,%r257,15;
-max.u32 %r259,%r258,2;
-ld.b32 %r260,[%rd251+8];
-mad.lo.s32 %r261,%r358,%r259,%r358;
-add.s32 %r262,%r260,%r349;
-add.s32 %r263,%r262,%r255;
-add.s32 %r264,%r263,%r261;
-add.s32 %r265,%r249,%r264;
-ld.b64 %rd252,[%rd250+40];
-{
-.param .b64 param0;
-.param .b32 param1;
-.param .b64 retval0;
-st.param.b64 [param0],%rd249;
-st.param.b32 [param1],%r265;
-prototype_200 : .callprototype (.param .b64 _) _ (.param .b64 _,.param .b32 _);
-call (retval0),%rd252,(param0,param1),prototype_200;
-ld.param.b64 %rd253,[retval0];
-}
-ld.local.b64 %rd254,[%rd359+32];
-ld.b32 %r266,[%rd254];
-and.b32 %r267,%r266,31;
-add.s32 %r268,%r267,60;
-and.b32 %r269,%r268,63;
-shl.b64 %rd255,%rd27,%r269;
-shl.b32 %r270,%r349,5;
-cvt.u64.u32 %rd256,%r270;
-add.s64 %rd363,%rd255,%rd256;
-and.b64 %rd364,%rd253,4294967295;
-mov.pred %p133,-1;
-mov.b64 %rd330,1;
-mov.b64 %rd331,%rd336;
-$L__BB48:
-not.pred %p54,%p133;
-mov.b64 %rd337,%rd330;
-@%p54 bra $L__BB69;
-setp.eq.b64 %p55,%rd364,0;
-mov.b64 %rd337,0;
-@%p55 bra $L__BB69;
-bra.uni $L__BB50;
-$L__BB69:
-setp.eq.b64 %p56,%rd332,0;
-@%p56 bra $L__BB74;
-setp.eq.b64 %p57,%rd331,0;
-mov.b64 %rd336,0;
-mov.pred %p134,-1;
-@%p57 bra $L__BB73;
-shl.b32 %r12,%r347,6;
-ld.b32 %r129,[%rd360];
-and.b32 %r130,%r129,31;
-mov.b32 %r131,1;
-shl.b32 %r132,%r131,%r130;
-shr.u32 %r133,%r132,9;
-max.u32 %r13,%r133,1;
-mov.b64 %rd334,%rd331;
-$L__BB72:
-not.b64 %rd192,%rd334;
-add.s64 %rd193,%rd334,-1;
-and.b64 %rd194,%rd192,%rd193;
-popc.b64 %r134,%rd194;
-and.b64 %rd334,%rd193,%rd334;
-or.b32 %r349,%r12,%r134;
-setp.ge.u32 %p134,%r349,%r13;
-setp.ne.b64 %p58,%rd334,0;
-and.pred %p59,%p58,%p134;
-mov.b64 %rd336,%rd334;
-@%p59 bra $L__BB72;
-$L__BB73:
-mov.b64 %rd332,1;
-not.pred %p60,%p134;
-mov.b64 %rd331,%rd336;
-@%p60 bra $L__BB82;
-$L__BB74:
-mov.b64 %rd362,0;
-cvta.to.local.u64 %rd195,%rd362;
-setp.eq.b64 %p61,%rd361,%rd195;
-mov.pred %p137,0;
-mov.b64 %rd335,%rd362;
-mov.b64 %rd336,%rd331;
-mov.pred %p136,%p137;
-@%p61 bra $L__BB81;
-max.u32 %r14,%r359,%r348;
-setp.ge.u32 %p62,%r348,%r359;
-mov.b32 %r345,%r348;
-mov.b64 %rd335,%rd362;
-mov.b32 %r348,%r14;
-mov.b64 %rd336,%rd331;
-mov.pred %p136,%p137;
-@%p62 bra $L__BB81;
-)ptx" R"ptx($L__BB77:
-mov.b32 %r347,%r345;
-add.s32 %r346,%r347,1;
-ld.local.b64 %rd196,[%rd361];
-ld.local.b64 %rd197,[%rd361+8];
-ld.local.b32 %r135,[%rd361+24];
-ld.local.b64 %rd198,[%rd361+32];
-ld.b32 %r136,[%rd198];
-and.b32 %r137,%r136,31;
-mov.b32 %r138,1;
-shl.b32 %r139,%r138,%r137;
-shr.u32 %r140,%r139,9;
-max.u32 %r141,%r140,1;
-shr.u32 %r142,%r139,10;
-max.u32 %r143,%r142,1;
-mov.b32 %r144,97;
-shl.b32 %r145,%r144,%r137;
-shr.u32 %r146,%r145,15;
-max.u32 %r147,%r146,2;
-ld.b32 %r148,[%rd198+8];
-mad.lo.s32 %r149,%r360,%r147,%r360;
-add.s32 %r150,%r148,%r347;
-add.s32 %r151,%r150,%r141;
-add.s32 %r152,%r151,%r143;
-add.s32 %r153,%r152,%r149;
-add.s32 %r154,%r135,%r153;
-ld.b64 %rd199,[%rd197+40];
-{
-.param .b64 param0;
-.param .b32 param1;
-.param .b64 retval0;
-st.param.b64 [param0],%rd196;
-st.param.b32 [param1],%r154;
-prototype_194 : .callprototype (.param .b64 _) _ (.param .b64 _,.param .b32 _);
-call (retval0),%rd199,(param0,param1),prototype_194;
-ld.param.b64 %rd333,[retval0];
-}
-shl.b32 %r15,%r347,6;
-$L__BB78:
-setp.eq.b64 %p63,%rd333,0;
-mov.b64 %rd334,0;
-mov.pred %p136,-1;
-mov.pred %p135,%p136;
-@%p63 bra $L__BB80;
-not.b64 %rd200,%rd333;
-add.s64 %rd201,%rd333,-1;
-and.b64 %rd202,%rd200,%rd201;
-popc.b64 %r155,%rd202;
-and.b64 %rd333,%rd201,%rd333;
-or.b32 %r349,%r15,%r155;
-ld.b32 %r156,[%rd360];
-and.b32 %r157,%r156,31;
-mov.b32 %r158,1;
-shl.b32 %r159,%r158,%r157;
-shr.u32 %r160,%r159,9;
-max.u32 %r161,%r160,1;
-setp.ge.u32 %p64,%r349,%r161;
-mov.pred %p135,0;
-mov.b64 %rd334,%rd333;
-@%p64 bra $L__BB78;
-$L__BB80:
-mov.b64 %rd335,1;
-mov.b32 %r348,%r346;
-mov.b64 %rd336,%rd334;
-@%p135 bra $L__BB76;
-bra.uni $L__BB81;
-$L__BB76:
-setp.eq.b32 %p65,%r346,%r14;
-mov.b32 %r345,%r346;
-mov.b32 %r346,%r14;
-mov.b32 %r348,%r14;
-mov.b64 %rd336,%rd334;
-mov.pred %p136,%p137;
-@%p65 bra $L__BB81;
-bra.uni $L__BB77;
-$L__BB50:
-not.b64 %rd188,%rd364;
-add.s64 %rd189,%rd364,-1;
-and.b64 %rd190,%rd188,%rd189;
-popc.b64 %r128,%rd190;
-cvt.u64.u32 %rd191,%r128;
-and.b64 %rd364,%rd189,%rd364;
-add.s64 %rd338,%rd191,%rd363;
-mov.pred %p137,-1;
-mov.b64 %rd362,%rd335;
-mov.b64 %rd337,%rd330;
-$L__BB51:
-not.pred %p67,%p137;
-mov.b32 %r356,%r351;
-mov.b64 %rd358,%rd346;
-mov.pred %p141,%p132;
-mov.b64 %rd350,%rd328;
-mov.b64 %rd351,%rd329;
-@%p67 bra $L__BB102;
-not.pred %p68,%p132;
-@%p68 bra $L__BB57;
-mov.b64 %rd339,%rd343;
-$L__BB54:
-setp.eq.b64 %p69,%rd339,0;
-mov.b64 %rd343,0;
-)ptx" R"ptx(mov.pred %p141,-1;
-mov.pred %p138,%p141;
-@%p69 bra $L__BB56;
-not.b64 %rd203,%rd339;
-add.s64 %rd204,%rd339,-1;
-and.b64 %rd205,%rd203,%rd204;
-popc.b64 %r162,%rd205;
-cvt.u64.u32 %rd206,%r162;
-and.b64 %rd339,%rd204,%rd339;
-add.s64 %rd344,%rd206,%rd341;
-setp.lt.u64 %p70,%rd344,%rd338;
-mov.pred %p138,0;
-mov.b64 %rd343,%rd339;
-@%p70 bra $L__BB54;
-$L__BB56:
-not.pred %p71,%p138;
-@%p71 bra $L__BB99;
-$L__BB57:
-setp.eq.b64 %p73,%rd346,0;
-mov.pred %p72,0;
-cvt.u64.u32 %rd305,%r354;
-mov.pred %p141,%p72;
-@%p73 bra $L__BB66;
-shl.b32 %r16,%r352,6;
-mov.pred %p141,0;
-bra.uni $L__BB59;
-$L__BB64:
-and.b64 %rd345,%rd208,%rd28;
-not.pred %p78,%p139;
-@%p78 bra $L__BB59;
-bra.uni $L__BB65;
-$L__BB59:
-mov.b64 %rd28,%rd345;
-setp.eq.b64 %p74,%rd28,0;
-mov.b64 %rd345,0;
-mov.pred %p145,-1;
-mov.pred %p140,%p145;
-@%p74 bra $L__BB65;
-not.b64 %rd207,%rd28;
-add.s64 %rd208,%rd28,-1;
-and.b64 %rd209,%rd207,%rd208;
-popc.b64 %r163,%rd209;
-or.b32 %r17,%r16,%r163;
-ld.b32 %r164,[%rd356];
-and.b32 %r165,%r164,31;
-mov.b32 %r166,1;
-shl.b32 %r167,%r166,%r165;
-shr.u32 %r168,%r167,9;
-max.u32 %r169,%r168,1;
-setp.ge.u32 %p75,%r17,%r169;
-mov.pred %p140,0;
-mov.pred %p139,%p140;
-@%p75 bra $L__BB64;
-ld.local.b64 %rd210,[%rd355];
-ld.local.b64 %rd211,[%rd355+8];
-ld.local.b32 %r170,[%rd355+24];
-ld.local.b64 %rd212,[%rd355+32];
-ld.b32 %r171,[%rd212];
-and.b32 %r172,%r171,31;
-shl.b32 %r173,%r166,%r172;
-shr.u32 %r174,%r173,10;
-max.u32 %r175,%r174,1;
-mov.b32 %r176,97;
-shl.b32 %r177,%r176,%r172;
-shr.u32 %r178,%r177,15;
-max.u32 %r179,%r178,2;
-ld.b32 %r180,[%rd212+8];
-mad.lo.s32 %r181,%r354,%r179,%r354;
-add.s32 %r182,%r180,%r17;
-add.s32 %r183,%r182,%r175;
-add.s32 %r184,%r183,%r181;
-add.s32 %r185,%r170,%r184;
-ld.b64 %rd213,[%rd211+40];
-{
-.param .b64 param0;
-.param .b32 param1;
-.param .b64 retval0;
-st.param.b64 [param0],%rd210;
-st.param.b32 [param1],%r185;
-prototype_195 : .callprototype (.param .b64 _) _ (.param .b64 _,.param .b32 _);
-call (retval0),%rd213,(param0,param1),prototype_195;
-ld.param.b64 %rd214,[retval0];
-}
-shr.u64 %rd340,%rd214,32;
-ld.local.b64 %rd215,[%rd355+32];
-ld.b32 %r186,[%rd215];
-and.b32 %r187,%r186,31;
-add.s32 %r188,%r187,60;
-and.b32 %r189,%r188,63;
-shl.b64 %rd216,%rd305,%r189;
-mul.wide.u32 %rd217,%r17,32;
-add.s64 %rd341,%rd216,%rd217;
-$L__BB62:
-setp.eq.b64 %p76,%rd340,0;
-mov.pred %p141,-1;
-mov.b64 %rd343,0;
-mov.pred %p139,%p140;
-@%p76 bra $L__BB64;
-not.b64 %rd218,%rd340;
-add.s64 %rd219,%rd340,-1;
-)ptx" R"ptx(and.b64 %rd220,%rd218,%rd219;
-popc.b64 %r190,%rd220;
-cvt.u64.u32 %rd221,%r190;
-and.b64 %rd340,%rd219,%rd340;
-add.s64 %rd344,%rd221,%rd341;
-setp.lt.u64 %p77,%rd344,%rd338;
-mov.pred %p141,-1;
-mov.b64 %rd343,%rd340;
-mov.pred %p139,%p141;
-@%p77 bra $L__BB62;
-bra.uni $L__BB64;
-$L__BB65:
-mov.b64 %rd346,1;
-not.pred %p79,%p140;
-@%p79 bra $L__BB94;
-$L__BB66:
-mov.b64 %rd346,0;
-cvta.to.local.u64 %rd222,%rd346;
-setp.eq.b64 %p80,%rd357,%rd222;
-mov.pred %p144,%p72;
-@%p80 bra $L__BB92;
-setp.ge.u32 %p81,%r351,%r355;
-mov.pred %p144,%p72;
-@%p81 bra $L__BB92;
-max.u32 %r18,%r355,%r351;
-mov.b32 %r350,%r351;
-$L__BB84:
-mov.b32 %r352,%r350;
-add.s32 %r351,%r352,1;
-ld.local.b64 %rd223,[%rd357];
-ld.local.b64 %rd224,[%rd357+8];
-ld.local.b32 %r191,[%rd357+24];
-ld.local.b64 %rd225,[%rd357+32];
-ld.b32 %r192,[%rd225];
-and.b32 %r193,%r192,31;
-mov.b32 %r194,1;
-shl.b32 %r195,%r194,%r193;
-shr.u32 %r196,%r195,9;
-max.u32 %r197,%r196,1;
-shr.u32 %r198,%r195,10;
-max.u32 %r199,%r198,1;
-mov.b32 %r200,97;
-shl.b32 %r201,%r200,%r193;
-shr.u32 %r202,%r201,15;
-max.u32 %r203,%r202,2;
-ld.b32 %r204,[%rd225+8];
-mad.lo.s32 %r205,%r357,%r203,%r357;
-add.s32 %r206,%r204,%r352;
-add.s32 %r207,%r206,%r197;
-add.s32 %r208,%r207,%r199;
-add.s32 %r209,%r208,%r205;
-add.s32 %r210,%r191,%r209;
-ld.b64 %rd226,[%rd224+40];
-{
-.param .b64 param0;
-.param .b32 param1;
-.param .b64 retval0;
-st.param.b64 [param0],%rd223;
-st.param.b32 [param1],%r210;
-prototype_196 : .callprototype (.param .b64 _) _ (.param .b64 _,.param .b32 _);
-call (retval0),%rd226,(param0,param1),prototype_196;
-ld.param.b64 %rd345,[retval0];
-}
-shl.b32 %r19,%r352,6;
-bra.uni $L__BB85;
-$L__BB90:
-and.b64 %rd345,%rd228,%rd29;
-not.pred %p86,%p142;
-@%p86 bra $L__BB85;
-bra.uni $L__BB91;
-$L__BB85:
-mov.b64 %rd29,%rd345;
-setp.eq.b64 %p82,%rd29,0;
-mov.b64 %rd345,0;
-mov.pred %p144,-1;
-mov.pred %p143,%p144;
-@%p82 bra $L__BB91;
-not.b64 %rd227,%rd29;
-add.s64 %rd228,%rd29,-1;
-and.b64 %rd229,%rd227,%rd228;
-popc.b64 %r211,%rd229;
-or.b32 %r20,%r19,%r211;
-ld.b32 %r212,[%rd356];
-and.b32 %r213,%r212,31;
-mov.b32 %r214,1;
-shl.b32 %r215,%r214,%r213;
-shr.u32 %r216,%r215,9;
-max.u32 %r217,%r216,1;
-setp.ge.u32 %p83,%r20,%r217;
-mov.pred %p143,0;
-mov.pred %p142,%p143;
-@%p83 bra $L__BB90;
-ld.local.b64 %rd230,[%rd355];
-ld.local.b64 %rd231,[%rd355+8];
-ld.local.b32 %r218,[%rd355+24];
-ld.local.b64 %rd232,[%rd355+32];
-ld.b32 %r219,[%rd232];
-and.b32 %r220,%r219,31;
-shl.b32 %r221,%r214,%r220;
-shr.u32 %r222,%r221,10;
-)ptx" R"ptx(max.u32 %r223,%r222,1;
-mov.b32 %r224,97;
-shl.b32 %r225,%r224,%r220;
-shr.u32 %r226,%r225,15;
-max.u32 %r227,%r226,2;
-ld.b32 %r228,[%rd232+8];
-mad.lo.s32 %r229,%r354,%r227,%r354;
-add.s32 %r230,%r228,%r20;
-add.s32 %r231,%r230,%r223;
-add.s32 %r232,%r231,%r229;
-add.s32 %r233,%r218,%r232;
-ld.b64 %rd233,[%rd231+40];
-{
-.param .b64 param0;
-.param .b32 param1;
-.param .b64 retval0;
-st.param.b64 [param0],%rd230;
-st.param.b32 [param1],%r233;
-prototype_197 : .callprototype (.param .b64 _) _ (.param .b64 _,.param .b32 _);
-call (retval0),%rd233,(param0,param1),prototype_197;
-ld.param.b64 %rd234,[retval0];
-}
-shr.u64 %rd342,%rd234,32;
-ld.local.b64 %rd235,[%rd355+32];
-ld.b32 %r234,[%rd235];
-and.b32 %r235,%r234,31;
-add.s32 %r236,%r235,60;
-and.b32 %r237,%r236,63;
-shl.b64 %rd236,%rd305,%r237;
-mul.wide.u32 %rd237,%r20,32;
-add.s64 %rd341,%rd236,%rd237;
-$L__BB88:
-setp.eq.b64 %p84,%rd342,0;
-mov.pred %p141,-1;
-mov.b64 %rd343,0;
-mov.pred %p142,%p143;
-@%p84 bra $L__BB90;
-not.b64 %rd238,%rd342;
-add.s64 %rd239,%rd342,-1;
-and.b64 %rd240,%rd238,%rd239;
-popc.b64 %r238,%rd240;
-cvt.u64.u32 %rd241,%r238;
-and.b64 %rd342,%rd239,%rd342;
-add.s64 %rd344,%rd241,%rd341;
-setp.lt.u64 %p85,%rd344,%rd338;
-mov.pred %p141,-1;
-mov.b64 %rd343,%rd342;
-mov.pred %p142,%p141;
-@%p85 bra $L__BB88;
-bra.uni $L__BB90;
-$L__BB91:
-mov.b64 %rd346,1;
-@%p143 bra $L__BB83;
-bra.uni $L__BB92;
-$L__BB83:
-setp.eq.b32 %p87,%r351,%r18;
-mov.b32 %r350,%r351;
-mov.b32 %r351,%r18;
-mov.pred %p144,%p72;
-@%p87 bra $L__BB92;
-bra.uni $L__BB84;
-$L__BB92:
-mov.pred %p145,-1;
-@%p144 bra $L__BB94;
-mov.pred %p145,0;
-mov.b64 %rd346,0;
-$L__BB94:
-@%p145 bra $L__BB99;
-bra.uni $L__BB95;
-$L__BB99:
-add.s64 %rd347,%rd344,1;
-bra.uni $L__BB100;
-$L__BB95:
-shr.u32 %r239,%r353,5;
-shl.b32 %r240,%r353,2;
-mad.lo.s32 %r241,%r239,192,%r240;
-ld.local.b64 %rd242,[%rd354];
-ld.local.b64 %rd243,[%rd354+8];
-ld.local.b32 %r242,[%rd354+24];
-add.s32 %r243,%r242,%r241;
-add.s32 %r244,%r243,2;
-ld.b64 %rd244,[%rd243+40];
-{
-.param .b64 param0;
-.param .b32 param1;
-.param .b64 retval0;
-st.param.b64 [param0],%rd242;
-st.param.b32 [param1],%r244;
-prototype_198 : .callprototype (.param .b64 _) _ (.param .b64 _,.param .b32 _);
-call (retval0),%rd244,(param0,param1),prototype_198;
-ld.param.b64 %rd245,[retval0];
-}
-setp.eq.b64 %p88,%rd245,0;
-shr.u64 %rd347,%rd245,16;
-mov.pred %p141,0;
-@%p88 bra $L__BB96;
-$L__BB100:
-add.s64 %rd348,%rd338,1;
-$L__BB97:
-ld.local.b64 %rd246,[%rd354+32];
-)ptx" R"ptx(ld.b32 %rd247,[%rd246+4];
-ld.b32 %r245,[%rd246];
-and.b32 %r246,%r245,31;
-add.s32 %r247,%r246,60;
-and.b32 %r248,%r247,63;
-shl.b64 %rd30,%rd247,%r248;
-setp.le.u64 %p89,%rd348,%rd30;
-@%p89 bra $L__BB101;
-bra.uni $L__BB98;
-$L__BB101:
-setp.lt.u64 %p90,%rd347,%rd348;
-min.u64 %rd248,%rd347,%rd30;
-selp.b64 %rd350,%rd348,%rd248,%p90;
-mov.pred %p146,-1;
-mov.b32 %r356,%r351;
-mov.b64 %rd358,%rd346;
-mov.b64 %rd365,%rd337;
-mov.b64 %rd351,%rd338;
-$L__BB102:
-mov.b64 %rd346,1;
-mov.b64 %rd352,%rd350;
-mov.b64 %rd353,%rd351;
-@%p146 bra $L__BB106;
-ld.b64 %rd31,[%SP+24];
-setp.eq.b64 %p91,%rd31,3;
-mov.b64 %rd327,%rd366;
-mov.b32 %r344,%r361;
-mov.b32 %r343,%r362;
-mov.b64 %rd326,%rd367;
-mov.b64 %rd325,%rd368;
-mov.b32 %r342,%r363;
-mov.b64 %rd324,%rd369;
-mov.b32 %r341,%r364;
-mov.b32 %r340,%r365;
-mov.b64 %rd323,%rd370;
-mov.b64 %rd322,%rd371;
-mov.b32 %r339,%r366;
-mov.b64 %rd321,%rd372;
-mov.b32 %r338,%r367;
-mov.b64 %rd349,%rd8;
-@%p91 bra $L__BB105;
-st.b64 [%SP+16],%rd31;
-mov.b64 %rd327,%rd10;
-mov.b32 %r344,%r3;
-mov.b32 %r343,%r337;
-mov.b64 %rd326,%rd313;
-mov.b64 %rd325,%rd10;
-mov.b32 %r342,%r3;
-mov.b64 %rd324,%rd10;
-mov.b32 %r341,%r3;
-mov.b32 %r340,%r337;
-mov.b64 %rd323,%rd313;
-mov.b64 %rd322,%rd10;
-mov.b32 %r339,%r3;
-mov.b64 %rd321,%rd10;
-mov.b32 %r338,%r3;
-mov.b64 %rd349,%rd9;
-mov.b64 %rd366,%rd327;
-mov.b32 %r361,%r344;
-mov.b32 %r362,%r343;
-mov.b64 %rd367,%rd326;
-mov.b64 %rd368,%rd325;
-mov.b32 %r363,%r342;
-mov.b64 %rd369,%rd324;
-mov.b32 %r364,%r341;
-mov.b32 %r365,%r340;
-mov.b64 %rd370,%rd323;
-mov.b64 %rd371,%rd322;
-mov.b32 %r366,%r339;
-mov.b64 %rd372,%rd321;
-mov.b32 %r367,%r338;
-bra.uni $L__BB105;
-$L__BB96:
-add.s64 %rd347,%rd338,1;
-mov.pred %p141,0;
-mov.b64 %rd348,%rd347;
-bra.uni $L__BB97;
-$L__BB106:
-and.b64 %rd257,%rd346,1;
-setp.ne.b64 %p93,%rd390,2;
-mov.b64 %rd388,%rd319;
-mov.b64 %rd389,%rd320;
-@%p93 bra $L__BB124;
-mov.b64 %rd384,%rd379;
-mov.b32 %r370,%r376;
-mov.b32 %r368,%r378;
-mov.b64 %rd373,%rd386;
-mov.b32 %r369,%r379;
-mov.b64 %rd374,%rd387;
-mov.pred %p147,%p150;
-mov.b64 %rd380,%rd378;
-$L__BB108:
-mov.b64 %rd387,%rd374;
-mov.b32 %r379,%r369;
-mov.b64 %rd386,%rd373;
-mov.b32 %r378,%r368;
-mov.pred %p149,0;
-not.pred %p94,%p147;
-mov.b64 %rd379,%rd384;
-mov.b32 %r376,%r370;
-)ptx" R"ptx(mov.b64 %rd388,%rd375;
-mov.b64 %rd389,%rd376;
-@%p94 bra $L__BB122;
-mov.b32 %r376,%r370;
-mov.b64 %rd377,%rd380;
-$L__BB110:
-mov.b64 %rd258,0;
-cvta.to.local.u64 %rd379,%rd258;
-setp.eq.b64 %p95,%rd384,%rd379;
-mov.pred %p148,0;
-@%p95 bra $L__BB116;
-cvta.to.local.u64 %rd379,%rd258;
-setp.eq.b64 %p96,%rd377,0;
-mov.b64 %rd380,%rd258;
-@%p96 bra $L__BB116;
-shl.b32 %r21,%r373,6;
-$L__BB114:
-not.b64 %rd259,%rd377;
-add.s64 %rd260,%rd377,-1;
-and.b64 %rd261,%rd259,%rd260;
-popc.b64 %r271,%rd261;
-and.b64 %rd377,%rd260,%rd377;
-sub.s32 %r22,%r21,%r271;
-add.s32 %r272,%r22,63;
-setp.ge.u32 %p97,%r272,%r372;
-@%p97 bra $L__BB113;
-bra.uni $L__BB115;
-$L__BB113:
-mov.b64 %rd378,0;
-cvta.to.local.u64 %rd379,%rd378;
-setp.eq.b64 %p98,%rd377,0;
-mov.b64 %rd380,%rd378;
-@%p98 bra $L__BB116;
-bra.uni $L__BB114;
-$L__BB115:
-ld.local.b64 %rd262,[%rd384+32];
-ld.b32 %r273,[%rd262];
-and.b32 %r274,%r273,31;
-mov.b32 %r275,1;
-shl.b32 %r276,%r275,%r274;
-sub.s32 %r277,-64,%r22;
-mad.lo.s32 %r278,%r277,%r374,%r276;
-shr.u32 %r279,%r278,4;
-cvt.u64.u32 %rd263,%r375;
-add.s32 %r280,%r274,60;
-and.b32 %r281,%r280,63;
-shl.b64 %rd264,%rd263,%r281;
-cvt.u64.u32 %rd265,%r279;
-add.s64 %rd382,%rd264,%rd265;
-shr.u32 %r282,%r374,4;
-cvt.u64.u32 %rd266,%r282;
-add.s64 %rd381,%rd382,%rd266;
-mov.pred %p148,-1;
-mov.b64 %rd378,%rd377;
-mov.b64 %rd379,%rd384;
-mov.b64 %rd380,%rd377;
-$L__BB116:
-mov.pred %p149,-1;
-mov.b64 %rd388,%rd381;
-mov.b64 %rd389,%rd382;
-@%p148 bra $L__BB122;
-mov.b64 %rd267,0;
-cvta.to.local.u64 %rd384,%rd267;
-setp.eq.b64 %p99,%rd387,%rd384;
-mov.b32 %r371,%r370;
-@%p99 bra $L__BB120;
-cvta.to.local.u64 %rd384,%rd267;
-setp.eq.b32 %p100,%r370,0;
-mov.b32 %r371,0;
-@%p100 bra $L__BB120;
-add.s32 %r376,%r370,-1;
-ld.local.b64 %rd268,[%rd387];
-ld.local.b64 %rd269,[%rd387+8];
-ld.local.b32 %r283,[%rd387+24];
-ld.local.b64 %rd270,[%rd387+32];
-ld.b32 %r284,[%rd270];
-and.b32 %r285,%r284,31;
-mov.b32 %r286,97;
-shl.b32 %r287,%r286,%r285;
-shr.u32 %r288,%r287,15;
-max.u32 %r289,%r288,2;
-ld.b32 %r290,[%rd270+8];
-mad.lo.s32 %r291,%r379,%r289,%r379;
-add.s32 %r292,%r290,%r376;
-add.s32 %r293,%r292,%r291;
-add.s32 %r294,%r283,%r293;
-ld.b64 %rd271,[%rd269+40];
-{
-.param .b64 param0;
-.param .b32 param1;
-.param .b64 retval0;
-st.param.b64 [param0],%rd268;
-st.param.b32 [param1],%r294;
-prototype_201 : .callprototype (.param .b64 _) _ (.param .b64 _,.param .b32 _);
-call (retval0),%rd271,(param0,param1),prototype_201;
-ld.param.b64 %rd272,[retval0];
-}
-brev.b64 %rd383,%rd272;
-mov.b64 %rd385,%rd386;
-mov.b32 %r371,%r376;
-)ptx" R"ptx(mov.b64 %rd384,%rd387;
-$L__BB120:
-cvta.to.local.u64 %rd273,%rd267;
-setp.eq.b64 %p101,%rd384,%rd273;
-mov.pred %p149,0;
-mov.b64 %rd388,%rd375;
-mov.b64 %rd389,%rd376;
-@%p101 bra $L__BB122;
-mov.b64 {_,%r374},%rd385;
-mov.b32 %r372,%r378;
-mov.b32 %r373,%r376;
-mov.b64 %rd378,%rd383;
-mov.b32 %r375,%r379;
-mov.b64 %rd377,%rd383;
-mov.b32 %r370,%r371;
-mov.b64 %rd380,%rd377;
-bra.uni $L__BB110;
-$L__BB122:
-mov.b64 %rd390,1;
-mov.pred %p150,-1;
-@%p149 bra $L__BB124;
-mov.b64 %rd390,0;
-cvta.to.local.u64 %rd384,%rd390;
-setp.ne.b32 %p102,%r377,0;
-mov.pred %p147,-1;
-mov.pred %p150,0;
-mov.b32 %r377,0;
-mov.b32 %r370,%r11;
-mov.b32 %r368,%r335;
-mov.b64 %rd373,%rd26;
-mov.b32 %r369,%r3;
-mov.b64 %rd374,%rd10;
-mov.b64 %rd375,%rd388;
-mov.b64 %rd376,%rd389;
-@%p102 bra $L__BB108;
-$L__BB124:
-setp.ne.b64 %p1,%rd257,0;
-mov.pred %p103,0;
-mov.b64 %rd395,0;
-setp.ne.b64 %p104,%rd390,1;
-mov.b64 %rd391,%rd317;
-mov.b64 %rd392,%rd318;
-mov.b64 %rd393,%rd388;
-mov.b64 %rd394,%rd389;
-mov.pred %p151,%p103;
-@%p104 bra $L__BB127;
-selp.b64 %rd32,%rd353,-1,%p1;
-setp.lt.u64 %p105,%rd389,%rd32;
-mov.pred %p151,-1;
-mov.b64 %rd395,2;
-mov.b64 %rd391,%rd388;
-mov.b64 %rd392,%rd389;
-mov.b64 %rd393,%rd319;
-mov.b64 %rd394,%rd320;
-@%p105 bra $L__BB127;
-mov.b64 %rd395,1;
-mov.b64 %rd391,%rd317;
-mov.b64 %rd392,%rd318;
-mov.b64 %rd393,%rd388;
-mov.b64 %rd394,%rd389;
-mov.pred %p151,%p103;
-$L__BB127:
-mov.pred %p152,-1;
-@%p151 bra $L__BB129;
-mov.b64 %rd346,2;
-mov.b64 %rd391,%rd352;
-mov.b64 %rd392,%rd353;
-mov.pred %p152,%p1;
-$L__BB129:
-not.pred %p106,%p152;
-@%p106 bra $L__BB132;
-max.u64 %rd312,%rd312,%rd392;
-setp.le.u64 %p107,%rd391,%rd312;
-mov.b64 %rd315,%rd350;
-mov.b64 %rd316,%rd351;
-mov.b64 %rd317,%rd391;
-mov.b64 %rd318,%rd392;
-mov.b64 %rd319,%rd393;
-mov.b64 %rd320,%rd394;
-mov.b64 %rd390,%rd395;
-@%p107 bra $L__BB44;
-shl.b64 %rd274,%rd391,4;
-shl.b64 %rd275,%rd312,4;
-max.u64 %rd276,%rd274,%rd275;
-sub.s64 %rd277,%rd276,%rd275;
-add.s64 %rd311,%rd311,1;
-add.s64 %rd310,%rd277,%rd310;
-mov.b64 %rd312,%rd391;
-mov.b64 %rd315,%rd350;
-mov.b64 %rd316,%rd351;
-mov.b64 %rd317,%rd391;
-mov.b64 %rd318,%rd392;
-mov.b64 %rd319,%rd393;
-mov.b64 %rd320,%rd394;
-mov.b64 %rd390,%rd395;
-bra.uni $L__BB44;
-$L__BB132:
-mov.b64 %rd315,%rd350;
-mov.b64 %rd316,%rd351;
-mov.b64 %rd317,%rd391;
-)ptx" R"ptx(mov.b64 %rd318,%rd392;
-mov.b64 %rd319,%rd393;
-mov.b64 %rd320,%rd394;
-bra.uni $L__BB22;
-$L__BB23:
-@%p43 bra $L__BB33;
-and.b32 %r382,%r1,3;
-setp.lt.u64 %p111,%rd174,17179869184;
-mov.b32 %r384,0;
-mov.b64 %rd396,0;
-@%p111 bra $L__BB28;
-and.b32 %r384,%r1,-4;
-mov.b64 %rd396,0;
-mov.b32 %r380,0;
-mov.b32 %r381,%r380;
-$L__BB26:
-shr.u32 %r304,%r381,5;
-mad.lo.s32 %r305,%r304,192,%r380;
-{
-.param .b64 param0;
-.param .b32 param1;
-.param .b64 retval0;
-st.param.b64 [param0],%rd51;
-st.param.b32 [param1],%r305;
-call.uni (retval0),warpheap_inspect_3,(param0,param1);
-ld.param.b64 %rd288,[retval0];
-}
-cvt.u32.u64 %r306,%rd288;
-setp.gt.u32 %p112,%r306,4194303;
-and.b32 %r307,%r306,2143289344;
-setp.ne.b32 %p113,%r307,4194304;
-and.pred %p114,%p112,%p113;
-selp.b64 %rd289,1,0,%p114;
-add.s64 %rd290,%rd396,%rd289;
-add.s32 %r308,%r305,4;
-{
-.param .b64 param0;
-.param .b32 param1;
-.param .b64 retval0;
-st.param.b32 [param1],%r308;
-st.param.b64 [param0],%rd51;
-call.uni (retval0),warpheap_inspect_3,(param0,param1);
-ld.param.b64 %rd291,[retval0];
-}
-cvt.u32.u64 %r309,%rd291;
-setp.gt.u32 %p115,%r309,4194303;
-and.b32 %r310,%r309,2143289344;
-setp.ne.b32 %p116,%r310,4194304;
-and.pred %p117,%p115,%p116;
-selp.b64 %rd292,1,0,%p117;
-add.s64 %rd293,%rd290,%rd292;
-add.s32 %r311,%r305,8;
-{
-.param .b64 param0;
-.param .b32 param1;
-.param .b64 retval0;
-st.param.b32 [param1],%r311;
-st.param.b64 [param0],%rd51;
-call.uni (retval0),warpheap_inspect_3,(param0,param1);
-ld.param.b64 %rd294,[retval0];
-}
-cvt.u32.u64 %r312,%rd294;
-setp.gt.u32 %p118,%r312,4194303;
-and.b32 %r313,%r312,2143289344;
-setp.ne.b32 %p119,%r313,4194304;
-and.pred %p120,%p118,%p119;
-selp.b64 %rd295,1,0,%p120;
-add.s64 %rd296,%rd293,%rd295;
-add.s32 %r381,%r381,4;
-add.s32 %r314,%r305,12;
-{
-.param .b64 param0;
-.param .b32 param1;
-.param .b64 retval0;
-st.param.b32 [param1],%r314;
-st.param.b64 [param0],%rd51;
-call.uni (retval0),warpheap_inspect_3,(param0,param1);
-ld.param.b64 %rd297,[retval0];
-}
-cvt.u32.u64 %r315,%rd297;
-setp.gt.u32 %p121,%r315,4194303;
-and.b32 %r316,%r315,2143289344;
-setp.ne.b32 %p122,%r316,4194304;
-and.pred %p123,%p121,%p122;
-selp.b64 %rd298,1,0,%p123;
-add.s64 %rd396,%rd296,%rd298;
-add.s32 %r380,%r380,16;
-setp.ne.b32 %p124,%r384,%r381;
-@%p124 bra $L__BB26;
-setp.eq.b32 %p125,%r382,0;
-@%p125 bra $L__BB30;
-$L__BB28:
-shl.b32 %r383,%r384,2;
-$L__BB29:
-.pragma "nounroll";
-shr.u32 %r317,%r384,5;
-mad.lo.s32 %r318,%r317,192,%r383;
-add.s32 %r384,%r384,1;
-{
-.param .b64 param0;
-)ptx" R"ptx(.param .b32 param1;
-.param .b64 retval0;
-st.param.b64 [param0],%rd51;
-st.param.b32 [param1],%r318;
-call.uni (retval0),warpheap_inspect_3,(param0,param1);
-ld.param.b64 %rd299,[retval0];
-}
-cvt.u32.u64 %r319,%rd299;
-setp.gt.u32 %p126,%r319,4194303;
-and.b32 %r320,%r319,2143289344;
-setp.ne.b32 %p127,%r320,4194304;
-and.pred %p128,%p126,%p127;
-selp.b64 %rd300,1,0,%p128;
-add.s64 %rd396,%rd396,%rd300;
-add.s32 %r383,%r383,4;
-add.s32 %r382,%r382,-1;
-setp.ne.b32 %p129,%r382,0;
-@%p129 bra $L__BB29;
-$L__BB30:
-ld.local.b32 %r321,[%rd12+8];
-shr.u32 %r322,%r321,14;
-min.u32 %r323,%r322,8;
-or.b32 %r324,%r323,1;
-clz.b32 %r325,%r324;
-xor.b32 %r23,%r325,31;
-add.s32 %r24,%r321,-112;
-mov.b32 %r326,-1;
-shl.b32 %r327,%r326,%r23;
-not.b32 %r25,%r327;
-mov.b64 %rd397,0;
-mov.b32 %r385,0;
-$L__BB31:
-add.s32 %r26,%r385,1;
-and.b32 %r328,%r385,%r25;
-mad.lo.s32 %r329,%r328,-816,%r24;
-{
-.param .b64 param0;
-.param .b32 param1;
-.param .b64 retval0;
-st.param.b64 [param0],%rd51;
-st.param.b32 [param1],%r329;
-call.uni (retval0),warpheap_inspect_3,(param0,param1);
-ld.param.b64 %rd301,[retval0];
-}
-add.s64 %rd397,%rd301,%rd397;
-shr.u32 %r330,%r26,%r23;
-setp.eq.b32 %p130,%r330,0;
-mov.b32 %r385,%r26;
-@%p130 bra $L__BB31;
-add.s64 %rd302,%rd397,%rd396;
-ld.local.b32 %r331,[%rd12];
-and.b32 %r332,%r331,31;
-shl.b64 %rd398,%rd302,%r332;
+setp.eq.b64 %p69,%rd16,7;
+@%p69 bra $L__BB225;
+bra.uni $L__BB224;
+$L__BB225:
+st.global.b64 [%rd1+8],%rd575;
+st.global.b64 [%rd1+16],%rd68;
+st.global.b64 [%rd1+24],%rd67;
+st.global.b64 [%rd1+32],%rd583;
+st.global.b64 [%rd1+40],%rd248;
+st.global.b64 [%rd1+48],%rd135;
+st.global.b64 [%rd1+56],%rd136;
+mov.b64 %rd584,0;
+bra.uni $L__BB226;
+$L__BB32:
+setp.eq.b64 %p91,%rd26,0;
+@%p91 bra $L__BB37;
 $L__BB33:
+setp.lt.u64 %p92,%rd474,%rd24;
+or.pred %p93,%p92,%p2;
+or.pred %p94,%p93,%p195;
+@%p94 bra $L__BB36;
+bra.uni $L__BB34;
+$L__BB36:
+sub.s64 %rd311,%rd21,%rd474;
+min.u64 %rd312,%rd311,%rd22;
+add.s64 %rd475,%rd312,%rd475;
+bra.uni $L__BB37;
+$L__BB34:
+cvt.u32.u64 %r185,%rd469;
+shr.u64 %rd306,%rd474,%r185;
+cvt.u32.u64 %r8,%rd306;
+shr.u32 %r9,%r8,5;
+ld.b64 %rd32,[%rd20];
+add.s64 %rd305,%rd32,%rd25;
+ld.acquire.gpu.global.b64 %rd304,[%rd305];
+cvt.u32.u64 %r186,%rd304;
+add.s32 %r187,%r186,1;
+setp.ge.u32 %p95,%r9,%r187;
+@%p95 bra $L__BB37;
+mad.lo.s32 %r188,%r9,%r2,%r1;
+and.b32 %r189,%r8,31;
+mad.lo.s32 %r190,%r189,%r3,%r188;
+mul.wide.u32 %rd309,%r190,8;
+add.s64 %rd308,%rd32,%rd309;
+ld.relaxed.gpu.global.b64 %rd307,[%rd308];
+and.b64 %rd310,%rd307,2143289344;
+setp.eq.b64 %p96,%rd310,4194304;
+@%p96 bra $L__BB37;
+bra.uni $L__BB36;
+$L__BB37:
+setp.ne.b64 %p97,%rd467,0;
+mov.b64 %rd584,2;
+@%p97 bra $L__BB226;
+ld.local.b64 %rd33,[%rd14];
+ld.b64 %rd316,[%rd33+24];
+add.s64 %rd315,%rd316,16;
+{ .reg .u64 at; cvta.to.global.u64 at,%rd315; ld.global.v2.b64 {%rd313,%rd314},[at]; }
+ld.local.b32 %r191,[%rd14+56];
+st.local.b64 [%rd12],%rd313;
+st.local.b64 [%rd12+8],%rd314;
+and.b32 %r192,%r191,1;
+setp.ne.b32 %p98,%r192,0;
+mov.b64 {_,%r507},%rd313;
+cvt.u32.u64 %r506,%rd313;
+not.pred %p99,%p98;
+@%p99 bra $L__BB42;
+ld.local.b16 %rs2,[%rd14+74];
+ld.local.b32 %r196,[%rd14+60];
+ld.b64 %rd319,[%rd33];
+mul.wide.u32 %rd320,%r196,8;
+add.s64 %rd318,%rd320,%rd319;
+ld.acquire.gpu.global.b64 %rd317,[%rd318];
+and.b64 %rd35,%rd313,31;
+bfe.u32 %r195,%r506,5,5;
+mov.b32 %r194,-1;
+shl.b32 %r193,%r194,%r195;
+not.b32 %r197,%r193;
+cvt.u64.u32 %rd321,%r197;
+add.s64 %rd36,%rd321,1;
+cvt.u32.u64 %r198,%rd35;
+mov.b64 %rd322,1;
+shl.b64 %rd323,%rd322,%r198;
+max.u64 %rd324,%rd323,%rd36;
+add.s64 %rd325,%rd324,-1;
+and.b64 %rd326,%rd324,%rd325;
+)ptx" R"ptx(setp.eq.b64 %p100,%rd326,0;
+@%p100 bra $L__BB41;
+bra.uni $L__BB40;
+$L__BB41:
+shr.u64 %rd34,%rd313,32;
+ld.b64 %rd330,[%rd33+24];
+and.b32 %r203,%r506,31;
+add.s64 %rd329,%rd330,144;
+{ .reg .u64 at; cvta.to.global.u64 at,%rd329; ld.global.v2.b64 {%rd327,%rd328},[at]; }
+add.s64 %rd331,%rd317,1;
+and.b64 %rd332,%rd331,4294967295;
+and.b16 %rs8,%rs2,63;
+cvt.u32.u16 %r204,%rs8;
+mov.b64 %rd333,32;
+shl.b64 %rd334,%rd333,%r204;
+mul.lo.s64 %rd335,%rd332,%rd334;
+min.u64 %rd336,%rd328,%rd335;
+shr.u64 %rd337,%rd336,%r198;
+min.u64 %rd338,%rd337,%rd34;
+cvt.u32.u64 %r507,%rd338;
+setp.eq.b64 %p101,%rd338,0;
+selp.b32 %r205,4,%r203,%p101;
+shr.u32 %r206,%r507,10;
+and.b32 %r207,%r507,1023;
+setp.ne.b32 %p102,%r207,0;
+selp.b32 %r208,1,0,%p102;
+add.s32 %r209,%r206,%r208;
+max.u64 %rd339,%rd36,16;
+shr.u64 %rd340,%rd339,32;
+setp.eq.b64 %p103,%rd340,0;
+cvt.u32.u64 %r210,%rd339;
+or.b32 %r211,%r210,1;
+mov.b64 {_,%r212},%rd339;
+selp.b32 %r213,%r211,%r212,%p103;
+clz.b32 %r214,%r213;
+selp.b32 %r215,31,63,%p103;
+xor.b32 %r216,%r214,%r215;
+or.b32 %r217,%r209,1;
+clz.b32 %r218,%r217;
+xor.b32 %r219,%r218,31;
+mov.b32 %r220,1;
+shl.b32 %r221,%r220,%r219;
+shr.u32 %r222,%r507,4;
+add.s32 %r223,%r222,%r507;
+shr.u32 %r224,%r223,3;
+or.b32 %r200,%r224,1;
+bfind.u32 %r199,%r200;
+and.b32 %r225,%r199,31;
+mov.b32 %r226,8;
+shl.b32 %r227,%r226,%r225;
+shr.u32 %r228,%r227,10;
+min.u32 %r229,%r228,32;
+setp.lt.u32 %p104,%r221,%r229;
+max.u32 %r230,%r229,1;
+selp.b32 %r231,%r221,%r230,%p104;
+shl.b32 %r232,%r231,15;
+shl.b32 %r233,%r225,10;
+min.u32 %r234,%r507,4096;
+or.b32 %r202,%r234,1;
+bfind.u32 %r201,%r202;
+add.s32 %r235,%r225,1;
+min.u32 %r236,%r201,%r235;
+max.u32 %r237,%r225,%r236;
+shl.b32 %r238,%r237,26;
+min.u32 %r239,%r216,31;
+shl.b32 %r240,%r239,5;
+or.b32 %r241,%r233,%r240;
+or.b32 %r242,%r241,%r205;
+or.b32 %r243,%r242,%r238;
+add.s32 %r506,%r243,%r232;
+cvt.u32.u64 %r244,%rd314;
+st.local.v2.b32 [%rd12],{%r506,%r507};
+st.local.v2.b32 [%rd12+8],{%r244,0};
+$L__BB42:
+st.local.b64 [%rd11],%rd81;
+mov.b64 %rd341,warpheap_constant_3;
+cvta.global.u64 %rd342,%rd341;
+st.local.b64 [%rd11+8],%rd342;
+st.local.b64 [%rd11+16],%rd466;
+st.local.b32 [%rd11+24],0;
+st.local.b64 [%rd11+32],%rd78;
+st.local.b64 [%rd11+40],%rd475;
+st.local.b64 [%rd11+48],%rd267;
+st.local.b64 [%rd11+56],%rd268;
+st.local.b64 [%rd10],%rd81;
+st.local.b64 [%rd10+8],%rd342;
+st.local.b64 [%rd10+16],%rd466;
+st.local.b32 [%rd10+24],0;
+st.local.b64 [%rd10+32],%rd78;
+setp.eq.b32 %p105,%r507,0;
+mov.b64 %rd564,0;
+mov.b64 %rd476,%rd564;
+mov.b64 %rd477,%rd564;
+@%p105 bra $L__BB52;
+and.b32 %r245,%r506,31;
+add.s32 %r246,%r245,60;
+and.b32 %r247,%r246,63;
+cvt.u64.u32 %rd37,%r247;
+mov.b32 %r248,1;
+shl.b32 %r10,%r248,%r245;
+)ptx" R"ptx(shr.u32 %r249,%r10,4;
+cvt.u64.u32 %rd38,%r249;
+mov.b32 %r11,0;
+mov.b64 %rd476,0;
+mov.b64 %rd477,%rd476;
+mov.b64 %rd478,%rd476;
+bra.uni $L__BB44;
+$L__BB64:
+cvt.u64.u32 %rd438,%r11;
+cvt.u32.u64 %r468,%rd37;
+shl.b64 %rd439,%rd438,%r468;
+add.s64 %rd440,%rd439,%rd38;
+max.u64 %rd441,%rd478,%rd439;
+max.u64 %rd478,%rd440,%rd441;
+$L__BB51:
+add.s32 %r11,%r11,1;
+setp.eq.b32 %p172,%r11,%r507;
+@%p172 bra $L__BB52;
+$L__BB44:
+shr.u32 %r250,%r11,5;
+shl.b32 %r251,%r11,2;
+mad.lo.s32 %r252,%r250,192,%r251;
 {
 .param .b64 param0;
-.param .b64 param1;
+.param .b32 param1;
 .param .b64 retval0;
-st.param.b64 [param1],%rd50;
-st.param.b64 [param0],%rd49;
-call.uni (retval0),warpheap_largest_free_run_0,(param0,param1);
-ld.param.b64 %rd303,[retval0];
+st.param.b64 [param0],%rd81;
+st.param.b32 [param1],%r252;
+call.uni (retval0),warpheap_inspect_3,(param0,param1);
+ld.param.b64 %rd343,[retval0];
 }
-setp.eq.b64 %p131,%rd16,7;
-@%p131 bra $L__BB133;
-bra.uni $L__BB34;
-$L__BB133:
-st.global.b64 [%rd1+8],%rd178;
-st.global.b64 [%rd1+16],%rd311;
-st.global.b64 [%rd1+24],%rd310;
-st.global.b64 [%rd1+32],%rd398;
-st.global.b64 [%rd1+40],%rd303;
-st.global.b64 [%rd1+48],%rd169;
-st.global.b64 [%rd1+56],%rd170;
-mov.b64 %rd407,0;
-$L__BB167:
-st.global.b64 [%rd1],%rd407;
-ret;
+ld.local.b64 %rd479,[%rd10+32];
+cvt.u32.u64 %r12,%rd343;
+shr.u32 %r13,%r12,22;
+bfe.u32 %r510,%r12,22,9;
+setp.lt.u32 %p106,%r510,2;
+@%p106 bra $L__BB48;
+ld.b32 %r14,[%rd479];
+and.b32 %r253,%r14,31;
+mov.b32 %r254,1;
+shl.b32 %r15,%r254,%r253;
+setp.gt.u32 %p107,%r510,63;
+@%p107 bra $L__BB47;
+bfe.u32 %r268,%r14,5,5;
+mov.b32 %r267,-1;
+shl.b32 %r266,%r267,%r268;
+cvt.rn.f32.u32 %r272,%r15;
+add.rn.f32 %r270,%r272,0f3F000000;
+cvt.rn.f32.u32 %r271,%r510;
+{ .reg .f32 real; rcp.approx.ftz.f32 real,%r271; mul.rn.f32 real,real,%r270;
+cvt.rzi.u32.f32 %r269,real; }
+and.b32 %r508,%r269,%r266;
+mov.b32 %r509,%r510;
+bra.uni $L__BB48;
+$L__BB47:
+add.s32 %r257,%r510,-64;
+shl.b32 %r258,%r257,4;
+shr.u32 %r259,%r257,5;
+max.u32 %r260,%r259,1;
+add.s32 %r261,%r260,-1;
+shl.b32 %r262,%r261,9;
+sub.s32 %r263,%r258,%r262;
+add.s32 %r264,%r263,16;
+shl.b32 %r508,%r264,%r261;
+cvt.rn.f32.u32 %r265,%r15;
+add.rn.f32 %r255,%r265,0f3F000000;
+cvt.rn.f32.u32 %r256,%r508;
+{ .reg .f32 real; rcp.approx.ftz.f32 real,%r256; mul.rn.f32 real,real,%r255;
+cvt.rzi.u32.f32 %r509,real; }
+$L__BB48:
+add.s32 %r273,%r13,-1;
+setp.gt.u32 %p108,%r273,510;
+or.pred %p109,%p106,%p108;
+@%p109 bra $L__BB65;
+cvt.u64.u32 %rd442,%r11;
+cvt.u32.u64 %r469,%rd37;
+shl.b64 %rd443,%rd442,%r469;
+add.s64 %rd39,%rd443,%rd38;
+and.b32 %r16,%r12,1048575;
+mov.b64 {_,%r470},%rd343;
+and.b32 %r471,%r470,131071;
+setp.gt.u32 %p170,%r16,%r471;
+mul.lo.s32 %r472,%r508,%r509;
+sub.s32 %r473,%r10,%r472;
+shr.u32 %r474,%r473,4;
+selp.b32 %r475,0,%r474,%p170;
+cvt.u64.u32 %rd444,%r475;
+add.s64 %rd445,%rd443,%rd444;
+max.u64 %rd478,%rd478,%rd445;
+setp.gt.u64 %p171,%rd39,%rd478;
+@%p171 bra $L__BB50;
+bra.uni $L__BB51;
+$L__BB50:
+min.u32 %r476,%r509,%r16;
+cvt.u64.u32 %rd446,%r476;
+add.s64 %rd477,%rd477,%rd446;
+mul.wide.u32 %rd447,%r476,%r508;
+add.s64 %rd476,%rd447,%rd476;
+mov.b64 %rd478,%rd39;
+bra.uni $L__BB51;
+)ptx" R"ptx($L__BB65:
+and.b64 %rd344,%rd343,2143289344;
+setp.eq.b64 %p110,%rd344,4194304;
+@%p110 bra $L__BB64;
+mov.b32 %r552,0;
+@%p106 bra $L__BB70;
+ld.b32 %r17,[%rd479];
+and.b32 %r274,%r17,31;
+mov.b32 %r552,1;
+shl.b32 %r18,%r552,%r274;
+setp.gt.u32 %p111,%r510,63;
+@%p111 bra $L__BB69;
+bfe.u32 %r288,%r17,5,5;
+mov.b32 %r287,-1;
+shl.b32 %r286,%r287,%r288;
+cvt.rn.f32.u32 %r292,%r18;
+add.rn.f32 %r290,%r292,0f3F000000;
+cvt.rn.f32.u32 %r291,%r510;
+{ .reg .f32 real; rcp.approx.ftz.f32 real,%r291; mul.rn.f32 real,real,%r290;
+cvt.rzi.u32.f32 %r289,real; }
+and.b32 %r511,%r289,%r286;
+bra.uni $L__BB70;
+$L__BB69:
+add.s32 %r277,%r510,-64;
+shl.b32 %r278,%r277,4;
+shr.u32 %r279,%r277,5;
+max.u32 %r280,%r279,1;
+add.s32 %r281,%r280,-1;
+shl.b32 %r282,%r281,9;
+sub.s32 %r283,%r278,%r282;
+add.s32 %r284,%r283,16;
+shl.b32 %r511,%r284,%r281;
+cvt.rn.f32.u32 %r285,%r18;
+add.rn.f32 %r275,%r285,0f3F000000;
+cvt.rn.f32.u32 %r276,%r511;
+{ .reg .f32 real; rcp.approx.ftz.f32 real,%r276; mul.rn.f32 real,real,%r275;
+cvt.rzi.u32.f32 %r510,real; }
+$L__BB70:
+and.b64 %rd345,%rd343,2147483648;
+setp.eq.b64 %p112,%rd345,0;
+mov.b64 %rd512,2;
+mov.b64 %rd480,%rd512;
+@%p112 bra $L__BB72;
+ld.b32 %r293,[%rd479];
+and.b32 %r294,%r293,31;
+mov.b32 %r295,1;
+shl.b32 %r296,%r295,%r294;
+shr.u32 %r297,%r296,15;
+max.u32 %r512,%r297,1;
+mov.b64 %rd480,0;
+$L__BB72:
+cvt.u64.u32 %rd346,%r511;
+shl.b64 %rd40,%rd346,32;
+st.b64 [%SP+88],%rd480;
+shr.u32 %r298,%r510,6;
+and.b32 %r299,%r510,63;
+setp.ne.b32 %p113,%r299,0;
+selp.b32 %r300,1,0,%p113;
+add.s32 %r19,%r298,%r300;
+mov.pred %p214,0;
+mov.b64 %rd531,%rd512;
+mov.b64 %rd556,%rd512;
+mov.b64 %rd516,%rd481;
+mov.b64 %rd517,%rd482;
+$L__BB73:
+setp.ne.b64 %p114,%rd512,2;
+@%p114 bra $L__BB135;
+mov.b32 %r513,%r528;
+mov.b64 %rd487,%rd520;
+mov.b32 %r514,%r529;
+mov.b64 %rd488,%rd521;
+mov.b64 %rd489,%rd522;
+mov.b32 %r515,%r530;
+mov.b32 %r526,%r531;
+mov.b32 %r516,%r532;
+mov.b64 %rd490,%rd523;
+mov.b64 %rd512,%rd524;
+mov.pred %p196,%p205;
+mov.b32 %r517,%r533;
+mov.b64 %rd491,%rd525;
+mov.b64 %rd492,%rd526;
+mov.b32 %r518,%r534;
+mov.b32 %r523,%r521;
+mov.b32 %r519,%r535;
+mov.b64 %rd493,%rd527;
+mov.b64 %rd501,%rd528;
+mov.b64 %rd496,%rd531;
+bra.uni $L__BB75;
+$L__BB134:
+st.local.b64 [%rd515],2;
+ld.b64 %rd496,[%SP+80];
+setp.ne.b64 %p154,%rd496,2;
+mov.pred %p196,0;
+mov.b32 %r526,0;
+mov.b64 %rd512,0;
+mov.b32 %r523,%r526;
+mov.b64 %rd501,%rd512;
+mov.b64 %rd494,%rd516;
+mov.b64 %rd495,%rd517;
+mov.b64 %rd516,%rd481;
+)ptx" R"ptx(mov.b64 %rd517,%rd482;
+mov.b64 %rd518,%rd481;
+mov.b64 %rd519,%rd482;
+@%p154 bra $L__BB75;
+bra.uni $L__BB135;
+$L__BB75:
+mov.b64 %rd527,%rd493;
+mov.b32 %r535,%r519;
+mov.b32 %r534,%r518;
+mov.b64 %rd526,%rd492;
+mov.b64 %rd525,%rd491;
+mov.b32 %r533,%r517;
+mov.b64 %rd523,%rd490;
+mov.b32 %r532,%r516;
+mov.b32 %r530,%r515;
+mov.b64 %rd522,%rd489;
+mov.b64 %rd521,%rd488;
+mov.b32 %r529,%r514;
+mov.b64 %rd520,%rd487;
+mov.b32 %r528,%r513;
+setp.eq.b64 %p115,%rd496,2;
+mov.pred %p210,0;
+mov.b64 %rd531,2;
+mov.b32 %r531,%r526;
+mov.b64 %rd524,%rd512;
+mov.pred %p205,%p196;
+mov.b32 %r521,%r523;
+mov.b64 %rd528,%rd501;
+mov.b64 %rd516,%rd494;
+mov.b64 %rd517,%rd495;
+@%p115 bra $L__BB131;
+cvt.u64.u32 %rd41,%r533;
+and.b64 %rd347,%rd496,1;
+setp.ne.b64 %p197,%rd347,0;
+mov.b32 %r521,%r523;
+mov.b64 %rd497,%rd500;
+mov.b64 %rd498,%rd501;
+bra.uni $L__BB77;
+$L__BB110:
+not.pred %p128,%p200;
+mov.b64 %rd498,%rd501;
+@%p128 bra $L__BB80;
+$L__BB111:
+ld.local.b64 %rd409,[%rd525];
+ld.local.b64 %rd410,[%rd525+8];
+ld.local.b32 %r422,[%rd525+24];
+ld.local.b64 %rd411,[%rd525+32];
+ld.b32 %r423,[%rd411];
+and.b32 %r424,%r423,31;
+mov.b32 %r425,1;
+shl.b32 %r426,%r425,%r424;
+shr.u32 %r427,%r426,10;
+max.u32 %r428,%r427,1;
+mov.b32 %r429,97;
+shl.b32 %r430,%r429,%r424;
+shr.u32 %r431,%r430,15;
+max.u32 %r432,%r431,2;
+ld.b32 %r433,[%rd411+8];
+mad.lo.s32 %r434,%r533,%r432,%r533;
+add.s32 %r435,%r433,%r524;
+add.s32 %r436,%r435,%r428;
+add.s32 %r437,%r436,%r434;
+add.s32 %r438,%r422,%r437;
+ld.b64 %rd412,[%rd410+40];
+{
+.param .b64 param0;
+.param .b32 param1;
+.param .b64 retval0;
+st.param.b64 [param0],%rd409;
+st.param.b32 [param1],%r438;
+prototype_224 : .callprototype (.param .b64 _) _ (.param .b64 _,.param .b32 _);
+call (retval0),%rd412,(param0,param1),prototype_224;
+ld.param.b64 %rd413,[retval0];
+}
+ld.local.b64 %rd414,[%rd525+32];
+ld.b32 %r439,[%rd414];
+and.b32 %r440,%r439,31;
+add.s32 %r441,%r440,60;
+and.b32 %r442,%r441,63;
+shl.b64 %rd415,%rd41,%r442;
+shl.b32 %r443,%r524,5;
+cvt.u64.u32 %rd416,%r443;
+add.s64 %rd529,%rd415,%rd416;
+and.b64 %rd530,%rd413,4294967295;
+mov.pred %p197,-1;
+mov.b64 %rd496,1;
+mov.b64 %rd497,%rd502;
+$L__BB77:
+not.pred %p116,%p197;
+mov.b64 %rd503,%rd496;
+@%p116 bra $L__BB98;
+setp.eq.b64 %p117,%rd530,0;
+mov.b64 %rd503,0;
+@%p117 bra $L__BB98;
+bra.uni $L__BB79;
 $L__BB98:
+setp.eq.b64 %p118,%rd498,0;
+@%p118 bra $L__BB103;
+setp.eq.b64 %p119,%rd497,0;
+mov.b64 %rd502,0;
+)ptx" R"ptx(mov.pred %p198,-1;
+@%p119 bra $L__BB102;
+shl.b32 %r20,%r522,6;
+ld.b32 %r302,[%rd526];
+and.b32 %r303,%r302,31;
+mov.b32 %r304,1;
+shl.b32 %r305,%r304,%r303;
+shr.u32 %r306,%r305,9;
+max.u32 %r21,%r306,1;
+mov.b64 %rd500,%rd497;
+$L__BB101:
+not.b64 %rd352,%rd500;
+add.s64 %rd353,%rd500,-1;
+and.b64 %rd354,%rd352,%rd353;
+popc.b64 %r307,%rd354;
+and.b64 %rd500,%rd353,%rd500;
+or.b32 %r524,%r20,%r307;
+setp.ge.u32 %p198,%r524,%r21;
+setp.ne.b64 %p120,%rd500,0;
+and.pred %p121,%p120,%p198;
+mov.b64 %rd502,%rd500;
+@%p121 bra $L__BB101;
+$L__BB102:
+mov.b64 %rd498,1;
+not.pred %p122,%p198;
+mov.b64 %rd497,%rd502;
+@%p122 bra $L__BB111;
+$L__BB103:
+mov.b64 %rd528,0;
+cvta.to.local.u64 %rd355,%rd528;
+setp.eq.b64 %p123,%rd527,%rd355;
+mov.pred %p201,0;
+mov.b64 %rd501,%rd528;
+mov.b64 %rd502,%rd497;
+mov.pred %p200,%p201;
+@%p123 bra $L__BB110;
+max.u32 %r22,%r534,%r523;
+setp.ge.u32 %p124,%r523,%r534;
+mov.b32 %r520,%r523;
+mov.b64 %rd501,%rd528;
+mov.b32 %r523,%r22;
+mov.b64 %rd502,%rd497;
+mov.pred %p200,%p201;
+@%p124 bra $L__BB110;
+$L__BB106:
+mov.b32 %r522,%r520;
+add.s32 %r521,%r522,1;
+ld.local.b64 %rd356,[%rd527];
+ld.local.b64 %rd357,[%rd527+8];
+ld.local.b32 %r308,[%rd527+24];
+ld.local.b64 %rd358,[%rd527+32];
+ld.b32 %r309,[%rd358];
+and.b32 %r310,%r309,31;
+mov.b32 %r311,1;
+shl.b32 %r312,%r311,%r310;
+shr.u32 %r313,%r312,9;
+max.u32 %r314,%r313,1;
+shr.u32 %r315,%r312,10;
+max.u32 %r316,%r315,1;
+mov.b32 %r317,97;
+shl.b32 %r318,%r317,%r310;
+shr.u32 %r319,%r318,15;
+max.u32 %r320,%r319,2;
+ld.b32 %r321,[%rd358+8];
+mad.lo.s32 %r322,%r535,%r320,%r535;
+add.s32 %r323,%r321,%r522;
+add.s32 %r324,%r323,%r314;
+add.s32 %r325,%r324,%r316;
+add.s32 %r326,%r325,%r322;
+add.s32 %r327,%r308,%r326;
+ld.b64 %rd359,[%rd357+40];
+{
+.param .b64 param0;
+.param .b32 param1;
+.param .b64 retval0;
+st.param.b64 [param0],%rd356;
+st.param.b32 [param1],%r327;
+prototype_218 : .callprototype (.param .b64 _) _ (.param .b64 _,.param .b32 _);
+call (retval0),%rd359,(param0,param1),prototype_218;
+ld.param.b64 %rd499,[retval0];
+}
+shl.b32 %r23,%r522,6;
+$L__BB107:
+setp.eq.b64 %p125,%rd499,0;
+mov.b64 %rd500,0;
+mov.pred %p200,-1;
+mov.pred %p199,%p200;
+@%p125 bra $L__BB109;
+not.b64 %rd360,%rd499;
+add.s64 %rd361,%rd499,-1;
+and.b64 %rd362,%rd360,%rd361;
+popc.b64 %r328,%rd362;
+and.b64 %rd499,%rd361,%rd499;
+or.b32 %r524,%r23,%r328;
+ld.b32 %r329,[%rd526];
+and.b32 %r330,%r329,31;
+mov.b32 %r331,1;
+shl.b32 %r332,%r331,%r330;
+shr.u32 %r333,%r332,9;
+max.u32 %r334,%r333,1;
+)ptx" R"ptx(setp.ge.u32 %p126,%r524,%r334;
+mov.pred %p199,0;
+mov.b64 %rd500,%rd499;
+@%p126 bra $L__BB107;
+$L__BB109:
+mov.b64 %rd501,1;
+mov.b32 %r523,%r521;
+mov.b64 %rd502,%rd500;
+@%p199 bra $L__BB105;
+bra.uni $L__BB110;
+$L__BB105:
+setp.eq.b32 %p127,%r521,%r22;
+mov.b32 %r520,%r521;
+mov.b32 %r521,%r22;
+mov.b32 %r523,%r22;
+mov.b64 %rd502,%rd500;
+mov.pred %p200,%p201;
+@%p127 bra $L__BB110;
+bra.uni $L__BB106;
+$L__BB79:
+not.b64 %rd348,%rd530;
+add.s64 %rd349,%rd530,-1;
+and.b64 %rd350,%rd348,%rd349;
+popc.b64 %r301,%rd350;
+cvt.u64.u32 %rd351,%r301;
+and.b64 %rd530,%rd349,%rd530;
+add.s64 %rd504,%rd351,%rd529;
+mov.pred %p201,-1;
+mov.b64 %rd528,%rd501;
+mov.b64 %rd503,%rd496;
+$L__BB80:
+not.pred %p129,%p201;
+mov.b32 %r531,%r526;
+mov.b64 %rd524,%rd512;
+mov.pred %p205,%p196;
+mov.b64 %rd516,%rd494;
+mov.b64 %rd517,%rd495;
+@%p129 bra $L__BB131;
+not.pred %p130,%p196;
+@%p130 bra $L__BB86;
+mov.b64 %rd505,%rd509;
+$L__BB83:
+setp.eq.b64 %p131,%rd505,0;
+mov.b64 %rd509,0;
+mov.pred %p205,-1;
+mov.pred %p202,%p205;
+@%p131 bra $L__BB85;
+not.b64 %rd363,%rd505;
+add.s64 %rd364,%rd505,-1;
+and.b64 %rd365,%rd363,%rd364;
+popc.b64 %r335,%rd365;
+cvt.u64.u32 %rd366,%r335;
+and.b64 %rd505,%rd364,%rd505;
+add.s64 %rd510,%rd366,%rd507;
+setp.lt.u64 %p132,%rd510,%rd504;
+mov.pred %p202,0;
+mov.b64 %rd509,%rd505;
+@%p132 bra $L__BB83;
+$L__BB85:
+not.pred %p133,%p202;
+@%p133 bra $L__BB128;
+$L__BB86:
+setp.eq.b64 %p135,%rd512,0;
+mov.pred %p134,0;
+cvt.u64.u32 %rd464,%r529;
+mov.pred %p205,%p134;
+@%p135 bra $L__BB95;
+shl.b32 %r24,%r527,6;
+mov.pred %p205,0;
+bra.uni $L__BB88;
+$L__BB93:
+and.b64 %rd511,%rd368,%rd42;
+not.pred %p140,%p203;
+@%p140 bra $L__BB88;
+bra.uni $L__BB94;
+$L__BB88:
+mov.b64 %rd42,%rd511;
+setp.eq.b64 %p136,%rd42,0;
+mov.b64 %rd511,0;
+mov.pred %p209,-1;
+mov.pred %p204,%p209;
+@%p136 bra $L__BB94;
+not.b64 %rd367,%rd42;
+add.s64 %rd368,%rd42,-1;
+and.b64 %rd369,%rd367,%rd368;
+popc.b64 %r336,%rd369;
+or.b32 %r25,%r24,%r336;
+ld.b32 %r337,[%rd522];
+and.b32 %r338,%r337,31;
+mov.b32 %r339,1;
+shl.b32 %r340,%r339,%r338;
+shr.u32 %r341,%r340,9;
+max.u32 %r342,%r341,1;
+setp.ge.u32 %p137,%r25,%r342;
+mov.pred %p204,0;
+mov.pred %p203,%p204;
+@%p137 bra $L__BB93;
+ld.local.b64 %rd370,[%rd521];
+ld.local.b64 %rd371,[%rd521+8];
+ld.local.b32 %r343,[%rd521+24];
+)ptx" R"ptx(ld.local.b64 %rd372,[%rd521+32];
+ld.b32 %r344,[%rd372];
+and.b32 %r345,%r344,31;
+shl.b32 %r346,%r339,%r345;
+shr.u32 %r347,%r346,10;
+max.u32 %r348,%r347,1;
+mov.b32 %r349,97;
+shl.b32 %r350,%r349,%r345;
+shr.u32 %r351,%r350,15;
+max.u32 %r352,%r351,2;
+ld.b32 %r353,[%rd372+8];
+mad.lo.s32 %r354,%r529,%r352,%r529;
+add.s32 %r355,%r353,%r25;
+add.s32 %r356,%r355,%r348;
+add.s32 %r357,%r356,%r354;
+add.s32 %r358,%r343,%r357;
+ld.b64 %rd373,[%rd371+40];
+{
+.param .b64 param0;
+.param .b32 param1;
+.param .b64 retval0;
+st.param.b64 [param0],%rd370;
+st.param.b32 [param1],%r358;
+prototype_219 : .callprototype (.param .b64 _) _ (.param .b64 _,.param .b32 _);
+call (retval0),%rd373,(param0,param1),prototype_219;
+ld.param.b64 %rd374,[retval0];
+}
+shr.u64 %rd506,%rd374,32;
+ld.local.b64 %rd375,[%rd521+32];
+ld.b32 %r359,[%rd375];
+and.b32 %r360,%r359,31;
+add.s32 %r361,%r360,60;
+and.b32 %r362,%r361,63;
+shl.b64 %rd376,%rd464,%r362;
+mul.wide.u32 %rd377,%r25,32;
+add.s64 %rd507,%rd376,%rd377;
+$L__BB91:
+setp.eq.b64 %p138,%rd506,0;
+mov.pred %p205,-1;
+mov.b64 %rd509,0;
+mov.pred %p203,%p204;
+@%p138 bra $L__BB93;
+not.b64 %rd378,%rd506;
+add.s64 %rd379,%rd506,-1;
+and.b64 %rd380,%rd378,%rd379;
+popc.b64 %r363,%rd380;
+cvt.u64.u32 %rd381,%r363;
+and.b64 %rd506,%rd379,%rd506;
+add.s64 %rd510,%rd381,%rd507;
+setp.lt.u64 %p139,%rd510,%rd504;
+mov.pred %p205,-1;
+mov.b64 %rd509,%rd506;
+mov.pred %p203,%p205;
+@%p139 bra $L__BB91;
+bra.uni $L__BB93;
+$L__BB94:
+mov.b64 %rd512,1;
+not.pred %p141,%p204;
+@%p141 bra $L__BB123;
+$L__BB95:
+mov.b64 %rd512,0;
+cvta.to.local.u64 %rd382,%rd512;
+setp.eq.b64 %p142,%rd523,%rd382;
+mov.pred %p208,%p134;
+@%p142 bra $L__BB121;
+setp.ge.u32 %p143,%r526,%r530;
+mov.pred %p208,%p134;
+@%p143 bra $L__BB121;
+max.u32 %r26,%r530,%r526;
+mov.b32 %r525,%r526;
+$L__BB113:
+mov.b32 %r527,%r525;
+add.s32 %r526,%r527,1;
+ld.local.b64 %rd383,[%rd523];
+ld.local.b64 %rd384,[%rd523+8];
+ld.local.b32 %r364,[%rd523+24];
+ld.local.b64 %rd385,[%rd523+32];
+ld.b32 %r365,[%rd385];
+and.b32 %r366,%r365,31;
+mov.b32 %r367,1;
+shl.b32 %r368,%r367,%r366;
+shr.u32 %r369,%r368,9;
+max.u32 %r370,%r369,1;
+shr.u32 %r371,%r368,10;
+max.u32 %r372,%r371,1;
+mov.b32 %r373,97;
+shl.b32 %r374,%r373,%r366;
+shr.u32 %r375,%r374,15;
+max.u32 %r376,%r375,2;
+ld.b32 %r377,[%rd385+8];
+mad.lo.s32 %r378,%r532,%r376,%r532;
+add.s32 %r379,%r377,%r527;
+add.s32 %r380,%r379,%r370;
+add.s32 %r381,%r380,%r372;
+add.s32 %r382,%r381,%r378;
+add.s32 %r383,%r364,%r382;
+ld.b64 %rd386,[%rd384+40];
+{
+.param .b64 param0;
+.param .b32 param1;
+)ptx" R"ptx(.param .b64 retval0;
+st.param.b64 [param0],%rd383;
+st.param.b32 [param1],%r383;
+prototype_220 : .callprototype (.param .b64 _) _ (.param .b64 _,.param .b32 _);
+call (retval0),%rd386,(param0,param1),prototype_220;
+ld.param.b64 %rd511,[retval0];
+}
+shl.b32 %r27,%r527,6;
+bra.uni $L__BB114;
+$L__BB119:
+and.b64 %rd511,%rd388,%rd43;
+not.pred %p148,%p206;
+@%p148 bra $L__BB114;
+bra.uni $L__BB120;
+$L__BB114:
+mov.b64 %rd43,%rd511;
+setp.eq.b64 %p144,%rd43,0;
+mov.b64 %rd511,0;
+mov.pred %p208,-1;
+mov.pred %p207,%p208;
+@%p144 bra $L__BB120;
+not.b64 %rd387,%rd43;
+add.s64 %rd388,%rd43,-1;
+and.b64 %rd389,%rd387,%rd388;
+popc.b64 %r384,%rd389;
+or.b32 %r28,%r27,%r384;
+ld.b32 %r385,[%rd522];
+and.b32 %r386,%r385,31;
+mov.b32 %r387,1;
+shl.b32 %r388,%r387,%r386;
+shr.u32 %r389,%r388,9;
+max.u32 %r390,%r389,1;
+setp.ge.u32 %p145,%r28,%r390;
+mov.pred %p207,0;
+mov.pred %p206,%p207;
+@%p145 bra $L__BB119;
+ld.local.b64 %rd390,[%rd521];
+ld.local.b64 %rd391,[%rd521+8];
+ld.local.b32 %r391,[%rd521+24];
+ld.local.b64 %rd392,[%rd521+32];
+ld.b32 %r392,[%rd392];
+and.b32 %r393,%r392,31;
+shl.b32 %r394,%r387,%r393;
+shr.u32 %r395,%r394,10;
+max.u32 %r396,%r395,1;
+mov.b32 %r397,97;
+shl.b32 %r398,%r397,%r393;
+shr.u32 %r399,%r398,15;
+max.u32 %r400,%r399,2;
+ld.b32 %r401,[%rd392+8];
+mad.lo.s32 %r402,%r529,%r400,%r529;
+add.s32 %r403,%r401,%r28;
+add.s32 %r404,%r403,%r396;
+add.s32 %r405,%r404,%r402;
+add.s32 %r406,%r391,%r405;
+ld.b64 %rd393,[%rd391+40];
+{
+.param .b64 param0;
+.param .b32 param1;
+.param .b64 retval0;
+st.param.b64 [param0],%rd390;
+st.param.b32 [param1],%r406;
+prototype_221 : .callprototype (.param .b64 _) _ (.param .b64 _,.param .b32 _);
+call (retval0),%rd393,(param0,param1),prototype_221;
+ld.param.b64 %rd394,[retval0];
+}
+shr.u64 %rd508,%rd394,32;
+ld.local.b64 %rd395,[%rd521+32];
+ld.b32 %r407,[%rd395];
+and.b32 %r408,%r407,31;
+add.s32 %r409,%r408,60;
+and.b32 %r410,%r409,63;
+shl.b64 %rd396,%rd464,%r410;
+mul.wide.u32 %rd397,%r28,32;
+add.s64 %rd507,%rd396,%rd397;
+$L__BB117:
+setp.eq.b64 %p146,%rd508,0;
+mov.pred %p205,-1;
+mov.b64 %rd509,0;
+mov.pred %p206,%p207;
+@%p146 bra $L__BB119;
+not.b64 %rd398,%rd508;
+add.s64 %rd399,%rd508,-1;
+and.b64 %rd400,%rd398,%rd399;
+popc.b64 %r411,%rd400;
+cvt.u64.u32 %rd401,%r411;
+and.b64 %rd508,%rd399,%rd508;
+add.s64 %rd510,%rd401,%rd507;
+setp.lt.u64 %p147,%rd510,%rd504;
+mov.pred %p205,-1;
+mov.b64 %rd509,%rd508;
+mov.pred %p206,%p205;
+@%p147 bra $L__BB117;
+bra.uni $L__BB119;
+$L__BB120:
+mov.b64 %rd512,1;
+@%p207 bra $L__BB112;
+bra.uni $L__BB121;
+$L__BB112:
+setp.eq.b32 %p149,%r526,%r26;
+)ptx" R"ptx(mov.b32 %r525,%r526;
+mov.b32 %r526,%r26;
+mov.pred %p208,%p134;
+@%p149 bra $L__BB121;
+bra.uni $L__BB113;
+$L__BB121:
+mov.pred %p209,-1;
+@%p208 bra $L__BB123;
+mov.pred %p209,0;
+mov.b64 %rd512,0;
+$L__BB123:
+@%p209 bra $L__BB128;
+bra.uni $L__BB124;
+$L__BB128:
+add.s64 %rd513,%rd510,1;
+bra.uni $L__BB129;
+$L__BB124:
+shr.u32 %r412,%r528,5;
+shl.b32 %r413,%r528,2;
+mad.lo.s32 %r414,%r412,192,%r413;
+ld.local.b64 %rd402,[%rd520];
+ld.local.b64 %rd403,[%rd520+8];
+ld.local.b32 %r415,[%rd520+24];
+add.s32 %r416,%r415,%r414;
+add.s32 %r417,%r416,2;
+ld.b64 %rd404,[%rd403+40];
+{
+.param .b64 param0;
+.param .b32 param1;
+.param .b64 retval0;
+st.param.b64 [param0],%rd402;
+st.param.b32 [param1],%r417;
+prototype_222 : .callprototype (.param .b64 _) _ (.param .b64 _,.param .b32 _);
+call (retval0),%rd404,(param0,param1),prototype_222;
+ld.param.b64 %rd405,[retval0];
+}
+setp.eq.b64 %p150,%rd405,0;
+shr.u64 %rd513,%rd405,16;
+mov.pred %p205,0;
+@%p150 bra $L__BB125;
+$L__BB129:
+add.s64 %rd514,%rd504,1;
+$L__BB126:
+ld.local.b64 %rd406,[%rd520+32];
+ld.b32 %rd407,[%rd406+4];
+ld.b32 %r418,[%rd406];
+and.b32 %r419,%r418,31;
+add.s32 %r420,%r419,60;
+and.b32 %r421,%r420,63;
+shl.b64 %rd44,%rd407,%r421;
+setp.le.u64 %p151,%rd514,%rd44;
+@%p151 bra $L__BB130;
+bra.uni $L__BB127;
+$L__BB130:
+setp.lt.u64 %p152,%rd513,%rd514;
+min.u64 %rd408,%rd513,%rd44;
+selp.b64 %rd516,%rd514,%rd408,%p152;
+mov.pred %p210,-1;
+mov.b32 %r531,%r526;
+mov.b64 %rd524,%rd512;
+mov.b64 %rd531,%rd503;
+mov.b64 %rd517,%rd504;
+$L__BB131:
+mov.b64 %rd512,1;
+mov.b64 %rd518,%rd516;
+mov.b64 %rd519,%rd517;
+@%p210 bra $L__BB135;
+ld.b64 %rd45,[%SP+88];
+setp.eq.b64 %p153,%rd45,3;
+mov.b64 %rd493,%rd532;
+mov.b32 %r519,%r536;
+mov.b32 %r518,%r537;
+mov.b64 %rd492,%rd533;
+mov.b64 %rd491,%rd534;
+mov.b32 %r517,%r538;
+mov.b64 %rd490,%rd535;
+mov.b32 %r516,%r539;
+mov.b32 %r515,%r540;
+mov.b64 %rd489,%rd536;
+mov.b64 %rd488,%rd537;
+mov.b32 %r514,%r541;
+mov.b64 %rd487,%rd538;
+mov.b32 %r513,%r542;
+mov.b64 %rd515,%rd8;
+@%p153 bra $L__BB134;
+st.b64 [%SP+80],%rd45;
+mov.b64 %rd493,%rd10;
+mov.b32 %r519,%r11;
+mov.b32 %r518,%r512;
+mov.b64 %rd492,%rd479;
+mov.b64 %rd491,%rd10;
+mov.b32 %r517,%r11;
+mov.b64 %rd490,%rd10;
+mov.b32 %r516,%r11;
+mov.b32 %r515,%r512;
+mov.b64 %rd489,%rd479;
+mov.b64 %rd488,%rd10;
+mov.b32 %r514,%r11;
+mov.b64 %rd487,%rd10;
+mov.b32 %r513,%r11;
+)ptx" R"ptx(mov.b64 %rd515,%rd9;
+mov.b64 %rd532,%rd493;
+mov.b32 %r536,%r519;
+mov.b32 %r537,%r518;
+mov.b64 %rd533,%rd492;
+mov.b64 %rd534,%rd491;
+mov.b32 %r538,%r517;
+mov.b64 %rd535,%rd490;
+mov.b32 %r539,%r516;
+mov.b32 %r540,%r515;
+mov.b64 %rd536,%rd489;
+mov.b64 %rd537,%rd488;
+mov.b32 %r541,%r514;
+mov.b64 %rd538,%rd487;
+mov.b32 %r542,%r513;
+bra.uni $L__BB134;
+$L__BB125:
+add.s64 %rd513,%rd504,1;
+mov.pred %p205,0;
+mov.b64 %rd514,%rd513;
+bra.uni $L__BB126;
+$L__BB135:
+and.b64 %rd417,%rd512,1;
+setp.ne.b64 %p155,%rd556,2;
+mov.b64 %rd554,%rd485;
+mov.b64 %rd555,%rd486;
+@%p155 bra $L__BB153;
+mov.b64 %rd550,%rd545;
+mov.b32 %r545,%r551;
+mov.b32 %r543,%r553;
+mov.b64 %rd539,%rd552;
+mov.b32 %r544,%r554;
+mov.b64 %rd540,%rd553;
+mov.pred %p211,%p214;
+mov.b64 %rd546,%rd544;
+$L__BB137:
+mov.b64 %rd553,%rd540;
+mov.b32 %r554,%r544;
+mov.b64 %rd552,%rd539;
+mov.b32 %r553,%r543;
+mov.pred %p213,0;
+not.pred %p156,%p211;
+mov.b64 %rd545,%rd550;
+mov.b32 %r551,%r545;
+mov.b64 %rd554,%rd541;
+mov.b64 %rd555,%rd542;
+@%p156 bra $L__BB151;
+mov.b32 %r551,%r545;
+mov.b64 %rd543,%rd546;
+$L__BB139:
+mov.b64 %rd418,0;
+cvta.to.local.u64 %rd545,%rd418;
+setp.eq.b64 %p157,%rd550,%rd545;
+mov.pred %p212,0;
+@%p157 bra $L__BB145;
+cvta.to.local.u64 %rd545,%rd418;
+setp.eq.b64 %p158,%rd543,0;
+mov.b64 %rd546,%rd418;
+@%p158 bra $L__BB145;
+shl.b32 %r29,%r548,6;
+$L__BB143:
+not.b64 %rd419,%rd543;
+add.s64 %rd420,%rd543,-1;
+and.b64 %rd421,%rd419,%rd420;
+popc.b64 %r444,%rd421;
+and.b64 %rd543,%rd420,%rd543;
+sub.s32 %r30,%r29,%r444;
+add.s32 %r445,%r30,63;
+setp.ge.u32 %p159,%r445,%r547;
+@%p159 bra $L__BB142;
+bra.uni $L__BB144;
+$L__BB142:
+mov.b64 %rd544,0;
+cvta.to.local.u64 %rd545,%rd544;
+setp.eq.b64 %p160,%rd543,0;
+mov.b64 %rd546,%rd544;
+@%p160 bra $L__BB145;
+bra.uni $L__BB143;
+$L__BB144:
+ld.local.b64 %rd422,[%rd550+32];
+ld.b32 %r446,[%rd422];
+and.b32 %r447,%r446,31;
+mov.b32 %r448,1;
+shl.b32 %r449,%r448,%r447;
+sub.s32 %r450,-64,%r30;
+mad.lo.s32 %r451,%r450,%r549,%r449;
+shr.u32 %r452,%r451,4;
+cvt.u64.u32 %rd423,%r550;
+add.s32 %r453,%r447,60;
+and.b32 %r454,%r453,63;
+shl.b64 %rd424,%rd423,%r454;
+cvt.u64.u32 %rd425,%r452;
+add.s64 %rd548,%rd424,%rd425;
+shr.u32 %r455,%r549,4;
+cvt.u64.u32 %rd426,%r455;
+add.s64 %rd547,%rd548,%rd426;
+mov.pred %p212,-1;
+mov.b64 %rd544,%rd543;
+mov.b64 %rd545,%rd550;
+mov.b64 %rd546,%rd543;
+)ptx" R"ptx($L__BB145:
+mov.pred %p213,-1;
+mov.b64 %rd554,%rd547;
+mov.b64 %rd555,%rd548;
+@%p212 bra $L__BB151;
+mov.b64 %rd427,0;
+cvta.to.local.u64 %rd550,%rd427;
+setp.eq.b64 %p161,%rd553,%rd550;
+mov.b32 %r546,%r545;
+@%p161 bra $L__BB149;
+cvta.to.local.u64 %rd550,%rd427;
+setp.eq.b32 %p162,%r545,0;
+mov.b32 %r546,0;
+@%p162 bra $L__BB149;
+add.s32 %r551,%r545,-1;
+ld.local.b64 %rd428,[%rd553];
+ld.local.b64 %rd429,[%rd553+8];
+ld.local.b32 %r456,[%rd553+24];
+ld.local.b64 %rd430,[%rd553+32];
+ld.b32 %r457,[%rd430];
+and.b32 %r458,%r457,31;
+mov.b32 %r459,97;
+shl.b32 %r460,%r459,%r458;
+shr.u32 %r461,%r460,15;
+max.u32 %r462,%r461,2;
+ld.b32 %r463,[%rd430+8];
+mad.lo.s32 %r464,%r554,%r462,%r554;
+add.s32 %r465,%r463,%r551;
+add.s32 %r466,%r465,%r464;
+add.s32 %r467,%r456,%r466;
+ld.b64 %rd431,[%rd429+40];
+{
+.param .b64 param0;
+.param .b32 param1;
+.param .b64 retval0;
+st.param.b64 [param0],%rd428;
+st.param.b32 [param1],%r467;
+prototype_225 : .callprototype (.param .b64 _) _ (.param .b64 _,.param .b32 _);
+call (retval0),%rd431,(param0,param1),prototype_225;
+ld.param.b64 %rd432,[retval0];
+}
+brev.b64 %rd549,%rd432;
+mov.b64 %rd551,%rd552;
+mov.b32 %r546,%r551;
+mov.b64 %rd550,%rd553;
+$L__BB149:
+cvta.to.local.u64 %rd433,%rd427;
+setp.eq.b64 %p163,%rd550,%rd433;
+mov.pred %p213,0;
+mov.b64 %rd554,%rd541;
+mov.b64 %rd555,%rd542;
+@%p163 bra $L__BB151;
+mov.b64 {_,%r549},%rd551;
+mov.b32 %r547,%r553;
+mov.b32 %r548,%r551;
+mov.b64 %rd544,%rd549;
+mov.b32 %r550,%r554;
+mov.b64 %rd543,%rd549;
+mov.b32 %r545,%r546;
+mov.b64 %rd546,%rd543;
+bra.uni $L__BB139;
+$L__BB151:
+mov.b64 %rd556,1;
+mov.pred %p214,-1;
+@%p213 bra $L__BB153;
+mov.b64 %rd556,0;
+cvta.to.local.u64 %rd550,%rd556;
+setp.ne.b32 %p164,%r552,0;
+mov.pred %p211,-1;
+mov.pred %p214,0;
+mov.b32 %r552,0;
+mov.b32 %r545,%r19;
+mov.b32 %r543,%r510;
+mov.b64 %rd539,%rd40;
+mov.b32 %r544,%r11;
+mov.b64 %rd540,%rd10;
+mov.b64 %rd541,%rd554;
+mov.b64 %rd542,%rd555;
+@%p164 bra $L__BB137;
+$L__BB153:
+setp.ne.b64 %p3,%rd417,0;
+mov.pred %p165,0;
+mov.b64 %rd561,0;
+setp.ne.b64 %p166,%rd556,1;
+mov.b64 %rd557,%rd483;
+mov.b64 %rd558,%rd484;
+mov.b64 %rd559,%rd554;
+mov.b64 %rd560,%rd555;
+mov.pred %p215,%p165;
+@%p166 bra $L__BB156;
+selp.b64 %rd46,%rd519,-1,%p3;
+setp.lt.u64 %p167,%rd555,%rd46;
+mov.pred %p215,-1;
+mov.b64 %rd561,2;
+mov.b64 %rd557,%rd554;
+mov.b64 %rd558,%rd555;
+mov.b64 %rd559,%rd485;
+mov.b64 %rd560,%rd486;
+@%p167 bra $L__BB156;
+mov.b64 %rd561,1;
+)ptx" R"ptx(mov.b64 %rd557,%rd483;
+mov.b64 %rd558,%rd484;
+mov.b64 %rd559,%rd554;
+mov.b64 %rd560,%rd555;
+mov.pred %p215,%p165;
+$L__BB156:
+mov.pred %p216,-1;
+@%p215 bra $L__BB158;
+mov.b64 %rd512,2;
+mov.b64 %rd557,%rd518;
+mov.b64 %rd558,%rd519;
+mov.pred %p216,%p3;
+$L__BB158:
+not.pred %p168,%p216;
+@%p168 bra $L__BB161;
+max.u64 %rd478,%rd478,%rd558;
+setp.le.u64 %p169,%rd557,%rd478;
+mov.b64 %rd481,%rd516;
+mov.b64 %rd482,%rd517;
+mov.b64 %rd483,%rd557;
+mov.b64 %rd484,%rd558;
+mov.b64 %rd485,%rd559;
+mov.b64 %rd486,%rd560;
+mov.b64 %rd556,%rd561;
+@%p169 bra $L__BB73;
+shl.b64 %rd434,%rd557,4;
+shl.b64 %rd435,%rd478,4;
+max.u64 %rd436,%rd434,%rd435;
+sub.s64 %rd437,%rd436,%rd435;
+add.s64 %rd477,%rd477,1;
+add.s64 %rd476,%rd437,%rd476;
+mov.b64 %rd478,%rd557;
+mov.b64 %rd481,%rd516;
+mov.b64 %rd482,%rd517;
+mov.b64 %rd483,%rd557;
+mov.b64 %rd484,%rd558;
+mov.b64 %rd485,%rd559;
+mov.b64 %rd486,%rd560;
+mov.b64 %rd556,%rd561;
+bra.uni $L__BB73;
+$L__BB161:
+mov.b64 %rd481,%rd516;
+mov.b64 %rd482,%rd517;
+mov.b64 %rd483,%rd557;
+mov.b64 %rd484,%rd558;
+mov.b64 %rd485,%rd559;
+mov.b64 %rd486,%rd560;
+bra.uni $L__BB51;
+$L__BB52:
+@%p105 bra $L__BB62;
+and.b32 %r557,%r507,3;
+setp.lt.u32 %p173,%r507,4;
+mov.b32 %r559,0;
+mov.b64 %rd562,0;
+@%p173 bra $L__BB57;
+and.b32 %r559,%r507,-4;
+mov.b64 %rd562,0;
+mov.b32 %r555,0;
+mov.b32 %r556,%r555;
+$L__BB55:
+shr.u32 %r477,%r556,5;
+mad.lo.s32 %r478,%r477,192,%r555;
+{
+.param .b64 param0;
+.param .b32 param1;
+.param .b64 retval0;
+st.param.b64 [param0],%rd81;
+st.param.b32 [param1],%r478;
+call.uni (retval0),warpheap_inspect_3,(param0,param1);
+ld.param.b64 %rd448,[retval0];
+}
+cvt.u32.u64 %r479,%rd448;
+setp.gt.u32 %p174,%r479,4194303;
+and.b32 %r480,%r479,2143289344;
+setp.ne.b32 %p175,%r480,4194304;
+and.pred %p176,%p174,%p175;
+selp.b64 %rd449,1,0,%p176;
+add.s64 %rd450,%rd562,%rd449;
+add.s32 %r481,%r478,4;
+{
+.param .b64 param0;
+.param .b32 param1;
+.param .b64 retval0;
+st.param.b32 [param1],%r481;
+st.param.b64 [param0],%rd81;
+call.uni (retval0),warpheap_inspect_3,(param0,param1);
+ld.param.b64 %rd451,[retval0];
+}
+cvt.u32.u64 %r482,%rd451;
+setp.gt.u32 %p177,%r482,4194303;
+and.b32 %r483,%r482,2143289344;
+setp.ne.b32 %p178,%r483,4194304;
+and.pred %p179,%p177,%p178;
+selp.b64 %rd452,1,0,%p179;
+add.s64 %rd453,%rd450,%rd452;
+add.s32 %r484,%r478,8;
+{
+.param .b64 param0;
+.param .b32 param1;
+.param .b64 retval0;
+)ptx" R"ptx(st.param.b32 [param1],%r484;
+st.param.b64 [param0],%rd81;
+call.uni (retval0),warpheap_inspect_3,(param0,param1);
+ld.param.b64 %rd454,[retval0];
+}
+cvt.u32.u64 %r485,%rd454;
+setp.gt.u32 %p180,%r485,4194303;
+and.b32 %r486,%r485,2143289344;
+setp.ne.b32 %p181,%r486,4194304;
+and.pred %p182,%p180,%p181;
+selp.b64 %rd455,1,0,%p182;
+add.s64 %rd456,%rd453,%rd455;
+add.s32 %r556,%r556,4;
+add.s32 %r487,%r478,12;
+{
+.param .b64 param0;
+.param .b32 param1;
+.param .b64 retval0;
+st.param.b32 [param1],%r487;
+st.param.b64 [param0],%rd81;
+call.uni (retval0),warpheap_inspect_3,(param0,param1);
+ld.param.b64 %rd457,[retval0];
+}
+cvt.u32.u64 %r488,%rd457;
+setp.gt.u32 %p183,%r488,4194303;
+and.b32 %r489,%r488,2143289344;
+setp.ne.b32 %p184,%r489,4194304;
+and.pred %p185,%p183,%p184;
+selp.b64 %rd458,1,0,%p185;
+add.s64 %rd562,%rd456,%rd458;
+add.s32 %r555,%r555,16;
+setp.ne.b32 %p186,%r559,%r556;
+@%p186 bra $L__BB55;
+setp.eq.b32 %p187,%r557,0;
+@%p187 bra $L__BB59;
+$L__BB57:
+shl.b32 %r558,%r559,2;
+$L__BB58:
+.pragma "nounroll";
+shr.u32 %r490,%r559,5;
+mad.lo.s32 %r491,%r490,192,%r558;
+add.s32 %r559,%r559,1;
+{
+.param .b64 param0;
+.param .b32 param1;
+.param .b64 retval0;
+st.param.b64 [param0],%rd81;
+st.param.b32 [param1],%r491;
+call.uni (retval0),warpheap_inspect_3,(param0,param1);
+ld.param.b64 %rd459,[retval0];
+}
+cvt.u32.u64 %r492,%rd459;
+setp.gt.u32 %p188,%r492,4194303;
+and.b32 %r493,%r492,2143289344;
+setp.ne.b32 %p189,%r493,4194304;
+and.pred %p190,%p188,%p189;
+selp.b64 %rd460,1,0,%p190;
+add.s64 %rd562,%rd562,%rd460;
+add.s32 %r558,%r558,4;
+add.s32 %r557,%r557,-1;
+setp.ne.b32 %p191,%r557,0;
+@%p191 bra $L__BB58;
+$L__BB59:
+ld.local.b32 %r494,[%rd12+8];
+shr.u32 %r495,%r494,14;
+min.u32 %r496,%r495,8;
+or.b32 %r497,%r496,1;
+clz.b32 %r498,%r497;
+xor.b32 %r31,%r498,31;
+add.s32 %r32,%r494,-112;
+mov.b32 %r499,-1;
+shl.b32 %r500,%r499,%r31;
+not.b32 %r33,%r500;
+mov.b64 %rd563,0;
+mov.b32 %r560,0;
+$L__BB60:
+add.s32 %r34,%r560,1;
+and.b32 %r501,%r560,%r33;
+mad.lo.s32 %r502,%r501,-816,%r32;
+{
+.param .b64 param0;
+.param .b32 param1;
+.param .b64 retval0;
+st.param.b64 [param0],%rd81;
+st.param.b32 [param1],%r502;
+call.uni (retval0),warpheap_inspect_3,(param0,param1);
+ld.param.b64 %rd461,[retval0];
+}
+add.s64 %rd563,%rd461,%rd563;
+shr.u32 %r503,%r34,%r31;
+setp.eq.b32 %p192,%r503,0;
+mov.b32 %r560,%r34;
+@%p192 bra $L__BB60;
+add.s64 %rd462,%rd563,%rd562;
+ld.local.b32 %r504,[%rd12];
+and.b32 %r505,%r504,31;
+shl.b64 %rd564,%rd462,%r505;
+$L__BB62:
+{
+.param .b64 param0;
+)ptx" R"ptx(.param .b64 param1;
+.param .b64 retval0;
+st.param.b64 [param1],%rd78;
+st.param.b64 [param0],%rd77;
+call.uni (retval0),warpheap_largest_free_run_0,(param0,param1);
+ld.param.b64 %rd463,[retval0];
+}
+setp.eq.b64 %p193,%rd16,7;
+@%p193 bra $L__BB162;
+bra.uni $L__BB63;
+$L__BB162:
+st.global.b64 [%rd1+8],%rd475;
+st.global.b64 [%rd1+16],%rd477;
+st.global.b64 [%rd1+24],%rd476;
+st.global.b64 [%rd1+32],%rd564;
+st.global.b64 [%rd1+40],%rd463;
+st.global.b64 [%rd1+48],%rd267;
+st.global.b64 [%rd1+56],%rd268;
+mov.b64 %rd584,0;
+$L__BB226:
+st.global.b64 [%rd1],%rd584;
+ret;
+$L__BB127:
 {
 call.uni warpheap_panic_fmt_0,();
 }
@@ -12494,7 +15238,29 @@ $L__BB1:
 call.uni warpheap_tell_of_depth_0,();
 }
 bra.uni $L__BB2;
-$L__BB165:
+$L__BB176:
+{
+.param .b64 param0;
+st.param.b64 [param0],27;
+call.uni warpheap_panic_0,(param0);
+}
+exit;
+trap; exit;
+$L__BB16:
+{
+.param .b64 param0;
+st.param.b64 [param0],27;
+call.uni warpheap_panic_0,(param0);
+}
+exit;
+trap; exit;
+$L__BB201:
+{
+call.uni warpheap_panic_fmt_0,();
+}
+exit;
+trap; exit;
+$L__BB224:
 {
 .param .b64 param0;
 st.param.b64 [param0],%rd16;
@@ -12502,10 +15268,16 @@ call.uni warpheap_len_mismatch_fail_0,(param0);
 }
 exit;
 trap; exit;
-$L__BB34:
+$L__BB40:
+{
+call.uni warpheap_panic_fmt_0,();
+}
+exit;
+trap; exit;
+$L__BB63:
 {
 .param .b64 param0;
-)ptx" R"ptx(st.param.b64 [param0],%rd16;
+st.param.b64 [param0],%rd16;
 call.uni warpheap_len_mismatch_fail_0,(param0);
 }
 exit;
@@ -12533,7 +15305,7 @@ setp.ge.u64 %p1,%rd5,%rd6;
 @%p1 bra $L__BB2;
 bra.uni $L__BB1;
 $L__BB2:
-ld.param.b64 %rd2,[warpheap_write_prefix_0_param_1];
+)ptx" R"ptx(ld.param.b64 %rd2,[warpheap_write_prefix_0_param_1];
 ld.param.b64 %rd1,[warpheap_write_prefix_0_param_0];
 setp.eq.b32 %p2,%r1,1114112;
 @%p2 bra $L__BB4;
@@ -12544,8 +15316,8 @@ ld.b64 %rd7,[%rd2+32];
 .param .b32 retval0;
 st.param.b32 [param1],%r1;
 st.param.b64 [param0],%rd1;
-prototype_211 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b32 _);
-call (retval0),%rd7,(param0,param1),prototype_211;
+prototype_236 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b32 _);
+call (retval0),%rd7,(param0,param1),prototype_236;
 ld.param.b32 %r2,[retval0];
 }
 and.b32 %r3,%r2,1;
@@ -12569,8 +15341,8 @@ ld.b64 %rd8,[%rd2+24];
 st.param.b64 [param2],%rd4;
 st.param.b64 [param1],%rd3;
 st.param.b64 [param0],%rd1;
-prototype_212 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
-call (retval0),%rd8,(param0,param1,param2),prototype_212;
+prototype_237 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
+call (retval0),%rd8,(param0,param1,param2),prototype_237;
 ld.param.b32 %r4,[retval0];
 }
 and.b32 %r5,%r4,1;
@@ -12605,7 +15377,7 @@ trap; exit;
 .reg .pred %p<26>;
 .reg .b16 %rs<38>;
 .reg .b32 %r<33>;
-)ptx" R"ptx(.reg .b64 %rd<50>;
+.reg .b64 %rd<50>;
 mov.b64 %SPL,__local_depot;
 cvta.local.u64 %SP,%SPL;
 ld.param.b64 %rd20,[warpheap_fmt_8_param_0];
@@ -12633,7 +15405,7 @@ sub.s64 %rd27,%rd3,%rd26;
 cvt.u16.u64 %rs4,%rd27;
 shr.u16 %rs5,%rs4,2;
 mul.hi.u16 %rs6,%rs5,5243;
-shr.u16 %rs7,%rs6,1;
+)ptx" R"ptx(shr.u16 %rs7,%rs6,1;
 mul.lo.s16 %rs8,%rs7,100;
 sub.s16 %rs9,%rs4,%rs8;
 and.b16 %rs10,%rs6,2046;
@@ -12705,7 +15477,7 @@ shr.u32 %r6,%r1,23;
 cvt.u64.u32 %rd38,%r6;
 and.b64 %rd12,%rd38,1;
 ld.b16 %rs1,[%rd21+20];
-)ptx" R"ptx(cvt.u64.u16 %rd39,%rs1;
+cvt.u64.u16 %rd39,%rs1;
 setp.ge.u64 %p9,%rd11,%rd39;
 @%p9 bra $L__BB31;
 and.b32 %r11,%r1,16777216;
@@ -12733,7 +15505,7 @@ ld.b64 %rd14,[%rd21+8];
 {
 .param .b64 param0;
 .param .b64 param1;
-.param .b32 param2;
+)ptx" R"ptx(.param .b32 param2;
 .param .b64 param3;
 .param .b64 param4;
 .param .b32 retval0;
@@ -12758,8 +15530,8 @@ ld.b64 %rd40,[%rd14+24];
 st.param.b64 [param2],%rd9;
 st.param.b64 [param1],%rd10;
 st.param.b64 [param0],%rd13;
-prototype_216 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
-call (retval0),%rd40,(param0,param1,param2),prototype_216;
+prototype_241 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
+call (retval0),%rd40,(param0,param1,param2),prototype_241;
 ld.param.b32 %r9,[retval0];
 }
 and.b32 %r10,%r9,1;
@@ -12805,13 +15577,13 @@ setp.eq.b16 %p13,%rs37,0;
 @%p13 bra $L__BB29;
 ld.b64 %rd41,[%rd19+32];
 {
-)ptx" R"ptx(.param .b64 param0;
+.param .b64 param0;
 .param .b32 param1;
 .param .b32 retval0;
 st.param.b64 [param0],%rd18;
-prototype_218 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b32 _);
+prototype_243 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b32 _);
 st.param.b32 [param1],48;
-call (retval0),%rd41,(param0,param1),prototype_218;
+call (retval0),%rd41,(param0,param1),prototype_243;
 ld.param.b32 %r18,[retval0];
 }
 and.b32 %r19,%r18,1;
@@ -12828,12 +15600,12 @@ ld.b64 %rd42,[%rd19+24];
 st.param.b64 [param2],%rd9;
 st.param.b64 [param1],%rd10;
 st.param.b64 [param0],%rd18;
-prototype_219 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
-call (retval0),%rd42,(param0,param1,param2),prototype_219;
+prototype_244 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
+call (retval0),%rd42,(param0,param1,param2),prototype_244;
 ld.param.b32 %r20,[retval0];
 }
 and.b32 %r21,%r20,1;
-setp.ne.b32 %p15,%r21,0;
+)ptx" R"ptx(setp.ne.b32 %p15,%r21,0;
 @%p15 bra $L__BB33;
 st.b64 [%rd21+16],%rd17;
 mov.pred %p25,0;
@@ -12857,8 +15629,8 @@ ld.b64 %rd43,[%rd16+32];
 .param .b32 retval0;
 st.param.b32 [param1],%r3;
 st.param.b64 [param0],%rd15;
-prototype_220 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b32 _);
-call (retval0),%rd43,(param0,param1),prototype_220;
+prototype_245 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b32 _);
+call (retval0),%rd43,(param0,param1),prototype_245;
 ld.param.b32 %r23,[retval0];
 }
 and.b32 %r24,%r23,1;
@@ -12901,11 +15673,11 @@ ld.b64 %rd44,[%rd16+24];
 st.param.b64 [param2],%rd9;
 st.param.b64 [param1],%rd10;
 st.param.b64 [param0],%rd15;
-prototype_222 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
-call (retval0),%rd44,(param0,param1,param2),prototype_222;
+prototype_247 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
+call (retval0),%rd44,(param0,param1,param2),prototype_247;
 ld.param.b32 %r27,[retval0];
 }
-)ptx" R"ptx(and.b32 %r28,%r27,1;
+and.b32 %r28,%r27,1;
 setp.ne.b32 %p21,%r28,0;
 @%p21 bra $L__BB33;
 mov.b16 %rs35,0;
@@ -12922,8 +15694,8 @@ ld.b64 %rd45,[%rd16+32];
 .param .b32 retval0;
 st.param.b32 [param1],%r32;
 st.param.b64 [param0],%rd15;
-prototype_223 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b32 _);
-call (retval0),%rd45,(param0,param1),prototype_223;
+prototype_248 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b32 _);
+call (retval0),%rd45,(param0,param1),prototype_248;
 ld.param.b32 %r29,[retval0];
 }
 and.b32 %r30,%r29,1;
@@ -12933,7 +15705,7 @@ mov.b16 %rs36,%rs3;
 @%p24 bra $L__BB22;
 $L__BB24:
 setp.lt.u16 %p25,%rs36,%rs34;
-$L__BB33:
+)ptx" R"ptx($L__BB33:
 selp.b32 %r31,1,0,%p25;
 st.param.b32 [func_retval0],%r31;
 ret;
@@ -13005,7 +15777,7 @@ ld.param.b64 %rd17,[warpheap_fmt_9_param_0];
 add.u64 %rd21,%SP,0;
 add.u64 %rd1,%SPL,0;
 stacksave.u64 %rd19; mov.u64 %rd20,16763748;
-)ptx" R"ptx(setp.ge.u64 %p1,%rd19,%rd20;
+setp.ge.u64 %p1,%rd19,%rd20;
 @%p1 bra $L__BB2;
 bra.uni $L__BB1;
 $L__BB2:
@@ -13033,7 +15805,7 @@ and.b16 %rs10,%rs6,2046;
 cvt.u64.u16 %rd22,%rs10;
 add.s64 %rd23,%rd1,%rd42;
 add.s64 %rd24,%rd40,%rd22;
-ld.global.nc.b8 %rs11,[%rd24];
+)ptx" R"ptx(ld.global.nc.b8 %rs11,[%rd24];
 st.local.b8 [%rd23+6],%rs11;
 ld.global.nc.b8 %rs12,[%rd24+1];
 st.local.b8 [%rd23+7],%rs12;
@@ -13105,7 +15877,7 @@ setp.eq.b32 %p11,%r16,0;
 @%p11 bra $L__BB12;
 bra.uni $L__BB26;
 $L__BB12:
-)ptx" R"ptx(cvt.u16.u64 %rs31,%rd8;
+cvt.u16.u64 %rs31,%rd8;
 sub.s16 %rs2,%rs1,%rs31;
 bfe.u32 %r27,%r3,29,2;
 and.b32 %r5,%r3,2097151;
@@ -13133,7 +15905,7 @@ st.param.b64 [param3],%rd9;
 st.param.b32 [param2],%r4;
 st.param.b64 [param1],%rd11;
 st.param.b64 [param0],%rd10;
-st.param.b64 [param4],0;
+)ptx" R"ptx(st.param.b64 [param4],0;
 call.uni (retval0),warpheap_write_prefix_0,(param0,param1,param2,param3,param4);
 ld.param.b32 %r12,[retval0];
 }
@@ -13150,8 +15922,8 @@ ld.b64 %rd34,[%rd11+24];
 st.param.b64 [param2],%rd6;
 st.param.b64 [param1],%rd7;
 st.param.b64 [param0],%rd10;
-prototype_230 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
-call (retval0),%rd34,(param0,param1,param2),prototype_230;
+prototype_255 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
+call (retval0),%rd34,(param0,param1,param2),prototype_255;
 ld.param.b32 %r14,[retval0];
 }
 and.b32 %r15,%r14,1;
@@ -13201,11 +15973,11 @@ ld.b64 %rd35,[%rd16+32];
 .param .b32 param1;
 .param .b32 retval0;
 st.param.b64 [param0],%rd15;
-prototype_232 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b32 _);
+prototype_257 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b32 _);
 st.param.b32 [param1],48;
-call (retval0),%rd35,(param0,param1),prototype_232;
+call (retval0),%rd35,(param0,param1),prototype_257;
 ld.param.b32 %r23,[retval0];
-)ptx" R"ptx(}
+}
 and.b32 %r24,%r23,1;
 setp.ne.b32 %p14,%r24,0;
 @%p14 bra $L__BB34;
@@ -13220,8 +15992,8 @@ ld.b64 %rd36,[%rd16+24];
 st.param.b64 [param2],%rd6;
 st.param.b64 [param1],%rd7;
 st.param.b64 [param0],%rd15;
-prototype_233 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
-call (retval0),%rd36,(param0,param1,param2),prototype_233;
+prototype_258 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
+call (retval0),%rd36,(param0,param1,param2),prototype_258;
 ld.param.b32 %r25,[retval0];
 }
 and.b32 %r26,%r25,1;
@@ -13233,7 +16005,7 @@ bra.uni $L__BB34;
 $L__BB14:
 shr.u16 %rs32,%rs2,1;
 $L__BB15:
-ld.b64 %rd12,[%rd18];
+)ptx" R"ptx(ld.b64 %rd12,[%rd18];
 ld.b64 %rd13,[%rd18+8];
 add.s16 %rs33,%rs32,1;
 $L__BB16:
@@ -13249,8 +16021,8 @@ ld.b64 %rd37,[%rd13+32];
 .param .b32 retval0;
 st.param.b32 [param1],%r5;
 st.param.b64 [param0],%rd12;
-prototype_234 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b32 _);
-call (retval0),%rd37,(param0,param1),prototype_234;
+prototype_259 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b32 _);
+call (retval0),%rd37,(param0,param1),prototype_259;
 ld.param.b32 %r28,[retval0];
 }
 and.b32 %r29,%r28,1;
@@ -13293,8 +16065,8 @@ ld.b64 %rd38,[%rd13+24];
 st.param.b64 [param2],%rd6;
 st.param.b64 [param1],%rd7;
 st.param.b64 [param0],%rd12;
-prototype_236 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
-call (retval0),%rd38,(param0,param1,param2),prototype_236;
+prototype_261 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
+call (retval0),%rd38,(param0,param1,param2),prototype_261;
 ld.param.b32 %r32,[retval0];
 }
 and.b32 %r33,%r32,1;
@@ -13305,7 +16077,7 @@ $L__BB23:
 mov.b16 %rs3,%rs35;
 setp.eq.b16 %p22,%rs34,%rs3;
 mov.b16 %rs36,%rs34;
-)ptx" R"ptx(@%p22 bra $L__BB25;
+@%p22 bra $L__BB25;
 add.s16 %rs35,%rs3,1;
 ld.b64 %rd39,[%rd13+32];
 {
@@ -13314,8 +16086,8 @@ ld.b64 %rd39,[%rd13+32];
 .param .b32 retval0;
 st.param.b32 [param1],%r38;
 st.param.b64 [param0],%rd12;
-prototype_237 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b32 _);
-call (retval0),%rd39,(param0,param1),prototype_237;
+prototype_262 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b32 _);
+call (retval0),%rd39,(param0,param1),prototype_262;
 ld.param.b32 %r34,[retval0];
 }
 and.b32 %r35,%r34,1;
@@ -13333,7 +16105,7 @@ $L__BB1:
 {
 call.uni warpheap_tell_of_depth_0,();
 }
-bra.uni $L__BB2;
+)ptx" R"ptx(bra.uni $L__BB2;
 }
 .func (.param .b32 func_retval0) warpheap_fmt_10(
 .param .b64 warpheap_fmt_10_param_0,
@@ -13405,7 +16177,7 @@ $L__BB9,
 $L__BB7,
 $L__BB8,
 $L__BB7;
-)ptx" R"ptx(brx.idx %r21,$L_brx_0;
+brx.idx %r21,$L_brx_0;
 $L__BB7:
 mov.b16 %rs8,%rs2;
 bra.uni $L__BB9;
@@ -13433,15 +16205,15 @@ mov.pred %p21,-1;
 @%p6 bra $L__BB28;
 ld.b64 %rd28,[%rd8+24];
 {
-.param .b64 param0;
+)ptx" R"ptx(.param .b64 param0;
 .param .b64 param1;
 .param .b64 param2;
 .param .b32 retval0;
 st.param.b64 [param2],%rd4;
 st.param.b64 [param1],%rd3;
 st.param.b64 [param0],%rd7;
-prototype_240 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
-call (retval0),%rd28,(param0,param1,param2),prototype_240;
+prototype_265 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
+call (retval0),%rd28,(param0,param1,param2),prototype_265;
 ld.param.b32 %r9,[retval0];
 }
 and.b32 %r10,%r9,1;
@@ -13487,9 +16259,9 @@ ld.b64 %rd29,[%rd13+32];
 .param .b32 param1;
 .param .b32 retval0;
 st.param.b64 [param0],%rd12;
-prototype_242 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b32 _);
+prototype_267 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b32 _);
 st.param.b32 [param1],48;
-call (retval0),%rd29,(param0,param1),prototype_242;
+call (retval0),%rd29,(param0,param1),prototype_267;
 ld.param.b32 %r17,[retval0];
 }
 and.b32 %r18,%r17,1;
@@ -13505,9 +16277,9 @@ ld.b64 %rd30,[%rd13+24];
 .param .b32 retval0;
 st.param.b64 [param2],%rd4;
 st.param.b64 [param1],%rd3;
-)ptx" R"ptx(st.param.b64 [param0],%rd12;
-prototype_243 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
-call (retval0),%rd30,(param0,param1,param2),prototype_243;
+st.param.b64 [param0],%rd12;
+prototype_268 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
+call (retval0),%rd30,(param0,param1,param2),prototype_268;
 ld.param.b32 %r19,[retval0];
 }
 and.b32 %r20,%r19,1;
@@ -13533,10 +16305,10 @@ ld.b64 %rd31,[%rd10+32];
 .param .b64 param0;
 .param .b32 param1;
 .param .b32 retval0;
-st.param.b32 [param1],%r3;
+)ptx" R"ptx(st.param.b32 [param1],%r3;
 st.param.b64 [param0],%rd9;
-prototype_244 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b32 _);
-call (retval0),%rd31,(param0,param1),prototype_244;
+prototype_269 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b32 _);
+call (retval0),%rd31,(param0,param1),prototype_269;
 ld.param.b32 %r22,[retval0];
 }
 and.b32 %r23,%r22,1;
@@ -13579,8 +16351,8 @@ ld.b64 %rd32,[%rd10+24];
 st.param.b64 [param2],%rd4;
 st.param.b64 [param1],%rd3;
 st.param.b64 [param0],%rd9;
-prototype_246 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
-call (retval0),%rd32,(param0,param1,param2),prototype_246;
+prototype_271 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
+call (retval0),%rd32,(param0,param1,param2),prototype_271;
 ld.param.b32 %r26,[retval0];
 }
 and.b32 %r27,%r26,1;
@@ -13600,12 +16372,12 @@ ld.b64 %rd33,[%rd10+32];
 .param .b32 retval0;
 st.param.b32 [param1],%r31;
 st.param.b64 [param0],%rd9;
-prototype_247 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b32 _);
-call (retval0),%rd33,(param0,param1),prototype_247;
+prototype_272 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b32 _);
+call (retval0),%rd33,(param0,param1),prototype_272;
 ld.param.b32 %r28,[retval0];
 }
 and.b32 %r29,%r28,1;
-)ptx" R"ptx(setp.ne.b32 %p19,%r29,0;
+setp.ne.b32 %p19,%r29,0;
 not.pred %p20,%p19;
 mov.b16 %rs12,%rs3;
 @%p20 bra $L__BB17;
@@ -13615,6 +16387,27 @@ $L__BB28:
 selp.b32 %r30,1,0,%p21;
 st.param.b32 [func_retval0],%r30;
 ret;
+$L__BB1:
+{
+call.uni warpheap_tell_of_depth_0,();
+}
+bra.uni $L__BB2;
+}
+.func warpheap_panic_const_div_by_zero_0()
+.noreturn
+{
+.reg .pred %p<2>;
+.reg .b64 %rd<3>;
+stacksave.u64 %rd1; mov.u64 %rd2,16763728;
+setp.ge.u64 %p1,%rd1,%rd2;
+@%p1 bra $L__BB2;
+bra.uni $L__BB1;
+$L__BB2:
+{
+call.uni warpheap_panic_fmt_0,();
+)ptx" R"ptx(}
+exit;
+trap; exit;
 $L__BB1:
 {
 call.uni warpheap_tell_of_depth_0,();
@@ -13705,14 +16498,14 @@ setp.gt.u64 %p3,%rd3,9999999;
 add.s64 %rd4,%rd48,-4;
 mov.b64 %rd47,%rd48;
 mov.b64 %rd48,%rd4;
-)ptx" R"ptx(@%p3 bra $L__BB4;
+@%p3 bra $L__BB4;
 $L__BB5:
 setp.gt.u64 %p4,%rd49,9;
 @%p4 bra $L__BB6;
 bra.uni $L__BB7;
 $L__BB6:
 add.s64 %rd5,%rd47,-2;
-cvt.u16.u64 %rs16,%rd49;
+)ptx" R"ptx(cvt.u16.u64 %rs16,%rd49;
 shr.u16 %rs17,%rs16,2;
 mul.hi.u16 %rs18,%rs17,5243;
 shr.u16 %rs19,%rs18,1;
@@ -13805,14 +16598,14 @@ ld.b64 %rd40,[%rd14+24];
 .param .b64 param1;
 .param .b64 param2;
 .param .b32 retval0;
-)ptx" R"ptx(st.param.b64 [param2],%rd9;
+st.param.b64 [param2],%rd9;
 st.param.b64 [param1],%rd10;
 st.param.b64 [param0],%rd13;
-prototype_252 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
-call (retval0),%rd40,(param0,param1,param2),prototype_252;
+prototype_279 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
+call (retval0),%rd40,(param0,param1,param2),prototype_279;
 ld.param.b32 %r9,[retval0];
 }
-and.b32 %r10,%r9,1;
+)ptx" R"ptx(and.b32 %r10,%r9,1;
 setp.ne.b32 %p25,%r10,0;
 bra.uni $L__BB33;
 $L__BB25:
@@ -13859,9 +16652,9 @@ ld.b64 %rd41,[%rd19+32];
 .param .b32 param1;
 .param .b32 retval0;
 st.param.b64 [param0],%rd18;
-prototype_254 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b32 _);
+prototype_281 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b32 _);
 st.param.b32 [param1],48;
-call (retval0),%rd41,(param0,param1),prototype_254;
+call (retval0),%rd41,(param0,param1),prototype_281;
 ld.param.b32 %r18,[retval0];
 }
 and.b32 %r19,%r18,1;
@@ -13878,8 +16671,8 @@ ld.b64 %rd42,[%rd19+24];
 st.param.b64 [param2],%rd9;
 st.param.b64 [param1],%rd10;
 st.param.b64 [param0],%rd18;
-prototype_255 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
-call (retval0),%rd42,(param0,param1,param2),prototype_255;
+prototype_282 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
+call (retval0),%rd42,(param0,param1,param2),prototype_282;
 ld.param.b32 %r20,[retval0];
 }
 and.b32 %r21,%r20,1;
@@ -13905,14 +16698,14 @@ ld.b64 %rd43,[%rd16+32];
 .param .b64 param0;
 .param .b32 param1;
 .param .b32 retval0;
-)ptx" R"ptx(st.param.b32 [param1],%r3;
+st.param.b32 [param1],%r3;
 st.param.b64 [param0],%rd15;
-prototype_256 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b32 _);
-call (retval0),%rd43,(param0,param1),prototype_256;
+prototype_283 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b32 _);
+call (retval0),%rd43,(param0,param1),prototype_283;
 ld.param.b32 %r23,[retval0];
 }
 and.b32 %r24,%r23,1;
-setp.ne.b32 %p17,%r24,0;
+)ptx" R"ptx(setp.ne.b32 %p17,%r24,0;
 mov.b32 %r32,1114112;
 not.pred %p18,%p17;
 @%p18 bra $L__BB15;
@@ -13951,8 +16744,8 @@ ld.b64 %rd44,[%rd16+24];
 st.param.b64 [param2],%rd9;
 st.param.b64 [param1],%rd10;
 st.param.b64 [param0],%rd15;
-prototype_258 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
-call (retval0),%rd44,(param0,param1,param2),prototype_258;
+prototype_285 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
+call (retval0),%rd44,(param0,param1,param2),prototype_285;
 ld.param.b32 %r27,[retval0];
 }
 and.b32 %r28,%r27,1;
@@ -13972,8 +16765,8 @@ ld.b64 %rd45,[%rd16+32];
 .param .b32 retval0;
 st.param.b32 [param1],%r32;
 st.param.b64 [param0],%rd15;
-prototype_259 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b32 _);
-call (retval0),%rd45,(param0,param1),prototype_259;
+prototype_286 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b32 _);
+call (retval0),%rd45,(param0,param1),prototype_286;
 ld.param.b32 %r29,[retval0];
 }
 and.b32 %r30,%r29,1;
@@ -14005,14 +16798,14 @@ bra.uni $L__BB2;
 .reg .b16 %rs<37>;
 .reg .b32 %r<33>;
 .reg .b64 %rd<51>;
-)ptx" R"ptx(mov.b64 %SPL,__local_depot;
+mov.b64 %SPL,__local_depot;
 cvta.local.u64 %SP,%SPL;
 ld.param.b64 %rd21,[warpheap_fmt_11_param_0];
 add.u64 %rd25,%SP,0;
 add.u64 %rd1,%SPL,0;
 stacksave.u64 %rd23; mov.u64 %rd24,16763748;
 setp.ge.u64 %p1,%rd23,%rd24;
-@%p1 bra $L__BB2;
+)ptx" R"ptx(@%p1 bra $L__BB2;
 bra.uni $L__BB1;
 $L__BB2:
 ld.b64 %rd2,[%rd21];
@@ -14105,14 +16898,14 @@ add.s64 %rd12,%rd11,%rd9;
 shr.u32 %r7,%r1,23;
 cvt.u64.u32 %rd39,%r7;
 and.b64 %rd13,%rd39,1;
-)ptx" R"ptx(ld.b16 %rs1,[%rd22+20];
+ld.b16 %rs1,[%rd22+20];
 cvt.u64.u16 %rd40,%rs1;
 setp.ge.u64 %p10,%rd12,%rd40;
 @%p10 bra $L__BB31;
 and.b32 %r12,%r1,16777216;
 setp.eq.b32 %p12,%r12,0;
 @%p12 bra $L__BB11;
-bra.uni $L__BB25;
+)ptx" R"ptx(bra.uni $L__BB25;
 $L__BB11:
 cvt.u16.u64 %rs30,%rd12;
 sub.s16 %rs2,%rs1,%rs30;
@@ -14159,8 +16952,8 @@ ld.b64 %rd41,[%rd15+24];
 st.param.b64 [param2],%rd9;
 st.param.b64 [param1],%rd10;
 st.param.b64 [param0],%rd14;
-prototype_262 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
-call (retval0),%rd41,(param0,param1,param2),prototype_262;
+prototype_289 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
+call (retval0),%rd41,(param0,param1,param2),prototype_289;
 ld.param.b32 %r10,[retval0];
 }
 and.b32 %r11,%r10,1;
@@ -14205,14 +16998,14 @@ setp.eq.b16 %p14,%rs36,0;
 ld.b64 %rd42,[%rd20+32];
 {
 .param .b64 param0;
-)ptx" R"ptx(.param .b32 param1;
+.param .b32 param1;
 .param .b32 retval0;
 st.param.b64 [param0],%rd19;
-prototype_264 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b32 _);
+prototype_291 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b32 _);
 st.param.b32 [param1],48;
-call (retval0),%rd42,(param0,param1),prototype_264;
+call (retval0),%rd42,(param0,param1),prototype_291;
 ld.param.b32 %r18,[retval0];
-}
+)ptx" R"ptx(}
 and.b32 %r19,%r18,1;
 setp.ne.b32 %p15,%r19,0;
 @%p15 bra $L__BB33;
@@ -14227,8 +17020,8 @@ ld.b64 %rd43,[%rd20+24];
 st.param.b64 [param2],%rd9;
 st.param.b64 [param1],%rd10;
 st.param.b64 [param0],%rd19;
-prototype_265 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
-call (retval0),%rd43,(param0,param1,param2),prototype_265;
+prototype_292 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
+call (retval0),%rd43,(param0,param1,param2),prototype_292;
 ld.param.b32 %r20,[retval0];
 }
 and.b32 %r21,%r20,1;
@@ -14256,8 +17049,8 @@ ld.b64 %rd44,[%rd17+32];
 .param .b32 retval0;
 st.param.b32 [param1],%r3;
 st.param.b64 [param0],%rd16;
-prototype_266 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b32 _);
-call (retval0),%rd44,(param0,param1),prototype_266;
+prototype_293 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b32 _);
+call (retval0),%rd44,(param0,param1),prototype_293;
 ld.param.b32 %r23,[retval0];
 }
 and.b32 %r24,%r23,1;
@@ -14300,19 +17093,19 @@ ld.b64 %rd45,[%rd17+24];
 st.param.b64 [param2],%rd9;
 st.param.b64 [param1],%rd10;
 st.param.b64 [param0],%rd16;
-prototype_268 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
-call (retval0),%rd45,(param0,param1,param2),prototype_268;
+prototype_295 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
+call (retval0),%rd45,(param0,param1,param2),prototype_295;
 ld.param.b32 %r27,[retval0];
 }
 and.b32 %r28,%r27,1;
-)ptx" R"ptx(setp.ne.b32 %p22,%r28,0;
+setp.ne.b32 %p22,%r28,0;
 @%p22 bra $L__BB33;
 mov.b16 %rs34,0;
 $L__BB22:
 mov.b16 %rs3,%rs34;
 setp.eq.b16 %p23,%rs33,%rs3;
 mov.b16 %rs35,%rs33;
-@%p23 bra $L__BB24;
+)ptx" R"ptx(@%p23 bra $L__BB24;
 add.s16 %rs34,%rs3,1;
 ld.b64 %rd46,[%rd17+32];
 {
@@ -14321,8 +17114,8 @@ ld.b64 %rd46,[%rd17+32];
 .param .b32 retval0;
 st.param.b32 [param1],%r32;
 st.param.b64 [param0],%rd16;
-prototype_269 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b32 _);
-call (retval0),%rd46,(param0,param1),prototype_269;
+prototype_296 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b32 _);
+call (retval0),%rd46,(param0,param1),prototype_296;
 ld.param.b32 %r29,[retval0];
 }
 and.b32 %r30,%r29,1;
@@ -14405,14 +17198,14 @@ add.s64 %rd56,%rd53,1;
 .param .b64 param1;
 .param .b64 param2;
 .param .b32 retval0;
-)ptx" R"ptx(st.param.b64 [param1],%rd9;
+st.param.b64 [param1],%rd9;
 st.param.b64 [param0],%rd7;
 st.param.b64 [param2],%rd52;
-prototype_274 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
-call (retval0),%rd8,(param0,param1,param2),prototype_274;
+prototype_301 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
+call (retval0),%rd8,(param0,param1,param2),prototype_301;
 ld.param.b32 %r18,[retval0];
 }
-and.b32 %r19,%r18,1;
+)ptx" R"ptx(and.b32 %r19,%r18,1;
 setp.ne.b32 %p15,%r19,0;
 mov.pred %p17,-1;
 @%p15 bra $L__BB25;
@@ -14448,8 +17241,8 @@ ld.local.b64 %rd35,[%rd33+8];
 .param .b32 retval0;
 st.param.b64 [param1],%rd20;
 st.param.b64 [param0],%rd34;
-prototype_271 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _);
-call (retval0),%rd35,(param0,param1),prototype_271;
+prototype_298 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _);
+call (retval0),%rd35,(param0,param1),prototype_298;
 ld.param.b32 %r1,[retval0];
 }
 and.b32 %r2,%r1,1;
@@ -14475,8 +17268,8 @@ add.s64 %rd56,%rd40,%rd39;
 st.param.b64 [param1],%rd41;
 st.param.b64 [param0],%rd7;
 st.param.b64 [param2],%rd39;
-prototype_272 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
-call (retval0),%rd8,(param0,param1,param2),prototype_272;
+prototype_299 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
+call (retval0),%rd8,(param0,param1,param2),prototype_299;
 ld.param.b32 %r3,[retval0];
 }
 and.b32 %r4,%r3,1;
@@ -14505,14 +17298,14 @@ mov.b64 %rd54,%rd10;
 $L__BB12:
 and.b16 %rs5,%rs1,2;
 setp.eq.b16 %p9,%rs5,0;
-)ptx" R"ptx(mov.b16 %rs17,0;
+mov.b16 %rs17,0;
 mov.b16 %rs16,%rs17;
 @%p9 bra $L__BB14;
 add.s64 %rd11,%rd54,2;
 ld.global.nc.b8 %rs6,[%rd54];
 ld.global.nc.b8 %rs7,[%rd54+1];
 shl.b16 %rs8,%rs7,8;
-or.b16 %rs16,%rs8,%rs6;
+)ptx" R"ptx(or.b16 %rs16,%rs8,%rs6;
 mov.b64 %rd54,%rd11;
 $L__BB14:
 and.b16 %rs9,%rs1,4;
@@ -14565,8 +17358,8 @@ ld.local.b64 %rd50,[%rd48+8];
 .param .b32 retval0;
 st.param.b64 [param1],%rd20;
 st.param.b64 [param0],%rd49;
-prototype_273 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _);
-call (retval0),%rd50,(param0,param1),prototype_273;
+prototype_300 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _);
+call (retval0),%rd50,(param0,param1),prototype_300;
 ld.param.b32 %r16,[retval0];
 }
 and.b32 %r17,%r16,1;
@@ -14605,14 +17398,14 @@ add.u64 %rd26,%SP,0;
 add.u64 %rd1,%SPL,0;
 add.u64 %rd2,%SPL,0;
 add.u64 %rd27,%SP,40;
-)ptx" R"ptx(add.u64 %rd3,%SPL,40;
+add.u64 %rd3,%SPL,40;
 add.u64 %rd4,%SPL,40;
 add.u64 %rd28,%SP,24;
 add.u64 %rd5,%SPL,24;
 add.u64 %rd6,%SPL,40;
 add.u64 %rd7,%SPL,0;
 add.u64 %rd8,%SPL,24;
-stacksave.u64 %rd24; mov.u64 %rd25,16764116;
+)ptx" R"ptx(stacksave.u64 %rd24; mov.u64 %rd25,16764116;
 setp.ge.u64 %p1,%rd24,%rd25;
 @%p1 bra $L__BB2;
 bra.uni $L__BB1;
@@ -14647,8 +17440,8 @@ add.s64 %rd74,%rd52,1;
 st.param.b64 [param1],%rd11;
 st.param.b64 [param0],%rd75;
 st.param.b64 [param2],%rd51;
-prototype_280 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
-call (retval0),%rd10,(param0,param1,param2),prototype_280;
+prototype_307 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
+call (retval0),%rd10,(param0,param1,param2),prototype_307;
 ld.param.b32 %r18,[retval0];
 }
 and.b32 %r19,%r18,1;
@@ -14683,8 +17476,8 @@ ld.local.b64 %rd37,[%rd36+8];
 .param .b32 retval0;
 st.param.b64 [param1],%rd27;
 st.param.b64 [param0],%rd28;
-prototype_277 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _);
-call (retval0),%rd37,(param0,param1),prototype_277;
+prototype_304 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _);
+call (retval0),%rd37,(param0,param1),prototype_304;
 ld.param.b32 %r3,[retval0];
 }
 and.b32 %r4,%r3,1;
@@ -14705,14 +17498,14 @@ add.s64 %rd74,%rd42,%rd41;
 .param .b64 param0;
 .param .b64 param1;
 .param .b64 param2;
-)ptx" R"ptx(.param .b32 retval0;
+.param .b32 retval0;
 st.param.b64 [param1],%rd43;
 st.param.b64 [param0],%rd75;
 st.param.b64 [param2],%rd41;
-prototype_278 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
-call (retval0),%rd10,(param0,param1,param2),prototype_278;
+prototype_305 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
+call (retval0),%rd10,(param0,param1,param2),prototype_305;
 ld.param.b32 %r5,[retval0];
-}
+)ptx" R"ptx(}
 and.b32 %r6,%r5,1;
 setp.ne.b32 %p8,%r6,0;
 @%p8 bra $L__BB21;
@@ -14781,8 +17574,8 @@ ld.local.b64 %rd49,[%rd48+8];
 .param .b32 retval0;
 st.param.b64 [param1],%rd27;
 st.param.b64 [param0],%rd28;
-prototype_279 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _);
-call (retval0),%rd49,(param0,param1),prototype_279;
+prototype_306 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _);
+call (retval0),%rd49,(param0,param1),prototype_306;
 ld.param.b32 %r16,[retval0];
 }
 and.b32 %r17,%r16,1;
@@ -14804,15 +17597,15 @@ mov.b64 %rd31,warpheap_constant_26;
 cvta.global.u64 %rd32,%rd31;
 st.param.b64 [param1],%rd32;
 st.param.b64 [param0],%rd75;
-prototype_276 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
-)ptx" R"ptx(st.param.b64 [param2],17;
-call (retval0),%rd30,(param0,param1,param2),prototype_276;
+prototype_303 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
+st.param.b64 [param2],17;
+call (retval0),%rd30,(param0,param1,param2),prototype_303;
 ld.param.b32 %r1,[retval0];
 }
 and.b32 %r2,%r1,1;
 setp.ne.b32 %p3,%r2,0;
 mov.pred %p32,-1;
-@%p3 bra $L__BB43;
+)ptx" R"ptx(@%p3 bra $L__BB43;
 $L__BB23:
 ld.b32 %r20,[%rd9+16];
 and.b32 %r21,%r20,1;
@@ -14869,8 +17662,8 @@ add.s64 %rd79,%rd71,1;
 st.param.b64 [param1],%rd17;
 st.param.b64 [param0],%rd75;
 st.param.b64 [param2],%rd70;
-prototype_284 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
-call (retval0),%rd16,(param0,param1,param2),prototype_284;
+prototype_311 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
+call (retval0),%rd16,(param0,param1,param2),prototype_311;
 ld.param.b32 %r51,[retval0];
 }
 and.b32 %r52,%r51,1;
@@ -14905,14 +17698,14 @@ ld.local.b64 %rd56,[%rd55+8];
 {
 .param .b64 param0;
 .param .b64 param1;
-)ptx" R"ptx(.param .b32 retval0;
+.param .b32 retval0;
 st.param.b64 [param1],%rd26;
 st.param.b64 [param0],%rd27;
-prototype_281 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _);
-call (retval0),%rd56,(param0,param1),prototype_281;
+prototype_308 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _);
+call (retval0),%rd56,(param0,param1),prototype_308;
 ld.param.b32 %r36,[retval0];
 }
-and.b32 %r37,%r36,1;
+)ptx" R"ptx(and.b32 %r37,%r36,1;
 setp.ne.b32 %p22,%r37,0;
 mov.pred %p32,-1;
 @%p22 bra $L__BB43;
@@ -14935,8 +17728,8 @@ add.s64 %rd79,%rd61,%rd60;
 st.param.b64 [param1],%rd62;
 st.param.b64 [param0],%rd75;
 st.param.b64 [param2],%rd60;
-prototype_282 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
-call (retval0),%rd16,(param0,param1,param2),prototype_282;
+prototype_309 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
+call (retval0),%rd16,(param0,param1,param2),prototype_309;
 ld.param.b32 %r38,[retval0];
 }
 and.b32 %r39,%r38,1;
@@ -15005,14 +17798,14 @@ ld.local.b64 %rd68,[%rd67+8];
 {
 .param .b64 param0;
 .param .b64 param1;
-)ptx" R"ptx(.param .b32 retval0;
+.param .b32 retval0;
 st.param.b64 [param1],%rd26;
 st.param.b64 [param0],%rd27;
-prototype_283 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _);
-call (retval0),%rd68,(param0,param1),prototype_283;
+prototype_310 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _);
+call (retval0),%rd68,(param0,param1),prototype_310;
 ld.param.b32 %r49,[retval0];
 }
-and.b32 %r50,%r49,1;
+)ptx" R"ptx(and.b32 %r50,%r49,1;
 setp.ne.b32 %p29,%r50,0;
 mov.pred %p32,-1;
 @%p29 bra $L__BB43;
@@ -15105,14 +17898,14 @@ mov.b64 %rd38,warpheap_constant_10;
 cvta.global.u64 %rd39,%rd38;
 selp.b64 %rd40,%rd37,%rd39,%p18;
 ld.s8 %rs3,[%rd40];
-)ptx" R"ptx(setp.eq.b16 %p19,%rs2,224;
+setp.eq.b16 %p19,%rs2,224;
 @%p19 bra $L__BB25;
 setp.eq.b16 %p20,%rs2,237;
 @%p20 bra $L__BB17;
 bra.uni $L__BB12;
 $L__BB17:
 setp.gt.s16 %p21,%rs3,-97;
-mov.b64 %rd73,%rd5;
+)ptx" R"ptx(mov.b64 %rd73,%rd5;
 @%p21 bra $L__BB26;
 bra.uni $L__BB18;
 $L__BB14:
@@ -15205,14 +17998,14 @@ $L__BB19:
 add.s64 %rd73,%rd5,3;
 bra.uni $L__BB4;
 $L__BB26:
-)ptx" R"ptx(bra.uni $L__BB27;
+bra.uni $L__BB27;
 $L__BB40:
 shl.b32 %r5,%r31,6;
 cvt.u32.u16 %r6,%rs6;
 and.b32 %r7,%r6,63;
 or.b32 %r30,%r5,%r7;
 $L__BB30:
-shl.b32 %r8,%r30,6;
+)ptx" R"ptx(shl.b32 %r8,%r30,6;
 and.b32 %r9,%r1,63;
 or.b32 %r32,%r8,%r9;
 $L__BB31:
@@ -15297,22 +18090,22 @@ add.s64 %rd80,%rd72,1;
 st.param.b64 [param1],%rd12;
 st.param.b64 [param0],%rd10;
 st.param.b64 [param2],%rd71;
-prototype_289 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
-call (retval0),%rd11,(param0,param1,param2),prototype_289;
+prototype_316 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
+call (retval0),%rd11,(param0,param1,param2),prototype_316;
 ld.param.b32 %r27,[retval0];
 }
 and.b32 %r28,%r27,1;
 setp.ne.b32 %p51,%r28,0;
 mov.pred %p54,-1;
 @%p51 bra $L__BB61;
-)ptx" R"ptx($L__BB60:
+$L__BB60:
 ld.global.nc.b8 %rs8,[%rd80];
 setp.ne.b16 %p52,%rs8,0;
 mov.pred %p54,0;
 @%p52 bra $L__BB36;
 bra.uni $L__BB61;
 $L__BB36:
-add.s64 %rd78,%rd80,1;
+)ptx" R"ptx(add.s64 %rd78,%rd80,1;
 cvta.global.u64 %rd12,%rd78;
 cvt.s16.s8 %rs28,%rs8;
 setp.gt.s16 %p38,%rs28,-1;
@@ -15337,8 +18130,8 @@ ld.local.b64 %rd54,[%rd52+8];
 .param .b32 retval0;
 st.param.b64 [param1],%rd23;
 st.param.b64 [param0],%rd53;
-prototype_286 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _);
-call (retval0),%rd54,(param0,param1),prototype_286;
+prototype_313 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _);
+call (retval0),%rd54,(param0,param1),prototype_313;
 ld.param.b32 %r10,[retval0];
 }
 and.b32 %r11,%r10,1;
@@ -15364,8 +18157,8 @@ add.s64 %rd80,%rd59,%rd58;
 st.param.b64 [param1],%rd60;
 st.param.b64 [param0],%rd10;
 st.param.b64 [param2],%rd58;
-prototype_287 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
-call (retval0),%rd11,(param0,param1,param2),prototype_287;
+prototype_314 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
+call (retval0),%rd11,(param0,param1,param2),prototype_314;
 ld.param.b32 %r12,[retval0];
 }
 and.b32 %r13,%r12,1;
@@ -15405,14 +18198,14 @@ or.b16 %rs42,%rs34,%rs32;
 mov.b64 %rd78,%rd14;
 $L__BB50:
 and.b16 %rs35,%rs8,4;
-)ptx" R"ptx(setp.eq.b16 %p46,%rs35,0;
+setp.eq.b16 %p46,%rs35,0;
 @%p46 bra $L__BB52;
 add.s64 %rd15,%rd78,2;
 ld.global.nc.b8 %rs36,[%rd78];
 ld.global.nc.b8 %rs37,[%rd78+1];
 shl.b16 %rs38,%rs37,8;
 or.b16 %rs43,%rs38,%rs36;
-mov.b64 %rd78,%rd15;
+)ptx" R"ptx(mov.b64 %rd78,%rd15;
 $L__BB52:
 and.b16 %rs39,%rs8,8;
 setp.eq.b16 %p47,%rs39,0;
@@ -15454,8 +18247,8 @@ ld.local.b64 %rd69,[%rd67+8];
 .param .b32 retval0;
 st.param.b64 [param1],%rd23;
 st.param.b64 [param0],%rd68;
-prototype_288 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _);
-call (retval0),%rd69,(param0,param1),prototype_288;
+prototype_315 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _);
+call (retval0),%rd69,(param0,param1),prototype_315;
 ld.param.b32 %r25,[retval0];
 }
 and.b32 %r26,%r25,1;
@@ -15505,14 +18298,14 @@ setp.ne.b32 %p3,%r4,0;
 setp.lt.u64 %p11,%rd109,32;
 @%p11 bra $L__BB24;
 bra.uni $L__BB6;
-)ptx" R"ptx($L__BB24:
+$L__BB24:
 setp.eq.b64 %p24,%rd109,0;
 mov.b64 %rd108,0;
 @%p24 bra $L__BB39;
 and.b64 %rd106,%rd109,7;
 setp.lt.u64 %p25,%rd109,8;
 mov.b64 %rd105,0;
-mov.b64 %rd108,%rd105;
+)ptx" R"ptx(mov.b64 %rd108,%rd105;
 @%p25 bra $L__BB29;
 and.b64 %rd105,%rd109,24;
 mov.b64 %rd108,0;
@@ -15605,16 +18398,16 @@ $L__BB3:
 ld.b64 %rd87,[%rd14];
 ld.b64 %rd88,[%rd14+8];
 ld.b64 %rd89,[%rd88+24];
-)ptx" R"ptx({
+{
 .param .b64 param0;
 .param .b64 param1;
 .param .b64 param2;
 .param .b32 retval0;
 st.param.b64 [param2],%rd109;
 st.param.b64 [param1],%rd1;
-st.param.b64 [param0],%rd87;
-prototype_295 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
-call (retval0),%rd89,(param0,param1,param2),prototype_295;
+)ptx" R"ptx(st.param.b64 [param0],%rd87;
+prototype_322 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
+call (retval0),%rd89,(param0,param1,param2),prototype_322;
 ld.param.b32 %r33,[retval0];
 }
 and.b32 %r34,%r33,1;
@@ -15694,8 +18487,8 @@ ld.b64 %rd83,[%rd82+24];
 st.param.b64 [param2],%rd109;
 st.param.b64 [param1],%rd1;
 st.param.b64 [param0],%rd81;
-prototype_291 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
-call (retval0),%rd83,(param0,param1,param2),prototype_291;
+prototype_318 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
+call (retval0),%rd83,(param0,param1,param2),prototype_318;
 ld.param.b32 %r24,[retval0];
 }
 and.b32 %r25,%r24,1;
@@ -15705,14 +18498,14 @@ $L__BB6:
 add.s64 %rd20,%rd1,7;
 and.b64 %rd97,%rd20,-8;
 sub.s64 %rd21,%rd1,%rd97;
-)ptx" R"ptx(setp.eq.b64 %p12,%rd1,%rd97;
+setp.eq.b64 %p12,%rd1,%rd97;
 mov.b64 %rd96,0;
 mov.b64 %rd93,%rd96;
 @%p12 bra $L__BB12;
 setp.gt.u64 %p13,%rd21,-8;
 @%p13 bra $L__BB10;
 bra.uni $L__BB8;
-$L__BB10:
+)ptx" R"ptx($L__BB10:
 mov.b64 %rd93,0;
 mov.b64 %rd91,%rd21;
 mov.b64 %rd92,%rd1;
@@ -15805,14 +18598,14 @@ and.b64 %rd54,%rd53,72340172838076673;
 add.s64 %rd100,%rd48,%rd54;
 add.s64 %rd99,%rd99,32;
 setp.ne.b64 %p21,%rd99,%rd5;
-)ptx" R"ptx(@%p21 bra $L__BB19;
+@%p21 bra $L__BB19;
 bra.uni $L__BB20;
 $L__BB43:
 shr.u16 %rs42,%rs3,1;
 $L__BB44:
 ld.b64 %rd11,[%rd14];
 ld.b64 %rd12,[%rd14+8];
-add.s16 %rs43,%rs42,1;
+)ptx" R"ptx(add.s16 %rs43,%rs42,1;
 $L__BB45:
 add.s16 %rs43,%rs43,-1;
 setp.ne.b16 %p39,%rs43,0;
@@ -15826,8 +18619,8 @@ ld.b64 %rd84,[%rd12+32];
 .param .b32 retval0;
 st.param.b32 [param1],%r2;
 st.param.b64 [param0],%rd11;
-prototype_292 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b32 _);
-call (retval0),%rd84,(param0,param1),prototype_292;
+prototype_319 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b32 _);
+call (retval0),%rd84,(param0,param1),prototype_319;
 ld.param.b32 %r27,[retval0];
 }
 and.b32 %r28,%r27,1;
@@ -15852,8 +18645,8 @@ ld.b64 %rd85,[%rd12+24];
 st.param.b64 [param2],%rd109;
 st.param.b64 [param1],%rd1;
 st.param.b64 [param0],%rd11;
-prototype_293 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
-call (retval0),%rd85,(param0,param1,param2),prototype_293;
+prototype_320 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
+call (retval0),%rd85,(param0,param1,param2),prototype_320;
 ld.param.b32 %r29,[retval0];
 }
 and.b32 %r30,%r29,1;
@@ -15873,8 +18666,8 @@ ld.b64 %rd86,[%rd12+32];
 .param .b32 retval0;
 st.param.b32 [param1],%r36;
 st.param.b64 [param0],%rd11;
-prototype_294 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b32 _);
-call (retval0),%rd86,(param0,param1),prototype_294;
+prototype_321 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b32 _);
+call (retval0),%rd86,(param0,param1),prototype_321;
 ld.param.b32 %r31,[retval0];
 }
 and.b32 %r32,%r31,1;
@@ -15905,14 +18698,14 @@ and.b64 %rd68,%rd67,72340172838076673;
 add.s64 %rd103,%rd68,%rd103;
 add.s64 %rd101,%rd101,-8;
 setp.ne.b64 %p23,%rd101,0;
-)ptx" R"ptx(mov.b64 %rd102,%rd6;
+mov.b64 %rd102,%rd6;
 @%p23 bra $L__BB22;
 and.b64 %rd69,%rd103,71777214294589695;
 shr.u64 %rd70,%rd103,8;
 and.b64 %rd71,%rd70,71777214294589695;
 add.s64 %rd72,%rd71,%rd69;
 mul.lo.s64 %rd73,%rd72,281479271743489;
-shr.u64 %rd74,%rd73,48;
+)ptx" R"ptx(shr.u64 %rd74,%rd73,48;
 add.s64 %rd108,%rd74,%rd108;
 bra.uni $L__BB39;
 $L__BB8:
@@ -15958,8 +18751,8 @@ ld.b64 %rd12,[%rd11+24];
 st.param.b64 [param0],%rd10;
 st.param.b64 [param2],%rd9;
 st.param.b64 [param1],%rd8;
-prototype_297 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
-call (retval0),%rd12,(param0,param1,param2),prototype_297;
+prototype_324 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
+call (retval0),%rd12,(param0,param1,param2),prototype_324;
 ld.param.b32 %r2,[retval0];
 }
 and.b32 %r3,%r2,1;
@@ -16005,14 +18798,14 @@ $L__BB2:
 ld.param.b64 %rd22,[warpheap_fmt_13_param_1];
 ld.b64 %rd28,[%rd21];
 setp.ne.b64 %p2,%rd28,1;
-)ptx" R"ptx(@%p2 bra $L__BB22;
+@%p2 bra $L__BB22;
 ld.b64 %rd32,[%rd21+8];
 st.local.b64 [%rd8],%rd32;
 st.local.b64 [%rd7],%rd27;
 mov.b64 %rd33,warpheap_fmt_1;
 st.local.b64 [%rd7+8],%rd33;
 ld.b64 %rd75,[%rd22+8];
-ld.b64 %rd74,[%rd22];
+)ptx" R"ptx(ld.b64 %rd74,[%rd22];
 ld.b64 %rd9,[%rd75+24];
 mov.b64 %rd72,0;
 mov.b64 %rd73,warpheap_constant_27;
@@ -16031,8 +18824,8 @@ add.s64 %rd73,%rd51,1;
 st.param.b64 [param1],%rd10;
 st.param.b64 [param0],%rd74;
 st.param.b64 [param2],%rd50;
-prototype_303 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
-call (retval0),%rd9,(param0,param1,param2),prototype_303;
+prototype_330 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
+call (retval0),%rd9,(param0,param1,param2),prototype_330;
 ld.param.b32 %r18,[retval0];
 }
 and.b32 %r19,%r18,1;
@@ -16067,8 +18860,8 @@ ld.local.b64 %rd36,[%rd35+8];
 .param .b32 retval0;
 st.param.b64 [param1],%rd26;
 st.param.b64 [param0],%rd27;
-prototype_300 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _);
-call (retval0),%rd36,(param0,param1),prototype_300;
+prototype_327 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _);
+call (retval0),%rd36,(param0,param1),prototype_327;
 ld.param.b32 %r3,[retval0];
 }
 and.b32 %r4,%r3,1;
@@ -16093,8 +18886,8 @@ add.s64 %rd73,%rd41,%rd40;
 st.param.b64 [param1],%rd42;
 st.param.b64 [param0],%rd74;
 st.param.b64 [param2],%rd40;
-prototype_301 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
-call (retval0),%rd9,(param0,param1,param2),prototype_301;
+prototype_328 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
+call (retval0),%rd9,(param0,param1,param2),prototype_328;
 ld.param.b32 %r5,[retval0];
 }
 and.b32 %r6,%r5,1;
@@ -16105,14 +18898,14 @@ $L__BB9:
 and.b16 %rs5,%rs1,1;
 setp.ne.b16 %p9,%rs5,0;
 not.pred %p10,%p9;
-)ptx" R"ptx(mov.b32 %r54,1610612768;
+mov.b32 %r54,1610612768;
 @%p10 bra $L__BB11;
 add.s64 %rd11,%rd73,5;
 ld.global.nc.b8 %r7,[%rd71];
 ld.global.nc.b8 %r8,[%rd71+1];
 shl.b32 %r9,%r8,8;
 or.b32 %r10,%r9,%r7;
-ld.global.nc.b8 %r11,[%rd71+2];
+)ptx" R"ptx(ld.global.nc.b8 %r11,[%rd71+2];
 shl.b32 %r12,%r11,16;
 ld.global.nc.b8 %r13,[%rd71+3];
 shl.b32 %r14,%r13,24;
@@ -16165,8 +18958,8 @@ ld.local.b64 %rd48,[%rd47+8];
 .param .b32 retval0;
 st.param.b64 [param1],%rd26;
 st.param.b64 [param0],%rd27;
-prototype_302 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _);
-call (retval0),%rd48,(param0,param1),prototype_302;
+prototype_329 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _);
+call (retval0),%rd48,(param0,param1),prototype_329;
 ld.param.b32 %r16,[retval0];
 }
 and.b32 %r17,%r16,1;
@@ -16188,9 +18981,9 @@ mov.b64 %rd30,warpheap_constant_26;
 cvta.global.u64 %rd31,%rd30;
 st.param.b64 [param1],%rd31;
 st.param.b64 [param0],%rd74;
-prototype_299 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
+prototype_326 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
 st.param.b64 [param2],17;
-call (retval0),%rd29,(param0,param1,param2),prototype_299;
+call (retval0),%rd29,(param0,param1,param2),prototype_326;
 ld.param.b32 %r1,[retval0];
 }
 and.b32 %r2,%r1,1;
@@ -16205,14 +18998,14 @@ mov.pred %p31,0;
 @%p17 bra $L__BB25;
 bra.uni $L__BB24;
 $L__BB25:
-)ptx" R"ptx(ld.b32 %r22,[%rd21+72];
+ld.b32 %r22,[%rd21+72];
 st.local.b32 [%rd6+52],%r22;
 ld.b32 %r23,[%rd21+68];
 st.local.b32 [%rd6+48],%r23;
 ld.b32 %r24,[%rd21+64];
 st.local.b32 [%rd6+44],%r24;
 ld.b32 %r25,[%rd21+60];
-st.local.b32 [%rd6+40],%r25;
+)ptx" R"ptx(st.local.b32 [%rd6+40],%r25;
 ld.b32 %r26,[%rd21+56];
 st.local.b32 [%rd6+36],%r26;
 ld.b32 %r27,[%rd21+52];
@@ -16254,8 +19047,8 @@ add.s64 %rd78,%rd70,1;
 st.param.b64 [param1],%rd16;
 st.param.b64 [param0],%rd74;
 st.param.b64 [param2],%rd69;
-prototype_307 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
-call (retval0),%rd15,(param0,param1,param2),prototype_307;
+prototype_334 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
+call (retval0),%rd15,(param0,param1,param2),prototype_334;
 ld.param.b32 %r51,[retval0];
 }
 and.b32 %r52,%r51,1;
@@ -16293,8 +19086,8 @@ ld.local.b64 %rd55,[%rd54+8];
 .param .b32 retval0;
 st.param.b64 [param1],%rd25;
 st.param.b64 [param0],%rd26;
-prototype_304 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _);
-call (retval0),%rd55,(param0,param1),prototype_304;
+prototype_331 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _);
+call (retval0),%rd55,(param0,param1),prototype_331;
 ld.param.b32 %r36,[retval0];
 }
 and.b32 %r37,%r36,1;
@@ -16305,14 +19098,14 @@ add.s64 %rd77,%rd77,1;
 mov.b64 %rd78,%rd76;
 bra.uni $L__BB43;
 $L__BB32:
-)ptx" R"ptx(ld.global.nc.b8 %rd56,[%rd78+1];
+ld.global.nc.b8 %rd56,[%rd78+1];
 ld.global.nc.b8 %rd57,[%rd78+2];
 shl.b64 %rd58,%rd57,8;
 or.b64 %rd59,%rd58,%rd56;
 add.s64 %rd60,%rd78,3;
 cvta.global.u64 %rd61,%rd60;
 add.s64 %rd78,%rd60,%rd59;
-{
+)ptx" R"ptx({
 .param .b64 param0;
 .param .b64 param1;
 .param .b64 param2;
@@ -16320,8 +19113,8 @@ add.s64 %rd78,%rd60,%rd59;
 st.param.b64 [param1],%rd61;
 st.param.b64 [param0],%rd74;
 st.param.b64 [param2],%rd59;
-prototype_305 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
-call (retval0),%rd15,(param0,param1,param2),prototype_305;
+prototype_332 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
+call (retval0),%rd15,(param0,param1,param2),prototype_332;
 ld.param.b32 %r38,[retval0];
 }
 and.b32 %r39,%r38,1;
@@ -16393,8 +19186,8 @@ ld.local.b64 %rd67,[%rd66+8];
 .param .b32 retval0;
 st.param.b64 [param1],%rd25;
 st.param.b64 [param0],%rd26;
-prototype_306 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _);
-call (retval0),%rd67,(param0,param1),prototype_306;
+prototype_333 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _);
+call (retval0),%rd67,(param0,param1),prototype_333;
 ld.param.b32 %r49,[retval0];
 }
 and.b32 %r50,%r49,1;
@@ -16405,14 +19198,14 @@ add.s64 %rd77,%rd77,1;
 mov.b64 %rd78,%rd76;
 bra.uni $L__BB43;
 $L__BB21:
-)ptx" R"ptx(mov.pred %p31,-1;
+mov.pred %p31,-1;
 $L__BB24:
 selp.b32 %r53,1,0,%p31;
 st.param.b32 [func_retval0],%r53;
 ret;
 $L__BB1:
 {
-call.uni warpheap_tell_of_depth_0,();
+)ptx" R"ptx(call.uni warpheap_tell_of_depth_0,();
 }
 bra.uni $L__BB2;
 }
@@ -16489,8 +19282,8 @@ add.s64 %rd199,%rd95,1;
 st.param.b64 [param1],%rd25;
 st.param.b64 [param0],%rd22;
 st.param.b64 [param2],%rd94;
-prototype_312 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
-call (retval0),%rd24,(param0,param1,param2),prototype_312;
+prototype_339 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
+call (retval0),%rd24,(param0,param1,param2),prototype_339;
 ld.param.b32 %r18,[retval0];
 }
 and.b32 %r19,%r18,1;
@@ -16505,14 +19298,14 @@ add.s64 %rd197,%rd199,1;
 cvta.global.u64 %rd25,%rd197;
 cvt.s16.s8 %rs6,%rs1;
 setp.gt.s16 %p2,%rs6,-1;
-)ptx" R"ptx(@%p2 bra $L__BB28;
+@%p2 bra $L__BB28;
 and.b16 %rs7,%rs1,255;
 setp.eq.b16 %p3,%rs7,128;
 @%p3 bra $L__BB117;
 setp.eq.b16 %p4,%rs7,192;
 @%p4 bra $L__BB6;
 bra.uni $L__BB8;
-$L__BB6:
+)ptx" R"ptx($L__BB6:
 shl.b64 %rd74,%rd198,4;
 add.s64 %rd75,%rd20,%rd74;
 st.local.b64 [%rd10+16],1610612768;
@@ -16526,8 +19319,8 @@ ld.local.b64 %rd77,[%rd75+8];
 .param .b32 retval0;
 st.param.b64 [param1],%rd67;
 st.param.b64 [param0],%rd76;
-prototype_309 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _);
-call (retval0),%rd77,(param0,param1),prototype_309;
+prototype_336 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _);
+call (retval0),%rd77,(param0,param1),prototype_336;
 ld.param.b32 %r1,[retval0];
 }
 and.b32 %r2,%r1,1;
@@ -16552,8 +19345,8 @@ add.s64 %rd199,%rd82,%rd81;
 st.param.b64 [param1],%rd83;
 st.param.b64 [param0],%rd22;
 st.param.b64 [param2],%rd81;
-prototype_310 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
-call (retval0),%rd24,(param0,param1,param2),prototype_310;
+prototype_337 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
+call (retval0),%rd24,(param0,param1,param2),prototype_337;
 ld.param.b32 %r3,[retval0];
 }
 and.b32 %r4,%r3,1;
@@ -16605,14 +19398,14 @@ and.b16 %rs17,%rs1,8;
 setp.eq.b16 %p11,%rs17,0;
 @%p11 bra $L__BB16;
 add.s64 %rd29,%rd197,2;
-)ptx" R"ptx(ld.global.nc.b8 %rd84,[%rd197];
+ld.global.nc.b8 %rd84,[%rd197];
 ld.global.nc.b8 %rd85,[%rd197+1];
 shl.b64 %rd86,%rd85,8;
 or.b64 %rd198,%rd86,%rd84;
 mov.b64 %rd197,%rd29;
 $L__BB16:
 and.b16 %rs18,%rs1,16;
-setp.eq.b16 %p12,%rs18,0;
+)ptx" R"ptx(setp.eq.b16 %p12,%rs18,0;
 @%p12 bra $L__BB18;
 cvt.u32.u16 %r14,%rs75;
 mul.wide.u32 %rd87,%r14,16;
@@ -16641,8 +19434,8 @@ ld.local.b64 %rd92,[%rd90+8];
 .param .b32 retval0;
 st.param.b64 [param1],%rd67;
 st.param.b64 [param0],%rd91;
-prototype_311 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _);
-call (retval0),%rd92,(param0,param1),prototype_311;
+prototype_338 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _);
+call (retval0),%rd92,(param0,param1),prototype_338;
 ld.param.b32 %r16,[retval0];
 }
 and.b32 %r17,%r16,1;
@@ -16693,8 +19486,8 @@ add.s64 %rd202,%rd126,1;
 st.param.b64 [param1],%rd33;
 st.param.b64 [param0],%rd22;
 st.param.b64 [param2],%rd125;
-prototype_316 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
-call (retval0),%rd32,(param0,param1,param2),prototype_316;
+prototype_343 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
+call (retval0),%rd32,(param0,param1,param2),prototype_343;
 ld.param.b32 %r37,[retval0];
 }
 and.b32 %r38,%r37,1;
@@ -16705,14 +19498,14 @@ ld.global.nc.b8 %rs2,[%rd202];
 setp.eq.b16 %p32,%rs2,0;
 @%p32 bra $L__BB48;
 $L__BB25:
-)ptx" R"ptx(add.s64 %rd200,%rd202,1;
+add.s64 %rd200,%rd202,1;
 cvta.global.u64 %rd33,%rd200;
 cvt.s16.s8 %rs20,%rs2;
 setp.gt.s16 %p18,%rs20,-1;
 @%p18 bra $L__BB57;
 and.b16 %rs21,%rs2,255;
 setp.eq.b16 %p19,%rs21,128;
-@%p19 bra $L__BB27;
+)ptx" R"ptx(@%p19 bra $L__BB27;
 setp.eq.b16 %p20,%rs21,192;
 @%p20 bra $L__BB31;
 bra.uni $L__BB33;
@@ -16730,8 +19523,8 @@ ld.local.b64 %rd108,[%rd106+8];
 .param .b32 retval0;
 st.param.b64 [param1],%rd67;
 st.param.b64 [param0],%rd107;
-prototype_313 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _);
-call (retval0),%rd108,(param0,param1),prototype_313;
+prototype_340 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _);
+call (retval0),%rd108,(param0,param1),prototype_340;
 ld.param.b32 %r20,[retval0];
 }
 and.b32 %r21,%r20,1;
@@ -16756,8 +19549,8 @@ add.s64 %rd202,%rd113,%rd112;
 st.param.b64 [param1],%rd114;
 st.param.b64 [param0],%rd22;
 st.param.b64 [param2],%rd112;
-prototype_314 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
-call (retval0),%rd32,(param0,param1,param2),prototype_314;
+prototype_341 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
+call (retval0),%rd32,(param0,param1,param2),prototype_341;
 ld.param.b32 %r22,[retval0];
 }
 and.b32 %r23,%r22,1;
@@ -16805,14 +19598,14 @@ shl.b16 %rs30,%rs29,8;
 or.b16 %rs78,%rs30,%rs28;
 mov.b64 %rd200,%rd36;
 $L__BB39:
-)ptx" R"ptx(and.b16 %rs31,%rs2,8;
+and.b16 %rs31,%rs2,8;
 setp.eq.b16 %p27,%rs31,0;
 @%p27 bra $L__BB41;
 add.s64 %rd37,%rd200,2;
 ld.global.nc.b8 %rd115,[%rd200];
 ld.global.nc.b8 %rd116,[%rd200+1];
 shl.b64 %rd117,%rd116,8;
-or.b64 %rd201,%rd117,%rd115;
+)ptx" R"ptx(or.b64 %rd201,%rd117,%rd115;
 mov.b64 %rd200,%rd37;
 $L__BB41:
 and.b16 %rs32,%rs2,16;
@@ -16845,8 +19638,8 @@ ld.local.b64 %rd123,[%rd121+8];
 .param .b32 retval0;
 st.param.b64 [param1],%rd67;
 st.param.b64 [param0],%rd122;
-prototype_315 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _);
-call (retval0),%rd123,(param0,param1),prototype_315;
+prototype_342 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _);
+call (retval0),%rd123,(param0,param1),prototype_342;
 ld.param.b32 %r35,[retval0];
 }
 and.b32 %r36,%r35,1;
@@ -16905,14 +19698,14 @@ add.s64 %rd213,%rd196,1;
 {
 .param .b64 param0;
 .param .b64 param1;
-)ptx" R"ptx(.param .b64 param2;
+.param .b64 param2;
 .param .b32 retval0;
 st.param.b64 [param1],%rd58;
 st.param.b64 [param0],%rd22;
 st.param.b64 [param2],%rd195;
-prototype_328 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
-call (retval0),%rd57,(param0,param1,param2),prototype_328;
-ld.param.b32 %r89,[retval0];
+prototype_355 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
+call (retval0),%rd57,(param0,param1,param2),prototype_355;
+)ptx" R"ptx(ld.param.b32 %r89,[retval0];
 }
 and.b32 %r90,%r89,1;
 setp.ne.b32 %p76,%r90,0;
@@ -16949,8 +19742,8 @@ ld.local.b64 %rd181,[%rd180+8];
 .param .b32 retval0;
 st.param.b64 [param1],%rd67;
 st.param.b64 [param0],%rd69;
-prototype_325 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _);
-call (retval0),%rd181,(param0,param1),prototype_325;
+prototype_352 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _);
+call (retval0),%rd181,(param0,param1),prototype_352;
 ld.param.b32 %r74,[retval0];
 }
 and.b32 %r75,%r74,1;
@@ -16976,8 +19769,8 @@ add.s64 %rd213,%rd186,%rd185;
 st.param.b64 [param1],%rd187;
 st.param.b64 [param0],%rd22;
 st.param.b64 [param2],%rd185;
-prototype_326 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
-call (retval0),%rd57,(param0,param1,param2),prototype_326;
+prototype_353 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
+call (retval0),%rd57,(param0,param1,param2),prototype_353;
 ld.param.b32 %r76,[retval0];
 }
 and.b32 %r77,%r76,1;
@@ -17005,14 +19798,14 @@ or.b32 %r96,%r86,%r81;
 mov.b64 %rd211,%rd59;
 $L__BB108:
 and.b16 %rs66,%rs5,2;
-)ptx" R"ptx(setp.eq.b16 %p72,%rs66,0;
+setp.eq.b16 %p72,%rs66,0;
 mov.b16 %rs84,0;
 mov.b16 %rs83,%rs84;
 @%p72 bra $L__BB110;
 add.s64 %rd60,%rd211,2;
 ld.global.nc.b8 %rs67,[%rd211];
 ld.global.nc.b8 %rs68,[%rd211+1];
-shl.b16 %rs69,%rs68,8;
+)ptx" R"ptx(shl.b16 %rs69,%rs68,8;
 or.b16 %rs83,%rs69,%rs67;
 mov.b64 %rd211,%rd60;
 $L__BB110:
@@ -17049,8 +19842,8 @@ ld.local.b64 %rd193,[%rd192+8];
 .param .b32 retval0;
 st.param.b64 [param1],%rd67;
 st.param.b64 [param0],%rd69;
-prototype_327 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _);
-call (retval0),%rd193,(param0,param1),prototype_327;
+prototype_354 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _);
+call (retval0),%rd193,(param0,param1),prototype_354;
 ld.param.b32 %r87,[retval0];
 }
 and.b32 %r88,%r87,1;
@@ -17093,8 +19886,8 @@ add.s64 %rd209,%rd175,1;
 st.param.b64 [param1],%rd50;
 st.param.b64 [param0],%rd22;
 st.param.b64 [param2],%rd174;
-prototype_324 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
-call (retval0),%rd49,(param0,param1,param2),prototype_324;
+prototype_351 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
+call (retval0),%rd49,(param0,param1,param2),prototype_351;
 ld.param.b32 %r72,[retval0];
 }
 and.b32 %r73,%r72,1;
@@ -17105,14 +19898,14 @@ ld.global.nc.b8 %rs4,[%rd209];
 setp.eq.b16 %p62,%rs4,0;
 @%p62 bra $L__BB93;
 $L__BB54:
-)ptx" R"ptx(add.s64 %rd207,%rd209,1;
+add.s64 %rd207,%rd209,1;
 cvta.global.u64 %rd50,%rd207;
 cvt.s16.s8 %rs50,%rs4;
 setp.gt.s16 %p50,%rs50,-1;
 @%p50 bra $L__BB100;
 and.b16 %rs51,%rs4,255;
 setp.eq.b16 %p51,%rs51,128;
-@%p51 bra $L__BB56;
+)ptx" R"ptx(@%p51 bra $L__BB56;
 setp.eq.b16 %p52,%rs51,192;
 @%p52 bra $L__BB80;
 bra.uni $L__BB82;
@@ -17129,8 +19922,8 @@ ld.local.b64 %rd160,[%rd159+8];
 .param .b32 retval0;
 st.param.b64 [param1],%rd67;
 st.param.b64 [param0],%rd69;
-prototype_321 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _);
-call (retval0),%rd160,(param0,param1),prototype_321;
+prototype_348 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _);
+call (retval0),%rd160,(param0,param1),prototype_348;
 ld.param.b32 %r57,[retval0];
 }
 and.b32 %r58,%r57,1;
@@ -17155,8 +19948,8 @@ add.s64 %rd209,%rd165,%rd164;
 st.param.b64 [param1],%rd166;
 st.param.b64 [param0],%rd22;
 st.param.b64 [param2],%rd164;
-prototype_322 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
-call (retval0),%rd49,(param0,param1,param2),prototype_322;
+prototype_349 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
+call (retval0),%rd49,(param0,param1,param2),prototype_349;
 ld.param.b32 %r59,[retval0];
 }
 and.b32 %r60,%r59,1;
@@ -17205,14 +19998,14 @@ or.b16 %rs82,%rs60,%rs58;
 mov.b64 %rd207,%rd53;
 $L__BB88:
 and.b16 %rs61,%rs4,8;
-)ptx" R"ptx(setp.eq.b16 %p59,%rs61,0;
+setp.eq.b16 %p59,%rs61,0;
 @%p59 bra $L__BB90;
 add.s64 %rd54,%rd207,2;
 ld.global.nc.b8 %rd167,[%rd207];
 ld.global.nc.b8 %rd168,[%rd207+1];
 shl.b64 %rd169,%rd168,8;
 or.b64 %rd208,%rd169,%rd167;
-mov.b64 %rd207,%rd54;
+)ptx" R"ptx(mov.b64 %rd207,%rd54;
 $L__BB90:
 shl.b64 %rd170,%rd208,4;
 add.s64 %rd171,%rd13,%rd170;
@@ -17227,8 +20020,8 @@ ld.local.b64 %rd172,[%rd171+8];
 .param .b32 retval0;
 st.param.b64 [param1],%rd67;
 st.param.b64 [param0],%rd69;
-prototype_323 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _);
-call (retval0),%rd172,(param0,param1),prototype_323;
+prototype_350 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _);
+call (retval0),%rd172,(param0,param1),prototype_350;
 ld.param.b32 %r70,[retval0];
 }
 and.b32 %r71,%r70,1;
@@ -17281,8 +20074,8 @@ add.s64 %rd205,%rd154,1;
 st.param.b64 [param1],%rd43;
 st.param.b64 [param0],%rd22;
 st.param.b64 [param2],%rd153;
-prototype_320 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
-call (retval0),%rd42,(param0,param1,param2),prototype_320;
+prototype_347 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
+call (retval0),%rd42,(param0,param1,param2),prototype_347;
 ld.param.b32 %r55,[retval0];
 }
 and.b32 %r56,%r55,1;
@@ -17305,20 +20098,20 @@ setp.eq.b16 %p37,%rs38,192;
 @%p37 bra $L__BB64;
 bra.uni $L__BB66;
 $L__BB64:
-)ptx" R"ptx(shl.b64 %rd137,%rd204,4;
+shl.b64 %rd137,%rd204,4;
 add.s64 %rd138,%rd15,%rd137;
 st.local.b64 [%rd6+16],1610612768;
 st.local.b64 [%rd6],%rd22;
 st.local.b64 [%rd6+8],%rd23;
 ld.local.b64 %rd139,[%rd138+8];
 {
-.param .b64 param0;
+)ptx" R"ptx(.param .b64 param0;
 .param .b64 param1;
 .param .b32 retval0;
 st.param.b64 [param1],%rd67;
 st.param.b64 [param0],%rd69;
-prototype_317 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _);
-call (retval0),%rd139,(param0,param1),prototype_317;
+prototype_344 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _);
+call (retval0),%rd139,(param0,param1),prototype_344;
 ld.param.b32 %r40,[retval0];
 }
 and.b32 %r41,%r40,1;
@@ -17343,8 +20136,8 @@ add.s64 %rd205,%rd144,%rd143;
 st.param.b64 [param1],%rd145;
 st.param.b64 [param0],%rd22;
 st.param.b64 [param2],%rd143;
-prototype_318 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
-call (retval0),%rd42,(param0,param1,param2),prototype_318;
+prototype_345 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
+call (retval0),%rd42,(param0,param1,param2),prototype_345;
 ld.param.b32 %r42,[retval0];
 }
 and.b32 %r43,%r42,1;
@@ -17405,18 +20198,18 @@ $L__BB74:
 shl.b64 %rd149,%rd204,4;
 add.s64 %rd150,%rd15,%rd149;
 st.local.b32 [%rd5+16],%r94;
-)ptx" R"ptx(st.local.v2.b16 [%rd5+20],{%rs79,%rs80};
+st.local.v2.b16 [%rd5+20],{%rs79,%rs80};
 st.local.b64 [%rd5],%rd22;
 st.local.b64 [%rd5+8],%rd23;
 ld.local.b64 %rd151,[%rd150+8];
 {
 .param .b64 param0;
 .param .b64 param1;
-.param .b32 retval0;
+)ptx" R"ptx(.param .b32 retval0;
 st.param.b64 [param1],%rd67;
 st.param.b64 [param0],%rd69;
-prototype_319 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _);
-call (retval0),%rd151,(param0,param1),prototype_319;
+prototype_346 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _);
+call (retval0),%rd151,(param0,param1),prototype_346;
 ld.param.b32 %r53,[retval0];
 }
 and.b32 %r54,%r53,1;
@@ -17491,8 +20284,8 @@ add.s64 %rd70,%rd47,1;
 st.param.b64 [param1],%rd10;
 st.param.b64 [param0],%rd8;
 st.param.b64 [param2],%rd46;
-prototype_333 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
-call (retval0),%rd9,(param0,param1,param2),prototype_333;
+prototype_360 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
+call (retval0),%rd9,(param0,param1,param2),prototype_360;
 ld.param.b32 %r16,[retval0];
 }
 and.b32 %r17,%r16,1;
@@ -17505,14 +20298,14 @@ setp.eq.b16 %p15,%rs1,0;
 $L__BB4:
 add.s64 %rd68,%rd70,1;
 cvta.global.u64 %rd10,%rd68;
-)ptx" R"ptx(cvt.s16.s8 %rs3,%rs1;
+cvt.s16.s8 %rs3,%rs1;
 setp.gt.s16 %p3,%rs3,-1;
 @%p3 bra $L__BB25;
 and.b16 %rs4,%rs1,255;
 setp.eq.b16 %p4,%rs4,128;
 @%p4 bra $L__BB43;
 setp.eq.b16 %p5,%rs4,192;
-@%p5 bra $L__BB7;
+)ptx" R"ptx(@%p5 bra $L__BB7;
 bra.uni $L__BB9;
 $L__BB7:
 shl.b64 %rd30,%rd69,4;
@@ -17527,8 +20320,8 @@ ld.local.b64 %rd32,[%rd31+8];
 .param .b32 retval0;
 st.param.b64 [param1],%rd28;
 st.param.b64 [param0],%rd24;
-prototype_330 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _);
-call (retval0),%rd32,(param0,param1),prototype_330;
+prototype_357 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _);
+call (retval0),%rd32,(param0,param1),prototype_357;
 ld.param.b32 %r1,[retval0];
 }
 and.b32 %r2,%r1,1;
@@ -17553,8 +20346,8 @@ add.s64 %rd70,%rd37,%rd36;
 st.param.b64 [param1],%rd38;
 st.param.b64 [param0],%rd8;
 st.param.b64 [param2],%rd36;
-prototype_331 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
-call (retval0),%rd9,(param0,param1,param2),prototype_331;
+prototype_358 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
+call (retval0),%rd9,(param0,param1,param2),prototype_358;
 ld.param.b32 %r3,[retval0];
 }
 and.b32 %r4,%r3,1;
@@ -17605,14 +20398,14 @@ $L__BB15:
 and.b16 %rs14,%rs1,8;
 setp.eq.b16 %p12,%rs14,0;
 @%p12 bra $L__BB17;
-)ptx" R"ptx(add.s64 %rd14,%rd68,2;
+add.s64 %rd14,%rd68,2;
 ld.global.nc.b8 %rd39,[%rd68];
 ld.global.nc.b8 %rd40,[%rd68+1];
 shl.b64 %rd41,%rd40,8;
 or.b64 %rd69,%rd41,%rd39;
 mov.b64 %rd68,%rd14;
 $L__BB17:
-shl.b64 %rd42,%rd69,4;
+)ptx" R"ptx(shl.b64 %rd42,%rd69,4;
 add.s64 %rd43,%rd6,%rd42;
 st.local.b32 [%rd3+16],%r36;
 st.local.v2.b16 [%rd3+20],{%rs27,%rs28};
@@ -17625,8 +20418,8 @@ ld.local.b64 %rd44,[%rd43+8];
 .param .b32 retval0;
 st.param.b64 [param1],%rd28;
 st.param.b64 [param0],%rd24;
-prototype_332 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _);
-call (retval0),%rd44,(param0,param1),prototype_332;
+prototype_359 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _);
+call (retval0),%rd44,(param0,param1),prototype_359;
 ld.param.b32 %r14,[retval0];
 }
 and.b32 %r15,%r14,1;
@@ -17663,8 +20456,8 @@ add.s64 %rd73,%rd66,1;
 st.param.b64 [param1],%rd19;
 st.param.b64 [param0],%rd17;
 st.param.b64 [param2],%rd65;
-prototype_337 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
-call (retval0),%rd18,(param0,param1,param2),prototype_337;
+prototype_364 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
+call (retval0),%rd18,(param0,param1,param2),prototype_364;
 ld.param.b32 %r33,[retval0];
 }
 and.b32 %r34,%r33,1;
@@ -17702,17 +20495,17 @@ ld.local.b64 %rd51,[%rd50+8];
 .param .b32 retval0;
 st.param.b64 [param1],%rd28;
 st.param.b64 [param0],%rd15;
-prototype_334 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _);
-call (retval0),%rd51,(param0,param1),prototype_334;
+prototype_361 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _);
+call (retval0),%rd51,(param0,param1),prototype_361;
 ld.param.b32 %r18,[retval0];
-)ptx" R"ptx(}
+}
 and.b32 %r19,%r18,1;
 setp.ne.b32 %p20,%r19,0;
 mov.pred %p30,-1;
 @%p20 bra $L__BB42;
 add.s64 %rd72,%rd72,1;
 mov.b64 %rd73,%rd71;
-bra.uni $L__BB41;
+)ptx" R"ptx(bra.uni $L__BB41;
 $L__BB24:
 ld.global.nc.b8 %rd52,[%rd73+1];
 ld.global.nc.b8 %rd53,[%rd73+2];
@@ -17729,8 +20522,8 @@ add.s64 %rd73,%rd56,%rd55;
 st.param.b64 [param1],%rd57;
 st.param.b64 [param0],%rd17;
 st.param.b64 [param2],%rd55;
-prototype_335 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
-call (retval0),%rd18,(param0,param1,param2),prototype_335;
+prototype_362 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
+call (retval0),%rd18,(param0,param1,param2),prototype_362;
 ld.param.b32 %r20,[retval0];
 }
 and.b32 %r21,%r20,1;
@@ -17802,17 +20595,17 @@ ld.local.b64 %rd63,[%rd62+8];
 .param .b32 retval0;
 st.param.b64 [param1],%rd28;
 st.param.b64 [param0],%rd15;
-prototype_336 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _);
-call (retval0),%rd63,(param0,param1),prototype_336;
+prototype_363 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _);
+call (retval0),%rd63,(param0,param1),prototype_363;
 ld.param.b32 %r31,[retval0];
-)ptx" R"ptx(}
+}
 and.b32 %r32,%r31,1;
 setp.ne.b32 %p27,%r32,0;
 mov.pred %p30,-1;
 @%p27 bra $L__BB42;
 add.s64 %rd72,%rd72,1;
 mov.b64 %rd73,%rd71;
-bra.uni $L__BB41;
+)ptx" R"ptx(bra.uni $L__BB41;
 $L__BB26:
 mov.pred %p30,-1;
 $L__BB42:

@@ -17,6 +17,8 @@ class Context {
   void make_ready(const Queries* const (&queries)[2]) {
     Size limit = 0, stack = 0;
     if (WARPHEAP_DRIVER(CtxGetLimit, &limit, int{kHeapLimit}) != 0) return;
+    // The default depends on the GPU, and a heap that grows starts with more than any of these.
+    if (limit_ == 0 && limit >= 8 << 20 && limit < 16 << 20) asked_ = limit_ = limit, grows_ = true;
     if (limit != limit_) {
       // A file without the header has set it. The built-in heap would not change under live blocks.
       if (can_resize(queries)) resize(limit, limit);
@@ -25,7 +27,8 @@ class Context {
     for (int is_checked = 0; is_checked < 2; ++is_checked) {
       Heap& heap = heaps[is_checked];
       const bool is_new = heap.lacks_memory();
-      if (is_new) heap.create({asked_, limit_}, is_checked != 0);
+      if (is_new && !(grows_ && heap.create_growing(is_checked != 0)))
+        heap.create({asked_, limit_}, is_checked != 0);
       heap.tell_modules();
       // A kernel that recurses or makes virtual calls has only the context's stack limit.
       const Size extra = is_checked != 0 ? 4096 : 2048;
@@ -48,6 +51,7 @@ class Context {
   void resize(Size asked, Size limit) {
     asked_ = asked > limit ? asked : limit;
     limit_ = limit;
+    grows_ = false;
     for (Heap& heap : heaps) heap.destroy();
   }
 
@@ -71,6 +75,8 @@ class Context {
 
   // The heap limit as the program asked for it, and as the driver has it.
   Size asked_ = 0, limit_ = 0;
+  // Whether the program has left that limit alone.
+  bool grows_ = false;
   // The stack limit that was last set here, and the part of it that is for the heap's calls.
   Size stack_ = 0, extra_stack_ = 0;
 };

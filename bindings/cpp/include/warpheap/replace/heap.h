@@ -2,8 +2,8 @@
 
 #pragma once
 
+#include "../growing/heap.h"
 #include "binding.h"
-#include "system.h"
 
 namespace warpheap_detail {
 
@@ -38,6 +38,13 @@ class Heap {
 
   bool lacks_memory() const { return memory() == 0 && init_kernel_ != 0; }
 
+  // Returns whether it could make one that grows.
+  bool create_growing(bool is_checked) {
+    if (GrowingHeap::create(is_checked, true, &growing_) != 0) return false;
+    serve_from(growing_->memory());
+    return true;
+  }
+
   // Takes the first of these limits that the GPU has room for. A failure leaves the modules
   // unbound, and so stops only a kernel that allocates.
   void create(const Size (&limits)[2], bool is_checked) {
@@ -54,9 +61,8 @@ class Heap {
       void* arguments[] = {&heap, &bytes};
       if (stream.run(init_kernel_, 256, arguments) != 0) break;
       bytes_ = bytes;
-      target_ = {heap, count_refusals()};
-      is_known_ = false;
-      return;
+      advice_ = "for more room, raise cudaLimitMallocHeapSize with cudaDeviceSetLimit";
+      return serve_from(heap);
     }
     if (heap != 0) WARPHEAP_DRIVER(MemFree_v2, heap);
   }
@@ -79,22 +85,46 @@ class Heap {
   // It must be empty.
   void destroy() {
     if (memory() == 0 || !retarget(memory(), {0, 0})) return;
-    WARPHEAP_DRIVER(MemFree_v2, memory());
+    if (growing_ == nullptr) WARPHEAP_DRIVER(MemFree_v2, memory());
+    destroy_growing();
     target_ = {0, 0};
+  }
+
+  // The memory of a heap that grows would outlast its context.
+  void end_with_context() {
+    if (growing_ == nullptr) return;
+    WARPHEAP_DRIVER(CtxSynchronize, 0);
+    destroy_growing();
+  }
+
+  void end_if_context_has() {
+    if (growing_ != nullptr && growing_->has_lost_its_context()) destroy_growing();
   }
 
   // It needs no context.
   void print_refusals() const {
     const Word count = refusals_ == nullptr ? 0 : *refusals_;
     if (count == 0) return;
-    print_to(
-        kStandardError,
-        "warpheap: %llu request%s refused for want of room in a heap of %zu MiB; for more room, "
-        "raise cudaLimitMallocHeapSize with cudaDeviceSetLimit\n",
-        count, count == 1 ? " was" : "s were", bytes_ >> 20);
+    print_to(kStandardError,
+             "warpheap: %llu request%s refused for want of room in a heap of %zu MiB; %s\n", count,
+             count == 1 ? " was" : "s were", (growing_ ? growing_->held_bytes() : bytes_) >> 20,
+             growing_ ? growing_->describe_limit() : advice_);
   }
 
  private:
+  void serve_from(Address heap) {
+    target_ = {heap, count_refusals()};
+    is_known_ = false;
+  }
+
+  void destroy_growing() {
+    if (growing_ == nullptr) return;
+    bytes_ = growing_->held_bytes(), advice_ = growing_->describe_limit();
+    growing_->destroy();
+    growing_ = nullptr;
+    target_ = {0, 0};
+  }
+
   static bool is_bound(const Binding& binding, Address heap) {
     return binding.mark == Binding::kMark && binding.target.heap == heap;
   }
@@ -116,7 +146,8 @@ class Heap {
   // Returns the count's address on the device, or zero. Its page is this process's own, and so can
   // still be read when the context has ended.
   Address count_refusals() {
-    const Size page = 64 << 10;
+    const RelaxedCapture beside_captures;
+    const Size page = kPageBytes;
     const unsigned mapped = 2;
     if (refusals_ == nullptr) {
       void* const count = allocate_aligned(page, page);
@@ -130,7 +161,10 @@ class Heap {
   }
 
   Binding::Target target_ = {0, 0};
+  GrowingHeap* growing_ = nullptr;
+  // For the line on refusals, which may outlast the heap.
   Size bytes_ = 0;
+  const char* advice_ = "";
   volatile Word* refusals_ = nullptr;
   List<Address> bindings_;
   bool is_known_ = false;

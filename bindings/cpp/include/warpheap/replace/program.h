@@ -27,11 +27,10 @@ class __attribute__((visibility("default"))) Program {
     bool& is_inside = inside();
     if (is_inside) return false;
     Program& program = only();
-    lock(program.mutex_);
+    const Locked locked(program.mutex_);
     is_inside = true;
     work(program);
     is_inside = false;
-    unlock(program.mutex_);
     return true;
   }
 
@@ -123,7 +122,10 @@ class __attribute__((visibility("default"))) Program {
 
   // The current context is about to end, and its heaps with it.
   void end_context() {
-    if (const Context* const context = known()) print_report(*context);
+    Context* const context = known();
+    if (context == nullptr) return;
+    print_report(*context);
+    for (Heap& heap : context->heaps) heap.end_with_context();
   }
 
  private:
@@ -170,6 +172,10 @@ class __attribute__((visibility("default"))) Program {
       if (heap != 0 && heap == binding.target.heap) named.context = context;
     }
     if (named.context == nullptr) {
+      // It may follow one that has ended in a way that nothing here sees.
+      for (Context* context : contexts_) {
+        for (Heap& heap : context->heaps) heap.end_if_context_has();
+      }
       named.context = static_cast<Context*>(reallocate(nullptr, sizeof(Context)));
       if (named.context == nullptr) return nullptr;
       *named.context = Context();
@@ -195,14 +201,13 @@ class __attribute__((visibility("default"))) Program {
   void end() {
     // A child of `fork` has none of the heaps.
     if (process_ != process_id()) return;
-    end_context();
+    if (const Context* const context = known()) print_report(*context);
     for (const Context* context : contexts_) {
       for (const Heap& heap : context->heaps) heap.print_refusals();
     }
   }
 
-  // A pthread_mutex_t, which starts as zeros.
-  Word mutex_[8] = {};
+  Mutex mutex_;
   List<SourceFile*> files_;
   Size files_loaded_ = 0;
   List<Context*> contexts_;

@@ -110,7 +110,6 @@ impl<C: AroundScatter> AroundScatter for Checked<C> {
         C::innermost(bytemuck::from_bytes_mut(&mut bytes[..size_of::<C::Geometry>()]))
     }
 
-    #[cfg(feature = "std")]
     fn make_elastic(geometry: &mut Self::Geometry) -> crate::creation::scatter::elastic::Presence {
         let mut inner = geometry.inner();
         geometry.presence = C::make_elastic(&mut inner);

@@ -8,11 +8,11 @@ use super::zones::Zones;
 use crate::creation::scatter::layout::reach::Reach;
 use crate::creation::scatter::layout::state::State;
 use crate::host::lazy_copy::LazyCopy;
-use crate::host::parts::{Parts, change_all, first, in_region, joined};
+use crate::host::parts::{Parts, change_all, first, joined};
 use crate::host::reserve::{CompatibleWith, Region};
 use crate::host::{Allocator, Error};
 use crate::platform::{Context, Native};
-use crate::policy::{Alignment, Creation, REGION_ALIGN};
+use crate::policy::{Alignment, Creation, REGION_ALIGN, in_region};
 
 impl<C: Creation, R: CompatibleWith<C>, A: Alignment> Allocator<C, R, A> {
     /// The parts of the data area that an idle heap has.
@@ -53,7 +53,7 @@ impl<C: Creation, R: CompatibleWith<C>, A: Alignment> Allocator<C, R, A> {
     /// `spared` bytes.
     pub(in crate::host) fn keep_memory(&mut self, has: Parts, spared: usize) -> Result<(), Error> {
         let Some(supplier) = &self.region.supplier else { return Ok(()) };
-        let ready = first(spared.min(supplier.backed_bytes()));
+        let ready = first(spared.max(supplier.ahead_bytes()).min(supplier.backed_bytes()));
         // SAFETY: the exclusive borrow has ended every handle, and the heap has only those parts.
         unsafe { supplier.keep_only(&joined(has.into_iter().chain(ready))) }
     }
@@ -102,17 +102,12 @@ impl<C: Creation, R: CompatibleWith<C>, A: Alignment> Allocator<C, R, A> {
         // SAFETY: the words are borrowed until the last use of this.
         let cx =
             unsafe { Native::new(index, zones.index_words, ptr::null_mut()) }.skip(plan.origin);
-        for (number, zone) in (0..).zip(zones.up_to_the_last(present)) {
-            // Beyond the new end, the index must show nothing.
-            let is_absent = !touches(wanted, &zone) && zone.start < wanted[wanted.len() - 1].end;
-            if is_absent == touches(present, &zone) {
-                (zones.set_absent)(cx, *plan.geometry(), number, is_absent);
-            }
-        }
-        let (offset, reach) = zones.reach_of(wanted);
-        words[offset / 8] = reach;
-        // Growth that has failed may work now.
-        words[REGION_ALIGN / 8 + zones.turn_word as usize] = 0;
+        let zone = |index: u32| {
+            let start = index as usize * zones.bytes;
+            [present, wanted].map(|parts| touches(parts, &(start..start + zones.bytes)))
+        };
+        let (count, reach) = (zones.up_to_the_last(present).count(), zones.reach_of(wanted).1);
+        (zones.change)(cx, *plan.geometry(), count as u32, Reach(reach), &zone);
 
         let bytes = bytemuck::cast_slice::<u64, u8>(&words);
         // SAFETY: as for the reads.

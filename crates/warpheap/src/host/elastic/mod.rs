@@ -16,8 +16,6 @@ use super::{Allocator, Error, GrowthFailure};
 use crate::Elastic;
 use crate::policy::{Alignment, Creation};
 
-const DEFAULT_DEADLINE: Duration = Duration::from_secs(2);
-
 impl<C: Elastic, R: CompatibleWith<C> + ElasticReserve, A: Alignment> Allocator<C, R, A> {
     /// Creates a small heap that grows while kernels use it, until the device is full. Blocks never
     /// move, and the kernels are those of any other heap with these policies.
@@ -45,6 +43,7 @@ impl<C: Elastic, R: CompatibleWith<C> + ElasticReserve, A: Alignment> Allocator<
         if Self::plan(&reserve, limit)?.data_bytes() == 0 {
             return Self::with_maximum(reserve, limit, limit);
         }
+        let precaution = reserve.precaution()?;
         let mut allocator = Self::reserve_addresses(reserve, limit, limit)?;
         let (plan, mut geometry) = (allocator.plan, *allocator.plan.geometry());
         C::make_elastic(&mut geometry);
@@ -58,9 +57,9 @@ impl<C: Elastic, R: CompatibleWith<C> + ElasticReserve, A: Alignment> Allocator<
                 &plan,
                 allocator.base(),
                 zones.bytes,
+                precaution,
             )
         }?;
-        supplier.set_deadline(DEFAULT_DEADLINE);
         (allocator.region.supplier, allocator.zones) = (Some(supplier), Some(zones));
         let extent = Extent { heap_bytes: limit, data_bytes: plan.data_bytes(), geometry };
         allocator.start(extent, &first(zones.bytes.min(plan.data_bytes())))

@@ -10,11 +10,12 @@ use std::thread::{self, JoinHandle};
 use std::time::Instant;
 
 use crate::creation::scatter::elastic::supply::{self, Setback};
+use crate::growing::Precaution;
 use crate::host::parts::first;
 use crate::host::reserve::Pieces;
 use crate::platform::sealed::Sealed;
 use crate::platform::{Native, SUPPLY_IN_MAILBOX};
-use crate::policy::{Plan, Track};
+use crate::policy::Plan;
 use crate::{Error, GrowthFailure};
 
 /// A kernel cannot wake a thread, so it polls: the less often, the longer ago the last ask was.
@@ -30,6 +31,7 @@ pub(in crate::host) struct Supplier {
     thread: Option<JoinHandle<()>>,
     /// The one that has the thread, which a child of `fork` does not.
     process: u32,
+    precaution: Precaution,
 }
 
 struct Shared {
@@ -49,7 +51,7 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 }
 
 impl Supplier {
-    /// Backs the first zone, and starts the thread.
+    /// Backs the first zone and what the precaution asks for, and starts the thread.
     ///
     /// # Safety
     ///
@@ -60,6 +62,7 @@ impl Supplier {
         plan: &Plan<G>,
         base: usize,
         zone_bytes: usize,
+        precaution: Precaution,
     ) -> Result<Self, Error> {
         let shared = Arc::new(Shared {
             pieces,
@@ -71,17 +74,17 @@ impl Supplier {
             latest_error: Mutex::default(),
             is_stopping: AtomicBool::new(false),
         });
-        let from_origin = |track: Track| {
-            let [start, end] =
-                [track.start, track.end].map(|word| word.saturating_sub(plan.origin));
-            Track { start, end, ..track }
-        };
-        supply::set_up(shared.words(), plan.tracks.map(from_origin));
+        supply::set_up_for(shared.words(), plan);
         shared.back_first(1)?;
+        let ahead = precaution.ahead_bytes.min(plan.data_bytes()).div_ceil(zone_bytes) as u32;
+        supply::fill(shared.words(), ahead, |zones| shared.back_some(zones));
+        if precaution.is_closed {
+            shared.words().tell(supply::ANSWERED, supply::CLOSED);
+        }
         let theirs = Arc::clone(&shared);
         let thread = thread::Builder::new().name("warpheap".into()).spawn(move || theirs.serve());
         let thread = Some(thread.map_err(|error| Error::Other(error.into()))?);
-        Ok(Self { shared, thread, process: process::id() })
+        Ok(Self { shared, thread, process: process::id(), precaution })
     }
 
     pub fn set_deadline(&self, deadline: Duration) {
@@ -94,6 +97,9 @@ impl Supplier {
         Some(match words.hear(supply::SETBACK) as u32 {
             0 => return None,
             setback if setback == Setback::Limit as u32 => GrowthFailure::Limit(limit),
+            setback if setback == Setback::Closed as u32 && self.precaution.is_closed => {
+                GrowthFailure::UnderTool
+            }
             setback if setback == Setback::Closed as u32 => GrowthFailure::ThreadEnded,
             setback if setback == Setback::Declined as u32 => {
                 GrowthFailure::Refused(lock(&self.shared.latest_error).clone()?)
@@ -111,6 +117,11 @@ impl Supplier {
         self.shared.bytes_of(supply::backed(self.shared.words()))
     }
 
+    /// How many of those are never given back.
+    pub fn ahead_bytes(&self) -> usize {
+        self.precaution.ahead_bytes
+    }
+
     /// Backs at least so many bytes at the start of the data area.
     pub fn back_first(&self, bytes: usize) -> Result<(), Error> {
         let _turn = lock(&self.shared.turn);
@@ -124,12 +135,8 @@ impl Supplier {
     /// No kernel is running, and the heap has only those parts. The first starts at zero.
     pub unsafe fn keep_only(&self, data: &[Range<usize>]) -> Result<(), Error> {
         let Shared { pieces, plan, base, zone_bytes, turn, .. } = &*self.shared;
-        let (_turn, words) = (lock(turn), self.shared.words());
-        // An ask for the future would bring the memory back.
-        if words.hear(supply::ANSWERED) != supply::CLOSED {
-            words.tell(supply::ANSWERED, words.hear(supply::ASKED));
-        }
-        words.tell(supply::BACKED, data[0].end.div_ceil(*zone_bytes) as u64);
+        let _turn = lock(turn);
+        supply::withdraw(self.shared.words(), data[0].end.div_ceil(*zone_bytes) as u32);
         // SAFETY: the caller's promise.
         unsafe { pieces.keep_only(&plan.region_parts(*base, data)) }
     }

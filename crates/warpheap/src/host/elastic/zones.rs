@@ -3,8 +3,8 @@
 use core::ops::Range;
 
 use crate::Elastic;
-use crate::creation::scatter::elastic::set_absent;
-use crate::creation::scatter::layout::geometry::{Growing, Node, Shared, ZONE};
+use crate::creation::scatter::elastic::change_zones;
+use crate::creation::scatter::layout::geometry::{Node, Shared, ZONE};
 use crate::creation::scatter::layout::reach::Reach;
 use crate::creation::scatter::pages::View;
 use crate::platform::Native;
@@ -15,12 +15,14 @@ use crate::policy::{Plan, REGION_ALIGN};
 pub(in crate::host) struct Zones<G> {
     pub bytes: usize,
     pub(super) reach_word: u32,
-    pub(super) turn_word: u32,
     /// Where the bits of the pages start. Absence changes only words before that.
     pub(super) index_words: u32,
     pub limited: fn(&G, usize) -> G,
-    pub(super) set_absent: fn(Native<'_>, G, u32, bool),
+    pub(super) change: Change<G>,
 }
+
+/// [`change_zones`], on Scatter's words.
+type Change<G> = fn(Native<'_>, G, u32, Reach, &dyn Fn(u32) -> [bool; 2]);
 
 impl<G: Copy> Zones<G> {
     pub fn of<C: Elastic<Geometry = G>>(plan: &Plan<G>) -> Self {
@@ -28,12 +30,10 @@ impl<G: Copy> Zones<G> {
         Self {
             bytes: innermost.bytes_of(Node { level: ZONE, index: 0 }).end,
             reach_word: plan.origin + innermost.shared_word(Shared::Reach),
-            turn_word: plan.origin + innermost.growing_word(Growing::Turn),
             index_words: plan.tracks[1].start,
             limited: C::limited,
-            set_absent: |cx, mut geometry, index, is_absent| {
-                let heap = View::new(cx, C::innermost(&mut geometry));
-                set_absent(&heap, Node { level: ZONE, index }, is_absent);
+            change: |cx, mut geometry, count, reach, zone| {
+                change_zones(&View::new(cx, C::innermost(&mut geometry)), count, reach, zone);
             },
         }
     }

@@ -7,11 +7,11 @@ use std::vec::Vec;
 use memmap2::{MmapMut, MmapOptions};
 
 use super::Mirror;
-use crate::host::parts::{Parts, bridged, change_all, common, in_region, joined};
+use crate::host::parts::{Parts, bridged, change_all, common, joined};
 use crate::host::reserve::{CompatibleWith, Region};
 use crate::host::{Allocator, Error};
 use crate::platform::Snapshot;
-use crate::policy::{Alignment, Contents, Locate, Restorable, Survey};
+use crate::policy::{Alignment, Contents, Locate, Restorable, Survey, in_region};
 
 /// Copying a gap this short is quicker than starting another copy.
 const BRIDGED_GAP: usize = 64 << 10;

@@ -17,7 +17,8 @@ mod pressure;
 pub mod supply;
 mod turn;
 
-pub use absence::set_absent;
+pub use absence::change_zones;
+use absence::set_absent;
 pub use allocate::{go_on, goes_on};
 pub use presence::Presence;
 
@@ -42,7 +43,6 @@ pub trait AroundScatter: Growth {
     fn innermost(geometry: &mut Self::Geometry) -> &mut Geometry<Self::Config>;
 
     #[doc(hidden)]
-    #[cfg(feature = "std")]
     fn make_elastic(geometry: &mut Self::Geometry) -> Presence;
 }
 
@@ -53,7 +53,6 @@ impl<Config: ScatterConfig> AroundScatter for Scatter<Config> {
         geometry
     }
 
-    #[cfg(feature = "std")]
     fn make_elastic(geometry: &mut Geometry<Config>) -> Presence {
         *geometry = geometry.elastic();
         Presence::of(geometry)

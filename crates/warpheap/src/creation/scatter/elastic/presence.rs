@@ -1,8 +1,6 @@
 //! Tells an adaptor, in a kernel, which parts of an elastic heap have memory.
 
-#[cfg(feature = "std")]
-use crate::creation::scatter::layout::geometry;
-use crate::creation::scatter::layout::geometry::FAN;
+use crate::creation::scatter::layout::geometry::{self, FAN};
 use crate::creation::scatter::layout::reach::Reach;
 use crate::creation::scatter::layout::state::State;
 use crate::platform::{Context, Order};
@@ -19,7 +17,6 @@ pub struct Presence {
     page_shift: u16,
 }
 
-#[cfg(feature = "std")]
 impl Presence {
     pub(super) fn of<Config: crate::ScatterConfig>(geometry: &geometry::Geometry<Config>) -> Self {
         use geometry::{Page, Shared};
@@ -39,9 +36,23 @@ impl Presence {
         self.first_state_word += words;
         self
     }
-}
 
-impl Presence {
+    /// Scatter's first word, among those of the outermost policy.
+    pub(crate) fn origin<Config: crate::ScatterConfig>(
+        self,
+        of: &geometry::Geometry<Config>,
+    ) -> u32 {
+        self.reach_word - of.shared_word(geometry::Shared::Reach)
+    }
+
+    pub(crate) fn reach(self, cx: impl Context) -> Reach {
+        reach_at(cx, self.reach_word)
+    }
+
+    pub(crate) fn zone_bytes(self) -> usize {
+        (FAN as usize) << self.page_shift
+    }
+
     /// Whether the data area has memory at an offset, and so the metadata for it.
     #[inline(always)]
     pub(crate) fn has_memory(self, cx: impl Context, offset: usize) -> bool {

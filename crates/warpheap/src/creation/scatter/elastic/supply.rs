@@ -3,9 +3,7 @@
 //! Each word has one writer at a time: the host, or the thread whose turn it is.
 
 use crate::platform::Context;
-#[cfg(any(feature = "std", test))]
-use crate::policy::TRACKS;
-use crate::policy::Track;
+use crate::policy::{Plan, TRACKS, Track};
 
 /// The latest ask: a serial number above the number of zones that it wants memory for.
 pub const ASKED: u32 = 0;
@@ -21,11 +19,11 @@ pub const BACKED: u32 = 9;
 pub const DEADLINE: u32 = 10;
 /// Two words for each track, counted from Scatter's first word.
 const FIRST_TRACK: u32 = 16;
-#[cfg(any(feature = "std", test))]
 pub const WORDS: u32 = FIRST_TRACK + 2 * TRACKS as u32;
 
 pub const CLOSED: u64 = u64::MAX;
-const ZONE_BITS: u32 = 24;
+pub const ZONE_BITS: u32 = 24;
+const FIRST_DEADLINE: u64 = 2_000_000_000;
 
 /// Why the heap did not grow.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -94,7 +92,6 @@ pub fn wait(supply: impl Context, ask: u64, goal: u32) -> Setback {
 }
 
 /// Readies the words of a new heap.
-#[cfg(any(feature = "std", test))]
 pub fn set_up(supply: impl Context, tracks: [Track; TRACKS]) {
     (0..WORDS).for_each(|word| supply.tell(word, 0));
     for (word, track) in (FIRST_TRACK..).step_by(2).zip(tracks) {
@@ -103,23 +100,52 @@ pub fn set_up(supply: impl Context, tracks: [Track; TRACKS]) {
     }
 }
 
+/// [`set_up`] for a heap of this plan, with the deadline that holds until another is set.
+pub fn set_up_for<G>(supply: impl Context, plan: &Plan<G>) {
+    let from_origin = |track: Track| {
+        let [start, end] = [track.start, track.end].map(|word| word.saturating_sub(plan.origin));
+        Track { start, end, ..track }
+    };
+    set_up(supply, plan.tracks.map(from_origin));
+    supply.tell(DEADLINE, FIRST_DEADLINE);
+}
+
+/// Before an idle heap loses the memory from this zone on.
+pub fn withdraw(supply: impl Context, zones: u32) {
+    // An ask for the future would bring the memory back.
+    if supply.hear(ANSWERED) != CLOSED {
+        supply.tell(ANSWERED, supply.hear(ASKED));
+    }
+    supply.tell(BACKED, zones.into());
+}
+
 /// The host's side: answers the open ask, and returns whether there was one.
 ///
 /// `back` puts memory behind the first few of some zones, and returns where those end.
 #[cfg(any(feature = "std", test))]
 pub fn answer(
     supply: impl Context,
-    mut back: impl FnMut(core::ops::Range<u32>) -> Option<u32>,
+    back: impl FnMut(core::ops::Range<u32>) -> Option<u32>,
 ) -> bool {
     let ask = supply.hear(ASKED);
     if ask <= supply.hear(ANSWERED) {
         return false;
     }
-    while backed(supply) < zones_of(ask)
-        && let Some(zones) = back(backed(supply)..zones_of(ask))
+    fill(supply, zones_of(ask), back);
+    supply.tell(ANSWERED, ask);
+    true
+}
+
+/// Backs so many zones, or as many as `back` can.
+#[cfg(any(feature = "std", test))]
+pub fn fill(
+    supply: impl Context,
+    goal: u32,
+    mut back: impl FnMut(core::ops::Range<u32>) -> Option<u32>,
+) {
+    while backed(supply) < goal
+        && let Some(zones) = back(backed(supply)..goal)
     {
         supply.tell(BACKED, zones.into());
     }
-    supply.tell(ANSWERED, ask);
-    true
 }

@@ -78,7 +78,6 @@ impl<Config: ScatterConfig> Geometry<Config> {
     }
 
     /// A planned geometry with some pages, for a heap that is to grow inside kernels.
-    #[cfg(any(feature = "std", test))]
     pub(crate) fn elastic(&self) -> Self {
         let flags = ELASTIC + self.page_count.wrapping_neg() % FAN * LAST_ZONE_FIELD;
         Self { shifts_and_counters: self.shifts_and_counters | flags, ..*self }

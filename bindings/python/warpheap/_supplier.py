@@ -1,0 +1,76 @@
+"""The thread that puts memory behind the zones that kernels ask for."""
+
+import contextlib
+import ctypes
+import threading
+import time
+
+from ._board import ANSWERED, ASKED, BACKED, CLOSED, ZONES_OF_ASK, Board
+from ._driver import NO_MEMORY, call
+from ._errors import DriverError
+from ._region import Region
+
+_RELAXED_CAPTURE = 2
+_SHORTEST_NAP, _LONGEST_NAP = 10e-6, 5e-3
+
+
+class Supplier:
+    """Maps what the board says, in a region."""
+
+    def __init__(self, board: Board, region: Region) -> None:
+        self._board, self._words, self._region = board, board.mailbox, region
+        # Held while memory comes or goes.
+        self.turn = threading.Lock()
+        self.thread = threading.Thread(target=self._serve, name="warpheap", daemon=True)
+
+    def start(self) -> None:
+        """Backs what a heap starts with, and then starts the thread."""
+        try:
+            while self._words[BACKED] < self._board.ahead:
+                self._step_towards(self._board.ahead)
+        except DriverError as error:
+            if error.code != NO_MEMORY or not self._words[BACKED]:
+                raise
+        if self._board.is_closed:
+            self.stop()
+        else:
+            self.thread.start()
+
+    def stop(self) -> None:
+        """From then on it maps nothing, and kernels that would wait are refused at once."""
+        with self.turn:
+            self._words[ANSWERED] = CLOSED
+
+    def _step_towards(self, goal: int) -> None:
+        backed = self._words[BACKED]
+        zones = min(goal, backed + self._board.stride)
+        for start, step, end in self._board.stretches:
+            self._region.back(start + backed * step, min(start + zones * step, end))
+        self._words[BACKED] = zones
+
+    def _answer(self) -> bool:
+        """Does one step for the open ask, and returns whether there was one."""
+        with self.turn:
+            ask = self._words[ASKED]
+            if ask <= self._words[ANSWERED]:
+                return False
+            with contextlib.suppress(DriverError):
+                if self._words[BACKED] < ask & ZONES_OF_ASK:
+                    self._step_towards(ask & ZONES_OF_ASK)
+                    return True
+            self._words[ANSWERED] = ask
+            return True
+
+    def _serve(self) -> None:
+        try:
+            call("cuThreadExchangeStreamCaptureMode", ctypes.byref(ctypes.c_int(_RELAXED_CAPTURE)))
+            # A kernel cannot wake a thread, so it polls: the less often, the older the last ask is.
+            nap = 0.0
+            while self._words[ANSWERED] != CLOSED:
+                if self._answer():
+                    nap = 0.0
+                else:
+                    nap = min(nap + nap / 16 + _SHORTEST_NAP, _LONGEST_NAP)
+                    time.sleep(nap)
+        finally:
+            self.stop()
