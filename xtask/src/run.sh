@@ -133,7 +133,7 @@ sanitize)
             --skip each_phase --skip a_crowd_that --skip again_and_again \
             --skip a_nearly_full --skip streams_and_host --skip elastic --skip a_spike \
             --skip grows_under --skip a_silent --skip notice_growth --skip at_its_limit \
-            --skip grow_to_adds "$@"
+            --skip grow_to_adds --skip as_far_as --skip double_at_once --skip cannot_grow "$@"
     done
     ;;
 demo) "$here/graph" "$@" ;;

@@ -8,8 +8,8 @@ use std::time::Duration;
 use warpheap::policy::{Creation, Pool};
 use warpheap::reserve::{CompatibleWith, Reserve};
 use warpheap::{Allocator, Checked, Counted, Elastic, Failing, GrowthFailure, Location, Scatter};
-use warpheap_launch::{Grid, Machine};
-use warpheap_test_kernels::{Fill, Requests, Variant};
+use warpheap_launch::{Buffer, Grid, Machine};
+use warpheap_test_kernels::{Fill, Reallocate, Regrow, Requests, Variant};
 
 use crate::faulty::{Faulty, Trouble};
 use crate::fixture::layout;
@@ -146,6 +146,29 @@ pub fn at_its_limit_an_elastic_heap_refuses_and_says_so<R: Rig>() {
     }
 }
 
+pub fn the_last_block_grows_in_place_as_far_as_in_a_fixed_heap<R: Rig>() {
+    let allocator = Allocator::<Scatter, _>::elastic_up_to(R::Growing::default(), 120 * MIB);
+    let heap = Fixture::<R, _, _>::on(allocator.unwrap());
+    let (size, most) = (MIB / 4 * 7, 112 * MIB);
+    let start = served(&heap, 1, Requests::of(size)).extents()[0].start;
+    let block = heap.machine.upload(&[[start, size]]).unwrap();
+    heap.launch(Grid::in_blocks_of(1, 1), Regrow { blocks: block.pointer(), most });
+    assert_eq!(block.download().unwrap(), [[start, most]]);
+    assert_eq!(heap.allocator.audit().unwrap().bytes(), most as u64);
+}
+
+pub fn many_blocks_that_double_at_once_make_the_heap_grow<R: Rig>() {
+    let (heap, count, most) = (elastic::<R, Scatter>(), 256, MIB);
+    let first = served(&heap, count, Requests::of(MIB / 8));
+    let blocks = Vec::from_iter(first.addresses().into_iter().map(|start| [start, MIB / 8]));
+    let blocks = heap.machine.upload(&blocks).unwrap();
+    heap.launch(Grid::of(count as u32), Regrow { blocks: blocks.pointer(), most });
+    for [start, _] in blocks.download().unwrap() {
+        assert_eq!(heap.allocator.locate(start).unwrap(), Location::Block(start..start + most));
+    }
+    assert_eq!(heap.allocator.audit().unwrap().bytes(), (count * most) as u64);
+}
+
 type Troubled<R> = Fixture<R, Scatter, Faulty<<R as Rig>::Growing>>;
 
 /// A heap that has refused some of a wave of 256 MiB, the wave, and the way to end the trouble.
@@ -181,6 +204,20 @@ pub fn on_a_full_device_an_elastic_heap_takes_what_is_left_and_later_more<R: Rig
     );
     *switch.lock().unwrap() = Trouble::None;
     recovers(&heap, blocks);
+}
+
+pub fn a_block_that_cannot_grow_on_a_full_device_keeps_its_size<R: Rig>() {
+    let reserve = Faulty::<R::Growing>::default();
+    *reserve.trouble.lock().unwrap() = Trouble::FullAt(100 * MIB);
+    let heap: Troubled<R> = Fixture::on(Allocator::elastic(reserve).unwrap());
+    let (old_size, new_size) = (3 * MIB, 200 * MIB);
+    let only = served(&heap, 1, Requests::of(old_size));
+    let address = heap.machine.upload(&only.addresses()).unwrap();
+    let kernel = Reallocate { address: address.pointer(), old_size, new_size };
+    heap.launch(Grid::in_blocks_of(1, 1), kernel);
+    assert_eq!(address.download().unwrap(), [0]);
+    assert_eq!(heap.allocator.audit().unwrap().bytes(), old_size as u64);
+    heap.finish([only]);
 }
 
 pub fn an_elastic_heap_that_cannot_grow_grants_what_it_counts<R: Rig>() {

@@ -76,6 +76,9 @@ macro_rules! cases {
             a_spike_with_one_survivor_is_given_back_and_can_come_again
             survivors_do_not_make_an_elastic_heap_grow_without_end
             at_its_limit_an_elastic_heap_refuses_and_says_so
+            the_last_block_grows_in_place_as_far_as_in_a_fixed_heap
+            many_blocks_that_double_at_once_make_the_heap_grow
+            a_block_that_cannot_grow_on_a_full_device_keeps_its_size
             on_a_full_device_an_elastic_heap_takes_what_is_left_and_later_more
             an_elastic_heap_that_cannot_grow_grants_what_it_counts
             an_elastic_heap_can_be_sized_by_hand_too

@@ -218,7 +218,7 @@ unsafe impl<Config: ScatterConfig> Creation for Scatter<Config> {
             Some(class) => size <= class.slot_bytes as usize,
             None => {
                 let present = View::new(cx, &elastic::present(cx, *geometry));
-                extents::resize(&present.parked(), heap.position_of(block), size)
+                elastic::resize(&present.parked(), heap.position_of(block), size)
             }
         }
     }

@@ -1,6 +1,7 @@
 //! The waiting warps share the work of admitting zones, a zone at a time.
 
-use super::{set_absent, supply, turn};
+use super::absence::set_absent;
+use super::{supply, turn};
 use crate::creation::scatter::layout::geometry::{Growing, Node, Shared, ZONE};
 use crate::creation::scatter::layout::reach::Reach;
 use crate::creation::scatter::pages::Pages;

@@ -22,13 +22,13 @@ const LONGEST_NAP: u32 = 1 << 15;
 /// One in this many warps that have found their slots late asks whether the heap should grow.
 const PICKED_FROM: u32 = if cfg!(test) { 1 } else { 16 };
 
-struct Call<X, Config> {
+pub(super) struct Call<X, Config> {
     /// The heap as far as `seen`, which the whole group agrees on.
-    heap: View<X, Config>,
-    seen: Reach,
+    pub heap: View<X, Config>,
+    pub seen: Reach,
     /// The lanes on this heap that are still in the call.
     group: Lanes,
-    layout: Layout,
+    pub layout: Layout,
     block: Option<NonNull<u8>>,
 }
 
@@ -51,7 +51,7 @@ pub fn go_on(
     block: Option<NonNull<u8>>,
 ) -> Option<NonNull<u8>> {
     let group = heap.cx().peers(lanes, 0);
-    let mut call = Call { heap: heap.parked(), seen: Reach(0), group, layout, block };
+    let mut call = Call::new(heap.parked(), group, layout, block);
     keep_in_memory(&mut call);
     let mut has_grown = call.look();
     loop {
@@ -71,6 +71,17 @@ pub fn go_on(
 }
 
 impl<X: Context, Config: ScatterConfig> Call<X, Config> {
+    /// It must [`look`](Self::look) first.
+    #[inline(always)]
+    pub fn new(
+        heap: View<X, Config>,
+        group: Lanes,
+        layout: Layout,
+        block: Option<NonNull<u8>>,
+    ) -> Self {
+        Self { heap, seen: Reach(0), group, layout, block }
+    }
+
     #[inline(always)]
     fn leads(&self) -> bool {
         self.group.is_led_by(self.heap.cx().lane())
@@ -103,7 +114,7 @@ impl<X: Context, Config: ScatterConfig> Call<X, Config> {
 
     /// Brings the group's view up to date. Returns whether that has given any lane more pages.
     #[inline(never)]
-    fn look(&mut self) -> bool {
+    pub fn look(&mut self) -> bool {
         let now = if self.leads() { reach(self.heap.cx(), self.heap.geometry()).0 } else { 0 };
         self.seen = Reach(self.share(now));
         let (old, new) = (self.heap.geometry(), self.heap.geometry().planned().within(self.seen));
@@ -137,7 +148,7 @@ impl<X: Context, Config: ScatterConfig> Call<X, Config> {
 
     /// Helps the heap grow, until it has or cannot. Returns whether it has. The leader's urge counts.
     #[inline(never)]
-    fn grow(&mut self, urge: Urge) -> bool {
+    pub fn grow(&mut self, urge: Urge) -> bool {
         // A request that has not searched yet may be far too large, or fit somewhere.
         let page = self.heap.geometry().page_quanta().into();
         let most = if urge == Urge::Refused { u64::MAX } else { page };

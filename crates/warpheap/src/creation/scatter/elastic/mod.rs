@@ -9,18 +9,19 @@
 //!                 ^ front                               ^ end
 //! ```
 
-mod absence;
+pub mod absence;
 mod admit;
 mod allocate;
 mod presence;
 mod pressure;
+mod resize;
 pub mod supply;
 mod turn;
 
 pub use absence::change_zones;
-use absence::set_absent;
 pub use allocate::{go_on, goes_on};
 pub use presence::Presence;
+pub use resize::resize;
 
 use super::layout::geometry::{FAN, Geometry, Shared};
 use super::layout::reach::Reach;

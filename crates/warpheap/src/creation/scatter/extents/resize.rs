@@ -11,15 +11,14 @@ use crate::creation::scatter::layout::span::Span;
 use crate::creation::scatter::pages::Pages;
 use crate::creation::scatter::pages::marks::{self, Mark};
 use crate::platform::sealed::Sealed;
-use crate::platform::{Context, Lanes, Order, keep_in_memory, use_standard_calls};
+use crate::platform::{Context, Lanes, Order, keep_in_memory};
 
 /// How often a growing extent tries a page that another thread holds, before it moves instead.
 const TRIES: u32 = if cfg!(test) { 1 } else { 16 };
 
 /// Makes the extent at `start` as long as `size` bytes need, unless something is in the way.
 #[inline(never)]
-pub fn resize<P: Pages>(heap: &P, start: u64, size: usize) -> bool {
-    use_standard_calls!(resize::<P: Pages>);
+pub fn resize(heap: &impl Pages, start: u64, size: usize) -> bool {
     let last_byte = size.saturating_sub(1) | heap.geometry().scale().align_mask as usize;
     let new = Span::new(start, (last_byte / QUANTUM as usize) as u64 + 1);
     let old = marks::extent_at(heap, start);

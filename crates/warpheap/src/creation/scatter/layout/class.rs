@@ -16,7 +16,7 @@ pub const QUANTUM: u32 = 16;
 const STEPS_PER_DOUBLING: u32 = 32;
 const FEWEST_SLOTS: u32 = 4;
 /// A class of fewer slots than this has their number as its tag.
-pub const FEW_SLOTS: u32 = 64;
+const FEW_SLOTS: u32 = 64;
 /// A request may borrow from a class that has fewer slots to a page by up to one part in this many.
 const BORROWING_SHARE: u32 = 3;
 

@@ -6,9 +6,9 @@ use std::vec;
 
 use super::PAGE;
 use super::idle::{Block, Idle, Policy, UNIT, layout};
-use super::race::Call::{Need, Serve, Try};
+use super::race::Call::{Need, Resize, Serve, Try};
 use crate::creation::scatter::DefaultConfig;
-use crate::creation::scatter::elastic::set_absent;
+use crate::creation::scatter::elastic::absence::set_absent;
 use crate::creation::scatter::elastic::supply::{self, Setback};
 use crate::creation::scatter::layout::geometry::{FAN, Geometry, Node, Shared, ZONE};
 use crate::creation::scatter::layout::reach::Reach;
@@ -78,6 +78,14 @@ fn zones_that_have_memory_are_admitted_without_the_host() {
     let heap = Idle::elastic(3, 1, &[]).tell(supply::BACKED, 3);
     heap.race(2, &[&[Need(64)], &[Need(64)]]);
     heap.race(1, &[&[Need(ZONE_BYTES)], &[Need(ZONE_BYTES)]]);
+}
+
+#[test]
+fn the_last_block_grows_into_new_zones_unless_another_gets_there_first() {
+    let heap = Idle::elastic(4, 1, &[]).tell(supply::BACKED, 4);
+    heap.race(1, &[&[Resize(heap.live[0], 2 * ZONE_BYTES + 16)], &[Need(80)]])
+        .include(&[Some(0), Some(2 * ZONE_BYTES + 16)])
+        .include(&[None, Some(ZONE_BYTES)]);
 }
 
 #[test]

@@ -224,9 +224,6 @@ impl Climb {
                 let is_among_last =
                     page.0 + geometry.page_count() / LAST_SHARE >= geometry.page_count();
                 self.is_over |= is_scarce & (holed != 0) | is_among_last & (inviting != 0);
-                // So does one that can probably borrow.
-                self.is_over |= is_scarce
-                    && sets::read(heap, geometry.likely_lender(class.tag), node).high != 0;
             }
         }
         if !self.is_over && is_first && ticket.is_calm(heap, *class) {

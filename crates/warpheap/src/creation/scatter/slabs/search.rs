@@ -20,8 +20,8 @@ use crate::platform::{Context, InMemory, Order, keep_in_memory};
 const MOST_TRIES: u32 = if cfg!(test) { 2 } else { 24 };
 /// A request that has lost so many in its own class borrows on every other try.
 const TRIES_BEFORE_BORROWING: u32 = 2;
-/// After so many, several lanes take any empty page. A lone lane waits longer: it is one of many
-/// classes, which would use up the empty pages between them.
+/// After so many, a request takes any empty page. A lone lane that can borrow waits longer: it is one
+/// of many classes, which would use up the empty pages between them.
 const TRIES_BEFORE_STARVING: [u32; 2] = if cfg!(test) { [1, 1] } else { [8, 20] };
 /// How often a crowd asks again, when the sets name none.
 const PATIENCE: u32 = if cfg!(test) { 2 } else { 6 };
@@ -68,6 +68,7 @@ pub fn find_slots(heap: &impl Pages, request: &Request, class: &mut Class) -> Re
     let mut hunt = Hunt {
         tries: 0,
         misses: 0,
+        lacks_lenders: false,
         page: Page(0),
         seen: State::EMPTY,
         class: request.class,
@@ -92,6 +93,8 @@ struct Hunt {
     /// How often it has asked the sets, and how often they have named no page.
     tries: u32,
     misses: u32,
+    /// Whether it has once found no class to borrow from.
+    lacks_lenders: bool,
     /// The page to try next, its probable state, and the class to ask it for.
     page: Page,
     seen: State,
@@ -127,14 +130,14 @@ impl Hunt {
     #[inline(never)]
     fn ask_sets(&mut self, heap: &impl Pages, request: &Request, choices: u32) -> bool {
         let is_crowd = breadth(heap, request.ticket) > FAN * FAN / 4;
-        let [for_several, for_one] = TRIES_BEFORE_STARVING;
-        let is_starving =
-            self.tries > if request.ticket.lanes.is_single() { for_one } else { for_several };
+        let [soon, late] = TRIES_BEFORE_STARVING;
+        let can_wait = request.ticket.lanes.is_single() & !self.lacks_lenders;
+        let is_starving = self.tries > if can_wait { late } else { soon };
         let mut steps = INVITING | ANY | BORROWED | LAST_EMPTY;
         if is_crowd | is_starving {
             steps |= EARLY_EMPTY;
         }
-        if (self.tries > TRIES_BEFORE_BORROWING) & (self.tries % 2 == 1) {
+        if (self.tries > TRIES_BEFORE_BORROWING) & (self.tries % 2 == 1) & !self.lacks_lenders {
             steps |= BORROWED_AFTER_LOSSES;
         }
         // A rush always has new slabs, which are full by the time that one gets there. A page for
@@ -187,6 +190,7 @@ impl Hunt {
         loop {
             class = class.next::<P::Config>(heap.geometry().scale());
             if class.slots < lenders.fewest_slots {
+                self.lacks_lenders = true;
                 return false;
             }
             if lenders.have(class.slots) && has_holes(heap, class) {

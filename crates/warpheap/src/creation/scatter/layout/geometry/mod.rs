@@ -174,12 +174,6 @@ impl<Config: ScatterConfig> Geometry<Config> {
         Class::of_tag::<Config>(tag, self.scale())
     }
 
-    /// Mostly the tag of the next larger class, in fewer instructions than [`Class::next`].
-    #[inline(always)]
-    pub(crate) fn likely_lender(&self, tag: Tag) -> Tag {
-        Tag(if tag.0 < class::FEW_SLOTS { tag.0 - 1 } else { (tag.0 + 1).min(Self::TAG_WORDS - 1) })
-    }
-
     /// The page from which on a block of `bytes` bytes may not open a slab of its class.
     ///
     /// Slots are quicker than extents, but some sizes fit them loosely. The more a slab would
