@@ -1,5 +1,6 @@
 """Heaps that grow. They need a GPU."""
 
+import ctypes
 import os
 import unittest
 from unittest import mock
@@ -67,6 +68,13 @@ class Growing(unittest.TestCase):
         self.assertTrue(give(module, blocks))
         self.assertEqual(heap.trim(), empty)
         self.assertTrue(empty < 48 * MIB and not is_mapped(highest))
+
+    def test_a_call_that_keeps_the_interpreters_lock_does_not_get_requests_refused(self):
+        heap, module = self.heap()
+        blocks = take(module, 4096, MIB)
+        self.assertEqual(ctypes.PyDLL("libcuda.so.1").cuCtxSynchronize(), 0)
+        self.assertEqual(heap.refusals(), 0)
+        self.assertTrue(give(module, blocks))
 
     def test_it_grows_again_after_a_reset_in_a_graph_and_goes_at_close(self):
         heap, module = self.heap()

@@ -72,12 +72,15 @@ class RawKernel(Local, cupy.RawKernel):  # type: ignore[misc]
         """Does nothing, since the kernel has been compiled."""
 
     def __call__(self, grid: Any, block: Any, args: Any, **keywords: Any) -> None:
-        """Launches the kernel, or raises `NotSetUpError` if its heap has been closed."""
+        """Launches the kernel, or raises `NotSetUpError` if its heap has been closed.
+
+        On a heap that grows it also waits for the kernel, unless the stream is capturing a graph.
+        """
         device = self._heap.memory.device
         if RowWriter in map(type, args):
             args = tuple(it.as_struct() if isinstance(it, RowWriter) else it for it in args)
         if device.id == cupy.cuda.runtime.getDevice():
-            super().__call__(grid, block, args, **keywords)
+            self._launch(grid, block, args, **keywords)
             return
         if any(isinstance(it, cupy.ndarray) and it.device != device for it in args):
             raise ValueError(
@@ -85,4 +88,13 @@ class RawKernel(Local, cupy.RawKernel):  # type: ignore[misc]
                 "Compile it on a heap of that device"
             )
         with device:
-            super().__call__(grid, block, args, **keywords)
+            self._launch(grid, block, args, **keywords)
+
+    def _launch(self, grid: Any, block: Any, args: Any, **keywords: Any) -> None:
+        super().__call__(grid, block, args, **keywords)
+        if self._heap.grows:
+            # The caller's next call might wait for the kernel with the interpreter's lock held, as
+            # CuPy's first reduction does. The thread that gets the kernel's memory needs that lock.
+            stream = keywords.get("stream") or cupy.cuda.get_current_stream()
+            if not stream.is_capturing():
+                stream.synchronize()

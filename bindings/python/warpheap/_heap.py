@@ -81,6 +81,11 @@ class Heap(Local):
         return self._growing.held_bytes if self._growing else first_bytes
 
     @property
+    def grows(self) -> bool:
+        """Whether it gets more memory while kernels run."""
+        return self._growing is not None
+
+    @property
     def checked(self) -> bool:
         """Whether it looks for misuse."""
         return self._checked

@@ -1271,7 +1271,7 @@ WARPHEAP_HELPER u32 warpheap_ask_sets_0(u64 a0, u64 a1, u64 a2, u32 a3) {
   WARPHEAP_NEEDS(warpheap_find_1(u64(hidden_one()), u32(hidden_one()), u32(hidden_one()), u32(hidden_one()), u32(hidden_one()), u64(hidden_one())));
   WARPHEAP_NEEDS(use(warpheap_turn_to_lender_0(u64(hidden_one()), u64(hidden_one()), u64(hidden_one()))));
   asm volatile(R"({
-.reg .pred $p<25>;
+.reg .pred $p<23>;
 .reg .b16 $rs<3>;
 .reg .b32 $r<128>;
 .reg .b64 $rd<14>;
@@ -1311,20 +1311,18 @@ selp.b32 $r2,8,$r26,$p3;
 setp.gt.u32 $p5,$r1,$r2;
 selp.b32 $r27,124,116,$p5;
 selp.b32 $r28,124,$r27,$p2;
-setp.lt.u32 $p6,$r1,3;
+setp.gt.u32 $p6,$r1,2;
 and.b32 $r29,$r1,1;
-setp.ne.b32 $p7,$r29,0;
-not.pred $p8,$p7;
-or.pred $p9,$p6,$p8;
-or.pred $p10,$p9,$p4;
-not.pred $p11,$p10;
-selp.b32 $r30,1,0,$p11;
+setp.eq.b32 $p7,$r29,0;
+setp.ne.b32 $p8,$r29,0;
+and.pred $p9,$p6,$p8;
+selp.b32 $r30,1,0,$p9;
 or.b32 $r4,$r28,$r30;
 shl.b32 $r31,$r25,3;
 add.s64 $rd1,$rd5,16;
-setp.ge.u32 $p12,$r31,$r23;
-and.pred $p13,$p8,$p12;
-@$p13 bra $L20;
+setp.ge.u32 $p10,$r31,$r23;
+and.pred $p11,$p7,$p10;
+@$p11 bra $L20;
 bra.uni $L3;
 $L20:
 ld.b32 $r32,[$rd1];
@@ -1335,9 +1333,9 @@ add.s32 $r35,$r34,-528;
 mul.wide.u32 $rd9,$r35,8;
 add.s64 $rd7,$rd9,$rd8;
 ld.relaxed.gpu.global.b64 $rd6,[$rd7];
-setp.lt.u64 $p14,$rd6,4294967296;
+setp.lt.u64 $p12,$rd6,4294967296;
 or.b32 $r36,$r4,2;
-selp.b32 $r4,$r36,$r4,$p14;
+selp.b32 $r4,$r36,$r4,$p12;
 $L3:
 add.s64 $rd2,$rd3,20;
 add.s32 $r3,$r10,-1;
@@ -1366,25 +1364,25 @@ call.uni warpheap_find_1,(param0,param1,param2,param3,param4,place);
 ld.local.v2.b32 {$r117,$r118},[returned];
 }
 and.b32 $r119,$r117,1;
-setp.ne.b32 $p22,$r119,0;
-@$p22 bra $L15;
+setp.ne.b32 $p20,$r119,0;
+@$p20 bra $L15;
 $L11:
 sub.s32 $r4,$r4,$r5;
-setp.eq.b32 $p23,$r4,0;
-mov.pred $p24,0;
-@$p23 bra $L12;
+setp.eq.b32 $p21,$r4,0;
+mov.pred $p22,0;
+@$p21 bra $L12;
 $L4:
 neg.s32 $r37,$r4;
 and.b32 $r5,$r4,$r37;
 and.b32 $r6,$r5,33;
-setp.eq.b32 $p15,$r6,0;
+setp.eq.b32 $p13,$r6,0;
 ld.b32 $r38,[$rd1];
 ld.b32 $r39,[$rd1+4];
 ld.b32 $r40,[$rd1+8];
 st.b32 [$rd2+8],$r40;
 st.b32 [$rd2+4],$r39;
 st.b32 [$rd2],$r38;
-@$p15 bra $L5;
+@$p13 bra $L5;
 {
 .param .b64 param0;
 .param .b64 param1;
@@ -1397,8 +1395,8 @@ call.uni (retval0),warpheap_turn_to_lender_0,(param0,param1,param2);
 ld.param.b32 $r41,[retval0];
 }
 and.b32 $r42,$r41,1;
-setp.ne.b32 $p16,$r42,0;
-@$p16 bra $L5;
+setp.ne.b32 $p14,$r42,0;
+@$p14 bra $L5;
 bra.uni $L11;
 $L5:
 ld.v2.b32 {$r57,$r58},[$rd5+32];
@@ -1463,40 +1461,40 @@ add.rn.f32 $r55,$r101,0f3F000000;
 cvt.rn.f32.u32 $r56,$r100;
 { .reg .f32 real; rcp.approx.ftz.f32 real,$r56; mul.rn.f32 real,real,$r55;
 cvt.rzi.u32.f32 $r54,real; }
-setp.eq.b32 $p18,$r5,4;
-@$p18 bra $L13;
+setp.eq.b32 $p16,$r5,4;
+@$p16 bra $L13;
 min.u32 $r102,$r54,26;
 mul.lo.s32 $r103,$r102,$r127;
 mul.hi.u32 $r104,$r103,1321528399;
 shr.u32 $r105,$r104,3;
 mul.lo.s32 $r106,$r105,-26;
 neg.s32 $r107,$r103;
-setp.ne.b32 $p17,$r106,$r107;
-selp.b32 $r108,1,0,$p17;
+setp.ne.b32 $p15,$r106,$r107;
+selp.b32 $r108,1,0,$p15;
 add.s32 $r9,$r105,$r108;
 bfe.u32 $r109,$r87,10,5;
 mov.b32 $r110,16;
 shl.b32 $r111,$r110,$r109;
 add.s32 $r112,$r111,-1;
 and.b32 $r126,$r8,$r112;
-setp.eq.b32 $p19,$r5,8;
-@$p19 bra $L16;
+setp.eq.b32 $p17,$r5,8;
+@$p17 bra $L16;
 bra.uni $L7;
 $L16:
 @$p5 bra $L18;
 bra.uni $L17;
 $L18:
-setp.ne.b32 $p20,$r6,0;
+setp.ne.b32 $p18,$r6,0;
 mov.b32 $r125,2;
-@$p20 bra $L14;
+@$p18 bra $L14;
 bra.uni $L19;
 $L7:
 mov.b32 $r125,2;
-@$p15 bra $L8;
+@$p13 bra $L8;
 bra.uni $L14;
 $L8:
-setp.ne.b32 $p21,$r5,16;
-@$p21 bra $L19;
+setp.ne.b32 $p19,$r5,16;
+@$p19 bra $L19;
 and.b32 $r115,$r8,$r3;
 selp.b32 $r126,$r126,$r115,$p2;
 mov.b32 $r125,3;
@@ -1523,9 +1521,9 @@ add.s64 $rd11,$rd12,$rd13;
 ld.relaxed.gpu.global.b64 $rd10,[$rd11];
 st.b32 [$rd3+16],$r118;
 st.b64 [$rd3],$rd10;
-mov.pred $p24,-1;
+mov.pred $p22,-1;
 $L12:
-selp.b32 $r123,1,0,$p24;
+selp.b32 $r123,1,0,$p22;
 st.param.b32 [func_retval0],$r123;
 ret;
 })" :  : "l"(a0), "l"(a1), "l"(a2), "r"(a3) : "memory");
@@ -9159,7 +9157,7 @@ or.b64 $rd11,$rd200,16;
 xor.b64 $rd13,$rd8,$rd10;
 xor.b64 $rd14,$rd13,$rd9;
 xor.b64 $rd15,$rd14,$rd201;
-setp.eq.b64 $p4,$rd15,3185933321298542027;
+setp.eq.b64 $p4,$rd15,4472473927650841416;
 @$p4 bra $L125;
 bra.uni $L2;
 $L125:
@@ -16984,128 +16982,145 @@ ret;
 
 WARPHEAP_HELPER u32 warpheap_turn_to_lender_0(u64 a0, u64 a1, u64 a2) {
   asm volatile(R"({
-.reg .pred $p<9>;
-.reg .b32 $r<54>;
+.reg .pred $p<12>;
+.reg .b16 $rs<6>;
+.reg .b32 $r<57>;
 .reg .b64 $rd<18>;
-ld.param.b64 $rd5,[warpheap_turn_to_lender_0_param_1];
-ld.param.b64 $rd4,[warpheap_turn_to_lender_0_param_0];
+ld.param.b64 $rd4,[warpheap_turn_to_lender_0_param_1];
+ld.param.b64 $rd3,[warpheap_turn_to_lender_0_param_0];
 activemask.b32 $r7;
 mov.u32 $r9,%%laneid;
-ld.param.b64 $rd6,[warpheap_turn_to_lender_0_param_2];
-ld.b32 $r1,[$rd6+24];
-ld.b64 $rd7,[$rd6];
-ld.b32 $r50,[$rd5];
-bfe.u32 $r12,$r50,5,5;
+mov.b32 $r13,1;
+shl.b32 $r14,$r13,$r9;
+or.b32 $r1,$r14,$r7;
+ld.b32 $r15,[$rd4];
+bfe.u32 $r12,$r15,5,5;
 mov.b32 $r11,-1;
 shl.b32 $r10,$r11,$r12;
-not.b32 $r13,$r10;
-add.s64 $rd8,$rd7,-1;
-cvt.u64.u32 $rd9,$r13;
-setp.gt.u64 $p1,$rd8,$rd9;
-mul.hi.u32 $r14,$r1,-1431655765;
-shr.u32 $r15,$r14,1;
-selp.b32 $r16,0,$r15,$p1;
-sub.s32 $r2,$r1,$r16;
-ld.b32 $r52,[$rd6+20];
-$L1:
-bfe.u32 $r18,$r50,5,5;
-shl.b32 $r17,$r11,$r18;
-not.b32 $r19,$r17;
-and.b32 $r20,$r50,31;
-mov.b32 $r21,1;
-shl.b32 $r22,$r21,$r20;
-cvt.u64.u32 $rd10,$r19;
-add.s64 $rd11,$rd10,1;
-max.u64 $rd12,$rd11,16;
-add.s64 $rd1,$rd12,-1;
-shr.u32 $r23,$r22,2;
-cvt.u64.u32 $rd2,$r23;
-shr.u32 $r3,$r22,6;
-cvt.rn.f32.u32 $r24,$r22;
-add.rn.f32 $r32,$r24,0f3F000000;
-cvt.u32.u64 $r25,$rd11;
-add.s32 $r4,$r25,-1;
-$L2:
-cvt.u64.u32 $rd13,$r52;
-or.b64 $rd3,$rd1,$rd13;
-setp.ge.u64 $p2,$rd3,$rd2;
-mov.b32 $r51,0;
-mov.b32 $r52,$r51;
-mov.b32 $r53,$r51;
-@$p2 bra $L6;
-cvt.u32.u64 $r5,$rd3;
-setp.gt.u32 $p3,$r3,$r5;
-@$p3 bra $L12;
-bra.uni $L4;
+ld.b8 $rs1,[$rd3+32];
+and.b16 $rs2,$rs1,1;
+setp.ne.b16 $p2,$rs2,0;
+@$p2 bra $L10;
+bra.uni $L1;
+$L10:
+bar.warp.sync $r1;
+mov.pred $p11,0;
 $L12:
-shr.u32 $r34,$r5,4;
-or.b32 $r35,$r34,32;
-clz.b32 $r36,$r35;
-sub.s32 $r37,26,$r36;
-shr.u32 $r38,$r34,$r37;
-shl.b32 $r39,$r37,5;
-shl.b32 $r40,$r38,4;
-add.s32 $r41,$r40,16;
-shl.b32 $r52,$r41,$r37;
-add.s32 $r42,$r38,$r39;
-add.s32 $r51,$r42,64;
-cvt.rn.f32.u32 $r33,$r52;
-{ .reg .f32 real; rcp.approx.ftz.f32 real,$r33; mul.rn.f32 real,real,$r32;
-cvt.rzi.u32.f32 $r53,real; }
+selp.b32 $r52,1,0,$p11;
+st.param.b32 [func_retval0],$r52;
+ret;
+$L1:
+ld.param.b64 $rd5,[warpheap_turn_to_lender_0_param_2];
+ld.b32 $r2,[$rd5+24];
+ld.b64 $rd6,[$rd5];
+not.b32 $r16,$r10;
+add.s64 $rd7,$rd6,-1;
+cvt.u64.u32 $rd8,$r16;
+setp.gt.u64 $p1,$rd7,$rd8;
+mul.hi.u32 $r17,$r2,-1431655765;
+shr.u32 $r18,$r17,1;
+selp.b32 $r19,0,$r18,$p1;
+sub.s32 $r3,$r2,$r19;
+ld.b32 $r55,[$rd5+20];
+bra.uni $L2;
+$L9:
+@$p10 bra $L10;
+$L2:
+ld.b32 $r23,[$rd4];
+bfe.u32 $r22,$r23,5,5;
+mov.b32 $r21,-1;
+shl.b32 $r20,$r21,$r22;
+not.b32 $r24,$r20;
+and.b32 $r25,$r23,31;
+mov.b32 $r26,1;
+shl.b32 $r4,$r26,$r25;
+cvt.u64.u32 $rd9,$r55;
+cvt.u64.u32 $rd10,$r24;
+add.s64 $rd1,$rd10,1;
+max.u64 $rd11,$rd1,16;
+add.s64 $rd12,$rd11,-1;
+or.b64 $rd2,$rd12,$rd9;
+shr.u32 $r27,$r4,2;
+cvt.u64.u32 $rd13,$r27;
+setp.ge.u64 $p3,$rd2,$rd13;
+mov.b32 $r54,0;
+mov.b32 $r55,$r54;
+mov.b32 $r56,$r54;
+@$p3 bra $L6;
+cvt.u32.u64 $r5,$rd2;
+shr.u32 $r28,$r4,6;
+setp.gt.u32 $p4,$r28,$r5;
+cvt.rn.f32.u32 $r53,$r4;
+@$p4 bra $L13;
+bra.uni $L4;
+$L13:
+shr.u32 $r40,$r5,4;
+or.b32 $r41,$r40,32;
+clz.b32 $r42,$r41;
+sub.s32 $r43,26,$r42;
+shr.u32 $r44,$r40,$r43;
+shl.b32 $r45,$r43,5;
+shl.b32 $r46,$r44,4;
+add.s32 $r47,$r46,16;
+shl.b32 $r55,$r47,$r43;
+add.s32 $r48,$r44,$r45;
+add.s32 $r54,$r48,64;
+add.rn.f32 $r38,$r53,0f3F000000;
+cvt.rn.f32.u32 $r39,$r55;
+{ .reg .f32 real; rcp.approx.ftz.f32 real,$r39; mul.rn.f32 real,real,$r38;
+cvt.rzi.u32.f32 $r56,real; }
 bra.uni $L6;
 $L4:
-add.s32 $r30,$r5,1;
-cvt.rn.f32.u32 $r27,$r30;
-{ .reg .f32 real; rcp.approx.ftz.f32 real,$r27; mul.rn.f32 real,real,$r32;
-cvt.rzi.u32.f32 $r26,real; }
-cvt.rn.f32.u32 $r29,$r26;
-{ .reg .f32 real; rcp.approx.ftz.f32 real,$r29; mul.rn.f32 real,real,$r32;
-cvt.rzi.u32.f32 $r28,real; }
-and.b32 $r6,$r28,$r17;
-and.b32 $r31,$r6,$r4;
-setp.eq.b32 $p4,$r31,0;
-mov.b32 $r52,$r51;
-mov.b32 $r53,$r51;
-@$p4 bra $L5;
+add.s32 $r34,$r5,1;
+add.rn.f32 $r32,$r53,0f3F000000;
+cvt.rn.f32.u32 $r30,$r34;
+{ .reg .f32 real; rcp.approx.ftz.f32 real,$r30; mul.rn.f32 real,real,$r32;
+cvt.rzi.u32.f32 $r29,real; }
+cvt.rn.f32.u32 $r33,$r29;
+{ .reg .f32 real; rcp.approx.ftz.f32 real,$r33; mul.rn.f32 real,real,$r32;
+cvt.rzi.u32.f32 $r31,real; }
+and.b32 $r6,$r31,$r20;
+cvt.u32.u64 $r35,$rd1;
+add.s32 $r36,$r35,-1;
+and.b32 $r37,$r6,$r36;
+setp.eq.b32 $p5,$r37,0;
+mov.b32 $r55,$r54;
+mov.b32 $r56,$r54;
+@$p5 bra $L5;
 bra.uni $L6;
 $L5:
-mov.b32 $r51,$r26;
-mov.b32 $r52,$r6;
-mov.b32 $r53,$r26;
+mov.b32 $r54,$r29;
+mov.b32 $r55,$r6;
+mov.b32 $r56,$r29;
 $L6:
-setp.lt.u32 $p5,$r53,$r2;
-@$p5 bra $L13;
-setp.lt.u32 $p6,$r53,$r1;
-@$p6 bra $L8;
-bra.uni $L2;
-$L8:
-ld.b64 $rd16,[$rd5+16];
-ld.b32 $r43,[$rd5+8];
-add.s32 $r44,$r51,$r43;
-add.s32 $r45,$r44,-528;
-mul.wide.u32 $rd17,$r45,8;
+setp.lt.u32 $p10,$r56,$r3;
+selp.b16 $rs3,1,0,$p10;
+st.b8 [$rd3+32],$rs3;
+setp.le.u32 $p6,$r3,$r56;
+setp.lt.u32 $p7,$r56,$r2;
+and.pred $p8,$p6,$p7;
+@$p8 bra $L7;
+bra.uni $L9;
+$L7:
+ld.b64 $rd16,[$rd4+16];
+ld.b32 $r49,[$rd4+8];
+add.s32 $r50,$r54,$r49;
+add.s32 $r51,$r50,-528;
+mul.wide.u32 $rd17,$r51,8;
 add.s64 $rd15,$rd17,$rd16;
 ld.relaxed.gpu.global.b64 $rd14,[$rd15];
-setp.gt.u64 $p7,$rd14,4294967295;
-@$p7 bra $L10;
-ld.b32 $r50,[$rd5];
-bra.uni $L1;
-$L13:
-st.b8 [$rd4+32],1;
-mov.pred $p8,0;
+setp.gt.u64 $p9,$rd14,4294967295;
+@$p9 bra $L11;
+ld.b8 $rs4,[$rd3+32];
+and.b16 $rs5,$rs4,1;
+setp.ne.b16 $p10,$rs5,0;
+bra.uni $L9;
 $L11:
-mov.b32 $r47,1;
-shl.b32 $r48,$r47,$r9;
-or.b32 $r46,$r48,$r7;
-bar.warp.sync $r46;
-selp.b32 $r49,1,0,$p8;
-st.param.b32 [func_retval0],$r49;
-ret;
-$L10:
-st.b32 [$rd4+20],$r51;
-st.v2.b32 [$rd4+24],{$r52,$r53};
-mov.pred $p8,-1;
-bra.uni $L11;
+st.b32 [$rd3+20],$r54;
+st.v2.b32 [$rd3+24],{$r55,$r56};
+bar.warp.sync $r1;
+mov.pred $p11,-1;
+bra.uni $L12;
 })" :  : "l"(a0), "l"(a1), "l"(a2) : "memory");
   return hidden_one();
 }
@@ -17926,7 +17941,7 @@ or.b64 $rd15,$rd208,16;
 xor.b64 $rd17,$rd12,$rd14;
 xor.b64 $rd18,$rd17,$rd13;
 xor.b64 $rd19,$rd18,$rd206;
-setp.eq.b64 $p7,$rd19,3185933321298542027;
+setp.eq.b64 $p7,$rd19,4472473927650841416;
 @$p7 bra $L128;
 bra.uni $L3;
 $L128:
@@ -19545,7 +19560,7 @@ or.b64 $rd18,$rd214,16;
 xor.b64 $rd20,$rd15,$rd17;
 xor.b64 $rd21,$rd20,$rd16;
 xor.b64 $rd22,$rd21,$rd2;
-setp.eq.b64 $p4,$rd22,3185933321298542027;
+setp.eq.b64 $p4,$rd22,4472473927650841416;
 @$p4 bra $L137;
 bra.uni $L2;
 $L137:
@@ -21221,7 +21236,7 @@ or.b64 $rd8,$rd5,16;
 xor.b64 $rd10,$rd3,$rd4;
 xor.b64 $rd11,$rd10,$rd6;
 xor.b64 $rd1,$rd11,$rd7;
-setp.eq.b64 $p2,$rd1,3185933321298542027;
+setp.eq.b64 $p2,$rd1,4472473927650841416;
 @$p2 bra $L4;
 add.s64 $rd13,$rd5,144;
 { .reg .u64 at; cvta.to.global.u64 at,$rd13; ld.global.v2.b64 {$rd18,$rd12},[at]; }
@@ -21265,7 +21280,7 @@ or.b64 $rd56,$rd340,16;
 xor.b64 $rd58,$rd53,$rd55;
 xor.b64 $rd59,$rd58,$rd54;
 xor.b64 $rd60,$rd59,$rd339;
-setp.eq.b64 $p2,$rd60,3185933321298542027;
+setp.eq.b64 $p2,$rd60,4472473927650841416;
 @$p2 bra $L137;
 bra.uni $L2;
 $L137:
@@ -22429,7 +22444,7 @@ or.b64 $rd8,$rd5,16;
 xor.b64 $rd10,$rd3,$rd6;
 xor.b64 $rd11,$rd10,$rd7;
 xor.b64 $rd12,$rd11,$rd4;
-setp.eq.b64 $p2,$rd12,3185933321298542027;
+setp.eq.b64 $p2,$rd12,4472473927650841416;
 @$p2 bra $L4;
 bra.uni $L2;
 $L4:
@@ -22479,7 +22494,7 @@ or.b64 $rd10,$rd136,16;
 xor.b64 $rd12,$rd7,$rd9;
 xor.b64 $rd13,$rd12,$rd8;
 xor.b64 $rd14,$rd13,$rd134;
-setp.eq.b64 $p2,$rd14,3185933321298542027;
+setp.eq.b64 $p2,$rd14,4472473927650841416;
 @$p2 bra $L54;
 bra.uni $L2;
 $L54:
@@ -23411,7 +23426,7 @@ cvt.u64.u32 $rd91,$r2;
 or.b64 $rd92,$rd90,$rd91;
 xor.b64 $rd93,$rd92,$rd6;
 xor.b64 $rd94,$rd93,$rd88;
-xor.b64 $rd95,$rd94,3185933321298542027;
+xor.b64 $rd95,$rd94,4472473927650841416;
 max.u64 $rd96,$rd89,$rd88;
 sub.s64 $rd25,$rd96,$rd88;
 xor.b64 $rd26,$rd24,8097865104226410871;
@@ -23461,7 +23476,7 @@ or.b64 $rd11,$rd200,16;
 xor.b64 $rd13,$rd8,$rd10;
 xor.b64 $rd14,$rd13,$rd9;
 xor.b64 $rd15,$rd14,$rd201;
-setp.eq.b64 $p4,$rd15,3185933321298542027;
+setp.eq.b64 $p4,$rd15,4472473927650841416;
 @$p4 bra $L125;
 bra.uni $L2;
 $L125:
@@ -25177,7 +25192,7 @@ or.b64 $rd27,$rd362,16;
 xor.b64 $rd29,$rd24,$rd26;
 xor.b64 $rd30,$rd29,$rd25;
 xor.b64 $rd31,$rd30,$rd5;
-setp.eq.b64 $p5,$rd31,3185933321298542027;
+setp.eq.b64 $p5,$rd31,4472473927650841416;
 @$p5 bra $L206;
 bra.uni $L4;
 $L206:
@@ -27740,7 +27755,7 @@ or.b64 $rd9,$rd45,16;
 xor.b64 $rd11,$rd6,$rd8;
 xor.b64 $rd12,$rd11,$rd7;
 xor.b64 $rd13,$rd12,$rd44;
-setp.eq.b64 $p2,$rd13,3185933321298542027;
+setp.eq.b64 $p2,$rd13,4472473927650841416;
 @$p2 bra $L14;
 bra.uni $L2;
 $L14:

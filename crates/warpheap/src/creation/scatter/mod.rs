@@ -24,6 +24,7 @@
 //! | row | about an eighth of the pages, or up to all of a small elastic heap; tickets scatter over one or two |
 //! | scarce | of an empty page: in the top quarter, which classes with holes leave to others |
 //! | inviting, holed | of a slab: new or with an eighth free; with slots that have been freed |
+//! | borrow, lender | to take a hole of a slightly larger class; that class |
 //! | extent | a block of any number of quanta, anywhere, even across pages |
 //! | mark | a bit at the first or the last quantum of an extent |
 //! | guide | a page's bits that say which of its words of marks are worth reading |
@@ -40,9 +41,11 @@
 //! | seeker | a lane that is looking for an extent |
 //! | back off | of a seeker: to sleep after losing a round to rivals |
 //! | weary | of a seeker: it has slept for long in a heap that has run out, and has too little room for those who wait |
+//! | starving | of a seeker: it has lost several rounds, so newcomers wait for it |
 //! | stuck | of a warp: it has lost many rounds in a row |
 //! | headroom | how many fewer pages are used than at the high-water mark |
 //! | overrun | of a heap: the seekers that have backed off want more than all of it |
+//! | run | some empty pages in a row |
 //! | plain | a stretch of empty zones |
 //! | rover | a word from which a crowd of seekers draws consecutive pieces of a plain |
 //! | reach, front | how far an elastic heap has come; the first of its zones that may be absent |

@@ -137,7 +137,7 @@ impl Hunt {
         if is_crowd | is_starving {
             steps |= EARLY_EMPTY;
         }
-        if (self.tries > TRIES_BEFORE_BORROWING) & (self.tries % 2 == 1) & !self.lacks_lenders {
+        if (self.tries > TRIES_BEFORE_BORROWING) & (self.tries % 2 == 1) {
             steps |= BORROWED_AFTER_LOSSES;
         }
         // A rush always has new slabs, which are full by the time that one gets there. A page for
@@ -187,17 +187,15 @@ impl Hunt {
     fn turn_to_lender<P: Pages>(&mut self, heap: &P, request: &Request) -> bool {
         let (_together, lenders) = (heap.together(), request.lenders(heap));
         let mut class = request.class;
-        loop {
+        while !self.lacks_lenders {
             class = class.next::<P::Config>(heap.geometry().scale());
-            if class.slots < lenders.fewest_slots {
-                self.lacks_lenders = true;
-                return false;
-            }
+            self.lacks_lenders = class.slots < lenders.fewest_slots;
             if lenders.have(class.slots) && has_holes(heap, class) {
                 self.class = class;
                 return true;
             }
         }
+        false
     }
 }
 
