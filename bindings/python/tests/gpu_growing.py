@@ -2,6 +2,8 @@
 
 import ctypes
 import os
+import subprocess
+import sys
 import unittest
 from unittest import mock
 
@@ -114,6 +116,13 @@ class Growing(unittest.TestCase):
             self.assertIn(warpheap.Heap().trim() // MIB, range(200, 230))
         with mock.patch.dict(os.environ, WARPHEAP_AHEAD_MIB="1G"):
             self.assertRaisesRegex(ValueError, "WARPHEAP_AHEAD_MIB", warpheap.Heap)
+
+    def test_it_still_answers_while_the_interpreter_exits(self):
+        script = (
+            "import atexit; atexit.register(lambda: print(heap.usage().live_blocks)); "
+            "import warpheap; heap = warpheap.Heap()"
+        )
+        self.assertEqual(subprocess.check_output([sys.executable, "-c", script]), b"0\n")
 
     def test_a_fixed_heap_cannot_be_trimmed(self):
         heap = warpheap.Heap(MIB)

@@ -1,11 +1,14 @@
 """The memory of a heap that grows. Kernels decide all about it."""
 
+import atexit
 import contextlib
 import ctypes
+import functools
 import mmap
 import os
 import threading
 import weakref
+from collections.abc import Callable
 
 from . import _queries
 from ._board import BAD_SETTING, Board
@@ -16,9 +19,12 @@ from ._supplier import Supplier
 
 _PORTABLE_AND_MAPPED = 3
 _START_WIDTH = 128
+_ERRORS_OF_CAPTURE = range(900, 909)
 
 # Boards that the driver would not unpin, as after a kernel's fault.
 _stranded: list[Board] = []
+# Releases that could not wait for the device, since a graph was being captured.
+_postponed: list[Callable[[], None]] = []
 
 
 class Growing:
@@ -27,6 +33,8 @@ class Growing:
     def __init__(self, *, checked: bool) -> None:
         import cupy
 
+        for _ in range(len(_postponed)):
+            _postponed.pop(0)()
         self.device, self._checked = cupy.cuda.Device().id, checked
         free_bytes, self._device_bytes = cupy.cuda.runtime.memGetInfo()
         # Pages of its own, since the driver pins none twice.
@@ -40,6 +48,9 @@ class Growing:
         release = weakref.finalize(
             self, _release, os.getpid(), self.device, board, region, supplier
         )
+        # Other handlers may still use the heap then, and the process's end frees it.
+        release.atexit = False  # type: ignore[misc, unused-ignore]
+        atexit.register(supplier.stop)
         try:
             self._board_on_device = fetch("cuMemHostGetDevicePointer_v2", place, 0)
             board.free_bytes, board.granule = free_bytes, region.granule()
@@ -96,17 +107,21 @@ def _release(process: int, device: int, board: Board, region: Region, supplier: 
     # A child of `fork` has none of it.
     if process != os.getpid():
         return
+    again = functools.partial(_release, process, device, board, region, supplier)
     if threading.current_thread().name == supplier.thread.name:
         # The garbage collector has interrupted a thread that running kernels may still need.
-        threading.Thread(target=_release, args=(process, device, board, region, supplier)).start()
+        threading.Thread(target=again).start()
         return
-    _stranded.append(board)
-    with contextlib.suppress(cupy.cuda.runtime.CUDARuntimeError, DriverError):
-        try:
-            with cupy.cuda.Device(device) as current:
-                current.synchronize()
-                call("cuMemHostUnregister", ctypes.addressof(board))
-                _stranded.remove(board)
-        finally:
-            supplier.stop()
-            region.release()
+    try:
+        with cupy.cuda.Device(device) as current:
+            current.synchronize()
+            call("cuMemHostUnregister", ctypes.addressof(board))
+    except (cupy.cuda.runtime.CUDARuntimeError, DriverError) as error:
+        if getattr(error, "status", None) in _ERRORS_OF_CAPTURE:
+            _postponed.append(again)
+            return
+        _stranded.append(board)
+    supplier.stop()
+    atexit.unregister(supplier.stop)
+    with contextlib.suppress(DriverError):
+        region.release()

@@ -31,8 +31,8 @@ class Usage:
     """How a heap is used. Sizes are in bytes, and counts run from its last reset."""
 
     capacity: int
-    """What the heap can hand out. The rest of its memory is metadata. One that grows counts what
-    it has now."""
+    """What the heap can hand out. The rest of its memory is metadata. One that grows counts the
+    part that is in use."""
     live_blocks: int
     live_bytes: int
     """With each size rounded up as the heap rounds it. A checked heap does not round."""

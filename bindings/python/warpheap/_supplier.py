@@ -2,6 +2,7 @@
 
 import contextlib
 import ctypes
+import os
 import threading
 import time
 
@@ -19,6 +20,7 @@ class Supplier:
 
     def __init__(self, board: Board, region: Region) -> None:
         self._board, self._words, self._region = board, board.mailbox, region
+        self._process = os.getpid()
         # Held while memory comes or goes.
         self.turn = threading.Lock()
         self.thread = threading.Thread(target=self._serve, name="warpheap", daemon=True)
@@ -38,8 +40,10 @@ class Supplier:
 
     def stop(self) -> None:
         """From then on it maps nothing, and kernels that would wait are refused at once."""
-        with self.turn:
-            self._words[ANSWERED] = CLOSED
+        # A child of `fork` has no such thread, and may have got the lock held.
+        if self._process == os.getpid():
+            with self.turn:
+                self._words[ANSWERED] = CLOSED
 
     def _step_towards(self, goal: int) -> None:
         backed = self._words[BACKED]

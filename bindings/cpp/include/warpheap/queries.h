@@ -54,8 +54,8 @@ inline const char* warpheap_describe(warpheap_status status) {
 
 // Sizes are in bytes.
 struct warpheap_usage {
-  // What the heap can hand out. The rest of its memory is metadata. One that grows counts what it
-  // has now.
+  // What the heap can hand out. The rest of its memory is metadata. One that grows counts the part
+  // that is in use.
   size_t capacity;
   size_t live_blocks;
   // With each size rounded up as the heap rounds it. A checked heap does not round.

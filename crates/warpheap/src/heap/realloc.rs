@@ -66,7 +66,7 @@ impl<C: Creation, A: Alignment> Heap<'_, C, A> {
     }
 
     /// Makes a block smaller and gives back as much memory as it can, by moving the block if need
-    /// be. It never fails: if the move is refused or would free nothing, the block stays.
+    /// be. It never fails: if the move is refused or promises to free nothing, the block stays.
     ///
     /// # Safety
     ///

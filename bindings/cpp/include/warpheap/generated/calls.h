@@ -4117,7 +4117,7 @@ WARPHEAP_HELPER u32 warpheap_extend_0(u64 a0, u64 a1, u64 a2) {
 .local .align 8 .b8 $depot[80];
 .reg .b64 $SP;
 .reg .b64 $SPL;
-.reg .pred $p<8>;
+.reg .pred $p<10>;
 .reg .b32 $r<36>;
 .reg .b64 $rd<28>;
 mov.b64 $SPL,$depot;
@@ -4150,7 +4150,7 @@ shl.b64 $rd11,$rd10,$r17;
 sub.s64 $rd12,$rd11,$rd7;
 shl.b64 $rd13,$rd12,4;
 setp.gt.u64 $p2,$rd8,$rd13;
-mov.pred $p7,0;
+mov.pred $p9,0;
 @$p2 bra $L5;
 {
 .param .b64 param0;
@@ -4201,8 +4201,10 @@ $L2:
 ld.local.b64 $rd22,[$rd1+56];
 { .reg .b32 tmp; mov.b64 {tmp,$r24},$rd22; }
 cvt.u32.u64 $r25,$rd22;
-setp.ne.b32 $p3,$r24,$r25;
-@$p3 bra $L4;
+setp.ne.b32 $p4,$r24,$r25;
+mov.pred $p3,0;
+mov.pred $p9,$p3;
+@$p4 bra $L5;
 ld.local.v2.b32 {$r26,$r27},[$rd3];
 cvt.u64.u32 $rd23,$r27;
 and.b32 $r28,$r26,31;
@@ -4211,6 +4213,7 @@ and.b32 $r30,$r29,63;
 shl.b64 $rd24,$rd23,$r30;
 sub.s64 $rd25,$rd24,$rd7;
 shl.b64 $rd5,$rd25,4;
+setp.le.u64 $p5,$rd8,$rd5;
 min.u64 $rd26,$rd5,$rd8;
 {
 .param .b64 param0;
@@ -4224,13 +4227,20 @@ call.uni (retval0),warpheap_resize_0,(param0,param1,param2);
 ld.param.b32 $r31,[retval0];
 }
 and.b32 $r32,$r31,1;
-setp.ne.b32 $p4,$r32,0;
-@$p4 bra $L6;
-bra.uni $L4;
-$L6:
-setp.le.u64 $p5,$rd8,$rd5;
-mov.pred $p7,-1;
-@$p5 bra $L5;
+setp.ne.b32 $p9,$r32,0;
+not.pred $p6,$p9;
+or.pred $p7,$p6,$p5;
+@$p7 bra $L5;
+{
+.param .b64 param0;
+.param .b64 param1;
+.param .b64 param2;
+.param .b32 retval0;
+st.param.b64 [param2],$rd2;
+st.param.b64 [param1],$rd7;
+st.param.b64 [param0],$rd4;
+call.uni (retval0),warpheap_resize_0,(param0,param1,param2);
+}
 sub.s64 $rd27,$rd8,$rd5;
 st.local.b64 [$rd1],1;
 st.local.b64 [$rd1+8],$rd27;
@@ -4244,22 +4254,11 @@ call.uni (retval0),warpheap_grow_0,(param0,param1);
 ld.param.b32 $r33,[retval0];
 }
 and.b32 $r34,$r33,1;
-setp.ne.b32 $p6,$r34,0;
-@$p6 bra $L2;
-$L4:
-{
-.param .b64 param0;
-.param .b64 param1;
-.param .b64 param2;
-.param .b32 retval0;
-st.param.b64 [param2],$rd2;
-st.param.b64 [param1],$rd7;
-st.param.b64 [param0],$rd4;
-call.uni (retval0),warpheap_resize_0,(param0,param1,param2);
-}
-mov.pred $p7,0;
+setp.ne.b32 $p8,$r34,0;
+mov.pred $p9,$p3;
+@$p8 bra $L2;
 $L5:
-selp.b32 $r35,1,0,$p7;
+selp.b32 $r35,1,0,$p9;
 st.param.b32 [func_retval0],$r35;
 ret;
 })" :  : "l"(a0), "l"(a1), "l"(a2) : "memory");
@@ -9157,7 +9156,7 @@ or.b64 $rd11,$rd200,16;
 xor.b64 $rd13,$rd8,$rd10;
 xor.b64 $rd14,$rd13,$rd9;
 xor.b64 $rd15,$rd14,$rd201;
-setp.eq.b64 $p4,$rd15,4472473927650841416;
+setp.eq.b64 $p4,$rd15,6839434053060751832;
 @$p4 bra $L125;
 bra.uni $L2;
 $L125:
@@ -17941,7 +17940,7 @@ or.b64 $rd15,$rd208,16;
 xor.b64 $rd17,$rd12,$rd14;
 xor.b64 $rd18,$rd17,$rd13;
 xor.b64 $rd19,$rd18,$rd206;
-setp.eq.b64 $p7,$rd19,4472473927650841416;
+setp.eq.b64 $p7,$rd19,6839434053060751832;
 @$p7 bra $L128;
 bra.uni $L3;
 $L128:
@@ -19560,7 +19559,7 @@ or.b64 $rd18,$rd214,16;
 xor.b64 $rd20,$rd15,$rd17;
 xor.b64 $rd21,$rd20,$rd16;
 xor.b64 $rd22,$rd21,$rd2;
-setp.eq.b64 $p4,$rd22,4472473927650841416;
+setp.eq.b64 $p4,$rd22,6839434053060751832;
 @$p4 bra $L137;
 bra.uni $L2;
 $L137:
@@ -21236,7 +21235,7 @@ or.b64 $rd8,$rd5,16;
 xor.b64 $rd10,$rd3,$rd4;
 xor.b64 $rd11,$rd10,$rd6;
 xor.b64 $rd1,$rd11,$rd7;
-setp.eq.b64 $p2,$rd1,4472473927650841416;
+setp.eq.b64 $p2,$rd1,6839434053060751832;
 @$p2 bra $L4;
 add.s64 $rd13,$rd5,144;
 { .reg .u64 at; cvta.to.global.u64 at,$rd13; ld.global.v2.b64 {$rd18,$rd12},[at]; }
@@ -21280,7 +21279,7 @@ or.b64 $rd56,$rd340,16;
 xor.b64 $rd58,$rd53,$rd55;
 xor.b64 $rd59,$rd58,$rd54;
 xor.b64 $rd60,$rd59,$rd339;
-setp.eq.b64 $p2,$rd60,4472473927650841416;
+setp.eq.b64 $p2,$rd60,6839434053060751832;
 @$p2 bra $L137;
 bra.uni $L2;
 $L137:
@@ -22444,7 +22443,7 @@ or.b64 $rd8,$rd5,16;
 xor.b64 $rd10,$rd3,$rd6;
 xor.b64 $rd11,$rd10,$rd7;
 xor.b64 $rd12,$rd11,$rd4;
-setp.eq.b64 $p2,$rd12,4472473927650841416;
+setp.eq.b64 $p2,$rd12,6839434053060751832;
 @$p2 bra $L4;
 bra.uni $L2;
 $L4:
@@ -22494,7 +22493,7 @@ or.b64 $rd10,$rd136,16;
 xor.b64 $rd12,$rd7,$rd9;
 xor.b64 $rd13,$rd12,$rd8;
 xor.b64 $rd14,$rd13,$rd134;
-setp.eq.b64 $p2,$rd14,4472473927650841416;
+setp.eq.b64 $p2,$rd14,6839434053060751832;
 @$p2 bra $L54;
 bra.uni $L2;
 $L54:
@@ -23426,7 +23425,7 @@ cvt.u64.u32 $rd91,$r2;
 or.b64 $rd92,$rd90,$rd91;
 xor.b64 $rd93,$rd92,$rd6;
 xor.b64 $rd94,$rd93,$rd88;
-xor.b64 $rd95,$rd94,4472473927650841416;
+xor.b64 $rd95,$rd94,6839434053060751832;
 max.u64 $rd96,$rd89,$rd88;
 sub.s64 $rd25,$rd96,$rd88;
 xor.b64 $rd26,$rd24,8097865104226410871;
@@ -23476,7 +23475,7 @@ or.b64 $rd11,$rd200,16;
 xor.b64 $rd13,$rd8,$rd10;
 xor.b64 $rd14,$rd13,$rd9;
 xor.b64 $rd15,$rd14,$rd201;
-setp.eq.b64 $p4,$rd15,4472473927650841416;
+setp.eq.b64 $p4,$rd15,6839434053060751832;
 @$p4 bra $L125;
 bra.uni $L2;
 $L125:
@@ -25192,7 +25191,7 @@ or.b64 $rd27,$rd362,16;
 xor.b64 $rd29,$rd24,$rd26;
 xor.b64 $rd30,$rd29,$rd25;
 xor.b64 $rd31,$rd30,$rd5;
-setp.eq.b64 $p5,$rd31,4472473927650841416;
+setp.eq.b64 $p5,$rd31,6839434053060751832;
 @$p5 bra $L206;
 bra.uni $L4;
 $L206:
@@ -27755,7 +27754,7 @@ or.b64 $rd9,$rd45,16;
 xor.b64 $rd11,$rd6,$rd8;
 xor.b64 $rd12,$rd11,$rd7;
 xor.b64 $rd13,$rd12,$rd44;
-setp.eq.b64 $p2,$rd13,4472473927650841416;
+setp.eq.b64 $p2,$rd13,6839434053060751832;
 @$p2 bra $L14;
 bra.uni $L2;
 $L14:

@@ -21,7 +21,8 @@ pub trait ScatterConfig: 'static {
     /// Block sizes that get slots of exactly their size: at most 32 multiples of 16, ascending.
     ///
     /// In a slab, other sizes are rounded up by a thirty-second at most, or by up to a quarter where
-    /// a page has few slots. A size of more than a quarter page has no effect.
+    /// a page has few slots. On a crowded heap any size may borrow a slot that is half as large
+    /// again. A size of more than a quarter page has no effect.
     const EXACT_SIZES: &'static [usize] = &[];
 }
 

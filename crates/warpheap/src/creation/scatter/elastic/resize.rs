@@ -16,7 +16,6 @@ pub fn resize<P: Pages>(heap: &P, start: u64, size: usize) -> bool {
     extents::resize(heap, start, size) || heap.geometry().is_elastic() && extend(heap, start, size)
 }
 
-/// The block takes all that is behind it before each wait, so that no other gets in between.
 #[inline(never)]
 fn extend(heap: &impl Pages, start: u64, size: usize) -> bool {
     let bytes_until = |end: u64| (end - start) as usize * QUANTUM as usize;
@@ -31,18 +30,18 @@ fn extend(heap: &impl Pages, start: u64, size: usize) -> bool {
     // Growth would first take back every absent zone, which is more than a move needs.
     while call.seen.front() == call.seen.end() {
         let room = bytes_until(call.heap.geometry().end());
-        if !extents::resize(&call.heap, start, size.min(room)) {
-            break;
+        // Taking all the room shows that the block is the last. It gives that back before it waits,
+        // since others would be refused meanwhile if the heap cannot grow.
+        let has_taken = extents::resize(&call.heap, start, size.min(room));
+        if !has_taken | (size <= room) {
+            return has_taken;
         }
-        if size <= room {
-            return true;
-        }
+        extents::resize(&call.heap, start, old_size);
         // SAFETY: it is less than the heap's addresses.
         call.layout = unsafe { Layout::from_size_align_unchecked(size - room, 1) };
         if !call.grow(Urge::Refused) {
             break;
         }
     }
-    extents::resize(&call.heap, start, old_size);
     false
 }
