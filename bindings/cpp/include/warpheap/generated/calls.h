@@ -3976,11 +3976,6 @@ WARPHEAP_HELPER u32 warpheap_enter_0(u64 a0, u64 a1) {
 .reg .b64 $rd<25>;
 ld.param.b64 $rd2,[warpheap_enter_0_param_1];
 ld.param.b64 $rd1,[warpheap_enter_0_param_0];
-{
-.param .b64 param0;
-st.param.b64 [param0],$rd2;
-call.uni warpheap_give_way_0,(param0);
-}
 ld.b64 $rd3,[$rd1+176];
 ld.v2.b32 {$r2,$r3},[$rd2];
 cvt.u64.u32 $rd4,$r3;
@@ -3990,6 +3985,11 @@ and.b32 $r6,$r5,63;
 shl.b64 $rd5,$rd4,$r6;
 setp.gt.u64 $p1,$rd3,$rd5;
 @$p1 bra $L10;
+{
+.param .b64 param0;
+st.param.b64 [param0],$rd2;
+call.uni warpheap_give_way_0,(param0);
+}
 ld.b64 $rd8,[$rd2+16];
 ld.b32 $r7,[$rd2+8];
 add.s32 $r8,$r7,-80;
@@ -9156,7 +9156,7 @@ or.b64 $rd11,$rd200,16;
 xor.b64 $rd13,$rd8,$rd10;
 xor.b64 $rd14,$rd13,$rd9;
 xor.b64 $rd15,$rd14,$rd201;
-setp.eq.b64 $p4,$rd15,6839434053060751832;
+setp.eq.b64 $p4,$rd15,-7100546271250077055;
 @$p4 bra $L125;
 bra.uni $L2;
 $L125:
@@ -17940,7 +17940,7 @@ or.b64 $rd15,$rd208,16;
 xor.b64 $rd17,$rd12,$rd14;
 xor.b64 $rd18,$rd17,$rd13;
 xor.b64 $rd19,$rd18,$rd206;
-setp.eq.b64 $p7,$rd19,6839434053060751832;
+setp.eq.b64 $p7,$rd19,-7100546271250077055;
 @$p7 bra $L128;
 bra.uni $L3;
 $L128:
@@ -19559,7 +19559,7 @@ or.b64 $rd18,$rd214,16;
 xor.b64 $rd20,$rd15,$rd17;
 xor.b64 $rd21,$rd20,$rd16;
 xor.b64 $rd22,$rd21,$rd2;
-setp.eq.b64 $p4,$rd22,6839434053060751832;
+setp.eq.b64 $p4,$rd22,-7100546271250077055;
 @$p4 bra $L137;
 bra.uni $L2;
 $L137:
@@ -21235,7 +21235,7 @@ or.b64 $rd8,$rd5,16;
 xor.b64 $rd10,$rd3,$rd4;
 xor.b64 $rd11,$rd10,$rd6;
 xor.b64 $rd1,$rd11,$rd7;
-setp.eq.b64 $p2,$rd1,6839434053060751832;
+setp.eq.b64 $p2,$rd1,-7100546271250077055;
 @$p2 bra $L4;
 add.s64 $rd13,$rd5,144;
 { .reg .u64 at; cvta.to.global.u64 at,$rd13; ld.global.v2.b64 {$rd18,$rd12},[at]; }
@@ -21279,7 +21279,7 @@ or.b64 $rd56,$rd340,16;
 xor.b64 $rd58,$rd53,$rd55;
 xor.b64 $rd59,$rd58,$rd54;
 xor.b64 $rd60,$rd59,$rd339;
-setp.eq.b64 $p2,$rd60,6839434053060751832;
+setp.eq.b64 $p2,$rd60,-7100546271250077055;
 @$p2 bra $L137;
 bra.uni $L2;
 $L137:
@@ -22443,7 +22443,7 @@ or.b64 $rd8,$rd5,16;
 xor.b64 $rd10,$rd3,$rd6;
 xor.b64 $rd11,$rd10,$rd7;
 xor.b64 $rd12,$rd11,$rd4;
-setp.eq.b64 $p2,$rd12,6839434053060751832;
+setp.eq.b64 $p2,$rd12,-7100546271250077055;
 @$p2 bra $L4;
 bra.uni $L2;
 $L4:
@@ -22493,7 +22493,7 @@ or.b64 $rd10,$rd136,16;
 xor.b64 $rd12,$rd7,$rd9;
 xor.b64 $rd13,$rd12,$rd8;
 xor.b64 $rd14,$rd13,$rd134;
-setp.eq.b64 $p2,$rd14,6839434053060751832;
+setp.eq.b64 $p2,$rd14,-7100546271250077055;
 @$p2 bra $L54;
 bra.uni $L2;
 $L54:
@@ -23425,7 +23425,7 @@ cvt.u64.u32 $rd91,$r2;
 or.b64 $rd92,$rd90,$rd91;
 xor.b64 $rd93,$rd92,$rd6;
 xor.b64 $rd94,$rd93,$rd88;
-xor.b64 $rd95,$rd94,6839434053060751832;
+xor.b64 $rd95,$rd94,-7100546271250077055;
 max.u64 $rd96,$rd89,$rd88;
 sub.s64 $rd25,$rd96,$rd88;
 xor.b64 $rd26,$rd24,8097865104226410871;
@@ -23475,7 +23475,7 @@ or.b64 $rd11,$rd200,16;
 xor.b64 $rd13,$rd8,$rd10;
 xor.b64 $rd14,$rd13,$rd9;
 xor.b64 $rd15,$rd14,$rd201;
-setp.eq.b64 $p4,$rd15,6839434053060751832;
+setp.eq.b64 $p4,$rd15,-7100546271250077055;
 @$p4 bra $L125;
 bra.uni $L2;
 $L125:
@@ -25191,7 +25191,7 @@ or.b64 $rd27,$rd362,16;
 xor.b64 $rd29,$rd24,$rd26;
 xor.b64 $rd30,$rd29,$rd25;
 xor.b64 $rd31,$rd30,$rd5;
-setp.eq.b64 $p5,$rd31,6839434053060751832;
+setp.eq.b64 $p5,$rd31,-7100546271250077055;
 @$p5 bra $L206;
 bra.uni $L4;
 $L206:
@@ -27754,7 +27754,7 @@ or.b64 $rd9,$rd45,16;
 xor.b64 $rd11,$rd6,$rd8;
 xor.b64 $rd12,$rd11,$rd7;
 xor.b64 $rd13,$rd12,$rd44;
-setp.eq.b64 $p2,$rd13,6839434053060751832;
+setp.eq.b64 $p2,$rd13,-7100546271250077055;
 @$p2 bra $L14;
 bra.uni $L2;
 $L14:

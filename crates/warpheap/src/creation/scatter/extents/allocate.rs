@@ -127,8 +127,12 @@ impl Seeker {
     /// Joins the seekers, unless there is plainly no room.
     #[inline(never)]
     fn enter(&mut self, heap: &impl Pages) -> bool {
-        backoff::give_way(heap);
-        let is_hopeless = self.search.shape.length > heap.geometry().end()
+        // A heap without pages has none of the words that the rest reads.
+        let is_too_long = self.search.shape.length > heap.geometry().end();
+        if !is_too_long {
+            backoff::give_way(heap);
+        }
+        let is_hopeless = is_too_long
             || waiting::is_overrun(heap)
             || !rover::is_preferred(heap) && self.search.is_hopeless(heap);
         self.lanes = heap.cx().ballot(self.lanes, !is_hopeless);
