@@ -84,6 +84,7 @@ WARPHEAP_HELPER void warpheap_negotiate_0(u64 a0, u32 a1, u32 a2, u64 a3);
 WARPHEAP_HELPER u32 warpheap_next_0(u64 a0, u32 a1, u32 a2);
 WARPHEAP_HELPER void warpheap_next_1(u64 a0, u64 a1, u64 a2, u32 a3);
 WARPHEAP_HELPER void warpheap_next_mark_0(u64 a0, u32 a1, u32 a2, u32 a3, u64 a4);
+WARPHEAP_HELPER void warpheap_note_slab_pages_0(u64 a0, u64 a1, u64 a2, u64 a3);
 WARPHEAP_HELPER void warpheap_panic_fmt_0();
 WARPHEAP_HELPER void warpheap_panic_for_nonpositive_argument_0();
 WARPHEAP_HELPER u32 warpheap_persists_0(u64 a0, u64 a1, u32 a2);
@@ -194,127 +195,45 @@ WARPHEAP_HELPER u64 warpheap_allocate_0(u64 a0, u32 a1, u64 a2, u64 a3) {
   WARPHEAP_NEEDS(warpheap_get_offer_0(u64(hidden_one()), u64(hidden_one())));
   WARPHEAP_NEEDS(warpheap_leave_0(u64(hidden_one()), u64(hidden_one())));
   WARPHEAP_NEEDS(use(warpheap_line_up_in_offer_0(u64(hidden_one()), u64(hidden_one()))));
+  WARPHEAP_NEEDS(warpheap_note_slab_pages_0(u64(hidden_one()), u64(hidden_one()), u64(hidden_one()), u64(hidden_one())));
   WARPHEAP_NEEDS(warpheap_recover_0(u64(hidden_one()), u64(hidden_one()), u32(hidden_one())));
   WARPHEAP_NEEDS(warpheap_run_2(u64(hidden_one()), u64(hidden_one()), u64(hidden_one())));
   asm volatile(R"({
 .local .align 8 .b8 $depot[440];
 .reg .b64 $SP;
 .reg .b64 $SPL;
-.reg .pred $p<14>;
-.reg .b32 $r<72>;
-.reg .b64 $rd<30>;
+.reg .pred $p<8>;
+.reg .b32 $r<17>;
+.reg .b64 $rd<28>;
 mov.b64 $SPL,$depot;
 cvta.local.u64 $SP,$SPL;
-ld.param.b64 $rd12,[warpheap_allocate_0_param_2];
-ld.param.b64 $rd11,[warpheap_allocate_0_param_0];
-add.u64 $rd13,$SP,0;
+ld.param.b64 $rd3,[warpheap_allocate_0_param_0];
+ld.param.b32 $r4,[warpheap_allocate_0_param_1];
+add.u64 $rd4,$SP,0;
 add.u64 $rd1,$SPL,0;
-ld.param.b64 $rd14,[warpheap_allocate_0_param_3];
-ld.b64 $rd15,[$rd11+32];
-add.s64 $rd2,$rd12,-1;
-shr.u64 $rd3,$rd2,4;
-and.b64 $rd16,$rd2,$rd15;
-max.u64 $rd17,$rd14,1;
-add.s64 $rd5,$rd17,-1;
-max.u64 $rd6,$rd12,16;
-add.s64 $rd18,$rd6,-1;
-or.b64 $rd7,$rd5,$rd18;
-shr.u64 $rd19,$rd7,4;
-add.s64 $rd8,$rd19,1;
-ld.b32 $r7,[$rd11];
-bfe.u32 $r6,$r7,5,5;
-mov.b32 $r5,-1;
-shl.b32 $r4,$r5,$r6;
-shr.u32 $r8,$r4,4;
-or.b32 $r9,$r8,-268435456;
-cvt.s64.s32 $rd20,$r9;
-and.b64 $rd21,$rd3,$rd20;
-and.b32 $r10,$r7,31;
-mov.b32 $r11,1;
-shl.b32 $r1,$r11,$r10;
-shr.u32 $r12,$r1,2;
-cvt.u64.u32 $rd22,$r12;
-setp.ge.u64 $p1,$rd7,$rd22;
-mov.b32 $r69,0;
-mov.b32 $r67,$r69;
-mov.b32 $r68,$r69;
-@$p1 bra $L4;
-cvt.u32.u64 $r2,$rd7;
-shr.u32 $r13,$r1,6;
-setp.gt.u32 $p2,$r13,$r2;
-@$p2 bra $L3;
-bra.uni $L2;
-$L3:
-shr.u32 $r27,$r2,4;
-or.b32 $r28,$r27,32;
-clz.b32 $r29,$r28;
-sub.s32 $r30,26,$r29;
-shr.u32 $r31,$r27,$r30;
-shl.b32 $r32,$r30,5;
-shl.b32 $r33,$r31,4;
-add.s32 $r34,$r33,16;
-shl.b32 $r35,$r34,$r30;
-add.s32 $r36,$r31,$r32;
-add.s32 $r67,$r36,64;
-cvt.rn.f32.u32 $r37,$r1;
-add.rn.f32 $r25,$r37,0f3F000000;
-cvt.rn.f32.u32 $r26,$r35;
-{ .reg .f32 real; rcp.approx.ftz.f32 real,$r26; mul.rn.f32 real,real,$r25;
-cvt.rzi.u32.f32 $r68,real; }
-bra.uni $L4;
-$L2:
-add.s32 $r19,$r2,1;
-cvt.rn.f32.u32 $r20,$r1;
-add.rn.f32 $r17,$r20,0f3F000000;
-cvt.rn.f32.u32 $r15,$r19;
-{ .reg .f32 real; rcp.approx.ftz.f32 real,$r15; mul.rn.f32 real,real,$r17;
-cvt.rzi.u32.f32 $r14,real; }
-cvt.rn.f32.u32 $r18,$r14;
-{ .reg .f32 real; rcp.approx.ftz.f32 real,$r18; mul.rn.f32 real,real,$r17;
-cvt.rzi.u32.f32 $r16,real; }
-cvt.u32.u64 $r21,$rd12;
-add.s32 $r22,$r21,-1;
-and.b32 $r23,$r16,$r22;
-and.b32 $r24,$r23,$r4;
-setp.eq.b32 $p3,$r24,0;
-selp.b32 $r67,$r14,0,$p3;
-mov.b32 $r68,$r67;
-$L4:
-ld.param.b32 $r3,[warpheap_allocate_0_param_1];
-shr.u64 $rd4,$rd16,4;
-add.s64 $rd9,$rd21,$rd8;
-setp.eq.b32 $p4,$r68,0;
-mov.b32 $r70,$r69;
-mov.b32 $r71,$r69;
-@$p4 bra $L6;
-ld.b32 $r41,[$rd11+4];
-cvt.u32.u64 $r42,$rd7;
-not.b32 $r43,$r42;
-mad.lo.s32 $r44,$r68,$r43,$r1;
-max.u32 $r45,$r44,1;
-cvt.rn.f32.u32 $r46,$r1;
-add.rn.f32 $r39,$r46,0f3F000000;
-cvt.rn.f32.u32 $r40,$r45;
-{ .reg .f32 real; rcp.approx.ftz.f32 real,$r40; mul.rn.f32 real,real,$r39;
-cvt.rzi.u32.f32 $r38,real; }
-min.u32 $r47,$r38,26;
-mul.lo.s32 $r48,$r47,$r41;
-mul.hi.u32 $r49,$r48,1321528399;
-shr.u32 $r50,$r49,3;
-mul.lo.s32 $r51,$r50,-26;
-neg.s32 $r52,$r48;
-setp.ne.b32 $p5,$r51,$r52;
-selp.b32 $r53,1,0,$p5;
-add.s32 $r71,$r50,$r53;
-not.b32 $r54,$r4;
-cvt.u64.u32 $rd23,$r54;
-setp.gt.u64 $p6,$rd2,$rd23;
-mul.hi.u32 $r55,$r68,-1431655765;
-shr.u32 $r56,$r55,1;
-selp.b32 $r57,0,$r56,$p6;
-sub.s32 $r69,$r68,$r57;
-mov.b32 $r70,$r67;
-$L6:
+ld.param.b64 $rd5,[warpheap_allocate_0_param_2];
+ld.param.b64 $rd6,[warpheap_allocate_0_param_3];
+ld.b64 $rd7,[$rd3+32];
+add.s64 $rd8,$rd5,-1;
+shr.u64 $rd9,$rd8,4;
+and.b64 $rd10,$rd8,$rd7;
+shr.u64 $rd11,$rd10,4;
+max.u64 $rd12,$rd6,1;
+add.s64 $rd13,$rd12,-1;
+max.u64 $rd14,$rd5,16;
+add.s64 $rd15,$rd14,-1;
+or.b64 $rd16,$rd13,$rd15;
+shr.u64 $rd17,$rd16,4;
+add.s64 $rd18,$rd17,1;
+ld.b32 $r5,[$rd3];
+bfe.u32 $r3,$r5,5,5;
+mov.b32 $r2,-1;
+shl.b32 $r1,$r2,$r3;
+shr.u32 $r6,$r1,4;
+or.b32 $r7,$r6,-268435456;
+cvt.s64.s32 $rd19,$r7;
+and.b64 $rd20,$rd9,$rd19;
+add.s64 $rd21,$rd20,$rd18;
 st.local.b64 [$rd1],0;
 st.local.b64 [$rd1+16],0;
 st.local.b64 [$rd1+24],0;
@@ -336,21 +255,21 @@ st.local.v2.b32 [$rd1+144],{0,0};
 st.local.v2.b32 [$rd1+152],{0,0};
 st.local.v2.b32 [$rd1+160],{0,0};
 st.local.b8 [$rd1+168],0;
-st.local.b64 [$rd1+176],$rd8;
-st.local.b64 [$rd1+184],$rd3;
-st.local.b64 [$rd1+192],$rd4;
+st.local.b64 [$rd1+176],$rd18;
+st.local.b64 [$rd1+184],$rd9;
+st.local.b64 [$rd1+192],$rd11;
 st.local.b64 [$rd1+200],0;
 st.local.b64 [$rd1+208],0;
 st.local.v2.b32 [$rd1+216],{4,0};
-st.local.b64 [$rd1+224],$rd9;
+st.local.b64 [$rd1+224],$rd21;
 st.local.v2.b32 [$rd1+232],{0,1};
 st.local.v2.b32 [$rd1+240],{6,5};
 st.local.v2.b32 [$rd1+248],{0,0};
 st.local.b32 [$rd1+256],0;
 st.local.v2.b8 [$rd1+260],{0,0};
 st.local.b8 [$rd1+262],0;
-st.local.v2.b32 [$rd1+344],{$r69,$r68};
-st.local.v2.b32 [$rd1+352],{$r70,$r71};
+st.local.b64 [$rd1+352],0;
+st.local.b64 [$rd1+344],0;
 st.local.b64 [$rd1+360],0;
 st.local.b64 [$rd1+368],0;
 st.local.b64 [$rd1+376],0;
@@ -360,8 +279,8 @@ st.local.v2.b32 [$rd1+392],{0,0};
 st.local.v2.b32 [$rd1+400],{0,0};
 st.local.v2.b32 [$rd1+408],{0,0};
 st.local.v2.b32 [$rd1+416],{0,0};
-add.s64 $rd24,$rd1,264;
-cvta.local.u64 $rd10,$rd24;
+add.s64 $rd22,$rd1,264;
+cvta.local.u64 $rd2,$rd22;
 st.local.b64 [$rd1+264],0;
 st.local.b64 [$rd1+272],0;
 st.local.b64 [$rd1+280],0;
@@ -373,77 +292,88 @@ st.local.b32 [$rd1+320],0;
 st.local.b8 [$rd1+324],0;
 st.local.v2.b32 [$rd1+328],{1,1};
 st.local.b8 [$rd1+336],0;
-st.local.v2.b32 [$rd1+424],{$r3,$r3};
+st.local.v2.b32 [$rd1+424],{$r4,$r4};
 st.local.b32 [$rd1+432],1;
 {
 .param .b64 param0;
 .param .b64 param1;
-.param .b32 retval0;
-st.param.b64 [param1],$rd11;
-st.param.b64 [param0],$rd13;
-call.uni (retval0),warpheap_enter_0,(param0,param1);
-ld.param.b32 $r58,[retval0];
+.param .b64 param2;
+.param .b64 param3;
+st.param.b64 [param3],$rd6;
+st.param.b64 [param2],$rd5;
+st.param.b64 [param1],$rd3;
+st.param.b64 [param0],$rd4;
+call.uni warpheap_note_slab_pages_0,(param0,param1,param2,param3);
 }
-and.b32 $r59,$r58,1;
-setp.ne.b32 $p7,$r59,0;
-mov.b64 $rd29,0;
-not.pred $p8,$p7;
-@$p8 bra $L9;
-ld.local.b32 $r60,[$rd1+384];
-setp.eq.b32 $p9,$r60,4;
-@$p9 bra $L8;
-bra.uni $L10;
+{
+.param .b64 param0;
+.param .b64 param1;
+.param .b32 retval0;
+st.param.b64 [param1],$rd3;
+st.param.b64 [param0],$rd4;
+call.uni (retval0),warpheap_enter_0,(param0,param1);
+ld.param.b32 $r8,[retval0];
+}
+and.b32 $r9,$r8,1;
+setp.ne.b32 $p1,$r9,0;
+mov.b64 $rd27,0;
+not.pred $p2,$p1;
+@$p2 bra $L3;
+ld.local.b32 $r10,[$rd1+384];
+setp.eq.b32 $p3,$r10,4;
+@$p3 bra $L2;
+bra.uni $L4;
+$L2:
+{
+.param .b64 param0;
+.param .b64 param1;
+st.param.b64 [param1],$rd3;
+st.param.b64 [param0],$rd4;
+call.uni warpheap_leave_0,(param0,param1);
+}
+ld.local.b64 $rd27,[$rd1+376];
+$L3:
+st.param.b64 [func_retval0],$rd27;
+ret;
+$L7:
+ld.local.b64 $rd23,[$rd1+264];
+shl.b64 $rd24,$rd23,4;
+ld.b64 $rd25,[$rd3+32];
+add.s64 $rd26,$rd25,$rd24;
+st.local.b64 [$rd1+376],$rd26;
+st.local.b32 [$rd1+384],4;
 $L8:
 {
 .param .b64 param0;
 .param .b64 param1;
-st.param.b64 [param1],$rd11;
-st.param.b64 [param0],$rd13;
-call.uni warpheap_leave_0,(param0,param1);
-}
-ld.local.b64 $rd29,[$rd1+376];
-$L9:
-st.param.b64 [func_retval0],$rd29;
-ret;
-$L13:
-ld.local.b64 $rd25,[$rd1+264];
-shl.b64 $rd26,$rd25,4;
-ld.b64 $rd27,[$rd11+32];
-add.s64 $rd28,$rd27,$rd26;
-st.local.b64 [$rd1+376],$rd28;
-st.local.b32 [$rd1+384],4;
-$L14:
-{
-.param .b64 param0;
-.param .b64 param1;
-st.param.b64 [param1],$rd11;
-st.param.b64 [param0],$rd13;
+st.param.b64 [param1],$rd3;
+st.param.b64 [param0],$rd4;
 call.uni warpheap_end_round_0,(param0,param1);
 }
-ld.local.b32 $r66,[$rd1+384];
-setp.eq.b32 $p13,$r66,4;
-@$p13 bra $L8;
-$L10:
+ld.local.b32 $r16,[$rd1+384];
+setp.eq.b32 $p7,$r16,4;
+@$p7 bra $L2;
+$L4:
 {
 .param .b64 param0;
 .param .b64 param1;
-st.param.b64 [param1],$rd11;
-st.param.b64 [param0],$rd13;
+st.param.b64 [param1],$rd3;
+st.param.b64 [param0],$rd4;
 call.uni warpheap_get_offer_0,(param0,param1);
 }
 {
 .param .b64 param0;
 .param .b64 param1;
 .param .b32 retval0;
-st.param.b64 [param1],$rd11;
-st.param.b64 [param0],$rd13;
+st.param.b64 [param1],$rd3;
+st.param.b64 [param0],$rd4;
 call.uni (retval0),warpheap_line_up_in_offer_0,(param0,param1);
-ld.param.b32 $r61,[retval0];
+ld.param.b32 $r11,[retval0];
 }
-and.b32 $r62,$r61,1;
-setp.ne.b32 $p10,$r62,0;
-not.pred $p11,$p10;
-@$p11 bra $L14;
+and.b32 $r12,$r11,1;
+setp.ne.b32 $p4,$r12,0;
+not.pred $p5,$p4;
+@$p5 bra $L8;
 {
 .param .b64 param0;
 .param .b64 param1;
@@ -452,26 +382,26 @@ not.pred $p11,$p10;
 .reg .b64 address;
 mov.u64 address,returned;
 st.param.b64 [place],address;
-st.param.b64 [param1],$rd11;
-st.param.b64 [param0],$rd10;
+st.param.b64 [param1],$rd3;
+st.param.b64 [param0],$rd2;
 call.uni warpheap_run_2,(param0,param1,place);
-ld.local.v2.b32 {$r63,$r64},[returned];
+ld.local.v2.b32 {$r13,$r14},[returned];
 }
-and.b32 $r65,$r63,1;
-setp.ne.b32 $p12,$r65,0;
-@$p12 bra $L12;
-bra.uni $L13;
-$L12:
+and.b32 $r15,$r13,1;
+setp.ne.b32 $p6,$r15,0;
+@$p6 bra $L6;
+bra.uni $L7;
+$L6:
 {
 .param .b64 param0;
 .param .b64 param1;
 .param .b32 param2;
-st.param.b64 [param1],$rd11;
-st.param.b64 [param0],$rd13;
-st.param.b32 [param2],$r64;
+st.param.b64 [param1],$rd3;
+st.param.b64 [param0],$rd4;
+st.param.b32 [param2],$r14;
 call.uni warpheap_recover_0,(param0,param1,param2);
 }
-bra.uni $L14;
+bra.uni $L8;
 })" :  : "l"(a0), "r"(a1), "l"(a2), "l"(a3) : "memory");
   return hidden_one();
 }
@@ -9156,7 +9086,7 @@ or.b64 $rd11,$rd200,16;
 xor.b64 $rd13,$rd8,$rd10;
 xor.b64 $rd14,$rd13,$rd9;
 xor.b64 $rd15,$rd14,$rd201;
-setp.eq.b64 $p4,$rd15,-7100546271250077055;
+setp.eq.b64 $p4,$rd15,-2752729785564192849;
 @$p4 bra $L125;
 bra.uni $L2;
 $L125:
@@ -11754,6 +11684,116 @@ st.local.b8 [result+4],$rs4;
 st.local.b32 [result],$r71;
 ret;
 })" :  : "l"(a0), "r"(a1), "r"(a2), "r"(a3), "l"(a4) : "memory");
+}
+
+WARPHEAP_HELPER void warpheap_note_slab_pages_0(u64 a0, u64 a1, u64 a2, u64 a3) {
+  asm volatile(R"({
+.reg .pred $p<7>;
+.reg .b32 $r<65>;
+.reg .b64 $rd<13>;
+ld.param.b64 $rd6,[warpheap_note_slab_pages_0_param_2];
+ld.param.b64 $rd5,[warpheap_note_slab_pages_0_param_1];
+activemask.b32 $r4;
+mov.u32 $r6,%%laneid;
+ld.b32 $r10,[$rd5];
+ld.param.b64 $rd7,[warpheap_note_slab_pages_0_param_3];
+bfe.u32 $r9,$r10,5,5;
+mov.b32 $r8,-1;
+shl.b32 $r7,$r8,$r9;
+and.b32 $r11,$r10,31;
+mov.b32 $r12,1;
+shl.b32 $r2,$r12,$r11;
+max.u64 $rd8,$rd7,1;
+add.s64 $rd1,$rd8,-1;
+max.u64 $rd2,$rd6,16;
+add.s64 $rd9,$rd2,-1;
+or.b64 $rd3,$rd1,$rd9;
+shr.u32 $r13,$r2,2;
+cvt.u64.u32 $rd10,$r13;
+setp.ge.u64 $p1,$rd3,$rd10;
+mov.b32 $r63,0;
+mov.b32 $r64,$r63;
+@$p1 bra $L4;
+cvt.u32.u64 $r3,$rd3;
+shr.u32 $r14,$r2,6;
+setp.gt.u32 $p2,$r14,$r3;
+@$p2 bra $L3;
+bra.uni $L2;
+$L3:
+shr.u32 $r28,$r3,4;
+or.b32 $r29,$r28,32;
+clz.b32 $r30,$r29;
+sub.s32 $r31,26,$r30;
+shr.u32 $r32,$r28,$r31;
+shl.b32 $r33,$r31,5;
+shl.b32 $r34,$r32,4;
+add.s32 $r35,$r34,16;
+shl.b32 $r36,$r35,$r31;
+add.s32 $r37,$r32,$r33;
+add.s32 $r63,$r37,64;
+cvt.rn.f32.u32 $r38,$r2;
+add.rn.f32 $r26,$r38,0f3F000000;
+cvt.rn.f32.u32 $r27,$r36;
+{ .reg .f32 real; rcp.approx.ftz.f32 real,$r27; mul.rn.f32 real,real,$r26;
+cvt.rzi.u32.f32 $r64,real; }
+bra.uni $L4;
+$L2:
+add.s32 $r20,$r3,1;
+cvt.rn.f32.u32 $r21,$r2;
+add.rn.f32 $r18,$r21,0f3F000000;
+cvt.rn.f32.u32 $r16,$r20;
+{ .reg .f32 real; rcp.approx.ftz.f32 real,$r16; mul.rn.f32 real,real,$r18;
+cvt.rzi.u32.f32 $r15,real; }
+cvt.rn.f32.u32 $r19,$r15;
+{ .reg .f32 real; rcp.approx.ftz.f32 real,$r19; mul.rn.f32 real,real,$r18;
+cvt.rzi.u32.f32 $r17,real; }
+cvt.u32.u64 $r22,$rd6;
+add.s32 $r23,$r22,-1;
+and.b32 $r24,$r17,$r23;
+and.b32 $r25,$r24,$r7;
+setp.eq.b32 $p3,$r25,0;
+selp.b32 $r63,$r15,0,$p3;
+mov.b32 $r64,$r63;
+$L4:
+setp.eq.b32 $p4,$r64,0;
+@$p4 bra $L6;
+ld.param.b64 $rd4,[warpheap_note_slab_pages_0_param_0];
+not.b32 $r1,$r7;
+cvt.u32.u64 $r42,$rd3;
+not.b32 $r43,$r42;
+mad.lo.s32 $r44,$r64,$r43,$r2;
+max.u32 $r45,$r44,1;
+cvt.rn.f32.u32 $r46,$r2;
+add.rn.f32 $r40,$r46,0f3F000000;
+cvt.rn.f32.u32 $r41,$r45;
+{ .reg .f32 real; rcp.approx.ftz.f32 real,$r41; mul.rn.f32 real,real,$r40;
+cvt.rzi.u32.f32 $r39,real; }
+min.u32 $r47,$r39,26;
+ld.b32 $r48,[$rd5+4];
+mul.lo.s32 $r49,$r48,$r47;
+mul.hi.u32 $r50,$r49,1321528399;
+shr.u32 $r51,$r50,3;
+mul.lo.s32 $r52,$r51,-26;
+neg.s32 $r53,$r49;
+setp.ne.b32 $p5,$r52,$r53;
+selp.b32 $r54,1,0,$p5;
+add.s32 $r55,$r51,$r54;
+add.s64 $rd11,$rd6,-1;
+cvt.u64.u32 $rd12,$r1;
+setp.gt.u64 $p6,$rd11,$rd12;
+mul.hi.u32 $r56,$r64,-1431655765;
+shr.u32 $r57,$r56,1;
+selp.b32 $r58,0,$r57,$p6;
+sub.s32 $r59,$r64,$r58;
+st.v2.b32 [$rd4+344],{$r59,$r64};
+st.v2.b32 [$rd4+352],{$r63,$r55};
+$L6:
+mov.b32 $r61,1;
+shl.b32 $r62,$r61,$r6;
+or.b32 $r60,$r62,$r4;
+bar.warp.sync $r60;
+ret;
+})" :  : "l"(a0), "l"(a1), "l"(a2), "l"(a3) : "memory");
 }
 
 WARPHEAP_HELPER void warpheap_panic_fmt_0() {
@@ -17940,7 +17980,7 @@ or.b64 $rd15,$rd208,16;
 xor.b64 $rd17,$rd12,$rd14;
 xor.b64 $rd18,$rd17,$rd13;
 xor.b64 $rd19,$rd18,$rd206;
-setp.eq.b64 $p7,$rd19,-7100546271250077055;
+setp.eq.b64 $p7,$rd19,-2752729785564192849;
 @$p7 bra $L128;
 bra.uni $L3;
 $L128:
@@ -19559,7 +19599,7 @@ or.b64 $rd18,$rd214,16;
 xor.b64 $rd20,$rd15,$rd17;
 xor.b64 $rd21,$rd20,$rd16;
 xor.b64 $rd22,$rd21,$rd2;
-setp.eq.b64 $p4,$rd22,-7100546271250077055;
+setp.eq.b64 $p4,$rd22,-2752729785564192849;
 @$p4 bra $L137;
 bra.uni $L2;
 $L137:
@@ -21235,7 +21275,7 @@ or.b64 $rd8,$rd5,16;
 xor.b64 $rd10,$rd3,$rd4;
 xor.b64 $rd11,$rd10,$rd6;
 xor.b64 $rd1,$rd11,$rd7;
-setp.eq.b64 $p2,$rd1,-7100546271250077055;
+setp.eq.b64 $p2,$rd1,-2752729785564192849;
 @$p2 bra $L4;
 add.s64 $rd13,$rd5,144;
 { .reg .u64 at; cvta.to.global.u64 at,$rd13; ld.global.v2.b64 {$rd18,$rd12},[at]; }
@@ -21279,7 +21319,7 @@ or.b64 $rd56,$rd340,16;
 xor.b64 $rd58,$rd53,$rd55;
 xor.b64 $rd59,$rd58,$rd54;
 xor.b64 $rd60,$rd59,$rd339;
-setp.eq.b64 $p2,$rd60,-7100546271250077055;
+setp.eq.b64 $p2,$rd60,-2752729785564192849;
 @$p2 bra $L137;
 bra.uni $L2;
 $L137:
@@ -22443,7 +22483,7 @@ or.b64 $rd8,$rd5,16;
 xor.b64 $rd10,$rd3,$rd6;
 xor.b64 $rd11,$rd10,$rd7;
 xor.b64 $rd12,$rd11,$rd4;
-setp.eq.b64 $p2,$rd12,-7100546271250077055;
+setp.eq.b64 $p2,$rd12,-2752729785564192849;
 @$p2 bra $L4;
 bra.uni $L2;
 $L4:
@@ -22493,7 +22533,7 @@ or.b64 $rd10,$rd136,16;
 xor.b64 $rd12,$rd7,$rd9;
 xor.b64 $rd13,$rd12,$rd8;
 xor.b64 $rd14,$rd13,$rd134;
-setp.eq.b64 $p2,$rd14,-7100546271250077055;
+setp.eq.b64 $p2,$rd14,-2752729785564192849;
 @$p2 bra $L54;
 bra.uni $L2;
 $L54:
@@ -23425,7 +23465,7 @@ cvt.u64.u32 $rd91,$r2;
 or.b64 $rd92,$rd90,$rd91;
 xor.b64 $rd93,$rd92,$rd6;
 xor.b64 $rd94,$rd93,$rd88;
-xor.b64 $rd95,$rd94,-7100546271250077055;
+xor.b64 $rd95,$rd94,-2752729785564192849;
 max.u64 $rd96,$rd89,$rd88;
 sub.s64 $rd25,$rd96,$rd88;
 xor.b64 $rd26,$rd24,8097865104226410871;
@@ -23475,7 +23515,7 @@ or.b64 $rd11,$rd200,16;
 xor.b64 $rd13,$rd8,$rd10;
 xor.b64 $rd14,$rd13,$rd9;
 xor.b64 $rd15,$rd14,$rd201;
-setp.eq.b64 $p4,$rd15,-7100546271250077055;
+setp.eq.b64 $p4,$rd15,-2752729785564192849;
 @$p4 bra $L125;
 bra.uni $L2;
 $L125:
@@ -25191,7 +25231,7 @@ or.b64 $rd27,$rd362,16;
 xor.b64 $rd29,$rd24,$rd26;
 xor.b64 $rd30,$rd29,$rd25;
 xor.b64 $rd31,$rd30,$rd5;
-setp.eq.b64 $p5,$rd31,-7100546271250077055;
+setp.eq.b64 $p5,$rd31,-2752729785564192849;
 @$p5 bra $L206;
 bra.uni $L4;
 $L206:
@@ -27754,7 +27794,7 @@ or.b64 $rd9,$rd45,16;
 xor.b64 $rd11,$rd6,$rd8;
 xor.b64 $rd12,$rd11,$rd7;
 xor.b64 $rd13,$rd12,$rd44;
-setp.eq.b64 $p2,$rd13,-7100546271250077055;
+setp.eq.b64 $p2,$rd13,-2752729785564192849;
 @$p2 bra $L14;
 bra.uni $L2;
 $L14:

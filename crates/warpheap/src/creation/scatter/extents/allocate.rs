@@ -74,15 +74,10 @@ struct Seeker {
 /// Each of `lanes` makes this call.
 #[inline(never)]
 pub fn allocate(heap: &impl Pages, lanes: Lanes, layout: Layout) -> Option<NonNull<u8>> {
-    let (cx, geometry) = (heap.cx(), heap.geometry());
-    let shape = Shape::of(layout, cx.data().addr());
+    let shape = Shape::of(layout, heap.cx().data().addr());
     let mut seeker = Seeker {
         search: Search::new(heap, shape),
-        slab_pages: geometry.class_of(layout).map_or(SlabPages::NONE, |class| SlabPages {
-            tag: class.tag,
-            limit: geometry.slab_limit(class, last_byte(layout) as u32 + 1),
-            lenders: Lenders::of(class, layout, geometry.scale()),
-        }),
+        slab_pages: SlabPages::NONE,
         source: Source::Search,
         offer: Span::default(),
         block: None,
@@ -103,6 +98,7 @@ pub fn allocate(heap: &impl Pages, lanes: Lanes, layout: Layout) -> Option<NonNu
         team: Lanes::ALONE,
     };
     keep_in_memory(&mut seeker);
+    seeker.note_slab_pages(heap, layout);
     if !seeker.enter(heap) {
         return None;
     }
@@ -124,6 +120,18 @@ pub fn allocate(heap: &impl Pages, lanes: Lanes, layout: Layout) -> Option<NonNu
 }
 
 impl Seeker {
+    #[inline(never)]
+    fn note_slab_pages(&mut self, heap: &impl Pages, layout: Layout) {
+        let (_together, geometry) = (heap.together(), heap.geometry());
+        if let Some(class) = geometry.class_of(layout) {
+            self.slab_pages = SlabPages {
+                tag: class.tag,
+                limit: geometry.slab_limit(class, last_byte(layout) as u32 + 1),
+                lenders: Lenders::of(class, layout, geometry.scale()),
+            };
+        }
+    }
+
     /// Joins the seekers, unless there is plainly no room.
     #[inline(never)]
     fn enter(&mut self, heap: &impl Pages) -> bool {
