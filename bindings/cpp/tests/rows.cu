@@ -92,7 +92,6 @@ int main() {
   EXPECT_OK(warpheap_init(heap, kHeapBytes));
   for (size_t count : {0, 1, 64, 1000}) check<short>(heap, count, 5);
   check<double>(heap, 300, 100000);
-  check<char>(heap, 1 << 20, 178);
 
   warpheap_rows<int> rows(heap, 32);
   warpheap_host_lists<int> lists;
@@ -112,6 +111,8 @@ int main() {
     EXPECT(live_blocks(heap) == 899);
   }
   EXPECT(live_blocks(heap) == 0);
+  // Last, since each later question walks all that a checked heap has used.
+  check<char>(heap, 1 << 20, 178);
 #ifdef WARPHEAP_CHECKED
   warpheap_report report;
   EXPECT(warpheap_get_report(heap, &report) == WARPHEAP_OK && report.faults == 0);
