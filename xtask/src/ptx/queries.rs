@@ -7,18 +7,19 @@ use xshell::{Shell, cmd};
 use crate::kernels::{GROWTH, QUERIES, compile};
 
 /// Only a checked heap has a report, and it has the larger limit.
-const LIMITS: [(&str, &str, u32); 4] = [
-    (QUERIES, "usage", 3072),
-    (QUERIES, "available", 3072),
-    (QUERIES, "report", 5120),
-    (GROWTH, "warpheap_trim", 3072),
-];
+const QUERY_LIMITS: [(&str, u32); 3] = [("usage", 3072), ("available", 3072), ("report", 5120)];
+const GROWTH_LIMITS: [(&str, u32); 1] = [("warpheap_trim", 3072)];
 
 pub fn check(sh: &Shell) -> Result<()> {
+    check_crate(sh, QUERIES, &QUERY_LIMITS)?;
+    check_crate(sh, GROWTH, &GROWTH_LIMITS)
+}
+
+fn check_crate(sh: &Shell, folder: &str, limits: &[(&str, u32)]) -> Result<()> {
     let path = "target/ptx/queries.ptx";
+    sh.write_file(path, compile(folder, &[])?.text())?;
     let frame = Regex::new(r"properties for (\S+)\s+(\d+) bytes stack frame")?;
-    for (folder, kernel, limit) in LIMITS {
-        sh.write_file(path, compile(folder, &[])?.text())?;
+    for &(kernel, limit) in limits {
         let report = cmd!(sh, "ptxas --gpu-name=sm_90 -v -e {kernel} {path} -o {path}.cubin")
             .read_stderr()?;
         // All its functions at once, which leaves room for the few that formatting enters twice.
