@@ -5,7 +5,6 @@ import contextlib
 import ctypes
 import functools
 import mmap
-import os
 import threading
 import weakref
 from collections.abc import Callable
@@ -45,9 +44,7 @@ class Growing:
         self._supplier = supplier = Supplier(board, region)
         place = ctypes.addressof(board)
         call("cuMemHostRegister_v2", place, ctypes.sizeof(board), _PORTABLE_AND_MAPPED)
-        release = weakref.finalize(
-            self, _release, os.getpid(), self.device, board, region, supplier
-        )
+        release = weakref.finalize(self, _release, self.device, board, region, supplier)
         # Other handlers may still use the heap then, and the process's end frees it.
         release.atexit = False  # type: ignore[misc, unused-ignore]
         atexit.register(supplier.stop)
@@ -101,13 +98,12 @@ class Growing:
         return int(self._board.failure)
 
 
-def _release(process: int, device: int, board: Board, region: Region, supplier: Supplier) -> None:
+def _release(device: int, board: Board, region: Region, supplier: Supplier) -> None:
     import cupy
 
-    # A child of `fork` has none of it.
-    if process != os.getpid():
+    if supplier.is_inherited:
         return
-    again = functools.partial(_release, process, device, board, region, supplier)
+    again = functools.partial(_release, device, board, region, supplier)
     if threading.current_thread().name == supplier.thread.name:
         # The garbage collector has interrupted a thread that running kernels may still need.
         threading.Thread(target=again).start()

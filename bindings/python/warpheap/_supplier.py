@@ -25,6 +25,11 @@ class Supplier:
         self.turn = threading.Lock()
         self.thread = threading.Thread(target=self._serve, name="warpheap", daemon=True)
 
+    @property
+    def is_inherited(self) -> bool:
+        """Whether this is a child of `fork`, which has neither the thread nor the memory."""
+        return self._process != os.getpid()
+
     def start(self) -> None:
         """Backs what a heap starts with, and then starts the thread."""
         try:
@@ -40,8 +45,8 @@ class Supplier:
 
     def stop(self) -> None:
         """From then on it maps nothing, and kernels that would wait are refused at once."""
-        # A child of `fork` has no such thread, and may have got the lock held.
-        if self._process == os.getpid():
+        # A child of `fork` may have got the lock held.
+        if not self.is_inherited:
             with self.turn:
                 self._words[ANSWERED] = CLOSED
 
