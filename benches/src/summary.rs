@@ -54,9 +54,11 @@ pub fn line(row: &Row) -> String {
     let [heap, nulls, overlaps, allocating, freeing] =
         [row.heap_mib, row.nulls, row.overlaps, row.alloc_regs, row.free_regs].map(number);
     let (Row { allocator, workload, status, .. }, figure) = (row, figure(row));
+    let grown = row.grown_mib.filter(|mib| *mib >= 1.0).map(|mib| format!("grew {mib:.0} MiB  "));
+    let grown = grown.unwrap_or_default();
     format!(
         "{allocator} {workload:34} {heap:>5} MiB {figure:>17}  nulls {nulls:7} overlaps {overlaps}  \
-         registers {allocating}/{freeing}  {status}"
+         registers {allocating}/{freeing}  {grown}{status}"
     )
 }
 

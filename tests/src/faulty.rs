@@ -13,7 +13,7 @@ use warpheap::reserve::{ElasticReserve, Growable, Pieces, Region, Request, Reser
 pub enum Trouble {
     #[default]
     None,
-    /// The device has room for a data area of so many bytes.
+    /// The device has room for a heap of so many bytes.
     FullAt(usize),
     Stall,
     Panic,
@@ -98,12 +98,13 @@ unsafe impl Pieces for Faulty<Arc<dyn Pieces>> {
         while trouble() == Trouble::Stall {
             thread::sleep(Duration::from_millis(1));
         }
+        assert!(trouble() != Trouble::Panic, "the test's panic");
+        self.inner.back(part)?;
         match trouble() {
-            Trouble::Panic => panic!("the test's panic"),
-            Trouble::FullAt(bytes) if part.len() > bytes => {
+            Trouble::FullAt(bytes) if self.held_bytes() > bytes => {
                 Err(Error::NullReservation { call: "the test", bytes })
             }
-            _ => self.inner.back(part),
+            _ => Ok(()),
         }
     }
 

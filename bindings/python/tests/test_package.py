@@ -99,7 +99,7 @@ class Driver:
 
 class Growth(unittest.TestCase):
     def supplier(self, driver):
-        """For a heap with a header, and 100 zones of 4 units."""
+        """For a heap with a header, and 100 pages of 4 units."""
         patch = mock.patch.object(_driver, "_library", lambda: driver)
         patch.start()
         self.addCleanup(patch.stop)
@@ -113,16 +113,22 @@ class Growth(unittest.TestCase):
         offsets = board.failure.offset, board.needed.offset, ctypes.sizeof(board)
         self.assertEqual(offsets, (536, 131_872, 459_552))
 
-    def test_an_ask_gets_what_there_is_and_a_piece_stays_while_any_of_it_is_needed(self):
+    def test_an_ask_gets_all_or_nothing_and_a_piece_stays_while_any_of_it_is_needed(self):
         driver = Driver()
         supplier, words, region = self.supplier(driver)
         supplier.start()
-        words[_board.ASKED] = ask = 1 << 24 | 100
-        while words[_board.ANSWERED] != ask and supplier.thread.is_alive():
-            time.sleep(0.001)
+
+        def ask(first, until):
+            words[_board.FROM], words[_board.UNTIL] = first, until
+            words[_board.ASKED] = number = words[_board.ASKED] + 1
+            while words[_board.ANSWERED] != number and supplier.thread.is_alive():
+                time.sleep(0.001)
+            return words[_board.GRANTED] == number, words[_board.BACKED], region.held_bytes // UNIT
+
+        answers = [ask(4, 100), ask(8, 12), ask(4, 12)]
         supplier.stop()
         supplier.thread.join()
-        self.assertEqual((words[_board.BACKED], region.held_bytes), (12, 49 * UNIT))
+        self.assertEqual(answers, [(False, 4, 17), (True, 4, 33), (True, 12, 49)])
         region.keep_only(b"\1" + bytes(39) + b"\1")
         self.assertEqual(driver.mapped, {0: UNIT, 33 * UNIT: 16 * UNIT})
 

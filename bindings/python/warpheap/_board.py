@@ -9,8 +9,9 @@ import os
 from pathlib import Path
 
 # Words of the mailbox.
-ASKED, ANSWERED, BACKED = 32, 40, 41
-CLOSED, ZONES_OF_ASK = 2**64 - 1, 2**24 - 1
+ASKED, FROM, UNTIL = 32, 35, 36
+ANSWERED, BACKED, GRANTED, STEPS = 40, 41, 43, 44
+CLOSED = 2**64 - 1
 BAD_SETTING = 2
 
 _Word = ctypes.c_uint64

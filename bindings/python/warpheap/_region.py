@@ -1,6 +1,8 @@
 """Reserved addresses, and the pieces of device memory behind them. Its calls need no context."""
 
+import contextlib
 import ctypes
+from collections.abc import Iterator
 
 from ._driver import call, fetch
 from ._errors import DriverError
@@ -41,6 +43,16 @@ class Region:
         while start < end and (at := self._is_mapped.find(0, at, last)) >= 0:
             until = self._is_mapped.find(1, at, last)
             self._map(at, last if until < 0 else until)
+
+    @contextlib.contextmanager
+    def all_or_nothing(self) -> Iterator[None]:
+        """Unmaps the pieces that come meanwhile, if the driver fails."""
+        was_mapped = bytes(self._is_mapped)
+        try:
+            yield
+        except DriverError:
+            self.keep_only(was_mapped)
+            raise
 
     def keep_only(self, needed: bytes) -> None:
         """Unmaps each piece that has no unit which is `needed`."""

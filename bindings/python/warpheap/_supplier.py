@@ -1,4 +1,4 @@
-"""The thread that puts memory behind the zones that kernels ask for."""
+"""The thread that puts memory behind the pages that kernels ask for."""
 
 import contextlib
 import ctypes
@@ -6,7 +6,7 @@ import os
 import threading
 import time
 
-from ._board import ANSWERED, ASKED, BACKED, CLOSED, ZONES_OF_ASK, Board
+from ._board import ANSWERED, ASKED, BACKED, CLOSED, FROM, GRANTED, STEPS, UNTIL, Board
 from ._driver import NO_MEMORY, call
 from ._errors import DriverError
 from ._region import Region
@@ -33,8 +33,8 @@ class Supplier:
     def start(self) -> None:
         """Backs what a heap starts with, and then starts the thread."""
         try:
-            while self._words[BACKED] < self._board.ahead:
-                self._step_towards(self._board.ahead)
+            while (backed := self._words[BACKED]) < self._board.ahead:
+                self._back(backed, min(backed + self._board.stride, self._board.ahead))
         except DriverError as error:
             if error.code != NO_MEMORY or not self._words[BACKED]:
                 raise
@@ -50,23 +50,26 @@ class Supplier:
             with self.turn:
                 self._words[ANSWERED] = CLOSED
 
-    def _step_towards(self, goal: int) -> None:
-        backed = self._words[BACKED]
-        zones = min(goal, backed + self._board.stride)
-        for start, step, end in self._board.stretches:
-            self._region.back(start + backed * step, min(start + zones * step, end))
-        self._words[BACKED] = zones
+    def _back(self, first: int, until: int) -> None:
+        """Gives memory to all of these pages, or to none."""
+        with self._region.all_or_nothing():
+            for page in range(first, until, self._board.stride):
+                after = min(page + self._board.stride, until)
+                for start, step, end in self._board.stretches:
+                    self._region.back(start + page * step, min(start + after * step, end))
+                self._words[STEPS] += 1
+        if first <= self._words[BACKED] < until:
+            self._words[BACKED] = until
 
     def _answer(self) -> bool:
-        """Does one step for the open ask, and returns whether there was one."""
+        """Answers the open ask, and returns whether there was one."""
         with self.turn:
             ask = self._words[ASKED]
             if ask <= self._words[ANSWERED]:
                 return False
             with contextlib.suppress(DriverError):
-                if self._words[BACKED] < ask & ZONES_OF_ASK:
-                    self._step_towards(ask & ZONES_OF_ASK)
-                    return True
+                self._back(self._words[FROM], self._words[UNTIL])
+                self._words[GRANTED] = ask
             self._words[ANSWERED] = ask
             return True
 

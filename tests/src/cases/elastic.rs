@@ -11,21 +11,22 @@ use warpheap::{Allocator, Checked, Counted, Elastic, Failing, GrowthFailure, Loc
 use warpheap_launch::{Buffer, Grid, Machine};
 use warpheap_test_kernels::{Fill, Reallocate, Regrow, Requests, Variant};
 
+use super::holding::most_held;
 use crate::faulty::{Faulty, Trouble};
 use crate::fixture::layout;
 use crate::{Blocks, Churner, Fixture, GIB, MIB, Rig};
 
-fn elastic<R: Rig, C: Variant<Memory = Pool> + Elastic>() -> Fixture<R, C, R::Growing> {
+pub(super) fn elastic<R: Rig, C: Variant<Memory = Pool> + Elastic>() -> Fixture<R, C, R::Growing> {
     Fixture::on(Allocator::elastic(R::Growing::default()).unwrap())
 }
 
-fn held<C: Creation>(allocator: &Allocator<C, impl CompatibleWith<C>>) -> usize {
+pub(super) fn held<C: Creation>(allocator: &Allocator<C, impl CompatibleWith<C>>) -> usize {
     allocator.configuration().heap_bytes()
 }
 
 /// Makes requests that must all be granted.
 #[track_caller]
-fn served<R: Rig, C: Variant<Memory = Pool>>(
+pub(super) fn served<R: Rig, C: Variant<Memory = Pool>>(
     heap: &Fixture<R, C, impl Reserve<Memory = Pool>>,
     count: usize,
     requests: Requests,
@@ -54,11 +55,7 @@ pub fn a_new_elastic_heap_is_small_and_one_kernel_makes_it_large<R: Rig>() {
         );
         let blocks = served(&heap, count, requests);
         let (used, held) = (heap.allocator.report().unwrap().used, held(&heap.allocator));
-        // A GPU's crowd gets room to spread.
-        assert!(
-            held < 2 * used + R::scaled(192, 256) * MIB,
-            "{held} bytes for {used}, of {requests:?}"
-        );
+        assert!(held <= most_held(used), "{held} bytes for {used}, of {requests:?}");
         heap.finish([blocks]);
     }
 }
@@ -117,9 +114,8 @@ pub fn survivors_do_not_make_an_elastic_heap_grow_without_end<R: Rig>() {
         phases.push(served(&heap, 64 * MIB / size, Requests::of(size)));
         heap.drain_all_but(phases.last().unwrap(), 50);
     }
-    // Each phase leaves a block in every page that it used, which would come to 768 MiB. The heap
-    // stops at half as much again as 80 MiB live and 64 of open pages, a step, and a step kept ready.
-    // On a GPU, the crowd first spreads over 256 MiB.
+    // Each phase leaves a block in every page that it used, which would come to 768 MiB. The most that
+    // is live is 80 MiB.
     assert!(held(&heap.allocator) < R::scaled(320, 352) * MIB, "{:?}", heap.allocator);
     heap.finish::<12>(phases.try_into().ok().unwrap());
 }
@@ -169,7 +165,7 @@ pub fn many_blocks_that_double_at_once_make_the_heap_grow<R: Rig>() {
     assert_eq!(heap.allocator.audit().unwrap().bytes(), (count * most) as u64);
 }
 
-type Troubled<R> = Fixture<R, Scatter, Faulty<<R as Rig>::Growing>>;
+pub(super) type Troubled<R> = Fixture<R, Scatter, Faulty<<R as Rig>::Growing>>;
 
 /// A heap that has refused some of a wave of 256 MiB, the wave, and the way to end the trouble.
 fn refused_for<R: Rig>(trouble: Trouble) -> (Troubled<R>, Blocks<R::Machine>, Arc<Mutex<Trouble>>) {
@@ -196,7 +192,9 @@ fn recovers<R: Rig>(heap: &Troubled<R>, blocks: Blocks<R::Machine>) {
 
 pub fn on_a_full_device_an_elastic_heap_takes_what_is_left_and_later_more<R: Rig>() {
     let (heap, blocks, switch) = refused_for::<R>(Trouble::FullAt(100 * MIB));
-    assert_eq!(blocks.tally().granted as usize, 96 * MIB / 4096);
+    // All that it holds is in use, and another zone of 8 MiB would not fit.
+    assert!((92 * MIB + 1..=100 * MIB).contains(&held(&heap.allocator)), "{:?}", heap.allocator);
+    assert_eq!(blocks.tally().granted as usize * 4096, heap.allocator.report().unwrap().capacity);
     let failure = heap.allocator.growth_failure();
     assert!(
         matches!(&failure, Some(GrowthFailure::Refused(it)) if it.is_out_of_memory()),
@@ -222,9 +220,10 @@ pub fn a_block_that_cannot_grow_on_a_full_device_keeps_its_size<R: Rig>() {
 
 pub fn an_elastic_heap_that_cannot_grow_grants_what_it_counts<R: Rig>() {
     let reserve = Faulty::<R::Growing>::default();
-    *reserve.trouble.lock().unwrap() = Trouble::FullAt(64 * MIB);
+    let switch = Arc::clone(&reserve.trouble);
     let mut heap: Troubled<R> = Fixture::on(Allocator::elastic(reserve).unwrap());
     heap.allocator.grow_to(60 * MIB).unwrap();
+    *switch.lock().unwrap() = Trouble::FullAt(held(&heap.allocator));
     // The first leaves a fifth of each slab over, and so gets slots in only a part of the heap.
     for size in [52_432, 4000] {
         let blocks = served(&heap, heap.available(size) as usize, Requests::of(size));

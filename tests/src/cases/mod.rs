@@ -3,6 +3,7 @@
 pub mod adaptors;
 pub mod calls;
 pub mod elastic;
+pub mod holding;
 pub mod host;
 pub mod limits;
 pub mod lived;
@@ -88,6 +89,15 @@ macro_rules! cases {
             adaptors_do_not_notice_growth
             a_mirror_restores_an_elastic_heap_that_has_changed_shape
             the_metadata_of_a_heap_with_a_maximum_grows_with_it
+        );
+        $crate::cases!($rig, holding:
+            a_request_that_the_device_has_no_room_for_takes_nothing
+            after_a_trim_a_heap_grows_by_about_the_request
+            the_limit_counts_memory_and_not_addresses
+            a_block_grows_in_place_into_a_hole
+            vectors_that_double_keep_a_heap_within_its_bound
+            a_buffer_that_is_replaced_by_longer_ones_keeps_a_heap_within_its_bound
+            a_huge_block_beside_many_small_ones_takes_only_its_own_memory
         );
         $crate::cases!($rig, adaptors:
             each_planted_fault_is_reported_and_harms_nothing

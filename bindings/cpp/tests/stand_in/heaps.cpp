@@ -158,13 +158,13 @@ static void expect_nothing_mapped() {
   EXPECT(cuda.mappings.empty() && cuda.reservations.empty() && cuda.memory_handles == 0);
 }
 
-// As a kernel would. Returns how many zones have memory then.
-static Word ask_for(Word zones) {
+// As a kernel would. Returns whether the pages have got their memory.
+static bool ask_for(Word from, Word until) {
   Board& board = *static_cast<Board*>(cuda.board);
-  const Word ask = (board.hear(Board::kAsked) | Board::kZonesOfAsk) + 1 + zones;
-  board.tell(Board::kAsked, ask);
+  const Word ask = board.hear(Board::kAsked) + 1;
+  board.tell(Board::kFrom, from), board.tell(Board::kUntil, until), board.tell(Board::kAsked, ask);
   while (board.hear(Board::kAnswered) != ask) std::this_thread::yield();
-  return board.hear(Board::kBacked);
+  return board.hear(Board::kGranted) == ask;
 }
 
 static void a_heap_grows_until_a_limit_is_set_or_its_context_ends() {
@@ -177,20 +177,21 @@ static void a_heap_grows_until_a_limit_is_set_or_its_context_ends() {
     reset();
     launch();
     EXPECT(cuda.reservations.count(heap_of(0)) == 1 && cuda.current().allocations.empty());
-    EXPECT(mapped_mib() == 34 && ask_for(50) == 50 && mapped_mib() == 408);
+    EXPECT(mapped_mib() == 34 && ask_for(4, 50) && mapped_mib() == 408);
     EXPECT(warpheap_destroy(reinterpret_cast<void*>(heap_of(0))) == cudaErrorInvalidValue);
     end();
     expect_nothing_mapped();
   }
 }
 
-static void a_heap_of_your_own_takes_what_there_is_and_gives_it_back() {
+static void a_heap_of_your_own_takes_all_of_an_ask_or_nothing_and_gives_it_back() {
   void* heap;
   size_t bytes, was_free = cuda.free_bytes;
   cuda.free_bytes = 100 * kMiB;
-  EXPECT(warpheap_create(&heap) == cudaSuccess && ask_for(100) == 12);
+  EXPECT(warpheap_create(&heap) == cudaSuccess && !ask_for(4, 100) && mapped_mib() == 34);
+  EXPECT(ask_for(8, 12) && mapped_mib() == 66);
   EXPECT(warpheap_trim(heap, &bytes) == cudaSuccess && bytes == 34 * kMiB && mapped_mib() == 34);
-  EXPECT(ask_for(8) == 8 && mapped_mib() == 66 && warpheap_reset(heap) == cudaSuccess);
+  EXPECT(ask_for(4, 8) && mapped_mib() == 66 && warpheap_reset(heap) == cudaSuccess);
   EXPECT(warpheap_init(heap, kMiB) == cudaErrorInvalidValue);
   EXPECT(warpheap_trim(&bytes) == cudaErrorInvalidValue);
   cuda.device = 1;
@@ -223,7 +224,7 @@ int main() {
   load<0>(false);
   cuda.can_map = true;
   a_heap_grows_until_a_limit_is_set_or_its_context_ends();
-  a_heap_of_your_own_takes_what_there_is_and_gives_it_back();
+  a_heap_of_your_own_takes_all_of_an_ask_or_nothing_and_gives_it_back();
   a_heap_that_cannot_be_made_leaks_nothing();
   // From here on, a program that sets no limit falls back to the default one.
   cuda.can_map = false;

@@ -36,7 +36,7 @@ static int copy(void* to, const void* from, size_t bytes) {
   return 0;
 }
 
-// As the kernels would, for a heap with a header, a track, and 100 zones of 4 units.
+// As the kernels would, for a heap with a header, a track, and 100 pages of 4 units.
 static int carry_out(const char* order, Board& board) {
   const size_t unit = 2 << 20;
   cuda.board = &board;

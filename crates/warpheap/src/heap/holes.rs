@@ -74,7 +74,7 @@ impl<'a, C: Elastic, A: Alignment> Holes<'a, C, A> {
     }
 
     fn end_bytes(&self) -> usize {
-        let end = |it: Presence| it.reach(self.heap.cx).end() as usize * it.zone_bytes();
+        let end = |it: Presence| it.reach(self.heap.cx).pages() as usize * it.page_bytes();
         self.presence.map_or(usize::MAX, end).min(self.heap.header.data_bytes())
     }
 }

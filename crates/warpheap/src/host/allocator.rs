@@ -97,8 +97,12 @@ impl<C: Creation, R: CompatibleWith<C>, A: Alignment> Allocator<C, R, A> {
         }
     }
 
+    pub(super) fn budget(reserve: &R, bytes: usize) -> Budget {
+        Budget::new(bytes.saturating_sub(reserve.overhead()), A::BYTES)
+    }
+
     pub(super) fn plan(reserve: &R, bytes: usize) -> Result<Plan<C::Geometry>, Error> {
-        let budget = Budget::new(bytes.saturating_sub(reserve.overhead()), A::BYTES);
+        let budget = Self::budget(reserve, bytes);
         let plan = C::plan(budget);
         if plan.data_bytes() > 0 && !budget.fits(&plan) {
             let needed = plan.footprint().total_bytes;
@@ -237,8 +241,8 @@ impl<C: Creation<Memory = Pool>, R: CompatibleWith<C>, A: Alignment> Allocator<C
         })
     }
 
-    /// The addresses that blocks can have. No block is longer than it. Those of an elastic heap
-    /// include all that it may grow into.
+    /// The addresses that blocks can have. No block is longer than it. An elastic heap has up to
+    /// twice as many as its limit.
     pub fn address_range(&self) -> Range<usize> {
         self.data_area()
     }

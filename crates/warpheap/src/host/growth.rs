@@ -6,7 +6,7 @@ use super::allocator::Extent;
 use super::parts::{first, joined};
 use super::reserve::{CompatibleWith, Growable, Region};
 use super::{Allocator, Error};
-use crate::policy::{Alignment, Contents, Growth, REGION_ALIGN};
+use crate::policy::{Alignment, Contents, Growth, Plan, REGION_ALIGN};
 
 impl<C: Growth, R: CompatibleWith<C, Region: Growable>, A: Alignment> Allocator<C, R, A> {
     /// Creates a heap of `bytes` bytes that can grow to `max_bytes`, between launches. One from
@@ -15,7 +15,8 @@ impl<C: Growth, R: CompatibleWith<C, Region: Growable>, A: Alignment> Allocator<
     /// Its page size is that of the maximum. Its metadata grows with it.
     pub fn with_maximum(reserve: R, bytes: usize, max_bytes: usize) -> Result<Self, Error> {
         within(bytes, max_bytes)?;
-        let mut allocator = Self::reserve_addresses(reserve, max_bytes, bytes)?;
+        let plan = Self::plan(&reserve, max_bytes)?;
+        let mut allocator = Self::reserve_addresses(reserve, plan, max_bytes, bytes)?;
         let extent = allocator.extent(bytes);
         allocator.back(extent.data_bytes)?;
         allocator.start(extent, &first(extent.data_bytes))
@@ -30,8 +31,7 @@ impl<C: Growth, R: CompatibleWith<C, Region: Growable>, A: Alignment> Allocator<
         self.synchronize()?;
         if let Some(supplier) = &self.region.supplier {
             let (had, data_bytes) = (supplier.backed_bytes(), self.extent(bytes).data_bytes);
-            let outcome =
-                supplier.back_first(data_bytes).and_then(|()| self.admit_zones(data_bytes));
+            let outcome = supplier.back_first(data_bytes).and_then(|bytes| self.admit_zones(bytes));
             // A copy that reports a failure may still have landed, so the heap itself says what it has.
             return outcome
                 .inspect_err(|_| _ = self.present().and_then(|has| self.keep_memory(has, had)));
@@ -50,8 +50,7 @@ impl<C: Growth, R: CompatibleWith<C, Region: Growable>, A: Alignment> Allocator<
     /// Waits for running kernels, then gives the heap's empty tail back, down to `bytes` bytes at
     /// most. It returns the new size, which is larger than that if a block is in the way.
     ///
-    /// An elastic heap gives back every empty range beyond its first `bytes` bytes. When it grows
-    /// again, it takes those ranges back from the lowest on, even for a block that fits none of them.
+    /// An elastic heap gives back every empty range beyond its first `bytes` bytes.
     pub fn shrink_to(&mut self, bytes: usize) -> Result<usize, Error> {
         let mut used = std::vec::Vec::new();
         self.inspect(|metadata, geometry| {
@@ -83,10 +82,10 @@ impl<C: Growth, R: CompatibleWith<C, Region: Growable>, A: Alignment> Allocator<
     /// A heap that has memory for its header only, and has yet to `start`.
     pub(super) fn reserve_addresses(
         reserve: R,
+        plan: Plan<C::Geometry>,
         max_bytes: usize,
         bytes: usize,
     ) -> Result<Self, Error> {
-        let plan = Self::plan(&reserve, max_bytes)?;
         let mut allocator = Self::reserve(reserve, plan, max_bytes, bytes, REGION_ALIGN)?;
         allocator.region.pieces = allocator.region.pieces();
         if allocator.region.pieces.is_none() {

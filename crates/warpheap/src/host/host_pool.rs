@@ -14,7 +14,7 @@ use crate::policy::Pool;
 /// Reserves a pool from the process's global allocator, for heaps used by CPU threads.
 ///
 /// A heap that can grow gets addresses from the system instead, and memory as it needs it. An
-/// elastic one without a limit may take 64 GiB, or up to half of the addresses that are left.
+/// elastic one without a limit may take 64 GiB, or up to a third of the addresses that are left.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct HostPool {
     _private: (),
@@ -55,9 +55,9 @@ unsafe impl Reserve for HostPool {
 // SAFETY: such a region is an address space.
 unsafe impl ElasticReserve for HostPool {
     fn most_bytes(&self) -> Result<usize, Error> {
-        // Where addresses are scarce, as under `ulimit -v`, the rest of the program keeps half.
+        // A heap takes twice its limit in addresses. Where those are scarce, the program keeps some.
         let mut sizes = (20..=36).rev().map(|shift| 1 << shift);
-        Ok(sizes.find(|bytes| AddressSpace::new(0, 2 * bytes).is_some()).unwrap_or(0))
+        Ok(sizes.find(|bytes| AddressSpace::new(0, 3 * bytes).is_some()).unwrap_or(0))
     }
 }
 

@@ -11,11 +11,22 @@ pub(crate) const REGION_ALIGN: usize = 256;
 pub struct Budget {
     bytes: usize,
     alignment: usize,
+    addresses: usize,
 }
 
 impl Budget {
     pub(crate) fn new(bytes: usize, alignment: usize) -> Self {
-        Self { bytes, alignment }
+        Self { bytes, alignment, addresses: 0 }
+    }
+
+    /// For an elastic heap, whose data area may have up to so many addresses, and more than it has
+    /// memory for. A long block then finds a place even if survivors are spread over all the others.
+    pub(crate) fn with_addresses(self, addresses: usize) -> Self {
+        Self { addresses, ..self }
+    }
+
+    pub(crate) fn addresses(self) -> usize {
+        self.addresses
     }
 
     /// The most that the header, the metadata and the data area may take together.
@@ -67,6 +78,8 @@ pub struct Plan<G> {
     words: u32,
     data_bytes: usize,
     data_align: usize,
+    /// How much of the data area lies beyond the budget.
+    spare_bytes: usize,
     /// The innermost policy's come first. Those that are not in use have no words.
     pub(crate) tracks: [Track; TRACKS],
     /// Words that say what free memory holds, and must be cleared where it loses its contents.
@@ -79,7 +92,8 @@ impl<G> Plan<G> {
     /// A plan with no metadata and no data area.
     pub fn new(geometry: G) -> Self {
         let (tracks, history, data_align) = (Default::default(), Track::default(), REGION_ALIGN);
-        Self { geometry, words: 0, data_bytes: 0, data_align, tracks, history, origin: 0 }
+        let (data_bytes, spare_bytes) = (0, 0);
+        Self { geometry, words: 0, data_bytes, data_align, spare_bytes, tracks, history, origin: 0 }
     }
 
     /// Sets the number of metadata words.
@@ -120,10 +134,20 @@ impl<G> Plan<G> {
         Self { data_bytes: bytes, data_align, tracks: Default::default(), ..self }
     }
 
+    pub(crate) fn with_spare_bytes(self, spare_bytes: usize) -> Self {
+        Self { spare_bytes, ..self }
+    }
+
+    /// How much of the data area the budget has memory for.
+    pub(crate) fn budgeted_bytes(&self) -> usize {
+        self.data_bytes - self.spare_bytes
+    }
+
     /// Changes the geometry and keeps the rest, for an adaptor that has parameters of its own.
     pub fn map<H>(self, change: impl FnOnce(G) -> H) -> Plan<H> {
-        let Self { geometry, words, data_bytes, data_align, tracks, history, origin } = self;
-        Plan { geometry: change(geometry), words, data_bytes, data_align, tracks, history, origin }
+        let Self { words, data_bytes, data_align, spare_bytes, tracks, history, origin, .. } = self;
+        let geometry = change(self.geometry);
+        Plan { geometry, words, data_bytes, data_align, spare_bytes, tracks, history, origin }
     }
 
     /// The policy's parameters.

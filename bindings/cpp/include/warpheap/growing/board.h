@@ -16,8 +16,8 @@ const char* growth_module();
 namespace warpheap_detail {
 
 struct Board {
-  enum Index { kAsked = 32, kSetback = 34, kAnswered = 40, kBacked = 41 };
-  enum : Word { kClosed = ~Word(), kZonesOfAsk = (1 << 24) - 1, kSetbackOfDeadline = 4 };
+  enum Index { kAsked = 32, kSetback = 34, kFrom, kUntil, kAnswered = 40, kBacked, kGranted = 43, kSteps };
+  enum : Word { kClosed = ~Word(), kSetbackOfDeadline = 4 };
   enum : Size { kNoRoom = 1, kBadSetting = 2 };
 
   struct Stretch {

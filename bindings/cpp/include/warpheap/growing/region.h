@@ -19,8 +19,8 @@ class Region {
   }
 
   Code reserve(Size unit, Size units) {
-    ends_ = static_cast<Size*>(allocate_zeroed(units, sizeof *ends_));
-    if (ends_ == nullptr) return kNoMemory;
+    pieces_ = static_cast<Piece*>(allocate_zeroed(units, sizeof *pieces_));
+    if (pieces_ == nullptr) return kNoMemory;
     const Code code =
         WARPHEAP_DRIVER(MemAddressReserve, &base_, unit * units, unit, Address(), Word());
     if (code == 0) unit_ = unit, units_ = units;
@@ -30,38 +30,31 @@ class Region {
   // Maps a piece in each gap among these bytes.
   Code back(Size start, Size end) {
     const Size last = (end + unit_ - 1) / unit_;
-    for (Size at = start / unit_; start < end && at < last; at = ends_[at]) {
-      if (ends_[at] != 0) continue;
+    for (Size at = start / unit_; start < end && at < last; at = pieces_[at].end) {
+      if (pieces_[at].end != 0) continue;
       Size until = at;
-      while (until < last && ends_[until] == 0) ++until;
+      while (until < last && pieces_[until].end == 0) ++until;
       if (Code code = map(at, until)) return code;
     }
     return 0;
   }
 
-  // Unmaps each piece that has no unit which is `needed`. One that stays is no reason to keep
-  // others.
+  // Unmaps each piece that has no unit which is `needed`.
   Code keep_only(const unsigned char* needed) {
-    Code outcome = 0;
-    for (Size at = 0, end; at < units_; at = end) {
-      bool stays = ends_[at] == 0;
-      end = stays ? at + 1 : ends_[at];
-      for (Size it = at; needed != nullptr && it < end; ++it) stays = stays || needed[it] != 0;
-      if (stays) continue;
-      if (Code code = WARPHEAP_DRIVER(MemUnmap, base_ + at * unit_, (end - at) * unit_)) {
-        outcome = code;
-        continue;
-      }
-      for (Size it = at; it < end; ++it) ends_[it] = 0;
-      held_ -= end - at;
-    }
-    return outcome;
+    return keep([=](Size unit) { return needed != nullptr && needed[unit] != 0; });
+  }
+
+  void begin() { ++batch_; }
+
+  // Unmaps what has been mapped since `begin`.
+  Code undo() {
+    return keep([this](Size unit) { return pieces_[unit].batch != batch_; });
   }
 
   Code release() {
     Code code = keep_only(nullptr);
     if (code == 0 && units_ != 0) code = WARPHEAP_DRIVER(MemAddressFree, base_, unit_ * units_);
-    deallocate(ends_);
+    deallocate(pieces_);
     *this = Region();
     return code;
   }
@@ -70,6 +63,29 @@ class Region {
   struct Location {
     int kind, device;
   };
+
+  struct Piece {
+    Size end, batch;
+  };
+
+  // One piece that stays is no reason to keep others.
+  template <class IsNeeded>
+  Code keep(IsNeeded is_needed) {
+    Code outcome = 0;
+    for (Size at = 0, end; at < units_; at = end) {
+      bool stays = pieces_[at].end == 0;
+      end = stays ? at + 1 : pieces_[at].end;
+      for (Size it = at; it < end; ++it) stays = stays || is_needed(it);
+      if (stays) continue;
+      if (Code code = WARPHEAP_DRIVER(MemUnmap, base_ + at * unit_, (end - at) * unit_)) {
+        outcome = code;
+        continue;
+      }
+      for (Size it = at; it < end; ++it) pieces_[it] = {};
+      held_ -= end - at;
+    }
+    return outcome;
+  }
 
   Code map(Size first, Size end) {
     const Address start = base_ + first * unit_;
@@ -88,7 +104,7 @@ class Region {
       WARPHEAP_DRIVER(MemUnmap, start, bytes);
       return code;
     }
-    for (Size it = first; it < end; ++it) ends_[it] = end;
+    for (Size it = first; it < end; ++it) pieces_[it] = {end, batch_};
     held_ += end - first;
     return 0;
   }
@@ -100,9 +116,9 @@ class Region {
     Word metadata, flags;
   } properties_;
   Address base_ = 0;
-  Size unit_ = 0, units_ = 0, held_ = 0;
-  // For each unit, where its piece ends; zero if it has none.
-  Size* ends_ = nullptr;
+  Size unit_ = 0, units_ = 0, held_ = 0, batch_ = 0;
+  // For each unit; all zero if it has none.
+  Piece* pieces_ = nullptr;
 };
 
 }  // namespace warpheap_detail

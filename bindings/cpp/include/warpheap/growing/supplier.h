@@ -1,4 +1,4 @@
-// The thread that puts memory behind the zones that kernels ask for.
+// The thread that puts memory behind the pages that kernels ask for.
 
 #pragma once
 
@@ -17,7 +17,7 @@ class __attribute__((visibility("default"))) Supplier {
   // Backs what the board says that a heap starts with, and then starts the thread.
   Code start() {
     Code code = 0;
-    while (code == 0 && backed() < board->ahead) code = step_towards(board->ahead);
+    while (code == 0 && backed() < board->ahead) code = back(backed(), step(backed(), board->ahead));
     if (code != 0 && (code != kNoMemory || backed() == 0)) return code;
     if (board->is_closed != 0) return board->tell(Board::kAnswered, Board::kClosed), 0;
     has_thread_ = spawn(&thread_, serve, this);
@@ -38,23 +38,33 @@ class __attribute__((visibility("default"))) Supplier {
  private:
   Size backed() const { return board->hear(Board::kBacked); }
 
-  Code step_towards(Size goal) {
-    const Size from = backed(), to = goal - from < board->stride ? goal : from + board->stride;
-    for (const Board::Stretch& it : board->stretches) {
-      const Size end = it.start + to * it.step;
-      if (Code code = region.back(it.start + from * it.step, end < it.end ? end : it.end))
-        return code;
+  Size step(Size from, Size until) const {
+    return until - from < board->stride ? until : from + board->stride;
+  }
+
+  // Gives memory to all of these pages, or to none.
+  Code back(Size from, Size until) {
+    region.begin();
+    for (Size at = from; at < until; at = step(at, until)) {
+      for (const Board::Stretch& it : board->stretches) {
+        const Size end = it.start + step(at, until) * it.step;
+        if (Code code = region.back(it.start + at * it.step, end < it.end ? end : it.end))
+          return region.undo(), code;
+      }
+      board->tell(Board::kSteps, board->hear(Board::kSteps) + 1);
     }
-    board->tell(Board::kBacked, to);
+    if (from <= backed() && backed() < until) board->tell(Board::kBacked, until);
     return 0;
   }
 
-  // Does one step for the open ask, and returns whether there was one.
+  // Answers the open ask, and returns whether there was one.
   bool answer() {
     const Locked locked(turn);
-    const Word ask = board->hear(Board::kAsked), zones = ask & Board::kZonesOfAsk;
+    const Word ask = board->hear(Board::kAsked);
     if (ask <= board->hear(Board::kAnswered)) return false;
-    if (backed() >= zones || step_towards(zones) != 0) board->tell(Board::kAnswered, ask);
+    if (back(board->hear(Board::kFrom), board->hear(Board::kUntil)) == 0)
+      board->tell(Board::kGranted, ask);
+    board->tell(Board::kAnswered, ask);
     return true;
   }
 

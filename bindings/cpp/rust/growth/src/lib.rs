@@ -35,7 +35,7 @@ pub enum Failure {
 /// Each field is written by either the host or the kernels, so a profiler can run a kernel twice.
 #[repr(C)]
 pub struct Board {
-    /// The heap's, with the words through which its kernels ask for zones.
+    /// The heap's, with the words through which its kernels ask for pages.
     pub mailbox: [u64; MAILBOX_WORDS],
     /// From the host: the device's free memory.
     pub free_bytes: usize,
@@ -49,13 +49,13 @@ pub struct Board {
     pub unit: usize,
     /// The region has so many units.
     pub units: usize,
-    /// The host backs at most so many zones in one step.
+    /// The host backs at most so many pages in one step.
     pub stride: usize,
     /// It backs so many before the first kernel, or all that it can if that is at least one step.
     pub ahead: usize,
     /// Not zero if it is to back no more after those.
     pub is_closed: usize,
-    /// Which bytes the zones need. Those not in use are empty.
+    /// Which bytes the pages need. Those not in use are empty.
     pub stretches: [Stretch; STRETCHES],
     /// From the host: what [`Precaution::of`] reads.
     pub process: [u8; 128 << 10],
@@ -64,9 +64,9 @@ pub struct Board {
     scratch: [u8; 64 << 10],
 }
 
-/// The board has room for the units and the zones of no larger heap.
+/// The board has room for the units and the zones of no larger heap, with its metadata.
 fn heap_of<C: Elastic>(device_bytes: usize) -> Result<Growing<C>, Failure> {
-    Growing::up_to(device_bytes.min(UNITS * Growing::<C>::ALIGN)).ok_or(Failure::NoRoom)
+    Growing::up_to(device_bytes, UNITS / 16 * 15 * Growing::<C>::ALIGN).ok_or(Failure::NoRoom)
 }
 
 /// Tells the host what to reserve and to map.
@@ -76,8 +76,8 @@ pub fn plan<C: Elastic>(board: &mut Board, device_bytes: usize) -> Result<(), Fa
         .map_err(|BadSetting| Failure::BadSetting)?;
     board.unit = Growing::<C>::ALIGN.next_multiple_of(board.granule);
     board.units = heap.region_bytes().div_ceil(board.unit);
-    board.stride = heap.zones_for(PIECE_BYTES);
-    board.ahead = heap.zones_for(precaution.ahead_bytes.max(PIECE_BYTES));
+    board.stride = heap.pages_for(PIECE_BYTES);
+    board.ahead = heap.pages_for(precaution.ahead_bytes.max(PIECE_BYTES));
     board.is_closed = precaution.is_closed.into();
     board.stretches.iter_mut().zip(heap.stretches()).for_each(|(place, it)| *place = it);
     // SAFETY: no heap has this mailbox yet.

@@ -17,8 +17,11 @@ use warpheap_query_kernels::{Policy, available, report, usage};
 const MIB: usize = 1 << 20;
 const DEVICE_BYTES: usize = 2000 * MIB;
 const ASKED: usize = 32;
+const FROM: usize = 35;
+const UNTIL: usize = 36;
 const ANSWERED: usize = 40;
 const BACKED: usize = 41;
+const GRANTED: usize = 43;
 
 struct Host {
     board: NonNull<Board>,
@@ -59,7 +62,7 @@ impl Host {
             base: region.expose_provenance().next_multiple_of(unit),
             is_mapped: Mutex::new(vec![false; units]),
         };
-        host.back(&mut host.is_mapped.lock().unwrap(), told!(host, ahead));
+        host.back(&mut host.is_mapped.lock().unwrap(), [0, told!(host, ahead)]);
         host.reset::<C>();
         // SAFETY: it has been started.
         let heap = unsafe { Handle::<C>::from_bits(host.base as u64).heap() }.unwrap();
@@ -86,18 +89,23 @@ impl Host {
     fn answer(&self) {
         let (mut is_mapped, ask) = (self.is_mapped.lock().unwrap(), self.word(ASKED).load(SeqCst));
         if ask > self.word(ANSWERED).load(SeqCst) {
-            self.back(&mut is_mapped, ask as usize % (1 << 24));
+            self.back(&mut is_mapped, [FROM, UNTIL].map(|it| self.word(it).load(SeqCst) as usize));
+            self.word(GRANTED).store(ask, SeqCst);
             self.word(ANSWERED).store(ask, SeqCst);
         }
     }
 
-    fn back(&self, is_mapped: &mut [bool], zones: usize) {
+    fn back(&self, is_mapped: &mut [bool], [from, until]: [usize; 2]) {
         let unit = told!(self, unit);
         for stretch in told!(self, stretches) {
-            let end = stretch.end.min(stretch.start + zones * stretch.step);
-            (stretch.start / unit..end.div_ceil(unit)).for_each(|it| self.map(is_mapped, it, true));
+            let [start, end] =
+                [from, until].map(|it| stretch.end.min(stretch.start + it * stretch.step));
+            let units = if start < end { start / unit..end.div_ceil(unit) } else { 0..0 };
+            units.for_each(|it| self.map(is_mapped, it, true));
         }
-        self.word(BACKED).fetch_max(zones as u64, SeqCst);
+        if from as u64 <= self.word(BACKED).load(SeqCst) {
+            self.word(BACKED).fetch_max(until as u64, SeqCst);
+        }
     }
 
     /// New memory is not zero.

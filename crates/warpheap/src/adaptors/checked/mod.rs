@@ -82,6 +82,7 @@ unsafe impl<C: Creation<Memory = Pool>> Creation for Checked<C> {
     fn plan(budget: Budget) -> Plan<Self::Geometry> {
         let bytes = budget.bytes().min(MOST_BYTES);
         let own_words = WORDS + table_words(bytes) + Shadow::words_for(bytes);
+        let budget = budget.with_addresses(budget.addresses().min(MOST_BYTES));
         let inner = C::plan(budget.with_bytes(bytes).less_words(own_words));
         let quarantine = Quarantine::new(WORDS + inner.words(), bytes);
         let shadow = Shadow::new(sites_after(quarantine).end(), inner.data_bytes());

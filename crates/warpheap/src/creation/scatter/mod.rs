@@ -52,6 +52,8 @@
 //! | absent | of a page or a zone: its memory has been given back |
 //! | track | metadata words whose number follows the size of the data area |
 //! | admit | to clear a zone's metadata and make it part of the heap |
+//! | vacancy | a run of pages without blocks, of which some have no memory |
+//! | poll | requests' samples of how full an elastic heap is |
 //! | turn | the right to ask the host for memory, and to say which zones are admitted |
 //! | supply | the words in host memory that carry asks and answers |
 
@@ -138,7 +140,8 @@ extern "C-unwind" fn allocate_slowly<P: Pages>(
     let layout = unsafe { Layout::from_size_align_unchecked(size, align) };
     let heap = View::<_, P::Config>::new(heap.cx(), &elastic::anew(heap.cx(), *heap.geometry()));
     let mut block = slabs::persevere(&heap, lanes, layout, block, ticket);
-    let goes_on = elastic::goes_on(&heap, lanes, block);
+    let is_picked = !heap.cx().ballot(lanes, elastic::goes_on(&heap, lanes, block)).is_empty();
+    let goes_on = is_picked & heap.geometry().is_elastic();
     let on_elastic = heap.cx().ballot(lanes, goes_on);
     let unserved = heap.cx().ballot(lanes, block.is_none()).without(on_elastic);
     if goes_on {

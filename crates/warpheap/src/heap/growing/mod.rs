@@ -15,7 +15,7 @@ use super::Handle;
 use super::header::Header;
 use super::holes::Holes;
 use crate::creation::scatter::elastic::{Presence, change_zones, supply};
-use crate::creation::scatter::layout::geometry::Geometry;
+use crate::creation::scatter::layout::geometry::{FAN, Geometry};
 use crate::creation::scatter::layout::reach::Reach;
 use crate::creation::scatter::pages::View;
 use crate::platform::sealed::Sealed;
@@ -32,22 +32,22 @@ pub const MAILBOX_WORDS: usize = 2 * REGION_ALIGN / 8;
 pub const STRETCHES: usize = 1 + (TRACKS + 1) + TRACKS + 1;
 
 // `warpheap/growing/board.h` and the Python package have these numbers too.
-const _: () = assert!(SUPPLY_IN_MAILBOX == 8 * 32 && supply::ZONE_BITS == 24);
-const _: () = assert!(matches!(
-    [supply::ASKED, supply::SETBACK, supply::ANSWERED, supply::BACKED],
-    [0, 2, 8, 9]
-));
+const _: () = {
+    use supply::{ANSWERED, ASKED, BACKED, FROM, GRANTED, SETBACK, STEPS, UNTIL};
+    let words = [ASKED, SETBACK, FROM, UNTIL, ANSWERED, BACKED, GRANTED, STEPS];
+    assert!(SUPPLY_IN_MAILBOX == 8 * 32 && matches!(words, [0, 2, 3, 4, 8, 9, 11, 12]));
+};
 const _: () = assert!(supply::Setback::Deadline as u32 == 4 && STRETCHES == 9);
 
-/// Bytes of a region. The first `n` zones need memory behind the first `n * step` of them.
+/// Bytes of a region. The first `n` pages need memory behind the first `n * step` of them.
 #[derive(Clone, Copy, Default)]
 #[repr(C)]
 pub struct Stretch {
     /// Its first byte.
     pub start: usize,
-    /// The bytes for one zone.
+    /// The bytes for one page.
     pub step: usize,
-    /// Where it ends, however many zones there are.
+    /// Where it ends, however many pages there are.
     pub end: usize,
 }
 
@@ -63,10 +63,11 @@ impl<C: Elastic> Growing<C> {
     /// The region must be aligned to this.
     pub const ALIGN: usize = 2 << 20;
 
-    /// `None` if the limit leaves no room for blocks.
+    /// `None` if the limit leaves no room for blocks. Those get so many `addresses` at most.
     #[inline(never)]
-    pub fn up_to(limit: usize) -> Option<Self> {
-        let plan = C::plan(Budget::new(limit, Least::BYTES));
+    pub fn up_to(limit: usize, addresses: usize) -> Option<Self> {
+        let plan =
+            C::plan(Budget::new(limit.min(addresses), Least::BYTES).with_addresses(addresses));
         let mut geometry = *plan.geometry();
         let presence = (plan.data_bytes() > 0).then(|| C::make_elastic(&mut geometry))?;
         Some(Self { plan, geometry, presence })
@@ -77,29 +78,36 @@ impl<C: Elastic> Growing<C> {
         self.plan.footprint().total_bytes
     }
 
-    /// How many zones hold so many bytes, or all that it can have.
-    pub fn zones_for(&self, bytes: usize) -> usize {
-        bytes.min(self.plan.data_bytes()).div_ceil(self.presence.zone_bytes())
+    /// The pages of the zones that hold so many bytes, or of all that it can have. Its kernels ask
+    /// only for whole zones too.
+    pub fn pages_for(&self, bytes: usize) -> usize {
+        let zone_bytes = self.presence.zone_bytes();
+        let most = (self.plan.budgeted_bytes() / zone_bytes).max(1);
+        bytes.div_ceil(zone_bytes).min(most) * FAN as usize
     }
 
-    /// Which bytes the zones need.
+    /// Which bytes the pages need.
     pub fn stretches(&self) -> impl Iterator<Item = Stretch> {
         let lasting = core::iter::once(0..REGION_ALIGN).chain(self.plan.lasting_parts(0));
         let lasting = lasting.map(|part| (part.clone(), part.end));
         let ends = self.parts_of(0..usize::MAX).map(|all| all.end);
         let parts = lasting.chain(self.parts_of(0..1).zip(ends));
-        let parts = parts.filter(|(first, _)| !first.is_empty());
-        parts.map(|(first, end)| Stretch { start: first.start, step: first.len(), end })
+        parts.filter(|(zone, _)| !zone.is_empty()).map(|(zone, end)| Stretch {
+            start: zone.start,
+            step: zone.len().div_ceil(FAN as usize),
+            end,
+        })
     }
 
-    /// Readies the words through which kernels ask for zones.
+    /// Readies the words through which kernels ask for pages.
     ///
     /// # Safety
     ///
     /// The mailbox has [`MAILBOX_WORDS`] words, which nothing else is using.
     pub unsafe fn open_supply(&self, mailbox: NonNull<u64>) {
         // SAFETY: the caller's promise.
-        supply::set_up_for(unsafe { supply_in(mailbox) }, &self.plan);
+        let words = unsafe { supply_in(mailbox) };
+        supply::set_up(words, &self.plan, self.pages_for(usize::MAX) as u32);
     }
 
     /// Does the share of one of `workers` in making the heap empty. It keeps its memory.
@@ -128,7 +136,7 @@ impl<C: Elastic> Growing<C> {
         }
     }
 
-    /// Takes each empty zone but the first `spared` out of the heap, and shows `keep` the bytes of
+    /// Takes each empty zone beyond the first `spared` pages out of the heap, and shows `keep` the bytes of
     /// the region that still need memory. Returns whether there was such a heap at `base`.
     ///
     /// # Safety
@@ -147,6 +155,7 @@ impl<C: Elastic> Growing<C> {
             return false;
         };
         let (holes, zone_bytes) = (Holes::of(&heap, base), self.presence.zone_bytes());
+        let spared = spared / FAN as usize;
         let is_present = |zone: usize| holes.has_memory(zone * zone_bytes);
         let count = self.presence.reach(heap.cx).end();
         let wanted = Cell::from_mut(&mut scratch[..count as usize]).as_slice_of_cells();
@@ -163,10 +172,11 @@ impl<C: Elastic> Growing<C> {
         let mut geometry = self.geometry;
         let scatter = View::new(heap.cx.skip(self.plan.origin), C::innermost(&mut geometry));
         let zone = |zone| [is_present(zone as usize), is_wanted(zone)];
-        change_zones(&scatter, count, Reach::new(front, end), zone);
+        change_zones(&scatter, count, Reach::new(front, end * FAN), zone);
 
-        let ready = supply::backed(heap.cx.supply()).min(spared as u32).max(front);
-        supply::withdraw(heap.cx.supply(), ready);
+        let ready = (supply::backed(heap.cx.supply()) / FAN).min(spared as u32).max(front);
+        supply::withdraw(heap.cx.supply());
+        heap.cx.supply().tell(supply::BACKED, (ready * FAN).into());
         keep(0..REGION_ALIGN);
         self.plan.lasting_parts(end as usize * zone_bytes).for_each(&mut keep);
         let islands = (ready..end).filter(|zone| is_wanted(*zone)).map(|zone| zone..zone + 1);

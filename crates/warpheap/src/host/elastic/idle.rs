@@ -18,11 +18,12 @@ impl<C: Creation, R: CompatibleWith<C>, A: Alignment> Allocator<C, R, A> {
     /// The parts of the data area that an idle heap has.
     pub(in crate::host) fn present(&self) -> Result<Parts, Error> {
         let Some(zones) = &self.zones else { return Ok(first(self.current.data_bytes)) };
-        let (mut word, size) =
-            ([0], |count: u32| (count as usize * zones.bytes).min(self.plan.data_bytes()));
+        let mut word = [0];
         // SAFETY: metadata that always has memory, and is written only atomically.
         unsafe { self.region.read(REGION_ALIGN + 8 * zones.reach_word as usize, &mut word) }?;
         let reach = Reach(word[0]);
+        let end = (reach.pages() as usize * zones.page_bytes()).min(self.plan.data_bytes());
+        let size = |count: u32| (count as usize * zones.bytes).min(end);
         let parts = self
             .plan
             .metadata_parts(&[0..size(reach.front()), size(reach.end())..size(reach.end())]);
@@ -55,13 +56,12 @@ impl<C: Creation, R: CompatibleWith<C>, A: Alignment> Allocator<C, R, A> {
         let Some(supplier) = &self.region.supplier else { return Ok(()) };
         let ready = first(spared.max(supplier.ahead_bytes()).min(supplier.backed_bytes()));
         // SAFETY: the exclusive borrow has ended every handle, and the heap has only those parts.
-        unsafe { supplier.keep_only(&joined(has.into_iter().chain(ready))) }
+        unsafe { supplier.keep_only(joined(has.into_iter().chain(ready))) }
     }
 
-    /// Adds to an idle elastic heap each zone of its first `bytes` bytes, which have memory.
+    /// Adds to an idle elastic heap its first `bytes` bytes, which a supplier has backed.
     pub(in crate::host) fn admit_zones(&mut self, bytes: usize) -> Result<(), Error> {
         let (Some(zones), present) = (self.zones, self.present()?) else { return Ok(()) };
-        let bytes = bytes.next_multiple_of(zones.bytes).min(self.plan.data_bytes());
         let wanted = joined(present.iter().cloned().chain(first(bytes)));
         let added = zones.up_to_the_last(&wanted);
         for part in joined(added.filter(|zone| touches(&wanted, zone) && !touches(&present, zone)))

@@ -1,11 +1,13 @@
 //! The host's side of a heap that grows while kernels run.
 
 mod idle;
+mod stock;
 mod supplier;
 mod zones;
 
 use core::time::Duration;
 
+use stock::Stock;
 pub(super) use supplier::Supplier;
 pub(super) use zones::Zones;
 
@@ -37,29 +39,23 @@ impl<C: Elastic, R: CompatibleWith<C> + ElasticReserve, A: Alignment> Allocator<
         Self::elastic_up_to(reserve, usize::MAX)
     }
 
-    /// An [`elastic`](Self::elastic) heap that takes at most `limit` bytes, metadata included.
+    /// An [`elastic`](Self::elastic) heap that takes at most `limit` bytes, metadata included. It
+    /// serves what a fixed heap of that size would, and can use what it has given back for any block.
     pub fn elastic_up_to(reserve: R, limit: usize) -> Result<Self, Error> {
         let limit = limit.min(reserve.most_bytes()?);
         if Self::plan(&reserve, limit)?.data_bytes() == 0 {
             return Self::with_maximum(reserve, limit, limit);
         }
         let precaution = reserve.precaution()?;
-        let mut allocator = Self::reserve_addresses(reserve, limit, limit)?;
-        let (plan, mut geometry) = (allocator.plan, *allocator.plan.geometry());
+        let plan = C::plan(Self::budget(&reserve, limit).with_addresses(usize::MAX));
+        let mut allocator = Self::reserve_addresses(reserve, plan, limit, limit)?;
+        let mut geometry = *plan.geometry();
         C::make_elastic(&mut geometry);
         let zones = Zones::of::<C>(&plan);
         let pieces = allocator.region.pieces.clone().expect("the promise of `ElasticReserve`");
+        let stock = Stock::new(pieces, plan.map(drop), allocator.base(), zones.bytes, limit);
         // SAFETY: that promises the longer mailbox too, and the region's owner ends the supplier first.
-        let supplier = unsafe {
-            Supplier::start(
-                pieces,
-                allocator.region.mailbox(),
-                &plan,
-                allocator.base(),
-                zones.bytes,
-                precaution,
-            )
-        }?;
+        let supplier = unsafe { Supplier::start(stock, allocator.region.mailbox(), precaution) }?;
         (allocator.region.supplier, allocator.zones) = (Some(supplier), Some(zones));
         let extent = Extent { heap_bytes: limit, data_bytes: plan.data_bytes(), geometry };
         allocator.start(extent, &first(zones.bytes.min(plan.data_bytes())))

@@ -1,4 +1,4 @@
-//! The thread that puts memory behind the zones that kernels ask for.
+//! The thread that puts memory behind the pages that kernels ask for.
 
 use core::ops::Range;
 use core::ptr::{self, NonNull};
@@ -9,20 +9,17 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread::{self, JoinHandle};
 use std::time::Instant;
 
+use super::Stock;
 use crate::creation::scatter::elastic::supply::{self, Setback};
 use crate::growing::Precaution;
-use crate::host::parts::first;
-use crate::host::reserve::Pieces;
+use crate::host::parts::Parts;
 use crate::platform::sealed::Sealed;
 use crate::platform::{Native, SUPPLY_IN_MAILBOX};
-use crate::policy::Plan;
 use crate::{Error, GrowthFailure};
 
 /// A kernel cannot wake a thread, so it polls: the less often, the longer ago the last ask was.
 const SHORTEST_NAP: Duration = Duration::from_micros(10);
 const LONGEST_NAP: Duration = Duration::from_millis(5);
-/// Kernels hear of the progress after this many zones, or an eighth of the heap.
-const ZONES_AT_ONCE: u32 = 32;
 
 static_assertions::const_assert!(8 * supply::WORDS as usize <= SUPPLY_IN_MAILBOX);
 
@@ -35,14 +32,11 @@ pub(in crate::host) struct Supplier {
 }
 
 struct Shared {
-    pieces: Arc<dyn Pieces>,
     words_address: usize,
-    plan: Plan<()>,
-    base: usize,
-    zone_bytes: usize,
+    page_bytes: usize,
     /// Held while memory comes or goes.
-    turn: Mutex<()>,
-    latest_error: Mutex<Option<Arc<Error>>>,
+    stock: Mutex<Stock>,
+    latest_failure: Mutex<Option<GrowthFailure>>,
     is_stopping: AtomicBool,
 }
 
@@ -56,28 +50,26 @@ impl Supplier {
     /// # Safety
     ///
     /// The mailbox has room for the supply words, and outlives the result.
-    pub unsafe fn start<G: Copy>(
-        pieces: Arc<dyn Pieces>,
+    pub unsafe fn start(
+        mut stock: Stock,
         mailbox: NonNull<u8>,
-        plan: &Plan<G>,
-        base: usize,
-        zone_bytes: usize,
         precaution: Precaution,
     ) -> Result<Self, Error> {
+        stock.back(0..stock.allowed_front(1), || ())?;
+        let mut ahead = precaution.ahead_bytes;
+        while stock.back(0..stock.allowed_front(ahead), || ()).is_err() {
+            ahead = ahead / 8 * 7;
+        }
+        let (plan, page_bytes) = (stock.plan, stock.page_bytes());
         let shared = Arc::new(Shared {
-            pieces,
             words_address: mailbox.expose_provenance().get() + SUPPLY_IN_MAILBOX,
-            plan: plan.map(drop),
-            base,
-            zone_bytes,
-            turn: Mutex::default(),
-            latest_error: Mutex::default(),
+            page_bytes,
+            stock: Mutex::new(stock),
+            latest_failure: Mutex::default(),
             is_stopping: AtomicBool::new(false),
         });
-        supply::set_up_for(shared.words(), plan);
-        shared.back_first(1)?;
-        let ahead = precaution.ahead_bytes.min(plan.data_bytes()).div_ceil(zone_bytes) as u32;
-        supply::fill(shared.words(), ahead, |zones| shared.back_some(zones));
+        supply::set_up(shared.words(), &plan, (plan.budgeted_bytes() / page_bytes) as u32);
+        shared.tell_front(&lock(&shared.stock));
         if precaution.is_closed {
             shared.words().tell(supply::ANSWERED, supply::CLOSED);
         }
@@ -102,7 +94,7 @@ impl Supplier {
             }
             setback if setback == Setback::Closed as u32 => GrowthFailure::ThreadEnded,
             setback if setback == Setback::Declined as u32 => {
-                GrowthFailure::Refused(lock(&self.shared.latest_error).clone()?)
+                lock(&self.shared.latest_failure).clone()?
             }
             _ => GrowthFailure::Deadline(Duration::from_nanos(words.hear(supply::DEADLINE))),
         })
@@ -114,7 +106,7 @@ impl Supplier {
 
     /// How many bytes at the start of the data area have memory.
     pub fn backed_bytes(&self) -> usize {
-        self.shared.bytes_of(supply::backed(self.shared.words()))
+        supply::backed(self.shared.words()) as usize * self.shared.page_bytes
     }
 
     /// How many of those are never given back.
@@ -122,10 +114,17 @@ impl Supplier {
         self.precaution.ahead_bytes
     }
 
-    /// Backs at least so many bytes at the start of the data area.
-    pub fn back_first(&self, bytes: usize) -> Result<(), Error> {
-        let _turn = lock(&self.shared.turn);
-        self.shared.back_first(bytes.div_ceil(self.shared.zone_bytes) as u32)
+    /// Backs an idle heap's first `bytes` bytes, or what its limit allows. Returns where that ends.
+    pub fn back_first(&self, bytes: usize) -> Result<usize, Error> {
+        self.change(|stock| {
+            let end = stock.allowed_front(bytes);
+            stock.back(0..end, || ()).map(|()| end)
+        })
+    }
+
+    /// Backs these parts of an idle heap's data area, whatever its limit.
+    pub fn back(&self, data: &[Range<usize>]) -> Result<(), Error> {
+        self.change(|stock| data.iter().try_for_each(|part| stock.back(part.clone(), || ())))
     }
 
     /// Gives back the memory of all but some parts of the data area.
@@ -133,12 +132,17 @@ impl Supplier {
     /// # Safety
     ///
     /// No kernel is running, and the heap has only those parts. The first starts at zero.
-    pub unsafe fn keep_only(&self, data: &[Range<usize>]) -> Result<(), Error> {
-        let Shared { pieces, plan, base, zone_bytes, turn, .. } = &*self.shared;
-        let _turn = lock(turn);
-        supply::withdraw(self.shared.words(), data[0].end.div_ceil(*zone_bytes) as u32);
+    pub unsafe fn keep_only(&self, data: Parts) -> Result<(), Error> {
         // SAFETY: the caller's promise.
-        unsafe { pieces.keep_only(&plan.region_parts(*base, data)) }
+        self.change(|stock| unsafe { stock.keep_only(data) })
+    }
+
+    fn change<T>(&self, change: impl FnOnce(&mut Stock) -> T) -> T {
+        let mut stock = lock(&self.shared.stock);
+        supply::withdraw(self.shared.words());
+        let outcome = change(&mut stock);
+        self.shared.tell_front(&stock);
+        outcome
     }
 }
 
@@ -152,53 +156,37 @@ impl Shared {
         }
     }
 
-    fn bytes_of(&self, zones: u32) -> usize {
-        (zones as usize * self.zone_bytes).min(self.plan.data_bytes())
+    fn tell_front(&self, stock: &Stock) {
+        self.words().tell(supply::BACKED, (stock.front() / self.page_bytes) as u64);
     }
 
     fn serve(&self) {
         struct Closing<'a>(&'a Shared);
         impl Drop for Closing<'_> {
             fn drop(&mut self) {
-                let _turn = lock(&self.0.turn);
+                let _turn = lock(&self.0.stock);
                 self.0.words().tell(supply::ANSWERED, supply::CLOSED);
             }
         }
         let (_closing, mut last_ask) = (Closing(self), Instant::now());
         while !self.is_stopping.load(Ordering::Relaxed) {
-            let turn = lock(&self.turn);
-            if supply::answer(self.words(), |zones| self.back_some(zones)) {
+            let mut stock = lock(&self.stock);
+            if supply::answer(self.words(), |pages, end| self.grant(&mut stock, pages, end)) {
                 last_ask = Instant::now();
             }
-            drop(turn);
+            drop(stock);
             thread::park_timeout((last_ask.elapsed() / 16).clamp(SHORTEST_NAP, LONGEST_NAP));
         }
     }
 
-    /// Backs the first few of some zones, and fewer if that is all that the device has.
-    fn back_some(&self, zones: Range<u32>) -> Option<u32> {
-        let mut count = (zones.end - zones.start).min(ZONES_AT_ONCE.max(zones.start / 8));
-        loop {
-            match self.back(zones.start + count) {
-                Ok(()) => return Some(zones.start + count),
-                Err(error) if error.is_out_of_memory() && count > 1 => count /= 2,
-                Err(error) => {
-                    *lock(&self.latest_error) = Some(Arc::new(error));
-                    return None;
-                }
-            }
-        }
-    }
-
-    fn back_first(&self, zones: u32) -> Result<(), Error> {
-        self.back(zones)?;
-        self.words().tell(supply::BACKED, zones.max(supply::backed(self.words())).into());
-        Ok(())
-    }
-
-    fn back(&self, zones: u32) -> Result<(), Error> {
-        let parts = self.plan.region_parts(self.base, &first(self.bytes_of(zones)));
-        parts.into_iter().try_for_each(|part| self.pieces.back(part))
+    fn grant(&self, stock: &mut Stock, pages: Range<u32>, end: u32) -> bool {
+        let [from, until, end] =
+            [pages.start, pages.end, end].map(|it| it as usize * self.page_bytes);
+        let words = self.words();
+        let sign = || words.tell(supply::STEPS, words.hear(supply::STEPS) + 1);
+        let outcome = stock.grant(from..until, end, sign);
+        self.tell_front(stock);
+        outcome.map_err(|failure| *lock(&self.latest_failure) = Some(failure)).is_ok()
     }
 }
 

@@ -4,7 +4,7 @@ use core::ops::Range;
 
 use crate::Elastic;
 use crate::creation::scatter::elastic::change_zones;
-use crate::creation::scatter::layout::geometry::{Node, Shared, ZONE};
+use crate::creation::scatter::layout::geometry::{FAN, Node, Shared, ZONE};
 use crate::creation::scatter::layout::reach::Reach;
 use crate::creation::scatter::pages::View;
 use crate::platform::Native;
@@ -38,6 +38,10 @@ impl<G: Copy> Zones<G> {
         }
     }
 
+    pub(super) fn page_bytes(&self) -> usize {
+        self.bytes / FAN as usize
+    }
+
     /// Every zone up to the end of these parts of the data area.
     pub(super) fn up_to_the_last(
         self,
@@ -49,8 +53,8 @@ impl<G: Copy> Zones<G> {
 
     /// Where the reach is in the region, and what it is for these parts of the data area.
     pub fn reach_of(&self, data: &[Range<usize>]) -> (usize, u64) {
-        let [front, end] =
-            [0, data.len() - 1].map(|part| data[part].end.div_ceil(self.bytes) as u32);
-        (REGION_ALIGN + 8 * self.reach_word as usize, Reach::new(front, end).0)
+        let (front, end) = (data[0].end.div_ceil(self.bytes), data[data.len() - 1].end);
+        let reach = Reach::new(front as u32, (end / self.page_bytes()) as u32);
+        (REGION_ALIGN + 8 * self.reach_word as usize, reach.0)
     }
 }

@@ -103,16 +103,14 @@ impl<C: Survey + Locate, R: CompatibleWith<C>, A: Alignment> Allocator<C, R, A> 
         self.keep_unreported_faults()?;
         // An elastic heap takes the mirror's shape.
         let present = if self.zones.is_some() { mirror.present.clone() } else { self.present()? };
-        if let Some(pieces) = &self.region.pieces {
-            let needed = self.plan.region_parts(self.base(), &present);
-            needed.into_iter().try_for_each(|part| pieces.back(part))?;
-        }
+        self.region.supplier.iter().try_for_each(|supplier| supplier.back(&present))?;
         // SAFETY: they have memory, and the exclusive borrow has ended every handle.
         let mut write = |offset, bytes: &[u8]| unsafe { self.region.write(offset, bytes) };
         // The metadata goes last, so that a failure before that leaves it whole.
         parts.into_iter().try_for_each(|part| write(origin + part.start, &mirror.blocks[part]))?;
         let metadata = self.plan.metadata_parts(&present);
-        change_all(&metadata, |part| write(part.start, &mirror.metadata[part]))
+        change_all(&metadata, |part| write(part.start, &mirror.metadata[part]))?;
+        self.keep_memory(present, usize::MAX)
     }
 
     fn copy_into(&mut self, mirror: &mut Mirror<C, A>) -> Result<(), Error> {

@@ -2,14 +2,14 @@
 
 use super::absence::set_absent;
 use super::{supply, turn};
-use crate::creation::scatter::layout::geometry::{Growing, Node, Shared, ZONE};
+use crate::creation::scatter::layout::geometry::{FAN, Growing, Node, Page, Shared, ZONE};
 use crate::creation::scatter::layout::reach::Reach;
 use crate::creation::scatter::pages::Pages;
 use crate::platform::sealed::Sealed;
 use crate::platform::{Context, Lanes, Order};
 use crate::policy::TRACKS;
 
-/// A zone to admit, below the one at which its batch ends.
+/// A zone to admit, below the page at which its batch ends.
 #[derive(Clone, Copy)]
 pub struct Task(pub u64);
 
@@ -28,7 +28,7 @@ impl Task {
 
     #[inline(always)]
     pub fn is_some(self) -> bool {
-        self.zone().index < self.until()
+        self.zone().index < self.until().div_ceil(FAN)
     }
 
     #[inline(always)]
@@ -41,48 +41,67 @@ impl Task {
         Self(cx.fetch_add(word, 1, Order::Acquire))
     }
 
-    /// Clears the zone's metadata. All of `group` make this call.
-    ///
-    /// `seen` may be from before an earlier batch. Its end is then too low only if this zone lies
-    /// beyond the true one as well.
+    /// Clears the metadata of the zone's new pages. All of `group` make this call.
     #[inline(never)]
-    pub fn clear(self, heap: &impl Pages, group: &Lanes, seen: Reach) {
-        let (cx, geometry, zone) = (heap.cx(), heap.geometry(), self.zone());
-        let mut track = if zone.index >= seen.end() {
-            0
-        } else if heap.state(zone.first_page(), Order::Relaxed).is_absent() {
-            // The first track has the states, which say so.
-            1
-        } else {
-            return;
+    pub fn clear(self, heap: &impl Pages, group: &Lanes) {
+        let (cx, geometry, first) = (heap.cx(), heap.geometry(), self.zone().first_page());
+        // The first track has the states, which say that a zone is absent.
+        let (mut track, start) = match self.is_absent(heap) {
+            true => (1, first.0),
+            false => (0, first.0.max(reach_in_batch(heap).pages())),
         };
-        while track < TRACKS as u32 {
-            cx.wipe(supply::track(cx.supply(), track).words_for(geometry.bytes_of(zone)), *group);
+        let at = |page: u32| geometry.bytes_of(Page(page).node()).start;
+        let end = self.until().min(first.0 + FAN);
+        while track < TRACKS as u32 && start < end {
+            cx.wipe(supply::track(cx.supply(), track).words_for(at(start)..at(end)), *group);
             track += 1;
         }
     }
 
+    #[inline(always)]
+    fn is_absent(self, heap: &impl Pages) -> bool {
+        let first = self.zone().first_page();
+        first.0 < reach_in_batch(heap).pages() && heap.state(first, Order::Relaxed).is_absent()
+    }
+
     /// For the group's leader, once that is done. The last of a batch publishes it.
     #[inline(never)]
-    pub fn finish(self, heap: &impl Pages, seen: Reach) {
-        let (cx, geometry, zone) = (heap.cx(), heap.geometry(), self.zone());
-        if zone.index < seen.end() && heap.state(zone.first_page(), Order::Relaxed).is_absent() {
-            set_absent(heap, zone, false);
+    pub fn finish(self, heap: &impl Pages) {
+        let (cx, geometry) = (heap.cx(), heap.geometry());
+        if self.is_absent(heap) {
+            set_absent(heap, self.zone(), false);
         }
         // Both ways: the last one passes on what all the others have cleared.
         if cx.fetch_add(geometry.growing_word(Growing::Left), u64::MAX, Order::AcqRel) == 1 {
-            let reach = Reach::new(self.until(), self.until().max(seen.end()));
-            cx.store(geometry.shared_word(Shared::Reach), reach.0, Order::Release);
-            turn::end_well(heap);
+            publish(heap, self.until());
         }
     }
 }
 
-/// Offers a batch of zones, which have memory. The caller has the turn, and passes it on to them.
+/// It cannot change while a task is open, and drawing one has acquired it.
+#[inline(always)]
+fn reach_in_batch(heap: &impl Pages) -> Reach {
+    Reach(heap.cx().load(heap.geometry().shared_word(Shared::Reach), Order::Relaxed))
+}
+
+#[inline(never)]
+fn publish(heap: &impl Pages, until: u32) {
+    let old = reach_in_batch(heap);
+    let (mut front, pages) = (old.front(), until.max(old.pages()));
+    while front < old.end() && !heap.state(Page(front * FAN), Order::Relaxed).is_absent() {
+        front += 1;
+    }
+    let reach = old.then(if front < old.end() { front } else { pages.div_ceil(FAN) }, pages);
+    heap.cx().store(heap.geometry().shared_word(Shared::Reach), reach.0, Order::Release);
+    turn::end_well(heap);
+}
+
+/// Offers the zones of some pages, which have memory. The caller has the turn, and passes it on to them.
 #[inline(always)]
 pub fn open(heap: &impl Pages, from: u32, until: u32) {
     let (cx, geometry) = (heap.cx(), heap.geometry());
-    cx.store(geometry.growing_word(Growing::Left), (until - from).into(), Order::Relaxed);
-    let first = u64::from(until) << 32 | u64::from(from);
+    let zones = until.div_ceil(FAN) - from / FAN;
+    cx.store(geometry.growing_word(Growing::Left), zones.into(), Order::Relaxed);
+    let first = u64::from(until) << 32 | u64::from(from / FAN);
     cx.swap(geometry.growing_word(Growing::Task), first, Order::Release);
 }

@@ -4,14 +4,12 @@ use core::alloc::Layout;
 use core::ptr::NonNull;
 
 use super::admit::Task;
-use super::pressure::Urge;
-use super::supply::Setback;
-use super::turn::{self, Turn};
-use super::{pressure, reach};
+use super::turn::{Need, Turn};
+use super::{pressure, reach, vacancy};
 use crate::creation::scatter::layout::bits::scramble;
-use crate::creation::scatter::layout::class::{QUANTUM, last_byte};
-use crate::creation::scatter::layout::geometry::Growing;
+use crate::creation::scatter::layout::geometry::{Growing, ZONE};
 use crate::creation::scatter::layout::reach::Reach;
+use crate::creation::scatter::layout::span::Shape;
 use crate::creation::scatter::pages::{Pages, View};
 use crate::creation::scatter::{ScatterConfig, extents, slabs};
 use crate::platform::{Context, Lanes, Order, Update, highest_bit, keep_in_memory};
@@ -19,7 +17,7 @@ use crate::platform::{Context, Lanes, Order, Update, highest_bit, keep_in_memory
 /// A waiting warp sleeps a quarter longer each time, between these times.
 const SHORTEST_NAP: u32 = 1 << 9;
 const LONGEST_NAP: u32 = 1 << 15;
-/// One in this many warps that have found their slots late asks whether the heap should grow.
+/// One in this many warps that have found their slots late takes part in the poll.
 const PICKED_FROM: u32 = if cfg!(test) { 1 } else { 16 };
 
 pub(super) struct Call<X, Config> {
@@ -28,11 +26,15 @@ pub(super) struct Call<X, Config> {
     pub seen: Reach,
     /// The lanes on this heap that are still in the call.
     group: Lanes,
-    pub layout: Layout,
+    layout: Layout,
     block: Option<NonNull<u8>>,
+    /// Without one, it only helps while another grows the heap.
+    pub need: Need,
+    /// How many pages a turn has failed to get while it waited, if that has happened.
+    failure: u32,
 }
 
-/// Whether this lane calls [`go_on`]. Of those with a slot, a few are enough to tell that it is time to grow.
+/// Whether this lane has its warp call [`go_on`]. Of those with a slot, a few are enough to tell that it is time to grow.
 #[inline(always)]
 pub fn goes_on(heap: &impl Pages, lanes: Lanes, block: Option<NonNull<u8>>) -> bool {
     let is_picked = |block: NonNull<u8>| {
@@ -61,7 +63,7 @@ pub fn go_on(
         }
         if !has_grown {
             call.block = extents::allocate(&call.heap, call.group, call.layout);
-            if !call.stays(call.block.is_none() && call.has_hope()) || !call.grow(Urge::Refused) {
+            if !call.stays(call.block.is_none()) || !call.grow_for_block() {
                 return call.block;
             }
         }
@@ -79,7 +81,7 @@ impl<X: Context, Config: ScatterConfig> Call<X, Config> {
         layout: Layout,
         block: Option<NonNull<u8>>,
     ) -> Self {
-        Self { heap, seen: Reach(0), group, layout, block }
+        Self { heap, seen: Reach(0), group, layout, block, need: Need::NONE, failure: 0 }
     }
 
     #[inline(always)]
@@ -87,10 +89,9 @@ impl<X: Context, Config: ScatterConfig> Call<X, Config> {
         self.group.is_led_by(self.heap.cx().lane())
     }
 
-    /// Without the padding before the block, which only the first of many needs.
     #[inline(always)]
-    fn length(&self) -> u64 {
-        (last_byte(self.layout) / QUANTUM as usize) as u64 + 1
+    fn shape(&self) -> Shape {
+        Shape::of(self.layout, self.heap.cx().data().addr())
     }
 
     /// Parts the group. Those that do not stay return from the call.
@@ -123,50 +124,65 @@ impl<X: Context, Config: ScatterConfig> Call<X, Config> {
         self.any(has_more)
     }
 
-    /// Grows if the leader sees a reason. Returns whether the heap has grown.
-    #[inline(always)]
+    /// Grows if a poll says so, or helps if a request without a slot finds that under way. Returns
+    /// whether the heap has grown.
+    #[inline(never)]
     fn grow_ahead(&mut self) -> bool {
-        let urge = if self.leads() {
-            pressure::urge(&self.heap, self.seen, self.block.is_some())
-        } else {
-            Urge::None
-        };
-        self.any(urge != Urge::None) && self.grow(urge)
-    }
-
-    /// Growing to the limit for a block that cannot fit would only take memory from others.
-    #[inline(never)]
-    fn has_hope(&self) -> bool {
-        let padding = (self.layout.align() - 1) / QUANTUM as usize;
-        let has_hope = pressure::may_fit(&self.heap, self.seen, self.length() + padding as u64)
-            || reach(self.heap.cx(), self.heap.geometry()) != self.seen;
-        if !has_hope {
-            turn::blame(&self.heap, Setback::Limit);
+        let turn = Turn::read(&self.heap);
+        self.need = Need::NONE;
+        if !self.any(turn.is_taken() | turn.is_stalled()) {
+            self.need = pressure::poll(&self.heap, &self.group, self.seen);
         }
-        has_hope
+        // It has not searched yet, and may fit somewhere.
+        let length = self.shape().length.min(self.heap.geometry().page_quanta().into());
+        self.any((self.need.pages() > 0) | turn.is_taken() & self.block.is_none())
+            && self.grow(if self.block.is_some() { 0 } else { length })
     }
 
-    /// Helps the heap grow, until it has or cannot. Returns whether it has. The leader's urge counts.
+    /// For lanes that have found no room. Returns whether this one should search again.
     #[inline(never)]
-    pub fn grow(&mut self, urge: Urge) -> bool {
-        // A request that has not searched yet may be far too large, or fit somewhere.
-        let page = self.heap.geometry().page_quanta().into();
-        let most = if urge == Urge::Refused { u64::MAX } else { page };
-        let length = if self.block.is_some() { 0 } else { self.length().min(most) };
+    fn grow_for_block(&mut self) -> bool {
+        let mut shape = self.shape();
+        keep_in_memory(&mut shape);
+        self.need = vacancy::for_block(&self.heap, self.seen, &shape);
+        // A longer one has a turn of its own, lest others get memory for it and it is then refused.
+        let is_short = shape.length >> self.heap.geometry().quanta_shift(ZONE) == 0;
+        self.stays(self.has_hope()) && self.grow_as_needed(if is_short { shape.length } else { 0 })
+    }
+
+    /// Whether it has a need, or would see more of the heap by now.
+    #[inline(always)]
+    pub fn has_hope(&self) -> bool {
+        self.need.pages() > 0 || reach(self.heap.cx(), self.heap.geometry()) != self.seen
+    }
+
+    /// Returns whether the heap has grown, or only a greater need than this lane's has failed.
+    #[inline(always)]
+    pub fn grow_as_needed(&mut self, length: u64) -> bool {
+        let has_grown = self.grow(length);
+        self.stays(has_grown | (self.need.pages() < self.failure))
+    }
+
+    /// Helps the heap grow, until it has or a turn fails, and has `length` quanta added to what is
+    /// wanted meanwhile. Returns whether it has grown. The leader's need counts.
+    #[inline(never)]
+    fn grow(&mut self, length: u64) -> bool {
         self.want(length, true);
         let first = self.leads().then(|| Turn::read(&self.heap));
         loop {
-            let task = Task(self.share(first.map_or(0, |first| self.wait(first, urge).0)));
+            let task = first.map_or(Task::NONE, |first| self.wait(first));
+            let task = Task(self.share(task.0));
             if !task.is_some() {
                 break;
             }
-            task.clear(&self.heap, &self.group, self.seen);
+            task.clear(&self.heap, &self.group);
             self.meet();
             if self.leads() {
-                task.finish(&self.heap, self.seen);
+                task.finish(&self.heap);
             }
         }
         self.want(length, false);
+        self.failure = self.share(self.failure.into()) as u32;
         let before = self.seen;
         self.look();
         self.seen != before
@@ -182,9 +198,9 @@ impl<X: Context, Config: ScatterConfig> Call<X, Config> {
     #[inline(never)]
     fn want(&self, length: u64, is_joining: bool) {
         let cx = self.heap.cx();
-        let alike = cx.peers(self.group, highest_bit(length.min(u32::MAX.into()) as u32));
+        let alike = cx.peers(self.group, highest_bit(length as u32 | 1));
         if alike.is_led_by(cx.lane()) {
-            let sum = length.min(self.heap.geometry().planned().end()) * u64::from(alike.count());
+            let sum = length * u64::from(alike.count());
             let word = self.heap.geometry().growing_word(Growing::Wanted);
             cx.send(word, Update::Add, if is_joining { sum } else { sum.wrapping_neg() });
         }
@@ -192,16 +208,20 @@ impl<X: Context, Config: ScatterConfig> Call<X, Config> {
 
     /// Waits for a task. There is none once the heap has grown, or a turn has failed.
     #[inline(never)]
-    fn wait(&self, first: Turn, urge: Urge) -> Task {
+    fn wait(&mut self, first: Turn) -> Task {
         let (heap, mut nap) = (&self.heap, SHORTEST_NAP);
         loop {
             let turn = Turn::read(heap);
             let word = heap.geometry().shared_word(super::Shared::Reach);
-            let is_over = turn.has_failed_since(first) | (urge == Urge::Help) & !turn.is_taken();
+            self.failure = turn.failure_since(first).unwrap_or(0);
+            let is_over = (self.failure > 0) | (self.need.pages() == 0) & !turn.is_taken();
             if is_over || heap.cx().load(word, Order::Relaxed) != self.seen.0 {
                 return Task::NONE;
             }
-            turn.try_to_grow(heap, self.seen, urge);
+            if turn.try_to_grow(heap, self.seen, &self.need) {
+                self.failure = self.need.pages();
+                return Task::NONE;
+            }
             let task = Task::draw(heap);
             if task.is_some() {
                 return task;

@@ -1,7 +1,7 @@
 //! Heaps that grow while kernels run.
 //!
-//! Such a heap is laid out for its limit, and its zones are admitted from the bottom up. The host
-//! only puts memory behind them. The threads that need the room clear their metadata and publish the
+//! Such a heap is laid out for twice its limit, and its zones are admitted where a request would lie
+//! in a fixed heap. The host only puts memory behind them. The threads that need the room clear their metadata and publish the
 //! new reach. Whether a heap is elastic is a bit of its geometry, so kernels are the same for both.
 //!
 //! ```text
@@ -17,6 +17,7 @@ mod pressure;
 mod resize;
 pub mod supply;
 mod turn;
+mod vacancy;
 
 pub use absence::change_zones;
 pub use allocate::{go_on, goes_on};
@@ -85,5 +86,5 @@ pub fn anew<Config: ScatterConfig>(cx: impl Context, old: Geometry<Config>) -> G
 pub fn has_outgrown(heap: &impl Pages) -> bool {
     let (geometry, word) = (heap.geometry(), heap.geometry().shared_word(Shared::Reach));
     geometry.is_elastic()
-        && (Reach(heap.cx().load(word, Order::Relaxed)).end() - 1) * FAN >= geometry.page_count()
+        && Reach(heap.cx().load(word, Order::Relaxed)).pages() > geometry.page_count().max(FAN)
 }

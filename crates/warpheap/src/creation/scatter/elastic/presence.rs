@@ -49,6 +49,10 @@ impl Presence {
         reach_at(cx, self.reach_word)
     }
 
+    pub(crate) fn page_bytes(self) -> usize {
+        1 << self.page_shift
+    }
+
     pub(crate) fn zone_bytes(self) -> usize {
         (FAN as usize) << self.page_shift
     }
@@ -61,7 +65,7 @@ impl Presence {
         let state =
             || cx.load(self.first_state_word + zone * self.zone_words + within, Order::Relaxed);
         self.page_shift == 0
-            || zone < reach_at(cx, self.reach_word).end() && !State(state()).is_absent()
+            || page < reach_at(cx, self.reach_word).pages() && !State(state()).is_absent()
     }
 
     /// Only a hint: the size of the zones that are all present.
@@ -70,8 +74,7 @@ impl Presence {
         if self.page_shift == 0 {
             return usize::MAX;
         }
-        ((Reach(cx.load(self.reach_word, Order::Relaxed)).front() * FAN) as usize)
-            << self.page_shift
+        (Reach(cx.load(self.reach_word, Order::Relaxed)).front_page() as usize) << self.page_shift
     }
 }
 

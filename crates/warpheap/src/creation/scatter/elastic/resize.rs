@@ -1,11 +1,11 @@
-//! The last block of an elastic heap grows in place, and the heap with it.
+//! A block of an elastic heap grows in place into pages that have no memory yet.
 
 use core::alloc::Layout;
 
 use super::allocate::Call;
-use super::pressure::Urge;
+use super::vacancy;
 use crate::creation::scatter::extents;
-use crate::creation::scatter::layout::class::QUANTUM;
+use crate::creation::scatter::layout::span::Span;
 use crate::creation::scatter::pages::{Pages, marks};
 use crate::platform::{Context, Lanes, keep_in_memory, use_standard_calls};
 
@@ -18,30 +18,21 @@ pub fn resize<P: Pages>(heap: &P, start: u64, size: usize) -> bool {
 
 #[inline(never)]
 fn extend(heap: &impl Pages, start: u64, size: usize) -> bool {
-    let bytes_until = |end: u64| (end - start) as usize * QUANTUM as usize;
-    if size > bytes_until(heap.geometry().planned().end()) {
-        return false;
-    }
-    let old_size = bytes_until(marks::extent_at(heap, start).end);
+    let mut added = Span {
+        start: marks::extent_at(heap, start).end,
+        end: extents::resized(heap, start, size).end,
+    };
     let lane = Lanes::from_mask(1 << heap.cx().lane());
     let mut call = Call::new(heap.parked(), lane, Layout::new::<()>(), None);
+    keep_in_memory(&mut added);
     keep_in_memory(&mut call);
-    call.look();
-    // Growth would first take back every absent zone, which is more than a move needs.
-    while call.seen.front() == call.seen.end() {
-        let room = bytes_until(call.heap.geometry().end());
-        // Taking all the room shows that the block is the last. It gives that back before it waits,
-        // since others would be refused meanwhile if the heap cannot grow.
-        let has_taken = extents::resize(&call.heap, start, size.min(room));
-        if !has_taken | (size <= room) {
-            return has_taken;
-        }
-        extents::resize(&call.heap, start, old_size);
-        // SAFETY: it is less than the heap's addresses.
-        call.layout = unsafe { Layout::from_size_align_unchecked(size - room, 1) };
-        if !call.grow(Urge::Refused) {
-            break;
+    let mut has_grown = call.look();
+    while !(has_grown && extents::resize(&call.heap, start, size)) {
+        call.need = vacancy::behind_block(&call.heap, call.seen, &added);
+        has_grown = call.has_hope() && call.grow_as_needed(0);
+        if !has_grown {
+            return false;
         }
     }
-    false
+    true
 }

@@ -1,28 +1,41 @@
-//! The words in host memory through which kernels ask for zones and the host answers.
+//! The words in host memory through which kernels ask for pages and the host answers.
 //!
-//! Each word has one writer at a time: the host, or the thread whose turn it is.
+//! Each word has one writer at a time: the host, or the thread whose turn it is. One ask is open at
+//! most, and the host gives memory to all of its pages or to none.
+
+use core::ops::Range;
 
 use crate::platform::Context;
 use crate::policy::{Plan, TRACKS, Track};
 
-/// The latest ask: a serial number above the number of zones that it wants memory for.
+/// How many asks there have been.
 pub const ASKED: u32 = 0;
 /// The host's latest sign when a kernel stopped waiting for the next.
 pub const ABANDONED: u32 = 1;
 /// The latest [`Setback`], or zero.
 pub const SETBACK: u32 = 2;
-/// The latest ask that the host has done what it could for; [`CLOSED`] once its thread has ended.
+/// The pages that the latest ask is for. Some may have memory already.
+pub const FROM: u32 = 3;
+pub const UNTIL: u32 = 4;
+/// The page at which the heap ended then.
+pub const END: u32 = 5;
+/// The latest ask that the host has dealt with; [`CLOSED`] once its thread has ended.
 pub const ANSWERED: u32 = 8;
-/// Every zone below this one has memory.
+/// Every page below this one has memory.
 pub const BACKED: u32 = 9;
 /// How long a kernel waits for the next sign of the host, in nanoseconds.
 pub const DEADLINE: u32 = 10;
+/// The latest ask whose pages have got their memory.
+pub const GRANTED: u32 = 11;
+/// The host counts this up while it is at work.
+pub const STEPS: u32 = 12;
+/// For how many pages the heap may have memory.
+pub const LIMIT: u32 = 13;
 /// Two words for each track, counted from Scatter's first word.
 const FIRST_TRACK: u32 = 16;
 pub const WORDS: u32 = FIRST_TRACK + 2 * TRACKS as u32;
 
 pub const CLOSED: u64 = u64::MAX;
-pub const ZONE_BITS: u32 = 24;
 const FIRST_DEADLINE: u64 = 2_000_000_000;
 
 /// Why the heap did not grow.
@@ -37,13 +50,13 @@ pub enum Setback {
 }
 
 #[inline(always)]
-fn zones_of(ask: u64) -> u32 {
-    ask as u32 % (1 << ZONE_BITS)
+pub fn backed(supply: impl Context) -> u32 {
+    supply.hear(BACKED) as u32
 }
 
 #[inline(always)]
-pub fn backed(supply: impl Context) -> u32 {
-    supply.hear(BACKED) as u32
+pub fn limit(supply: impl Context) -> u32 {
+    supply.hear(LIMIT) as u32
 }
 
 #[inline(always)]
@@ -54,30 +67,29 @@ pub fn track(supply: impl Context, index: u32) -> Track {
     Track { start, end, step_words, step_shift }
 }
 
-/// Asks for so many zones, unless an ask for as many is still open. Returns the ask.
-#[inline(always)]
-pub fn ask(supply: impl Context, zones: u32) -> u64 {
-    let latest = supply.hear(ASKED);
-    if zones_of(latest) >= zones && supply.hear(ANSWERED) < latest {
-        return latest;
-    }
-    let next = ((latest >> ZONE_BITS) + 1) << ZONE_BITS | u64::from(zones);
-    supply.tell(ASKED, next);
-    next
+/// Has the host put memory behind some pages of a heap that ends at page `end`.
+#[inline(never)]
+pub fn ask(supply: impl Context, pages: Range<u32>, end: u32) -> Result<(), Setback> {
+    // An earlier turn may have stopped waiting for its answer.
+    wait(supply)?;
+    supply.tell(FROM, pages.start.into());
+    supply.tell(UNTIL, pages.end.into());
+    supply.tell(END, end.into());
+    supply.tell(ASKED, supply.hear(ASKED) + 1);
+    wait(supply)?;
+    if supply.hear(GRANTED) == supply.hear(ASKED) { Ok(()) } else { Err(Setback::Declined) }
 }
 
-/// Waits until `goal` zones have memory, the host has answered, or it has been silent for too long.
-/// Returns what to blame if fewer have.
+/// Waits until no ask is open, unless the host is gone or silent for too long.
 #[inline(never)]
-pub fn wait(supply: impl Context, ask: u64, goal: u32) -> Setback {
+fn wait(supply: impl Context) -> Result<(), Setback> {
     let (mut known, mut since, mut now) = (0, 0, 0);
     loop {
         let answered = supply.hear(ANSWERED);
-        let zones = backed(supply);
-        if (answered >= ask) | (zones >= goal) {
-            return if answered == CLOSED { Setback::Closed } else { Setback::Declined };
+        if answered >= supply.hear(ASKED) {
+            return if answered == CLOSED { Err(Setback::Closed) } else { Ok(()) };
         }
-        let sign = answered & (u64::MAX << ZONE_BITS) | u64::from(zones);
+        let sign = 1 + answered + supply.hear(STEPS);
         now = supply.clock(now);
         if sign != known {
             (known, since) = (sign, now);
@@ -85,67 +97,44 @@ pub fn wait(supply: impl Context, ask: u64, goal: u32) -> Setback {
         // One deadline is enough for all the requests that a silent host leaves waiting.
         if (now.saturating_sub(since) >= supply.hear(DEADLINE)) | (supply.hear(ABANDONED) == sign) {
             supply.tell(ABANDONED, sign);
-            return Setback::Deadline;
+            return Err(Setback::Deadline);
         }
         supply.pause(2000);
     }
 }
 
-/// Readies the words of a new heap.
-pub fn set_up(supply: impl Context, tracks: [Track; TRACKS]) {
+/// Readies the words of a new heap, which may have memory for `limit` pages.
+pub fn set_up<G>(supply: impl Context, plan: &Plan<G>, limit: u32) {
     (0..WORDS).for_each(|word| supply.tell(word, 0));
-    for (word, track) in (FIRST_TRACK..).step_by(2).zip(tracks) {
-        supply.tell(word, u64::from(track.end) << 32 | u64::from(track.start));
+    for (word, track) in (FIRST_TRACK..).step_by(2).zip(plan.tracks) {
+        let [start, end] = [track.start, track.end].map(|word| word.saturating_sub(plan.origin));
+        supply.tell(word, u64::from(end) << 32 | u64::from(start));
         supply.tell(word + 1, u64::from(track.step_shift) << 32 | u64::from(track.step_words));
     }
-}
-
-/// [`set_up`] for a heap of this plan, with the deadline that holds until another is set.
-pub fn set_up_for<G>(supply: impl Context, plan: &Plan<G>) {
-    let from_origin = |track: Track| {
-        let [start, end] = [track.start, track.end].map(|word| word.saturating_sub(plan.origin));
-        Track { start, end, ..track }
-    };
-    set_up(supply, plan.tracks.map(from_origin));
     supply.tell(DEADLINE, FIRST_DEADLINE);
+    supply.tell(LIMIT, limit.into());
 }
 
-/// Before an idle heap loses the memory from this zone on.
-pub fn withdraw(supply: impl Context, zones: u32) {
-    // An ask for the future would bring the memory back.
+/// Before the host changes an idle heap's shape, which an open ask would know nothing of.
+pub fn withdraw(supply: impl Context) {
     if supply.hear(ANSWERED) != CLOSED {
         supply.tell(ANSWERED, supply.hear(ASKED));
     }
-    supply.tell(BACKED, zones.into());
 }
 
 /// The host's side: answers the open ask, and returns whether there was one.
 ///
-/// `back` puts memory behind the first few of some zones, and returns where those end.
+/// `back` gets its pages and the heap's end, and says whether it has put memory behind them all.
 #[cfg(any(feature = "std", test))]
-pub fn answer(
-    supply: impl Context,
-    back: impl FnMut(core::ops::Range<u32>) -> Option<u32>,
-) -> bool {
+pub fn answer(supply: impl Context, back: impl FnOnce(Range<u32>, u32) -> bool) -> bool {
     let ask = supply.hear(ASKED);
     if ask <= supply.hear(ANSWERED) {
         return false;
     }
-    fill(supply, zones_of(ask), back);
+    let [from, until, end] = [FROM, UNTIL, END].map(|word| supply.hear(word) as u32);
+    if back(from..until, end) {
+        supply.tell(GRANTED, ask);
+    }
     supply.tell(ANSWERED, ask);
     true
-}
-
-/// Backs so many zones, or as many as `back` can.
-#[cfg(any(feature = "std", test))]
-pub fn fill(
-    supply: impl Context,
-    goal: u32,
-    mut back: impl FnMut(core::ops::Range<u32>) -> Option<u32>,
-) {
-    while backed(supply) < goal
-        && let Some(zones) = back(backed(supply)..goal)
-    {
-        supply.tell(BACKED, zones.into());
-    }
 }

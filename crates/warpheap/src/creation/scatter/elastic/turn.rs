@@ -1,10 +1,8 @@
 //! One thread at a time deals with the host, and decides which zones are admitted next.
 
-use super::pressure::Urge;
 use super::supply::{self, SETBACK, Setback};
 use super::{admit, reach};
-use crate::creation::scatter::layout::bits::power_of_two_within;
-use crate::creation::scatter::layout::geometry::{Growing, ZONE};
+use crate::creation::scatter::layout::geometry::{FAN, Growing, PAGE};
 use crate::creation::scatter::layout::reach::Reach;
 use crate::creation::scatter::pages::Pages;
 use crate::platform::sealed::Sealed;
@@ -13,9 +11,31 @@ use crate::platform::{Context, Order};
 const TAKEN: u64 = 1;
 /// The latest turn failed, so only a request that would be refused starts another.
 const STALLED: u64 = 2;
-const FAILURE: u64 = 4;
+/// The bits from this one on count the turns that have failed. The high half says how many pages the
+/// latest of them needed.
+const FAILURE: u32 = 4;
 
-/// The word that says whose turn it is, with a count of the turns that have failed.
+/// A heap that has to grow does so by at least one part in this many, or it would take too many turns.
+const LEAST_STEP: u32 = 8;
+
+/// The pages that a request lacks, and up to which one it would like the heap to grow.
+#[derive(Clone, Copy)]
+pub struct Need {
+    pub from: u32,
+    pub until: u32,
+    pub wished: u32,
+}
+
+impl Need {
+    pub const NONE: Self = Self { from: 0, until: 0, wished: 0 };
+
+    #[inline(always)]
+    pub fn pages(self) -> u32 {
+        self.until - self.from
+    }
+}
+
+/// The word that says whose turn it is, and which turns have failed.
 #[derive(Clone, Copy)]
 pub struct Turn(u64);
 
@@ -36,31 +56,37 @@ impl Turn {
         self.0 & STALLED != 0
     }
 
+    /// How many pages the latest turn lacked, if any has failed since an earlier look.
     #[inline(always)]
-    pub fn has_failed_since(self, earlier: Self) -> bool {
-        self.0 / FAILURE != earlier.0 / FAILURE
+    pub fn failure_since(self, earlier: Self) -> Option<u32> {
+        (self.0 as u32 / FAILURE != earlier.0 as u32 / FAILURE).then_some((self.0 >> 32) as u32)
     }
 
-    /// Takes the turn if it is free, to grow the heap beyond `seen`.
+    /// Takes the turn if it is free, to grow the heap beyond `seen`. Returns whether that has failed.
     #[inline(never)]
-    pub fn try_to_grow(self, heap: &impl Pages, seen: Reach, urge: Urge) {
+    pub fn try_to_grow(self, heap: &impl Pages, seen: Reach, need: &Need) -> bool {
         let (cx, word) = (heap.cx(), heap.geometry().growing_word(Growing::Turn));
         // Acquire: whole turns may have passed since the word was read, and left it the same.
         if self.is_taken()
             || cx.compare_exchange(word, self.0, self.0 + TAKEN, Order::Acquire).is_err()
         {
-            return;
+            return false;
         }
         if reach(cx, heap.geometry()) != seen {
-            return end(heap, self.0);
+            end(heap, self.0);
+            return false;
         }
-        match negotiate(heap, seen.front(), urge) {
-            Ok(until) => admit::open(heap, seen.front(), until),
+        let wished = if self.is_stalled() { 0 } else { wish(heap, seen, need) };
+        match negotiate(heap, seen, &Need { wished, ..*need }) {
+            Ok(until) => admit::open(heap, need.from, until),
             Err(setback) => {
                 blame(heap, setback);
-                end(heap, (self.0 | STALLED) + FAILURE);
+                let count = (self.0 as u32).wrapping_add(FAILURE);
+                end(heap, u64::from(need.pages()) << 32 | u64::from(count) | STALLED);
+                return true;
             }
         }
+        false
     }
 }
 
@@ -82,41 +108,37 @@ pub fn blame(heap: &impl Pages, setback: Setback) {
     heap.cx().supply().tell(SETBACK, setback as u64);
 }
 
-/// The least step by which a heap of so many zones grows. The host keeps as much ready beyond it.
+/// The page up to which the heap should grow, for this request and those that wait with it.
 #[inline(always)]
-fn step_from(zones: u32) -> u32 {
-    zones + zones / 6 + 1
+fn wish(heap: &impl Pages, seen: Reach, need: &Need) -> u32 {
+    let geometry = heap.geometry();
+    let wanted = heap.cx().load(geometry.growing_word(Growing::Wanted), Order::Relaxed);
+    let pages = (wanted >> geometry.quanta_shift(PAGE)).min(geometry.planned().page_count().into());
+    need.wished.max(need.from + (pages as u32).max(seen.front_page() / LEAST_STEP))
 }
 
-/// Gets memory for what the waiting requests want. Returns up to which zone to admit.
+/// Gets memory for what is needed, and for as much of the wish as there is. Returns where that ends.
 #[inline(never)]
-fn negotiate(heap: &impl Pages, front: u32, urge: Urge) -> Result<u32, Setback> {
-    let (geometry, supply) = (heap.geometry(), heap.cx().supply());
-    let limit = geometry.planned().node_count(ZONE);
-    if front == limit {
-        return Err(Setback::Limit);
+fn negotiate(heap: &impl Pages, seen: Reach, need: &Need) -> Result<u32, Setback> {
+    let supply = heap.cx().supply();
+    let (limit, backed) = (supply::limit(supply), supply::backed(supply));
+    // The spare addresses are for blocks that fit nowhere else.
+    let is_within = need.until.max(seen.pages()) <= limit;
+    let most = if is_within { limit } else { heap.geometry().planned().page_count() };
+    let in_zones = |pages: u32| pages.next_multiple_of(FAN).min(most);
+    let (least, ready) =
+        (in_zones(need.until), if backed < most { backed / FAN * FAN } else { most });
+    if ready >= least {
+        // Memory that is there already, as after a reset, is taken in long strides.
+        return Ok(in_zones(need.wished.max(2 * need.from)).max(least).min(ready));
     }
-    let wanted = heap.cx().load(geometry.growing_word(Growing::Wanted), Order::Relaxed);
-    let zones = (wanted >> geometry.quanta_shift(ZONE)).min((limit - front - 1).into());
-    let goal = front + zones as u32 + 1;
-    // Tickets scatter over a power of two, so a smaller step would give them no more room.
-    let spread = if urge == Urge::Cramped { 2 * power_of_two_within(front) } else { 0 };
-    let least = goal.max(step_from(front)).max(spread).min(limit);
-    let mut setback = None;
-    if supply::backed(supply) < goal {
-        let ask = supply::ask(supply, step_from(least).min(limit));
-        setback = Some(supply::wait(supply, ask, least));
+    let mut until = in_zones(need.wished).max(least);
+    loop {
+        match supply::ask(supply, need.from..until, seen.pages()) {
+            Err(Setback::Declined) if until > least => {
+                until = least + (until - least) / 2 / FAN * FAN
+            }
+            outcome => return outcome.map(|()| until),
+        }
     }
-    let backed = supply::backed(supply);
-    if let Some(setback) = setback.filter(|_| backed <= front) {
-        return Err(setback);
-    }
-    // Memory that is there already, as after a reset, is taken in long strides.
-    let is_plenty = step_from(2 * front).min(limit) <= backed;
-    let until = if is_plenty { least.max(2 * front) } else { least }.min(backed);
-    let ready = step_from(until).max(spread).min(limit);
-    if backed < ready {
-        supply::ask(supply, ready);
-    }
-    Ok(until)
 }

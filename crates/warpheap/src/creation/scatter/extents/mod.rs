@@ -10,4 +10,4 @@ pub mod rover;
 
 pub use allocate::allocate;
 pub use free::free;
-pub use resize::resize;
+pub use resize::{resize, resized};

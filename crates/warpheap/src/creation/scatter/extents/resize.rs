@@ -16,12 +16,16 @@ use crate::platform::{Context, Lanes, Order, keep_in_memory};
 /// How often a growing extent tries a page that another thread holds, before it moves instead.
 const TRIES: u32 = if cfg!(test) { 1 } else { 16 };
 
+#[inline(always)]
+pub fn resized(heap: &impl Pages, start: u64, size: usize) -> Span {
+    let last_byte = size.saturating_sub(1) | heap.geometry().scale().align_mask as usize;
+    Span::new(start, (last_byte / QUANTUM as usize) as u64 + 1)
+}
+
 /// Makes the extent at `start` as long as `size` bytes need, unless something is in the way.
 #[inline(never)]
 pub fn resize(heap: &impl Pages, start: u64, size: usize) -> bool {
-    let last_byte = size.saturating_sub(1) | heap.geometry().scale().align_mask as usize;
-    let new = Span::new(start, (last_byte / QUANTUM as usize) as u64 + 1);
-    let old = marks::extent_at(heap, start);
+    let (new, old) = (resized(heap, start, size), marks::extent_at(heap, start));
     if new.end < old.end {
         shrink(heap, &old, &new);
     }

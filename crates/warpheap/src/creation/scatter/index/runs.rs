@@ -73,7 +73,7 @@ fn next(heap: &impl Pages, mut page: u32, is_used: bool) -> u32 {
 
 /// From a page's first taken quantum to the end of its last. Beyond the heap all is taken.
 #[inline(never)]
-fn taken(heap: &impl Pages, page: Page) -> Span {
+pub fn taken(heap: &impl Pages, page: Page) -> Span {
     let mut summary = Summary::solid(heap.geometry().page_quanta());
     if page.0 < heap.geometry().page_count() {
         let state = heap.state(page, Order::Relaxed);

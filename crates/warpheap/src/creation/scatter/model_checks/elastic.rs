@@ -38,11 +38,11 @@ impl Idle {
             set_absent(&View::new(heap.context(), &planned), Node { level: ZONE, index }, true);
         }
         let front = absent.first().copied().unwrap_or(end);
-        heap.words[planned.shared_word(Shared::Reach) as usize] = Reach::new(front, end).0;
+        heap.words[planned.shared_word(Shared::Reach) as usize] = Reach::new(front, end * FAN).0;
         heap.words.extend([0; SUPPLY_WORDS]);
         heap.geometry = planned.elastic();
-        supply::set_up(heap.supply(), plan(zones).tracks);
-        heap.tell(supply::BACKED, front.into()).tell(supply::DEADLINE, u64::MAX)
+        supply::set_up(heap.supply(), &plan(zones), zones * FAN);
+        heap.backed(front).tell(supply::DEADLINE, u64::MAX)
     }
 
     fn supply(&mut self) -> Native<'_> {
@@ -59,10 +59,14 @@ impl Idle {
         self
     }
 
+    fn backed(self, zones: u32) -> Self {
+        self.tell(supply::BACKED, (zones * FAN).into())
+    }
+
     /// The heap as the host sees it.
     pub fn as_fixed(&self) -> Self {
         let reach = Reach(self.words[self.geometry.shared_word(Shared::Reach) as usize]);
-        Self { geometry: self.geometry.limited(reach.end() as usize * ZONE_BYTES), ..self.clone() }
+        Self { geometry: self.geometry.limited(reach.pages() as usize * PAGE), ..self.clone() }
     }
 }
 
@@ -75,14 +79,14 @@ fn two_requests_wait_for_the_host_and_share_what_it_gives() {
 
 #[test]
 fn zones_that_have_memory_are_admitted_without_the_host() {
-    let heap = Idle::elastic(3, 1, &[]).tell(supply::BACKED, 3);
+    let heap = Idle::elastic(3, 1, &[]).backed(3);
     heap.race(2, &[&[Need(64)], &[Need(64)]]);
     heap.race(1, &[&[Need(ZONE_BYTES)], &[Need(ZONE_BYTES)]]);
 }
 
 #[test]
 fn the_last_block_grows_into_new_zones_unless_another_gets_there_first() {
-    let heap = Idle::elastic(4, 1, &[]).tell(supply::BACKED, 4);
+    let heap = Idle::elastic(4, 1, &[]).backed(4);
     heap.race(1, &[&[Resize(heap.live[0], 2 * ZONE_BYTES + 16)], &[Need(80)]])
         .include(&[Some(0), Some(2 * ZONE_BYTES + 16)])
         .include(&[None, Some(ZONE_BYTES)]);
@@ -91,19 +95,32 @@ fn the_last_block_grows_into_new_zones_unless_another_gets_there_first() {
 #[test]
 fn an_absent_zone_comes_back_under_a_request_that_is_looking_for_room() {
     for sizes in [[64, 64], [80, 64], [80, 80]] {
-        let heap = Idle::elastic(3, 3, &[1]).tell(supply::BACKED, 3);
+        let heap = Idle::elastic(3, 3, &[1]).backed(3);
         heap.race(1, &[&[Need(sizes[0])], &[Need(sizes[1])]]);
     }
 }
 
 #[test]
 fn a_failed_turn_refuses_no_request_that_an_earlier_one_made_room_for() {
-    let heap = Idle::elastic(2, 1, &[]).tell(supply::BACKED, 2);
+    let heap = Idle::elastic(2, 1, &[]).backed(2);
     heap.race(2, &[&[Need(PAGE), Try(ZONE_BYTES)], &[Need(PAGE)]]).always_grant(2);
     let heap = Idle::elastic(4, 1, &[]);
     heap.race(1, &[&[Need(PAGE), Try(ZONE_BYTES)], &[Need(PAGE)], &[Serve(2)]])
         .always_grant(2)
         .set(heap.supply_word(supply::SETBACK), Setback::Declined as u64);
+}
+
+#[test]
+fn a_turn_that_fails_for_a_long_request_refuses_no_shorter_one() {
+    let heap = Idle::elastic(6, 1, &[]);
+    heap.race(1, &[&[Try(4 * ZONE_BYTES)], &[Need(PAGE)], &[Serve(2)]]).always_grant(1);
+}
+
+#[test]
+fn a_long_request_passes_a_hole_that_a_short_one_fills() {
+    let heap = Idle::elastic(6, 3, &[1]).backed(6);
+    heap.race(1, &[&[Need(2 * ZONE_BYTES)], &[Need(ZONE_BYTES)]])
+        .include(&[Some(3 * ZONE_BYTES), Some(ZONE_BYTES)]);
 }
 
 #[test]
@@ -150,9 +167,9 @@ fn lanes_admit_zones_together_and_nothing_is_written_before_it_is_cleared() {
         launch(threads + 1, seed, &|thread| {
             let cx = thread.on(memory);
             while thread.index() == threads {
-                supply::answer(cx.supply(), |zones| {
-                    backed.borrow_mut().push((zones.start, thread.now()));
-                    Some(zones.start + 1)
+                supply::answer(cx.supply(), |pages, _| {
+                    backed.borrow_mut().extend(pages.map(|page| (page / FAN, thread.now())));
+                    true
                 });
                 if ended.get() == threads {
                     return;

@@ -14,7 +14,7 @@ use super::idle::{Block, Idle, Policy, UNIT, layout};
 use crate::creation::scatter::DefaultConfig;
 use crate::creation::scatter::elastic::supply;
 use crate::creation::scatter::index::{runs, scan, watch};
-use crate::creation::scatter::layout::geometry::{Geometry, Node, Page, ZONE};
+use crate::creation::scatter::layout::geometry::{FAN, Geometry, Node, Page, ZONE};
 use crate::creation::scatter::layout::span::Shape;
 use crate::creation::scatter::pages::View;
 use crate::platform::model::{Model, ModelMemory};
@@ -171,15 +171,20 @@ impl Racing {
 
     /// Backing a zone counts as a write to all of it.
     fn serve(&self, cx: Model<'_>, zones: u32) {
-        let back = |wanted: core::ops::Range<u32>| {
-            let bytes = self.geometry.bytes_of(Node { level: ZONE, index: wanted.start });
-            (wanted.start < zones).then(|| {
-                self.write(Block { offset: bytes.start, size: bytes.len() });
-                wanted.start + 1
-            })
+        let mut is_backed = std::vec![false; zones as usize];
+        let mut back = |pages: core::ops::Range<u32>, _| {
+            pages.end <= zones * FAN && {
+                for index in pages.start / FAN..pages.end / FAN {
+                    let bytes = self.geometry.bytes_of(Node { level: ZONE, index });
+                    if !core::mem::replace(&mut is_backed[index as usize], true) {
+                        self.write(Block { offset: bytes.start, size: bytes.len() });
+                    }
+                }
+                true
+            }
         };
         while self.running.load(Ordering::Relaxed) > 1 {
-            supply::answer(cx.supply(), back);
+            supply::answer(cx.supply(), &mut back);
             cx.pause(0);
         }
     }

@@ -14,4 +14,4 @@ mod tickets;
 
 pub use allocate::{allocate, allocate_anywhere, allocate_in, persevere, start_over};
 pub use free::free;
-pub use tickets::{Ticket, counters_for};
+pub use tickets::Ticket;

@@ -108,12 +108,6 @@ impl Ticket {
     }
 }
 
-/// How many counters a class uses at most, in a grid of two to the power of `crowd` threads.
-#[inline(always)]
-pub fn counters_for(crowd: u32) -> u32 {
-    ((1 << crowd) / THREADS_PER_COUNTER).min(MOST_COUNTERS)
-}
-
 /// The ticket is for the pages that `present` gives, which are returned with it. That runs while the
 /// number is on its way, so an elastic heap's reach costs no time.
 #[inline(always)]
@@ -142,7 +136,7 @@ fn draw_numbered<P: Pages>(
 ) -> (Ticket, u32, Geometry<P::Config>) {
     let (cx, lane, geometry) = (heap.cx(), heap.cx().lane(), heap.geometry());
     let (group, crowd) = (cx.peers(lanes, class.tag.0), highest_bit(cx.crowd() | 1));
-    let counters = counters_for(crowd);
+    let counters = ((1 << crowd) / THREADS_PER_COUNTER).min(MOST_COUNTERS);
     let counters = if group == lanes { counters } else { counters / CLASSES_SHARING };
     let counters = counters.min(geometry.counters()).max(1);
     let (counter, mut drawn) = (cx.locality() & (counters - 1), 0);

@@ -80,6 +80,8 @@ pub enum Growing {
     /// The next zone to admit, and how many of its batch are not finished.
     Task,
     Left,
+    /// What requests have found of how full the heap is.
+    Poll,
 }
 
 #[repr(C)]

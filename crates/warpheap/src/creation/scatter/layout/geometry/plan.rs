@@ -22,9 +22,16 @@ impl<Config: ScatterConfig> Geometry<Config> {
         let page_shift = choose_page_shift::<Config>(budget.bytes());
         // Keeps word indices inside 32 bits.
         let most_pages = MOST_PAGES.min(u32::MAX / (64 + (4 << page_shift) / 1024));
-        budget.largest(most_pages.into(), |pages| {
-            Self::plan_pages(page_shift, budget.alignment(), pages as u32)
-        })
+        let plan = |pages| Self::plan_pages(page_shift, budget.alignment(), pages as u32);
+        let fitting = budget.largest(most_pages.into(), plan);
+        let Self { shifts_and_counters, page_count, .. } = *fitting.geometry();
+        // A heap of one zone never gives any memory back.
+        let most = if page_count > FAN { budget.addresses() >> page_shift } else { 0 };
+        let pages = (2 * page_count).min(most_pages).min(most.min(u32::MAX as usize) as u32);
+        let spare = (pages - pages % FAN).saturating_sub(page_count);
+        plan((page_count + spare).into())
+            .map(|geometry| Self { shifts_and_counters, ..geometry })
+            .with_spare_bytes((spare as usize) << page_shift)
     }
 
     pub(crate) fn plan_pages(page_shift: u32, alignment: usize, page_count: u32) -> Plan<Self> {
@@ -93,10 +100,11 @@ impl<Config: ScatterConfig> Geometry<Config> {
     #[inline(always)]
     pub(crate) fn within(&self, reach: Reach) -> Self {
         let present = reach.front() * FAN;
-        let row_shift = row_shift_for(present.max(ROWS * CROWDS_ROW).min(self.page_count))
+        // Half of the planned pages are spare.
+        let row_shift = row_shift_for(present.max(ROWS * CROWDS_ROW).min(self.page_count / 2))
             .min(highest_bit(present));
         let others = self.shifts_and_counters & !(31 * ROW_FIELD + 31 * SCATTER_FIELD);
-        let page_count = (reach.end() * FAN).min(self.page_count);
+        let page_count = reach.pages().min(self.page_count);
         Self {
             shifts_and_counters: others + row_fields(row_shift, page_count),
             page_count,
