@@ -11,6 +11,7 @@
 //       __device__ void free(void* block) const;                   // never given null
 //       __device__ void* realloc(void* block, size_t size) const;  // optional
 //     };
+//     struct Scope { __device__ explicit Scope(Handle); };  // optional: each thread has one
 //     Handle init(size_t heap_bytes);
 //     void end_round();  // optional: called between timed rounds, with no block live
 //     ~Allocator();      // frees the heap
@@ -30,8 +31,19 @@ struct Heap {
   Handle handle;
 };
 
+template <class Adapter>
+__device__ auto scope_of(Handle heap, int) -> typename Adapter::Scope {
+  return typename Adapter::Scope(heap);
+}
+
+template <class Adapter>
+__device__ int scope_of(Handle, long) {
+  return 0;
+}
+
 template <class Program>
 __global__ void run(Handle heap, Program program) {
+  [[maybe_unused]] const auto scope = scope_of<Allocator>(heap, 0);
   program.run(heap, blockIdx.x * blockDim.x + threadIdx.x);
 }
 

@@ -1,4 +1,5 @@
-// The adapter for warpheap's own header. Compile it with -I bindings/cpp/include.
+// The adapter for warpheap's own header. Compile it with -I bindings/cpp/include, and with
+// -DWARPHEAP_SCRATCH to give each thread scratch memory.
 
 #pragma once
 
@@ -14,6 +15,10 @@ struct Allocator {
     __device__ void* realloc(void* block, size_t size) const {
       return warpheap_realloc(heap, block, size);
     }
+  };
+
+  struct Scope : warpheap_scratch {
+    __device__ explicit Scope(Handle handle) : warpheap_scratch(handle.heap) {}
   };
 
   // The benchmarks check for CUDA errors after this.

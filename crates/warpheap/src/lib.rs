@@ -52,13 +52,13 @@ mod host;
 #[cfg(feature = "conformance")]
 pub mod conformance;
 
-pub use adaptors::{Checked, Counted, Failing};
+pub use adaptors::{Checked, Counted, Failing, Scratch};
 pub use creation::{Bump, DefaultConfig, DriverMalloc, Elastic, Scatter, ScatterConfig};
-#[doc(hidden)]
-pub use heap::growing;
 pub use heap::{
     AllocError, GlobalHeap, Handle, Heap, Offset, PitchedBlock, PitchedLayout, PolicyMismatch,
 };
+#[doc(hidden)]
+pub use heap::{ScratchGuard, growing, set_global_scratch};
 #[cfg(feature = "std")]
 pub use host::{
     Allocator, Carver, ClassUsage, Configuration, Error, Explanation, GrowthFailure, HeapMap,

@@ -7,6 +7,8 @@
 
 extern crate alloc;
 
+#[cfg(any(feature = "lines", not(target_arch = "nvptx64")))]
+pub mod lines;
 #[cfg(any(feature = "sharing", not(target_arch = "nvptx64")))]
 pub mod owners;
 pub mod programs;
@@ -14,7 +16,12 @@ mod trial;
 
 pub use trial::Trial;
 
-warpheap::global_allocator!(warpheap::Scatter);
+cfg_select! {
+    feature = "scratch" => { warpheap::global_allocator!(warpheap::Scratch<warpheap::Scatter>); }
+    feature = "bump" => { warpheap::global_allocator!(warpheap::Bump); }
+    feature = "driver_malloc" => { warpheap::global_allocator!(warpheap::DriverMalloc); }
+    _ => { warpheap::global_allocator!(warpheap::Scatter); }
+}
 warpheap::panic_handler!();
 
 /// Calls a macro with each program's name and feature, and the number of seeds to try.
@@ -51,6 +58,7 @@ macro_rules! define_kernel {
             pub fn $name(first_seed: u64, digests: warpheap_launch::Slice<warpheap::device::AtomicU64>) {
                 let thread = warpheap::device::thread_index();
                 let Some(digest) = digests.get(thread) else { return };
+                warpheap::scratch!();
                 let value = Trial::digest(first_seed + thread as u64, programs::$name::run);
                 digest.store(value, warpheap::device::Ordering::Relaxed);
             }

@@ -33,6 +33,7 @@ kernel! {
     /// Puts an `Arc` with so many owners in each place.
     pub fn share(places: Slice<AtomicPtr<Tally>>, owners: usize, complete: *mut u32) {
         let Some(place) = places.get(thread_index()) else { return };
+        warpheap::scratch!();
         let marks = (0..owners).map(|_| 0.into()).collect();
         for owner in core::iter::repeat_n(Arc::new(Tally { marks, complete: complete.cast() }), owners) {
             place.store(Arc::into_raw(owner).cast_mut(), Relaxed);
@@ -42,6 +43,7 @@ kernel! {
     /// Each thread is one of those owners. It leaves its mark with a plain store, and lets go.
     pub fn let_go(places: Slice<AtomicPtr<Tally>>) {
         let thread = thread_index();
+        warpheap::scratch!();
         // SAFETY: there is a thread for each owner, and a mark for each thread.
         unsafe {
             let tally = Arc::from_raw(places[thread % places.len()].load(Relaxed));

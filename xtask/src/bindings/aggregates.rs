@@ -95,10 +95,13 @@ fn join_halves(call: &str, name: &str, offset: usize) -> String {
     let joined = format!(
         "mov.b64 {word}_whole,{{{word}_low,{word}_high}};\nst.param.b64 [{word}],{word}_whole;"
     );
-    call.replacen('\n', &format!("\n{registers}\n"), 1)
+    let call = call
+        .replacen('\n', &format!("\n{registers}\n"), 1)
         .replace(&store(offset), &format!("mov.b32 {word}_low,"))
         .replace(&store(offset + 4), &format!("mov.b32 {word}_high,"))
-        .replacen("\ncall", &format!("\n{joined}\ncall"), 1)
+        .replacen("\ncall", &format!("\n{joined}\ncall"), 1);
+    // A store may take the lower half of a wide register, and a move may not.
+    regex(r"mov\.b32 (\w+,%rd)").replace_all(&call, "cvt.u32.u64 $1").into()
 }
 
 /// Turns the loads and stores of a parameter into ones of the stack at `place`.

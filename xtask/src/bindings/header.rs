@@ -28,11 +28,13 @@ pub fn check() -> Result<()> {
 }
 
 /// Each with its path.
-fn files() -> Result<[(String, String); 4]> {
+fn files() -> Result<[(String, String); 5]> {
     setup::library_sources()?;
     let module = Module::read(compile(CALLS, &[])?.text())?;
-    let plain = module.needed_by(|export| !export.starts_with("warpheap_checked_"));
-    let checked = &module.needed_by(|_| true) - &plain;
+    let [checked, scratch] = ["warpheap_checked_", "warpheap_scratch_"];
+    let plain = module.needed_by(|it| !it.starts_with(checked) && !it.starts_with(scratch));
+    let [checked, scratch] =
+        [checked, scratch].map(|prefix| &module.needed_by(|it| it.starts_with(prefix)) - &plain);
 
     let file = |name: &str, include: &str, body: String| {
         let text = format!(
@@ -44,6 +46,7 @@ fn files() -> Result<[(String, String); 4]> {
     Ok([
         file("calls", "#include \"../support.h\"\n\n", wrappers::write(&module, &plain)?),
         file("checked", "#include \"calls.h\"\n\n", wrappers::write(&module, &checked)?),
+        file("scratch", "#include \"calls.h\"\n\n", wrappers::write(&module, &scratch)?),
         file("growth", "", as_string("growth_module", GROWTH)?),
         file("queries", "", as_string("query_module", QUERIES)?),
     ])

@@ -9,6 +9,8 @@
 #include "queries.h"
 #elif defined(WARPHEAP_CHECKED)
 #include "generated/checked.h"
+#elif defined(WARPHEAP_SCRATCH)
+#include "generated/scratch.h"
 #else
 #include "generated/calls.h"
 #endif
@@ -24,6 +26,8 @@
 
 #ifdef WARPHEAP_CHECKED
 #define WARPHEAP_RUST(name) ::warpheap_detail::rust_checked_##name
+#elif defined(WARPHEAP_SCRATCH)
+#define WARPHEAP_RUST(name) ::warpheap_detail::rust_scratch_##name
 #else
 #define WARPHEAP_RUST(name) ::warpheap_detail::rust_##name
 #endif
@@ -64,6 +68,32 @@ WARPHEAP_CALL size_t warpheap_usable_size(void* heap, void* block) {
 WARPHEAP_CALL void warpheap_free(void* heap, void* block) {
   WARPHEAP_RUST(free)(size_t(heap), size_t(block));
 }
+
+// Gives each thread that declares one some small blocks of a heap to itself, until the variable's scope
+// ends. Its calls take and free those with no atomic and no fence. It does nothing unless
+// WARPHEAP_SCRATCH is defined, and nothing with WARPHEAP_CHECKED.
+class warpheap_scratch {
+ public:
+  __device__ __forceinline__ explicit warpheap_scratch(void* heap) : heap_(heap) { set(true); }
+  // For the heap of <warpheap/replace.h>, which defines this.
+  __device__ __forceinline__ warpheap_scratch();
+  __device__ __forceinline__ ~warpheap_scratch() { set(false); }
+  warpheap_scratch(const warpheap_scratch&) = delete;
+  void operator=(const warpheap_scratch&) = delete;
+  // It must be on the stack.
+  void* operator new(size_t) = delete;
+
+ private:
+#if defined(WARPHEAP_SCRATCH) && !defined(WARPHEAP_CHECKED)
+  __device__ __forceinline__ void set(bool is_on) {
+    WARPHEAP_RUST(set)(size_t(heap_), size_t(loans_), is_on);
+  }
+  alignas(16) unsigned char loans_[128];
+#else
+  __device__ __forceinline__ void set(bool) { (void)heap_; }
+#endif
+  void* const heap_;
+};
 
 // Makes an empty heap of at least WARPHEAP_MIN_BYTES bytes of device memory, with any alignment and
 // contents. Launch it on any one-dimensional grid. Launching it again frees every block.

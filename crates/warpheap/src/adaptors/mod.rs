@@ -13,6 +13,7 @@ mod counted;
 mod failing;
 mod forward;
 mod layers;
+pub(crate) mod scratch;
 
 pub use adapted::{Adapted, Adaptor, Inner};
 pub use checked::Checked;
@@ -24,3 +25,4 @@ pub use layers::Has;
 #[cfg(feature = "std")]
 pub use crate::host::{Findings, LeakGroup};
 pub use crate::policy::fault::{Call, Fault, FaultKind, Leak, SourceLine};
+pub use scratch::{Scratch, ThreadScratch};

@@ -6,6 +6,7 @@ use core::sync::atomic::{AtomicU64, Ordering};
 
 use super::realloc::Mover;
 use super::{AllocError, Handle, Heap};
+use crate::adaptors::ThreadScratch;
 use crate::platform::use_standard_calls;
 use crate::policy::{Align, Alignment, Creation};
 
@@ -23,8 +24,16 @@ macro_rules! global_allocator {
             #[cfg_attr(target_arch = "nvptx64", global_allocator)]
             #[cfg_attr(target_arch = "nvptx64", unsafe(no_mangle))]
             static WARPHEAP_GLOBAL: $crate::GlobalHeap<$creation $(, $alignment)?> = $crate::GlobalHeap::new();
+            #[cfg_attr(target_arch = "nvptx64", unsafe(no_mangle))]
+            unsafe extern "C" fn warpheap_set_global_scratch(
+                scratch: ::core::ptr::NonNull<$crate::adaptors::ThreadScratch>,
+                is_on: bool,
+            ) {
+                // SAFETY: `scratch!` is the caller.
+                unsafe { WARPHEAP_GLOBAL.set_scratch(scratch, is_on) }
+            }
             #[cfg(not(target_arch = "nvptx64"))]
-            let _ = || &WARPHEAP_GLOBAL;
+            let _ = warpheap_set_global_scratch;
         };
     };
 }
@@ -51,6 +60,16 @@ impl<C: Creation, A: Alignment> GlobalHeap<C, A> {
     /// not used once the handle's borrow has ended.
     pub unsafe fn bind(&self, handle: Handle<'_, C, A>) {
         self.handle.store(handle.to_bits(), Ordering::Relaxed);
+    }
+
+    /// # Safety
+    ///
+    /// As for [`Heap::set_scratch`].
+    #[doc(hidden)]
+    #[inline(always)]
+    pub unsafe fn set_scratch(&self, scratch: NonNull<ThreadScratch>, is_on: bool) {
+        // SAFETY: the caller's promise.
+        self.heap().inspect(|heap| unsafe { heap.set_scratch(scratch, is_on) });
     }
 
     #[inline(always)]

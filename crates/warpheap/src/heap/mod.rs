@@ -17,6 +17,7 @@ mod pitched;
 mod placement;
 mod realloc;
 pub(crate) mod refusals;
+mod scratch;
 mod warp;
 mod zeroed;
 
@@ -36,6 +37,7 @@ pub(crate) use header::{Header, Mailbox, TALLY_WORDS};
 pub use offset::Offset;
 pub(crate) use panic_record::PanicRecord;
 pub use pitched::{PitchedBlock, PitchedLayout};
+pub use scratch::{ScratchGuard, set_global_scratch};
 
 use crate::platform::{Native, counts};
 use crate::policy::{Align, Alignment, Creation, aligned};

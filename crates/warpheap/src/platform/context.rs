@@ -2,6 +2,9 @@
 
 use super::lanes::Lanes;
 
+/// No GPU runs more threads at once.
+pub(crate) const SEATS: u32 = 1 << 19;
+
 pub(crate) mod sealed {
     use core::ops::Range;
 
@@ -24,6 +27,15 @@ pub(crate) mod sealed {
         /// How many threads may be calling at once: those of the grid, on a GPU. Only a hint.
         fn crowd(self) -> u32 {
             1
+        }
+
+        /// A number below [`SEATS`](super::SEATS) that mostly differs between running threads, and that
+        /// the lanes of a warp have in a row. Small numbers come first. Only a hint.
+        fn seat(self) -> u32
+        where
+            Self: Context,
+        {
+            (self.locality().wrapping_mul(32) + self.lane()) % super::SEATS
         }
 
         /// The lanes that are here together, for [`Self::rejoin`].

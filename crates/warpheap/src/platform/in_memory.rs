@@ -46,6 +46,23 @@ pub(crate) fn on_stack<'a, 'b, T: OnStack, U: OnStack>(
     }
 }
 
+/// Only a GPU can rule that out.
+#[inline(always)]
+pub(crate) fn may_be_on_stack(address: *const u8) -> bool {
+    #[cfg(not(target_arch = "nvptx64"))]
+    let (holds, _) = (true, address);
+    #[cfg(target_arch = "nvptx64")]
+    // SAFETY: looks only at the address.
+    let holds = unsafe {
+        unsafe extern "C" {
+            #[link_name = "llvm.nvvm.isspacep.local"]
+            fn is_on_stack(address: *const u8) -> bool;
+        }
+        is_on_stack(address)
+    };
+    holds
+}
+
 /// Zero. LLVM applies what it assumes of an address only to sums with it.
 ///
 /// # Safety
@@ -60,11 +77,7 @@ unsafe fn stack_offset(address: *const u8) -> usize {
     #[cfg(target_arch = "nvptx64")]
     // SAFETY: the caller's promise.
     unsafe {
-        unsafe extern "C" {
-            #[link_name = "llvm.nvvm.isspacep.local"]
-            fn is_on_stack(address: *const u8) -> bool;
-        }
-        let holds = is_on_stack(address);
+        let holds = may_be_on_stack(address);
         // LLVM drops an assumption whose condition has no other use.
         core::arch::asm!("mov.u64 {}, 0; // {}", out(reg64) zero, in(reg32) u32::from(holds), options(nomem, nostack));
         core::hint::assert_unchecked(holds);

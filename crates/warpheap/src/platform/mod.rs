@@ -20,10 +20,12 @@ mod ptx;
 #[cfg(feature = "conformance")]
 pub(crate) mod simulated;
 mod snapshot;
+pub(crate) mod thread_local;
 mod together;
 
 pub(crate) use alone::Alone;
 pub(crate) use chunk::Chunk;
+pub(crate) use context::SEATS;
 pub(crate) use context::sealed::{self, Update};
 pub use context::{Context, Order};
 #[cfg(feature = "std")]

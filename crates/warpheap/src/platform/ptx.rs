@@ -123,6 +123,12 @@ impl Sealed for Ptx<'_> {
     }
 
     #[inline(always)]
+    fn seat(self) -> u32 {
+        let warp = special_register!("%warpid") * special_register!("%nsmid") + self.locality();
+        (warp * 32 + self.lane()) % super::SEATS
+    }
+
+    #[inline(always)]
     fn company(self) -> u32 {
         self.lanes().0
     }

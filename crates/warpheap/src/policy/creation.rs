@@ -3,7 +3,7 @@ use core::fmt::{self, Debug};
 use core::ptr::NonNull;
 
 use super::fault::{Fault, Leak};
-use super::{Budget, Fingerprint, Plan};
+use super::{Budget, Fingerprint, Loans, Plan};
 use crate::platform::{Context, Snapshot};
 
 /// Finds and takes back blocks.
@@ -109,6 +109,82 @@ pub unsafe trait Creation: 'static {
     unsafe fn permit(cx: impl Context, geometry: &Self::Geometry, access: Access) -> bool {
         _ = (cx, geometry, access);
         true
+    }
+
+    /// Whether it has the four calls that follow.
+    #[doc(hidden)]
+    const LENDS: bool = false;
+
+    /// Lends the thread what it can spare, and returns whether that is anything.
+    ///
+    /// # Safety
+    ///
+    /// As for [`allocate`](Self::allocate), and `loans` are empty.
+    #[doc(hidden)]
+    #[inline(always)]
+    unsafe fn lend(cx: impl Context, geometry: &Self::Geometry, loans: &mut Loans) -> bool {
+        _ = (cx, geometry, loans);
+        false
+    }
+
+    /// Whether all the live blocks at the places of a loan fill their places exactly.
+    ///
+    /// # Safety
+    ///
+    /// As for [`free`](Self::free). `block` lies at such a place, which has `bytes` bytes.
+    #[doc(hidden)]
+    #[inline(always)]
+    unsafe fn fits_loan(
+        cx: impl Context,
+        geometry: &Self::Geometry,
+        block: NonNull<u8>,
+        bytes: usize,
+    ) -> bool {
+        _ = (cx, geometry, block, bytes);
+        false
+    }
+
+    /// Frees the blocks that are free in a thread's loans, which end with that.
+    ///
+    /// # Safety
+    ///
+    /// As for [`free`](Self::free), and [`lend`](Self::lend) has lent them.
+    #[doc(hidden)]
+    #[inline(always)]
+    unsafe fn take_back(cx: impl Context, geometry: &Self::Geometry, loans: &Loans) {
+        _ = (cx, geometry, loans);
+    }
+
+    /// Tries a refused request again while nothing is lent.
+    ///
+    /// # Safety
+    ///
+    /// As for [`allocate`](Self::allocate).
+    #[doc(hidden)]
+    #[inline(always)]
+    unsafe fn without_loans(
+        cx: impl Context,
+        geometry: &Self::Geometry,
+        request: impl FnOnce() -> Option<NonNull<u8>>,
+    ) -> Option<NonNull<u8>> {
+        _ = (cx, geometry, request);
+        None
+    }
+
+    /// Begins or ends a thread's scratch, if the policy is [`Scratch`](crate::Scratch).
+    ///
+    /// # Safety
+    ///
+    /// As for `ThreadScratch::begin` or `end`, and `scratch` points to one of those.
+    #[doc(hidden)]
+    #[inline(always)]
+    unsafe fn set_scratch(
+        cx: impl Context,
+        geometry: &Self::Geometry,
+        scratch: NonNull<u8>,
+        is_on: bool,
+    ) {
+        _ = (cx, geometry, scratch, is_on);
     }
 
     /// Whether the policy never writes to the data area, so that freed memory keeps its contents.

@@ -8,6 +8,7 @@ mod capabilities;
 mod creation;
 pub(crate) mod fault;
 mod fingerprint;
+mod loan;
 mod parts;
 mod plan;
 mod track;
@@ -22,6 +23,7 @@ pub use capabilities::{
 };
 pub use creation::{Access, Creation, DriverHeap, MemoryKind, Pool};
 pub use fingerprint::Fingerprint;
+pub(crate) use loan::{LOAN_BLOCKS, Loan, Loans};
 
 pub(crate) use parts::in_region;
 pub(crate) use plan::REGION_ALIGN;

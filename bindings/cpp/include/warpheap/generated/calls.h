@@ -6,14 +6,14 @@
 
 namespace warpheap_detail {
 
-alignas(8) static __device__ unsigned char warpheap_constant_0[16];
-alignas(4) static __device__ unsigned char warpheap_constant_1[12] = {0, 0, 0, 1};
-alignas(8) static __device__ unsigned char warpheap_constant_2[24] = {0, 0, 0, 0, 0, 0, 0, 64};
+alignas(16) static __device__ unsigned char warpheap_constant_1[16];
+alignas(4) static __device__ unsigned char warpheap_constant_2[12] = {0, 0, 0, 1};
+alignas(8) static __device__ unsigned char warpheap_constant_3[24] = {0, 0, 0, 0, 0, 0, 0, 64};
 WARPHEAP_HELPER WARPHEAP_KEPT u64 warpheap_address_0();
-WARPHEAP_HELPER WARPHEAP_KEPT u64 warpheap_address_1();
-WARPHEAP_HELPER WARPHEAP_KEPT u64 warpheap_address_2();
-WARPHEAP_HELPER WARPHEAP_KEPT u64 warpheap_address_3();
-WARPHEAP_HELPER WARPHEAP_KEPT u64 warpheap_address_4();
+WARPHEAP_HELPER WARPHEAP_KEPT u64 warpheap_address_6();
+WARPHEAP_HELPER WARPHEAP_KEPT u64 warpheap_address_7();
+WARPHEAP_HELPER WARPHEAP_KEPT u64 warpheap_address_8();
+WARPHEAP_HELPER WARPHEAP_KEPT u64 warpheap_address_9();
 WARPHEAP_HELPER u64 warpheap_allocate_0(u64 a0, u32 a1, u64 a2, u64 a3);
 WARPHEAP_HELPER u64 warpheap_allocate_anywhere_0(u64 a0, u32 a1, u32 a2, u32 a3);
 WARPHEAP_HELPER u64 warpheap_allocate_in_0(u64 a0, u32 a1, u32 a2);
@@ -152,7 +152,7 @@ ret;
   return hidden_one();
 }
 
-WARPHEAP_HELPER u64 warpheap_address_1() {
+WARPHEAP_HELPER u64 warpheap_address_6() {
   WARPHEAP_NEEDS(warpheap_report_room_0(u64(hidden_one()), u64(hidden_one()), u64(hidden_one()), u64(hidden_one()), u64(hidden_one()), u32(hidden_one()), u32(hidden_one())));
   asm volatile(R"({
 .reg .b64 $rd<2>;
@@ -163,7 +163,7 @@ ret;
   return hidden_one();
 }
 
-WARPHEAP_HELPER u64 warpheap_address_2() {
+WARPHEAP_HELPER u64 warpheap_address_7() {
   WARPHEAP_NEEDS(warpheap_extent_at_0(u64(hidden_one()), u64(hidden_one()), u64(hidden_one())));
   asm volatile(R"({
 .reg .b64 $rd<2>;
@@ -174,7 +174,7 @@ ret;
   return hidden_one();
 }
 
-WARPHEAP_HELPER u64 warpheap_address_3() {
+WARPHEAP_HELPER u64 warpheap_address_8() {
   WARPHEAP_NEEDS(use(warpheap_resize_1(u64(hidden_one()), u64(hidden_one()), u64(hidden_one()))));
   asm volatile(R"({
 .reg .b64 $rd<2>;
@@ -185,7 +185,7 @@ ret;
   return hidden_one();
 }
 
-WARPHEAP_HELPER u64 warpheap_address_4() {
+WARPHEAP_HELPER u64 warpheap_address_9() {
   WARPHEAP_NEEDS(warpheap_free_0(u64(hidden_one()), u64(hidden_one()), u64(hidden_one()), u64(hidden_one()), u64(hidden_one()), u32(hidden_one()), u64(hidden_one())));
   asm volatile(R"({
 .reg .b64 $rd<2>;
@@ -1677,7 +1677,7 @@ st.b64 [$rd5],$rd12;
 st.b32 [$rd5+8],$r6;
 st.v2.b32 [$rd5+16],{$r3,$r4};
 ret;
-})" :  : "l"(a0), "r"(a1), "l"(a2), "l"(a3), "l"(__cvta_generic_to_global(warpheap_constant_1)) : "memory");
+})" :  : "l"(a0), "r"(a1), "l"(a2), "l"(a3), "l"(__cvta_generic_to_global(warpheap_constant_2)) : "memory");
 }
 
 WARPHEAP_HELPER void warpheap_back_off_0(u64 a0, u64 a1) {
@@ -3756,7 +3756,7 @@ shl.b32 $r20,$r19,$r4;
 or.b32 $r18,$r20,$r2;
 bar.warp.sync $r18;
 ret;
-})" :  : "l"(a0), "r"(a1), "l"(a2), "l"(a3), "l"(__cvta_generic_to_global(warpheap_constant_2)) : "memory");
+})" :  : "l"(a0), "r"(a1), "l"(a2), "l"(a3), "l"(__cvta_generic_to_global(warpheap_constant_3)) : "memory");
 }
 
 WARPHEAP_HELPER u32 warpheap_count_slots_0(u64 a0, u32 a1, u32 a2, u32 a3, u32 a4, u32 a5) {
@@ -5516,7 +5516,7 @@ ld.global.nc.b32 $r9,[%4];
 st.b32 [$rd4],$r9;
 $L3:
 ret;
-})" :  : "l"(a0), "l"(a1), "l"(a2), "l"(a3), "l"(__cvta_generic_to_global(warpheap_constant_1)) : "memory");
+})" :  : "l"(a0), "l"(a1), "l"(a2), "l"(a3), "l"(__cvta_generic_to_global(warpheap_constant_2)) : "memory");
 }
 
 WARPHEAP_HELPER void warpheap_finish_0(u64 a0, u64 a1) {
@@ -6371,7 +6371,7 @@ setp.le.u32 $p18,$r65,$r63;
 @$p18 bra $L7;
 $L8:
 ret;
-})" :  : "l"(a0), "r"(a1), "l"(a2), "l"(a3), "l"(__cvta_generic_to_global(warpheap_constant_2)) : "memory");
+})" :  : "l"(a0), "r"(a1), "l"(a2), "l"(a3), "l"(__cvta_generic_to_global(warpheap_constant_3)) : "memory");
 }
 
 WARPHEAP_HELPER void warpheap_give_way_0(u64 a0) {
@@ -7685,7 +7685,7 @@ $L6:
 selp.b32 $r23,1,0,$p9;
 st.param.b32 [func_retval0],$r23;
 ret;
-})" :  : "l"(a0), "l"(a1), "l"(a2), "l"(a3), "l"(a4), "l"(__cvta_generic_to_global(warpheap_constant_0)) : "memory");
+})" :  : "l"(a0), "l"(a1), "l"(a2), "l"(a3), "l"(a4), "l"(__cvta_generic_to_global(warpheap_constant_1)) : "memory");
   return hidden_one();
 }
 
@@ -9686,7 +9686,7 @@ or.b64 $rd11,$rd200,16;
 xor.b64 $rd13,$rd8,$rd10;
 xor.b64 $rd14,$rd13,$rd9;
 xor.b64 $rd15,$rd14,$rd201;
-setp.eq.b64 $p4,$rd15,1831450539650915258;
+setp.eq.b64 $p4,$rd15,520427439925759105;
 @$p4 bra $L125;
 bra.uni $L2;
 $L125:
@@ -16931,7 +16931,7 @@ add.s64 $rd15,$rd12,$rd14;
 st.local.b64 [result],$rd13;
 st.local.b64 [result+8],$rd15;
 ret;
-})" :  : "l"(a0), "r"(a1), "l"(a2), "l"(__cvta_generic_to_global(warpheap_constant_2)) : "memory");
+})" :  : "l"(a0), "r"(a1), "l"(a2), "l"(__cvta_generic_to_global(warpheap_constant_3)) : "memory");
 }
 
 WARPHEAP_HELPER void warpheap_tally_0(u64 a0, u64 a1) {
@@ -17816,7 +17816,7 @@ mul.wide.u32 $rd102,$r217,8;
 add.s64 $rd99,$rd102,$rd101;
 red.relaxed.gpu.global.xor.b64 [$rd99],$rd100;
 bra.uni $L45;
-})" :  : "l"(a0), "l"(a1), "r"(a2), "l"(a3), "r"(a4), "r"(a5), "r"(a6), "l"(__cvta_generic_to_global(warpheap_constant_1)) : "memory");
+})" :  : "l"(a0), "l"(a1), "r"(a2), "l"(a3), "r"(a4), "r"(a5), "r"(a6), "l"(__cvta_generic_to_global(warpheap_constant_2)) : "memory");
 }
 
 WARPHEAP_HELPER u32 warpheap_try_to_grow_0(u64 a0, u64 a1, u64 a2, u64 a3) {
@@ -18866,7 +18866,7 @@ or.b64 $rd15,$rd208,16;
 xor.b64 $rd17,$rd12,$rd14;
 xor.b64 $rd18,$rd17,$rd13;
 xor.b64 $rd19,$rd18,$rd206;
-setp.eq.b64 $p7,$rd19,1831450539650915258;
+setp.eq.b64 $p7,$rd19,520427439925759105;
 @$p7 bra $L128;
 bra.uni $L3;
 $L128:
@@ -20487,7 +20487,7 @@ or.b64 $rd18,$rd214,16;
 xor.b64 $rd20,$rd15,$rd17;
 xor.b64 $rd21,$rd20,$rd16;
 xor.b64 $rd22,$rd21,$rd2;
-setp.eq.b64 $p4,$rd22,1831450539650915258;
+setp.eq.b64 $p4,$rd22,520427439925759105;
 @$p4 bra $L137;
 bra.uni $L2;
 $L137:
@@ -22165,7 +22165,7 @@ or.b64 $rd8,$rd5,16;
 xor.b64 $rd10,$rd3,$rd4;
 xor.b64 $rd11,$rd10,$rd6;
 xor.b64 $rd1,$rd11,$rd7;
-setp.eq.b64 $p2,$rd1,1831450539650915258;
+setp.eq.b64 $p2,$rd1,520427439925759105;
 @$p2 bra $L4;
 add.s64 $rd13,$rd5,144;
 { .reg .u64 at; cvta.to.global.u64 at,$rd13; ld.global.v2.b64 {$rd18,$rd12},[at]; }
@@ -22209,7 +22209,7 @@ or.b64 $rd56,$rd340,16;
 xor.b64 $rd58,$rd53,$rd55;
 xor.b64 $rd59,$rd58,$rd54;
 xor.b64 $rd60,$rd59,$rd339;
-setp.eq.b64 $p2,$rd60,1831450539650915258;
+setp.eq.b64 $p2,$rd60,520427439925759105;
 @$p2 bra $L137;
 bra.uni $L2;
 $L137:
@@ -22851,25 +22851,25 @@ mov.b32 $r177,1;
 bfind.u32 $r176,$r177;
 and.b32 $r178,$r176,31;
 setp.eq.b32 $p80,$r178,0;
-shr.u32 $r179,$r108,6;
-mov.b32 $r180,97;
-shl.b32 $r181,$r180,$r1;
-shr.u32 $r182,$r181,15;
-max.u32 $r183,$r182,2;
-mad.lo.s32 $r184,$r7,$r183,$r7;
-add.s32 $r185,$r184,$r45;
-add.s32 $r186,$r185,$r179;
-selp.b32 $r187,1,-1,$p80;
+selp.b32 $r179,1,-1,$p80;
+shr.u32 $r180,$r108,6;
+mov.b32 $r181,97;
+shl.b32 $r182,$r181,$r1;
+shr.u32 $r183,$r182,15;
+max.u32 $r184,$r183,2;
+mad.lo.s32 $r185,$r7,$r184,$r7;
+add.s32 $r186,$r185,$r45;
+add.s32 $r187,$r186,$r180;
 selp.b64 $rd240,1,4294967295,$p80;
 shl.b64 $rd241,$rd240,$r301;
 not.b64 $rd239,$rd241;
-mul.wide.u32 $rd242,$r186,8;
+mul.wide.u32 $rd242,$r187,8;
 add.s64 $rd238,$rd242,$rd338;
 atom.acquire.gpu.global.and.b64 $rd237,[$rd238],$rd239;
 shr.u64 $rd243,$rd237,$r301;
 cvt.u32.u64 $r188,$rd243;
 not.b32 $r189,$r188;
-and.b32 $r191,$r187,$r189;
+and.b32 $r191,$r179,$r189;
 setp.eq.b32 $p81,$r191,0;
 mov.b64 $rd342,562949953421311;
 mov.pred $p142,-1;
@@ -22912,29 +22912,29 @@ and.b32 $r9,$r145,$r8;
 and.b32 $r146,$r9,$r130;
 setp.ne.b32 $p78,$r146,0;
 @$p78 bra $L106;
-shr.u32 $r147,$r108,6;
-mov.b32 $r148,97;
-shl.b32 $r149,$r148,$r1;
-shr.u32 $r150,$r149,15;
-max.u32 $r151,$r150,2;
-mad.lo.s32 $r152,$r7,$r151,$r7;
-add.s32 $r153,$r152,$r45;
-add.s32 $r154,$r153,$r147;
-popc.b32 $r155,$r9;
-neg.s32 $r156,$r155;
-and.b32 $r157,$r156,31;
-mov.b32 $r158,-1;
-shr.u32 $r159,$r158,$r157;
-cvt.u64.u32 $rd222,$r159;
+popc.b32 $r147,$r9;
+neg.s32 $r148,$r147;
+and.b32 $r149,$r148,31;
+mov.b32 $r150,-1;
+shr.u32 $r151,$r150,$r149;
+shr.u32 $r152,$r108,6;
+mov.b32 $r153,97;
+shl.b32 $r154,$r153,$r1;
+shr.u32 $r155,$r154,15;
+max.u32 $r156,$r155,2;
+mad.lo.s32 $r157,$r7,$r156,$r7;
+add.s32 $r158,$r157,$r45;
+add.s32 $r159,$r158,$r152;
+cvt.u64.u32 $rd222,$r151;
 shl.b64 $rd223,$rd222,$r301;
 not.b64 $rd221,$rd223;
-mul.wide.u32 $rd224,$r154,8;
+mul.wide.u32 $rd224,$r159,8;
 add.s64 $rd220,$rd224,$rd338;
 atom.acquire.gpu.global.and.b64 $rd219,[$rd220],$rd221;
 shr.u64 $rd225,$rd219,$r301;
 cvt.u32.u64 $r160,$rd225;
 not.b32 $r161,$r160;
-and.b32 $r163,$r159,$r161;
+and.b32 $r163,$r151,$r161;
 setp.eq.b32 $p79,$r163,0;
 @$p79 bra $L106;
 bra.uni $L105;
@@ -23373,7 +23373,7 @@ or.b64 $rd8,$rd5,16;
 xor.b64 $rd10,$rd3,$rd6;
 xor.b64 $rd11,$rd10,$rd7;
 xor.b64 $rd12,$rd11,$rd4;
-setp.eq.b64 $p2,$rd12,1831450539650915258;
+setp.eq.b64 $p2,$rd12,520427439925759105;
 @$p2 bra $L4;
 bra.uni $L2;
 $L4:
@@ -23423,7 +23423,7 @@ or.b64 $rd10,$rd136,16;
 xor.b64 $rd12,$rd7,$rd9;
 xor.b64 $rd13,$rd12,$rd8;
 xor.b64 $rd14,$rd13,$rd134;
-setp.eq.b64 $p2,$rd14,1831450539650915258;
+setp.eq.b64 $p2,$rd14,520427439925759105;
 @$p2 bra $L54;
 bra.uni $L2;
 $L54:
@@ -23576,25 +23576,25 @@ mov.b32 $r166,1;
 bfind.u32 $r165,$r166;
 and.b32 $r167,$r165,31;
 setp.eq.b32 $p19,$r167,0;
-shr.u32 $r168,$r97,6;
-mov.b32 $r169,97;
-shl.b32 $r170,$r169,$r1;
-shr.u32 $r171,$r170,15;
-max.u32 $r172,$r171,2;
-mad.lo.s32 $r173,$r7,$r172,$r7;
-add.s32 $r174,$r173,$r34;
-add.s32 $r175,$r174,$r168;
-selp.b32 $r176,1,-1,$p19;
+selp.b32 $r168,1,-1,$p19;
+shr.u32 $r169,$r97,6;
+mov.b32 $r170,97;
+shl.b32 $r171,$r170,$r1;
+shr.u32 $r172,$r171,15;
+max.u32 $r173,$r172,2;
+mad.lo.s32 $r174,$r7,$r173,$r7;
+add.s32 $r175,$r174,$r34;
+add.s32 $r176,$r175,$r169;
 selp.b64 $rd64,1,4294967295,$p19;
 shl.b64 $rd65,$rd64,$r291;
 not.b64 $rd63,$rd65;
-mul.wide.u32 $rd66,$r175,8;
+mul.wide.u32 $rd66,$r176,8;
 add.s64 $rd62,$rd66,$rd135;
 atom.acquire.gpu.global.and.b64 $rd61,[$rd62],$rd63;
 shr.u64 $rd67,$rd61,$r291;
 cvt.u32.u64 $r177,$rd67;
 not.b32 $r178,$r177;
-and.b32 $r180,$r176,$r178;
+and.b32 $r180,$r168,$r178;
 setp.eq.b32 $p20,$r180,0;
 mov.b64 $rd137,562949953421311;
 mov.pred $p80,-1;
@@ -23656,29 +23656,29 @@ and.b32 $r9,$r134,$r8;
 and.b32 $r135,$r9,$r119;
 setp.ne.b32 $p17,$r135,0;
 @$p17 bra $L23;
-shr.u32 $r136,$r97,6;
-mov.b32 $r137,97;
-shl.b32 $r138,$r137,$r1;
-shr.u32 $r139,$r138,15;
-max.u32 $r140,$r139,2;
-mad.lo.s32 $r141,$r7,$r140,$r7;
-add.s32 $r142,$r141,$r34;
-add.s32 $r143,$r142,$r136;
-popc.b32 $r144,$r9;
-neg.s32 $r145,$r144;
-and.b32 $r146,$r145,31;
-mov.b32 $r147,-1;
-shr.u32 $r148,$r147,$r146;
-cvt.u64.u32 $rd46,$r148;
+popc.b32 $r136,$r9;
+neg.s32 $r137,$r136;
+and.b32 $r138,$r137,31;
+mov.b32 $r139,-1;
+shr.u32 $r140,$r139,$r138;
+shr.u32 $r141,$r97,6;
+mov.b32 $r142,97;
+shl.b32 $r143,$r142,$r1;
+shr.u32 $r144,$r143,15;
+max.u32 $r145,$r144,2;
+mad.lo.s32 $r146,$r7,$r145,$r7;
+add.s32 $r147,$r146,$r34;
+add.s32 $r148,$r147,$r141;
+cvt.u64.u32 $rd46,$r140;
 shl.b64 $rd47,$rd46,$r291;
 not.b64 $rd45,$rd47;
-mul.wide.u32 $rd48,$r143,8;
+mul.wide.u32 $rd48,$r148,8;
 add.s64 $rd44,$rd48,$rd135;
 atom.acquire.gpu.global.and.b64 $rd43,[$rd44],$rd45;
 shr.u64 $rd49,$rd43,$r291;
 cvt.u32.u64 $r149,$rd49;
 not.b32 $r150,$r149;
-and.b32 $r152,$r148,$r150;
+and.b32 $r152,$r140,$r150;
 setp.eq.b32 $p18,$r152,0;
 @$p18 bra $L23;
 bra.uni $L22;
@@ -24351,7 +24351,7 @@ cvt.u64.u32 $rd91,$r2;
 or.b64 $rd92,$rd90,$rd91;
 xor.b64 $rd93,$rd92,$rd6;
 xor.b64 $rd94,$rd93,$rd88;
-xor.b64 $rd95,$rd94,1831450539650915258;
+xor.b64 $rd95,$rd94,520427439925759105;
 max.u64 $rd96,$rd89,$rd88;
 sub.s64 $rd25,$rd96,$rd88;
 xor.b64 $rd26,$rd24,8097865104226410871;
@@ -24401,7 +24401,7 @@ or.b64 $rd11,$rd200,16;
 xor.b64 $rd13,$rd8,$rd10;
 xor.b64 $rd14,$rd13,$rd9;
 xor.b64 $rd15,$rd14,$rd201;
-setp.eq.b64 $p4,$rd15,1831450539650915258;
+setp.eq.b64 $p4,$rd15,520427439925759105;
 @$p4 bra $L125;
 bra.uni $L2;
 $L125:
@@ -26119,7 +26119,7 @@ or.b64 $rd27,$rd362,16;
 xor.b64 $rd29,$rd24,$rd26;
 xor.b64 $rd30,$rd29,$rd25;
 xor.b64 $rd31,$rd30,$rd5;
-setp.eq.b64 $p5,$rd31,1831450539650915258;
+setp.eq.b64 $p5,$rd31,520427439925759105;
 @$p5 bra $L206;
 bra.uni $L4;
 $L206:
@@ -28105,25 +28105,25 @@ mov.b32 $r1048,1;
 bfind.u32 $r1047,$r1048;
 and.b32 $r1049,$r1047,31;
 setp.eq.b32 $p228,$r1049,0;
-shr.u32 $r1050,$r980,6;
-mov.b32 $r1051,97;
-shl.b32 $r1052,$r1051,$r96;
-shr.u32 $r1053,$r1052,15;
-max.u32 $r1054,$r1053,2;
-mad.lo.s32 $r1055,$r102,$r1054,$r102;
-add.s32 $r1056,$r1055,$r917;
-add.s32 $r1057,$r1056,$r1050;
-selp.b32 $r1058,1,-1,$p228;
+selp.b32 $r1050,1,-1,$p228;
+shr.u32 $r1051,$r980,6;
+mov.b32 $r1052,97;
+shl.b32 $r1053,$r1052,$r96;
+shr.u32 $r1054,$r1053,15;
+max.u32 $r1055,$r1054,2;
+mad.lo.s32 $r1056,$r102,$r1055,$r102;
+add.s32 $r1057,$r1056,$r917;
+add.s32 $r1058,$r1057,$r1051;
 selp.b64 $rd292,1,4294967295,$p228;
 shl.b64 $rd293,$rd292,$r1180;
 not.b64 $rd291,$rd293;
-mul.wide.u32 $rd294,$r1057,8;
+mul.wide.u32 $rd294,$r1058,8;
 add.s64 $rd290,$rd294,$rd4;
 atom.acquire.gpu.global.and.b64 $rd289,[$rd290],$rd291;
 shr.u64 $rd295,$rd289,$r1180;
 cvt.u32.u64 $r1059,$rd295;
 not.b32 $r1060,$r1059;
-and.b32 $r1062,$r1058,$r1060;
+and.b32 $r1062,$r1050,$r1060;
 setp.eq.b32 $p229,$r1062,0;
 mov.b64 $rd379,562949953421311;
 mov.pred $p302,-1;
@@ -28184,29 +28184,29 @@ and.b32 $r104,$r1016,$r1014;
 and.b32 $r1017,$r104,$r1002;
 setp.ne.b32 $p226,$r1017,0;
 @$p226 bra $L172;
-shr.u32 $r1018,$r980,6;
-mov.b32 $r1019,97;
-shl.b32 $r1020,$r1019,$r96;
-shr.u32 $r1021,$r1020,15;
-max.u32 $r1022,$r1021,2;
-mad.lo.s32 $r1023,$r102,$r1022,$r102;
-add.s32 $r1024,$r1023,$r917;
-add.s32 $r1025,$r1024,$r1018;
-popc.b32 $r1026,$r104;
-neg.s32 $r1027,$r1026;
-and.b32 $r1028,$r1027,31;
-mov.b32 $r1029,-1;
-shr.u32 $r1030,$r1029,$r1028;
-cvt.u64.u32 $rd274,$r1030;
+popc.b32 $r1018,$r104;
+neg.s32 $r1019,$r1018;
+and.b32 $r1020,$r1019,31;
+mov.b32 $r1021,-1;
+shr.u32 $r1022,$r1021,$r1020;
+shr.u32 $r1023,$r980,6;
+mov.b32 $r1024,97;
+shl.b32 $r1025,$r1024,$r96;
+shr.u32 $r1026,$r1025,15;
+max.u32 $r1027,$r1026,2;
+mad.lo.s32 $r1028,$r102,$r1027,$r102;
+add.s32 $r1029,$r1028,$r917;
+add.s32 $r1030,$r1029,$r1023;
+cvt.u64.u32 $rd274,$r1022;
 shl.b64 $rd275,$rd274,$r1180;
 not.b64 $rd273,$rd275;
-mul.wide.u32 $rd276,$r1025,8;
+mul.wide.u32 $rd276,$r1030,8;
 add.s64 $rd272,$rd276,$rd4;
 atom.acquire.gpu.global.and.b64 $rd271,[$rd272],$rd273;
 shr.u64 $rd277,$rd271,$r1180;
 cvt.u32.u64 $r1031,$rd277;
 not.b32 $r1032,$r1031;
-and.b32 $r1034,$r1030,$r1032;
+and.b32 $r1034,$r1022,$r1032;
 setp.eq.b32 $p227,$r1034,0;
 @$p227 bra $L172;
 bra.uni $L171;
@@ -28685,7 +28685,7 @@ or.b64 $rd9,$rd45,16;
 xor.b64 $rd11,$rd6,$rd8;
 xor.b64 $rd12,$rd11,$rd7;
 xor.b64 $rd13,$rd12,$rd44;
-setp.eq.b64 $p2,$rd13,1831450539650915258;
+setp.eq.b64 $p2,$rd13,520427439925759105;
 @$p2 bra $L14;
 bra.uni $L2;
 $L14:

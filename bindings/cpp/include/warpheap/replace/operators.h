@@ -104,6 +104,9 @@ inline __device__ WARPHEAP_NOT_INLINED void give_back(void* block) {
 
 }  // namespace warpheap_detail
 
+__device__ __forceinline__ warpheap_scratch::warpheap_scratch()
+    : warpheap_scratch(warpheap_detail::heap()) {}
+
 // Always inlined: ptxas lets a caller keep values in registers from R32 on across a call of a
 // function named malloc or free, and ours would overwrite them.
 #define WARPHEAP_REPLACES __host__ __device__ __forceinline__

@@ -8,9 +8,10 @@ mod rows;
 use core::alloc::Layout;
 use core::ptr::{self, NonNull};
 
+use warpheap::adaptors::ThreadScratch;
 use warpheap::device::rows::{Collection, Step, Table};
 use warpheap::policy::{Creation, Pool};
-use warpheap::{AllocError, Handle, Heap, Scatter};
+use warpheap::{AllocError, Handle, Heap, Scatter, Scratch};
 
 /// Not `panic_handler!`, which needs a heap that the module is bound to.
 #[cfg(target_arch = "nvptx64")]
@@ -139,3 +140,22 @@ macro_rules! export_calls {
 
 export_calls!("warpheap_", Scatter);
 export_calls!("warpheap_checked_", warpheap::Checked<Scatter>);
+export_calls!("warpheap_scratch_", Scratch<Scatter>);
+
+// `warpheap/scratch.h` has room for this.
+const _: () = assert!(size_of::<ThreadScratch>() == 128 && align_of::<ThreadScratch>() == 16);
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn warpheap_scratch_set(
+    heap: *mut u8,
+    scratch: NonNull<ThreadScratch>,
+    is_on: usize,
+) {
+    // SAFETY: the caller's promise.
+    unsafe {
+        if is_on != 0 {
+            scratch.write(ThreadScratch::NONE);
+        }
+        open::<Scratch<Scatter>>(heap).inspect(|heap| heap.set_scratch(scratch, is_on != 0));
+    }
+}

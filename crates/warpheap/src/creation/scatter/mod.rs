@@ -25,6 +25,7 @@
 //! | scarce | of an empty page: in the top quarter, which classes with holes leave to others |
 //! | inviting, holed | of a slab: new or with an eighth free; with slots that have been freed |
 //! | borrow, lender | to take a hole of a slightly larger class; that class |
+//! | loan, seat | some slots of one size that a thread has to itself; its place in the GPU, which says where |
 //! | extent | a block of any number of quanta, anywhere, even across pages |
 //! | mark | a bit at the first or the last quantum of an extent |
 //! | guide | a page's bits that say which of its words of marks are worth reading |
@@ -81,10 +82,10 @@ use self::layout::class::{Class, QUANTUM};
 use self::layout::geometry::Geometry;
 use self::layout::state::State;
 use self::pages::{Pages, View, marks};
-use self::slabs::Ticket;
+use self::slabs::{Ticket, lend};
 use crate::platform::sealed::Sealed;
 use crate::platform::{Context, Lanes, Order, use_standard_calls, zero_from_here};
-use crate::policy::{Budget, Creation, Fingerprint, Plan, Pool, UsableSize};
+use crate::policy::{Budget, Creation, Fingerprint, Loans, Plan, Pool, UsableSize};
 
 /// The general-purpose policy: any size, any alignment, and freed memory serves any size that fits.
 ///
@@ -160,6 +161,7 @@ unsafe impl<Config: ScatterConfig> Creation for Scatter<Config> {
     const NAME: &'static str = "Scatter";
     const FINGERPRINT: Fingerprint = config::fingerprint::<Config>(Self::NAME);
     const LEAVES_DATA_ALONE: bool = true;
+    const LENDS: bool = true;
 
     fn plan(budget: Budget) -> Plan<Geometry<Config>> {
         Geometry::plan(budget)
@@ -209,6 +211,35 @@ unsafe impl<Config: ScatterConfig> Creation for Scatter<Config> {
             extents::free(heap.parked(), lanes.without(with_slots), block);
         }
         cx.rejoin(lanes.mask());
+    }
+
+    #[inline(always)]
+    unsafe fn lend(cx: impl Context, geometry: &Geometry<Config>, loans: &mut Loans) -> bool {
+        lend::lend(&View::new(cx, &elastic::present(cx, *geometry)), loans)
+    }
+
+    #[inline(always)]
+    unsafe fn fits_loan(
+        cx: impl Context,
+        geometry: &Geometry<Config>,
+        block: NonNull<u8>,
+        bytes: usize,
+    ) -> bool {
+        lend::fits_loan(&View::new(cx, geometry), block, bytes)
+    }
+
+    #[inline(always)]
+    unsafe fn take_back(cx: impl Context, geometry: &Geometry<Config>, loans: &Loans) {
+        lend::take_back(&View::new(cx, geometry), loans);
+    }
+
+    #[inline(always)]
+    unsafe fn without_loans(
+        cx: impl Context,
+        geometry: &Geometry<Config>,
+        request: impl FnOnce() -> Option<NonNull<u8>>,
+    ) -> Option<NonNull<u8>> {
+        lend::without_loans(&View::new(cx, geometry), request)
     }
 
     #[inline]

@@ -5,7 +5,7 @@ use crate::creation::scatter::index::sets;
 use crate::creation::scatter::layout::bits::ones;
 use crate::creation::scatter::layout::class::tag_count;
 use crate::creation::scatter::layout::geometry::{
-    FAN, Geometry, Growing, Node, PAGE, Page, REGION, Shared, ZONE,
+    FAN, Geometry, Growing, Lending, Node, PAGE, Page, REGION, Shared, ZONE,
 };
 use crate::creation::scatter::layout::span::Span;
 use crate::creation::scatter::layout::state::{Change, HELD, SHARED, State, Tag, WATCHED};
@@ -31,6 +31,8 @@ impl<Config: ScatterConfig> Audit for Scatter<Config> {
             for word in [Growing::Wanted, Growing::Left].map(|word| geometry.growing_word(word)) {
                 require(metadata.word(word) == 0, "a growth has not ended", word)?;
             }
+            let word = geometry.lending_word(Lending::Threads);
+            require(metadata.word(word) == 0, "a thread has kept its scratch", word)?;
         }
         Ok(auditor.usage)
     }

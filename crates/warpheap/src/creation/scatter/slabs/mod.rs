@@ -7,6 +7,7 @@
 mod allocate;
 mod column;
 mod free;
+pub mod lend;
 mod reservation;
 mod search;
 mod slots;

@@ -89,7 +89,7 @@ pub fn settle_claims(
 
 /// Sets some bits of one of a page's words, and returns which bits were set already.
 #[inline(always)]
-fn claim_bits(heap: &impl Pages, page: Page, word: u32, wanted: u64) -> u64 {
+pub fn claim_bits(heap: &impl Pages, page: Page, word: u32, wanted: u64) -> u64 {
     // Acquire: the writes of these slots' last owners must land before ours.
     heap.cx().fetch_or(heap.geometry().slot_word(page, word), wanted, Order::Acquire)
 }
@@ -107,11 +107,17 @@ pub fn clear(heap: &impl Pages, lanes: Lanes, group: Lanes, page: Page, slot: u3
     if !stretch.is_led_by(lane) {
         return None;
     }
-    let (word, bits) = (heap.geometry().slot_word(page, slot / 64), warp_bits(stretch.count()));
-    // Acquire: with `gaps::catch_up`, it keeps the count from falling before the bits do.
-    let old = cx.fetch_and(word, !(bits << (slot % 64)), Order::Acquire);
-    let missing = bits as u32 & !(old >> (slot % 64)) as u32;
+    let missing = clear_bits(heap, page, slot, warp_bits(stretch.count()) as u32);
     (missing != 0).then(|| slot + highest_bit(missing))
+}
+
+/// Clears some bits of one word, counted from slot `first`. Returns those that were clear already.
+#[inline(always)]
+pub fn clear_bits(heap: &impl Pages, page: Page, first: u32, bits: u32) -> u32 {
+    let word = heap.geometry().slot_word(page, first / 64);
+    // Acquire: with `gaps::catch_up`, it keeps the count from falling before the bits do.
+    let old = heap.cx().fetch_and(word, !(u64::from(bits) << (first % 64)), Order::Acquire);
+    bits & !(old >> (first % 64)) as u32
 }
 
 #[inline(always)]

@@ -84,6 +84,15 @@ pub enum Growing {
     Poll,
 }
 
+/// The words about threads' loans, which follow [`Shared::RunOut`].
+#[derive(Clone, Copy)]
+pub enum Lending {
+    /// How many threads have loans, and how many want them back.
+    Threads = 1,
+    /// How many still had them when a wait last ended.
+    Stuck,
+}
+
 #[repr(C)]
 pub struct Geometry<Config> {
     /// The number of counters, then the shifts of a row, of the least alignment and of a page, with
@@ -337,6 +346,11 @@ impl<Config: ScatterConfig> Geometry<Config> {
     #[inline(always)]
     pub(crate) fn growing_word(&self, word: Growing) -> u32 {
         self.shared_word(Shared::Growing) + word as u32
+    }
+
+    #[inline(always)]
+    pub(crate) fn lending_word(&self, word: Lending) -> u32 {
+        self.shared_word(Shared::RunOut) + word as u32
     }
 
     /// How many headroom words there are. It follows from the plan, so growth does not change it.
