@@ -32,6 +32,7 @@ mod registers;
 mod root;
 mod stack;
 mod symbols;
+mod thread_local;
 mod tools;
 mod traps;
 

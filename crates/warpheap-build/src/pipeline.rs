@@ -11,7 +11,7 @@ use crate::inputs::Inputs;
 use crate::kernels::Source;
 use crate::root::{self, Root};
 use crate::{Error, Kernels, Ptx};
-use crate::{agreement, library, link, machine_code, registers, tools, traps};
+use crate::{agreement, library, link, machine_code, registers, thread_local, tools, traps};
 
 /// Turns on the parts of warpheap that only this crate's back end can use.
 const OWN_BACKEND: &str = "--cfg=warpheap_build";
@@ -69,7 +69,8 @@ pub fn compile(kernels: &Kernels, target_dir: &Path) -> Result<Ptx, Error> {
     }
     drop(turn);
 
-    let mut text = registers::limit(&traps::defer_blame(&ptx), kernels.max_registers);
+    let mut text =
+        registers::limit(&thread_local::declare(&traps::defer_blame(&ptx)), kernels.max_registers);
     if let Some(need) = &stack {
         text = need.write_into(&text);
         if host.is_none_or(|host| host.dependencies("warpheap-launch").is_empty()) {

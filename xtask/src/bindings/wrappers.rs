@@ -13,6 +13,9 @@ use regex::Captures;
 use super::function::{Function, Value, regex};
 use super::module::{Constant, Module};
 
+/// The shared word of `thread_local.rs`, which `support.h` declares.
+const SHOWN: &str = "[warpheap_shown]";
+
 /// Writes the functions and constants that have these names.
 pub fn write(module: &Module, names: &BTreeSet<&str>) -> Result<String> {
     let functions = || module.functions.iter().filter(|(name, _)| names.contains(name.as_str()));
@@ -104,6 +107,11 @@ fn statement(module: &Module, function: &Function, body: &str, output: &str) -> 
             body = address.replace_all(&body, format!("%{operand}")).into_owned();
             inputs.push(format!(r#""l"(__cvta_generic_to_global({name}))"#));
         }
+    }
+    if body.contains(SHOWN) {
+        body =
+            body.replace(SHOWN, &format!("[%{}]", usize::from(!output.is_empty()) + inputs.len()));
+        inputs.push(r#""r"(shown())"#.into());
     }
     let inputs = inputs.join(", ");
     format!("{needs}  asm volatile(R\"({{\n{body}}})\" : {output} : {inputs} : \"memory\");\n")

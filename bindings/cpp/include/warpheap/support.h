@@ -53,6 +53,12 @@ __device__ __forceinline__ u64 hidden_one() {
   return one;
 }
 
+// The word through which the threads of a block find their scratch memory.
+__device__ __forceinline__ u32 shown() {
+  __shared__ u64 word;
+  return u32(__cvta_generic_to_shared(&word));
+}
+
 __device__ __forceinline__ void use(u64 result) { asm volatile("" : : "l"(result)); }
 
 }  // namespace warpheap_detail

@@ -9,8 +9,8 @@ use core::marker::PhantomData;
 use core::ptr::NonNull;
 
 use crate::platform::thread_local::{self, Stamp};
-use crate::platform::{Context, highest_bit, use_standard_calls};
-use crate::policy::{Budget, Creation, Fingerprint, LOAN_BLOCKS, Loan, Loans, Plan, UsableSize};
+use crate::platform::{Context, InMemory, highest_bit, opaque, use_standard_calls};
+use crate::policy::{Budget, Creation, Fingerprint, Loan, Loans, Plan, UsableSize};
 
 /// The policy `C` as a kernel sees it that gives its threads scratch memory, with
 /// [`scratch!`](crate::scratch) or [`Heap::with_scratch`](crate::Heap::with_scratch).
@@ -26,20 +26,26 @@ pub struct Scratch<C>(PhantomData<fn() -> C>);
 #[repr(C)]
 pub struct ThreadScratch {
     stamp: Stamp,
-    /// The address of the lender's data area; zero if it has no loans.
+    /// The address of the lender's header; zero if it has no loans.
     lender: usize,
     loans: Loans,
 }
 
 impl ThreadScratch {
-    pub const NONE: Self = Self { stamp: Stamp::NONE, lender: 0, loans: [Loan::NONE; _] };
-
-    /// This thread's, if it has loans from this heap.
     #[inline(always)]
-    fn current<'a>(cx: impl Context) -> Option<&'a mut Self> {
+    pub fn empty() -> Self {
+        // For a GPU, the compiler would write known zeros byte by byte.
+        let zero = opaque(0);
+        let loan = Loan { end: zero as usize, free: zero, freed: zero };
+        Self { stamp: Stamp::NONE, lender: 0, loans: [loan; _] }
+    }
+
+    /// This thread's, if it has loans from the heap with this header.
+    #[inline(always)]
+    pub(crate) fn current<'a>(header: usize) -> Option<&'a mut Self> {
         // SAFETY: only `begin` shows a stamp, and no call of a policy has two of these at once.
         let scratch = unsafe { thread_local::find()?.cast::<Self>().as_mut() };
-        (scratch.lender == cx.data().addr()).then_some(scratch)
+        (scratch.lender == header).then_some(scratch)
     }
 
     /// Borrows blocks, unless the thread has scratch already.
@@ -57,7 +63,7 @@ impl ThreadScratch {
         // SAFETY: the caller's promise.
         unsafe {
             if thread_local::can_show(this.cast())
-                && borrow::<C, _>(cx, *geometry, &mut *this.as_ptr())
+                && borrow(&Lender::<C, _>::new(cx, geometry), &mut *this.as_ptr())
             {
                 thread_local::show(this.cast());
             }
@@ -77,106 +83,102 @@ impl ThreadScratch {
         unsafe {
             if this.as_ref().lender != 0 {
                 thread_local::hide(this.cast());
-                repay::<C, _>(cx, *geometry, &mut *this.as_ptr());
+                repay(&Lender::<C, _>::new(cx, geometry), &mut *this.as_ptr());
             }
         }
     }
 
+    /// The smallest loan whose places fit a layout, with its index.
+    #[inline(always)]
+    fn loan_for(&mut self, size: usize, align: usize) -> Option<(usize, &mut Loan)> {
+        // A place is aligned to its size.
+        let last_byte = size.wrapping_sub(1) | (align - 1) | 15;
+        let index = highest_bit(last_byte as u32).wrapping_sub(Loan::shift(0) - 1) as usize;
+        // SAFETY: the last loan's places fit it.
+        (last_byte >> Loan::shift(self.loans.len() - 1) == 0)
+            .then(|| (index, unsafe { self.loans.get_unchecked_mut(index) }))
+    }
+
+    #[inline(always)]
+    pub(crate) fn take(&mut self, size: usize, align: usize) -> Option<NonNull<u8>> {
+        let (index, loan) = self.loan_for(size, align)?;
+        loan.take(index)
+    }
+
+    /// Keeps a block that the thread frees, if it starts at one of the loans' places. `None` if it has
+    /// been freed already.
+    #[inline(always)]
+    pub(crate) fn keep(&mut self, block: NonNull<u8>) -> Option<bool> {
+        let above = self.loans.iter().filter(|loan| block.addr().get() < loan.end).count();
+        let Some(loan) = self.loans.get_mut(above.wrapping_sub(1)) else { return Some(false) };
+        let (depth, shift) = (loan.end - block.addr().get(), Loan::shift(above - 1));
+        let place = (depth >> shift).wrapping_sub(1);
+        if (place >= Loan::places(above - 1) as usize) | (depth as u32 & ((1 << shift) - 1) != 0) {
+            return Some(false);
+        }
+        let was_live = (loan.free | loan.freed) >> place & 1 == 0;
+        loan.freed |= 1 << place;
+        was_live.then_some(true)
+    }
+}
+
+/// A heap, as the rare paths get it.
+pub(crate) struct Lender<C: Creation, X> {
+    cx: X,
+    geometry: C::Geometry,
+    _in_memory: InMemory,
+}
+
+impl<C: Creation, X: Context> Lender<C, X> {
     /// # Safety
     ///
-    /// As for [`Creation::allocate`], and the loans are from that heap.
+    /// As for [`Creation::allocate`], and it is given only loans and blocks of that heap.
     #[inline(always)]
-    pub(crate) unsafe fn take<C: Creation>(
-        &mut self,
-        cx: impl Context,
-        geometry: &C::Geometry,
-        layout: Layout,
-    ) -> Option<NonNull<u8>> {
-        // A place is aligned to its size.
-        let last_byte = layout.size().saturating_sub(1) | (layout.align() - 1) | 15;
-        if last_byte >> Loan::shift(self.loans.len() - 1) != 0 {
-            return None;
-        }
-        let index = (highest_bit(last_byte as u32) + 1 - Loan::shift(0)) as usize;
-        let loan = self.loans.get_mut(index)?;
-        if loan.free == 0 {
-            // SAFETY: the caller's promise.
-            unsafe { reuse::<C>(cx, geometry, loan, index) };
-        }
-        let place = (loan.free != 0).then(|| highest_bit(loan.free))?;
-        loan.free ^= 1 << place;
-        Some(loan.block(index, place))
-    }
-
-    /// Keeps a block that the thread frees, if it starts at one of the loans' places.
-    #[inline(always)]
-    pub(crate) fn keep(&mut self, cx: impl Context, block: NonNull<u8>) -> bool {
-        for (index, loan) in self.loans.iter_mut().enumerate() {
-            let (depth, shift) =
-                (loan.end.wrapping_sub(block.addr().get() + 1), Loan::shift(index));
-            if depth < (LOAN_BLOCKS[index] as usize) << shift {
-                let (bit, is_start) =
-                    (1 << (depth >> shift), (depth + 1).is_multiple_of(1 << shift));
-                if is_start & ((loan.free | loan.freed) & bit != 0) {
-                    cx.reject_free(block.addr().get());
-                }
-                loan.freed |= if is_start { bit } else { 0 };
-                return is_start;
-            }
-        }
-        false
+    pub(crate) unsafe fn new(cx: X, geometry: &C::Geometry) -> Self {
+        Self { cx, geometry: *geometry, _in_memory: InMemory::default() }
     }
 }
 
 /// Makes a loan's freed blocks free. Once other threads have freed its blocks, others of any size may
 /// have come to those places. One question to the policy rules that out for them all.
-#[inline(always)]
-unsafe fn reuse<C: Creation>(
-    cx: impl Context,
-    geometry: &C::Geometry,
-    loan: &mut Loan,
-    index: usize,
-) {
+#[inline(never)]
+pub(crate) fn reuse<C: Creation, X: Context>(heap: &Lender<C, X>, loan: &mut Loan, index: usize) {
     let (block, bytes) = (|| loan.block(index, highest_bit(loan.freed)), 1 << Loan::shift(index));
-    // SAFETY: the caller's promise, and to the policy the block is live.
-    if loan.freed != 0 && unsafe { C::fits_loan(cx, geometry, block(), bytes) } {
+    // SAFETY: the promise made to `new`, and to the policy the block is live.
+    if loan.freed != 0 && unsafe { C::fits_loan(heap.cx, &heap.geometry, block(), bytes) } {
         loan.free |= core::mem::take(&mut loan.freed);
     }
 }
 
 #[inline(never)]
-pub(crate) unsafe extern "C-unwind" fn borrow<C: Creation, X: Context>(
-    cx: X,
-    geometry: C::Geometry,
+pub(crate) fn borrow<C: Creation, X: Context>(
+    heap: &Lender<C, X>,
     scratch: &mut ThreadScratch,
 ) -> bool {
     use_standard_calls!(borrow::<C: Creation, X: Context>);
-    // SAFETY: the caller's promise.
-    let has_loans = unsafe { C::lend(cx, &geometry, &mut scratch.loans) };
-    scratch.lender = if has_loans { cx.data().addr() } else { 0 };
+    // SAFETY: the promise made to `new`.
+    let has_loans = unsafe { C::lend(heap.cx, &heap.geometry, &mut scratch.loans) };
+    scratch.lender = if has_loans { heap.cx.header() } else { 0 };
     has_loans
 }
 
 #[inline(never)]
-pub(crate) unsafe extern "C-unwind" fn repay<C: Creation, X: Context>(
-    cx: X,
-    geometry: C::Geometry,
-    scratch: &mut ThreadScratch,
-) {
+pub(crate) fn repay<C: Creation, X: Context>(heap: &Lender<C, X>, scratch: &mut ThreadScratch) {
     use_standard_calls!(repay::<C: Creation, X: Context>);
     let mut index = 0;
-    // SAFETY: the caller's promise.
+    // SAFETY: the promise made to `new`.
     unsafe {
         while let Some(loan) = scratch.loans.get_mut(index) {
-            reuse::<C>(cx, &geometry, loan, index);
-            while loan.freed != 0 {
-                let place = highest_bit(loan.freed);
-                loan.freed ^= 1 << place;
-                free_in_heap::<C, X>(cx, geometry, loan.block(index, place));
+            reuse(heap, loan, index);
+            if loan.freed == 0 {
+                index = opaque(index as u32 + 1) as usize;
+                continue;
             }
-            index = crate::platform::opaque(index as u32 + 1) as usize;
+            let place = highest_bit(loan.freed);
+            loan.freed ^= 1 << place;
+            free_in_heap::<C, X>(heap.cx, heap.geometry, loan.block(index, place));
         }
-        C::take_back(cx, &geometry, &scratch.loans);
+        C::take_back(heap.cx, &heap.geometry, &scratch.loans);
     }
     scratch.lender = 0;
 }
@@ -195,19 +197,21 @@ unsafe extern "C-unwind" fn allocate_in_heap<C: Creation, X: Context>(
 
 /// For a request that has been refused, since scratch may have been in its way.
 #[inline(never)]
-unsafe extern "C-unwind" fn allocate_without_scratch<C: Creation, X: Context>(
-    cx: X,
-    geometry: C::Geometry,
+fn allocate_without_scratch<C: Creation, X: Context>(
+    heap: &Lender<C, X>,
     size: usize,
     align: usize,
 ) -> Option<NonNull<u8>> {
     use_standard_calls!(allocate_without_scratch::<C: Creation, X: Context>);
-    // SAFETY: the caller's promise.
+    if let Some(own) = ThreadScratch::current(heap.cx.header()) {
+        // SAFETY: it is valid.
+        unsafe { thread_local::hide(NonNull::from(&mut own.stamp)) };
+        repay(heap, own);
+    }
+    // SAFETY: the promise made to `new`.
     unsafe {
-        if let Some(own) = ThreadScratch::current(cx) {
-            ThreadScratch::end::<C>(own.into(), cx, &geometry);
-        }
-        C::without_loans(cx, &geometry, || allocate_in_heap::<C, X>(cx, geometry, size, align))
+        let request = || allocate_in_heap::<C, X>(heap.cx, heap.geometry, size, align);
+        C::without_loans(heap.cx, &heap.geometry, request)
     }
 }
 
@@ -228,6 +232,7 @@ unsafe impl<C: Creation> Creation for Scratch<C> {
     type Geometry = C::Geometry;
     const NAME: &'static str = C::NAME;
     const FINGERPRINT: Fingerprint = C::FINGERPRINT;
+    const USES_SCRATCH: bool = C::LENDS | C::USES_SCRATCH;
 
     fn write_name(f: &mut fmt::Formatter<'_>) -> fmt::Result {
         C::write_name(f)
@@ -250,13 +255,21 @@ unsafe impl<C: Creation> Creation for Scratch<C> {
                 return C::allocate(cx, geometry, layout);
             }
             let (size, align) = (layout.size(), layout.align());
-            ThreadScratch::current(cx)
-                .and_then(|scratch| scratch.take::<C>(cx, geometry, layout))
-                .or_else(|| allocate_in_heap::<C, _>(cx, *geometry, size, align))
-                .or_else(|| {
-                    cold_path();
-                    allocate_without_scratch::<C, _>(cx, *geometry, size, align)
-                })
+            let heap = || Lender::<C, _>::new(cx, geometry);
+            if let Some(scratch) = ThreadScratch::current(cx.header())
+                && let Some((index, loan)) = scratch.loan_for(size, align)
+            {
+                if (loan.free == 0) & (loan.freed != 0) {
+                    reuse(&heap(), loan, index);
+                }
+                if let Some(block) = loan.take(index) {
+                    return Some(block);
+                }
+            }
+            allocate_in_heap::<C, _>(cx, *geometry, size, align).or_else(|| {
+                cold_path();
+                allocate_without_scratch(&heap(), size, align)
+            })
         }
     }
 
@@ -267,8 +280,14 @@ unsafe impl<C: Creation> Creation for Scratch<C> {
         unsafe {
             if !C::LENDS {
                 C::free(cx, geometry, block);
-            } else if !ThreadScratch::current(cx).is_some_and(|scratch| scratch.keep(cx, block)) {
-                free_in_heap::<C, _>(cx, *geometry, block);
+                return;
+            }
+            match ThreadScratch::current(cx.header())
+                .map_or(Some(false), |scratch| scratch.keep(block))
+            {
+                Some(true) => {}
+                Some(false) => free_in_heap::<C, _>(cx, *geometry, block),
+                None => cx.reject_free(block.addr().get()),
             }
         }
     }

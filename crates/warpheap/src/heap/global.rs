@@ -5,6 +5,7 @@ use core::ptr::{self, NonNull};
 use core::sync::atomic::{AtomicU64, Ordering};
 
 use super::realloc::Mover;
+use super::scratch::{copy_to_scratch, keep_in_scratch, take_from_scratch};
 use super::{AllocError, Handle, Heap};
 use crate::adaptors::ThreadScratch;
 use crate::platform::use_standard_calls;
@@ -72,6 +73,13 @@ impl<C: Creation, A: Alignment> GlobalHeap<C, A> {
         self.heap().inspect(|heap| unsafe { heap.set_scratch(scratch, is_on) });
     }
 
+    /// Asks the thread's scratch, in a small function that need not open the heap or save registers.
+    #[inline(always)]
+    fn in_scratch<T>(&self, ask: impl FnOnce(usize) -> Option<T>) -> Option<T> {
+        // SAFETY: as in `heap`.
+        C::USES_SCRATCH.then(|| ask(unsafe { self.handle.as_ptr().read() } as usize))?
+    }
+
     #[inline(always)]
     fn heap(&self) -> Option<Heap<'_, C, A>> {
         // SAFETY: the promise made in binding, which also allows a plain and so cached load.
@@ -117,7 +125,15 @@ unsafe impl<C: Creation, A: Alignment> GlobalAlloc for GlobalHeap<C, A> {
         // SAFETY: the caller's promise, which includes that the new layout is valid.
         unsafe {
             let new = Layout::from_size_align_unchecked(size, layout.align());
-            refit(self, NonNull::new_unchecked(block), layout.size(), new)
+            let block = NonNull::new_unchecked(block);
+            if size > layout.size()
+                && let Some(moved) =
+                    self.in_scratch(|header| copy_to_scratch(header, block, layout.size(), new))
+            {
+                self.give_back(block);
+                return moved.as_ptr();
+            }
+            refit(self, block, layout.size(), new)
         }
     }
 
@@ -133,13 +149,15 @@ unsafe impl<C: Creation, A: Alignment> GlobalAlloc for GlobalHeap<C, A> {
 impl<C: Creation, A: Alignment> Mover for GlobalHeap<C, A> {
     #[inline(always)]
     fn take(&self, layout: Layout) -> Option<NonNull<u8>> {
-        take(self, layout)
+        self.in_scratch(|header| take_from_scratch(header, layout)).or_else(|| take(self, layout))
     }
 
     #[inline(always)]
     unsafe fn give_back(&self, block: NonNull<u8>) {
-        // SAFETY: the caller's promise.
-        unsafe { give_back(self, block) }
+        if self.in_scratch(|header| keep_in_scratch(header, block)).is_none() {
+            // SAFETY: the caller's promise.
+            unsafe { give_back(self, block) }
+        }
     }
 }
 

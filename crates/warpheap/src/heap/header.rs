@@ -213,3 +213,4 @@ static_assertions::const_assert_eq!(
     offset_of!(Header, data_address) + DATA_BEFORE_WORDS,
     REGION_ALIGN
 );
+static_assertions::const_assert_eq!(crate::platform::HEADER_BEFORE_WORDS, REGION_ALIGN);

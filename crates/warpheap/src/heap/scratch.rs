@@ -1,11 +1,13 @@
 //! Gives a thread scratch memory for as long as a block of code runs.
 
+use core::alloc::Layout;
 use core::cell::UnsafeCell;
 use core::marker::PhantomData;
 use core::ptr::NonNull;
 
 use super::Heap;
 use crate::adaptors::{Scratch, ThreadScratch};
+use crate::platform::Chunk;
 use crate::policy::{Alignment, Creation};
 
 /// Gives each thread scratch memory behind the global allocator, from here to the end of the block.
@@ -15,7 +17,7 @@ use crate::policy::{Alignment, Creation};
 #[macro_export]
 macro_rules! scratch {
     () => {
-        let scratch = ::core::cell::UnsafeCell::new($crate::adaptors::ThreadScratch::NONE);
+        let scratch = ::core::cell::UnsafeCell::new($crate::adaptors::ThreadScratch::empty());
         // SAFETY: the guard is dropped before the variable, and no other code can name either.
         let _guard = $crate::ScratchGuard::new(&scratch, |it, is_on| unsafe {
             $crate::set_global_scratch(it, is_on)
@@ -83,7 +85,7 @@ impl<'a, C: Creation, A: Alignment> Heap<'a, C, A> {
     #[inline(always)]
     pub fn with_scratch<R>(&self, body: impl FnOnce(Heap<'a, Scratch<C>, A>) -> R) -> R {
         let heap = Heap { cx: self.cx, header: self.header, policies: PhantomData };
-        let scratch = UnsafeCell::new(ThreadScratch::NONE);
+        let scratch = UnsafeCell::new(ThreadScratch::empty());
         // SAFETY: the guard is dropped before the variable, which nothing else uses.
         let _guard =
             ScratchGuard::new(&scratch, |it, is_on| unsafe { heap.set_scratch(it, is_on) });
@@ -92,7 +94,7 @@ impl<'a, C: Creation, A: Alignment> Heap<'a, C, A> {
 
     /// # Safety
     ///
-    /// `scratch` starts as `NONE`. This is called with `true` and then with `false`,
+    /// `scratch` starts empty. This is called with `true` and then with `false`,
     /// on the same heap and before it moves or goes. Nothing else uses it in between.
     #[doc(hidden)]
     #[inline(always)]
@@ -100,4 +102,36 @@ impl<'a, C: Creation, A: Alignment> Heap<'a, C, A> {
         // SAFETY: the caller's promise.
         unsafe { C::set_scratch(self.cx, &self.geometry(), scratch.cast(), is_on) }
     }
+}
+
+#[inline(never)]
+pub(super) fn take_from_scratch(header: usize, layout: Layout) -> Option<NonNull<u8>> {
+    ThreadScratch::current(header)?.take(layout.size(), layout.align())
+}
+
+/// It leaves a block that is freed twice to the policy.
+#[inline(never)]
+pub(super) fn keep_in_scratch(header: usize, block: NonNull<u8>) -> Option<()> {
+    ThreadScratch::current(header)?.keep(block)?.then_some(())
+}
+
+/// That is quicker than asking whether a small block can grow where it is.
+///
+/// # Safety
+///
+/// `block` is a block of that heap. It has `size` bytes, and `layout` no fewer.
+#[inline(never)]
+pub(super) unsafe fn copy_to_scratch(
+    header: usize,
+    block: NonNull<u8>,
+    size: usize,
+    layout: Layout,
+) -> Option<NonNull<u8>> {
+    let copy = ThreadScratch::current(header)?.take(layout.size(), layout.align())?;
+    let [from, to] = [block, copy].map(|it| it.expose_provenance().get());
+    // SAFETY: the blocks of a policy that lends are whole chunks.
+    (0..size as u32)
+        .step_by(size_of::<Chunk>())
+        .for_each(|at| unsafe { Chunk::load(from + at as usize).store(to + at as usize) });
+    Some(copy)
 }

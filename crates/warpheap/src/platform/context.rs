@@ -29,6 +29,11 @@ pub(crate) mod sealed {
             1
         }
 
+        /// The address of the heap's header, where a context has one.
+        fn header(self) -> usize {
+            0
+        }
+
         /// A number below [`SEATS`](super::SEATS) that mostly differs between running threads, and that
         /// the lanes of a warp have in a row. Small numbers come first. Only a hint.
         fn seat(self) -> u32

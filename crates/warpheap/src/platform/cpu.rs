@@ -4,7 +4,7 @@ use core::ptr::{self, NonNull};
 use core::sync::atomic::{self, AtomicU64, Ordering};
 
 use super::sealed::Sealed;
-use super::{Context, MAILBOX_BEFORE_WORDS, Order, SUPPLY_IN_MAILBOX};
+use super::{Context, HEADER_BEFORE_WORDS, MAILBOX_BEFORE_WORDS, Order, SUPPLY_IN_MAILBOX};
 
 #[derive(Clone, Copy)]
 pub(crate) struct Cpu<'a> {
@@ -49,6 +49,10 @@ impl<'a> Cpu<'a> {
 }
 
 impl Sealed for Cpu<'_> {
+    fn header(self) -> usize {
+        self.words.as_ptr().addr() - 8 * self.skipped as usize - HEADER_BEFORE_WORDS
+    }
+
     fn pause(self, _: u32) {
         #[cfg(feature = "std")]
         std::thread::yield_now();

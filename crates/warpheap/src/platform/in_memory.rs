@@ -69,7 +69,7 @@ pub(crate) fn may_be_on_stack(address: *const u8) -> bool {
 ///
 /// `address` is in the thread's stack.
 #[inline(always)]
-unsafe fn stack_offset(address: *const u8) -> usize {
+pub(super) unsafe fn stack_offset(address: *const u8) -> usize {
     #[cfg(not(target_arch = "nvptx64"))]
     let (zero, _) = (0, address);
     #[cfg(target_arch = "nvptx64")]

@@ -42,7 +42,8 @@ pub(crate) use in_memory::{
 pub(crate) use instructions::{abort, highest_bit};
 pub use lanes::Lanes;
 pub(crate) use offsets::{
-    BAD_FREE_IN_MAILBOX, DATA_BEFORE_WORDS, MAILBOX_BEFORE_WORDS, SUPPLY_IN_MAILBOX,
+    BAD_FREE_IN_MAILBOX, DATA_BEFORE_WORDS, HEADER_BEFORE_WORDS, MAILBOX_BEFORE_WORDS,
+    SUPPLY_IN_MAILBOX,
 };
 #[cfg(target_arch = "nvptx64")]
 pub(crate) use ptx::{

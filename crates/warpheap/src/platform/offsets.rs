@@ -8,3 +8,5 @@ pub(crate) const DATA_BEFORE_WORDS: usize = 248;
 pub(crate) const BAD_FREE_IN_MAILBOX: usize = 24;
 /// Where in the mailbox of an elastic heap its supply words are, and how many bytes they may take.
 pub(crate) const SUPPLY_IN_MAILBOX: usize = 256;
+/// How far before a policy's first word the header starts.
+pub(crate) const HEADER_BEFORE_WORDS: usize = 256;

@@ -8,8 +8,8 @@ use core::marker::PhantomData;
 use core::ptr::NonNull;
 
 use super::{
-    BAD_FREE_IN_MAILBOX, Context, DATA_BEFORE_WORDS, Lanes, MAILBOX_BEFORE_WORDS, Order,
-    SUPPLY_IN_MAILBOX, Update, abort, sealed::Sealed,
+    BAD_FREE_IN_MAILBOX, Context, DATA_BEFORE_WORDS, HEADER_BEFORE_WORDS, Lanes,
+    MAILBOX_BEFORE_WORDS, Order, SUPPLY_IN_MAILBOX, Update, abort, sealed::Sealed,
 };
 
 #[derive(Clone, Copy)]
@@ -120,6 +120,11 @@ impl Sealed for Ptx<'_> {
             );
         }
         threads
+    }
+
+    #[inline(always)]
+    fn header(self) -> usize {
+        (self.words - self.skipped * 8) as usize - HEADER_BEFORE_WORDS
     }
 
     #[inline(always)]

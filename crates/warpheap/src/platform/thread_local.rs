@@ -11,39 +11,28 @@ impl Stamp {
 
 pub(crate) use machine::{find, hide, show};
 
-/// Not if one is shown already, or on a GPU if it lies outside the stack, as it may in a future.
+/// Not where it could never be found, nor if one is shown already, or on a GPU if it lies outside the stack, as it may in a future.
 #[inline(always)]
 pub(crate) fn can_show(stamp: core::ptr::NonNull<Stamp>) -> bool {
-    super::in_memory::may_be_on_stack(stamp.as_ptr().cast()) && find().is_none()
+    machine::CAN_FIND
+        && super::in_memory::may_be_on_stack(stamp.as_ptr().cast())
+        && find().is_none()
 }
 
 /// An address on the stack is the same in each thread, so one word of shared memory names it for a block.
 /// In a kernel that shows no value, that word holds anything. So it has the grid's number in it too, and
-/// the stamp must match.
-#[cfg(target_arch = "nvptx64")]
+/// the stamp must match. `warpheap-build` and the C++ header declare the word.
+#[cfg(all(target_arch = "nvptx64", warpheap_build))]
 mod machine {
     use core::arch::asm;
     use core::ptr::NonNull;
 
     use super::Stamp;
 
+    pub const CAN_FIND: bool = true;
+
     /// A stack has addresses of so many bits.
     const ADDRESS_BITS: u32 = 24;
-
-    /// The word's address. Each copy of this would have a word of its own.
-    #[inline(never)]
-    fn word() -> u32 {
-        let address;
-        // SAFETY: touches no memory.
-        unsafe {
-            asm!(
-                "{{ .shared .align 8 .b64 scratch_of_block; mov.u32 {}, scratch_of_block; }}",
-                out(reg32) address,
-                options(pure, nomem, nostack),
-            );
-        }
-        address
-    }
 
     #[inline(always)]
     fn key() -> u64 {
@@ -62,10 +51,9 @@ mod machine {
         unsafe {
             asm!(
                 "{{ .reg .u64 at, both; cvta.to.local.u64 at, {0}; or.b64 both, at, {1};",
-                "st.local.b64 [at], both; st.relaxed.cta.shared.b64 [{2}], both; }}",
+                "st.local.b64 [at], both; st.relaxed.cta.shared.b64 [warpheap_shown], both; }}",
                 in(reg64) stamp.expose_provenance().get(),
                 in(reg64) key(),
-                in(reg32) word(),
                 options(nostack),
             );
         }
@@ -85,7 +73,7 @@ mod machine {
         let (both, stamp, address): (u64, u64, usize);
         // SAFETY: with the key, a thread of this grid has had the address on its stack.
         unsafe {
-            asm!("ld.relaxed.cta.shared.b64 {}, [{}];", out(reg64) both, in(reg32) word(), options(nostack));
+            asm!("ld.relaxed.cta.shared.b64 {}, [warpheap_shown];", out(reg64) both, options(nostack));
             let at = both ^ key();
             if at >> ADDRESS_BITS != 0 {
                 return None;
@@ -97,8 +85,10 @@ mod machine {
                 in(reg64) at,
                 options(nostack),
             );
+            let found = core::ptr::with_exposed_provenance_mut::<Stamp>(address);
+            let found = found.byte_add(crate::platform::in_memory::stack_offset(found.cast()));
+            (stamp == both).then(|| NonNull::new_unchecked(found))
         }
-        NonNull::new(core::ptr::with_exposed_provenance_mut(address)).filter(|_| stamp == both)
     }
 }
 
@@ -108,6 +98,8 @@ mod machine {
     use core::ptr::NonNull;
 
     use super::Stamp;
+
+    pub const CAN_FIND: bool = true;
 
     std::thread_local!(static SHOWN: Cell<Option<NonNull<Stamp>>> = const { Cell::new(None) });
 
@@ -124,12 +116,17 @@ mod machine {
     }
 }
 
-/// Without `std`, CPU threads find nothing.
-#[cfg(all(not(target_arch = "nvptx64"), not(feature = "std")))]
+/// Under Rust-CUDA, and on CPU threads without `std`, nothing is ever found.
+#[cfg(not(any(
+    all(target_arch = "nvptx64", warpheap_build),
+    all(not(target_arch = "nvptx64"), feature = "std")
+)))]
 mod machine {
     use core::ptr::NonNull;
 
     use super::Stamp;
+
+    pub const CAN_FIND: bool = false;
 
     pub unsafe fn show(_: NonNull<Stamp>) {}
 

@@ -171,6 +171,10 @@ pub unsafe trait Creation: 'static {
         None
     }
 
+    /// Whether it looks for a thread's scratch.
+    #[doc(hidden)]
+    const USES_SCRATCH: bool = false;
+
     /// Begins or ends a thread's scratch, if the policy is [`Scratch`](crate::Scratch).
     ///
     /// # Safety

@@ -23,7 +23,7 @@ pub use capabilities::{
 };
 pub use creation::{Access, Creation, DriverHeap, MemoryKind, Pool};
 pub use fingerprint::Fingerprint;
-pub(crate) use loan::{LOAN_BLOCKS, Loan, Loans};
+pub(crate) use loan::{Loan, Loans};
 
 pub(crate) use parts::in_region;
 pub(crate) use plan::REGION_ALIGN;

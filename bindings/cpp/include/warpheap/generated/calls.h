@@ -6,9 +6,9 @@
 
 namespace warpheap_detail {
 
-alignas(16) static __device__ unsigned char warpheap_constant_1[16];
-alignas(4) static __device__ unsigned char warpheap_constant_2[12] = {0, 0, 0, 1};
-alignas(8) static __device__ unsigned char warpheap_constant_3[24] = {0, 0, 0, 0, 0, 0, 0, 64};
+alignas(8) static __device__ unsigned char warpheap_constant_0[16];
+alignas(4) static __device__ unsigned char warpheap_constant_1[12] = {0, 0, 0, 1};
+alignas(8) static __device__ unsigned char warpheap_constant_2[24] = {0, 0, 0, 0, 0, 0, 0, 64};
 WARPHEAP_HELPER WARPHEAP_KEPT u64 warpheap_address_0();
 WARPHEAP_HELPER WARPHEAP_KEPT u64 warpheap_address_6();
 WARPHEAP_HELPER WARPHEAP_KEPT u64 warpheap_address_7();
@@ -49,9 +49,11 @@ WARPHEAP_HELPER void warpheap_fetch_0(u64 a0, u64 a1, u32 a2, u32 a3, u32 a4);
 WARPHEAP_HELPER void warpheap_fetch_1(u64 a0, u64 a1, u32 a2, u32 a3);
 WARPHEAP_HELPER void warpheap_find_0(u64 a0, u64 a1, u32 a2, u64 a3);
 WARPHEAP_HELPER void warpheap_find_1(u64 a0, u32 a1, u32 a2, u32 a3, u32 a4, u64 a5);
+WARPHEAP_HELPER u32 warpheap_find_2(u64 a0, u64 a1, u64 a2);
 WARPHEAP_HELPER void warpheap_find_plain_0(u64 a0, u64 a1, u32 a2);
 WARPHEAP_HELPER void warpheap_find_slots_0(u64 a0, u64 a1, u64 a2, u64 a3);
 WARPHEAP_HELPER void warpheap_finish_0(u64 a0, u64 a1);
+WARPHEAP_HELPER u32 warpheap_fits_0(u64 a0, u64 a1, u64 a2);
 WARPHEAP_HELPER u32 warpheap_follows_a_block_0(u64 a0, u64 a1);
 WARPHEAP_HELPER void warpheap_for_block_0(u64 a0, u64 a1, u64 a2, u64 a3);
 WARPHEAP_HELPER void warpheap_free_0(u64 a0, u64 a1, u64 a2, u64 a3, u64 a4, u32 a5, u64 a6);
@@ -79,20 +81,21 @@ WARPHEAP_HELPER u32 warpheap_line_up_in_offer_0(u64 a0, u64 a1);
 WARPHEAP_HELPER u32 warpheap_look_0(u64 a0, u64 a1, u32 a2);
 WARPHEAP_HELPER u32 warpheap_look_1(u64 a0);
 WARPHEAP_HELPER u64 warpheap_malloc_again(u64 a0, u64 a1);
-WARPHEAP_HELPER void warpheap_measure_0(u64 a0, u64 a1, u32 a2, u64 a3);
+WARPHEAP_HELPER void warpheap_measure_0(u64 a0, u64 a1);
+WARPHEAP_HELPER void warpheap_measure_1(u64 a0, u64 a1, u32 a2, u64 a3);
 WARPHEAP_HELPER void warpheap_meet_0(u32 a0);
 WARPHEAP_HELPER void warpheap_move_end_0(u64 a0, u64 a1, u64 a2, u64 a3, u64 a4);
 WARPHEAP_HELPER u32 warpheap_nap_0(u64 a0, u32 a1, u64 a2, u32 a3);
-WARPHEAP_HELPER void warpheap_need_0(u64 a0, u64 a1, u64 a2, u64 a3, u64 a4);
 WARPHEAP_HELPER void warpheap_negotiate_0(u64 a0, u64 a1, u64 a2, u64 a3);
-WARPHEAP_HELPER u32 warpheap_next_0(u64 a0, u32 a1, u32 a2);
-WARPHEAP_HELPER u32 warpheap_next_1(u64 a0, u64 a1);
+WARPHEAP_HELPER u32 warpheap_next_0(u64 a0, u64 a1);
+WARPHEAP_HELPER u32 warpheap_next_1(u64 a0, u32 a1, u32 a2);
 WARPHEAP_HELPER void warpheap_next_2(u64 a0, u64 a1, u64 a2, u32 a3);
 WARPHEAP_HELPER void warpheap_next_mark_0(u64 a0, u32 a1, u32 a2, u32 a3, u64 a4);
 WARPHEAP_HELPER void warpheap_note_slab_pages_0(u64 a0, u64 a1, u64 a2, u64 a3);
 WARPHEAP_HELPER void warpheap_panic_fmt_0();
 WARPHEAP_HELPER void warpheap_panic_for_nonpositive_argument_0();
 WARPHEAP_HELPER u32 warpheap_persists_0(u64 a0, u64 a1, u32 a2);
+WARPHEAP_HELPER u32 warpheap_planned_pages_0(u32 a0, u32 a1);
 WARPHEAP_HELPER void warpheap_poll_0(u64 a0, u64 a1, u32 a2, u64 a3);
 WARPHEAP_HELPER void warpheap_prepare_0(u64 a0, u64 a1);
 WARPHEAP_HELPER void warpheap_publish_0(u64 a0, u32 a1);
@@ -124,6 +127,7 @@ WARPHEAP_HELPER u32 warpheap_sum_up_zone_0(u64 a0, u64 a1, u32 a2);
 WARPHEAP_HELPER void warpheap_take_share_0(u64 a0, u64 a1, u64 a2, u32 a3, u32 a4);
 WARPHEAP_HELPER void warpheap_taken_0(u64 a0, u32 a1, u64 a2);
 WARPHEAP_HELPER void warpheap_tally_0(u64 a0, u64 a1);
+WARPHEAP_HELPER void warpheap_tell_need_0(u64 a0, u64 a1, u64 a2);
 WARPHEAP_HELPER void warpheap_tell_tree_0(u64 a0, u64 a1, u64 a2, u64 a3, u32 a4);
 WARPHEAP_HELPER void warpheap_tell_tree_1(u64 a0, u64 a1, u32 a2);
 WARPHEAP_HELPER void warpheap_together_0(u64 a0, u32 a1, u64 a2, u64 a3, u64 a4);
@@ -1677,7 +1681,7 @@ st.b64 [$rd5],$rd12;
 st.b32 [$rd5+8],$r6;
 st.v2.b32 [$rd5+16],{$r3,$r4};
 ret;
-})" :  : "l"(a0), "r"(a1), "l"(a2), "l"(a3), "l"(__cvta_generic_to_global(warpheap_constant_2)) : "memory");
+})" :  : "l"(a0), "r"(a1), "l"(a2), "l"(a3), "l"(__cvta_generic_to_global(warpheap_constant_1)) : "memory");
 }
 
 WARPHEAP_HELPER void warpheap_back_off_0(u64 a0, u64 a1) {
@@ -1809,121 +1813,100 @@ ret;
 }
 
 WARPHEAP_HELPER void warpheap_behind_block_0(u64 a0, u64 a1, u64 a2, u64 a3, u64 a4) {
-  WARPHEAP_NEEDS(warpheap_need_0(u64(hidden_one()), u64(hidden_one()), u64(hidden_one()), u64(hidden_one()), u64(hidden_one())));
-  WARPHEAP_NEEDS(use(warpheap_next_1(u64(hidden_one()), u64(hidden_one()))));
-  WARPHEAP_NEEDS(warpheap_taken_0(u64(hidden_one()), u32(hidden_one()), u64(hidden_one())));
+  WARPHEAP_NEEDS(warpheap_measure_0(u64(hidden_one()), u64(hidden_one())));
+  WARPHEAP_NEEDS(use(warpheap_next_0(u64(hidden_one()), u64(hidden_one()))));
+  WARPHEAP_NEEDS(warpheap_tell_need_0(u64(hidden_one()), u64(hidden_one()), u64(hidden_one())));
   asm volatile(R"({
-.local .align 4 .b8 $depot[16];
+.local .align 8 .b8 $depot[56];
 .reg .b64 $SP;
 .reg .b64 $SPL;
-.reg .pred $p<8>;
-.reg .b32 $r<13>;
-.reg .b64 $rd<14>;
+.reg .pred $p<7>;
+.reg .b32 $r<22>;
+.reg .b64 $rd<18>;
 mov.b64 $SPL,$depot;
 cvta.local.u64 $SP,$SPL;
-ld.param.b64 $rd5,[warpheap_behind_block_0_param_3];
-ld.param.b64 $rd3,[warpheap_behind_block_0_param_1];
 ld.param.b64 $rd2,[warpheap_behind_block_0_param_0];
-add.u64 $rd7,$SP,0;
+ld.param.b64 $rd5,[warpheap_behind_block_0_param_1];
+add.u64 $rd4,$SP,0;
 add.u64 $rd1,$SPL,0;
-add.s64 $rd8,$rd5,-1;
-ld.b32 $r4,[$rd3];
-and.b32 $r5,$r4,31;
-add.s32 $r6,$r5,60;
-and.b32 $r7,$r6,63;
-shr.u64 $rd9,$rd8,$r7;
-cvt.u32.u64 $r1,$rd9;
-shr.u32 $r8,$r1,5;
-st.local.b32 [$rd1],$r8;
-st.local.b32 [$rd1+4],0;
-st.local.b32 [$rd1+8],0;
-st.local.b32 [$rd1+12],0;
+ld.param.b64 $rd6,[warpheap_behind_block_0_param_2];
+ld.param.b64 $rd7,[warpheap_behind_block_0_param_3];
+add.s64 $rd8,$rd6,-1;
+ld.b32 $r1,[$rd2];
+and.b32 $r2,$r1,31;
+add.s32 $r3,$r2,60;
+and.b32 $r4,$r3,63;
+shr.u64 $rd9,$rd8,$r4;
+cvt.u32.u64 $r5,$rd9;
+shr.u32 $r6,$r5,5;
+shr.u64 $rd10,$rd5,27;
+cvt.u32.u64 $r7,$rd10;
+and.b32 $r8,$r7,536870880;
+add.s32 $r9,$r8,32;
+cvt.u32.u64 $r10,$rd5;
+add.s32 $r11,$r10,32;
+min.u32 $r12,$r11,$r9;
+st.local.v2.b32 [$rd1+40],{$r6,0};
+st.local.v2.b32 [$rd1+48],{0,$r12};
+st.local.b64 [$rd1],0;
+st.local.b64 [$rd1+8],0;
+st.local.b64 [$rd1+16],$rd6;
+st.local.b64 [$rd1+24],$rd7;
+st.local.b64 [$rd1+32],$rd5;
 {
 .param .b64 param0;
 .param .b64 param1;
 .param .b32 retval0;
-st.param.b64 [param1],$rd3;
-st.param.b64 [param0],$rd7;
-call.uni (retval0),warpheap_next_1,(param0,param1);
-ld.param.b32 $r9,[retval0];
+st.param.b64 [param1],$rd2;
+st.param.b64 [param0],$rd4;
+call.uni (retval0),warpheap_next_0,(param0,param1);
+ld.param.b32 $r13,[retval0];
 }
-and.b32 $r10,$r9,1;
-setp.ne.b32 $p1,$r10,0;
+and.b32 $r14,$r13,1;
+setp.ne.b32 $p1,$r14,0;
 not.pred $p2,$p1;
 @$p2 bra $L2;
-ld.local.b32 $r2,[$rd1+4];
-add.s32 $r11,$r1,1;
-setp.eq.b32 $p3,$r2,$r11;
+ld.local.b32 $r15,[$rd1+44];
+ld.local.b64 $rd11,[$rd1+16];
+add.s64 $rd12,$rd11,-1;
+ld.b32 $r16,[$rd2];
+and.b32 $r17,$r16,31;
+add.s32 $r18,$r17,60;
+and.b32 $r19,$r18,63;
+shr.u64 $rd13,$rd12,$r19;
+cvt.u32.u64 $r20,$rd13;
+add.s32 $r21,$r20,1;
+setp.eq.b32 $p3,$r15,$r21;
 @$p3 bra $L3;
 bra.uni $L2;
 $L3:
-ld.param.b64 $rd6,[warpheap_behind_block_0_param_4];
-setp.eq.b32 $p4,$r2,0;
-mov.b64 $rd13,0;
-@$p4 bra $L5;
-add.s32 $r3,$r2,-1;
 {
 .param .b64 param0;
-.param .b32 param1;
-.local .align 8 .b8 returned[16];
-.param .b64 place;
-.reg .b64 address;
-mov.u64 address,returned;
-st.param.b64 [place],address;
-st.param.b32 [param1],$r3;
-st.param.b64 [param0],$rd3;
-call.uni warpheap_taken_0,(param0,param1,place);
-ld.local.b64 $rd10,[returned];
-ld.local.b64 $rd13,[returned+8];
+.param .b64 param1;
+st.param.b64 [param1],$rd2;
+st.param.b64 [param0],$rd4;
+call.uni warpheap_measure_0,(param0,param1);
 }
-$L5:
-ld.local.b32 $r12,[$rd1+8];
-{
-.param .b64 param0;
-.param .b32 param1;
-.local .align 8 .b8 returned[16];
-.param .b64 place;
-.reg .b64 address;
-mov.u64 address,returned;
-st.param.b64 [place],address;
-st.param.b32 [param1],$r12;
-st.param.b64 [param0],$rd3;
-call.uni warpheap_taken_0,(param0,param1,place);
-ld.local.b64 $rd11,[returned];
-ld.local.b64 $rd12,[returned+8];
-}
-setp.eq.b64 $p5,$rd13,$rd5;
-setp.le.u64 $p6,$rd6,$rd11;
-and.pred $p7,$p5,$p6;
-@$p7 bra $L7;
-bra.uni $L6;
-$L7:
-ld.param.b64 $rd4,[warpheap_behind_block_0_param_2];
+ld.local.b64 $rd14,[$rd1];
+ld.local.b64 $rd15,[$rd1+16];
+setp.ne.b64 $p4,$rd14,$rd15;
+ld.local.b64 $rd16,[$rd1+24];
+ld.local.b64 $rd17,[$rd1+8];
+setp.gt.u64 $p5,$rd16,$rd17;
+or.pred $p6,$p4,$p5;
+@$p6 bra $L2;
+ld.param.b64 $rd3,[warpheap_behind_block_0_param_4];
 {
 .param .b64 param0;
 .param .b64 param1;
 .param .b64 param2;
-.param .b64 param3;
-.param .b64 param4;
-st.param.b64 [param4],$rd6;
-st.param.b64 [param3],$rd4;
 st.param.b64 [param2],$rd3;
-st.param.b64 [param1],$rd7;
-st.param.b64 [param0],$rd2;
-call.uni warpheap_need_0,(param0,param1,param2,param3,param4);
+st.param.b64 [param1],$rd2;
+st.param.b64 [param0],$rd4;
+call.uni warpheap_tell_need_0,(param0,param1,param2);
 }
-bra.uni $L8;
 $L2:
-st.b32 [$rd2+8],0;
-st.b32 [$rd2+4],0;
-st.b32 [$rd2],0;
-$L8:
 ret;
-$L6:
-st.b32 [$rd2+8],0;
-st.b32 [$rd2+4],0;
-st.b32 [$rd2],0;
-bra.uni $L8;
 })" :  : "l"(a0), "l"(a1), "l"(a2), "l"(a3), "l"(a4) : "memory");
 }
 
@@ -2521,7 +2504,7 @@ ret;
 }
 
 WARPHEAP_HELPER void warpheap_choose_in_page_0(u64 a0, u64 a1) {
-  WARPHEAP_NEEDS(warpheap_measure_0(u64(hidden_one()), u64(hidden_one()), u32(hidden_one()), u64(hidden_one())));
+  WARPHEAP_NEEDS(warpheap_measure_1(u64(hidden_one()), u64(hidden_one()), u32(hidden_one()), u64(hidden_one())));
   WARPHEAP_NEEDS(warpheap_run_1(u64(hidden_one()), u64(hidden_one())));
   asm volatile(R"({
 .local .align 8 .b8 $depot[72];
@@ -2682,7 +2665,7 @@ st.param.b64 [param3],$rd4;
 st.param.b32 [param2],$r46;
 st.param.b64 [param1],$rd9;
 st.param.b64 [param0],$rd13;
-call.uni warpheap_measure_0,(param0,param1,param2,param3);
+call.uni warpheap_measure_1,(param0,param1,param2,param3);
 }
 ld.local.b64 $rd26,[$rd2];
 and.b64 $rd27,$rd26,1;
@@ -3672,7 +3655,7 @@ ret;
 }
 
 WARPHEAP_HELPER void warpheap_correct_0(u64 a0, u32 a1, u64 a2, u64 a3) {
-  WARPHEAP_NEEDS(warpheap_measure_0(u64(hidden_one()), u64(hidden_one()), u32(hidden_one()), u64(hidden_one())));
+  WARPHEAP_NEEDS(warpheap_measure_1(u64(hidden_one()), u64(hidden_one()), u32(hidden_one()), u64(hidden_one())));
   asm volatile(R"({
 .local .align 8 .b8 $depot[24];
 .reg .b64 $SP;
@@ -3748,7 +3731,7 @@ st.param.b32 [param2],$r1;
 st.param.b64 [param1],$rd3;
 add.u64 $rd26,$SP,0;
 st.param.b64 [param0],$rd26;
-call.uni warpheap_measure_0,(param0,param1,param2,param3);
+call.uni warpheap_measure_1,(param0,param1,param2,param3);
 }
 $L5:
 mov.b32 $r19,1;
@@ -3756,7 +3739,7 @@ shl.b32 $r20,$r19,$r4;
 or.b32 $r18,$r20,$r2;
 bar.warp.sync $r18;
 ret;
-})" :  : "l"(a0), "r"(a1), "l"(a2), "l"(a3), "l"(__cvta_generic_to_global(warpheap_constant_3)) : "memory");
+})" :  : "l"(a0), "r"(a1), "l"(a2), "l"(a3), "l"(__cvta_generic_to_global(warpheap_constant_2)) : "memory");
 }
 
 WARPHEAP_HELPER u32 warpheap_count_slots_0(u64 a0, u32 a1, u32 a2, u32 a3, u32 a4, u32 a5) {
@@ -3890,13 +3873,13 @@ ret;
 WARPHEAP_HELPER void warpheap_decide_0(u64 a0, u64 a1, u64 a2) {
   asm volatile(R"({
 .reg .pred $p<9>;
-.reg .b32 $r<36>;
-.reg .b64 $rd<24>;
+.reg .b32 $r<40>;
+.reg .b64 $rd<28>;
+ld.param.b64 $rd4,[warpheap_decide_0_param_1];
 ld.param.b64 $rd3,[warpheap_decide_0_param_0];
-ld.param.b64 $rd9,[warpheap_decide_0_param_1];
-ld.b64 $rd1,[$rd9+16];
+ld.b64 $rd1,[$rd4+16];
 ld.param.b64 $rd10,[warpheap_decide_0_param_2];
-ld.b64 $rd2,[$rd9+24];
+ld.b64 $rd2,[$rd4+24];
 { .reg .b32 tmp; mov.b64 {tmp,$r4},$rd10; }
 and.b32 $r5,$r4,16777215;
 shl.b32 $r6,$r5,5;
@@ -3904,15 +3887,15 @@ add.s32 $r7,$r6,32;
 cvt.u32.u64 $r8,$rd10;
 add.s32 $r9,$r8,32;
 min.u32 $r1,$r9,$r7;
-ld.b32 $r10,[$rd9+8];
+ld.b32 $r10,[$rd4+8];
 add.s32 $r11,$r10,-140;
 mul.wide.u32 $rd11,$r11,8;
-add.s64 $rd5,$rd11,$rd1;
-mov.b64 $rd6,0;
-atom.relaxed.gpu.global.exch.b64 $rd4,[$rd5],$rd6;
-shr.u64 $rd12,$rd4,22;
+add.s64 $rd6,$rd11,$rd1;
+mov.b64 $rd7,0;
+atom.relaxed.gpu.global.exch.b64 $rd5,[$rd6],$rd7;
+shr.u64 $rd12,$rd5,22;
 cvt.rn.f32.u64 $r12,$rd12;
-and.b64 $rd13,$rd4,4194303;
+and.b64 $rd13,$rd5,4194303;
 cvt.rn.f32.u64 $r13,$rd13;
 div.rn.f32 $r14,$r12,$r13;
 setp.ltu.f32 $p1,$r14,0f00000000;
@@ -3920,21 +3903,21 @@ cvt.rzi.u32.f32 $r15,$r14;
 selp.b32 $r16,0,$r15,$p1;
 setp.gt.f32 $p2,$r14,0f4F7FFFFF;
 selp.b32 $r17,-1,$r16,$p2;
-mul.lo.s32 $r18,$r17,21;
+mul.lo.s32 $r18,$r17,22;
 shr.u32 $r19,$r18,4;
-ld.b32 $r20,[$rd9];
+ld.b32 $r20,[$rd4];
 and.b32 $r21,$r20,31;
-mov.b32 $r22,209715200;
+mov.b32 $r22,234881024;
 shr.u32 $r23,$r22,$r21;
 add.s32 $r2,$r19,$r23;
 mad.lo.s32 $r24,$r5,3,3;
 shr.u32 $r25,$r24,2;
-ld.b64 $rd14,[$rd9+16];
+ld.b64 $rd14,[$rd4+16];
 mad.lo.s32 $r26,$r25,320,128;
 mul.wide.u32 $rd15,$r26,8;
-add.s64 $rd8,$rd14,$rd15;
-ld.relaxed.gpu.global.b64 $rd7,[$rd8];
-cvt.u32.u64 $r27,$rd7;
+add.s64 $rd9,$rd14,$rd15;
+ld.relaxed.gpu.global.b64 $rd8,[$rd9];
+cvt.u32.u64 $r27,$rd8;
 popc.b32 $r28,$r27;
 setp.lt.u32 $p3,$r28,16;
 { .reg .u32 a,b; mov.u32 a,%%nctaid.x; mov.u32 b,%%ntid.x; mul.lo.u32 a,a,b;
@@ -3943,11 +3926,19 @@ mov.u32 b,%%nctaid.z; mul.lo.u32 a,a,b; mov.u32 b,%%ntid.z; mul.lo.u32 $r3,a,b; 
 shr.u32 $r29,$r3,6;
 setp.ge.u32 $p4,$r1,$r29;
 and.pred $p5,$p3,$p4;
-shr.u32 $r30,$r1,3;
-add.s32 $r31,$r30,$r1;
-setp.ge.u32 $p6,$r31,$r2;
+shr.u32 $r30,$r1,5;
+add.s32 $r31,$r1,$r30;
+add.s32 $r32,$r31,32;
+setp.lt.u32 $p6,$r2,$r32;
 or.pred $p7,$p5,$p6;
-@$p7 bra $L2;
+@$p7 bra $L5;
+bra.uni $L1;
+$L5:
+st.b32 [$rd3+8],0;
+st.b32 [$rd3+4],0;
+st.b32 [$rd3],0;
+bra.uni $L4;
+$L1:
 shl.b64 $rd22,$rd2,3;
 sub.s64 $rd23,$rd1,$rd22;
 add.s64 $rd17,$rd23,-112;
@@ -3956,19 +3947,27 @@ add.s64 $rd19,$rd16,256;
 cvta.to.global.u64 $rd18,$rd19;
 add.s64 $rd21,$rd18,104;
 ld.acquire.sys.global.b64 $rd20,[$rd21];
-cvt.u32.u64 $r32,$rd20;
-setp.lt.u32 $p8,$r1,$r32;
-@$p8 bra $L3;
-bra.uni $L2;
-$L3:
-add.s32 $r33,$r1,1;
-shl.b32 $r34,$r1,1;
-min.u32 $r35,$r34,$r2;
-st.b32 [$rd3],$r1;
-st.b32 [$rd3+4],$r33;
-st.b32 [$rd3+8],$r35;
-bra.uni $L4;
+cvt.u32.u64 $r33,$rd20;
+setp.lt.u32 $p8,$r1,$r33;
+@$p8 bra $L2;
+bra.uni $L3;
 $L2:
+add.s32 $r36,$r1,1;
+shl.b32 $r37,$r1,1;
+min.u32 $r38,$r37,$r2;
+and.b32 $r39,$r38,536870880;
+st.b32 [$rd3],$r1;
+st.b32 [$rd3+4],$r36;
+st.b32 [$rd3+8],$r39;
+bra.uni $L4;
+$L3:
+ld.b64 $rd26,[$rd4+16];
+ld.b32 $r34,[$rd4+8];
+add.s32 $r35,$r34,-144;
+mul.wide.u32 $rd27,$r35,8;
+add.s64 $rd24,$rd27,$rd26;
+mov.b64 $rd25,2;
+red.relaxed.gpu.global.or.b64 [$rd24],$rd25;
 st.b32 [$rd3+8],0;
 st.b32 [$rd3+4],0;
 st.b32 [$rd3],0;
@@ -4344,23 +4343,21 @@ WARPHEAP_HELPER u32 warpheap_extend_0(u64 a0, u64 a1, u64 a2) {
   WARPHEAP_NEEDS(use(warpheap_resize_0(u64(hidden_one()), u64(hidden_one()), u64(hidden_one()))));
   WARPHEAP_NEEDS(use(warpheap_stays_0(u64(hidden_one()), u32(hidden_one()))));
   asm volatile(R"({
-.local .align 8 .b8 $depot[128];
+.local .align 8 .b8 $depot[112];
 .reg .b64 $SP;
 .reg .b64 $SPL;
 .reg .pred $p<18>;
-.reg .b32 $r<47>;
-.reg .b64 $rd<43>;
+.reg .b32 $r<41>;
+.reg .b64 $rd<42>;
 mov.b64 $SPL,$depot;
 cvta.local.u64 $SP,$SPL;
 ld.param.b64 $rd7,[warpheap_extend_0_param_2];
 ld.param.b64 $rd6,[warpheap_extend_0_param_1];
 ld.param.b64 $rd12,[warpheap_extend_0_param_0];
-add.u64 $rd13,$SP,0;
+add.u64 $rd11,$SP,0;
 add.u64 $rd1,$SPL,0;
-add.u64 $rd11,$SP,16;
-add.u64 $rd2,$SPL,16;
-add.u64 $rd10,$SP,112;
-add.u64 $rd3,$SPL,112;
+add.u64 $rd10,$SP,96;
+add.u64 $rd2,$SPL,96;
 {
 .param .b64 param0;
 .param .b64 param1;
@@ -4372,50 +4369,52 @@ st.param.b64 [place],address;
 st.param.b64 [param1],$rd6;
 st.param.b64 [param0],$rd12;
 call.uni warpheap_extent_at_0,(param0,param1,place);
-ld.local.b64 $rd14,[returned+8];
+ld.local.b64 $rd13,[returned+8];
 }
-max.u64 $rd15,$rd7,1;
-add.s64 $rd16,$rd15,-1;
+max.u64 $rd14,$rd7,1;
+add.s64 $rd15,$rd14,-1;
 ld.b32 $r8,[$rd12];
 bfe.u32 $r3,$r8,5,5;
 mov.b32 $r2,-1;
 shl.b32 $r1,$r2,$r3;
 not.b32 $r9,$r1;
-cvt.u64.u32 $rd17,$r9;
-or.b64 $rd18,$rd16,$rd17;
-shr.u64 $rd19,$rd18,4;
-add.s64 $rd20,$rd6,$rd19;
-add.s64 $rd21,$rd20,1;
-st.local.b64 [$rd3],$rd14;
-st.local.b64 [$rd3+8],$rd21;
+cvt.u64.u32 $rd16,$r9;
+or.b64 $rd17,$rd15,$rd16;
+shr.u64 $rd18,$rd17,4;
+add.s64 $rd19,$rd6,$rd18;
+add.s64 $rd20,$rd19,1;
+st.local.b64 [$rd2],$rd13;
+st.local.b64 [$rd2+8],$rd20;
 mov.u32 $r4,%%laneid;
 mov.b32 $r10,1;
 shl.b32 $r11,$r10,$r4;
-ld.b64 $rd22,[$rd12+16];
-ld.b64 $rd23,[$rd12+24];
-shl.b64 $rd24,$rd23,3;
-sub.s64 $rd25,$rd22,$rd24;
-add.s64 $rd9,$rd25,-248;
+ld.b64 $rd21,[$rd12+16];
+ld.b64 $rd22,[$rd12+24];
+shl.b64 $rd23,$rd22,3;
+sub.s64 $rd24,$rd21,$rd23;
+add.s64 $rd9,$rd24,-248;
 ld.global.b64 $rd8,[$rd9];
 ld.b32 $r5,[$rd12];
 ld.b32 $r6,[$rd12+4];
 ld.b32 $r7,[$rd12+8];
-add.s64 $rd26,$rd2,16;
-cvta.local.u64 $rd4,$rd26;
-st.local.v2.b32 [$rd2+16],{$r5,$r6};
-st.local.v2.b32 [$rd2+24],{$r7,0};
-st.local.b64 [$rd2+32],$rd22;
-st.local.b64 [$rd2+40],$rd23;
-st.local.b64 [$rd2+48],$rd8;
-st.local.b64 [$rd2+56],0;
-st.local.b32 [$rd2+72],$r11;
-st.local.b64 [$rd2],1;
-st.local.b64 [$rd2+8],0;
-st.local.b64 [$rd2+64],0;
-st.local.b32 [$rd2+76],0;
-st.local.b32 [$rd2+80],0;
-st.local.b32 [$rd2+84],0;
-st.local.b32 [$rd2+88],0;
+add.s64 $rd25,$rd1,16;
+cvta.local.u64 $rd3,$rd25;
+st.local.v2.b32 [$rd1+16],{$r5,$r6};
+st.local.v2.b32 [$rd1+24],{$r7,0};
+st.local.b64 [$rd1+32],$rd21;
+st.local.b64 [$rd1+40],$rd22;
+st.local.b64 [$rd1+48],$rd8;
+st.local.b64 [$rd1+56],0;
+st.local.b32 [$rd1+72],$r11;
+st.local.b64 [$rd1],1;
+st.local.b64 [$rd1+8],0;
+st.local.b64 [$rd1+64],0;
+add.s64 $rd4,$rd1,76;
+cvta.local.u64 $rd5,$rd4;
+st.local.b32 [$rd1+76],0;
+st.local.b32 [$rd1+80],0;
+st.local.b32 [$rd1+84],0;
+st.local.b32 [$rd1+88],0;
 {
 .param .b64 param0;
 .param .b32 retval0;
@@ -4434,7 +4433,7 @@ not.pred $p2,$p1;
 .param .b32 retval0;
 st.param.b64 [param2],$rd7;
 st.param.b64 [param1],$rd6;
-st.param.b64 [param0],$rd4;
+st.param.b64 [param0],$rd3;
 call.uni (retval0),warpheap_resize_0,(param0,param1,param2);
 ld.param.b32 $r14,[retval0];
 }
@@ -4443,41 +4442,37 @@ setp.ne.b32 $p3,$r15,0;
 mov.pred $p17,-1;
 @$p3 bra $L9;
 $L2:
-add.s64 $rd5,$rd2,76;
-ld.local.b64 $rd27,[$rd2+56];
-ld.local.b64 $rd28,[$rd3];
-ld.local.b64 $rd29,[$rd3+8];
+st.local.b32 [$rd4+8],0;
+st.local.b32 [$rd4+4],0;
+st.local.b32 [$rd4],0;
+ld.local.b64 $rd26,[$rd1+56];
+ld.local.b64 $rd27,[$rd2];
+ld.local.b64 $rd28,[$rd2+8];
 {
 .param .b64 param0;
 .param .b64 param1;
 .param .b64 param2;
 .param .b64 param3;
 .param .b64 param4;
-st.param.b64 [param4],$rd29;
+st.param.b64 [param4],$rd5;
 st.param.b64 [param3],$rd28;
 st.param.b64 [param2],$rd27;
-st.param.b64 [param1],$rd4;
-st.param.b64 [param0],$rd13;
+st.param.b64 [param1],$rd26;
+st.param.b64 [param0],$rd3;
 call.uni warpheap_behind_block_0,(param0,param1,param2,param3,param4);
 }
-ld.local.b32 $r16,[$rd1+8];
-st.local.b32 [$rd5+8],$r16;
-ld.local.b32 $r17,[$rd1+4];
-st.local.b32 [$rd5+4],$r17;
-ld.local.b32 $r18,[$rd1];
-st.local.b32 [$rd5],$r18;
-ld.local.b32 $r19,[$rd2+76];
-ld.local.b32 $r20,[$rd2+80];
-setp.ne.b32 $p4,$r20,$r19;
+ld.local.b32 $r16,[$rd1+76];
+ld.local.b32 $r17,[$rd1+80];
+setp.ne.b32 $p4,$r17,$r16;
 @$p4 bra $L4;
-ld.local.b64 $rd32,[$rd2+32];
-ld.local.b32 $r21,[$rd2+24];
-add.s32 $r22,$r21,-128;
-mul.wide.u32 $rd33,$r22,8;
-add.s64 $rd31,$rd33,$rd32;
-ld.acquire.gpu.global.b64 $rd30,[$rd31];
-ld.local.b64 $rd34,[$rd2+56];
-setp.eq.b64 $p5,$rd30,$rd34;
+ld.local.b64 $rd31,[$rd1+32];
+ld.local.b32 $r18,[$rd1+24];
+add.s32 $r19,$r18,-128;
+mul.wide.u32 $rd32,$r19,8;
+add.s64 $rd30,$rd32,$rd31;
+ld.acquire.gpu.global.b64 $rd29,[$rd30];
+ld.local.b64 $rd33,[$rd1+56];
+setp.eq.b64 $p5,$rd29,$rd33;
 mov.pred $p17,0;
 @$p5 bra $L9;
 $L4:
@@ -4488,23 +4483,23 @@ $L4:
 st.param.b64 [param0],$rd11;
 st.param.b64 [param1],0;
 call.uni (retval0),warpheap_grow_0,(param0,param1);
-ld.param.b32 $r23,[retval0];
+ld.param.b32 $r20,[retval0];
 }
-and.b32 $r24,$r23,1;
-setp.ne.b32 $p7,$r24,0;
-ld.local.b32 $r25,[$rd2+76];
-ld.local.b32 $r26,[$rd2+80];
-sub.s32 $r27,$r26,$r25;
-ld.local.b32 $r28,[$rd2+88];
-setp.lt.u32 $p8,$r27,$r28;
+and.b32 $r21,$r20,1;
+setp.ne.b32 $p7,$r21,0;
+ld.local.b32 $r22,[$rd1+76];
+ld.local.b32 $r23,[$rd1+80];
+sub.s32 $r24,$r23,$r22;
+ld.local.b32 $r25,[$rd1+88];
+setp.lt.u32 $p8,$r24,$r25;
 or.pred $p9,$p7,$p8;
 {
 .param .b64 param0;
 .param .b32 param1;
 .param .b32 retval0;
 st.param.b64 [param0],$rd11;
-selp.b32 $r29,1,0,$p9;
-st.param.b32 [param1],$r29;
+selp.b32 $r26,1,0,$p9;
+st.param.b32 [param1],$r26;
 call.uni (retval0),warpheap_stays_0,(param0,param1);
 }
 mov.pred $p6,0;
@@ -4513,8 +4508,8 @@ mov.pred $p17,$p6;
 @$p10 bra $L9;
 bra.uni $L5;
 $L9:
-selp.b32 $r46,1,0,$p17;
-st.param.b32 [func_retval0],$r46;
+selp.b32 $r40,1,0,$p17;
+st.param.b32 [func_retval0],$r40;
 ret;
 $L8:
 {
@@ -4524,23 +4519,23 @@ $L8:
 st.param.b64 [param0],$rd11;
 st.param.b64 [param1],0;
 call.uni (retval0),warpheap_grow_0,(param0,param1);
-ld.param.b32 $r39,[retval0];
+ld.param.b32 $r33,[retval0];
 }
-and.b32 $r40,$r39,1;
-setp.ne.b32 $p14,$r40,0;
-ld.local.b32 $r41,[$rd2+76];
-ld.local.b32 $r42,[$rd2+80];
-sub.s32 $r43,$r42,$r41;
-ld.local.b32 $r44,[$rd2+88];
-setp.lt.u32 $p15,$r43,$r44;
+and.b32 $r34,$r33,1;
+setp.ne.b32 $p14,$r34,0;
+ld.local.b32 $r35,[$rd1+76];
+ld.local.b32 $r36,[$rd1+80];
+sub.s32 $r37,$r36,$r35;
+ld.local.b32 $r38,[$rd1+88];
+setp.lt.u32 $p15,$r37,$r38;
 or.pred $p16,$p14,$p15;
 {
 .param .b64 param0;
 .param .b32 param1;
 .param .b32 retval0;
 st.param.b64 [param0],$rd11;
-selp.b32 $r45,1,0,$p16;
-st.param.b32 [param1],$r45;
+selp.b32 $r39,1,0,$p16;
+st.param.b32 [param1],$r39;
 call.uni (retval0),warpheap_stays_0,(param0,param1);
 }
 mov.pred $p17,$p6;
@@ -4554,48 +4549,45 @@ $L5:
 .param .b32 retval0;
 st.param.b64 [param2],$rd7;
 st.param.b64 [param1],$rd6;
-st.param.b64 [param0],$rd4;
+st.param.b64 [param0],$rd3;
 call.uni (retval0),warpheap_resize_0,(param0,param1,param2);
-ld.param.b32 $r30,[retval0];
+ld.param.b32 $r27,[retval0];
 }
-and.b32 $r31,$r30,1;
-setp.ne.b32 $p11,$r31,0;
+and.b32 $r28,$r27,1;
+setp.ne.b32 $p11,$r28,0;
 mov.pred $p17,-1;
 @$p11 bra $L9;
-ld.local.b64 $rd35,[$rd2+56];
-ld.local.b64 $rd36,[$rd3];
-ld.local.b64 $rd37,[$rd3+8];
+st.local.b32 [$rd4+8],0;
+st.local.b32 [$rd4+4],0;
+st.local.b32 [$rd4],0;
+ld.local.b64 $rd34,[$rd1+56];
+ld.local.b64 $rd35,[$rd2];
+ld.local.b64 $rd36,[$rd2+8];
 {
 .param .b64 param0;
 .param .b64 param1;
 .param .b64 param2;
 .param .b64 param3;
 .param .b64 param4;
-st.param.b64 [param4],$rd37;
+st.param.b64 [param4],$rd5;
 st.param.b64 [param3],$rd36;
 st.param.b64 [param2],$rd35;
-st.param.b64 [param1],$rd4;
-st.param.b64 [param0],$rd13;
+st.param.b64 [param1],$rd34;
+st.param.b64 [param0],$rd3;
 call.uni warpheap_behind_block_0,(param0,param1,param2,param3,param4);
 }
-ld.local.b32 $r32,[$rd1+8];
-st.local.b32 [$rd5+8],$r32;
-ld.local.b32 $r33,[$rd1+4];
-st.local.b32 [$rd5+4],$r33;
-ld.local.b32 $r34,[$rd1];
-st.local.b32 [$rd5],$r34;
-ld.local.b32 $r35,[$rd2+76];
-ld.local.b32 $r36,[$rd2+80];
-setp.ne.b32 $p12,$r36,$r35;
+ld.local.b32 $r29,[$rd1+76];
+ld.local.b32 $r30,[$rd1+80];
+setp.ne.b32 $p12,$r30,$r29;
 @$p12 bra $L8;
-ld.local.b64 $rd40,[$rd2+32];
-ld.local.b32 $r37,[$rd2+24];
-add.s32 $r38,$r37,-128;
-mul.wide.u32 $rd41,$r38,8;
-add.s64 $rd39,$rd41,$rd40;
-ld.acquire.gpu.global.b64 $rd38,[$rd39];
-ld.local.b64 $rd42,[$rd2+56];
-setp.eq.b64 $p13,$rd38,$rd42;
+ld.local.b64 $rd39,[$rd1+32];
+ld.local.b32 $r31,[$rd1+24];
+add.s32 $r32,$r31,-128;
+mul.wide.u32 $rd40,$r32,8;
+add.s64 $rd38,$rd40,$rd39;
+ld.acquire.gpu.global.b64 $rd37,[$rd38];
+ld.local.b64 $rd41,[$rd1+56];
+setp.eq.b64 $p13,$rd37,$rd41;
 mov.pred $p17,$p6;
 @$p13 bra $L9;
 bra.uni $L8;
@@ -4903,7 +4895,7 @@ ret;
 }
 
 WARPHEAP_HELPER void warpheap_find_0(u64 a0, u64 a1, u32 a2, u64 a3) {
-  WARPHEAP_NEEDS(use(warpheap_next_0(u64(hidden_one()), u32(hidden_one()), u32(hidden_one()))));
+  WARPHEAP_NEEDS(use(warpheap_next_1(u64(hidden_one()), u32(hidden_one()), u32(hidden_one()))));
   WARPHEAP_NEEDS(warpheap_taken_0(u64(hidden_one()), u32(hidden_one()), u64(hidden_one())));
   asm volatile(R"({
 .reg .b64 result;
@@ -4943,7 +4935,7 @@ $L1:
 st.param.b32 [param1],$r3;
 st.param.b64 [param0],$rd2;
 st.param.b32 [param2],1;
-call.uni (retval0),warpheap_next_0,(param0,param1,param2);
+call.uni (retval0),warpheap_next_1,(param0,param1,param2);
 ld.param.b32 $r4,[retval0];
 }
 st.local.b32 [$rd1+28],$r4;
@@ -4989,7 +4981,7 @@ ld.local.b32 $r5,[$rd1+28];
 st.param.b32 [param1],$r5;
 st.param.b64 [param0],$rd2;
 st.param.b32 [param2],0;
-call.uni (retval0),warpheap_next_0,(param0,param1,param2);
+call.uni (retval0),warpheap_next_1,(param0,param1,param2);
 ld.param.b32 $r6,[retval0];
 }
 st.local.b32 [$rd1+24],$r6;
@@ -5001,7 +4993,7 @@ st.local.b32 [$rd1+24],$r6;
 st.param.b32 [param1],$r6;
 st.param.b64 [param0],$rd2;
 st.param.b32 [param2],1;
-call.uni (retval0),warpheap_next_0,(param0,param1,param2);
+call.uni (retval0),warpheap_next_1,(param0,param1,param2);
 ld.param.b32 $r15,[retval0];
 }
 st.local.b32 [$rd1+28],$r15;
@@ -5233,6 +5225,123 @@ $L20:
 st.local.v2.b32 [result],{$r67,$r72};
 ret;
 })" :  : "l"(a0), "r"(a1), "r"(a2), "r"(a3), "r"(a4), "l"(a5) : "memory");
+}
+
+WARPHEAP_HELPER u32 warpheap_find_2(u64 a0, u64 a1, u64 a2) {
+  WARPHEAP_NEEDS(use(warpheap_fits_0(u64(hidden_one()), u64(hidden_one()), u64(hidden_one()))));
+  WARPHEAP_NEEDS(use(warpheap_next_0(u64(hidden_one()), u64(hidden_one()))));
+  WARPHEAP_NEEDS(use(warpheap_planned_pages_0(u32(hidden_one()), u32(hidden_one()))));
+  WARPHEAP_NEEDS(warpheap_used_pages_0(u64(hidden_one()), u32(hidden_one()), u64(hidden_one())));
+  asm volatile(R"({
+.reg .pred $p<13>;
+.reg .b32 $r<19>;
+.reg .b64 $rd<4>;
+ld.param.b64 $rd2,[warpheap_find_2_param_1];
+ld.param.b64 $rd1,[warpheap_find_2_param_0];
+ld.b32 $r18,[$rd1+40];
+setp.eq.b32 $p1,$r18,0;
+@$p1 bra $L2;
+$L1:
+{
+.param .b64 param0;
+.param .b32 param1;
+.local .align 8 .b8 returned[8];
+.param .b64 place;
+.reg .b64 address;
+mov.u64 address,returned;
+st.param.b64 [place],address;
+st.param.b32 [param1],$r18;
+st.param.b64 [param0],$rd2;
+call.uni warpheap_used_pages_0,(param0,param1,place);
+ld.local.v2.b32 {$r1,$r2},[returned];
+}
+and.b32 $r3,$r1,1;
+setp.ne.b32 $p2,$r3,0;
+not.pred $p3,$p2;
+setp.eq.b32 $p4,$r2,0;
+or.pred $p5,$p3,$p4;
+@$p5 bra $L8;
+bra.uni $L2;
+$L8:
+ld.b32 $r4,[$rd1+40];
+add.s32 $r18,$r4,-1;
+st.b32 [$rd1+40],$r18;
+setp.eq.b32 $p6,$r18,0;
+@$p6 bra $L2;
+bra.uni $L1;
+$L2:
+ld.b32 $r5,[$rd1+48];
+ld.b32 $r6,[$rd2];
+ld.b32 $r7,[$rd2+8];
+{
+.param .b32 param0;
+.param .b32 param1;
+.param .b32 retval0;
+st.param.b32 [param1],$r7;
+st.param.b32 [param0],$r6;
+call.uni (retval0),warpheap_planned_pages_0,(param0,param1);
+ld.param.b32 $r8,[retval0];
+}
+setp.ge.u32 $p8,$r5,$r8;
+mov.pred $p7,0;
+mov.pred $p12,$p7;
+@$p8 bra $L7;
+ld.param.b64 $rd3,[warpheap_find_2_param_2];
+bra.uni $L4;
+$L5:
+ld.b32 $r13,[$rd1+48];
+ld.b32 $r14,[$rd2];
+ld.b32 $r15,[$rd2+8];
+{
+.param .b32 param0;
+.param .b32 param1;
+.param .b32 retval0;
+st.param.b32 [param1],$r15;
+st.param.b32 [param0],$r14;
+call.uni (retval0),warpheap_planned_pages_0,(param0,param1);
+ld.param.b32 $r16,[retval0];
+}
+setp.lt.u32 $p11,$r13,$r16;
+mov.pred $p12,$p7;
+@$p11 bra $L4;
+bra.uni $L7;
+$L4:
+{
+.param .b64 param0;
+.param .b64 param1;
+.param .b32 retval0;
+st.param.b64 [param1],$rd2;
+st.param.b64 [param0],$rd1;
+call.uni (retval0),warpheap_next_0,(param0,param1);
+ld.param.b32 $r9,[retval0];
+}
+and.b32 $r10,$r9,1;
+setp.ne.b32 $p9,$r10,0;
+@$p9 bra $L6;
+bra.uni $L5;
+$L6:
+{
+.param .b64 param0;
+.param .b64 param1;
+.param .b64 param2;
+.param .b32 retval0;
+st.param.b64 [param2],$rd3;
+st.param.b64 [param1],$rd2;
+st.param.b64 [param0],$rd1;
+call.uni (retval0),warpheap_fits_0,(param0,param1,param2);
+ld.param.b32 $r11,[retval0];
+}
+and.b32 $r12,$r11,1;
+setp.ne.b32 $p10,$r12,0;
+mov.pred $p12,-1;
+@$p10 bra $L7;
+bra.uni $L5;
+$L7:
+selp.b32 $r17,1,0,$p12;
+st.param.b32 [func_retval0],$r17;
+ret;
+})" :  : "l"(a0), "l"(a1), "l"(a2) : "memory");
+  return hidden_one();
 }
 
 WARPHEAP_HELPER void warpheap_find_plain_0(u64 a0, u64 a1, u32 a2) {
@@ -5516,7 +5625,7 @@ ld.global.nc.b32 $r9,[%4];
 st.b32 [$rd4],$r9;
 $L3:
 ret;
-})" :  : "l"(a0), "l"(a1), "l"(a2), "l"(a3), "l"(__cvta_generic_to_global(warpheap_constant_2)) : "memory");
+})" :  : "l"(a0), "l"(a1), "l"(a2), "l"(a3), "l"(__cvta_generic_to_global(warpheap_constant_1)) : "memory");
 }
 
 WARPHEAP_HELPER void warpheap_finish_0(u64 a0, u64 a1) {
@@ -5581,6 +5690,57 @@ call.uni warpheap_publish_0,(param0,param1);
 $L4:
 ret;
 })" :  : "l"(a0), "l"(a1) : "memory");
+}
+
+WARPHEAP_HELPER u32 warpheap_fits_0(u64 a0, u64 a1, u64 a2) {
+  WARPHEAP_NEEDS(warpheap_measure_0(u64(hidden_one()), u64(hidden_one())));
+  asm volatile(R"({
+.reg .pred $p<3>;
+.reg .b32 $r<11>;
+.reg .b64 $rd<16>;
+ld.param.b64 $rd4,[warpheap_fits_0_param_2];
+ld.param.b64 $rd3,[warpheap_fits_0_param_1];
+ld.param.b64 $rd2,[warpheap_fits_0_param_0];
+ld.b32 $r1,[$rd2+48];
+ld.b32 $r2,[$rd2+44];
+sub.s32 $r3,$r1,$r2;
+add.s32 $r4,$r3,2;
+ld.b64 $rd1,[$rd4];
+ld.b32 $r5,[$rd3];
+and.b32 $r6,$r5,31;
+add.s32 $r7,$r6,60;
+and.b32 $r8,$r7,63;
+shr.u64 $rd5,$rd1,$r8;
+cvt.u32.u64 $r9,$rd5;
+setp.le.u32 $p1,$r4,$r9;
+mov.pred $p2,0;
+@$p1 bra $L2;
+{
+.param .b64 param0;
+.param .b64 param1;
+st.param.b64 [param1],$rd3;
+st.param.b64 [param0],$rd2;
+call.uni warpheap_measure_0,(param0,param1);
+}
+ld.b64 $rd6,[$rd2];
+ld.b64 $rd7,[$rd4+16];
+add.s64 $rd8,$rd7,$rd6;
+ld.b64 $rd9,[$rd4+8];
+add.s64 $rd10,$rd8,$rd9;
+not.b64 $rd11,$rd9;
+and.b64 $rd12,$rd10,$rd11;
+sub.s64 $rd13,$rd12,$rd7;
+add.s64 $rd14,$rd13,$rd1;
+st.b64 [$rd2+16],$rd13;
+st.b64 [$rd2+24],$rd14;
+ld.b64 $rd15,[$rd2+8];
+setp.le.u64 $p2,$rd14,$rd15;
+$L2:
+selp.b32 $r10,1,0,$p2;
+st.param.b32 [func_retval0],$r10;
+ret;
+})" :  : "l"(a0), "l"(a1), "l"(a2) : "memory");
+  return hidden_one();
 }
 
 WARPHEAP_HELPER u32 warpheap_follows_a_block_0(u64 a0, u64 a1) {
@@ -5710,209 +5870,87 @@ ret;
 }
 
 WARPHEAP_HELPER void warpheap_for_block_0(u64 a0, u64 a1, u64 a2, u64 a3) {
-  WARPHEAP_NEEDS(warpheap_need_0(u64(hidden_one()), u64(hidden_one()), u64(hidden_one()), u64(hidden_one()), u64(hidden_one())));
-  WARPHEAP_NEEDS(use(warpheap_next_1(u64(hidden_one()), u64(hidden_one()))));
-  WARPHEAP_NEEDS(warpheap_taken_0(u64(hidden_one()), u32(hidden_one()), u64(hidden_one())));
-  WARPHEAP_NEEDS(warpheap_used_pages_0(u64(hidden_one()), u32(hidden_one()), u64(hidden_one())));
+  WARPHEAP_NEEDS(use(warpheap_find_2(u64(hidden_one()), u64(hidden_one()), u64(hidden_one()))));
+  WARPHEAP_NEEDS(warpheap_tell_need_0(u64(hidden_one()), u64(hidden_one()), u64(hidden_one())));
   asm volatile(R"({
-.local .align 4 .b8 $depot[16];
+.local .align 8 .b8 $depot[56];
 .reg .b64 $SP;
 .reg .b64 $SPL;
-.reg .pred $p<15>;
-.reg .b32 $r<43>;
-.reg .b64 $rd<34>;
+.reg .pred $p<3>;
+.reg .b32 $r<15>;
+.reg .b64 $rd<21>;
 mov.b64 $SPL,$depot;
 cvta.local.u64 $SP,$SPL;
-ld.param.b64 $rd10,[warpheap_for_block_0_param_3];
-ld.param.b64 $rd9,[warpheap_for_block_0_param_2];
-ld.param.b64 $rd8,[warpheap_for_block_0_param_1];
-ld.param.b64 $rd7,[warpheap_for_block_0_param_0];
-add.u64 $rd11,$SP,0;
-add.u64 $rd1,$SPL,0;
-{ .reg .b32 tmp; mov.b64 {tmp,$r5},$rd9; }
-and.b32 $r6,$r5,16777215;
-add.s32 $r1,$r6,1;
-st.local.b32 [$rd1],$r1;
-st.local.b32 [$rd1+4],0;
-st.local.b32 [$rd1+8],0;
-st.local.b32 [$rd1+12],0;
-ld.b32 $r18,[$rd8];
-ld.b64 $rd2,[$rd10];
-ld.b64 $rd3,[$rd10+8];
-add.s64 $rd12,$rd3,$rd2;
-and.b32 $r20,$r18,31;
-mov.b32 $r21,1;
-shl.b32 $r22,$r21,$r20;
-shr.u32 $r23,$r22,4;
-cvt.u64.u32 $rd13,$r23;
-setp.le.u64 $p2,$rd12,$rd13;
-@$p2 bra $L13;
-ld.b32 $r7,[$rd8+8];
-mul.hi.u32 $r8,$r7,795594521;
-shr.u32 $r9,$r8,11;
-mul.lo.s32 $r10,$r9,-11056;
-neg.s32 $r11,$r7;
-setp.ne.b32 $p1,$r10,$r11;
-selp.b32 $r12,1,0,$p1;
-add.s32 $r13,$r9,$r12;
-mad.lo.s32 $r14,$r13,-816,$r7;
-mul.hi.u32 $r15,$r14,-858993459;
-shr.u32 $r16,$r15,3;
-and.b32 $r17,$r16,536870880;
-bfe.u32 $r19,$r18,21,5;
-sub.s32 $r2,$r17,$r19;
-ld.local.b32 $r41,[$rd1];
-setp.eq.b32 $p3,$r41,0;
-@$p3 bra $L3;
-$L2:
-{
-.param .b64 param0;
-.param .b32 param1;
-.local .align 8 .b8 returned[8];
-.param .b64 place;
-.reg .b64 address;
-mov.u64 address,returned;
-st.param.b64 [place],address;
-st.param.b32 [param1],$r41;
-st.param.b64 [param0],$rd8;
-call.uni warpheap_used_pages_0,(param0,param1,place);
-ld.local.v2.b32 {$r28,$r29},[returned];
-}
-and.b32 $r30,$r28,1;
-setp.ne.b32 $p4,$r30,0;
-not.pred $p5,$p4;
-setp.eq.b32 $p6,$r29,0;
-or.pred $p7,$p5,$p6;
-@$p7 bra $L16;
-bra.uni $L3;
-$L16:
-ld.local.b32 $r31,[$rd1];
-add.s32 $r41,$r31,-1;
-st.local.b32 [$rd1],$r41;
-setp.eq.b32 $p8,$r41,0;
-@$p8 bra $L3;
-bra.uni $L2;
-$L3:
-ld.local.b32 $r32,[$rd1+8];
-setp.ge.u32 $p9,$r32,$r2;
-@$p9 bra $L8;
-ld.b64 $rd4,[$rd10+16];
-add.s64 $rd5,$rd3,$rd4;
-not.b64 $rd6,$rd3;
-bra.uni $L5;
-$L7:
-setp.lt.u32 $p14,$r42,$r2;
-@$p14 bra $L5;
-bra.uni $L8;
-$L5:
-{
-.param .b64 param0;
-.param .b64 param1;
-.param .b32 retval0;
-st.param.b64 [param1],$rd8;
-st.param.b64 [param0],$rd11;
-call.uni (retval0),warpheap_next_1,(param0,param1);
-ld.param.b32 $r33,[retval0];
-}
-and.b32 $r34,$r33,1;
-setp.ne.b32 $p10,$r34,0;
-ld.local.b32 $r42,[$rd1+8];
-@$p10 bra $L6;
-bra.uni $L7;
-$L6:
-ld.local.b32 $r3,[$rd1+4];
-sub.s32 $r35,$r42,$r3;
-add.s32 $r36,$r35,2;
-cvt.u64.u32 $rd14,$r36;
-ld.b32 $r37,[$rd8];
-and.b32 $r38,$r37,31;
-add.s32 $r39,$r38,60;
-and.b32 $r40,$r39,63;
-shl.b64 $rd15,$rd14,$r40;
-setp.gt.u64 $p11,$rd15,$rd2;
-@$p11 bra $L9;
-bra.uni $L7;
-$L9:
-setp.eq.b32 $p12,$r3,0;
-mov.b64 $rd32,0;
-@$p12 bra $L11;
-add.s32 $r4,$r3,-1;
-{
-.param .b64 param0;
-.param .b32 param1;
-.local .align 8 .b8 returned[16];
-.param .b64 place;
-.reg .b64 address;
-mov.u64 address,returned;
-st.param.b64 [place],address;
-st.param.b32 [param1],$r4;
-st.param.b64 [param0],$rd8;
-call.uni warpheap_taken_0,(param0,param1,place);
-ld.local.b64 $rd16,[returned];
-ld.local.b64 $rd32,[returned+8];
-}
-ld.local.b32 $r42,[$rd1+8];
-$L11:
-{
-.param .b64 param0;
-.param .b32 param1;
-.local .align 8 .b8 returned[16];
-.param .b64 place;
-.reg .b64 address;
-mov.u64 address,returned;
-st.param.b64 [place],address;
-st.param.b32 [param1],$r42;
-st.param.b64 [param0],$rd8;
-call.uni warpheap_taken_0,(param0,param1,place);
-ld.local.b64 $rd17,[returned];
-ld.local.b64 $rd18,[returned+8];
-}
-add.s64 $rd19,$rd32,$rd5;
-and.b64 $rd20,$rd19,$rd6;
-sub.s64 $rd21,$rd20,$rd4;
-add.s64 $rd33,$rd21,$rd2;
-setp.le.u64 $p13,$rd33,$rd17;
-@$p13 bra $L14;
-ld.local.b32 $r42,[$rd1+8];
-bra.uni $L7;
-$L13:
-shl.b32 $r24,$r1,5;
-cvt.u32.u64 $r25,$rd9;
-add.s32 $r26,$r25,32;
-min.u32 $r27,$r26,$r24;
-st.local.b32 [$rd1+12],$r27;
-mov.b64 $rd33,0;
-$L14:
+ld.param.b64 $rd2,[warpheap_for_block_0_param_2];
+ld.param.b64 $rd1,[warpheap_for_block_0_param_0];
+ld.param.b64 $rd5,[warpheap_for_block_0_param_1];
+add.u64 $rd4,$SP,0;
+add.u64 $rd6,$SPL,0;
+{ .reg .b32 tmp; mov.b64 {tmp,$r1},$rd5; }
+and.b32 $r2,$r1,16777215;
+add.s32 $r3,$r2,1;
+shl.b32 $r4,$r3,5;
+cvt.u32.u64 $r5,$rd5;
+add.s32 $r6,$r5,32;
+min.u32 $r7,$r6,$r4;
+st.local.v2.b32 [$rd6+40],{$r3,0};
+st.local.v2.b32 [$rd6+48],{0,$r7};
+st.local.b64 [$rd6],0;
+st.local.b64 [$rd6+8],0;
+st.local.b64 [$rd6+16],0;
+st.local.b64 [$rd6+24],0;
+st.local.b64 [$rd6+32],$rd5;
+ld.b64 $rd7,[$rd2];
+ld.b64 $rd8,[$rd2+8];
+add.s64 $rd9,$rd8,$rd7;
+ld.b32 $r8,[$rd1];
+and.b32 $r9,$r8,31;
+mov.b32 $r10,1;
+shl.b32 $r11,$r10,$r9;
+shr.u32 $r12,$r11,4;
+cvt.u64.u32 $rd10,$r12;
+setp.le.u64 $p1,$rd9,$rd10;
+@$p1 bra $L4;
 {
 .param .b64 param0;
 .param .b64 param1;
 .param .b64 param2;
-.param .b64 param3;
-.param .b64 param4;
-st.param.b64 [param4],$rd33;
-st.param.b64 [param3],$rd9;
-st.param.b64 [param2],$rd8;
-st.param.b64 [param1],$rd11;
-st.param.b64 [param0],$rd7;
-call.uni warpheap_need_0,(param0,param1,param2,param3,param4);
+.param .b32 retval0;
+st.param.b64 [param2],$rd2;
+st.param.b64 [param1],$rd1;
+st.param.b64 [param0],$rd4;
+call.uni (retval0),warpheap_find_2,(param0,param1,param2);
+ld.param.b32 $r13,[retval0];
 }
-bra.uni $L15;
-$L8:
-ld.b64 $rd28,[$rd8+16];
-ld.b64 $rd29,[$rd8+24];
-shl.b64 $rd30,$rd29,3;
-sub.s64 $rd31,$rd28,$rd30;
-add.s64 $rd23,$rd31,-112;
-ld.global.b64 $rd22,[$rd23];
-add.s64 $rd25,$rd22,256;
-cvta.to.global.u64 $rd24,$rd25;
-add.s64 $rd26,$rd24,16;
-mov.b64 $rd27,1;
-st.release.sys.global.b64 [$rd26],$rd27; fence.acq_rel.sys;
-st.b32 [$rd7+8],0;
-st.b32 [$rd7+4],0;
-st.b32 [$rd7],0;
-$L15:
+and.b32 $r14,$r13,1;
+setp.ne.b32 $p2,$r14,0;
+@$p2 bra $L4;
+bra.uni $L2;
+$L4:
+ld.param.b64 $rd3,[warpheap_for_block_0_param_3];
+{
+.param .b64 param0;
+.param .b64 param1;
+.param .b64 param2;
+st.param.b64 [param2],$rd3;
+st.param.b64 [param1],$rd1;
+st.param.b64 [param0],$rd4;
+call.uni warpheap_tell_need_0,(param0,param1,param2);
+}
+bra.uni $L3;
+$L2:
+ld.b64 $rd17,[$rd1+16];
+ld.b64 $rd18,[$rd1+24];
+shl.b64 $rd19,$rd18,3;
+sub.s64 $rd20,$rd17,$rd19;
+add.s64 $rd12,$rd20,-112;
+ld.global.b64 $rd11,[$rd12];
+add.s64 $rd14,$rd11,256;
+cvta.to.global.u64 $rd13,$rd14;
+add.s64 $rd15,$rd13,16;
+mov.b64 $rd16,1;
+st.release.sys.global.b64 [$rd15],$rd16; fence.acq_rel.sys;
+$L3:
 ret;
 })" :  : "l"(a0), "l"(a1), "l"(a2), "l"(a3) : "memory");
 }
@@ -6163,7 +6201,7 @@ bra.uni $L12;
 
 WARPHEAP_HELPER void warpheap_give_back_0(u64 a0, u32 a1, u64 a2, u64 a3) {
   WARPHEAP_NEEDS(warpheap_leave_zone_0(u64(hidden_one()), u64(hidden_one())));
-  WARPHEAP_NEEDS(warpheap_measure_0(u64(hidden_one()), u64(hidden_one()), u32(hidden_one()), u64(hidden_one())));
+  WARPHEAP_NEEDS(warpheap_measure_1(u64(hidden_one()), u64(hidden_one()), u32(hidden_one()), u64(hidden_one())));
   WARPHEAP_NEEDS(warpheap_tell_tree_1(u64(hidden_one()), u64(hidden_one()), u32(hidden_one())));
   asm volatile(R"({
 .local .align 8 .b8 $depot[56];
@@ -6324,7 +6362,7 @@ st.param.b64 [param3],$rd36;
 st.param.b32 [param2],$r2;
 st.param.b64 [param1],$rd2;
 st.param.b64 [param0],$rd37;
-call.uni warpheap_measure_0,(param0,param1,param2,param3);
+call.uni warpheap_measure_1,(param0,param1,param2,param3);
 }
 bra.uni $L9;
 $L6:
@@ -6371,7 +6409,7 @@ setp.le.u32 $p18,$r65,$r63;
 @$p18 bra $L7;
 $L8:
 ret;
-})" :  : "l"(a0), "r"(a1), "l"(a2), "l"(a3), "l"(__cvta_generic_to_global(warpheap_constant_3)) : "memory");
+})" :  : "l"(a0), "r"(a1), "l"(a2), "l"(a3), "l"(__cvta_generic_to_global(warpheap_constant_2)) : "memory");
 }
 
 WARPHEAP_HELPER void warpheap_give_way_0(u64 a0) {
@@ -7685,130 +7723,236 @@ $L6:
 selp.b32 $r23,1,0,$p9;
 st.param.b32 [func_retval0],$r23;
 ret;
-})" :  : "l"(a0), "l"(a1), "l"(a2), "l"(a3), "l"(a4), "l"(__cvta_generic_to_global(warpheap_constant_1)) : "memory");
+})" :  : "l"(a0), "l"(a1), "l"(a2), "l"(a3), "l"(a4), "l"(__cvta_generic_to_global(warpheap_constant_0)) : "memory");
   return hidden_one();
 }
 
 WARPHEAP_HELPER u32 warpheap_grow_ahead_0(u64 a0) {
   WARPHEAP_NEEDS(use(warpheap_any_0(u32(hidden_one()), u32(hidden_one()))));
   WARPHEAP_NEEDS(use(warpheap_grow_0(u64(hidden_one()), u64(hidden_one()))));
+  WARPHEAP_NEEDS(use(warpheap_look_1(u64(hidden_one()))));
   WARPHEAP_NEEDS(warpheap_poll_0(u64(hidden_one()), u64(hidden_one()), u32(hidden_one()), u64(hidden_one())));
   asm volatile(R"({
 .local .align 4 .b8 $depot[12];
 .reg .b64 $SP;
 .reg .b64 $SPL;
-.reg .pred $p<12>;
-.reg .b32 $r<25>;
-.reg .b64 $rd<27>;
+.reg .pred $p<22>;
+.reg .b32 $r<69>;
+.reg .b64 $rd<39>;
 mov.b64 $SPL,$depot;
 cvta.local.u64 $SP,$SPL;
-ld.param.b64 $rd7,[warpheap_grow_ahead_0_param_0];
-add.u64 $rd10,$SP,0;
+ld.param.b64 $rd8,[warpheap_grow_ahead_0_param_0];
+add.u64 $rd9,$SP,0;
 add.u64 $rd1,$SPL,0;
-ld.b64 $rd11,[$rd7+32];
-ld.b32 $r2,[$rd7+24];
-add.s32 $r3,$r2,-144;
-mul.wide.u32 $rd12,$r3,8;
-add.s64 $rd9,$rd12,$rd11;
-ld.acquire.gpu.global.b64 $rd8,[$rd9];
-st.b32 [$rd7+76],0;
-st.b32 [$rd7+80],0;
-st.b32 [$rd7+84],0;
-and.b64 $rd4,$rd8,1;
-and.b64 $rd13,$rd8,3;
-setp.ne.b64 $p1,$rd13,0;
-ld.b32 $r4,[$rd7+72];
+ld.b64 $rd10,[$rd8+64];
+setp.ne.b64 $p1,$rd10,0;
+mov.pred $p20,0;
+@$p1 bra $L6;
+ld.b64 $rd2,[$rd8];
+ld.b64 $rd11,[$rd8+8];
+ld.b32 $r7,[$rd8+16];
+bfe.u32 $r6,$r7,5,5;
+mov.b32 $r5,-1;
+shl.b32 $r4,$r5,$r6;
+and.b32 $r8,$r7,31;
+mov.b32 $r9,1;
+shl.b32 $r1,$r9,$r8;
+max.u64 $rd12,$rd11,1;
+add.s64 $rd13,$rd12,-1;
+max.u64 $rd14,$rd2,16;
+add.s64 $rd15,$rd14,-1;
+or.b64 $rd3,$rd13,$rd15;
+shr.u32 $r10,$r1,2;
+cvt.u64.u32 $rd16,$r10;
+setp.ge.u64 $p2,$rd3,$rd16;
+mov.b32 $r67,0;
+@$p2 bra $L5;
+cvt.u32.u64 $r2,$rd3;
+shr.u32 $r11,$r1,6;
+setp.gt.u32 $p3,$r11,$r2;
+@$p3 bra $L4;
+bra.uni $L3;
+$L4:
+shr.u32 $r25,$r2,4;
+or.b32 $r26,$r25,32;
+clz.b32 $r27,$r26;
+sub.s32 $r28,26,$r27;
+shr.u32 $r29,$r25,$r28;
+shl.b32 $r30,$r29,4;
+add.s32 $r31,$r30,16;
+shl.b32 $r32,$r31,$r28;
+cvt.rn.f32.u32 $r33,$r1;
+add.rn.f32 $r23,$r33,0f3F000000;
+cvt.rn.f32.u32 $r24,$r32;
+{ .reg .f32 real; rcp.approx.ftz.f32 real,$r24; mul.rn.f32 real,real,$r23;
+cvt.rzi.u32.f32 $r67,real; }
+bra.uni $L5;
+$L3:
+add.s32 $r17,$r2,1;
+cvt.rn.f32.u32 $r18,$r1;
+add.rn.f32 $r15,$r18,0f3F000000;
+cvt.rn.f32.u32 $r13,$r17;
+{ .reg .f32 real; rcp.approx.ftz.f32 real,$r13; mul.rn.f32 real,real,$r15;
+cvt.rzi.u32.f32 $r12,real; }
+cvt.rn.f32.u32 $r16,$r12;
+{ .reg .f32 real; rcp.approx.ftz.f32 real,$r16; mul.rn.f32 real,real,$r15;
+cvt.rzi.u32.f32 $r14,real; }
+and.b32 $r19,$r14,$r4;
+cvt.u32.u64 $r20,$rd2;
+add.s32 $r21,$r20,-1;
+and.b32 $r22,$r19,$r21;
+setp.eq.b32 $p4,$r22,0;
+selp.b32 $r67,$r12,0,$p4;
+$L5:
+setp.ne.b32 $p20,$r67,0;
+$L6:
+ld.b32 $r34,[$rd8+72];
 {
 .param .b32 param0;
 .param .b32 param1;
 .param .b32 retval0;
-st.param.b32 [param0],$r4;
-selp.b32 $r5,1,0,$p1;
-st.param.b32 [param1],$r5;
+selp.b32 $r35,1,0,$p20;
+st.param.b32 [param1],$r35;
+st.param.b32 [param0],$r34;
 call.uni (retval0),warpheap_any_0,(param0,param1);
-ld.param.b32 $r6,[retval0];
+ld.param.b32 $r36,[retval0];
 }
-and.b32 $r7,$r6,1;
-setp.ne.b32 $p2,$r7,0;
-@$p2 bra $L2;
-add.s64 $rd2,$rd7,16;
-add.s64 $rd3,$rd7,76;
-ld.b64 $rd14,[$rd7+56];
-ld.b32 $r8,[$rd7+72];
+and.b32 $r37,$r36,1;
+setp.ne.b32 $p5,$r37,0;
+selp.b32 $r68,16,1,$p5;
+add.s64 $rd4,$rd8,16;
+ld.b64 $rd18,[$rd8+32];
+ld.b32 $r38,[$rd8+24];
+add.s32 $r39,$r38,-144;
+mul.wide.u32 $rd19,$r39,8;
+add.s64 $rd17,$rd19,$rd18;
+ld.acquire.gpu.global.b64 $rd38,[$rd17];
+add.s64 $rd5,$rd8,76;
+st.b32 [$rd8+76],0;
+st.b32 [$rd8+80],0;
+st.b32 [$rd8+84],0;
+$L7:
+and.b64 $rd20,$rd38,3;
+setp.ne.b64 $p6,$rd20,0;
+ld.v2.b32 {$r40,$r41},[$rd8+72];
+ld.b32 $r42,[$rd8+80];
+setp.ne.b32 $p7,$r42,$r41;
+or.pred $p8,$p6,$p7;
+{
+.param .b32 param0;
+.param .b32 param1;
+.param .b32 retval0;
+st.param.b32 [param0],$r40;
+selp.b32 $r43,1,0,$p8;
+st.param.b32 [param1],$r43;
+call.uni (retval0),warpheap_any_0,(param0,param1);
+ld.param.b32 $r44,[retval0];
+}
+and.b32 $r45,$r44,1;
+setp.ne.b32 $p9,$r45,0;
+not.pred $p10,$p9;
+@$p10 bra $L12;
+bra.uni $L8;
+$L12:
+ld.b64 $rd22,[$rd8+56];
+ld.b32 $r46,[$rd8+72];
 {
 .param .b64 param0;
 .param .b64 param1;
 .param .b32 param2;
 .param .b64 param3;
-st.param.b64 [param3],$rd14;
-st.param.b32 [param2],$r8;
-st.param.b64 [param1],$rd2;
-st.param.b64 [param0],$rd10;
+st.param.b64 [param3],$rd22;
+st.param.b32 [param2],$r46;
+st.param.b64 [param1],$rd4;
+st.param.b64 [param0],$rd9;
 call.uni warpheap_poll_0,(param0,param1,param2,param3);
 }
-ld.local.b32 $r9,[$rd1+8];
-st.b32 [$rd3+8],$r9;
-ld.local.b32 $r10,[$rd1+4];
-st.b32 [$rd3+4],$r10;
-ld.local.b32 $r11,[$rd1];
-st.b32 [$rd3],$r11;
-$L2:
-setp.ne.b64 $p3,$rd4,0;
-ld.b64 $rd5,[$rd7+8];
-ld.b64 $rd6,[$rd7];
-ld.b32 $r1,[$rd7+16];
-ld.v2.b32 {$r12,$r13},[$rd7+72];
-ld.b32 $r14,[$rd7+80];
-setp.ne.b32 $p4,$r14,$r13;
-ld.b64 $rd15,[$rd7+64];
-setp.eq.b64 $p5,$rd15,0;
-and.pred $p6,$p3,$p5;
-or.pred $p7,$p4,$p6;
+ld.local.b32 $r47,[$rd1+8];
+st.b32 [$rd5+8],$r47;
+ld.local.b32 $r48,[$rd1+4];
+st.b32 [$rd5+4],$r48;
+ld.local.b32 $r49,[$rd1];
+st.b32 [$rd5],$r49;
+add.s32 $r68,$r68,-1;
+ld.b64 $rd23,[$rd8+32];
+ld.b32 $r50,[$rd8+24];
+add.s32 $r51,$r50,-144;
+mul.wide.u32 $rd24,$r51,8;
+add.s64 $rd21,$rd24,$rd23;
+ld.acquire.gpu.global.b64 $rd38,[$rd21];
+setp.eq.b32 $p11,$r68,0;
+@$p11 bra $L8;
+bra.uni $L7;
+$L8:
+ld.b64 $rd6,[$rd8+8];
+ld.b64 $rd7,[$rd8];
+ld.b32 $r3,[$rd8+16];
+ld.v2.b32 {$r52,$r53},[$rd8+72];
+ld.b32 $r54,[$rd8+80];
+setp.ne.b32 $p12,$r54,$r53;
+and.b64 $rd25,$rd38,1;
+setp.ne.b64 $p13,$rd25,0;
+ld.b64 $rd26,[$rd8+64];
+setp.eq.b64 $p14,$rd26,0;
+and.pred $p15,$p13,$p14;
+or.pred $p16,$p12,$p15;
 {
 .param .b32 param0;
 .param .b32 param1;
 .param .b32 retval0;
-st.param.b32 [param0],$r12;
-selp.b32 $r15,1,0,$p7;
-st.param.b32 [param1],$r15;
+st.param.b32 [param0],$r52;
+selp.b32 $r55,1,0,$p16;
+st.param.b32 [param1],$r55;
 call.uni (retval0),warpheap_any_0,(param0,param1);
-ld.param.b32 $r16,[retval0];
+ld.param.b32 $r56,[retval0];
 }
-and.b32 $r17,$r16,1;
-setp.ne.b32 $p8,$r17,0;
-mov.pred $p11,0;
-not.pred $p9,$p8;
-@$p9 bra $L4;
-max.u64 $rd16,$rd5,1;
-add.s64 $rd17,$rd16,-1;
-max.u64 $rd18,$rd6,16;
-add.s64 $rd19,$rd18,-1;
-or.b64 $rd20,$rd19,$rd17;
-shr.u64 $rd21,$rd20,4;
-add.s64 $rd22,$rd21,1;
-and.b32 $r18,$r1,31;
-mov.b32 $r19,1;
-shl.b32 $r20,$r19,$r18;
-shr.u32 $r21,$r20,4;
-cvt.u64.u32 $rd23,$r21;
-min.u64 $rd24,$rd22,$rd23;
-ld.b64 $rd25,[$rd7+64];
-setp.eq.b64 $p10,$rd25,0;
-selp.b64 $rd26,$rd24,0,$p10;
+and.b32 $r57,$r56,1;
+setp.ne.b32 $p17,$r57,0;
+@$p17 bra $L9;
+bra.uni $L10;
+$L9:
+max.u64 $rd27,$rd6,1;
+add.s64 $rd28,$rd27,-1;
+max.u64 $rd29,$rd7,16;
+add.s64 $rd30,$rd29,-1;
+or.b64 $rd31,$rd30,$rd28;
+shr.u64 $rd32,$rd31,4;
+add.s64 $rd33,$rd32,1;
+and.b32 $r58,$r3,31;
+mov.b32 $r59,1;
+shl.b32 $r60,$r59,$r58;
+shr.u32 $r61,$r60,4;
+cvt.u64.u32 $rd34,$r61;
+min.u64 $rd35,$rd33,$rd34;
+ld.b64 $rd36,[$rd8+64];
+setp.eq.b64 $p18,$rd36,0;
+selp.b64 $rd37,$rd35,0,$p18;
 {
 .param .b64 param0;
 .param .b64 param1;
 .param .b32 retval0;
-st.param.b64 [param0],$rd7;
-st.param.b64 [param1],$rd26;
+st.param.b64 [param0],$rd8;
+st.param.b64 [param1],$rd37;
 call.uni (retval0),warpheap_grow_0,(param0,param1);
-ld.param.b32 $r22,[retval0];
+ld.param.b32 $r62,[retval0];
 }
-and.b32 $r23,$r22,1;
-setp.ne.b32 $p11,$r23,0;
-$L4:
-selp.b32 $r24,1,0,$p11;
-st.param.b32 [func_retval0],$r24;
+and.b32 $r63,$r62,1;
+setp.ne.b32 $p19,$r63,0;
+mov.pred $p21,-1;
+@$p19 bra $L11;
+$L10:
+{
+.param .b64 param0;
+.param .b32 retval0;
+st.param.b64 [param0],$rd8;
+call.uni (retval0),warpheap_look_1,(param0);
+ld.param.b32 $r64,[retval0];
+}
+and.b32 $r65,$r64,1;
+setp.ne.b32 $p21,$r65,0;
+$L11:
+selp.b32 $r66,1,0,$p21;
+st.param.b32 [func_retval0],$r66;
 ret;
 })" :  : "l"(a0) : "memory");
   return hidden_one();
@@ -7819,76 +7963,72 @@ WARPHEAP_HELPER u32 warpheap_grow_for_block_0(u64 a0) {
   WARPHEAP_NEEDS(use(warpheap_grow_0(u64(hidden_one()), u64(hidden_one()))));
   WARPHEAP_NEEDS(use(warpheap_stays_0(u64(hidden_one()), u32(hidden_one()))));
   asm volatile(R"({
-.local .align 8 .b8 $depot[40];
+.local .align 8 .b8 $depot[24];
 .reg .b64 $SP;
 .reg .b64 $SPL;
 .reg .pred $p<7>;
-.reg .b32 $r<20>;
-.reg .b64 $rd<31>;
+.reg .b32 $r<17>;
+.reg .b64 $rd<30>;
 mov.b64 $SPL,$depot;
 cvta.local.u64 $SP,$SPL;
 ld.param.b64 $rd3,[warpheap_grow_for_block_0_param_0];
-add.u64 $rd5,$SP,0;
-add.u64 $rd6,$SPL,0;
-add.u64 $rd4,$SP,16;
-add.u64 $rd1,$SPL,16;
-ld.b64 $rd7,[$rd3+8];
-ld.b64 $rd8,[$rd3];
-ld.b64 $rd9,[$rd3+48];
-add.s64 $rd10,$rd8,-1;
+add.u64 $rd4,$SP,0;
+add.u64 $rd1,$SPL,0;
+ld.b64 $rd5,[$rd3+8];
+ld.b64 $rd6,[$rd3];
+ld.b64 $rd7,[$rd3+48];
+add.s64 $rd8,$rd6,-1;
+shr.u64 $rd9,$rd8,4;
+and.b64 $rd10,$rd8,$rd7;
 shr.u64 $rd11,$rd10,4;
-and.b64 $rd12,$rd10,$rd9;
-shr.u64 $rd13,$rd12,4;
-max.u64 $rd14,$rd7,1;
+max.u64 $rd12,$rd5,1;
+add.s64 $rd13,$rd12,-1;
+max.u64 $rd14,$rd6,16;
 add.s64 $rd15,$rd14,-1;
-max.u64 $rd16,$rd8,16;
-add.s64 $rd17,$rd16,-1;
-or.b64 $rd18,$rd17,$rd15;
-shr.u64 $rd19,$rd18,4;
-add.s64 $rd20,$rd19,1;
-st.local.b64 [$rd1],$rd20;
-st.local.b64 [$rd1+8],$rd11;
-st.local.b64 [$rd1+16],$rd13;
-add.s64 $rd21,$rd3,16;
-ld.b64 $rd22,[$rd3+56];
+or.b64 $rd16,$rd15,$rd13;
+shr.u64 $rd17,$rd16,4;
+add.s64 $rd18,$rd17,1;
+st.local.b64 [$rd1],$rd18;
+st.local.b64 [$rd1+8],$rd9;
+st.local.b64 [$rd1+16],$rd11;
+add.s64 $rd19,$rd3,76;
+st.b32 [$rd3+84],0;
+st.b32 [$rd3+80],0;
+st.b32 [$rd3+76],0;
+add.s64 $rd20,$rd3,16;
+ld.b64 $rd21,[$rd3+56];
 {
 .param .b64 param0;
 .param .b64 param1;
 .param .b64 param2;
 .param .b64 param3;
-st.param.b64 [param3],$rd4;
-st.param.b64 [param2],$rd22;
+st.param.b64 [param3],$rd19;
+st.param.b64 [param2],$rd4;
 st.param.b64 [param1],$rd21;
-st.param.b64 [param0],$rd5;
+st.param.b64 [param0],$rd20;
 call.uni warpheap_for_block_0,(param0,param1,param2,param3);
 }
-ld.local.b32 $r1,[$rd6+8];
-st.b32 [$rd3+84],$r1;
-ld.local.b32 $r2,[$rd6+4];
-st.b32 [$rd3+80],$r2;
-ld.local.b32 $r3,[$rd6];
-st.b32 [$rd3+76],$r3;
-ld.local.b64 $rd23,[$rd1];
-ld.b32 $r4,[$rd3+16];
-ld.b32 $r7,[$rd3+76];
-ld.b32 $r8,[$rd3+80];
-setp.ne.b32 $p1,$r8,$r7;
+ld.local.b64 $rd22,[$rd1];
+ld.b32 $r1,[$rd3+16];
+ld.b32 $r4,[$rd3+76];
+ld.b32 $r5,[$rd3+80];
+setp.ne.b32 $p1,$r5,$r4;
 @$p1 bra $L2;
-ld.b64 $rd26,[$rd3+32];
-ld.b32 $r9,[$rd3+24];
-add.s32 $r10,$r9,-128;
-mul.wide.u32 $rd27,$r10,8;
-add.s64 $rd25,$rd27,$rd26;
-ld.acquire.gpu.global.b64 $rd24,[$rd25];
-ld.b64 $rd28,[$rd3+56];
-setp.ne.b64 $p2,$rd24,$rd28;
+ld.b64 $rd25,[$rd3+32];
+ld.b32 $r6,[$rd3+24];
+add.s32 $r7,$r6,-128;
+mul.wide.u32 $rd26,$r7,8;
+add.s64 $rd24,$rd26,$rd25;
+ld.acquire.gpu.global.b64 $rd23,[$rd24];
+ld.b64 $rd27,[$rd3+56];
+setp.ne.b64 $p2,$rd23,$rd27;
 {
 .param .b64 param0;
 .param .b32 param1;
 .param .b32 retval0;
 st.param.b64 [param0],$rd3;
-selp.b32 $r11,1,0,$p2;
-st.param.b32 [param1],$r11;
+selp.b32 $r8,1,0,$p2;
+st.param.b32 [param1],$r8;
 call.uni (retval0),warpheap_stays_0,(param0,param1);
 }
 mov.pred $p6,0;
@@ -7904,41 +8044,41 @@ st.param.b32 [param1],1;
 call.uni (retval0),warpheap_stays_0,(param0,param1);
 }
 $L3:
-and.b32 $r5,$r4,31;
-add.s32 $r6,$r5,1;
-shr.u64 $rd2,$rd23,$r6;
+and.b32 $r2,$r1,31;
+add.s32 $r3,$r2,1;
+shr.u64 $rd2,$rd22,$r3;
 setp.eq.b64 $p3,$rd2,0;
-ld.local.b64 $rd29,[$rd1];
-selp.b64 $rd30,$rd29,0,$p3;
+ld.local.b64 $rd28,[$rd1];
+selp.b64 $rd29,$rd28,0,$p3;
 {
 .param .b64 param0;
 .param .b64 param1;
 .param .b32 retval0;
-st.param.b64 [param1],$rd30;
+st.param.b64 [param1],$rd29;
 st.param.b64 [param0],$rd3;
 call.uni (retval0),warpheap_grow_0,(param0,param1);
-ld.param.b32 $r12,[retval0];
+ld.param.b32 $r9,[retval0];
 }
-and.b32 $r13,$r12,1;
-setp.ne.b32 $p4,$r13,0;
-ld.b32 $r14,[$rd3+76];
-ld.b32 $r15,[$rd3+80];
-sub.s32 $r16,$r15,$r14;
-ld.b32 $r17,[$rd3+88];
-setp.lt.u32 $p5,$r16,$r17;
+and.b32 $r10,$r9,1;
+setp.ne.b32 $p4,$r10,0;
+ld.b32 $r11,[$rd3+76];
+ld.b32 $r12,[$rd3+80];
+sub.s32 $r13,$r12,$r11;
+ld.b32 $r14,[$rd3+88];
+setp.lt.u32 $p5,$r13,$r14;
 or.pred $p6,$p4,$p5;
 {
 .param .b64 param0;
 .param .b32 param1;
 .param .b32 retval0;
 st.param.b64 [param0],$rd3;
-selp.b32 $r18,1,0,$p6;
-st.param.b32 [param1],$r18;
+selp.b32 $r15,1,0,$p6;
+st.param.b32 [param1],$r15;
 call.uni (retval0),warpheap_stays_0,(param0,param1);
 }
 $L4:
-selp.b32 $r19,1,0,$p6;
-st.param.b32 [func_retval0],$r19;
+selp.b32 $r16,1,0,$p6;
+st.param.b32 [func_retval0],$r16;
 ret;
 })" :  : "l"(a0) : "memory");
   return hidden_one();
@@ -9686,7 +9826,7 @@ or.b64 $rd11,$rd200,16;
 xor.b64 $rd13,$rd8,$rd10;
 xor.b64 $rd14,$rd13,$rd9;
 xor.b64 $rd15,$rd14,$rd201;
-setp.eq.b64 $p4,$rd15,520427439925759105;
+setp.eq.b64 $p4,$rd15,-397431274101855940;
 @$p4 bra $L125;
 bra.uni $L2;
 $L125:
@@ -11263,7 +11403,56 @@ bra.uni $L122;
   return hidden_one();
 }
 
-WARPHEAP_HELPER void warpheap_measure_0(u64 a0, u64 a1, u32 a2, u64 a3) {
+WARPHEAP_HELPER void warpheap_measure_0(u64 a0, u64 a1) {
+  WARPHEAP_NEEDS(warpheap_taken_0(u64(hidden_one()), u32(hidden_one()), u64(hidden_one())));
+  asm volatile(R"({
+.reg .pred $p<2>;
+.reg .b32 $r<4>;
+.reg .b64 $rd<7>;
+ld.param.b64 $rd2,[warpheap_measure_0_param_1];
+ld.param.b64 $rd1,[warpheap_measure_0_param_0];
+ld.b32 $r2,[$rd1+44];
+setp.eq.b32 $p1,$r2,0;
+mov.b64 $rd6,0;
+@$p1 bra $L2;
+add.s32 $r1,$r2,-1;
+{
+.param .b64 param0;
+.param .b32 param1;
+.local .align 8 .b8 returned[16];
+.param .b64 place;
+.reg .b64 address;
+mov.u64 address,returned;
+st.param.b64 [place],address;
+st.param.b32 [param1],$r1;
+st.param.b64 [param0],$rd2;
+call.uni warpheap_taken_0,(param0,param1,place);
+ld.local.b64 $rd3,[returned];
+ld.local.b64 $rd6,[returned+8];
+}
+$L2:
+st.b64 [$rd1],$rd6;
+ld.b32 $r3,[$rd1+48];
+{
+.param .b64 param0;
+.param .b32 param1;
+.local .align 8 .b8 returned[16];
+.param .b64 place;
+.reg .b64 address;
+mov.u64 address,returned;
+st.param.b64 [place],address;
+st.param.b32 [param1],$r3;
+st.param.b64 [param0],$rd2;
+call.uni warpheap_taken_0,(param0,param1,place);
+ld.local.b64 $rd4,[returned];
+ld.local.b64 $rd5,[returned+8];
+}
+st.b64 [$rd1+8],$rd4;
+ret;
+})" :  : "l"(a0), "l"(a1) : "memory");
+}
+
+WARPHEAP_HELPER void warpheap_measure_1(u64 a0, u64 a1, u32 a2, u64 a3) {
   WARPHEAP_NEEDS(use(warpheap_let_go_0(u64(hidden_one()), u32(hidden_one()))));
   WARPHEAP_NEEDS(warpheap_report_room_0(u64(hidden_one()), u64(hidden_one()), u64(hidden_one()), u64(hidden_one()), u64(hidden_one()), u32(hidden_one()), u32(hidden_one())));
   WARPHEAP_NEEDS(warpheap_run_1(u64(hidden_one()), u64(hidden_one())));
@@ -11276,9 +11465,9 @@ WARPHEAP_HELPER void warpheap_measure_0(u64 a0, u64 a1, u32 a2, u64 a3) {
 .reg .b64 $rd<49>;
 mov.b64 $SPL,$depot;
 cvta.local.u64 $SP,$SPL;
-ld.param.b32 $r2,[warpheap_measure_0_param_2];
-ld.param.b64 $rd5,[warpheap_measure_0_param_1];
-ld.param.b64 $rd4,[warpheap_measure_0_param_0];
+ld.param.b32 $r2,[warpheap_measure_1_param_2];
+ld.param.b64 $rd5,[warpheap_measure_1_param_1];
+ld.param.b64 $rd4,[warpheap_measure_1_param_0];
 add.u64 $rd9,$SP,0;
 add.u64 $rd1,$SPL,0;
 activemask.b32 $r3;
@@ -11297,7 +11486,7 @@ atom.acquire.gpu.global.or.b64 $rd2,[$rd7],$rd8;
 and.b64 $rd12,$rd2,1048576;
 setp.ne.b64 $p1,$rd12,0;
 @$p1 bra $L9;
-ld.param.b64 $rd6,[warpheap_measure_0_param_3];
+ld.param.b64 $rd6,[warpheap_measure_1_param_3];
 st.local.b64 [$rd1],$rd2;
 st.local.b64 [$rd1+32],$rd6;
 st.local.v2.b32 [$rd1+40],{$r2,0};
@@ -11634,80 +11823,6 @@ ret;
   return hidden_one();
 }
 
-WARPHEAP_HELPER void warpheap_need_0(u64 a0, u64 a1, u64 a2, u64 a3, u64 a4) {
-  asm volatile(R"({
-.reg .pred $p<4>;
-.reg .b32 $r<19>;
-.reg .b64 $rd<29>;
-ld.param.b64 $rd3,[warpheap_need_0_param_2];
-ld.param.b64 $rd2,[warpheap_need_0_param_1];
-ld.param.b64 $rd1,[warpheap_need_0_param_0];
-ld.param.b64 $rd4,[warpheap_need_0_param_4];
-max.u64 $rd5,$rd4,1;
-add.s64 $rd6,$rd5,-1;
-ld.b32 $r2,[$rd3];
-and.b32 $r3,$r2,31;
-ld.param.b64 $rd7,[warpheap_need_0_param_3];
-add.s32 $r4,$r3,60;
-and.b32 $r5,$r4,63;
-shr.u64 $rd8,$rd6,$r5;
-cvt.u32.u64 $r6,$rd8;
-ld.b32 $r18,[$rd2+12];
-max.u32 $r7,$r18,$r6;
-add.s32 $r1,$r7,1;
-{ .reg .b32 tmp; mov.b64 {tmp,$r8},$rd7; }
-and.b32 $r9,$r8,16777215;
-add.s32 $r10,$r9,1;
-cvt.u32.u64 $r11,$rd7;
-add.s32 $r12,$r11,32;
-shr.u32 $r13,$r12,5;
-and.b32 $r14,$r11,31;
-setp.ne.b32 $p1,$r14,0;
-selp.b32 $r15,1,0,$p1;
-add.s32 $r16,$r13,$r15;
-setp.lt.u32 $p2,$r10,$r16;
-@$p2 bra $L3;
-ld.b64 $rd15,[$rd3+16];
-ld.b64 $rd16,[$rd3+24];
-shl.b64 $rd17,$rd16,3;
-sub.s64 $rd18,$rd15,$rd17;
-add.s64 $rd10,$rd18,-112;
-ld.global.b64 $rd9,[$rd10];
-add.s64 $rd12,$rd9,256;
-cvta.to.global.u64 $rd11,$rd12;
-add.s64 $rd14,$rd11,104;
-ld.acquire.sys.global.b64 $rd13,[$rd14];
-cvt.u32.u64 $r17,$rd13;
-setp.gt.u32 $p3,$r1,$r17;
-@$p3 bra $L4;
-bra.uni $L2;
-$L4:
-ld.b64 $rd25,[$rd3+16];
-ld.b64 $rd26,[$rd3+24];
-shl.b64 $rd27,$rd26,3;
-sub.s64 $rd28,$rd25,$rd27;
-add.s64 $rd20,$rd28,-112;
-ld.global.b64 $rd19,[$rd20];
-add.s64 $rd22,$rd19,256;
-cvta.to.global.u64 $rd21,$rd22;
-add.s64 $rd23,$rd21,16;
-mov.b64 $rd24,1;
-st.release.sys.global.b64 [$rd23],$rd24; fence.acq_rel.sys;
-st.b32 [$rd1+8],0;
-st.b32 [$rd1+4],0;
-st.b32 [$rd1],0;
-bra.uni $L5;
-$L2:
-ld.b32 $r18,[$rd2+12];
-$L3:
-st.b32 [$rd1],$r18;
-st.b32 [$rd1+4],$r1;
-st.b32 [$rd1+8],$r1;
-$L5:
-ret;
-})" :  : "l"(a0), "l"(a1), "l"(a2), "l"(a3), "l"(a4) : "memory");
-}
-
 WARPHEAP_HELPER void warpheap_negotiate_0(u64 a0, u64 a1, u64 a2, u64 a3) {
   WARPHEAP_NEEDS(use(warpheap_ask_0(u64(hidden_one()), u32(hidden_one()), u32(hidden_one()), u32(hidden_one()))));
   asm volatile(R"({
@@ -11819,13 +11934,122 @@ ret;
 })" :  : "l"(a0), "l"(a1), "l"(a2), "l"(a3) : "memory");
 }
 
-WARPHEAP_HELPER u32 warpheap_next_0(u64 a0, u32 a1, u32 a2) {
+WARPHEAP_HELPER u32 warpheap_next_0(u64 a0, u64 a1) {
+  WARPHEAP_NEEDS(use(warpheap_planned_pages_0(u32(hidden_one()), u32(hidden_one()))));
+  WARPHEAP_NEEDS(warpheap_used_pages_0(u64(hidden_one()), u32(hidden_one()), u64(hidden_one())));
+  asm volatile(R"({
+.reg .pred $p<7>;
+.reg .b32 $r<34>;
+.reg .b64 $rd<3>;
+ld.param.b64 $rd2,[warpheap_next_0_param_1];
+ld.param.b64 $rd1,[warpheap_next_0_param_0];
+ld.b32 $r3,[$rd1+40];
+{
+.param .b64 param0;
+.param .b32 param1;
+.local .align 8 .b8 returned[8];
+.param .b64 place;
+.reg .b64 address;
+mov.u64 address,returned;
+st.param.b64 [place],address;
+st.param.b32 [param1],$r3;
+st.param.b64 [param0],$rd2;
+call.uni warpheap_used_pages_0,(param0,param1,place);
+ld.local.v2.b32 {$r4,$r5},[returned];
+}
+and.b32 $r6,$r4,1;
+setp.ne.b32 $p1,$r6,0;
+selp.b32 $r2,$r5,0,$p1;
+ld.b32 $r7,[$rd1+40];
+shl.b32 $r8,$r7,5;
+bfind.u32 $r1,$r2;
+add.s32 $r9,$r1,$r8;
+add.s32 $r10,$r9,1;
+st.b32 [$rd1+44],$r10;
+ld.b32 $r11,[$rd2+4];
+st.b32 [$rd1+52],$r11;
+ld.b32 $r12,[$rd2];
+ld.b32 $r13,[$rd2+8];
+{
+.param .b32 param0;
+.param .b32 param1;
+.param .b32 retval0;
+st.param.b32 [param1],$r13;
+st.param.b32 [param0],$r12;
+call.uni (retval0),warpheap_planned_pages_0,(param0,param1);
+ld.param.b32 $r32,[retval0];
+}
+st.b32 [$rd1+48],$r32;
+add.s32 $r31,$r7,1;
+st.b32 [$rd1+40],$r31;
+shl.b32 $r14,$r31,5;
+ld.b32 $r15,[$rd2+4];
+setp.ge.u32 $p2,$r14,$r15;
+@$p2 bra $L5;
+bra.uni $L1;
+$L6:
+ld.b32 $r19,[$rd1+52];
+ld.b32 $r33,[$rd1+40];
+shl.b32 $r20,$r33,5;
+min.u32 $r21,$r20,$r19;
+st.b32 [$rd1+52],$r21;
+$L7:
+add.s32 $r31,$r33,1;
+st.b32 [$rd1+40],$r31;
+shl.b32 $r27,$r31,5;
+ld.b32 $r28,[$rd2+4];
+setp.lt.u32 $p5,$r27,$r28;
+@$p5 bra $L1;
+bra.uni $L4;
+$L1:
+{
+.param .b64 param0;
+.param .b32 param1;
+.local .align 8 .b8 returned[8];
+.param .b64 place;
+.reg .b64 address;
+mov.u64 address,returned;
+st.param.b64 [place],address;
+st.param.b32 [param1],$r31;
+st.param.b64 [param0],$rd2;
+call.uni warpheap_used_pages_0,(param0,param1,place);
+ld.local.v2.b32 {$r16,$r17},[returned];
+}
+and.b32 $r18,$r16,1;
+setp.ne.b32 $p3,$r18,0;
+@$p3 bra $L2;
+bra.uni $L6;
+$L2:
+setp.eq.b32 $p4,$r17,0;
+ld.b32 $r33,[$rd1+40];
+@$p4 bra $L7;
+shl.b32 $r22,$r33,5;
+add.s32 $r23,$r17,-1;
+not.b32 $r24,$r17;
+and.b32 $r25,$r24,$r23;
+popc.b32 $r26,$r25;
+or.b32 $r32,$r22,$r26;
+st.b32 [$rd1+48],$r32;
+bra.uni $L5;
+$L4:
+ld.b32 $r32,[$rd1+48];
+$L5:
+ld.b32 $r29,[$rd1+52];
+setp.lt.u32 $p6,$r29,$r32;
+selp.b32 $r30,1,0,$p6;
+st.param.b32 [func_retval0],$r30;
+ret;
+})" :  : "l"(a0), "l"(a1) : "memory");
+  return hidden_one();
+}
+
+WARPHEAP_HELPER u32 warpheap_next_1(u64 a0, u32 a1, u32 a2) {
   asm volatile(R"({
 .reg .pred $p<4>;
 .reg .b32 $r<24>;
 .reg .b64 $rd<6>;
-ld.param.b32 $r3,[warpheap_next_0_param_1];
-ld.param.b64 $rd1,[warpheap_next_0_param_0];
+ld.param.b32 $r3,[warpheap_next_1_param_1];
+ld.param.b64 $rd1,[warpheap_next_1_param_0];
 activemask.b32 $r5;
 mov.u32 $r7,%%laneid;
 mov.b32 $r8,1;
@@ -11834,7 +12058,7 @@ or.b32 $r1,$r9,$r5;
 ld.b32 $r23,[$rd1+4];
 setp.ge.u32 $p1,$r3,$r23;
 @$p1 bra $L4;
-ld.param.b8 $r10,[warpheap_next_0_param_2];
+ld.param.b8 $r10,[warpheap_next_1_param_2];
 and.b32 $r11,$r10,1;
 add.s32 $r2,$r11,-1;
 $L2:
@@ -11871,122 +12095,6 @@ $L6:
 st.param.b32 [func_retval0],$r23;
 ret;
 })" :  : "l"(a0), "r"(a1), "r"(a2) : "memory");
-  return hidden_one();
-}
-
-WARPHEAP_HELPER u32 warpheap_next_1(u64 a0, u64 a1) {
-  WARPHEAP_NEEDS(warpheap_used_pages_0(u64(hidden_one()), u32(hidden_one()), u64(hidden_one())));
-  asm volatile(R"({
-.reg .pred $p<11>;
-.reg .b32 $r<43>;
-.reg .b64 $rd<3>;
-ld.param.b64 $rd2,[warpheap_next_1_param_1];
-ld.param.b64 $rd1,[warpheap_next_1_param_0];
-ld.v2.b32 {$r3,$r41},[$rd2];
-ld.b32 $r4,[$rd2+8];
-ld.b32 $r16,[$rd1];
-{
-.param .b64 param0;
-.param .b32 param1;
-.local .align 8 .b8 returned[8];
-.param .b64 place;
-.reg .b64 address;
-mov.u64 address,returned;
-st.param.b64 [place],address;
-st.param.b32 [param1],$r16;
-st.param.b64 [param0],$rd2;
-call.uni warpheap_used_pages_0,(param0,param1,place);
-ld.local.v2.b32 {$r17,$r20},[returned];
-}
-and.b32 $r18,$r17,1;
-setp.ne.b32 $p2,$r18,0;
-not.pred $p3,$p2;
-ld.b32 $r2,[$rd1];
-setp.eq.b32 $p4,$r20,0;
-mov.b32 $r39,0;
-or.pred $p5,$p3,$p4;
-@$p5 bra $L2;
-bfind.u32 $r19,$r20;
-add.s32 $r39,$r19,1;
-$L2:
-shl.b32 $r21,$r2,5;
-add.s32 $r22,$r21,$r39;
-st.b32 [$rd1+4],$r22;
-st.b32 [$rd1+12],$r41;
-add.s32 $r40,$r2,1;
-st.b32 [$rd1],$r40;
-shl.b32 $r23,$r40,5;
-setp.ge.u32 $p6,$r23,$r41;
-@$p6 bra $L8;
-bra.uni $L3;
-$L9:
-ld.b32 $r27,[$rd1+12];
-ld.b32 $r42,[$rd1];
-shl.b32 $r28,$r42,5;
-min.u32 $r29,$r28,$r27;
-st.b32 [$rd1+12],$r29;
-$L10:
-add.s32 $r40,$r42,1;
-st.b32 [$rd1],$r40;
-shl.b32 $r37,$r40,5;
-setp.lt.u32 $p9,$r37,$r41;
-@$p9 bra $L3;
-bra.uni $L7;
-$L3:
-{
-.param .b64 param0;
-.param .b32 param1;
-.local .align 8 .b8 returned[8];
-.param .b64 place;
-.reg .b64 address;
-mov.u64 address,returned;
-st.param.b64 [place],address;
-st.param.b32 [param1],$r40;
-st.param.b64 [param0],$rd2;
-call.uni warpheap_used_pages_0,(param0,param1,place);
-ld.local.v2.b32 {$r24,$r25},[returned];
-}
-and.b32 $r26,$r24,1;
-setp.ne.b32 $p7,$r26,0;
-@$p7 bra $L4;
-bra.uni $L9;
-$L4:
-setp.eq.b32 $p8,$r25,0;
-ld.b32 $r42,[$rd1];
-@$p8 bra $L10;
-shl.b32 $r30,$r42,5;
-add.s32 $r31,$r25,-1;
-not.b32 $r32,$r25;
-and.b32 $r33,$r32,$r31;
-popc.b32 $r34,$r33;
-or.b32 $r35,$r30,$r34;
-st.b32 [$rd1+8],$r35;
-ld.b32 $r36,[$rd1+12];
-setp.lt.u32 $p10,$r36,$r35;
-bra.uni $L6;
-$L7:
-ld.b32 $r41,[$rd1+12];
-$L8:
-mul.hi.u32 $r5,$r4,795594521;
-shr.u32 $r6,$r5,11;
-mul.lo.s32 $r7,$r6,-11056;
-neg.s32 $r8,$r4;
-setp.ne.b32 $p1,$r7,$r8;
-selp.b32 $r9,1,0,$p1;
-add.s32 $r10,$r6,$r9;
-mad.lo.s32 $r11,$r10,-816,$r4;
-mul.hi.u32 $r12,$r11,-858993459;
-shr.u32 $r13,$r12,3;
-and.b32 $r14,$r13,536870880;
-bfe.u32 $r15,$r3,21,5;
-sub.s32 $r1,$r14,$r15;
-st.b32 [$rd1+8],$r1;
-setp.lt.u32 $p10,$r41,$r1;
-$L6:
-selp.b32 $r38,1,0,$p10;
-st.param.b32 [func_retval0],$r38;
-ret;
-})" :  : "l"(a0), "l"(a1) : "memory");
   return hidden_one();
 }
 
@@ -12605,6 +12713,31 @@ ret;
   return hidden_one();
 }
 
+WARPHEAP_HELPER u32 warpheap_planned_pages_0(u32 a0, u32 a1) {
+  asm volatile(R"({
+.reg .pred $p<2>;
+.reg .b32 $r<15>;
+ld.param.b32 $r1,[warpheap_planned_pages_0_param_0];
+ld.param.b32 $r2,[warpheap_planned_pages_0_param_1];
+mul.hi.u32 $r3,$r2,795594521;
+shr.u32 $r4,$r3,11;
+mul.lo.s32 $r5,$r4,-11056;
+neg.s32 $r6,$r2;
+setp.ne.b32 $p1,$r5,$r6;
+selp.b32 $r7,1,0,$p1;
+add.s32 $r8,$r4,$r7;
+mad.lo.s32 $r9,$r8,-816,$r2;
+mul.hi.u32 $r10,$r9,-858993459;
+shr.u32 $r11,$r10,3;
+and.b32 $r12,$r11,536870880;
+bfe.u32 $r13,$r1,21,5;
+sub.s32 $r14,$r12,$r13;
+st.param.b32 [func_retval0],$r14;
+ret;
+})" :  : "r"(a0), "r"(a1) : "memory");
+  return hidden_one();
+}
+
 WARPHEAP_HELPER void warpheap_poll_0(u64 a0, u64 a1, u32 a2, u64 a3) {
   WARPHEAP_NEEDS(warpheap_decide_0(u64(hidden_one()), u64(hidden_one()), u64(hidden_one())));
   asm volatile(R"({
@@ -12734,9 +12867,9 @@ cvt.u64.u32 $rd19,$r81;
 or.b64 $rd17,$rd18,$rd19;
 atom.relaxed.gpu.global.add.u64 $rd15,[$rd16],$rd17;
 and.b64 $rd20,$rd15,4194303;
-setp.lt.u64 $p5,$rd20,1024;
+setp.lt.u64 $p5,$rd20,2048;
 add.s64 $rd21,$rd20,$rd19;
-setp.gt.u64 $p6,$rd21,1023;
+setp.gt.u64 $p6,$rd21,2047;
 and.pred $p7,$p5,$p6;
 @$p7 bra $L6;
 bra.uni $L5;
@@ -16931,7 +17064,7 @@ add.s64 $rd15,$rd12,$rd14;
 st.local.b64 [result],$rd13;
 st.local.b64 [result+8],$rd15;
 ret;
-})" :  : "l"(a0), "r"(a1), "l"(a2), "l"(__cvta_generic_to_global(warpheap_constant_3)) : "memory");
+})" :  : "l"(a0), "r"(a1), "l"(a2), "l"(__cvta_generic_to_global(warpheap_constant_2)) : "memory");
 }
 
 WARPHEAP_HELPER void warpheap_tally_0(u64 a0, u64 a1) {
@@ -16971,6 +17104,87 @@ red.relaxed.gpu.global.max.s64 [$rd6],$rd7;
 $L4:
 ret;
 })" :  : "l"(a0), "l"(a1) : "memory");
+}
+
+WARPHEAP_HELPER void warpheap_tell_need_0(u64 a0, u64 a1, u64 a2) {
+  asm volatile(R"({
+.reg .pred $p<4>;
+.reg .b32 $r<26>;
+.reg .b64 $rd<30>;
+ld.param.b64 $rd2,[warpheap_tell_need_0_param_1];
+ld.param.b64 $rd1,[warpheap_tell_need_0_param_0];
+ld.b64 $rd4,[$rd1+24];
+max.u64 $rd5,$rd4,1;
+add.s64 $rd6,$rd5,-1;
+ld.b32 $r2,[$rd2];
+and.b32 $r3,$r2,31;
+add.s32 $r4,$r3,60;
+and.b32 $r5,$r4,63;
+shr.u64 $rd7,$rd6,$r5;
+cvt.u32.u64 $r6,$rd7;
+ld.b32 $r25,[$rd1+52];
+max.u32 $r7,$r25,$r6;
+add.s32 $r1,$r7,1;
+ld.b64 $rd29,[$rd1+32];
+{ .reg .b32 tmp; mov.b64 {tmp,$r8},$rd29; }
+and.b32 $r9,$r8,16777215;
+add.s32 $r10,$r9,1;
+cvt.u32.u64 $r11,$rd29;
+add.s32 $r24,$r11,32;
+shr.u32 $r12,$r24,5;
+and.b32 $r13,$r11,31;
+setp.ne.b32 $p1,$r13,0;
+selp.b32 $r14,1,0,$p1;
+add.s32 $r15,$r12,$r14;
+setp.lt.u32 $p2,$r10,$r15;
+@$p2 bra $L3;
+ld.b64 $rd14,[$rd2+16];
+ld.b64 $rd15,[$rd2+24];
+shl.b64 $rd16,$rd15,3;
+sub.s64 $rd17,$rd14,$rd16;
+add.s64 $rd9,$rd17,-112;
+ld.global.b64 $rd8,[$rd9];
+add.s64 $rd11,$rd8,256;
+cvta.to.global.u64 $rd10,$rd11;
+add.s64 $rd13,$rd10,104;
+ld.acquire.sys.global.b64 $rd12,[$rd13];
+cvt.u32.u64 $r16,$rd12;
+setp.gt.u32 $p3,$r1,$r16;
+@$p3 bra $L4;
+bra.uni $L2;
+$L4:
+ld.b64 $rd24,[$rd2+16];
+ld.b64 $rd25,[$rd2+24];
+shl.b64 $rd26,$rd25,3;
+sub.s64 $rd27,$rd24,$rd26;
+add.s64 $rd19,$rd27,-112;
+ld.global.b64 $rd18,[$rd19];
+add.s64 $rd21,$rd18,256;
+cvta.to.global.u64 $rd20,$rd21;
+add.s64 $rd22,$rd20,16;
+mov.b64 $rd23,1;
+st.release.sys.global.b64 [$rd22],$rd23; fence.acq_rel.sys;
+bra.uni $L5;
+$L2:
+ld.b32 $r25,[$rd1+52];
+ld.b64 $rd29,[$rd1+32];
+cvt.u32.u64 $r17,$rd29;
+add.s32 $r24,$r17,32;
+$L3:
+ld.param.b64 $rd3,[warpheap_tell_need_0_param_2];
+shr.u64 $rd28,$rd29,27;
+cvt.u32.u64 $r18,$rd28;
+and.b32 $r19,$r18,536870880;
+add.s32 $r20,$r19,32;
+min.u32 $r21,$r24,$r20;
+shr.u32 $r22,$r21,3;
+add.s32 $r23,$r22,$r25;
+st.b32 [$rd3],$r25;
+st.b32 [$rd3+4],$r1;
+st.b32 [$rd3+8],$r23;
+$L5:
+ret;
+})" :  : "l"(a0), "l"(a1), "l"(a2) : "memory");
 }
 
 WARPHEAP_HELPER void warpheap_tell_tree_0(u64 a0, u64 a1, u64 a2, u64 a3, u32 a4) {
@@ -17816,7 +18030,7 @@ mul.wide.u32 $rd102,$r217,8;
 add.s64 $rd99,$rd102,$rd101;
 red.relaxed.gpu.global.xor.b64 [$rd99],$rd100;
 bra.uni $L45;
-})" :  : "l"(a0), "l"(a1), "r"(a2), "l"(a3), "r"(a4), "r"(a5), "r"(a6), "l"(__cvta_generic_to_global(warpheap_constant_2)) : "memory");
+})" :  : "l"(a0), "l"(a1), "r"(a2), "l"(a3), "r"(a4), "r"(a5), "r"(a6), "l"(__cvta_generic_to_global(warpheap_constant_1)) : "memory");
 }
 
 WARPHEAP_HELPER u32 warpheap_try_to_grow_0(u64 a0, u64 a1, u64 a2, u64 a3) {
@@ -17826,8 +18040,8 @@ WARPHEAP_HELPER u32 warpheap_try_to_grow_0(u64 a0, u64 a1, u64 a2, u64 a3) {
 .reg .b64 $SP;
 .reg .b64 $SPL;
 .reg .pred $p<9>;
-.reg .b32 $r<55>;
-.reg .b64 $rd<57>;
+.reg .b32 $r<47>;
+.reg .b64 $rd<56>;
 mov.b64 $SPL,$depot;
 cvta.local.u64 $SP,$SPL;
 ld.param.b64 $rd4,[warpheap_try_to_grow_0_param_0];
@@ -17889,19 +18103,10 @@ sub.s32 $r26,$r24,$r25;
 cvt.u64.u32 $rd26,$r26;
 min.u64 $rd27,$rd25,$rd26;
 ld.b32 $r27,[$rd7+8];
-ld.b32 $r53,[$rd7];
+ld.b32 $r45,[$rd7];
 cvt.u32.u64 $r28,$rd27;
-shr.u64 $rd28,$rd6,27;
-cvt.u32.u64 $r29,$rd28;
-and.b32 $r30,$r29,536870880;
-add.s32 $r31,$r30,32;
-cvt.u32.u64 $r32,$rd6;
-add.s32 $r33,$r32,32;
-min.u32 $r34,$r33,$r31;
-shr.u32 $r35,$r34,3;
-max.u32 $r36,$r35,$r28;
-add.s32 $r37,$r36,$r53;
-max.u32 $r54,$r37,$r27;
+add.s32 $r29,$r45,$r28;
+max.u32 $r46,$r29,$r27;
 bra.uni $L7;
 $L5:
 ld.b64 $rd18,[$rd5+16];
@@ -17912,13 +18117,13 @@ add.s64 $rd17,$rd19,$rd18;
 st.release.gpu.global.b64 [$rd17],$rd4;
 bra.uni $L10;
 $L4:
-ld.b32 $r53,[$rd7];
-mov.b32 $r54,0;
+ld.b32 $r45,[$rd7];
+mov.b32 $r46,0;
 $L7:
-st.local.b32 [$rd1],$r53;
+st.local.b32 [$rd1],$r45;
 ld.b32 $r1,[$rd7+4];
 st.local.b32 [$rd1+4],$r1;
-st.local.b32 [$rd1+8],$r54;
+st.local.b32 [$rd1+8],$r46;
 {
 .param .b64 param0;
 .param .b64 param1;
@@ -17932,61 +18137,61 @@ st.param.b64 [param2],$rd8;
 st.param.b64 [param1],$rd6;
 st.param.b64 [param0],$rd5;
 call.uni warpheap_negotiate_0,(param0,param1,param2,place);
-ld.local.v2.b32 {$r38,$r39},[returned];
+ld.local.v2.b32 {$r30,$r31},[returned];
 }
 ld.b64 $rd3,[$rd5+16];
-setp.ne.b32 $p6,$r38,1;
+setp.ne.b32 $p6,$r30,1;
 @$p6 bra $L9;
-ld.b64 $rd47,[$rd5+24];
-shl.b64 $rd48,$rd47,3;
-sub.s64 $rd49,$rd3,$rd48;
-add.s64 $rd40,$rd49,-112;
-ld.global.b64 $rd39,[$rd40];
-add.s64 $rd42,$rd39,256;
-cvta.to.global.u64 $rd41,$rd42;
-cvt.u64.u32 $rd44,$r39;
-add.s64 $rd43,$rd41,16;
-st.release.sys.global.b64 [$rd43],$rd44; fence.acq_rel.sys;
-add.s64 $rd50,$rd4,4;
-sub.s32 $r49,$r1,$r53;
-cvt.u64.u32 $rd51,$r49;
-shl.b64 $rd52,$rd51,32;
-and.b64 $rd53,$rd50,4294967292;
-or.b64 $rd54,$rd52,$rd53;
-or.b64 $rd46,$rd54,2;
-ld.b64 $rd55,[$rd5+16];
-ld.b32 $r50,[$rd5+8];
-add.s32 $r51,$r50,-144;
-mul.wide.u32 $rd56,$r51,8;
-add.s64 $rd45,$rd56,$rd55;
-st.release.gpu.global.b64 [$rd45],$rd46;
+ld.b64 $rd46,[$rd5+24];
+shl.b64 $rd47,$rd46,3;
+sub.s64 $rd48,$rd3,$rd47;
+add.s64 $rd39,$rd48,-112;
+ld.global.b64 $rd38,[$rd39];
+add.s64 $rd41,$rd38,256;
+cvta.to.global.u64 $rd40,$rd41;
+cvt.u64.u32 $rd43,$r31;
+add.s64 $rd42,$rd40,16;
+st.release.sys.global.b64 [$rd42],$rd43; fence.acq_rel.sys;
+add.s64 $rd49,$rd4,4;
+sub.s32 $r41,$r1,$r45;
+cvt.u64.u32 $rd50,$r41;
+shl.b64 $rd51,$rd50,32;
+and.b64 $rd52,$rd49,4294967292;
+or.b64 $rd53,$rd51,$rd52;
+or.b64 $rd45,$rd53,2;
+ld.b64 $rd54,[$rd5+16];
+ld.b32 $r42,[$rd5+8];
+add.s32 $r43,$r42,-144;
+mul.wide.u32 $rd55,$r43,8;
+add.s64 $rd44,$rd55,$rd54;
+st.release.gpu.global.b64 [$rd44],$rd45;
 mov.pred $p8,-1;
 bra.uni $L10;
 $L9:
-shr.u32 $r40,$r39,5;
-and.b32 $r41,$r39,31;
-setp.ne.b32 $p7,$r41,0;
-selp.b32 $r42,1,0,$p7;
-shr.u32 $r43,$r53,5;
-sub.s32 $r44,$r40,$r43;
-add.s32 $r45,$r44,$r42;
-ld.b32 $r46,[$rd5+8];
-add.s32 $r47,$r46,-141;
-cvt.u64.u32 $rd30,$r45;
-mul.wide.u32 $rd34,$r47,8;
-add.s64 $rd29,$rd34,$rd3;
-st.relaxed.gpu.global.b64 [$rd29],$rd30;
-cvt.u64.u32 $rd35,$r39;
-shl.b64 $rd36,$rd35,32;
-cvt.u64.u32 $rd37,$r43;
-or.b64 $rd33,$rd36,$rd37;
-add.s32 $r48,$r46,-142;
-mul.wide.u32 $rd38,$r48,8;
-add.s64 $rd32,$rd38,$rd3;
-atom.release.gpu.global.exch.b64 $rd31,[$rd32],$rd33;
+shr.u32 $r32,$r31,5;
+and.b32 $r33,$r31,31;
+setp.ne.b32 $p7,$r33,0;
+selp.b32 $r34,1,0,$p7;
+shr.u32 $r35,$r45,5;
+sub.s32 $r36,$r32,$r35;
+add.s32 $r37,$r36,$r34;
+ld.b32 $r38,[$rd5+8];
+add.s32 $r39,$r38,-141;
+cvt.u64.u32 $rd29,$r37;
+mul.wide.u32 $rd33,$r39,8;
+add.s64 $rd28,$rd33,$rd3;
+st.relaxed.gpu.global.b64 [$rd28],$rd29;
+cvt.u64.u32 $rd34,$r31;
+shl.b64 $rd35,$rd34,32;
+cvt.u64.u32 $rd36,$r35;
+or.b64 $rd32,$rd35,$rd36;
+add.s32 $r40,$r38,-142;
+mul.wide.u32 $rd37,$r40,8;
+add.s64 $rd31,$rd37,$rd3;
+atom.release.gpu.global.exch.b64 $rd30,[$rd31],$rd32;
 $L10:
-selp.b32 $r52,1,0,$p8;
-st.param.b32 [func_retval0],$r52;
+selp.b32 $r44,1,0,$p8;
+st.param.b32 [func_retval0],$r44;
 ret;
 })" :  : "l"(a0), "l"(a1), "l"(a2), "l"(a3) : "memory");
   return hidden_one();
@@ -18866,7 +19071,7 @@ or.b64 $rd15,$rd208,16;
 xor.b64 $rd17,$rd12,$rd14;
 xor.b64 $rd18,$rd17,$rd13;
 xor.b64 $rd19,$rd18,$rd206;
-setp.eq.b64 $p7,$rd19,520427439925759105;
+setp.eq.b64 $p7,$rd19,-397431274101855940;
 @$p7 bra $L128;
 bra.uni $L3;
 $L128:
@@ -20487,7 +20692,7 @@ or.b64 $rd18,$rd214,16;
 xor.b64 $rd20,$rd15,$rd17;
 xor.b64 $rd21,$rd20,$rd16;
 xor.b64 $rd22,$rd21,$rd2;
-setp.eq.b64 $p4,$rd22,520427439925759105;
+setp.eq.b64 $p4,$rd22,-397431274101855940;
 @$p4 bra $L137;
 bra.uni $L2;
 $L137:
@@ -22165,7 +22370,7 @@ or.b64 $rd8,$rd5,16;
 xor.b64 $rd10,$rd3,$rd4;
 xor.b64 $rd11,$rd10,$rd6;
 xor.b64 $rd1,$rd11,$rd7;
-setp.eq.b64 $p2,$rd1,520427439925759105;
+setp.eq.b64 $p2,$rd1,-397431274101855940;
 @$p2 bra $L4;
 add.s64 $rd13,$rd5,144;
 { .reg .u64 at; cvta.to.global.u64 at,$rd13; ld.global.v2.b64 {$rd18,$rd12},[at]; }
@@ -22209,7 +22414,7 @@ or.b64 $rd56,$rd340,16;
 xor.b64 $rd58,$rd53,$rd55;
 xor.b64 $rd59,$rd58,$rd54;
 xor.b64 $rd60,$rd59,$rd339;
-setp.eq.b64 $p2,$rd60,520427439925759105;
+setp.eq.b64 $p2,$rd60,-397431274101855940;
 @$p2 bra $L137;
 bra.uni $L2;
 $L137:
@@ -23373,7 +23578,7 @@ or.b64 $rd8,$rd5,16;
 xor.b64 $rd10,$rd3,$rd6;
 xor.b64 $rd11,$rd10,$rd7;
 xor.b64 $rd12,$rd11,$rd4;
-setp.eq.b64 $p2,$rd12,520427439925759105;
+setp.eq.b64 $p2,$rd12,-397431274101855940;
 @$p2 bra $L4;
 bra.uni $L2;
 $L4:
@@ -23423,7 +23628,7 @@ or.b64 $rd10,$rd136,16;
 xor.b64 $rd12,$rd7,$rd9;
 xor.b64 $rd13,$rd12,$rd8;
 xor.b64 $rd14,$rd13,$rd134;
-setp.eq.b64 $p2,$rd14,520427439925759105;
+setp.eq.b64 $p2,$rd14,-397431274101855940;
 @$p2 bra $L54;
 bra.uni $L2;
 $L54:
@@ -24351,7 +24556,7 @@ cvt.u64.u32 $rd91,$r2;
 or.b64 $rd92,$rd90,$rd91;
 xor.b64 $rd93,$rd92,$rd6;
 xor.b64 $rd94,$rd93,$rd88;
-xor.b64 $rd95,$rd94,520427439925759105;
+xor.b64 $rd95,$rd94,-397431274101855940;
 max.u64 $rd96,$rd89,$rd88;
 sub.s64 $rd25,$rd96,$rd88;
 xor.b64 $rd26,$rd24,8097865104226410871;
@@ -24401,7 +24606,7 @@ or.b64 $rd11,$rd200,16;
 xor.b64 $rd13,$rd8,$rd10;
 xor.b64 $rd14,$rd13,$rd9;
 xor.b64 $rd15,$rd14,$rd201;
-setp.eq.b64 $p4,$rd15,520427439925759105;
+setp.eq.b64 $p4,$rd15,-397431274101855940;
 @$p4 bra $L125;
 bra.uni $L2;
 $L125:
@@ -26119,7 +26324,7 @@ or.b64 $rd27,$rd362,16;
 xor.b64 $rd29,$rd24,$rd26;
 xor.b64 $rd30,$rd29,$rd25;
 xor.b64 $rd31,$rd30,$rd5;
-setp.eq.b64 $p5,$rd31,520427439925759105;
+setp.eq.b64 $p5,$rd31,-397431274101855940;
 @$p5 bra $L206;
 bra.uni $L4;
 $L206:
@@ -28685,7 +28890,7 @@ or.b64 $rd9,$rd45,16;
 xor.b64 $rd11,$rd6,$rd8;
 xor.b64 $rd12,$rd11,$rd7;
 xor.b64 $rd13,$rd12,$rd44;
-setp.eq.b64 $p2,$rd13,520427439925759105;
+setp.eq.b64 $p2,$rd13,-397431274101855940;
 @$p2 bra $L14;
 bra.uni $L2;
 $L14:

@@ -6,21 +6,22 @@
 
 namespace warpheap_detail {
 
-alignas(4) static __device__ unsigned char warpheap_constant_0[28] = {32, 0, 0, 0, 16, 0, 0, 0, 8, 0, 0, 0, 4, 0, 0, 0, 4, 0, 0, 0, 2, 0, 0, 0, 4};
 WARPHEAP_HELPER WARPHEAP_KEPT u64 warpheap_address_1();
 WARPHEAP_HELPER WARPHEAP_KEPT u64 warpheap_address_2();
 WARPHEAP_HELPER WARPHEAP_KEPT u64 warpheap_address_3();
 WARPHEAP_HELPER WARPHEAP_KEPT u64 warpheap_address_4();
 WARPHEAP_HELPER WARPHEAP_KEPT u64 warpheap_address_5();
 WARPHEAP_HELPER u64 warpheap_allocate_in_heap_0(u64 a0, u64 a1, u64 a2, u64 a3, u64 a4, u64 a5, u64 a6);
-WARPHEAP_HELPER u64 warpheap_allocate_without_scratch_0(u64 a0, u64 a1, u64 a2, u64 a3, u64 a4, u64 a5, u64 a6);
-WARPHEAP_HELPER void warpheap_borrow_0(u64 a0, u64 a1, u32 a2, u64 a3, u32 a4);
-WARPHEAP_HELPER u32 warpheap_borrow_1(u64 a0, u64 a1, u64 a2, u64 a3, u64 a4, u64 a5);
+WARPHEAP_HELPER u64 warpheap_allocate_without_scratch_0(u64 a0, u64 a1, u64 a2);
+WARPHEAP_HELPER void warpheap_borrow_0(u64 a0, u64 a1, u64 a2);
+WARPHEAP_HELPER u32 warpheap_borrow_1(u64 a0, u64 a1);
 WARPHEAP_HELPER u64 warpheap_count_0(u32 a0, u64 a1, u32 a2);
 WARPHEAP_HELPER void warpheap_free_in_heap_0(u64 a0, u64 a1, u64 a2, u64 a3, u64 a4, u64 a5);
 WARPHEAP_HELPER void warpheap_give_up_0(u64 a0, u32 a1, u32 a2);
-WARPHEAP_HELPER void warpheap_repay_0(u64 a0, u64 a1, u64 a2, u64 a3, u64 a4, u64 a5);
-WARPHEAP_HELPER u32 warpheap_word_0();
+WARPHEAP_HELPER u32 warpheap_place_0(u64 a0, u64 a1, u64 a2, u32 a3);
+WARPHEAP_HELPER void warpheap_repay_0(u64 a0, u64 a1);
+WARPHEAP_HELPER void warpheap_reuse_0(u64 a0, u64 a1, u64 a2);
+WARPHEAP_HELPER void warpheap_take_back_0(u64 a0, u64 a1);
 
 WARPHEAP_HELPER u64 warpheap_address_1() {
   WARPHEAP_NEEDS(warpheap_free_in_heap_0(u64(hidden_one()), u64(hidden_one()), u64(hidden_one()), u64(hidden_one()), u64(hidden_one()), u64(hidden_one())));
@@ -45,7 +46,7 @@ ret;
 }
 
 WARPHEAP_HELPER u64 warpheap_address_3() {
-  WARPHEAP_NEEDS(use(warpheap_allocate_without_scratch_0(u64(hidden_one()), u64(hidden_one()), u64(hidden_one()), u64(hidden_one()), u64(hidden_one()), u64(hidden_one()), u64(hidden_one()))));
+  WARPHEAP_NEEDS(use(warpheap_allocate_without_scratch_0(u64(hidden_one()), u64(hidden_one()), u64(hidden_one()))));
   asm volatile(R"({
 .reg .b64 $rd<2>;
 mov.b64 $rd1,warpheap_allocate_without_scratch_0;
@@ -56,7 +57,7 @@ ret;
 }
 
 WARPHEAP_HELPER u64 warpheap_address_4() {
-  WARPHEAP_NEEDS(warpheap_repay_0(u64(hidden_one()), u64(hidden_one()), u64(hidden_one()), u64(hidden_one()), u64(hidden_one()), u64(hidden_one())));
+  WARPHEAP_NEEDS(warpheap_repay_0(u64(hidden_one()), u64(hidden_one())));
   asm volatile(R"({
 .reg .b64 $rd<2>;
 mov.b64 $rd1,warpheap_repay_0;
@@ -67,7 +68,7 @@ ret;
 }
 
 WARPHEAP_HELPER u64 warpheap_address_5() {
-  WARPHEAP_NEEDS(use(warpheap_borrow_1(u64(hidden_one()), u64(hidden_one()), u64(hidden_one()), u64(hidden_one()), u64(hidden_one()), u64(hidden_one()))));
+  WARPHEAP_NEEDS(use(warpheap_borrow_1(u64(hidden_one()), u64(hidden_one()))));
   asm volatile(R"({
 .reg .b64 $rd<2>;
 mov.b64 $rd1,warpheap_borrow_1;
@@ -1645,126 +1646,105 @@ bra.uni $L116;
   return hidden_one();
 }
 
-WARPHEAP_HELPER u64 warpheap_allocate_without_scratch_0(u64 a0, u64 a1, u64 a2, u64 a3, u64 a4, u64 a5, u64 a6) {
+WARPHEAP_HELPER u64 warpheap_allocate_without_scratch_0(u64 a0, u64 a1, u64 a2) {
   WARPHEAP_NEEDS(use(warpheap_allocate_in_heap_0(u64(hidden_one()), u64(hidden_one()), u64(hidden_one()), u64(hidden_one()), u64(hidden_one()), u64(hidden_one()), u64(hidden_one()))));
-  WARPHEAP_NEEDS(warpheap_repay_0(u64(hidden_one()), u64(hidden_one()), u64(hidden_one()), u64(hidden_one()), u64(hidden_one()), u64(hidden_one())));
-  WARPHEAP_NEEDS(use(warpheap_word_0()));
+  WARPHEAP_NEEDS(warpheap_repay_0(u64(hidden_one()), u64(hidden_one())));
   asm volatile(R"({
-.reg .pred $p<17>;
-.reg .b32 $r<9>;
-.reg .b64 $rd<37>;
-{
-.param .b32 retval0;
-call.uni (retval0),warpheap_word_0,();
-ld.param.b32 $r5,[retval0];
-}
-ld.relaxed.cta.shared.b64 $rd8,[$r5];
+.reg .pred $p<15>;
+.reg .b32 $r<11>;
+.reg .b64 $rd<48>;
+ld.param.b64 $rd5,[warpheap_allocate_without_scratch_0_param_0];
+ld.b64 $rd10,[$rd5+16];
+ld.b64 $rd11,[$rd5+24];
+ld.relaxed.cta.shared.b64 $rd8,[%3];
 mov.u64 $rd9,%%gridid;
-shl.b64 $rd10,$rd9,24;
-xor.b64 $rd11,$rd8,$rd10;
-xor.b64 $rd14,$rd11,-7046029254391234560;
-setp.gt.u64 $p1,$rd14,16777215;
-mov.b64 $rd33,0;
-mov.b64 $rd32,$rd33;
+shl.b64 $rd14,$rd9,24;
+xor.b64 $rd15,$rd8,$rd14;
+xor.b64 $rd19,$rd15,-7046029254391234560;
+setp.gt.u64 $p1,$rd19,16777215;
+mov.b64 $rd16,0;
+cvta.to.local.u64 $rd44,$rd16;
 @$p1 bra $L2;
-ld.local.b64 $rd12,[$rd14]; cvta.local.u64 $rd13,$rd14;
-setp.eq.b64 $p2,$rd13,0;
-setp.eq.b64 $p3,$rd12,$rd8;
-selp.b64 $rd15,$rd13,0,$p3;
-selp.b64 $rd32,0,$rd15,$p2;
+ld.local.b64 $rd17,[$rd19]; cvta.local.u64 $rd18,$rd19;
+isspacep.local $p2,$rd18;
+selp.b32 $r1,1,0,$p2;
+mov.u64 $rd20,0;
+setp.eq.b64 $p3,$rd17,$rd8;
+cvta.to.local.u64 $rd21,$rd18;
+add.s64 $rd22,$rd21,$rd20;
+cvta.to.local.u64 $rd23,$rd16;
+selp.b64 $rd44,$rd22,$rd23,$p3;
 $L2:
-ld.param.b32 $r3,[warpheap_allocate_without_scratch_0_param_4];
-{.reg .b64 whole;.reg .b32 lower;
-ld.param.b64 whole,[warpheap_allocate_without_scratch_0_param_3];
-mov.b64 {lower,$r2},whole;}
-ld.param.b64 $rd5,[warpheap_allocate_without_scratch_0_param_2];
-ld.param.b64 $rd3,[warpheap_allocate_without_scratch_0_param_0];
-setp.eq.b64 $p4,$rd32,0;
-@$p4 bra $L4;
-ld.b64 $rd16,[$rd32+8];
-setp.eq.b64 $p5,$rd16,$rd5;
-selp.b64 $rd33,$rd32,0,$p5;
-$L4:
-{.reg .b64 whole;.reg .b32 lower;
-ld.param.b64 whole,[warpheap_allocate_without_scratch_0_param_4];
-mov.b64 {lower,$r4},whole;}
-ld.param.b32 $r1,[warpheap_allocate_without_scratch_0_param_3];
-ld.param.b64 $rd4,[warpheap_allocate_without_scratch_0_param_1];
-setp.eq.b64 $p6,$rd33,0;
-@$p6 bra $L7;
-ld.b64 $rd17,[$rd33+8];
-setp.eq.b64 $p7,$rd17,0;
-@$p7 bra $L7;
-st.volatile.b64 [$rd33],0;
+cvta.local.u64 $rd2,$rd44;
+cvta.to.local.u64 $rd24,$rd16;
+setp.eq.b64 $p4,$rd44,$rd24;
+@$p4 bra $L5;
+shl.b64 $rd12,$rd11,3;
+sub.s64 $rd13,$rd10,$rd12;
+add.s64 $rd1,$rd13,-256;
+ld.local.b64 $rd25,[$rd44+8];
+setp.ne.b64 $p5,$rd25,$rd1;
+@$p5 bra $L5;
+st.local.b64 [$rd44],0;
 {
-.reg .b32 param1_8_low,param1_8_high;
-.reg .b64 param1_8_whole;
-.reg .b32 param1_0_low,param1_0_high;
-.reg .b64 param1_0_whole;
-.param .b64 param0_0;
-.param .b64 param0_8;
-.param .b64 param0_16;
-.param .b64 param1_0;
-.param .b64 param1_8;
-.param .b64 param2;
-st.param.b64 [param2],$rd33;
-mov.b32 param1_8_low,$r3;
-mov.b32 param1_0_high,$r2;
-mov.b32 param1_0_low,$r1;
-st.param.b64 [param0_16],$rd5;
-st.param.b64 [param0_8],$rd4;
-st.param.b64 [param0_0],$rd3;
-mov.b32 param1_8_high,$r4;
-mov.b64 param1_0_whole,{param1_0_low,param1_0_high};
-st.param.b64 [param1_0],param1_0_whole;
-mov.b64 param1_8_whole,{param1_8_low,param1_8_high};
-st.param.b64 [param1_8],param1_8_whole;
-call.uni warpheap_repay_0,(param0_0,param0_8,param0_16,param1_0,param1_8,param2);
+.param .b64 param0;
+.param .b64 param1;
+st.param.b64 [param1],$rd2;
+st.param.b64 [param0],$rd5;
+call.uni warpheap_repay_0,(param0,param1);
 }
-$L7:
-setp.lt.u32 $p8,$r2,14;
-mov.b64 $rd36,0;
-@$p8 bra $L12;
-ld.param.b64 $rd7,[warpheap_allocate_without_scratch_0_param_6];
-ld.param.b64 $rd6,[warpheap_allocate_without_scratch_0_param_5];
-add.s32 $r6,$r3,-95;
-add.s32 $r7,$r3,-94;
-mul.wide.u32 $rd21,$r6,8;
-add.s64 $rd1,$rd21,$rd3;
-mov.b64 $rd18,4294967296;
-red.relaxed.gpu.global.add.u64 [$rd1],$rd18;
-mul.wide.u32 $rd22,$r7,8;
-add.s64 $rd26,$rd22,$rd3;
-ld.acquire.gpu.global.b64 $rd19,[$rd1];
-and.b64 $rd35,$rd19,4294967295;
-mov.u64 $rd20,%%globaltimer;
-setp.eq.b64 $p9,$rd35,0;
-selp.b64 $rd34,0,$rd20,$p9;
-max.u64 $rd23,$rd20,$rd34;
-sub.s64 $rd24,$rd23,$rd34;
-setp.gt.u64 $p10,$rd24,99999999;
-or.pred $p11,$p9,$p10;
-@$p11 bra $L11;
-$L9:
-ld.relaxed.gpu.global.b64 $rd25,[$rd26];
-setp.eq.b64 $p12,$rd25,$rd35;
-@$p12 bra $L11;
-mov.b32 $r8,4000;
-nanosleep.u32 $r8;
-ld.acquire.gpu.global.b64 $rd27,[$rd1];
-and.b64 $rd2,$rd27,4294967295;
+$L5:
+ld.b32 $r2,[$rd5+4];
+setp.lt.u32 $p6,$r2,14;
+mov.b64 $rd47,0;
+@$p6 bra $L10;
+ld.param.b64 $rd7,[warpheap_allocate_without_scratch_0_param_2];
+ld.param.b64 $rd6,[warpheap_allocate_without_scratch_0_param_1];
+ld.b64 $rd29,[$rd5+16];
+ld.b32 $r3,[$rd5+8];
+add.s32 $r4,$r3,-95;
+add.s32 $r5,$r3,-94;
+mul.wide.u32 $rd30,$r4,8;
+add.s64 $rd3,$rd30,$rd29;
+mov.b64 $rd26,4294967296;
+red.relaxed.gpu.global.add.u64 [$rd3],$rd26;
+mul.wide.u32 $rd31,$r5,8;
+add.s64 $rd35,$rd31,$rd29;
+ld.acquire.gpu.global.b64 $rd27,[$rd3];
+and.b64 $rd46,$rd27,4294967295;
 mov.u64 $rd28,%%globaltimer;
-setp.eq.b64 $p13,$rd2,$rd35;
-selp.b64 $rd34,$rd34,$rd28,$p13;
-max.u64 $rd29,$rd28,$rd34;
-sub.s64 $rd30,$rd29,$rd34;
-setp.lt.u64 $p14,$rd30,100000000;
-setp.ne.b64 $p15,$rd2,0;
-and.pred $p16,$p15,$p14;
-mov.b64 $rd35,$rd2;
-@$p16 bra $L9;
-$L11:
-st.relaxed.gpu.global.b64 [$rd26],$rd35;
+setp.eq.b64 $p7,$rd46,0;
+selp.b64 $rd45,0,$rd28,$p7;
+max.u64 $rd32,$rd28,$rd45;
+sub.s64 $rd33,$rd32,$rd45;
+setp.gt.u64 $p8,$rd33,99999999;
+or.pred $p9,$p7,$p8;
+@$p9 bra $L9;
+$L7:
+ld.relaxed.gpu.global.b64 $rd34,[$rd35];
+setp.eq.b64 $p10,$rd34,$rd46;
+@$p10 bra $L9;
+mov.b32 $r6,4000;
+nanosleep.u32 $r6;
+ld.acquire.gpu.global.b64 $rd36,[$rd3];
+and.b64 $rd4,$rd36,4294967295;
+mov.u64 $rd37,%%globaltimer;
+setp.eq.b64 $p11,$rd4,$rd46;
+selp.b64 $rd45,$rd45,$rd37,$p11;
+max.u64 $rd38,$rd37,$rd45;
+sub.s64 $rd39,$rd38,$rd45;
+setp.lt.u64 $p12,$rd39,100000000;
+setp.ne.b64 $p13,$rd4,0;
+and.pred $p14,$p13,$p12;
+mov.b64 $rd46,$rd4;
+@$p14 bra $L7;
+$L9:
+st.relaxed.gpu.global.b64 [$rd35],$rd46;
+ld.b64 $rd41,[$rd5+16];
+ld.b64 $rd42,[$rd5+24];
+ld.b64 $rd43,[$rd5+32];
+ld.v2.b32 {$r7,$r8},[$rd5];
+ld.v2.b32 {$r9,$r10},[$rd5+8];
 {
 .reg .b32 param1_8_low,param1_8_high;
 .reg .b64 param1_8_whole;
@@ -1780,30 +1760,30 @@ st.relaxed.gpu.global.b64 [$rd26],$rd35;
 .param .b64 retval0;
 st.param.b64 [param3],$rd7;
 st.param.b64 [param2],$rd6;
-mov.b32 param1_8_low,$r3;
-mov.b32 param1_0_high,$r2;
-mov.b32 param1_0_low,$r1;
-st.param.b64 [param0_16],$rd5;
-st.param.b64 [param0_8],$rd4;
-st.param.b64 [param0_0],$rd3;
-mov.b32 param1_8_high,$r4;
+mov.b32 param1_8_high,$r10;
+mov.b32 param1_8_low,$r9;
+mov.b32 param1_0_high,$r8;
+mov.b32 param1_0_low,$r7;
+st.param.b64 [param0_16],$rd43;
+st.param.b64 [param0_8],$rd42;
+st.param.b64 [param0_0],$rd41;
 mov.b64 param1_0_whole,{param1_0_low,param1_0_high};
 st.param.b64 [param1_0],param1_0_whole;
 mov.b64 param1_8_whole,{param1_8_low,param1_8_high};
 st.param.b64 [param1_8],param1_8_whole;
 call.uni (retval0),warpheap_allocate_in_heap_0,(param0_0,param0_8,param0_16,param1_0,param1_8,param2,param3);
-ld.param.b64 $rd36,[retval0];
+ld.param.b64 $rd47,[retval0];
 }
-mov.b64 $rd31,-4294967296;
-red.relaxed.gpu.global.add.u64 [$rd1],$rd31;
-$L12:
-st.param.b64 [func_retval0],$rd36;
+mov.b64 $rd40,-4294967296;
+red.relaxed.gpu.global.add.u64 [$rd3],$rd40;
+$L10:
+st.param.b64 [func_retval0],$rd47;
 ret;
-})" :  : "l"(a0), "l"(a1), "l"(a2), "l"(a3), "l"(a4), "l"(a5), "l"(a6) : "memory");
+})" :  : "l"(a0), "l"(a1), "l"(a2), "r"(shown()) : "memory");
   return hidden_one();
 }
 
-WARPHEAP_HELPER void warpheap_borrow_0(u64 a0, u64 a1, u32 a2, u64 a3, u32 a4) {
+WARPHEAP_HELPER void warpheap_borrow_0(u64 a0, u64 a1, u64 a2) {
   WARPHEAP_NEEDS(warpheap_give_up_0(u64(hidden_one()), u32(hidden_one()), u32(hidden_one())));
   WARPHEAP_NEEDS(warpheap_try_page_0(u64(hidden_one()), u64(hidden_one()), u32(hidden_one()), u64(hidden_one()), u32(hidden_one()), u32(hidden_one()), u32(hidden_one())));
   asm volatile(R"({
@@ -1811,84 +1791,87 @@ WARPHEAP_HELPER void warpheap_borrow_0(u64 a0, u64 a1, u32 a2, u64 a3, u32 a4) {
 .reg .b64 $SP;
 .reg .b64 $SPL;
 .reg .pred $p<7>;
-.reg .b32 $r<64>;
-.reg .b64 $rd<34>;
+.reg .b32 $r<68>;
+.reg .b64 $rd<29>;
 mov.b64 $SPL,$depot;
 cvta.local.u64 $SP,$SPL;
-ld.param.b64 $rd6,[warpheap_borrow_0_param_3];
 ld.param.b64 $rd5,[warpheap_borrow_0_param_1];
-add.u64 $rd7,$SP,0;
+ld.param.b64 $rd4,[warpheap_borrow_0_param_0];
+add.u64 $rd6,$SP,0;
 add.u64 $rd1,$SPL,0;
-activemask.b32 $r7;
-mov.u32 $r9,%%laneid;
-mov.b32 $r13,1;
-shl.b32 $r14,$r13,$r9;
-cvt.u32.u64 $r15,$rd6;
-mov.b64 $rd8,16;
-shl.b64 $rd2,$rd8,$r15;
-ld.b32 $r16,[$rd5];
-bfe.u32 $r12,$r16,5,5;
-mov.b32 $r11,-1;
-shl.b32 $r10,$r11,$r12;
-and.b32 $r17,$r16,31;
-shl.b32 $r2,$r13,$r17;
+ld.param.b32 $r1,[warpheap_borrow_0_param_2];
+ld.b64 $rd7,[$rd5];
+ld.b64 $rd8,[$rd4+32];
+ld.b32 $r15,[$rd4];
+mov.b32 $r12,-1;
+activemask.b32 $r8;
+mov.u32 $r10,%%laneid;
+mov.b32 $r21,1;
+shl.b32 $r22,$r21,$r10;
+mov.b64 $rd13,16;
+shl.b64 $rd2,$rd13,$r1;
+ld.b32 $r23,[$rd4];
+bfe.u32 $r13,$r23,5,5;
+shl.b32 $r11,$r12,$r13;
+and.b32 $r24,$r23,31;
+shl.b32 $r5,$r21,$r24;
 add.s64 $rd3,$rd2,-1;
-shr.u32 $r18,$r2,2;
-cvt.u64.u32 $rd9,$r18;
-setp.ge.u64 $p1,$rd3,$rd9;
-mov.b32 $r61,0;
-mov.b32 $r62,$r61;
-mov.b32 $r63,$r61;
+shr.u32 $r25,$r5,2;
+cvt.u64.u32 $rd14,$r25;
+setp.ge.u64 $p1,$rd3,$rd14;
+mov.b32 $r66,0;
+mov.b32 $r67,$r66;
 @$p1 bra $L4;
-cvt.u32.u64 $r3,$rd3;
-shr.u32 $r19,$r2,6;
-setp.gt.u32 $p2,$r19,$r3;
+cvt.u32.u64 $r6,$rd3;
+shr.u32 $r26,$r5,6;
+setp.gt.u32 $p2,$r26,$r6;
 @$p2 bra $L3;
 bra.uni $L2;
 $L3:
-shr.u32 $r28,$r3,4;
-and.b32 $r29,$r3,-16;
-add.s32 $r62,$r29,16;
-add.s32 $r61,$r28,64;
-cvt.rn.f32.u32 $r30,$r2;
-add.rn.f32 $r26,$r30,0f3F000000;
-cvt.rn.f32.u32 $r27,$r62;
-{ .reg .f32 real; rcp.approx.ftz.f32 real,$r27; mul.rn.f32 real,real,$r26;
-cvt.rzi.u32.f32 $r63,real; }
+shr.u32 $r33,$r6,4;
+and.b32 $r34,$r6,-16;
+add.s32 $r35,$r34,16;
+add.s32 $r66,$r33,64;
+cvt.rn.f32.u32 $r36,$r5;
+add.rn.f32 $r31,$r36,0f3F000000;
+cvt.rn.f32.u32 $r32,$r35;
+{ .reg .f32 real; rcp.approx.ftz.f32 real,$r32; mul.rn.f32 real,real,$r31;
+cvt.rzi.u32.f32 $r67,real; }
 bra.uni $L4;
 $L2:
-add.s32 $r24,$r3,1;
-cvt.rn.f32.u32 $r25,$r2;
-add.rn.f32 $r22,$r25,0f3F000000;
-cvt.rn.f32.u32 $r20,$r24;
-{ .reg .f32 real; rcp.approx.ftz.f32 real,$r20; mul.rn.f32 real,real,$r22;
-cvt.rzi.u32.f32 $r61,real; }
-cvt.rn.f32.u32 $r23,$r61;
-{ .reg .f32 real; rcp.approx.ftz.f32 real,$r23; mul.rn.f32 real,real,$r22;
-cvt.rzi.u32.f32 $r21,real; }
-and.b32 $r62,$r21,$r10;
-mov.b32 $r63,$r61;
+add.s32 $r29,$r6,1;
+cvt.rn.f32.u32 $r30,$r5;
+add.rn.f32 $r27,$r30,0f3F000000;
+cvt.rn.f32.u32 $r28,$r29;
+{ .reg .f32 real; rcp.approx.ftz.f32 real,$r28; mul.rn.f32 real,real,$r27;
+cvt.rzi.u32.f32 $r66,real; }
+mov.b32 $r67,$r66;
 $L4:
-ld.param.b64 $rd4,[warpheap_borrow_0_param_0];
-or.b32 $r1,$r14,$r7;
-setp.eq.b32 $p3,$r63,0;
-not.b32 $r31,$r10;
-cvt.u64.u32 $rd10,$r31;
-setp.le.u64 $p4,$rd2,$rd10;
+or.b32 $r4,$r22,$r8;
+setp.eq.b32 $p3,$r67,0;
+not.b32 $r37,$r11;
+cvt.u64.u32 $rd15,$r37;
+setp.le.u64 $p4,$rd2,$rd15;
 or.pred $p5,$p3,$p4;
 @$p5 bra $L7;
-ld.param.b32 $r5,[warpheap_borrow_0_param_2];
-ld.b64 $rd13,[$rd5+16];
-shr.u32 $r32,$r5,5;
-shl.b32 $r33,$r5,2;
-mad.lo.s32 $r34,$r32,192,$r33;
-mul.wide.u32 $rd14,$r34,8;
-add.s64 $rd12,$rd13,$rd14;
-ld.relaxed.gpu.global.b64 $rd11,[$rd12];
-shl.b64 $rd15,$rd6,2;
-mov.b64 $rd16,%5;
-add.s64 $rd17,$rd16,$rd15;
-ld.global.nc.b32 $r35,[$rd17];
+and.b32 $r16,$r15,31;
+not.b64 $rd9,$rd8;
+add.s64 $rd10,$rd7,$rd9;
+shr.u64 $rd12,$rd10,$r16;
+cvt.u32.u64 $r3,$rd12;
+ld.b64 $rd18,[$rd4+16];
+shr.u32 $r38,$r3,5;
+shl.b32 $r39,$r3,2;
+mad.lo.s32 $r40,$r38,192,$r39;
+mul.wide.u32 $rd19,$r40,8;
+add.s64 $rd17,$rd18,$rd19;
+ld.relaxed.gpu.global.b64 $rd16,[$rd17];
+shl.b32 $r41,$r1,2;
+mov.b32 $r42,34743109;
+shr.u32 $r43,$r42,$r41;
+and.b32 $r44,$r43,7;
+mov.b32 $r45,1;
+shl.b32 $r46,$r45,$r44;
 {
 .param .b64 param0;
 .param .b64 param1;
@@ -1897,160 +1880,149 @@ ld.global.nc.b32 $r35,[$rd17];
 .param .b32 param4;
 .param .b32 param5;
 .param .b32 param6;
-st.param.b32 [param6],$r35;
-st.param.b32 [param5],$r63;
-st.param.b32 [param4],$r61;
-st.param.b64 [param3],$rd11;
-st.param.b32 [param2],$r5;
-st.param.b64 [param1],$rd5;
-st.param.b64 [param0],$rd7;
+st.param.b32 [param6],$r46;
+st.param.b32 [param5],$r67;
+st.param.b32 [param4],$r66;
+st.param.b64 [param3],$rd16;
+st.param.b32 [param2],$r3;
+st.param.b64 [param1],$rd4;
+st.param.b64 [param0],$rd6;
 call.uni warpheap_try_page_0,(param0,param1,param2,param3,param4,param5,param6);
 }
-ld.local.b32 $r4,[$rd1+4];
-setp.eq.b32 $p6,$r4,0;
+ld.local.b32 $r7,[$rd1+4];
+setp.eq.b32 $p6,$r7,0;
 @$p6 bra $L7;
-ld.param.b32 $r6,[warpheap_borrow_0_param_4];
-neg.s32 $r36,$r4;
-and.b32 $r37,$r36,31;
-mov.b32 $r38,-1;
-shr.u32 $r39,$r38,$r37;
-cvt.u64.u32 $rd21,$r39;
-and.b32 $r40,$r6,63;
-shl.b64 $rd20,$rd21,$r40;
-shr.u32 $r41,$r6,6;
-ld.b64 $rd22,[$rd5+16];
-ld.b32 $r42,[$rd5];
-and.b32 $r43,$r42,31;
-mov.b32 $r44,97;
-shl.b32 $r45,$r44,$r43;
-shr.u32 $r46,$r45,15;
-max.u32 $r47,$r46,2;
-ld.b32 $r48,[$rd5+8];
-mad.lo.s32 $r49,$r5,$r47,$r5;
-add.s32 $r50,$r48,$r41;
-add.s32 $r51,$r50,$r49;
-mul.wide.u32 $rd23,$r51,8;
-add.s64 $rd19,$rd23,$rd22;
-atom.acquire.gpu.global.or.b64 $rd18,[$rd19],$rd20;
-not.b64 $rd24,$rd18;
-and.b64 $rd25,$rd20,$rd24;
-shr.u64 $rd26,$rd25,$r40;
-cvt.u32.u64 $r52,$rd26;
-popc.b32 $r53,$r52;
-sub.s32 $r54,$r4,$r53;
+sub.s64 $rd11,$rd8,$rd7;
+shl.b32 $r17,$r12,$r16;
+cvt.u32.u64 $r14,$rd11;
+not.b32 $r18,$r17;
+and.b32 $r19,$r14,$r18;
+add.s32 $r20,$r1,4;
+shr.u32 $r2,$r19,$r20;
+neg.s32 $r47,$r7;
+and.b32 $r48,$r47,31;
+mov.b32 $r49,-1;
+shr.u32 $r50,$r49,$r48;
+cvt.u64.u32 $rd23,$r50;
+and.b32 $r51,$r2,63;
+shl.b64 $rd22,$rd23,$r51;
+shr.u32 $r52,$r2,6;
+ld.b64 $rd24,[$rd4+16];
+ld.b32 $r53,[$rd4];
+and.b32 $r54,$r53,31;
+mov.b32 $r55,97;
+shl.b32 $r56,$r55,$r54;
+shr.u32 $r57,$r56,15;
+max.u32 $r58,$r57,2;
+ld.b32 $r59,[$rd4+8];
+mad.lo.s32 $r60,$r3,$r58,$r3;
+add.s32 $r61,$r59,$r52;
+add.s32 $r62,$r61,$r60;
+mul.wide.u32 $rd25,$r62,8;
+add.s64 $rd21,$rd25,$rd24;
+atom.acquire.gpu.global.or.b64 $rd20,[$rd21],$rd22;
+not.b64 $rd26,$rd20;
+and.b64 $rd27,$rd22,$rd26;
+shr.u64 $rd28,$rd27,$r51;
+cvt.u32.u64 $r63,$rd28;
+st.b32 [$rd5+8],$r63;
+popc.b32 $r64,$r63;
+sub.s32 $r65,$r7,$r64;
 {
 .param .b64 param0;
 .param .b32 param1;
 .param .b32 param2;
-st.param.b32 [param1],$r5;
-st.param.b64 [param0],$rd5;
-st.param.b32 [param2],$r54;
+st.param.b32 [param2],$r65;
+st.param.b32 [param1],$r3;
+st.param.b64 [param0],$rd4;
 call.uni warpheap_give_up_0,(param0,param1,param2);
 }
-cvt.u64.u32 $rd27,$r5;
-ld.b32 $r55,[$rd5];
-and.b32 $r56,$r55,31;
-shl.b64 $rd28,$rd27,$r56;
-mov.b32 $r57,1;
-shl.b32 $r58,$r57,$r56;
-not.b32 $r59,$r6;
-mad.lo.s32 $r60,$r62,$r59,$r58;
-cvt.u64.u32 $rd29,$r60;
-ld.b64 $rd30,[$rd5+32];
-add.s64 $rd31,$rd30,$rd28;
-add.s64 $rd32,$rd31,$rd29;
-add.s64 $rd33,$rd2,$rd32;
-st.b64 [$rd4],$rd33;
-st.v2.b32 [$rd4+8],{$r52,0};
-bar.warp.sync $r1;
+bar.warp.sync $r4;
 bra.uni $L8;
 $L7:
-st.b64 [$rd4+8],0;
-st.b64 [$rd4],0;
-bar.warp.sync $r1;
+bar.warp.sync $r4;
 $L8:
 ret;
-})" :  : "l"(a0), "l"(a1), "r"(a2), "l"(a3), "r"(a4), "l"(__cvta_generic_to_global(warpheap_constant_0)) : "memory");
+})" :  : "l"(a0), "l"(a1), "l"(a2) : "memory");
 }
 
-WARPHEAP_HELPER u32 warpheap_borrow_1(u64 a0, u64 a1, u64 a2, u64 a3, u64 a4, u64 a5) {
-  WARPHEAP_NEEDS(warpheap_borrow_0(u64(hidden_one()), u64(hidden_one()), u32(hidden_one()), u64(hidden_one()), u32(hidden_one())));
+WARPHEAP_HELPER u32 warpheap_borrow_1(u64 a0, u64 a1) {
+  WARPHEAP_NEEDS(warpheap_borrow_0(u64(hidden_one()), u64(hidden_one()), u64(hidden_one())));
   WARPHEAP_NEEDS(use(warpheap_count_0(u32(hidden_one()), u64(hidden_one()), u32(hidden_one()))));
+  WARPHEAP_NEEDS(use(warpheap_place_0(u64(hidden_one()), u64(hidden_one()), u64(hidden_one()), u32(hidden_one()))));
   asm volatile(R"({
-.local .align 16 .b8 $depot[64];
+.local .align 8 .b8 $depot[56];
 .reg .b64 $SP;
 .reg .b64 $SPL;
-.reg .pred $p<10>;
-.reg .b32 $r<78>;
-.reg .b64 $rd<26>;
+.reg .pred $p<11>;
+.reg .b32 $r<37>;
+.reg .b64 $rd<28>;
 mov.b64 $SPL,$depot;
 cvta.local.u64 $SP,$SPL;
-ld.param.b64 $rd3,[warpheap_borrow_1_param_0];
-ld.param.b64 $rd4,[warpheap_borrow_1_param_1];
-ld.param.b64 $rd5,[warpheap_borrow_1_param_2];
-{.reg .b64 whole;.reg .b32 lower;
-ld.param.b64 whole,[warpheap_borrow_1_param_3];
-mov.b64 {lower,$r77},whole;}
-ld.param.b32 $r1,[warpheap_borrow_1_param_4];
-{.reg .b64 whole;.reg .b32 lower;
-ld.param.b64 whole,[warpheap_borrow_1_param_4];
-mov.b64 {lower,$r2},whole;}
-ld.param.b32 $r75,[warpheap_borrow_1_param_3];
-add.u64 $rd7,$SP,0;
+ld.param.b64 $rd7,[warpheap_borrow_1_param_0];
+add.u64 $rd9,$SP,0;
 add.u64 $rd1,$SPL,0;
-add.u64 $rd8,$SP,16;
-add.u64 $rd2,$SPL,16;
-setp.gt.s32 $p1,$r75,-1;
+add.u64 $rd2,$SPL,40;
+ld.b64 $rd3,[$rd7+16];
+ld.b64 $rd10,[$rd7+32];
+st.local.b64 [$rd2+8],$rd10;
+ld.b64 $rd11,[$rd7+24];
+st.local.b64 [$rd2],$rd11;
+ld.v2.b32 {$r34,$r36},[$rd7];
+ld.v2.b32 {$r1,$r2},[$rd7+8];
+setp.gt.s32 $p1,$r34,-1;
 @$p1 bra $L2;
-add.s32 $r13,$r1,-128;
-mul.wide.u32 $rd11,$r13,8;
-add.s64 $rd10,$rd11,$rd3;
-ld.acquire.gpu.global.b64 $rd9,[$rd10];
-shr.u64 $rd12,$rd9,27;
-cvt.u32.u64 $r14,$rd12;
-and.b32 $r15,$r14,536870880;
-add.s32 $r10,$r15,32;
-setp.lt.u32 $p2,$r15,32768;
-selp.b32 $r16,32768,$r10,$p2;
-shr.u32 $r17,$r77,1;
-min.u32 $r18,$r17,$r16;
-shr.u32 $r19,$r18,4;
-add.s32 $r20,$r19,$r18;
-shr.u32 $r21,$r20,3;
-or.b32 $r8,$r21,1;
-bfind.u32 $r7,$r8;
-bfind.u32 $r9,$r10;
-min.u32 $r22,$r9,$r7;
-cvt.u32.u64 $r23,$rd9;
-add.s32 $r24,$r23,32;
-min.u32 $r77,$r77,$r24;
-add.s32 $r25,$r22,1;
-min.u32 $r26,$r77,4096;
-or.b32 $r12,$r26,1;
-bfind.u32 $r11,$r12;
-min.u32 $r27,$r11,$r25;
-max.u32 $r28,$r22,$r27;
-shl.b32 $r29,$r22,10;
-and.b32 $r30,$r75,-2080406529;
-shl.b32 $r31,$r28,26;
-add.s32 $r32,$r29,$r30;
-add.s32 $r75,$r32,$r31;
+add.s32 $r10,$r1,-128;
+mul.wide.u32 $rd14,$r10,8;
+add.s64 $rd13,$rd14,$rd3;
+ld.acquire.gpu.global.b64 $rd12,[$rd13];
+shr.u64 $rd15,$rd12,27;
+cvt.u32.u64 $r11,$rd15;
+and.b32 $r12,$r11,536870880;
+add.s32 $r7,$r12,32;
+setp.lt.u32 $p2,$r12,32768;
+selp.b32 $r13,32768,$r7,$p2;
+shr.u32 $r14,$r36,1;
+min.u32 $r15,$r14,$r13;
+shr.u32 $r16,$r15,4;
+add.s32 $r17,$r16,$r15;
+shr.u32 $r18,$r17,3;
+or.b32 $r5,$r18,1;
+bfind.u32 $r4,$r5;
+bfind.u32 $r6,$r7;
+min.u32 $r19,$r6,$r4;
+cvt.u32.u64 $r20,$rd12;
+add.s32 $r21,$r20,32;
+min.u32 $r36,$r36,$r21;
+add.s32 $r22,$r19,1;
+min.u32 $r23,$r36,4096;
+or.b32 $r9,$r23,1;
+bfind.u32 $r8,$r9;
+min.u32 $r24,$r8,$r22;
+max.u32 $r25,$r19,$r24;
+shl.b32 $r26,$r19,10;
+and.b32 $r27,$r34,-2080406529;
+shl.b32 $r28,$r25,26;
+add.s32 $r29,$r26,$r27;
+add.s32 $r34,$r29,$r28;
 $L2:
-ld.param.b64 $rd6,[warpheap_borrow_1_param_5];
-st.local.b64 [$rd2+16],$rd3;
-st.local.b64 [$rd2+24],$rd4;
-st.local.b64 [$rd2+32],$rd5;
-st.local.v2.b32 [$rd2],{$r75,$r77};
-st.local.v2.b32 [$rd2+8],{$r1,$r2};
-setp.lt.u32 $p3,$r77,14;
-mov.pred $p9,0;
-@$p3 bra $L11;
-add.s32 $r35,$r1,-95;
-mul.wide.u32 $rd15,$r35,8;
-add.s64 $rd14,$rd15,$rd3;
-ld.relaxed.gpu.global.b64 $rd13,[$rd14];
-setp.gt.u64 $p4,$rd13,4294967295;
-@$p4 bra $L11;
+ld.param.b64 $rd8,[warpheap_borrow_1_param_1];
+st.local.b64 [$rd1+16],$rd3;
+ld.local.b64 $rd16,[$rd2];
+st.local.b64 [$rd1+24],$rd16;
+ld.local.b64 $rd17,[$rd2+8];
+st.local.b64 [$rd1+32],$rd17;
+st.local.v2.b32 [$rd1],{$r34,$r36};
+st.local.v2.b32 [$rd1+8],{$r1,$r2};
+setp.lt.u32 $p3,$r36,14;
+mov.pred $p10,0;
+@$p3 bra $L10;
+add.s32 $r30,$r1,-95;
+mul.wide.u32 $rd20,$r30,8;
+add.s64 $rd19,$rd20,$rd3;
+ld.relaxed.gpu.global.b64 $rd18,[$rd19];
+setp.gt.u64 $p4,$rd18,4294967295;
+@$p4 bra $L10;
 {
 .param .b32 param0;
 .param .b64 param1;
@@ -2060,94 +2032,17 @@ st.param.b64 [param1],$rd3;
 st.param.b32 [param0],$r1;
 st.param.b32 [param2],1;
 call.uni (retval0),warpheap_count_0,(param0,param1,param2);
-ld.param.b64 $rd16,[retval0];
+ld.param.b64 $rd21,[retval0];
 }
-setp.gt.u64 $p5,$rd16,4294967295;
-mov.b32 $r76,0;
-@$p5 bra $L8;
-shr.u32 $r33,$r77,1;
-mul.hi.u32 $r34,$r33,-1840700269;
-shr.u32 $r3,$r34,2;
-and.b32 $r4,$r75,31;
-mov.b64 $rd25,0;
-mov.b32 $r76,0;
-mov.b64 $rd18,%6;
-$L6:
-cvt.u32.u64 $r5,$rd25;
-shl.b64 $rd17,$rd25,2;
-add.s64 $rd19,$rd18,$rd17;
-ld.global.nc.b32 $r37,[$rd19];
-bfind.u32 $r36,$r37;
-add.s32 $r38,$r5,$r36;
-add.s32 $r6,$r38,4;
-setp.lt.u32 $p6,$r4,$r6;
-@$p6 bra $L8;
-sub.s32 $r51,$r4,$r6;
-mov.b32 $r52,524288;
-shr.u32 $r53,$r52,$r51;
-min.u32 $r54,$r53,$r3;
-mov.u32 $r39,%%warpid;
-mov.u32 $r40,%%nsmid;
-mov.u32 $r41,%%smid;
-mad.lo.s32 $r55,$r40,$r39,$r41;
-shl.b32 $r56,$r55,5;
-mov.u32 $r42,%%laneid;
-and.b32 $r57,$r56,524256;
-or.b32 $r58,$r57,$r42;
-shr.u32 $r59,$r58,$r51;
-cvt.rn.f32.u32 $r60,$r59;
-add.rn.f32 $r44,$r60,0f3F000000;
-cvt.rn.f32.u32 $r45,$r54;
-{ .reg .f32 real; rcp.approx.ftz.f32 real,$r45; mul.rn.f32 real,real,$r44;
-cvt.rzi.u32.f32 $r43,real; }
-mad.lo.s32 $r61,$r43,$r54,$r77;
-not.b32 $r62,$r59;
-add.s32 $r63,$r62,$r61;
-mov.u32 $r46,%%warpid;
-mov.u32 $r47,%%nsmid;
-mov.u32 $r48,%%smid;
-mad.lo.s32 $r64,$r47,$r46,$r48;
-shl.b32 $r65,$r64,5;
-mov.u32 $r49,%%laneid;
-and.b32 $r66,$r65,524256;
-or.b32 $r67,$r66,$r49;
-mov.b32 $r68,-1;
-shl.b32 $r69,$r68,$r51;
-not.b32 $r70,$r69;
-and.b32 $r71,$r67,$r70;
-mul.lo.s32 $r72,$r71,$r37;
-{
-.param .b64 param0;
-.param .b64 param1;
-.param .b32 param2;
-.param .b64 param3;
-.param .b32 param4;
-st.param.b64 [param3],$rd25;
-st.param.b64 [param1],$rd8;
-st.param.b64 [param0],$rd7;
-st.param.b32 [param2],$r63;
-st.param.b32 [param4],$r72;
-call.uni warpheap_borrow_0,(param0,param1,param2,param3,param4);
-}
-shl.b64 $rd20,$rd25,4;
-add.s64 $rd21,$rd6,$rd20;
-ld.local.b64 $rd22,[$rd1+8];
-st.b64 [$rd21+24],$rd22;
-ld.local.b64 $rd23,[$rd1];
-st.b64 [$rd21+16],$rd23;
-sub.s32 $r77,$r77,$r54;
-ld.b32 $r73,[$rd21+24];
-or.b32 $r76,$r73,$r76;
-add.s32 $r50,$r5,1;
-cvt.u64.u32 $rd25,$r50;
-setp.gt.u32 $p7,$r50,6;
-@$p7 bra $L8;
-bra.uni $L6;
+setp.gt.u64 $p5,$rd21,4294967295;
+mov.b32 $r3,0;
+@$p5 bra $L7;
+bra.uni $L5;
+$L7:
+setp.eq.b32 $p8,$r3,0;
+@$p8 bra $L8;
+bra.uni $L9;
 $L8:
-setp.eq.b32 $p8,$r76,0;
-@$p8 bra $L9;
-bra.uni $L10;
-$L9:
 {
 .param .b32 param0;
 .param .b64 param1;
@@ -2158,15 +2053,67 @@ st.param.b32 [param0],$r1;
 st.param.b32 [param2],-1;
 call.uni (retval0),warpheap_count_0,(param0,param1,param2);
 }
+$L9:
+setp.ne.b32 $p10,$r3,0;
 $L10:
-setp.ne.b32 $p9,$r76,0;
-$L11:
-selp.b64 $rd24,$rd5,0,$p9;
-st.b64 [$rd6+8],$rd24;
-selp.b32 $r74,1,0,$p9;
-st.param.b32 [func_retval0],$r74;
+mov.b64 $rd27,0;
+not.pred $p9,$p10;
+@$p9 bra $L12;
+ld.b64 $rd23,[$rd7+16];
+ld.b64 $rd24,[$rd7+24];
+shl.b64 $rd25,$rd24,3;
+sub.s64 $rd26,$rd23,$rd25;
+add.s64 $rd27,$rd26,-256;
+$L12:
+st.b64 [$rd8+8],$rd27;
+selp.b32 $r33,1,0,$p10;
+st.param.b32 [func_retval0],$r33;
 ret;
-})" :  : "l"(a0), "l"(a1), "l"(a2), "l"(a3), "l"(a4), "l"(a5), "l"(__cvta_generic_to_global(warpheap_constant_0)) : "memory");
+$L5:
+mov.b32 $r3,0;
+mov.b32 $r35,$r3;
+bra.uni $L6;
+$L15:
+cvt.u32.u64 $r31,$rd4;
+ld.b32 $r32,[$rd5+24];
+or.b32 $r3,$r32,$r3;
+add.s32 $r35,$r31,1;
+@$p7 bra $L7;
+$L6:
+setp.lt.u32 $p6,$r35,7;
+@$p6 bra $L13;
+bra.uni $L7;
+$L13:
+cvt.u64.u32 $rd4,$r35;
+shl.b64 $rd22,$rd4,4;
+add.s64 $rd5,$rd8,$rd22;
+add.s64 $rd6,$rd5,16;
+{
+.param .b64 param0;
+.param .b64 param1;
+.param .b64 param2;
+.param .b32 param3;
+.param .b32 retval0;
+st.param.b32 [param3],$r36;
+st.param.b64 [param2],$rd4;
+st.param.b64 [param0],$rd9;
+st.param.b64 [param1],$rd6;
+call.uni (retval0),warpheap_place_0,(param0,param1,param2,param3);
+ld.param.b32 $r36,[retval0];
+}
+setp.eq.b32 $p7,$r36,0;
+@$p7 bra $L15;
+{
+.param .b64 param0;
+.param .b64 param1;
+.param .b64 param2;
+st.param.b64 [param2],$rd4;
+st.param.b64 [param1],$rd6;
+st.param.b64 [param0],$rd9;
+call.uni warpheap_borrow_0,(param0,param1,param2);
+}
+bra.uni $L15;
+})" :  : "l"(a0), "l"(a1) : "memory");
   return hidden_one();
 }
 
@@ -2871,168 +2818,174 @@ trap; exit;
 }
 
 WARPHEAP_HELPER void warpheap_give_up_0(u64 a0, u32 a1, u32 a2) {
+  WARPHEAP_NEEDS(warpheap_publish_1(u64(hidden_one()), u32(hidden_one()), u32(hidden_one())));
   WARPHEAP_NEEDS(warpheap_report_room_0(u64(hidden_one()), u64(hidden_one()), u64(hidden_one()), u64(hidden_one()), u64(hidden_one()), u32(hidden_one()), u32(hidden_one())));
   asm volatile(R"({
-.reg .pred $p<60>;
-.reg .b32 $r<151>;
-.reg .b64 $rd<80>;
-ld.param.b32 $r24,[warpheap_give_up_0_param_2];
-activemask.b32 $r25;
-mov.u32 $r27,%%laneid;
-setp.ne.b32 $p1,$r24,0;
+.reg .pred $p<39>;
+.reg .b32 $r<58>;
+.reg .b64 $rd<36>;
+ld.param.b32 $r10,[warpheap_give_up_0_param_2];
+activemask.b32 $r11;
+mov.u32 $r13,%%laneid;
+setp.ne.b32 $p1,$r10,0;
 @$p1 bra $L2;
 bra.uni $L1;
 $L2:
-ld.param.b32 $r23,[warpheap_give_up_0_param_1];
-ld.param.b64 $rd5,[warpheap_give_up_0_param_0];
-cvt.u64.u32 $rd9,$r24;
-mul.lo.s64 $rd8,$rd9,562949953421311;
-ld.b64 $rd10,[$rd5+16];
-shr.u32 $r1,$r23,5;
-shl.b32 $r28,$r23,2;
-mad.lo.s32 $r29,$r1,192,$r28;
-mul.wide.u32 $rd1,$r29,8;
-add.s64 $rd7,$rd10,$rd1;
-atom.relaxed.gpu.global.add.u64 $rd6,[$rd7],$rd8;
-add.s64 $rd18,$rd6,$rd8;
-setp.gt.u64 $p2,$rd6,562949953421311;
-setp.gt.u64 $p3,$rd18,562949953421311;
-and.b64 $rd11,$rd18,1048575;
-setp.ne.b64 $p4,$rd11,0;
+ld.param.b32 $r9,[warpheap_give_up_0_param_1];
+ld.param.b64 $rd2,[warpheap_give_up_0_param_0];
+cvt.u64.u32 $rd6,$r10;
+mul.lo.s64 $rd5,$rd6,562949953421311;
+ld.b64 $rd7,[$rd2+16];
+shr.u32 $r14,$r9,5;
+shl.b32 $r15,$r9,2;
+mad.lo.s32 $r16,$r14,192,$r15;
+mul.wide.u32 $rd1,$r16,8;
+add.s64 $rd4,$rd7,$rd1;
+atom.relaxed.gpu.global.add.u64 $rd3,[$rd4],$rd5;
+add.s64 $rd15,$rd3,$rd5;
+setp.gt.u64 $p2,$rd3,562949953421311;
+setp.gt.u64 $p3,$rd15,562949953421311;
+and.b64 $rd8,$rd15,1048575;
+setp.ne.b64 $p4,$rd8,0;
 and.pred $p5,$p2,$p4;
-cvt.u32.u64 $r2,$rd6;
-and.b32 $r3,$r2,1048575;
-{ .reg .b32 tmp; mov.b64 {tmp,$r30},$rd6; }
-and.b32 $r4,$r30,131071;
-add.s32 $r31,$r4,1;
-shr.u32 $r32,$r31,3;
-add.s32 $r5,$r32,$r3;
-setp.le.u32 $p6,$r5,$r4;
-and.b64 $rd12,$rd6,2149580800;
-setp.eq.b64 $p7,$rd12,0;
+cvt.u32.u64 $r1,$rd3;
+and.b32 $r2,$r1,1048575;
+{ .reg .b32 tmp; mov.b64 {tmp,$r17},$rd3; }
+and.b32 $r3,$r17,131071;
+add.s32 $r18,$r3,1;
+shr.u32 $r19,$r18,3;
+add.s32 $r4,$r19,$r2;
+setp.le.u32 $p6,$r4,$r3;
+and.b64 $rd9,$rd3,2149580800;
+setp.eq.b64 $p7,$rd9,0;
 and.pred $p8,$p7,$p5;
 and.pred $p9,$p3,$p8;
 and.pred $p10,$p9,$p6;
 @$p10 bra $L1;
 bra.uni $L3;
 $L1:
-mov.b32 $r144,1;
-shl.b32 $r145,$r144,$r27;
-or.b32 $r143,$r145,$r25;
-bar.warp.sync $r143;
+mov.b32 $r54,1;
+shl.b32 $r55,$r54,$r13;
+or.b32 $r53,$r55,$r11;
+bar.warp.sync $r53;
 ret;
 $L3:
-shr.u32 $r6,$r2,22;
-add.s32 $r33,$r6,-512;
-setp.lt.u32 $p11,$r33,-511;
-setp.gt.u32 $p12,$r3,$r4;
-setp.lt.u64 $p13,$rd6,562949953421312;
-selp.b32 $r34,0,2,$p13;
+shr.u32 $r5,$r1,22;
+add.s32 $r20,$r5,-512;
+setp.lt.u32 $p11,$r20,-511;
+setp.gt.u32 $p12,$r2,$r3;
+setp.lt.u64 $p13,$rd3,562949953421312;
+selp.b32 $r21,0,2,$p13;
 or.pred $p14,$p13,$p6;
-selp.b32 $r35,1,0,$p14;
-or.b32 $r36,$r34,$r35;
-selp.b32 $r37,0,$r36,$p12;
-selp.b32 $r147,0,$r37,$p11;
-cvt.u32.u64 $r38,$rd18;
-and.b32 $r7,$r38,1048575;
-{ .reg .b32 tmp; mov.b64 {tmp,$r39},$rd18; }
-and.b32 $r8,$r39,131071;
-shr.u32 $r9,$r38,22;
-add.s32 $r40,$r9,-512;
-setp.lt.u32 $p15,$r40,-511;
-setp.gt.u32 $p16,$r7,$r8;
+selp.b32 $r22,1,0,$p14;
+or.b32 $r23,$r21,$r22;
+selp.b32 $r24,0,$r23,$p12;
+selp.b32 $r56,0,$r24,$p11;
+cvt.u32.u64 $r25,$rd15;
+and.b32 $r6,$r25,1048575;
+{ .reg .b32 tmp; mov.b64 {tmp,$r26},$rd15; }
+and.b32 $r7,$r26,131071;
+shr.u32 $r8,$r25,22;
+add.s32 $r27,$r8,-512;
+setp.lt.u32 $p15,$r27,-511;
+setp.gt.u32 $p16,$r6,$r7;
 or.pred $p17,$p15,$p16;
 @$p17 bra $L5;
-add.s32 $r41,$r8,1;
-setp.lt.u64 $p18,$rd18,562949953421312;
-selp.b32 $r42,0,2,$p18;
-shr.u32 $r43,$r41,3;
-add.s32 $r44,$r43,$r7;
-setp.le.u32 $p19,$r44,$r8;
+add.s32 $r28,$r7,1;
+setp.lt.u64 $p18,$rd15,562949953421312;
+selp.b32 $r29,0,2,$p18;
+shr.u32 $r30,$r28,3;
+add.s32 $r31,$r30,$r6;
+setp.le.u32 $p19,$r31,$r7;
 or.pred $p20,$p18,$p19;
-selp.b32 $r45,1,0,$p20;
-or.b32 $r46,$r42,$r45;
-xor.b32 $r147,$r46,$r147;
+selp.b32 $r32,1,0,$p20;
+or.b32 $r33,$r29,$r32;
+xor.b32 $r56,$r33,$r56;
 $L5:
-setp.eq.b32 $p21,$r6,0;
-setp.eq.b32 $p22,$r9,0;
+setp.eq.b32 $p21,$r5,0;
+setp.eq.b32 $p22,$r8,0;
 xor.pred $p23,$p21,$p22;
-selp.b32 $r47,4,0,$p23;
-or.b32 $r48,$r147,$r47;
-setp.eq.b32 $p24,$r48,0;
-or.b32 $r49,$r9,$r6;
-shl.b32 $r50,$r49,3;
-and.b32 $r51,$r50,4088;
-or.b32 $r52,$r48,$r51;
-selp.b32 $r148,0,$r52,$p24;
-and.b64 $rd13,$rd18,2097151;
-setp.eq.b64 $p25,$rd13,0;
-and.b64 $rd14,$rd18,4290772992;
-setp.ne.b64 $p26,$rd14,0;
+selp.b32 $r34,4,0,$p23;
+or.b32 $r35,$r56,$r34;
+setp.eq.b32 $p24,$r35,0;
+or.b32 $r36,$r8,$r5;
+shl.b32 $r37,$r36,3;
+and.b32 $r38,$r37,4088;
+or.b32 $r39,$r35,$r38;
+selp.b32 $r57,0,$r39,$p24;
+and.b64 $rd10,$rd15,2097151;
+setp.eq.b64 $p25,$rd10,0;
+and.b64 $rd11,$rd15,4290772992;
+setp.ne.b64 $p26,$rd11,0;
 and.pred $p27,$p25,$p26;
-and.b64 $rd15,$rd18,2147483648;
-setp.eq.b64 $p28,$rd15,0;
-and.b64 $rd16,$rd18,562945658454016;
-setp.eq.b64 $p29,$rd16,0;
+and.b64 $rd12,$rd15,2147483648;
+setp.eq.b64 $p28,$rd12,0;
+and.b64 $rd13,$rd15,562945658454016;
+setp.eq.b64 $p29,$rd13,0;
 or.pred $p30,$p28,$p29;
 and.pred $p31,$p27,$p30;
 not.pred $p32,$p31;
 @$p32 bra $L10;
-ld.b64 $rd20,[$rd5+16];
-add.s64 $rd17,$rd20,$rd1;
-mov.b64 $rd19,0;
-atom.relaxed.gpu.global.cas.b64 $rd24,[$rd17],$rd18,$rd19;
-setp.eq.b64 $p33,$rd24,$rd18;
+ld.b64 $rd17,[$rd2+16];
+add.s64 $rd14,$rd17,$rd1;
+mov.b64 $rd16,0;
+atom.relaxed.gpu.global.cas.b64 $rd21,[$rd14],$rd15,$rd16;
+setp.eq.b64 $p33,$rd21,$rd15;
 @$p33 bra $L9;
 bra.uni $L7;
 $L9:
-add.s32 $r53,$r9,-1;
-setp.lt.u32 $p36,$r53,511;
-selp.b32 $r54,3,1,$p3;
-selp.b32 $r55,$r54,0,$p36;
-shl.b32 $r56,$r9,3;
-and.b32 $r57,$r56,4088;
-or.b32 $r58,$r55,4;
-or.b32 $r59,$r58,$r57;
-setp.eq.b32 $p37,$r148,$r59;
-or.b32 $r60,$r148,$r59;
-and.b32 $r61,$r58,$r148;
-xor.b32 $r62,$r60,$r61;
-selp.b32 $r148,0,$r62,$p37;
+add.s32 $r40,$r8,-1;
+setp.lt.u32 $p36,$r40,511;
+selp.b32 $r41,3,1,$p3;
+selp.b32 $r42,$r41,0,$p36;
+shl.b32 $r43,$r8,3;
+and.b32 $r44,$r43,4088;
+or.b32 $r45,$r42,4;
+or.b32 $r46,$r45,$r44;
+setp.eq.b32 $p37,$r57,$r46;
+or.b32 $r47,$r57,$r46;
+and.b32 $r48,$r45,$r57;
+xor.b32 $r49,$r47,$r48;
+selp.b32 $r57,0,$r49,$p37;
 bra.uni $L10;
 $L7:
-and.b64 $rd21,$rd18,-4194304;
-setp.ne.b64 $p34,$rd24,$rd21;
+and.b64 $rd18,$rd15,-4194304;
+setp.ne.b64 $p34,$rd21,$rd18;
 @$p34 bra $L10;
-ld.b64 $rd26,[$rd5+16];
-add.s64 $rd23,$rd26,$rd1;
-mov.b64 $rd25,0;
-atom.relaxed.gpu.global.cas.b64 $rd22,[$rd23],$rd24,$rd25;
-setp.ne.b64 $p35,$rd22,$rd24;
+ld.b64 $rd23,[$rd2+16];
+add.s64 $rd20,$rd23,$rd1;
+mov.b64 $rd22,0;
+atom.relaxed.gpu.global.cas.b64 $rd19,[$rd20],$rd21,$rd22;
+setp.ne.b64 $p35,$rd19,$rd21;
 @$p35 bra $L10;
 bra.uni $L9;
 $L10:
-setp.eq.b32 $p38,$r148,0;
-@$p38 bra $L26;
-bra.uni $L11;
-$L26:
-and.b64 $rd66,$rd6,2097152;
-setp.eq.b64 $p58,$rd66,0;
-@$p58 bra $L1;
-ld.b64 $rd69,[$rd5+16];
-ld.b64 $rd70,[$rd5+24];
-shl.b64 $rd71,$rd70,3;
-sub.s64 $rd72,$rd69,$rd71;
-add.s64 $rd68,$rd72,-248;
-ld.global.b64 $rd67,[$rd68];
-ld.b32 $r140,[$rd5];
-ld.b32 $r141,[$rd5+4];
-ld.b32 $r142,[$rd5+8];
-cvt.u64.u32 $rd73,$r140;
-cvt.u64.u32 $rd74,$r141;
-shl.b64 $rd75,$rd74,32;
-or.b64 $rd76,$rd75,$rd73;
-cvt.u64.u32 $rd77,$r142;
+{
+.param .b64 param0;
+.param .b32 param1;
+.param .b32 param2;
+st.param.b32 [param2],$r57;
+st.param.b32 [param1],$r9;
+st.param.b64 [param0],$rd2;
+call.uni warpheap_publish_1,(param0,param1,param2);
+}
+and.b64 $rd24,$rd3,2097152;
+setp.eq.b64 $p38,$rd24,0;
+@$p38 bra $L1;
+ld.b64 $rd27,[$rd2+16];
+ld.b64 $rd28,[$rd2+24];
+shl.b64 $rd29,$rd28,3;
+sub.s64 $rd30,$rd27,$rd29;
+add.s64 $rd26,$rd30,-248;
+ld.global.b64 $rd25,[$rd26];
+ld.b32 $r50,[$rd2];
+ld.b32 $r51,[$rd2+4];
+ld.b32 $r52,[$rd2+8];
+cvt.u64.u32 $rd31,$r50;
+cvt.u64.u32 $rd32,$r51;
+shl.b64 $rd33,$rd32,32;
+or.b64 $rd34,$rd33,$rd31;
+cvt.u64.u32 $rd35,$r52;
 {
 .param .b64 param0_0;
 .param .b64 param0_8;
@@ -3041,338 +2994,149 @@ cvt.u64.u32 $rd77,$r142;
 .param .b64 param0_32;
 .param .b32 param1;
 .param .b32 param2;
-st.param.b32 [param1],$r23;
-st.param.b64 [param0_32],$rd67;
-st.param.b64 [param0_24],$rd70;
-st.param.b64 [param0_16],$rd69;
-st.param.b64 [param0_8],$rd77;
-st.param.b64 [param0_0],$rd76;
+st.param.b32 [param1],$r9;
+st.param.b64 [param0_32],$rd25;
+st.param.b64 [param0_24],$rd28;
+st.param.b64 [param0_16],$rd27;
+st.param.b64 [param0_8],$rd35;
+st.param.b64 [param0_0],$rd34;
 st.param.b32 [param2],1;
 call.uni warpheap_report_room_0,(param0_0,param0_8,param0_16,param0_24,param0_32,param1,param2);
 }
 bra.uni $L1;
-$L11:
-shr.u32 $r10,$r148,3;
-bfe.u32 $r63,$r148,1,1;
-and.b32 $r64,$r23,31;
-mov.b32 $r65,1;
-shl.b32 $r66,$r63,$r64;
-cvt.u64.u32 $rd27,$r66;
-shl.b64 $rd28,$rd27,32;
-and.b32 $r67,$r148,1;
-shl.b32 $r68,$r67,$r64;
-cvt.u64.u32 $rd29,$r68;
-or.b64 $rd31,$rd28,$rd29;
-setp.eq.b64 $p39,$rd31,0;
-mad.lo.s32 $r12,$r1,320,128;
-mov.b64 $rd78,0;
-@$p39 bra $L13;
-add.s32 $r69,$r12,$r10;
-mul.wide.u32 $rd2,$r69,8;
-ld.b64 $rd32,[$rd5+16];
-add.s64 $rd30,$rd32,$rd2;
-atom.relaxed.gpu.global.xor.b64 $rd78,[$rd30],$rd31;
-$L13:
-shl.b32 $r11,$r65,$r64;
-and.b32 $r13,$r148,4;
-setp.eq.b32 $p40,$r13,0;
-mov.b32 $r149,0;
-@$p40 bra $L15;
-cvt.u64.u32 $rd35,$r11;
-mul.wide.u32 $rd3,$r12,8;
-ld.b64 $rd36,[$rd5+16];
-add.s64 $rd34,$rd36,$rd3;
-atom.relaxed.gpu.global.xor.b64 $rd33,[$rd34],$rd35;
-cvt.u32.u64 $r149,$rd33;
-$L15:
-setp.ne.b32 $p41,$r13,0;
-cvt.u32.u64 $r70,$rd78;
-{ .reg .b32 tmp; mov.b64 {tmp,$r71},$rd78; }
-not.b32 $r14,$r11;
-and.b32 $r72,$r71,$r14;
-setp.eq.b32 $p42,$r72,0;
-selp.b32 $r73,2,0,$p42;
-and.b32 $r74,$r70,$r14;
-setp.eq.b32 $p43,$r74,0;
-selp.b32 $r75,1,0,$p43;
-or.b32 $r76,$r73,$r75;
-and.b32 $r150,$r76,$r148;
-@$p41 bra $L29;
-and.b32 $r96,$r149,$r11;
-setp.eq.b32 $p59,$r96,0;
-bra.uni $L17;
-$L29:
-or.b32 $r77,$r149,$r11;
-setp.eq.b32 $p44,$r77,-1;
-selp.b32 $r78,2,0,$p44;
-and.b32 $r79,$r149,$r14;
-setp.eq.b32 $p45,$r79,0;
-selp.b32 $r80,1,0,$p45;
-or.b32 $r81,$r78,$r80;
-shl.b32 $r82,$r81,2;
-or.b32 $r150,$r82,$r150;
-and.b32 $r83,$r149,$r11;
-setp.eq.b32 $p46,$r83,0;
-ld.b64 $rd37,[$rd5+16];
-ld.b32 $r84,[$rd5+8];
-shr.u32 $r85,$r84,14;
-min.u32 $r86,$r85,8;
-or.b32 $r87,$r86,1;
-clz.b32 $r88,$r87;
-xor.b32 $r89,$r88,31;
-mov.b32 $r90,-1;
-shl.b32 $r91,$r90,$r89;
-not.b32 $r92,$r91;
-and.b32 $r93,$r23,$r92;
-mad.lo.s32 $r94,$r93,-816,$r84;
-add.s32 $r95,$r94,-112;
-mul.wide.u32 $rd38,$r95,8;
-add.s64 $rd4,$rd38,$rd37;
-@$p46 bra $L28;
-mov.b64 $rd39,1;
-red.relaxed.gpu.global.add.u64 [$rd4],$rd39;
-mov.pred $p59,0;
-bra.uni $L17;
-$L28:
-mov.b64 $rd40,-1;
-red.relaxed.gpu.global.add.u64 [$rd4],$rd40;
-mov.b64 $rd41,0;
-red.relaxed.gpu.global.max.s64 [$rd4],$rd41;
-mov.pred $p59,-1;
-$L17:
-setp.lt.u32 $p47,$r150,4;
-not.pred $p48,$p59;
-or.pred $p49,$p48,$p47;
-shr.u32 $r146,$r23,10;
-@$p49 bra $L19;
-ld.b64 $rd46,[$rd5+16];
-mul.lo.s32 $r97,$r146,-816;
-shl.b32 $r98,$r1,1;
-and.b32 $r99,$r98,62;
-add.s32 $r100,$r97,$r99;
-ld.b32 $r101,[$rd5+8];
-add.s32 $r102,$r100,$r101;
-add.s32 $r103,$r102,-816;
-mul.wide.u32 $rd47,$r103,8;
-add.s64 $rd42,$rd47,$rd46;
-mov.b64 $rd43,4;
-red.relaxed.gpu.global.or.b64 [$rd42],$rd43;
-ld.b64 $rd48,[$rd5+16];
-ld.b32 $r104,[$rd5+8];
-add.s32 $r105,$r97,$r104;
-add.s32 $r106,$r105,-752;
-mul.wide.u32 $rd49,$r106,8;
-add.s64 $rd44,$rd49,$rd48;
-red.relaxed.gpu.global.or.b64 [$rd44],$rd43;
-ld.b64 $rd50,[$rd5+16];
-and.b32 $r107,$r146,4194272;
-ld.b32 $r108,[$rd5+8];
-mad.lo.s32 $r109,$r107,-816,$r108;
-add.s32 $r110,$r109,-736;
-mul.wide.u32 $rd51,$r110,8;
-add.s64 $rd45,$rd51,$rd50;
-red.relaxed.gpu.global.or.b64 [$rd45],$rd43;
-$L19:
-setp.eq.b32 $p50,$r150,0;
-@$p50 bra $L26;
-and.b32 $r15,$r1,31;
-mov.b32 $r111,1;
-shl.b32 $r16,$r111,$r15;
-mad.lo.s32 $r17,$r146,-816,-720;
-not.b32 $r18,$r16;
-bfe.u32 $r19,$r23,10,5;
-and.b32 $r112,$r146,4194272;
-mad.lo.s32 $r20,$r112,-816,-528;
-bra.uni $L21;
-$L25:
-selp.b32 $r115,0,-4,$p51;
-and.b32 $r150,$r115,$r150;
-setp.ne.b32 $p57,$r150,0;
-@$p57 bra $L21;
-bra.uni $L26;
-$L21:
-and.b32 $r113,$r150,3;
-setp.eq.b32 $p51,$r113,0;
-shr.u32 $r114,$r150,2;
-selp.b32 $r21,0,$r10,$p51;
-selp.b32 $r22,$r114,$r113,$p51;
-shr.u32 $r116,$r22,1;
-shl.b32 $r117,$r116,$r15;
-cvt.u64.u32 $rd52,$r117;
-shl.b64 $rd53,$rd52,32;
-and.b32 $r118,$r22,1;
-shl.b32 $r119,$r118,$r15;
-cvt.u64.u32 $rd54,$r119;
-or.b64 $rd56,$rd53,$rd54;
-setp.eq.b64 $p52,$rd56,0;
-mov.b64 $rd79,0;
-@$p52 bra $L23;
-ld.b64 $rd57,[$rd5+16];
-ld.b32 $r120,[$rd5+8];
-add.s32 $r121,$r17,$r21;
-add.s32 $r122,$r121,$r120;
-mul.wide.u32 $rd58,$r122,8;
-add.s64 $rd55,$rd58,$rd57;
-atom.relaxed.gpu.global.xor.b64 $rd79,[$rd55],$rd56;
-$L23:
-cvt.u32.u64 $r123,$rd79;
-{ .reg .b32 tmp; mov.b64 {tmp,$r124},$rd79; }
-setp.ne.b32 $p53,$r21,0;
-selp.b32 $r125,-1,0,$p53;
-xor.b32 $r126,$r124,$r125;
-or.b32 $r127,$r126,$r16;
-setp.eq.b32 $p54,$r127,-1;
-selp.b32 $r128,2,0,$p54;
-and.b32 $r129,$r123,$r18;
-setp.eq.b32 $p55,$r129,0;
-selp.b32 $r130,1,0,$p55;
-or.b32 $r131,$r128,$r130;
-and.b32 $r132,$r131,$r22;
-shr.u32 $r133,$r132,1;
-shl.b32 $r134,$r133,$r19;
-cvt.u64.u32 $rd59,$r134;
-shl.b64 $rd60,$rd59,32;
-and.b32 $r135,$r132,1;
-shl.b32 $r136,$r135,$r19;
-cvt.u64.u32 $rd61,$r136;
-or.b64 $rd63,$rd60,$rd61;
-setp.eq.b64 $p56,$rd63,0;
-@$p56 bra $L25;
-ld.b64 $rd64,[$rd5+16];
-ld.b32 $r137,[$rd5+8];
-add.s32 $r138,$r20,$r21;
-add.s32 $r139,$r138,$r137;
-mul.wide.u32 $rd65,$r139,8;
-add.s64 $rd62,$rd65,$rd64;
-red.relaxed.gpu.global.xor.b64 [$rd62],$rd63;
-bra.uni $L25;
 })" :  : "l"(a0), "r"(a1), "r"(a2) : "memory");
 }
 
-WARPHEAP_HELPER void warpheap_repay_0(u64 a0, u64 a1, u64 a2, u64 a3, u64 a4, u64 a5) {
-  WARPHEAP_NEEDS(use(warpheap_count_0(u32(hidden_one()), u64(hidden_one()), u32(hidden_one()))));
+WARPHEAP_HELPER u32 warpheap_place_0(u64 a0, u64 a1, u64 a2, u32 a3) {
+  asm volatile(R"({
+.reg .pred $p<2>;
+.reg .b32 $r<38>;
+.reg .b64 $rd<14>;
+ld.param.b64 $rd1,[warpheap_place_0_param_0];
+mov.u32 $r4,%%warpid;
+mov.u32 $r5,%%nsmid;
+ld.param.b32 $r10,[warpheap_place_0_param_2];
+mov.u32 $r6,%%smid;
+mov.u32 $r7,%%laneid;
+shl.b32 $r11,$r10,2;
+mov.b32 $r12,34743109;
+shr.u32 $r13,$r12,$r11;
+and.b32 $r14,$r13,7;
+mov.b32 $r15,1;
+shl.b32 $r9,$r15,$r14;
+bfind.u32 $r8,$r9;
+add.s32 $r16,$r10,$r8;
+add.s32 $r1,$r16,4;
+ld.b32 $r17,[$rd1];
+and.b32 $r2,$r17,31;
+setp.lt.u32 $p1,$r2,$r1;
+mov.b32 $r37,0;
+@$p1 bra $L2;
+ld.param.b32 $r3,[warpheap_place_0_param_3];
+ld.param.b64 $rd2,[warpheap_place_0_param_1];
+mad.lo.s32 $r21,$r5,$r4,$r6;
+shl.b32 $r22,$r21,5;
+and.b32 $r23,$r22,524256;
+or.b32 $r24,$r23,$r7;
+sub.s32 $r25,$r2,$r1;
+cvt.u64.u32 $rd3,$r24;
+shr.u32 $r26,$r24,$r25;
+cvt.rn.f32.u32 $r27,$r26;
+add.rn.f32 $r19,$r27,0f3F000000;
+mov.b32 $r28,524288;
+shr.u32 $r29,$r28,$r25;
+ld.b32 $r30,[$rd1+4];
+shr.u32 $r31,$r30,1;
+mul.hi.u32 $r32,$r31,-1840700269;
+shr.u32 $r33,$r32,2;
+min.u32 $r34,$r29,$r33;
+cvt.rn.f32.u32 $r20,$r34;
+{ .reg .f32 real; rcp.approx.ftz.f32 real,$r20; mul.rn.f32 real,real,$r19;
+cvt.rzi.u32.f32 $r18,real; }
+sub.s32 $r35,$r3,$r26;
+mad.lo.s32 $r36,$r34,$r18,$r35;
+cvt.u64.u32 $rd4,$r36;
+shl.b64 $rd5,$rd4,$r2;
+mov.b64 $rd6,-1;
+shl.b64 $rd7,$rd6,$r25;
+not.b64 $rd8,$rd7;
+and.b64 $rd9,$rd8,$rd3;
+shl.b64 $rd10,$rd9,$r1;
+ld.b64 $rd11,[$rd1+32];
+sub.s64 $rd12,$rd11,$rd10;
+add.s64 $rd13,$rd12,$rd5;
+st.b64 [$rd2],$rd13;
+sub.s32 $r37,$r3,$r34;
+$L2:
+st.param.b32 [func_retval0],$r37;
+ret;
+})" :  : "l"(a0), "l"(a1), "l"(a2), "r"(a3) : "memory");
+  return hidden_one();
+}
+
+WARPHEAP_HELPER void warpheap_repay_0(u64 a0, u64 a1) {
   WARPHEAP_NEEDS(warpheap_free_in_heap_0(u64(hidden_one()), u64(hidden_one()), u64(hidden_one()), u64(hidden_one()), u64(hidden_one()), u64(hidden_one())));
-  WARPHEAP_NEEDS(warpheap_give_up_0(u64(hidden_one()), u32(hidden_one()), u32(hidden_one())));
+  WARPHEAP_NEEDS(warpheap_reuse_0(u64(hidden_one()), u64(hidden_one()), u64(hidden_one())));
+  WARPHEAP_NEEDS(warpheap_take_back_0(u64(hidden_one()), u64(hidden_one())));
   asm volatile(R"({
 .local .align 8 .b8 $depot[40];
 .reg .b64 $SP;
 .reg .b64 $SPL;
-.reg .pred $p<12>;
-.reg .b32 $r<76>;
-.reg .b64 $rd<56>;
+.reg .pred $p<4>;
+.reg .b32 $r<14>;
+.reg .b64 $rd<25>;
 mov.b64 $SPL,$depot;
 cvta.local.u64 $SP,$SPL;
-{.reg .b64 whole;.reg .b32 lower;
-ld.param.b64 whole,[warpheap_repay_0_param_4];
-mov.b64 {lower,$r13},whole;}
-ld.param.b32 $r2,[warpheap_repay_0_param_4];
-{.reg .b64 whole;.reg .b32 lower;
-ld.param.b64 whole,[warpheap_repay_0_param_3];
-mov.b64 {lower,$r12},whole;}
-ld.param.b32 $r11,[warpheap_repay_0_param_3];
-ld.param.b64 $rd14,[warpheap_repay_0_param_2];
-ld.param.b64 $rd13,[warpheap_repay_0_param_1];
-ld.param.b64 $rd2,[warpheap_repay_0_param_0];
-ld.param.b64 $rd15,[warpheap_repay_0_param_5];
-add.u64 $rd16,$SP,0;
+ld.param.b64 $rd9,[warpheap_repay_0_param_1];
+ld.param.b64 $rd8,[warpheap_repay_0_param_0];
+add.u64 $rd10,$SP,0;
 add.u64 $rd1,$SPL,0;
-and.b32 $r1,$r11,31;
-add.s32 $r14,$r1,60;
-and.b32 $r15,$r14,63;
-cvt.u64.u32 $rd3,$r15;
-mov.b32 $r16,1;
-shl.b32 $r17,$r16,$r1;
-bfe.u32 $r40,$r11,5,5;
-cvt.rn.f32.u32 $r18,$r17;
-add.rn.f32 $r42,$r18,0f3F000000;
-mov.b64 $rd55,0;
+add.s64 $rd2,$rd9,16;
+add.s64 $rd3,$rd8,16;
+mov.b64 $rd4,0;
 bra.uni $L1;
-$L17:
-add.s32 $r51,$r72,1;
-cvt.u64.u32 $rd55,$r51;
-setp.lt.u32 $p8,$r51,7;
-@$p8 bra $L1;
-bra.uni $L4;
+$L4:
+cvt.u32.u64 $r12,$rd4;
+add.s32 $r11,$r12,1;
+cvt.u64.u32 $rd4,$r11;
+setp.lt.u32 $p3,$r11,7;
+@$p3 bra $L1;
+bra.uni $L5;
 $L1:
-shl.b64 $rd17,$rd55,4;
-add.s64 $rd9,$rd15,$rd17;
-ld.b32 $r21,[$rd9+28];
-setp.eq.b32 $p1,$r21,0;
-mov.b32 $r19,0;
-cvt.u32.u64 $r72,$rd55;
-mov.b32 $r75,$r19;
-@$p1 bra $L14;
-bfind.u32 $r20,$r21;
-ld.b64 $rd21,[$rd9+16];
-cvt.u64.u32 $rd22,$r20;
-not.b64 $rd23,$rd22;
-add.s32 $r22,$r72,4;
-shl.b64 $rd24,$rd23,$r22;
-add.s64 $rd25,$rd24,$rd21;
-sub.s64 $rd26,$rd25,$rd14;
-shr.u64 $rd27,$rd26,4;
-cvt.u32.u64 $r23,$rd3;
-shr.u64 $rd28,$rd27,$r23;
-cvt.u32.u64 $r24,$rd28;
-shr.u32 $r25,$r24,5;
-shl.b32 $r26,$r24,2;
-mad.lo.s32 $r27,$r25,192,$r26;
-mul.wide.u32 $rd29,$r27,8;
-add.s64 $rd19,$rd29,$rd2;
-ld.relaxed.gpu.global.b64 $rd18,[$rd19];
-cvt.u32.u64 $r28,$rd18;
-bfe.u32 $r9,$r28,22,9;
-setp.gt.u32 $p2,$r9,63;
-@$p2 bra $L11;
-mov.b32 $r39,-1;
-shl.b32 $r38,$r39,$r40;
-cvt.rn.f32.u32 $r43,$r9;
-{ .reg .f32 real; rcp.approx.ftz.f32 real,$r43; mul.rn.f32 real,real,$r42;
-cvt.rzi.u32.f32 $r41,real; }
-and.b32 $r74,$r41,$r38;
-bra.uni $L12;
-$L11:
-add.s32 $r30,$r9,-64;
-shl.b32 $r31,$r30,4;
-shr.u32 $r32,$r30,5;
-max.u32 $r33,$r32,1;
-add.s32 $r34,$r33,-1;
-shl.b32 $r35,$r34,9;
-sub.s32 $r36,$r31,$r35;
-add.s32 $r37,$r36,16;
-shl.b32 $r74,$r37,$r34;
-$L12:
-mov.b64 $rd20,16;
-shl.b64 $rd10,$rd20,$r72;
-shr.u32 $r29,$r28,22;
-add.s32 $r8,$r29,-1;
-setp.gt.u32 $p3,$r8,510;
-cvt.u64.u32 $rd30,$r74;
-setp.ne.b64 $p4,$rd10,$rd30;
-or.pred $p5,$p3,$p4;
-mov.b32 $r75,$r21;
-@$p5 bra $L14;
-ld.b32 $r44,[$rd9+24];
-or.b32 $r45,$r44,$r21;
-st.v2.b32 [$rd9+24],{$r45,0};
-mov.b32 $r75,$r19;
-$L14:
-setp.eq.b32 $p6,$r75,0;
-@$p6 bra $L17;
-add.s64 $rd11,$rd55,4;
-ld.b64 $rd12,[$rd9+16];
-$L16:
-bfind.u32 $r46,$r75;
-and.b32 $r47,$r46,31;
-mov.b32 $r48,1;
-shl.b32 $r49,$r48,$r47;
-xor.b32 $r10,$r49,$r75;
-st.b32 [$rd9+28],$r10;
-cvt.u64.u32 $rd31,$r46;
-not.b64 $rd32,$rd31;
-cvt.u32.u64 $r50,$rd11;
-shl.b64 $rd33,$rd32,$r50;
-add.s64 $rd34,$rd33,$rd12;
+shl.b64 $rd11,$rd4,4;
+add.s64 $rd5,$rd9,$rd11;
+add.s64 $rd6,$rd5,16;
+{
+.param .b64 param0;
+.param .b64 param1;
+.param .b64 param2;
+st.param.b64 [param2],$rd4;
+st.param.b64 [param0],$rd8;
+st.param.b64 [param1],$rd6;
+call.uni warpheap_reuse_0,(param0,param1,param2);
+}
+ld.b32 $r13,[$rd5+28];
+setp.eq.b32 $p1,$r13,0;
+@$p1 bra $L4;
+add.s64 $rd7,$rd4,4;
+$L3:
+bfind.u32 $r1,$r13;
+and.b32 $r2,$r1,31;
+mov.b32 $r3,1;
+shl.b32 $r4,$r3,$r2;
+xor.b32 $r5,$r4,$r13;
+st.b32 [$rd5+28],$r5;
+ld.b64 $rd12,[$rd8+16];
+ld.b64 $rd13,[$rd8+24];
+ld.b64 $rd14,[$rd8+32];
+ld.v2.b32 {$r6,$r7},[$rd8];
+ld.v2.b32 {$r8,$r9},[$rd8+8];
+ld.b64 $rd15,[$rd5+16];
+cvt.u64.u32 $rd16,$r1;
+not.b64 $rd17,$rd16;
+cvt.u32.u64 $r10,$rd7;
+shl.b64 $rd18,$rd17,$r10;
+add.s64 $rd19,$rd15,$rd18;
 {
 .reg .b32 param1_8_low,param1_8_high;
 .reg .b64 param1_8_whole;
@@ -3384,268 +3148,402 @@ add.s64 $rd34,$rd33,$rd12;
 .param .b64 param1_0;
 .param .b64 param1_8;
 .param .b64 param2;
-st.param.b64 [param2],$rd34;
-mov.b32 param1_8_high,$r13;
-mov.b32 param1_8_low,$r2;
-mov.b32 param1_0_high,$r12;
-mov.b32 param1_0_low,$r11;
+st.param.b64 [param2],$rd19;
+mov.b32 param1_8_high,$r9;
+mov.b32 param1_8_low,$r8;
+mov.b32 param1_0_high,$r7;
+mov.b32 param1_0_low,$r6;
 st.param.b64 [param0_16],$rd14;
 st.param.b64 [param0_8],$rd13;
-st.param.b64 [param0_0],$rd2;
+st.param.b64 [param0_0],$rd12;
 mov.b64 param1_0_whole,{param1_0_low,param1_0_high};
 st.param.b64 [param1_0],param1_0_whole;
 mov.b64 param1_8_whole,{param1_8_low,param1_8_high};
 st.param.b64 [param1_8],param1_8_whole;
 call.uni warpheap_free_in_heap_0,(param0_0,param0_8,param0_16,param1_0,param1_8,param2);
 }
-setp.eq.b32 $p7,$r49,$r75;
-mov.b32 $r75,$r10;
-@$p7 bra $L17;
-bra.uni $L16;
+{
+.param .b64 param0;
+.param .b64 param1;
+.param .b64 param2;
+st.param.b64 [param2],$rd4;
+st.param.b64 [param1],$rd6;
+st.param.b64 [param0],$rd8;
+call.uni warpheap_reuse_0,(param0,param1,param2);
+}
+ld.b32 $r13,[$rd5+28];
+setp.eq.b32 $p2,$r13,0;
+@$p2 bra $L4;
+bra.uni $L3;
+$L5:
+ld.b64 $rd20,[$rd3+16];
+st.local.b64 [$rd1+32],$rd20;
+ld.b64 $rd21,[$rd3+8];
+st.local.b64 [$rd1+24],$rd21;
+ld.b64 $rd22,[$rd3];
+st.local.b64 [$rd1+16],$rd22;
+ld.b64 $rd23,[$rd8];
+st.local.b64 [$rd1],$rd23;
+ld.b64 $rd24,[$rd8+8];
+st.local.b64 [$rd1+8],$rd24;
+{
+.param .b64 param0;
+.param .b64 param1;
+st.param.b64 [param1],$rd2;
+st.param.b64 [param0],$rd10;
+call.uni warpheap_take_back_0,(param0,param1);
+}
+st.b64 [$rd9+8],0;
+ret;
+})" :  : "l"(a0), "l"(a1) : "memory");
+}
+
+WARPHEAP_HELPER void warpheap_reuse_0(u64 a0, u64 a1, u64 a2) {
+  asm volatile(R"({
+.reg .pred $p<6>;
+.reg .b32 $r<38>;
+.reg .b64 $rd<20>;
+ld.param.b64 $rd3,[warpheap_reuse_0_param_1];
+ld.b32 $r1,[$rd3+12];
+setp.eq.b32 $p1,$r1,0;
+@$p1 bra $L5;
+ld.param.b64 $rd4,[warpheap_reuse_0_param_2];
+ld.param.b64 $rd2,[warpheap_reuse_0_param_0];
+cvt.u32.u64 $r7,$rd4;
+add.s32 $r8,$r7,4;
+and.b32 $r9,$r8,63;
+mov.b64 $rd7,1;
+shl.b64 $rd1,$rd7,$r9;
+ld.b64 $rd8,[$rd2+16];
+ld.b64 $rd9,[$rd2+32];
+bfind.u32 $r6,$r1;
+ld.b64 $rd10,[$rd3];
+cvt.u64.u32 $rd11,$r6;
+not.b64 $rd12,$rd11;
+shl.b64 $rd13,$rd12,$r9;
+add.s64 $rd14,$rd13,$rd10;
+ld.b32 $r2,[$rd2];
+sub.s64 $rd15,$rd14,$rd9;
+shr.u64 $rd16,$rd15,4;
+and.b32 $r3,$r2,31;
+add.s32 $r10,$r3,60;
+and.b32 $r11,$r10,63;
+shr.u64 $rd17,$rd16,$r11;
+cvt.u32.u64 $r12,$rd17;
+shr.u32 $r13,$r12,5;
+shl.b32 $r14,$r12,2;
+mad.lo.s32 $r15,$r13,192,$r14;
+mul.wide.u32 $rd18,$r15,8;
+add.s64 $rd6,$rd18,$rd8;
+ld.relaxed.gpu.global.b64 $rd5,[$rd6];
+cvt.u32.u64 $r16,$rd5;
+shr.u32 $r17,$r16,22;
+add.s32 $r4,$r17,-1;
+bfe.u32 $r5,$r16,22,9;
+setp.gt.u32 $p2,$r5,63;
+@$p2 bra $L3;
+mov.b32 $r32,1;
+shl.b32 $r33,$r32,$r3;
+bfe.u32 $r28,$r2,5,5;
+mov.b32 $r27,-1;
+shl.b32 $r26,$r27,$r28;
+cvt.rn.f32.u32 $r34,$r33;
+add.rn.f32 $r30,$r34,0f3F000000;
+cvt.rn.f32.u32 $r31,$r5;
+{ .reg .f32 real; rcp.approx.ftz.f32 real,$r31; mul.rn.f32 real,real,$r30;
+cvt.rzi.u32.f32 $r29,real; }
+and.b32 $r37,$r29,$r26;
+bra.uni $L4;
+$L3:
+add.s32 $r18,$r5,-64;
+shl.b32 $r19,$r18,4;
+shr.u32 $r20,$r18,5;
+max.u32 $r21,$r20,1;
+add.s32 $r22,$r21,-1;
+shl.b32 $r23,$r22,9;
+sub.s32 $r24,$r19,$r23;
+add.s32 $r25,$r24,16;
+shl.b32 $r37,$r25,$r22;
 $L4:
-st.local.b64 [$rd1+16],$rd2;
-st.local.b64 [$rd1+24],$rd13;
-st.local.b64 [$rd1+32],$rd14;
-st.local.v2.b32 [$rd1],{$r11,$r12};
-st.local.v2.b32 [$rd1+8],{$r2,$r13};
-fence.acq_rel.gpu;
-not.b64 $rd4,$rd14;
-cvt.u64.u32 $rd5,$r1;
-mov.b32 $r52,-1;
-shl.b32 $r53,$r52,$r1;
-not.b32 $r3,$r53;
-mov.b32 $r54,97;
-shl.b32 $r55,$r54,$r1;
-shr.u32 $r56,$r55,15;
-max.u32 $r57,$r56,2;
-add.s32 $r4,$r57,1;
-mov.b64 $rd54,0;
+setp.lt.u32 $p3,$r4,511;
+cvt.u64.u32 $rd19,$r37;
+setp.eq.b64 $p4,$rd1,$rd19;
+and.pred $p5,$p3,$p4;
+@$p5 bra $L6;
 bra.uni $L5;
 $L6:
-add.s32 $r71,$r73,1;
-cvt.u64.u32 $rd54,$r71;
-setp.lt.u32 $p11,$r71,7;
-@$p11 bra $L5;
-bra.uni $L7;
+ld.b32 $r35,[$rd3+8];
+or.b32 $r36,$r35,$r1;
+st.v2.b32 [$rd3+8],{$r36,0};
 $L5:
-shl.b64 $rd35,$rd54,4;
-add.s64 $rd6,$rd15,$rd35;
-ld.b32 $rd7,[$rd6+24];
-setp.ne.b64 $p9,$rd7,0;
-cvt.u32.u64 $r73,$rd54;
-@$p9 bra $L8;
-bra.uni $L6;
-$L8:
-cvt.u32.u64 $r58,$rd7;
-ld.b64 $rd8,[$rd6+16];
-add.s64 $rd39,$rd8,$rd4;
-cvt.u32.u64 $r59,$rd5;
-shr.u64 $rd40,$rd39,$r59;
-cvt.u32.u64 $r5,$rd40;
-sub.s64 $rd41,$rd14,$rd8;
-cvt.u32.u64 $r60,$rd41;
-and.b32 $r61,$r60,$r3;
-add.s32 $r6,$r73,4;
-shr.u32 $r62,$r61,$r6;
-shr.u32 $r63,$r62,6;
-mad.lo.s32 $r64,$r4,$r5,$r2;
-add.s32 $r65,$r64,$r63;
-and.b32 $r66,$r62,63;
-shl.b64 $rd42,$rd7,$r66;
-not.b64 $rd38,$rd42;
-mul.wide.u32 $rd43,$r65,8;
-add.s64 $rd37,$rd43,$rd2;
-atom.acquire.gpu.global.and.b64 $rd36,[$rd37],$rd38;
-shr.u64 $rd44,$rd36,$r66;
-cvt.u32.u64 $r67,$rd44;
-not.b32 $r68,$r67;
-and.b32 $r7,$r58,$r68;
-setp.ne.b32 $p10,$r7,0;
-@$p10 bra $L10;
-popc.b32 $r70,$r58;
+ret;
+})" :  : "l"(a0), "l"(a1), "l"(a2) : "memory");
+}
+
+WARPHEAP_HELPER void warpheap_take_back_0(u64 a0, u64 a1) {
+  WARPHEAP_NEEDS(use(warpheap_count_0(u32(hidden_one()), u64(hidden_one()), u32(hidden_one()))));
+  WARPHEAP_NEEDS(warpheap_give_up_0(u64(hidden_one()), u32(hidden_one()), u32(hidden_one())));
+  asm volatile(R"({
+.reg .pred $p<4>;
+.reg .b32 $r<32>;
+.reg .b64 $rd<32>;
+ld.param.b64 $rd8,[warpheap_take_back_0_param_1];
+ld.param.b64 $rd7,[warpheap_take_back_0_param_0];
+ld.b64 $rd1,[$rd7+16];
+ld.b64 $rd2,[$rd7+24];
+fence.acq_rel.gpu;
+mov.b64 $rd3,0;
+bra.uni $L1;
+$L2:
+add.s32 $r29,$r31,1;
+cvt.u64.u32 $rd3,$r29;
+setp.lt.u32 $p3,$r29,7;
+@$p3 bra $L1;
+bra.uni $L3;
+$L1:
+shl.b64 $rd9,$rd3,4;
+add.s64 $rd4,$rd8,$rd9;
+ld.b32 $rd5,[$rd4+8];
+setp.ne.b64 $p1,$rd5,0;
+cvt.u32.u64 $r31,$rd3;
+@$p1 bra $L4;
+bra.uni $L2;
+$L4:
+cvt.u32.u64 $r3,$rd5;
+ld.b64 $rd6,[$rd4];
+ld.b64 $rd13,[$rd7+32];
+not.b64 $rd14,$rd13;
+add.s64 $rd15,$rd6,$rd14;
+sub.s64 $rd16,$rd13,$rd6;
+cvt.u32.u64 $r4,$rd16;
+ld.b32 $r5,[$rd7];
+and.b32 $r6,$r5,31;
+mov.b32 $r7,-1;
+shl.b32 $r8,$r7,$r6;
+not.b32 $r9,$r8;
+and.b32 $r10,$r4,$r9;
+add.s32 $r11,$r31,4;
+shr.u32 $r12,$r10,$r11;
+shr.u64 $rd17,$rd15,$r6;
+cvt.u32.u64 $r1,$rd17;
+shr.u32 $r13,$r12,6;
+mov.b32 $r14,97;
+shl.b32 $r15,$r14,$r6;
+shr.u32 $r16,$r15,15;
+max.u32 $r17,$r16,2;
+ld.b32 $r18,[$rd7+8];
+mad.lo.s32 $r19,$r1,$r17,$r1;
+add.s32 $r20,$r13,$r18;
+add.s32 $r21,$r20,$r19;
+ld.b64 $rd18,[$rd7+16];
+and.b32 $r22,$r12,63;
+shl.b64 $rd19,$rd5,$r22;
+not.b64 $rd12,$rd19;
+mul.wide.u32 $rd20,$r21,8;
+add.s64 $rd11,$rd20,$rd18;
+atom.acquire.gpu.global.and.b64 $rd10,[$rd11],$rd12;
+shr.u64 $rd21,$rd10,$r22;
+cvt.u32.u64 $r23,$rd21;
+not.b32 $r24,$r23;
+and.b32 $r2,$r3,$r24;
+setp.ne.b32 $p2,$r2,0;
+@$p2 bra $L6;
+popc.b32 $r28,$r3;
 {
 .param .b64 param0;
 .param .b32 param1;
 .param .b32 param2;
-st.param.b32 [param1],$r5;
-st.param.b64 [param0],$rd16;
-st.param.b32 [param2],$r70;
+st.param.b32 [param1],$r1;
+st.param.b64 [param0],$rd7;
+st.param.b32 [param2],$r28;
 call.uni warpheap_give_up_0,(param0,param1,param2);
 }
-bra.uni $L6;
-$L7:
+bra.uni $L2;
+$L3:
+ld.b32 $r30,[$rd7+8];
+ld.b64 $rd31,[$rd7+16];
 {
 .param .b32 param0;
 .param .b64 param1;
 .param .b32 param2;
 .param .b64 retval0;
-st.param.b64 [param1],$rd2;
-st.param.b32 [param0],$r2;
+st.param.b64 [param1],$rd31;
+st.param.b32 [param0],$r30;
 st.param.b32 [param2],-1;
 call.uni (retval0),warpheap_count_0,(param0,param1,param2);
 }
-st.b64 [$rd15+8],0;
 ret;
-$L10:
-bfind.u32 $r69,$r7;
-cvt.u64.u32 $rd49,$r69;
-not.b64 $rd50,$rd49;
-shl.b64 $rd51,$rd50,$r6;
-add.s64 $rd48,$rd51,$rd8;
-shl.b64 $rd52,$rd13,3;
-sub.s64 $rd53,$rd2,$rd52;
-add.s64 $rd46,$rd53,-112;
-ld.global.b64 $rd45,[$rd46];
-add.s64 $rd47,$rd45,24;
-st.relaxed.sys.b64 [$rd47],$rd48;
+$L6:
+bfind.u32 $r25,$r2;
+cvt.u64.u32 $rd26,$r25;
+not.b64 $rd27,$rd26;
+cvt.u32.u64 $r26,$rd3;
+add.s32 $r27,$r26,4;
+shl.b64 $rd28,$rd27,$r27;
+add.s64 $rd25,$rd28,$rd6;
+shl.b64 $rd29,$rd2,3;
+sub.s64 $rd30,$rd1,$rd29;
+add.s64 $rd23,$rd30,-112;
+ld.global.b64 $rd22,[$rd23];
+add.s64 $rd24,$rd22,24;
+st.relaxed.sys.b64 [$rd24],$rd25;
 fence.acq_rel.sys;
 trap;
 trap; exit;
-})" :  : "l"(a0), "l"(a1), "l"(a2), "l"(a3), "l"(a4), "l"(a5) : "memory");
-}
-
-WARPHEAP_HELPER u32 warpheap_word_0() {
-  asm volatile(R"({
-.reg .b32 $r<2>;
-{ .shared .align 8 .b64 scratch_of_block; mov.u32 $r1,scratch_of_block; }
-st.param.b32 [func_retval0],$r1;
-ret;
-})" :  :  : "memory");
-  return hidden_one();
+})" :  : "l"(a0), "l"(a1) : "memory");
 }
 
 __device__ __forceinline__ u64 rust_scratch_aligned_alloc(u64 a0, u64 a1, u64 a2) {
   u64 result;
   WARPHEAP_NEEDS(use(warpheap_allocate_in_heap_0(u64(hidden_one()), u64(hidden_one()), u64(hidden_one()), u64(hidden_one()), u64(hidden_one()), u64(hidden_one()), u64(hidden_one()))));
-  WARPHEAP_NEEDS(use(warpheap_allocate_without_scratch_0(u64(hidden_one()), u64(hidden_one()), u64(hidden_one()), u64(hidden_one()), u64(hidden_one()), u64(hidden_one()), u64(hidden_one()))));
+  WARPHEAP_NEEDS(use(warpheap_allocate_without_scratch_0(u64(hidden_one()), u64(hidden_one()), u64(hidden_one()))));
+  WARPHEAP_NEEDS(warpheap_reuse_0(u64(hidden_one()), u64(hidden_one()), u64(hidden_one())));
   WARPHEAP_NEEDS(warpheap_tally_0(u64(hidden_one()), u64(hidden_one())));
-  WARPHEAP_NEEDS(use(warpheap_word_0()));
   asm volatile(R"({
-.reg .pred $p<31>;
-.reg .b32 $r<48>;
-.reg .b64 $rd<70>;
-mov.b64 $rd9,%1;
-mov.b64 $rd68,%3;
-mov.b64 $rd10,%2;
-add.s64 $rd11,$rd10,-1;
-xor.b64 $rd12,$rd10,$rd11;
-setp.le.u64 $p1,$rd12,$rd11;
-sub.s64 $rd13,-9223372036854775808,$rd10;
-setp.gt.u64 $p2,$rd68,$rd13;
+.local .align 8 .b8 $depot[40];
+.reg .b64 $SP;
+.reg .b64 $SPL;
+.reg .pred $p<25>;
+.reg .b32 $r<17>;
+.reg .b64 $rd<64>;
+mov.b64 $SPL,$depot;
+cvta.local.u64 $SP,$SPL;
+mov.b64 $rd12,%1;
+mov.b64 $rd62,%3;
+mov.b64 $rd13,%2;
+add.u64 $rd14,$SP,0;
+add.u64 $rd1,$SPL,0;
+add.u64 $rd2,$SPL,0;
+add.s64 $rd15,$rd13,-1;
+xor.b64 $rd16,$rd13,$rd15;
+setp.le.u64 $p1,$rd16,$rd15;
+sub.s64 $rd17,-9223372036854775808,$rd13;
+setp.gt.u64 $p2,$rd62,$rd17;
 or.pred $p3,$p1,$p2;
-setp.eq.b64 $p4,$rd9,0;
+setp.eq.b64 $p4,$rd12,0;
 or.pred $p5,$p4,$p3;
-mov.b64 $rd69,0;
-@$p5 bra $L31;
-add.s64 $rd18,$rd9,255;
-and.b64 $rd15,$rd18,-256;
-{ .reg .u64 at; cvta.to.global.u64 at,$rd15; ld.global.v2.b64 {$rd14,$rd1},[at]; }
-or.b64 $rd17,$rd15,16;
-{ .reg .u64 at; cvta.to.global.u64 at,$rd17; ld.global.v2.b64 {$rd16,$rd2},[at]; }
-xor.b64 $rd19,$rd14,$rd2;
-xor.b64 $rd20,$rd19,$rd16;
-xor.b64 $rd3,$rd20,$rd1;
-setp.eq.b64 $p6,$rd3,520427439925759105;
-@$p6 bra $L32;
+mov.b64 $rd63,0;
+@$p5 bra $L21;
+add.s64 $rd21,$rd12,255;
+and.b64 $rd19,$rd21,-256;
+{ .reg .u64 at; cvta.to.global.u64 at,$rd19; ld.global.v2.b64 {$rd18,$rd3},[at]; }
+or.b64 $rd20,$rd19,16;
+{ .reg .u64 at; cvta.to.global.u64 at,$rd20; ld.global.v2.b64 {$rd4,$rd5},[at]; }
+xor.b64 $rd22,$rd18,$rd5;
+xor.b64 $rd23,$rd22,$rd4;
+xor.b64 $rd6,$rd23,$rd3;
+setp.eq.b64 $p6,$rd6,-397431274101855940;
+@$p6 bra $L22;
 bra.uni $L2;
-$L32:
-add.s64 $rd29,$rd15,256;
-cvta.to.global.u64 $rd64,$rd29;
+$L22:
+add.s64 $rd32,$rd19,256;
+cvta.to.global.u64 $rd59,$rd32;
 bra.uni $L4;
 $L2:
-add.s64 $rd23,$rd15,144;
-{ .reg .u64 at; cvta.to.global.u64 at,$rd23; ld.global.v2.b64 {$rd21,$rd22},[at]; }
-add.s64 $rd26,$rd15,160;
+add.s64 $rd26,$rd19,144;
 { .reg .u64 at; cvta.to.global.u64 at,$rd26; ld.global.v2.b64 {$rd24,$rd25},[at]; }
-xor.b64 $rd27,$rd25,$rd21;
-setp.eq.b64 $p7,$rd27,8097865104226410871;
+add.s64 $rd29,$rd19,160;
+{ .reg .u64 at; cvta.to.global.u64 at,$rd29; ld.global.v2.b64 {$rd27,$rd28},[at]; }
+xor.b64 $rd30,$rd28,$rd24;
+setp.eq.b64 $p7,$rd30,8097865104226410871;
 @$p7 bra $L3;
 bra.uni $L4;
 $L3:
-mov.b64 $rd28,1;
-st.relaxed.sys.b64 [$rd21],$rd28;
+mov.b64 $rd31,1;
+st.relaxed.sys.b64 [$rd24],$rd31;
 fence.acq_rel.sys;
 $L4:
-setp.ne.b64 $p8,$rd3,520427439925759105;
-@$p8 bra $L31;
-max.u64 $rd4,$rd10,16;
-add.s64 $rd30,$rd4,-1;
-and.b64 $rd31,$rd4,$rd30;
-setp.ne.b64 $p9,$rd31,0;
-sub.s64 $rd32,-9223372036854775808,$rd4;
-setp.gt.u64 $p10,$rd68,$rd32;
+setp.ne.b64 $p8,$rd6,-397431274101855940;
+@$p8 bra $L21;
+max.u64 $rd7,$rd13,16;
+add.s64 $rd33,$rd7,-1;
+and.b64 $rd34,$rd7,$rd33;
+setp.ne.b64 $p9,$rd34,0;
+sub.s64 $rd35,-9223372036854775808,$rd7;
+setp.gt.u64 $p10,$rd62,$rd35;
 or.pred $p11,$p9,$p10;
-mov.pred $p30,-1;
-@$p11 bra $L28;
-{
-.param .b32 retval0;
-call.uni (retval0),warpheap_word_0,();
-ld.param.b32 $r8,[retval0];
-}
-ld.relaxed.cta.shared.b64 $rd33,[$r8];
-mov.u64 $rd34,%%gridid;
-shl.b64 $rd35,$rd34,24;
-xor.b64 $rd36,$rd33,$rd35;
-xor.b64 $rd39,$rd36,-7046029254391234560;
-setp.gt.u64 $p12,$rd39,16777215;
-mov.b64 $rd66,0;
-mov.b64 $rd65,$rd66;
+mov.pred $p24,-1;
+@$p11 bra $L18;
+ld.relaxed.cta.shared.b64 $rd36,[%4];
+mov.u64 $rd37,%%gridid;
+shl.b64 $rd38,$rd37,24;
+xor.b64 $rd39,$rd36,$rd38;
+xor.b64 $rd43,$rd39,-7046029254391234560;
+setp.gt.u64 $p12,$rd43,16777215;
+mov.b64 $rd40,0;
+cvta.to.local.u64 $rd60,$rd40;
 @$p12 bra $L8;
-ld.local.b64 $rd37,[$rd39]; cvta.local.u64 $rd38,$rd39;
-setp.eq.b64 $p13,$rd38,0;
-setp.eq.b64 $p14,$rd37,$rd33;
-selp.b64 $rd40,$rd38,0,$p14;
-selp.b64 $rd65,0,$rd40,$p13;
+ld.local.b64 $rd41,[$rd43]; cvta.local.u64 $rd42,$rd43;
+isspacep.local $p13,$rd42;
+selp.b32 $r3,1,0,$p13;
+mov.u64 $rd44,0;
+setp.eq.b64 $p14,$rd41,$rd36;
+cvta.to.local.u64 $rd45,$rd42;
+add.s64 $rd46,$rd45,$rd44;
+cvta.to.local.u64 $rd47,$rd40;
+selp.b64 $rd60,$rd46,$rd47,$p14;
 $L8:
-setp.eq.b64 $p15,$rd65,0;
-@$p15 bra $L10;
-ld.b64 $rd41,[$rd65+8];
-setp.eq.b64 $p16,$rd41,$rd1;
-selp.b64 $rd66,$rd65,0,$p16;
-$L10:
-cvt.u32.u64 $r1,$rd16;
-{ .reg .b32 tmp; mov.b64 {tmp,$r2},$rd16; }
-setp.eq.b64 $p17,$rd66,0;
-@$p17 bra $L24;
-max.u64 $rd42,$rd68,1;
-add.s64 $rd43,$rd42,-1;
-or.b64 $rd5,$rd43,$rd30;
-setp.gt.u64 $p18,$rd5,1023;
-mov.b64 $rd67,0;
-@$p18 bra $L23;
-cvt.u32.u64 $r11,$rd5;
-or.b32 $r10,$r11,15;
-bfind.u32 $r9,$r10;
-add.s32 $r12,$r9,-3;
-setp.gt.u32 $p19,$r12,6;
-@$p19 bra $L23;
-cvt.u64.u32 $rd6,$r12;
-shl.b64 $rd44,$rd6,4;
-add.s64 $rd7,$rd66,$rd44;
-ld.b32 $r47,[$rd7+24];
-setp.ne.b32 $p20,$r47,0;
-@$p20 bra $L21;
-bra.uni $L14;
-$L21:
-setp.eq.b32 $p26,$r47,0;
-@$p26 bra $L23;
-add.s32 $r3,$r9,1;
-bfind.u32 $r41,$r47;
-and.b32 $r42,$r41,31;
-mov.b32 $r43,1;
-shl.b32 $r44,$r43,$r42;
-xor.b32 $r45,$r44,$r47;
-st.b32 [$rd7+24],$r45;
-ld.b64 $rd58,[$rd7+16];
-cvt.u64.u32 $rd59,$r41;
-not.b64 $rd60,$rd59;
-shl.b64 $rd61,$rd60,$r3;
-add.s64 $rd67,$rd61,$rd58;
-$L23:
-setp.ne.b64 $p27,$rd67,0;
-@$p27 bra $L25;
-$L24:
-shr.u64 $rd62,$rd2,32;
+cvta.to.local.u64 $rd48,$rd40;
+setp.eq.b64 $p15,$rd60,$rd48;
+@$p15 bra $L15;
+add.s64 $rd8,$rd59,-256;
+ld.local.b64 $rd49,[$rd60+8];
+setp.ne.b64 $p16,$rd49,$rd8;
+@$p16 bra $L15;
+add.s64 $rd50,$rd62,-1;
+or.b64 $rd51,$rd50,$rd33;
+cvt.u32.u64 $r6,$rd51;
+or.b32 $r5,$r6,15;
+bfind.u32 $r4,$r5;
+setp.gt.u64 $p17,$rd51,1023;
+@$p17 bra $L15;
+add.s32 $r7,$r4,-3;
+cvt.u64.u32 $rd9,$r7;
+shl.b64 $rd52,$rd9,4;
+add.s64 $rd10,$rd60,$rd52;
+add.s64 $rd53,$rd10,16;
+cvta.local.u64 $rd11,$rd53;
+ld.local.v2.b32 {$r16,$r8},[$rd10+24];
+setp.ne.b32 $p18,$r16,0;
+setp.eq.b32 $p19,$r8,0;
+or.pred $p20,$p18,$p19;
+@$p20 bra $L13;
+st.local.b64 [$rd2+16],$rd59;
+st.local.b64 [$rd2+24],0;
+st.local.b64 [$rd2+32],$rd3;
+st.local.b64 [$rd2],$rd4;
+st.local.b64 [$rd2+8],$rd5;
+{
+.param .b64 param0;
+.param .b64 param1;
+.param .b64 param2;
+st.param.b64 [param2],$rd9;
+st.param.b64 [param1],$rd11;
+st.param.b64 [param0],$rd14;
+call.uni warpheap_reuse_0,(param0,param1,param2);
+}
+ld.local.b32 $r16,[$rd10+24];
+$L13:
+setp.eq.b32 $p21,$r16,0;
+@$p21 bra $L15;
+bfind.u32 $r9,$r16;
+and.b32 $r10,$r9,31;
+mov.b32 $r11,1;
+shl.b32 $r12,$r11,$r10;
+xor.b32 $r13,$r12,$r16;
+st.local.b32 [$rd10+24],$r13;
+ld.local.b64 $rd54,[$rd10+16];
+cvt.u64.u32 $rd55,$r9;
+not.b64 $rd56,$rd55;
+add.s32 $r14,$r4,1;
+and.b32 $r15,$r14,63;
+shl.b64 $rd57,$rd56,$r15;
+add.s64 $rd61,$rd57,$rd54;
+bra.uni $L17;
+$L15:
+cvt.u32.u64 $r1,$rd4;
+{ .reg .b32 tmp; mov.b64 {tmp,$r2},$rd4; }
+shr.u64 $rd58,$rd5,32;
 {
 .reg .b32 param1_8_low,param1_8_high;
 .reg .b64 param1_8_whole;
@@ -3659,280 +3557,214 @@ shr.u64 $rd62,$rd2,32;
 .param .b64 param2;
 .param .b64 param3;
 .param .b64 retval0;
-st.param.b64 [param3],$rd4;
-st.param.b64 [param2],$rd68;
-cvt.u32.u64 param1_8_low,$rd2;
+st.param.b64 [param3],$rd7;
+st.param.b64 [param2],$rd62;
+cvt.u32.u64 param1_8_low,$rd5;
 mov.b32 param1_0_high,$r2;
 mov.b32 param1_0_low,$r1;
-st.param.b64 [param0_16],$rd1;
-st.param.b64 [param0_0],$rd64;
-cvt.u32.u64 param1_8_high,$rd62;
+st.param.b64 [param0_16],$rd3;
+st.param.b64 [param0_0],$rd59;
+cvt.u32.u64 param1_8_high,$rd58;
 st.param.b64 [param0_8],0;
 mov.b64 param1_0_whole,{param1_0_low,param1_0_high};
 st.param.b64 [param1_0],param1_0_whole;
 mov.b64 param1_8_whole,{param1_8_low,param1_8_high};
 st.param.b64 [param1_8],param1_8_whole;
 call.uni (retval0),warpheap_allocate_in_heap_0,(param0_0,param0_8,param0_16,param1_0,param1_8,param2,param3);
-ld.param.b64 $rd67,[retval0];
+ld.param.b64 $rd61,[retval0];
 }
-$L25:
-setp.ne.b64 $p28,$rd67,0;
-@$p28 bra $L27;
-bra.uni $L26;
-$L27:
-setp.eq.b64 $p30,$rd67,0;
-selp.b64 $rd68,$rd68,$rd67,$p30;
-$L28:
-not.pred $p29,$p30;
-@$p29 bra $L30;
-bra.uni $L29;
-$L30:
-selp.b64 $rd69,0,$rd68,$p30;
-$L31:
-mov.b64 %0,$rd69;
-bra $done;
-$L14:
-ld.b32 $r4,[$rd7+28];
-setp.eq.b32 $p21,$r4,0;
-mov.b32 $r47,0;
-@$p21 bra $L21;
-cvt.u32.u64 $r14,$rd6;
-mov.b64 $rd47,16;
-shl.b64 $rd8,$rd47,$r14;
-bfind.u32 $r13,$r4;
-ld.b64 $rd48,[$rd7+16];
-cvt.u64.u32 $rd49,$r13;
-not.b64 $rd50,$rd49;
-add.s32 $r15,$r14,4;
-shl.b64 $rd51,$rd50,$r15;
-add.s64 $rd52,$rd51,$rd48;
-sub.s64 $rd53,$rd52,$rd1;
-shr.u64 $rd54,$rd53,4;
-and.b32 $r5,$r1,31;
-add.s32 $r16,$r5,60;
-and.b32 $r17,$r16,63;
-shr.u64 $rd55,$rd54,$r17;
-cvt.u32.u64 $r18,$rd55;
-shr.u32 $r19,$r18,5;
-shl.b32 $r20,$r18,2;
-mad.lo.s32 $r21,$r19,192,$r20;
-mul.wide.u32 $rd56,$r21,8;
-add.s64 $rd46,$rd56,$rd64;
-ld.relaxed.gpu.global.b64 $rd45,[$rd46];
-cvt.u32.u64 $r22,$rd45;
-shr.u32 $r23,$r22,22;
-add.s32 $r6,$r23,-1;
-bfe.u32 $r7,$r22,22,9;
-setp.gt.u32 $p22,$r7,63;
+setp.ne.b64 $p22,$rd61,0;
 @$p22 bra $L17;
-mov.b32 $r38,1;
-shl.b32 $r39,$r38,$r5;
-bfe.u32 $r34,$r1,5,5;
-mov.b32 $r33,-1;
-shl.b32 $r32,$r33,$r34;
-cvt.rn.f32.u32 $r40,$r39;
-add.rn.f32 $r36,$r40,0f3F000000;
-cvt.rn.f32.u32 $r37,$r7;
-{ .reg .f32 real; rcp.approx.ftz.f32 real,$r37; mul.rn.f32 real,real,$r36;
-cvt.rzi.u32.f32 $r35,real; }
-and.b32 $r46,$r35,$r32;
-bra.uni $L18;
+bra.uni $L16;
 $L17:
-add.s32 $r24,$r7,-64;
-shl.b32 $r25,$r24,4;
-shr.u32 $r26,$r24,5;
-max.u32 $r27,$r26,1;
-add.s32 $r28,$r27,-1;
-shl.b32 $r29,$r28,9;
-sub.s32 $r30,$r25,$r29;
-add.s32 $r31,$r30,16;
-shl.b32 $r46,$r31,$r28;
+setp.eq.b64 $p24,$rd61,0;
+selp.b64 $rd62,$rd62,$rd61,$p24;
 $L18:
-setp.lt.u32 $p23,$r6,511;
-cvt.u64.u32 $rd57,$r46;
-setp.eq.b64 $p24,$rd8,$rd57;
-and.pred $p25,$p23,$p24;
-@$p25 bra $L20;
+not.pred $p23,$p24;
+@$p23 bra $L20;
 bra.uni $L19;
 $L20:
-st.v2.b32 [$rd7+24],{$r4,0};
-mov.b32 $r47,$r4;
-bra.uni $L21;
+selp.b64 $rd63,0,$rd62,$p24;
+$L21:
+mov.b64 %0,$rd63;
+bra $done;
 $L19:
-ld.b32 $r47,[$rd7+24];
-bra.uni $L21;
-$L29:
 {
 .param .b64 param0;
 .param .b64 param1;
-st.param.b64 [param1],$rd68;
-st.param.b64 [param0],$rd64;
+st.param.b64 [param1],$rd62;
+st.param.b64 [param0],$rd59;
 call.uni warpheap_tally_0,(param0,param1);
 }
-bra.uni $L30;
-$L26:
-shr.u64 $rd63,$rd2,32;
+bra.uni $L20;
+$L16:
+st.local.b64 [$rd1+16],$rd59;
+st.local.b64 [$rd1+24],0;
+st.local.b64 [$rd1+32],$rd3;
+st.local.b64 [$rd1],$rd4;
+st.local.b64 [$rd1+8],$rd5;
 {
-.reg .b32 param1_8_low,param1_8_high;
-.reg .b64 param1_8_whole;
-.reg .b32 param1_0_low,param1_0_high;
-.reg .b64 param1_0_whole;
-.param .b64 param0_0;
-.param .b64 param0_8;
-.param .b64 param0_16;
-.param .b64 param1_0;
-.param .b64 param1_8;
+.param .b64 param0;
+.param .b64 param1;
 .param .b64 param2;
-.param .b64 param3;
 .param .b64 retval0;
-st.param.b64 [param3],$rd4;
-st.param.b64 [param2],$rd68;
-cvt.u32.u64 param1_8_low,$rd2;
-mov.b32 param1_0_high,$r2;
-mov.b32 param1_0_low,$r1;
-st.param.b64 [param0_16],$rd1;
-st.param.b64 [param0_0],$rd64;
-cvt.u32.u64 param1_8_high,$rd63;
-st.param.b64 [param0_8],0;
-mov.b64 param1_0_whole,{param1_0_low,param1_0_high};
-st.param.b64 [param1_0],param1_0_whole;
-mov.b64 param1_8_whole,{param1_8_low,param1_8_high};
-st.param.b64 [param1_8],param1_8_whole;
-call.uni (retval0),warpheap_allocate_without_scratch_0,(param0_0,param0_8,param0_16,param1_0,param1_8,param2,param3);
-ld.param.b64 $rd67,[retval0];
+st.param.b64 [param2],$rd7;
+st.param.b64 [param1],$rd62;
+st.param.b64 [param0],$rd14;
+call.uni (retval0),warpheap_allocate_without_scratch_0,(param0,param1,param2);
+ld.param.b64 $rd61,[retval0];
 }
-bra.uni $L27;
+bra.uni $L17;
 $done:
-})" : "=l"(result) : "l"(a0), "l"(a1), "l"(a2) : "memory");
+})" : "=l"(result) : "l"(a0), "l"(a1), "l"(a2), "r"(shown()) : "memory");
   return result;
 }
 
 __device__ __forceinline__ u64 rust_scratch_calloc(u64 a0, u64 a1, u64 a2) {
   u64 result;
   WARPHEAP_NEEDS(use(warpheap_allocate_in_heap_0(u64(hidden_one()), u64(hidden_one()), u64(hidden_one()), u64(hidden_one()), u64(hidden_one()), u64(hidden_one()), u64(hidden_one()))));
-  WARPHEAP_NEEDS(use(warpheap_allocate_without_scratch_0(u64(hidden_one()), u64(hidden_one()), u64(hidden_one()), u64(hidden_one()), u64(hidden_one()), u64(hidden_one()), u64(hidden_one()))));
+  WARPHEAP_NEEDS(use(warpheap_allocate_without_scratch_0(u64(hidden_one()), u64(hidden_one()), u64(hidden_one()))));
+  WARPHEAP_NEEDS(warpheap_reuse_0(u64(hidden_one()), u64(hidden_one()), u64(hidden_one())));
   WARPHEAP_NEEDS(warpheap_tally_0(u64(hidden_one()), u64(hidden_one())));
   WARPHEAP_NEEDS(warpheap_together_0(u64(hidden_one()), u32(hidden_one()), u64(hidden_one()), u64(hidden_one()), u64(hidden_one())));
-  WARPHEAP_NEEDS(use(warpheap_word_0()));
   asm volatile(R"({
-.reg .pred $p<33>;
-.reg .b32 $r<57>;
-.reg .b64 $rd<76>;
-mov.b64 $rd11,%1;
-setp.eq.b64 $p1,$rd11,0;
-mov.b64 $rd75,0;
-@$p1 bra $L41;
-add.s64 $rd20,$rd11,255;
-and.b64 $rd16,$rd20,-256;
-{ .reg .u64 at; cvta.to.global.u64 at,$rd16; ld.global.v2.b64 {$rd14,$rd15},[at]; }
-or.b64 $rd19,$rd16,16;
-{ .reg .u64 at; cvta.to.global.u64 at,$rd19; ld.global.v2.b64 {$rd17,$rd18},[at]; }
-xor.b64 $rd21,$rd14,$rd18;
-xor.b64 $rd22,$rd21,$rd17;
-xor.b64 $rd1,$rd22,$rd15;
-setp.eq.b64 $p2,$rd1,520427439925759105;
-@$p2 bra $L42;
+.local .align 8 .b8 $depot[40];
+.reg .b64 $SP;
+.reg .b64 $SPL;
+.reg .pred $p<27>;
+.reg .b32 $r<26>;
+.reg .b64 $rd<70>;
+mov.b64 $SPL,$depot;
+cvta.local.u64 $SP,$SPL;
+mov.b64 $rd14,%1;
+add.u64 $rd17,$SP,0;
+add.u64 $rd1,$SPL,0;
+add.u64 $rd2,$SPL,0;
+setp.eq.b64 $p1,$rd14,0;
+mov.b64 $rd69,0;
+@$p1 bra $L31;
+add.s64 $rd23,$rd14,255;
+and.b64 $rd19,$rd23,-256;
+{ .reg .u64 at; cvta.to.global.u64 at,$rd19; ld.global.v2.b64 {$rd18,$rd3},[at]; }
+or.b64 $rd22,$rd19,16;
+{ .reg .u64 at; cvta.to.global.u64 at,$rd22; ld.global.v2.b64 {$rd20,$rd21},[at]; }
+xor.b64 $rd24,$rd18,$rd21;
+xor.b64 $rd25,$rd24,$rd20;
+xor.b64 $rd4,$rd25,$rd3;
+setp.eq.b64 $p2,$rd4,-397431274101855940;
+@$p2 bra $L32;
 bra.uni $L2;
-$L42:
-add.s64 $rd31,$rd16,256;
-cvta.to.global.u64 $rd69,$rd31;
+$L32:
+add.s64 $rd34,$rd19,256;
+cvta.to.global.u64 $rd64,$rd34;
 bra.uni $L4;
 $L2:
-add.s64 $rd25,$rd16,144;
-{ .reg .u64 at; cvta.to.global.u64 at,$rd25; ld.global.v2.b64 {$rd23,$rd24},[at]; }
-add.s64 $rd28,$rd16,160;
+add.s64 $rd28,$rd19,144;
 { .reg .u64 at; cvta.to.global.u64 at,$rd28; ld.global.v2.b64 {$rd26,$rd27},[at]; }
-xor.b64 $rd29,$rd27,$rd23;
-setp.eq.b64 $p3,$rd29,8097865104226410871;
+add.s64 $rd31,$rd19,160;
+{ .reg .u64 at; cvta.to.global.u64 at,$rd31; ld.global.v2.b64 {$rd29,$rd30},[at]; }
+xor.b64 $rd32,$rd30,$rd26;
+setp.eq.b64 $p3,$rd32,8097865104226410871;
 @$p3 bra $L3;
 bra.uni $L4;
 $L3:
-mov.b64 $rd30,1;
-st.relaxed.sys.b64 [$rd23],$rd30;
+mov.b64 $rd33,1;
+st.relaxed.sys.b64 [$rd26],$rd33;
 fence.acq_rel.sys;
 $L4:
-setp.ne.b64 $p4,$rd1,520427439925759105;
-@$p4 bra $L41;
-mov.b64 $rd13,%3;
-mov.b64 $rd12,%2;
-mul.lo.s64 $rd2,$rd12,$rd13;
-mul.hi.u64 $rd32,$rd12,$rd13;
-setp.eq.b64 $p5,$rd32,0;
+setp.ne.b64 $p4,$rd4,-397431274101855940;
+@$p4 bra $L31;
+mov.b64 $rd16,%3;
+mov.b64 $rd15,%2;
+mul.lo.s64 $rd5,$rd15,$rd16;
+mul.hi.u64 $rd35,$rd15,$rd16;
+setp.eq.b64 $p5,$rd35,0;
 @$p5 bra $L7;
 bra.uni $L6;
 $L7:
-setp.lt.u64 $p6,$rd2,9223372036854775793;
+setp.lt.u64 $p6,$rd5,9223372036854775793;
 @$p6 bra $L9;
 bra.uni $L8;
 $L9:
-{
-.param .b32 retval0;
-call.uni (retval0),warpheap_word_0,();
-ld.param.b32 $r8,[retval0];
-}
-ld.relaxed.cta.shared.b64 $rd33,[$r8];
-mov.u64 $rd34,%%gridid;
-shl.b64 $rd35,$rd34,24;
-xor.b64 $rd36,$rd33,$rd35;
-xor.b64 $rd39,$rd36,-7046029254391234560;
-setp.gt.u64 $p7,$rd39,16777215;
-mov.b64 $rd71,0;
-mov.b64 $rd70,$rd71;
+ld.relaxed.cta.shared.b64 $rd36,[%4];
+mov.u64 $rd37,%%gridid;
+shl.b64 $rd38,$rd37,24;
+xor.b64 $rd39,$rd36,$rd38;
+xor.b64 $rd43,$rd39,-7046029254391234560;
+setp.gt.u64 $p7,$rd43,16777215;
+mov.b64 $rd40,0;
+cvta.to.local.u64 $rd65,$rd40;
 @$p7 bra $L11;
-ld.local.b64 $rd37,[$rd39]; cvta.local.u64 $rd38,$rd39;
-setp.eq.b64 $p8,$rd38,0;
-setp.eq.b64 $p9,$rd37,$rd33;
-selp.b64 $rd40,$rd38,0,$p9;
-selp.b64 $rd70,0,$rd40,$p8;
+ld.local.b64 $rd41,[$rd43]; cvta.local.u64 $rd42,$rd43;
+isspacep.local $p8,$rd42;
+selp.b32 $r3,1,0,$p8;
+mov.u64 $rd44,0;
+setp.eq.b64 $p9,$rd41,$rd36;
+cvta.to.local.u64 $rd45,$rd42;
+add.s64 $rd46,$rd45,$rd44;
+cvta.to.local.u64 $rd47,$rd40;
+selp.b64 $rd65,$rd46,$rd47,$p9;
 $L11:
-setp.eq.b64 $p10,$rd70,0;
-@$p10 bra $L13;
-ld.b64 $rd41,[$rd70+8];
-setp.eq.b64 $p11,$rd41,$rd15;
-selp.b64 $rd71,$rd70,0,$p11;
-$L13:
-cvt.u32.u64 $r1,$rd17;
-{ .reg .b32 tmp; mov.b64 {tmp,$r2},$rd17; }
-setp.eq.b64 $p12,$rd71,0;
-@$p12 bra $L27;
-max.u64 $rd42,$rd2,1;
-add.s64 $rd3,$rd42,-1;
-setp.gt.u64 $p13,$rd3,1023;
-mov.b64 $rd72,0;
-@$p13 bra $L26;
-cvt.u32.u64 $r11,$rd3;
-or.b32 $r10,$r11,15;
-bfind.u32 $r9,$r10;
-add.s32 $r12,$r9,-3;
-setp.gt.u32 $p14,$r12,6;
-@$p14 bra $L26;
-cvt.u64.u32 $rd4,$r12;
-shl.b64 $rd43,$rd4,4;
-add.s64 $rd5,$rd71,$rd43;
-ld.b32 $r56,[$rd5+24];
-setp.ne.b32 $p15,$r56,0;
-@$p15 bra $L24;
-bra.uni $L17;
-$L24:
-setp.eq.b32 $p21,$r56,0;
-@$p21 bra $L26;
-add.s32 $r3,$r9,1;
-bfind.u32 $r41,$r56;
-and.b32 $r42,$r41,31;
-mov.b32 $r43,1;
-shl.b32 $r44,$r43,$r42;
-xor.b32 $r45,$r44,$r56;
-st.b32 [$rd5+24],$r45;
-ld.b64 $rd57,[$rd5+16];
-cvt.u64.u32 $rd58,$r41;
-not.b64 $rd59,$rd58;
-shl.b64 $rd60,$rd59,$r3;
-add.s64 $rd72,$rd60,$rd57;
-$L26:
-setp.ne.b64 $p22,$rd72,0;
-@$p22 bra $L28;
-$L27:
-shr.u64 $rd61,$rd18,32;
+cvta.to.local.u64 $rd48,$rd40;
+setp.eq.b64 $p10,$rd65,$rd48;
+@$p10 bra $L18;
+add.s64 $rd6,$rd64,-256;
+ld.local.b64 $rd49,[$rd65+8];
+setp.ne.b64 $p11,$rd49,$rd6;
+@$p11 bra $L18;
+add.s64 $rd50,$rd5,-1;
+cvt.u32.u64 $r6,$rd50;
+or.b32 $r5,$r6,15;
+bfind.u32 $r4,$r5;
+setp.gt.u64 $p12,$rd50,1023;
+@$p12 bra $L18;
+add.s32 $r7,$r4,-3;
+cvt.u64.u32 $rd7,$r7;
+shl.b64 $rd51,$rd7,4;
+add.s64 $rd8,$rd65,$rd51;
+add.s64 $rd52,$rd8,16;
+cvta.local.u64 $rd9,$rd52;
+ld.local.v2.b32 {$r25,$r8},[$rd8+24];
+setp.ne.b32 $p13,$r25,0;
+setp.eq.b32 $p14,$r8,0;
+or.pred $p15,$p13,$p14;
+@$p15 bra $L16;
+st.local.b64 [$rd2+16],$rd64;
+st.local.b64 [$rd2+24],0;
+st.local.b64 [$rd2+32],$rd3;
+st.local.b64 [$rd2],$rd20;
+st.local.b64 [$rd2+8],$rd21;
+{
+.param .b64 param0;
+.param .b64 param1;
+.param .b64 param2;
+st.param.b64 [param2],$rd7;
+st.param.b64 [param1],$rd9;
+st.param.b64 [param0],$rd17;
+call.uni warpheap_reuse_0,(param0,param1,param2);
+}
+ld.local.b32 $r25,[$rd8+24];
+$L16:
+setp.eq.b32 $p16,$r25,0;
+@$p16 bra $L18;
+bfind.u32 $r9,$r25;
+and.b32 $r10,$r9,31;
+mov.b32 $r11,1;
+shl.b32 $r12,$r11,$r10;
+xor.b32 $r13,$r12,$r25;
+st.local.b32 [$rd8+24],$r13;
+ld.local.b64 $rd53,[$rd8+16];
+cvt.u64.u32 $rd54,$r9;
+not.b64 $rd55,$rd54;
+add.s32 $r14,$r4,1;
+and.b32 $r15,$r14,63;
+shl.b64 $rd56,$rd55,$r15;
+add.s64 $rd68,$rd56,$rd53;
+bra.uni $L20;
+$L18:
+cvt.u32.u64 $r1,$rd20;
+{ .reg .b32 tmp; mov.b64 {tmp,$r2},$rd20; }
+shr.u64 $rd57,$rd21,32;
 {
 .reg .b32 param1_8_low,param1_8_high;
 .reg .b64 param1_8_whole;
@@ -3946,13 +3778,13 @@ shr.u64 $rd61,$rd18,32;
 .param .b64 param2;
 .param .b64 param3;
 .param .b64 retval0;
-st.param.b64 [param2],$rd2;
-cvt.u32.u64 param1_8_low,$rd18;
+st.param.b64 [param2],$rd5;
+cvt.u32.u64 param1_8_low,$rd21;
 mov.b32 param1_0_high,$r2;
 mov.b32 param1_0_low,$r1;
-st.param.b64 [param0_16],$rd15;
-st.param.b64 [param0_0],$rd69;
-cvt.u32.u64 param1_8_high,$rd61;
+st.param.b64 [param0_16],$rd3;
+st.param.b64 [param0_0],$rd64;
+cvt.u32.u64 param1_8_high,$rd57;
 st.param.b64 [param3],16;
 st.param.b64 [param0_8],0;
 mov.b64 param1_0_whole,{param1_0_low,param1_0_high};
@@ -3960,204 +3792,119 @@ st.param.b64 [param1_0],param1_0_whole;
 mov.b64 param1_8_whole,{param1_8_low,param1_8_high};
 st.param.b64 [param1_8],param1_8_whole;
 call.uni (retval0),warpheap_allocate_in_heap_0,(param0_0,param0_8,param0_16,param1_0,param1_8,param2,param3);
-ld.param.b64 $rd72,[retval0];
+ld.param.b64 $rd68,[retval0];
 }
+setp.ne.b64 $p17,$rd68,0;
+@$p17 bra $L20;
+bra.uni $L19;
+$L20:
+setp.ne.b64 $p18,$rd68,0;
+@$p18 bra $L22;
+bra.uni $L21;
+$L22:
+activemask.b32 $r16;
+mov.u32 $r18,%%laneid;
+mov.b32 $r19,1;
+shl.b32 $r20,$r19,$r18;
+and.b64 $rd10,$rd5,9223372036854775792;
+setp.gt.u64 $p19,$rd5,127;
+shr.u64 $rd58,$rd5,6;
+min.u64 $rd59,$rd58,1073741824;
+shl.b64 $rd60,$rd59,6;
+selp.b64 $rd11,$rd60,0,$p19;
+and.b64 $rd13,$rd5,15;
+setp.eq.b64 $p20,$rd13,0;
+@$p20 bra $L25;
+add.s64 $rd12,$rd68,$rd10;
+mov.b64 $rd66,0;
+$L24:
+add.s64 $rd61,$rd12,$rd66;
+st.b8 [$rd61],0;
+add.s64 $rd66,$rd66,1;
+setp.lt.u64 $p21,$rd66,$rd13;
+@$p21 bra $L24;
+$L25:
+or.b32 $r23,$r20,$r16;
+setp.ge.u64 $p22,$rd11,$rd10;
+@$p22 bra $L28;
+mov.b64 $rd67,$rd11;
+$L27:
+add.s64 $rd62,$rd68,$rd67;
+mov.b64 $rd63,0;
+st.v2.b64 [$rd62],{$rd63,$rd63};
+add.s64 $rd67,$rd67,16;
+setp.lt.u64 $p23,$rd67,$rd10;
+@$p23 bra $L27;
 $L28:
-setp.ne.b64 $p23,$rd72,0;
-@$p23 bra $L30;
-bra.uni $L29;
-$L30:
-setp.ne.b64 $p24,$rd72,0;
-@$p24 bra $L32;
-bra.uni $L31;
-$L32:
-activemask.b32 $r46;
-mov.u32 $r48,%%laneid;
-mov.b32 $r49,1;
-shl.b32 $r50,$r49,$r48;
-and.b64 $rd7,$rd2,9223372036854775792;
-setp.gt.u64 $p25,$rd2,127;
-shr.u64 $rd63,$rd2,6;
-min.u64 $rd64,$rd63,1073741824;
-shl.b64 $rd65,$rd64,6;
-selp.b64 $rd8,$rd65,0,$p25;
-and.b64 $rd10,$rd2,15;
-setp.eq.b64 $p26,$rd10,0;
-@$p26 bra $L35;
-add.s64 $rd9,$rd72,$rd7;
-mov.b64 $rd73,0;
-$L34:
-add.s64 $rd66,$rd9,$rd73;
-st.b8 [$rd66],0;
-add.s64 $rd73,$rd73,1;
-setp.lt.u64 $p27,$rd73,$rd10;
-@$p27 bra $L34;
-$L35:
-or.b32 $r53,$r50,$r46;
-setp.ge.u64 $p28,$rd8,$rd7;
-@$p28 bra $L38;
-mov.b64 $rd74,$rd8;
-$L37:
-add.s64 $rd67,$rd72,$rd74;
-mov.b64 $rd68,0;
-st.v2.b64 [$rd67],{$rd68,$rd68};
-add.s64 $rd74,$rd74,16;
-setp.lt.u64 $p29,$rd74,$rd7;
-@$p29 bra $L37;
-$L38:
-setp.ne.b64 $p30,$rd8,0;
-selp.b32 $r52,1,0,$p30;
-{ .reg .pred vote; setp.ne.u32 vote,$r52,0; vote.sync.ballot.b32 $r51,vote,$r53; }
-and.b32 $r54,$r51,$r53;
-setp.eq.b32 $p31,$r54,0;
-mov.pred $p32,0;
-@$p31 bra $L40;
+setp.ne.b64 $p24,$rd11,0;
+selp.b32 $r22,1,0,$p24;
+{ .reg .pred vote; setp.ne.u32 vote,$r22,0; vote.sync.ballot.b32 $r21,vote,$r23; }
+and.b32 $r24,$r21,$r23;
+setp.eq.b32 $p25,$r24,0;
+mov.pred $p26,0;
+@$p25 bra $L30;
 {
 .param .b64 param0;
 .param .b32 param1;
 .param .b64 param2;
 .param .b64 param3;
 .param .b64 param4;
-st.param.b64 [param4],$rd8;
-st.param.b64 [param3],$rd72;
-st.param.b32 [param1],$r53;
+st.param.b64 [param4],$rd11;
+st.param.b64 [param3],$rd68;
+st.param.b32 [param1],$r23;
 st.param.b64 [param2],0;
 call.uni warpheap_together_0,(param0,param1,param2,param3,param4);
 }
-$L40:
-selp.b64 $rd75,0,$rd72,$p32;
-$L41:
-mov.b64 %0,$rd75;
+$L30:
+selp.b64 $rd69,0,$rd68,$p26;
+$L31:
+mov.b64 %0,$rd69;
 bra $done;
-$L17:
-ld.b32 $r4,[$rd5+28];
-setp.eq.b32 $p16,$r4,0;
-mov.b32 $r56,0;
-@$p16 bra $L24;
-cvt.u32.u64 $r14,$rd4;
-mov.b64 $rd46,16;
-shl.b64 $rd6,$rd46,$r14;
-bfind.u32 $r13,$r4;
-ld.b64 $rd47,[$rd5+16];
-cvt.u64.u32 $rd48,$r13;
-not.b64 $rd49,$rd48;
-add.s32 $r15,$r14,4;
-shl.b64 $rd50,$rd49,$r15;
-add.s64 $rd51,$rd50,$rd47;
-sub.s64 $rd52,$rd51,$rd15;
-shr.u64 $rd53,$rd52,4;
-and.b32 $r5,$r1,31;
-add.s32 $r16,$r5,60;
-and.b32 $r17,$r16,63;
-shr.u64 $rd54,$rd53,$r17;
-cvt.u32.u64 $r18,$rd54;
-shr.u32 $r19,$r18,5;
-shl.b32 $r20,$r18,2;
-mad.lo.s32 $r21,$r19,192,$r20;
-mul.wide.u32 $rd55,$r21,8;
-add.s64 $rd45,$rd55,$rd69;
-ld.relaxed.gpu.global.b64 $rd44,[$rd45];
-cvt.u32.u64 $r22,$rd44;
-shr.u32 $r23,$r22,22;
-add.s32 $r6,$r23,-1;
-bfe.u32 $r7,$r22,22,9;
-setp.gt.u32 $p17,$r7,63;
-@$p17 bra $L20;
-mov.b32 $r38,1;
-shl.b32 $r39,$r38,$r5;
-bfe.u32 $r34,$r1,5,5;
-mov.b32 $r33,-1;
-shl.b32 $r32,$r33,$r34;
-cvt.rn.f32.u32 $r40,$r39;
-add.rn.f32 $r36,$r40,0f3F000000;
-cvt.rn.f32.u32 $r37,$r7;
-{ .reg .f32 real; rcp.approx.ftz.f32 real,$r37; mul.rn.f32 real,real,$r36;
-cvt.rzi.u32.f32 $r35,real; }
-and.b32 $r55,$r35,$r32;
-bra.uni $L21;
-$L20:
-add.s32 $r24,$r7,-64;
-shl.b32 $r25,$r24,4;
-shr.u32 $r26,$r24,5;
-max.u32 $r27,$r26,1;
-add.s32 $r28,$r27,-1;
-shl.b32 $r29,$r28,9;
-sub.s32 $r30,$r25,$r29;
-add.s32 $r31,$r30,16;
-shl.b32 $r55,$r31,$r28;
-$L21:
-setp.lt.u32 $p18,$r6,511;
-cvt.u64.u32 $rd56,$r55;
-setp.eq.b64 $p19,$rd6,$rd56;
-and.pred $p20,$p18,$p19;
-@$p20 bra $L23;
-bra.uni $L22;
-$L23:
-st.v2.b32 [$rd5+24],{$r4,0};
-mov.b32 $r56,$r4;
-bra.uni $L24;
-$L22:
-ld.b32 $r56,[$rd5+24];
-bra.uni $L24;
 $L6:
-mov.b64 $rd2,-1;
+mov.b64 $rd5,-1;
 bra.uni $L7;
 $L8:
 {
 .param .b64 param0;
 .param .b64 param1;
-st.param.b64 [param1],$rd2;
-st.param.b64 [param0],$rd69;
+st.param.b64 [param1],$rd5;
+st.param.b64 [param0],$rd64;
 call.uni warpheap_tally_0,(param0,param1);
 }
-mov.pred $p32,-1;
-mov.b64 $rd72,$rd2;
-bra.uni $L40;
-$L29:
-shr.u64 $rd62,$rd18,32;
-{
-.reg .b32 param1_8_low,param1_8_high;
-.reg .b64 param1_8_whole;
-.reg .b32 param1_0_low,param1_0_high;
-.reg .b64 param1_0_whole;
-.param .b64 param0_0;
-.param .b64 param0_8;
-.param .b64 param0_16;
-.param .b64 param1_0;
-.param .b64 param1_8;
-.param .b64 param2;
-.param .b64 param3;
-.param .b64 retval0;
-st.param.b64 [param2],$rd2;
-cvt.u32.u64 param1_8_low,$rd18;
-mov.b32 param1_0_high,$r2;
-mov.b32 param1_0_low,$r1;
-st.param.b64 [param0_16],$rd15;
-st.param.b64 [param0_0],$rd69;
-cvt.u32.u64 param1_8_high,$rd62;
-st.param.b64 [param3],16;
-st.param.b64 [param0_8],0;
-mov.b64 param1_0_whole,{param1_0_low,param1_0_high};
-st.param.b64 [param1_0],param1_0_whole;
-mov.b64 param1_8_whole,{param1_8_low,param1_8_high};
-st.param.b64 [param1_8],param1_8_whole;
-call.uni (retval0),warpheap_allocate_without_scratch_0,(param0_0,param0_8,param0_16,param1_0,param1_8,param2,param3);
-ld.param.b64 $rd72,[retval0];
-}
+mov.pred $p26,-1;
+mov.b64 $rd68,$rd5;
 bra.uni $L30;
-$L31:
+$L21:
 {
 .param .b64 param0;
 .param .b64 param1;
-st.param.b64 [param1],$rd2;
-st.param.b64 [param0],$rd69;
+st.param.b64 [param1],$rd5;
+st.param.b64 [param0],$rd64;
 call.uni warpheap_tally_0,(param0,param1);
 }
-mov.pred $p32,-1;
-mov.b64 $rd72,$rd2;
-bra.uni $L40;
+mov.pred $p26,-1;
+mov.b64 $rd68,$rd5;
+bra.uni $L30;
+$L19:
+st.local.b64 [$rd1+16],$rd64;
+st.local.b64 [$rd1+24],0;
+st.local.b64 [$rd1+32],$rd3;
+st.local.b64 [$rd1],$rd20;
+st.local.b64 [$rd1+8],$rd21;
+{
+.param .b64 param0;
+.param .b64 param1;
+.param .b64 param2;
+.param .b64 retval0;
+st.param.b64 [param1],$rd5;
+st.param.b64 [param0],$rd17;
+st.param.b64 [param2],16;
+call.uni (retval0),warpheap_allocate_without_scratch_0,(param0,param1,param2);
+ld.param.b64 $rd68,[retval0];
+}
+bra.uni $L20;
 $done:
-})" : "=l"(result) : "l"(a0), "l"(a1), "l"(a2) : "memory");
+})" : "=l"(result) : "l"(a0), "l"(a1), "l"(a2), "r"(shown()) : "memory");
   return result;
 }
 
@@ -4178,7 +3925,7 @@ or.b64 $rd8,$rd5,16;
 xor.b64 $rd10,$rd3,$rd4;
 xor.b64 $rd11,$rd10,$rd6;
 xor.b64 $rd1,$rd11,$rd7;
-setp.eq.b64 $p2,$rd1,520427439925759105;
+setp.eq.b64 $p2,$rd1,-397431274101855940;
 @$p2 bra $L4;
 add.s64 $rd13,$rd5,144;
 { .reg .u64 at; cvta.to.global.u64 at,$rd13; ld.global.v2.b64 {$rd18,$rd12},[at]; }
@@ -4202,122 +3949,121 @@ $done:
 
 __device__ __forceinline__ void rust_scratch_collect(u64 a0, u64 a1, u64 a2, u64 a3, u64 a4, u64 a5, u64 a6, u64 a7, u64 a8, u64 a9) {
   WARPHEAP_NEEDS(warpheap_free_in_heap_0(u64(hidden_one()), u64(hidden_one()), u64(hidden_one()), u64(hidden_one()), u64(hidden_one()), u64(hidden_one())));
-  WARPHEAP_NEEDS(use(warpheap_word_0()));
   asm volatile(R"({
-.reg .pred $p<86>;
-.reg .b16 $rs<2>;
-.reg .b32 $r<25>;
-.reg .b64 $rd<259>;
-mov.b64 $rd49,%7;
-mov.b64 $rd44,%2;
-mov.b64 $rd42,%0;
-setp.eq.b64 $p1,$rd42,0;
-mov.pred $p85,0;
+.reg .pred $p<89>;
+.reg .b16 $rs<3>;
+.reg .b32 $r<35>;
+.reg .b64 $rd<280>;
+mov.b64 $rd44,%7;
+mov.b64 $rd39,%2;
+mov.b64 $rd37,%0;
+setp.eq.b64 $p1,$rd37,0;
+mov.pred $p88,0;
 @$p1 bra $L4;
-add.s64 $rd55,$rd42,255;
-and.b64 $rd250,$rd55,-256;
-{ .reg .u64 at; cvta.to.global.u64 at,$rd250; ld.global.v2.b64 {$rd51,$rd249},[at]; }
-or.b64 $rd54,$rd250,16;
-{ .reg .u64 at; cvta.to.global.u64 at,$rd54; ld.global.v2.b64 {$rd52,$rd53},[at]; }
-xor.b64 $rd56,$rd51,$rd53;
-xor.b64 $rd57,$rd56,$rd52;
-xor.b64 $rd58,$rd57,$rd249;
-setp.eq.b64 $p2,$rd58,520427439925759105;
-@$p2 bra $L104;
+add.s64 $rd50,$rd37,255;
+and.b64 $rd277,$rd50,-256;
+{ .reg .u64 at; cvta.to.global.u64 at,$rd277; ld.global.v2.b64 {$rd46,$rd276},[at]; }
+or.b64 $rd49,$rd277,16;
+{ .reg .u64 at; cvta.to.global.u64 at,$rd49; ld.global.v2.b64 {$rd47,$rd48},[at]; }
+xor.b64 $rd51,$rd46,$rd48;
+xor.b64 $rd52,$rd51,$rd47;
+xor.b64 $rd53,$rd52,$rd276;
+setp.eq.b64 $p2,$rd53,-397431274101855940;
+@$p2 bra $L99;
 bra.uni $L2;
-$L104:
-add.s64 $rd67,$rd250,256;
-cvta.to.global.u64 $rd248,$rd67;
-mov.pred $p85,-1;
+$L99:
+add.s64 $rd62,$rd277,256;
+cvta.to.global.u64 $rd275,$rd62;
+mov.pred $p88,-1;
 bra.uni $L4;
 $L2:
-add.s64 $rd61,$rd250,144;
-{ .reg .u64 at; cvta.to.global.u64 at,$rd61; ld.global.v2.b64 {$rd59,$rd60},[at]; }
-add.s64 $rd64,$rd250,160;
-{ .reg .u64 at; cvta.to.global.u64 at,$rd64; ld.global.v2.b64 {$rd62,$rd63},[at]; }
-xor.b64 $rd65,$rd63,$rd59;
-setp.eq.b64 $p3,$rd65,8097865104226410871;
+add.s64 $rd56,$rd277,144;
+{ .reg .u64 at; cvta.to.global.u64 at,$rd56; ld.global.v2.b64 {$rd54,$rd55},[at]; }
+add.s64 $rd59,$rd277,160;
+{ .reg .u64 at; cvta.to.global.u64 at,$rd59; ld.global.v2.b64 {$rd57,$rd58},[at]; }
+xor.b64 $rd60,$rd58,$rd54;
+setp.eq.b64 $p3,$rd60,8097865104226410871;
 @$p3 bra $L3;
 bra.uni $L4;
 $L3:
-mov.b64 $rd66,1;
-st.relaxed.sys.b64 [$rd59],$rd66;
+mov.b64 $rd61,1;
+st.relaxed.sys.b64 [$rd54],$rd61;
 fence.acq_rel.sys;
 $L4:
-mov.b64 $rd16,%8;
-mov.b64 $rd46,%4;
-mov.b64 $rd45,%3;
-setp.lt.u64 $p4,$rd49,3;
-shr.u64 $rd220,$rd44,6;
-@$p4 bra $L105;
+mov.b64 $rd248,%8;
+mov.b64 $rd41,%4;
+mov.b64 $rd40,%3;
+setp.lt.u64 $p4,$rd44,3;
+shr.u64 $rd241,$rd39,6;
+@$p4 bra $L100;
 bra.uni $L5;
-$L105:
-add.s64 $rd221,$rd220,1;
+$L100:
+add.s64 $rd242,$rd241,1;
 bra.uni $L8;
 $L5:
-setp.eq.b64 $p5,$rd49,3;
+setp.eq.b64 $p5,$rd44,3;
 @$p5 bra $L6;
 bra.uni $L7;
 $L6:
-shl.b64 $rd68,$rd44,3;
-add.s64 $rd69,$rd46,$rd68;
-ld.b64 $rd70,[$rd69];
-mul.lo.s64 $rd71,$rd70,$rd45;
-shr.u64 $rd72,$rd71,12;
-and.b64 $rd73,$rd71,4095;
-setp.ne.b64 $p6,$rd73,0;
-selp.b64 $rd74,1,0,$p6;
-add.s64 $rd75,$rd72,$rd74;
-shl.b64 $rd221,$rd75,5;
+shl.b64 $rd63,$rd39,3;
+add.s64 $rd64,$rd41,$rd63;
+ld.b64 $rd65,[$rd64];
+mul.lo.s64 $rd66,$rd65,$rd40;
+shr.u64 $rd67,$rd66,12;
+and.b64 $rd68,$rd66,4095;
+setp.ne.b64 $p6,$rd68,0;
+selp.b64 $rd69,1,0,$p6;
+add.s64 $rd70,$rd67,$rd69;
+shl.b64 $rd242,$rd70,5;
 bra.uni $L8;
 $L7:
-add.s64 $rd221,$rd44,1;
+add.s64 $rd242,$rd39,1;
 $L8:
-setp.ge.u64 $p7,$rd16,$rd221;
+setp.ge.u64 $p7,$rd248,$rd242;
 @$p7 bra $L82;
-mov.b64 $rd50,%9;
-mov.b64 $rd48,%6;
-mov.b64 $rd47,%5;
-mov.b64 $rd43,%1;
-shl.b64 $rd76,$rd220,3;
-add.s64 $rd1,$rd43,$rd76;
-add.s64 $rd2,$rd250,144;
-shl.b64 $rd77,$rd44,3;
-add.s64 $rd3,$rd46,$rd77;
-add.s64 $rd4,$rd44,-1;
-add.s64 $rd5,$rd43,16;
-shl.b64 $rd15,$rd16,7;
-shl.b64 $rd6,$rd50,7;
-shl.b64 $rd14,$rd16,3;
-shl.b64 $rd7,$rd50,3;
-and.b64 $rd8,$rd48,7;
-mad.lo.s64 $rd78,$rd16,1536,$rd76;
-add.s64 $rd79,$rd78,$rd43;
-add.s64 $rd13,$rd79,48;
-mul.lo.s64 $rd9,$rd50,1536;
-shl.b64 $rd80,$rd16,9;
-add.s64 $rd12,$rd46,$rd80;
-shl.b64 $rd10,$rd50,9;
-add.s64 $rd11,$rd79,56;
-setp.gt.u64 $p8,$rd49,3;
-cvt.u32.u64 $r3,$rd49;
-not.pred $p52,$p85;
-setp.eq.b64 $p9,$rd44,1;
-setp.eq.b64 $p34,$rd8,0;
+mov.b64 $rd45,%9;
+mov.b64 $rd43,%6;
+mov.b64 $rd42,%5;
+mov.b64 $rd38,%1;
+shl.b64 $rd71,$rd241,3;
+add.s64 $rd1,$rd38,$rd71;
+add.s64 $rd193,$rd277,144;
+shl.b64 $rd72,$rd39,3;
+add.s64 $rd2,$rd41,$rd72;
+add.s64 $rd3,$rd39,-1;
+add.s64 $rd164,$rd38,16;
+shl.b64 $rd247,$rd248,7;
+shl.b64 $rd4,$rd45,7;
+shl.b64 $rd246,$rd248,3;
+shl.b64 $rd5,$rd45,3;
+and.b64 $rd6,$rd43,7;
+mad.lo.s64 $rd73,$rd248,1536,$rd71;
+add.s64 $rd74,$rd73,$rd38;
+add.s64 $rd245,$rd74,48;
+mul.lo.s64 $rd7,$rd45,1536;
+shl.b64 $rd75,$rd248,9;
+add.s64 $rd244,$rd41,$rd75;
+shl.b64 $rd8,$rd45,9;
+add.s64 $rd243,$rd74,56;
+setp.gt.u64 $p8,$rd44,3;
+cvt.u32.u64 $r1,$rd44;
+not.pred $p52,$p88;
+setp.eq.b64 $p9,$rd39,1;
+setp.eq.b64 $p34,$rd6,0;
 bra.uni $L10;
 $L80:
-shl.b64 $rd189,$rd16,3;
-add.s64 $rd190,$rd43,$rd189;
-st.b64 [$rd190+32],0;
+shl.b64 $rd185,$rd248,3;
+add.s64 $rd186,$rd38,$rd185;
+st.b64 [$rd186+32],0;
 $L81:
-add.s64 $rd16,$rd16,$rd50;
-add.s64 $rd15,$rd15,$rd6;
-add.s64 $rd14,$rd14,$rd7;
-add.s64 $rd13,$rd13,$rd9;
-add.s64 $rd12,$rd12,$rd10;
-add.s64 $rd11,$rd11,$rd9;
-setp.lt.u64 $p84,$rd16,$rd221;
-@$p84 bra $L10;
+add.s64 $rd248,$rd248,$rd45;
+add.s64 $rd247,$rd247,$rd4;
+add.s64 $rd246,$rd246,$rd5;
+add.s64 $rd245,$rd245,$rd7;
+add.s64 $rd244,$rd244,$rd8;
+add.s64 $rd243,$rd243,$rd7;
+setp.lt.u64 $p87,$rd248,$rd242;
+@$p87 bra $L10;
 bra.uni $L82;
 $L10:
 @$p8 bra $L83;
@@ -4326,524 +4072,518 @@ $L80,
 $L14,
 $L12,
 $L34;
-brx.idx $r3,$L_brx_0;
+brx.idx $r1,$L_brx_0;
 $L14:
-shl.b64 $rd224,$rd16,6;
-add.s64 $rd161,$rd224,64;
-min.u64 $rd20,$rd161,$rd44;
-setp.ge.u64 $p50,$rd224,$rd20;
-mov.b64 $rd223,0;
-mov.b64 $rd222,$rd223;
+shl.b64 $rd251,$rd248,6;
+add.s64 $rd156,$rd251,64;
+min.u64 $rd12,$rd156,$rd39;
+setp.ge.u64 $p50,$rd251,$rd12;
+mov.b64 $rd250,0;
+mov.b64 $rd249,$rd250;
 @$p50 bra $L20;
-mov.b64 $rd222,0;
-mov.b64 $rd21,$rd11;
-mov.b64 $rd223,$rd222;
+mov.b64 $rd249,0;
+mov.b64 $rd13,$rd243;
+mov.b64 $rd250,$rd249;
 bra.uni $L16;
 $L19:
-add.s64 $rd224,$rd22,1;
-add.s64 $rd222,$rd24,$rd222;
-setp.ne.b64 $p57,$rd23,0;
-selp.b64 $rd171,1,0,$p57;
-cvt.u32.u64 $r11,$rd22;
-and.b32 $r12,$r11,63;
-shl.b64 $rd172,$rd171,$r12;
-or.b64 $rd223,$rd172,$rd223;
-add.s64 $rd21,$rd21,24;
-setp.lt.u64 $p58,$rd224,$rd20;
+add.s64 $rd251,$rd14,1;
+add.s64 $rd249,$rd16,$rd249;
+setp.ne.b64 $p57,$rd15,0;
+selp.b64 $rd167,1,0,$p57;
+cvt.u32.u64 $r9,$rd14;
+and.b32 $r10,$r9,63;
+shl.b64 $rd168,$rd167,$r10;
+or.b64 $rd250,$rd168,$rd250;
+add.s64 $rd13,$rd13,24;
+setp.lt.u64 $p58,$rd251,$rd12;
 @$p58 bra $L16;
 bra.uni $L20;
 $L16:
-mov.b64 $rd22,$rd224;
-ld.b64 $rd23,[$rd21+-16];
-ld.b64 $rd24,[$rd21+-8];
-ld.b64 $rd162,[$rd21];
-setp.eq.b64 $p51,$rd162,0;
+mov.b64 $rd14,$rd251;
+ld.b64 $rd15,[$rd13+-16];
+ld.b64 $rd16,[$rd13+-8];
+ld.b64 $rd157,[$rd13];
+setp.eq.b64 $p51,$rd157,0;
 @$p51 bra $L19;
 @$p52 bra $L25;
-{ .reg .u64 at; cvta.to.global.u64 at,$rd250; ld.global.v2.b64 {$rd163,$rd164},[at]; }
-sub.s64 $rd167,$rd23,$rd164;
-{ .reg .u64 at; cvta.to.global.u64 at,$rd2; ld.global.v2.b64 {$rd165,$rd166},[at]; }
-setp.ge.u64 $p53,$rd167,$rd166;
+{ .reg .u64 at; cvta.to.global.u64 at,$rd277; ld.global.v2.b64 {$rd158,$rd159},[at]; }
+sub.s64 $rd162,$rd15,$rd159;
+{ .reg .u64 at; cvta.to.global.u64 at,$rd193; ld.global.v2.b64 {$rd160,$rd161},[at]; }
+setp.ge.u64 $p53,$rd162,$rd161;
 @$p53 bra $L25;
 bra.uni $L19;
 $L25:
-{ .reg .pred p; isspacep.local p,$rd5; selp.u32 $r10,1,0,p; }
-setp.eq.b32 $p54,$r10,0;
+{ .reg .pred p; isspacep.local p,$rd164; selp.u32 $r8,1,0,p; }
+setp.eq.b32 $p54,$r8,0;
 @$p54 bra $L27;
-ld.b64 $rd226,[$rd5];
-setp.eq.b64 $p55,$rd226,0;
-selp.b64 $rd168,4,$rd226,$p55;
-st.b64 [$rd5],$rd168;
+ld.b64 $rd253,[$rd164];
+setp.eq.b64 $p55,$rd253,0;
+selp.b64 $rd163,4,$rd253,$p55;
+st.b64 [$rd164],$rd163;
 bra.uni $L28;
 $L27:
-mov.b64 $rd169,0;
-mov.b64 $rd170,4;
-atom.relaxed.gpu.cas.b64 $rd226,[$rd5],$rd169,$rd170;
+mov.b64 $rd165,0;
+mov.b64 $rd166,4;
+atom.relaxed.gpu.cas.b64 $rd253,[$rd164],$rd165,$rd166;
 $L28:
-setp.ne.b64 $p56,$rd226,0;
+setp.ne.b64 $p56,$rd253,0;
 @$p56 bra $L19;
-st.b64 [$rd43+24],$rd22;
+st.b64 [$rd38+24],$rd14;
 bra.uni $L19;
 $L12:
-setp.eq.b64 $p45,$rd16,0;
-mov.b64 $rd227,0;
+setp.eq.b64 $p45,$rd248,0;
+mov.b64 $rd254,0;
 @$p45 bra $L31;
-mov.b64 $rd227,0;
-mov.b64 $rd228,$rd16;
+mov.b64 $rd254,0;
+mov.b64 $rd255,$rd248;
 $L30:
-add.s64 $rd155,$rd228,-1;
-shl.b64 $rd156,$rd228,3;
-add.s64 $rd157,$rd43,$rd156;
-ld.b64 $rd158,[$rd157+24];
-add.s64 $rd227,$rd158,$rd227;
-and.b64 $rd228,$rd155,$rd228;
-setp.eq.b64 $p46,$rd228,0;
+add.s64 $rd150,$rd255,-1;
+shl.b64 $rd151,$rd255,3;
+add.s64 $rd152,$rd38,$rd151;
+ld.b64 $rd153,[$rd152+24];
+add.s64 $rd254,$rd153,$rd254;
+and.b64 $rd255,$rd150,$rd255;
+setp.eq.b64 $p46,$rd255,0;
 @$p46 bra $L31;
 bra.uni $L30;
 $L31:
-shl.b64 $rd231,$rd16,6;
-add.s64 $rd159,$rd231,64;
-min.u64 $rd25,$rd159,$rd44;
-setp.ge.u64 $p47,$rd231,$rd25;
-mov.b64 $rd229,$rd12;
-mov.b64 $rd230,$rd13;
+shl.b64 $rd258,$rd248,6;
+add.s64 $rd154,$rd258,64;
+min.u64 $rd17,$rd154,$rd39;
+setp.ge.u64 $p47,$rd258,$rd17;
+mov.b64 $rd256,$rd244;
+mov.b64 $rd257,$rd245;
 @$p47 bra $L32;
-$L106:
-add.s64 $rd231,$rd231,1;
-st.b64 [$rd229],$rd227;
-ld.b64 $rd160,[$rd230];
-add.s64 $rd227,$rd160,$rd227;
-add.s64 $rd230,$rd230,24;
-add.s64 $rd229,$rd229,8;
-setp.lt.u64 $p48,$rd231,$rd25;
-@$p48 bra $L106;
+$L101:
+add.s64 $rd258,$rd258,1;
+st.b64 [$rd256],$rd254;
+ld.b64 $rd155,[$rd257];
+add.s64 $rd254,$rd155,$rd254;
+add.s64 $rd257,$rd257,24;
+add.s64 $rd256,$rd256,8;
+setp.lt.u64 $p48,$rd258,$rd17;
+@$p48 bra $L101;
 $L32:
-setp.eq.b64 $p49,$rd16,$rd220;
+setp.eq.b64 $p49,$rd248,$rd241;
 @$p49 bra $L33;
 bra.uni $L81;
 $L33:
-st.b64 [$rd3],$rd227;
-st.b64 [$rd43+8],$rd227;
+st.b64 [$rd2],$rd254;
+st.b64 [$rd38+8],$rd254;
 bra.uni $L81;
 $L34:
-shl.b64 $rd81,$rd16,7;
-and.b64 $rd26,$rd81,-4096;
-ld.b64 $rd82,[$rd3];
-mul.lo.s64 $rd27,$rd82,$rd45;
-add.s64 $rd83,$rd26,4096;
-mov.b64 $rd235,0;
-mov.b64 $rd238,$rd235;
+shl.b64 $rd76,$rd248,7;
+and.b64 $rd18,$rd76,-4096;
+ld.b64 $rd77,[$rd2];
+mul.lo.s64 $rd19,$rd77,$rd40;
+add.s64 $rd78,$rd18,4096;
+mov.b64 $rd262,0;
+mov.b64 $rd265,$rd262;
 @$p9 bra $L39;
-setp.eq.b64 $p10,$rd44,2;
-mov.b64 $rd233,$rd235;
+setp.eq.b64 $p10,$rd39,2;
+mov.b64 $rd260,$rd262;
 @$p10 bra $L38;
-mov.b64 $rd233,0;
-mov.b64 $rd232,$rd4;
+mov.b64 $rd260,0;
+mov.b64 $rd259,$rd3;
 $L37:
-shr.u64 $rd84,$rd232,1;
-add.s64 $rd85,$rd84,$rd233;
-shl.b64 $rd86,$rd85,3;
-add.s64 $rd87,$rd46,$rd86;
-ld.b64 $rd88,[$rd87+8];
-mul.lo.s64 $rd89,$rd88,$rd45;
-setp.gt.u64 $p11,$rd89,$rd26;
-selp.b64 $rd233,$rd233,$rd85,$p11;
-sub.s64 $rd232,$rd232,$rd84;
-setp.gt.u64 $p12,$rd232,1;
+shr.u64 $rd79,$rd259,1;
+add.s64 $rd80,$rd79,$rd260;
+shl.b64 $rd81,$rd80,3;
+add.s64 $rd82,$rd41,$rd81;
+ld.b64 $rd83,[$rd82+8];
+mul.lo.s64 $rd84,$rd83,$rd40;
+setp.gt.u64 $p11,$rd84,$rd18;
+selp.b64 $rd260,$rd260,$rd80,$p11;
+sub.s64 $rd259,$rd259,$rd79;
+setp.gt.u64 $p12,$rd259,1;
 @$p12 bra $L37;
 $L38:
-shl.b64 $rd90,$rd233,3;
-add.s64 $rd91,$rd46,$rd90;
-ld.b64 $rd92,[$rd91+8];
-mul.lo.s64 $rd93,$rd92,$rd45;
-setp.le.u64 $p13,$rd93,$rd26;
-selp.b64 $rd94,1,0,$p13;
-add.s64 $rd238,$rd233,$rd94;
+shl.b64 $rd85,$rd260,3;
+add.s64 $rd86,$rd41,$rd85;
+ld.b64 $rd87,[$rd86+8];
+mul.lo.s64 $rd88,$rd87,$rd40;
+setp.le.u64 $p13,$rd88,$rd18;
+selp.b64 $rd89,1,0,$p13;
+add.s64 $rd265,$rd260,$rd89;
 $L39:
-min.u64 $rd28,$rd83,$rd27;
-sub.s64 $rd234,$rd4,$rd238;
-setp.eq.b64 $p14,$rd234,0;
+min.u64 $rd20,$rd78,$rd19;
+sub.s64 $rd261,$rd3,$rd265;
+setp.eq.b64 $p14,$rd261,0;
 @$p14 bra $L44;
-add.s64 $rd29,$rd28,-1;
-shl.b64 $rd95,$rd238,3;
-add.s64 $rd30,$rd46,$rd95;
-setp.eq.b64 $p15,$rd234,1;
+add.s64 $rd21,$rd20,-1;
+shl.b64 $rd90,$rd265,3;
+add.s64 $rd22,$rd41,$rd90;
+setp.eq.b64 $p15,$rd261,1;
 @$p15 bra $L43;
-mov.b64 $rd235,0;
+mov.b64 $rd262,0;
 $L42:
-shr.u64 $rd96,$rd234,1;
-add.s64 $rd97,$rd96,$rd235;
-shl.b64 $rd98,$rd97,3;
-add.s64 $rd99,$rd30,$rd98;
-ld.b64 $rd100,[$rd99+8];
-mul.lo.s64 $rd101,$rd100,$rd45;
-setp.gt.u64 $p16,$rd101,$rd29;
-selp.b64 $rd235,$rd235,$rd97,$p16;
-sub.s64 $rd234,$rd234,$rd96;
-setp.gt.u64 $p17,$rd234,1;
+shr.u64 $rd91,$rd261,1;
+add.s64 $rd92,$rd91,$rd262;
+shl.b64 $rd93,$rd92,3;
+add.s64 $rd94,$rd22,$rd93;
+ld.b64 $rd95,[$rd94+8];
+mul.lo.s64 $rd96,$rd95,$rd40;
+setp.gt.u64 $p16,$rd96,$rd21;
+selp.b64 $rd262,$rd262,$rd92,$p16;
+sub.s64 $rd261,$rd261,$rd91;
+setp.gt.u64 $p17,$rd261,1;
 @$p17 bra $L42;
 $L43:
-shl.b64 $rd102,$rd235,3;
-add.s64 $rd103,$rd30,$rd102;
-ld.b64 $rd104,[$rd103+8];
-mul.lo.s64 $rd105,$rd104,$rd45;
-setp.le.u64 $p18,$rd105,$rd29;
-selp.b64 $rd106,1,0,$p18;
-add.s64 $rd234,$rd235,$rd106;
+shl.b64 $rd97,$rd262,3;
+add.s64 $rd98,$rd22,$rd97;
+ld.b64 $rd99,[$rd98+8];
+mul.lo.s64 $rd100,$rd99,$rd40;
+setp.le.u64 $p18,$rd100,$rd21;
+selp.b64 $rd101,1,0,$p18;
+add.s64 $rd261,$rd262,$rd101;
 $L44:
-shl.b64 $rd107,$rd16,3;
-and.b64 $rd108,$rd107,248;
-or.b64 $rd237,$rd26,$rd108;
-setp.ge.u64 $p19,$rd237,$rd28;
+shl.b64 $rd102,$rd248,3;
+and.b64 $rd103,$rd102,248;
+or.b64 $rd264,$rd18,$rd103;
+setp.ge.u64 $p19,$rd264,$rd20;
 @$p19 bra $L81;
-and.b64 $rd17,$rd15,-4096;
-add.s64 $rd18,$rd17,4096;
-and.b64 $rd19,$rd14,248;
-add.s64 $rd31,$rd234,$rd238;
-min.u64 $rd109,$rd27,$rd18;
-or.b64 $rd110,$rd19,$rd17;
-sub.s64 $rd236,$rd109,$rd110;
+and.b64 $rd9,$rd247,-4096;
+add.s64 $rd10,$rd9,4096;
+and.b64 $rd11,$rd246,248;
+add.s64 $rd23,$rd261,$rd265;
+min.u64 $rd104,$rd19,$rd10;
+or.b64 $rd105,$rd11,$rd9;
+sub.s64 $rd263,$rd104,$rd105;
 bra.uni $L46;
 $L70:
-st.b64 [$rd34],$rd239;
+st.b64 [$rd26],$rd266;
 $L71:
-add.s64 $rd237,$rd237,256;
-add.s64 $rd236,$rd236,-256;
-setp.lt.u64 $p44,$rd237,$rd28;
+add.s64 $rd264,$rd264,256;
+add.s64 $rd263,$rd263,-256;
+setp.lt.u64 $p44,$rd264,$rd20;
 @$p44 bra $L46;
 bra.uni $L81;
 $L46:
-sub.s64 $rd32,$rd28,$rd237;
-min.u64 $rd33,$rd32,8;
-mov.b64 $rd111,0;
-mov.b64 $rd239,$rd111;
-mov.b64 $rd240,$rd111;
+sub.s64 $rd24,$rd20,$rd264;
+min.u64 $rd25,$rd24,8;
+mov.b64 $rd106,0;
+mov.b64 $rd266,$rd106;
+mov.b64 $rd267,$rd106;
 bra.uni $L47;
 $L68:
-and.b64 $rd142,$rd247,-16777216;
-or.b64 $rd143,$rd243,$rd244;
-or.b64 $rd144,$rd143,$rd245;
-or.b64 $rd145,$rd144,$rd246;
-or.b64 $rd146,$rd145,$rd142;
-cvt.u32.u64 $r7,$rd240;
-shl.b32 $r8,$r7,3;
-and.b32 $r9,$r8,56;
-shl.b64 $rd147,$rd146,$r9;
-or.b64 $rd239,$rd147,$rd239;
-add.s64 $rd240,$rd37,$rd240;
-setp.lt.u64 $p33,$rd240,$rd33;
+and.b64 $rd137,$rd274,-16777216;
+or.b64 $rd138,$rd270,$rd271;
+or.b64 $rd139,$rd138,$rd272;
+or.b64 $rd140,$rd139,$rd273;
+or.b64 $rd141,$rd140,$rd137;
+cvt.u32.u64 $r5,$rd267;
+shl.b32 $r6,$r5,3;
+and.b32 $r7,$r6,56;
+shl.b64 $rd142,$rd141,$r7;
+or.b64 $rd266,$rd142,$rd266;
+add.s64 $rd267,$rd29,$rd267;
+setp.lt.u64 $p33,$rd267,$rd25;
 @$p33 bra $L47;
 bra.uni $L69;
 $L47:
-add.s64 $rd35,$rd240,$rd237;
-shl.b64 $rd112,$rd238,3;
-add.s64 $rd36,$rd46,$rd112;
-sub.s64 $rd241,$rd31,$rd238;
-setp.eq.b64 $p20,$rd241,0;
+add.s64 $rd27,$rd267,$rd264;
+shl.b64 $rd107,$rd265,3;
+add.s64 $rd28,$rd41,$rd107;
+sub.s64 $rd268,$rd23,$rd265;
+setp.eq.b64 $p20,$rd268,0;
 @$p20 bra $L52;
-setp.eq.b64 $p21,$rd241,1;
-mov.b64 $rd242,$rd111;
+setp.eq.b64 $p21,$rd268,1;
+mov.b64 $rd269,$rd106;
 @$p21 bra $L51;
-mov.b64 $rd242,0;
+mov.b64 $rd269,0;
 $L50:
-shr.u64 $rd113,$rd241,1;
-add.s64 $rd114,$rd113,$rd242;
-shl.b64 $rd115,$rd114,3;
-add.s64 $rd116,$rd36,$rd115;
-ld.b64 $rd117,[$rd116+8];
-mul.lo.s64 $rd118,$rd117,$rd45;
-setp.gt.u64 $p22,$rd118,$rd35;
-selp.b64 $rd242,$rd242,$rd114,$p22;
-sub.s64 $rd241,$rd241,$rd113;
-setp.gt.u64 $p23,$rd241,1;
+shr.u64 $rd108,$rd268,1;
+add.s64 $rd109,$rd108,$rd269;
+shl.b64 $rd110,$rd109,3;
+add.s64 $rd111,$rd28,$rd110;
+ld.b64 $rd112,[$rd111+8];
+mul.lo.s64 $rd113,$rd112,$rd40;
+setp.gt.u64 $p22,$rd113,$rd27;
+selp.b64 $rd269,$rd269,$rd109,$p22;
+sub.s64 $rd268,$rd268,$rd108;
+setp.gt.u64 $p23,$rd268,1;
 @$p23 bra $L50;
 $L51:
-shl.b64 $rd119,$rd242,3;
-add.s64 $rd120,$rd36,$rd119;
-ld.b64 $rd121,[$rd120+8];
-mul.lo.s64 $rd122,$rd121,$rd45;
-setp.le.u64 $p24,$rd122,$rd35;
-selp.b64 $rd123,1,0,$p24;
-add.s64 $rd241,$rd242,$rd123;
+shl.b64 $rd114,$rd269,3;
+add.s64 $rd115,$rd28,$rd114;
+ld.b64 $rd116,[$rd115+8];
+mul.lo.s64 $rd117,$rd116,$rd40;
+setp.le.u64 $p24,$rd117,$rd27;
+selp.b64 $rd118,1,0,$p24;
+add.s64 $rd268,$rd269,$rd118;
 $L52:
-add.s64 $rd238,$rd241,$rd238;
-sub.s64 $rd124,$rd33,$rd240;
-shl.b64 $rd125,$rd241,3;
-add.s64 $rd126,$rd36,$rd125;
-ld.b64 $rd127,[$rd126+8];
-mul.lo.s64 $rd128,$rd127,$rd45;
-sub.s64 $rd129,$rd128,$rd35;
-min.u64 $rd37,$rd129,$rd124;
-mad.lo.s64 $rd130,$rd238,24,$rd1;
-ld.b64 $rd131,[$rd130+40];
-ld.b64 $rd132,[$rd126];
-mul.lo.s64 $rd133,$rd45,$rd132;
-add.s64 $rd134,$rd131,$rd35;
-sub.s64 $rd38,$rd134,$rd133;
-setp.eq.b64 $p25,$rd37,0;
-mov.b64 $rd243,0;
+add.s64 $rd265,$rd268,$rd265;
+sub.s64 $rd119,$rd25,$rd267;
+shl.b64 $rd120,$rd268,3;
+add.s64 $rd121,$rd28,$rd120;
+ld.b64 $rd122,[$rd121+8];
+mul.lo.s64 $rd123,$rd122,$rd40;
+sub.s64 $rd124,$rd123,$rd27;
+min.u64 $rd29,$rd124,$rd119;
+mad.lo.s64 $rd125,$rd265,24,$rd1;
+ld.b64 $rd126,[$rd125+40];
+ld.b64 $rd127,[$rd121];
+mul.lo.s64 $rd128,$rd40,$rd127;
+add.s64 $rd129,$rd126,$rd27;
+sub.s64 $rd30,$rd129,$rd128;
+setp.eq.b64 $p25,$rd29,0;
+mov.b64 $rd270,0;
 @$p25 bra $L54;
-ld.b8 $rd243,[$rd38];
+ld.b8 $rd270,[$rd30];
 $L54:
-setp.lt.u64 $p26,$rd37,2;
+setp.lt.u64 $p26,$rd29,2;
 @$p26 bra $L56;
-ld.b8 $r4,[$rd38+1];
-mul.wide.u32 $rd135,$r4,256;
-or.b64 $rd243,$rd135,$rd243;
+ld.b8 $r2,[$rd30+1];
+mul.wide.u32 $rd130,$r2,256;
+or.b64 $rd270,$rd130,$rd270;
 $L56:
-setp.lt.u64 $p27,$rd37,3;
+setp.lt.u64 $p27,$rd29,3;
 @$p27 bra $L58;
-ld.b8 $r5,[$rd38+2];
-mul.wide.u32 $rd136,$r5,65536;
-or.b64 $rd243,$rd136,$rd243;
+ld.b8 $r3,[$rd30+2];
+mul.wide.u32 $rd131,$r3,65536;
+or.b64 $rd270,$rd131,$rd270;
 $L58:
-setp.lt.u64 $p28,$rd37,4;
-mov.b64 $rd245,0;
-mov.b64 $rd244,$rd245;
+setp.lt.u64 $p28,$rd29,4;
+mov.b64 $rd272,0;
+mov.b64 $rd271,$rd272;
 @$p28 bra $L60;
-ld.b8 $r6,[$rd38+3];
-mul.wide.u32 $rd244,$r6,16777216;
+ld.b8 $r4,[$rd30+3];
+mul.wide.u32 $rd271,$r4,16777216;
 $L60:
-setp.lt.u64 $p29,$rd37,5;
+setp.lt.u64 $p29,$rd29,5;
 @$p29 bra $L62;
-ld.b8 $rd137,[$rd38+4];
-shl.b64 $rd245,$rd137,32;
+ld.b8 $rd132,[$rd30+4];
+shl.b64 $rd272,$rd132,32;
 $L62:
-setp.lt.u64 $p30,$rd37,6;
-mov.b64 $rd247,0;
-mov.b64 $rd246,$rd247;
+setp.lt.u64 $p30,$rd29,6;
+mov.b64 $rd274,0;
+mov.b64 $rd273,$rd274;
 @$p30 bra $L64;
-ld.b8 $rd138,[$rd38+5];
-shl.b64 $rd246,$rd138,40;
+ld.b8 $rd133,[$rd30+5];
+shl.b64 $rd273,$rd133,40;
 $L64:
-setp.lt.u64 $p31,$rd37,7;
+setp.lt.u64 $p31,$rd29,7;
 @$p31 bra $L66;
-ld.b8 $rd139,[$rd38+6];
-shl.b64 $rd247,$rd139,48;
+ld.b8 $rd134,[$rd30+6];
+shl.b64 $rd274,$rd134,48;
 $L66:
-setp.lt.u64 $p32,$rd37,8;
+setp.lt.u64 $p32,$rd29,8;
 @$p32 bra $L68;
-ld.b8 $rd140,[$rd38+7];
-shl.b64 $rd141,$rd140,56;
-or.b64 $rd247,$rd141,$rd247;
+ld.b8 $rd135,[$rd30+7];
+shl.b64 $rd136,$rd135,56;
+or.b64 $rd274,$rd136,$rd274;
 bra.uni $L68;
 $L69:
-add.s64 $rd34,$rd48,$rd237;
-setp.gt.u64 $p35,$rd32,7;
+add.s64 $rd26,$rd43,$rd264;
+setp.gt.u64 $p35,$rd24,7;
 and.pred $p36,$p35,$p34;
 @$p36 bra $L70;
-st.b8 [$rd34],$rd239;
-setp.lt.u64 $p37,$rd236,2;
+st.b8 [$rd26],$rd266;
+setp.lt.u64 $p37,$rd263,2;
 @$p37 bra $L71;
-shr.u64 $rd148,$rd239,8;
-st.b8 [$rd34+1],$rd148;
-setp.eq.b64 $p38,$rd236,2;
+shr.u64 $rd143,$rd266,8;
+st.b8 [$rd26+1],$rd143;
+setp.eq.b64 $p38,$rd263,2;
 @$p38 bra $L71;
-shr.u64 $rd149,$rd239,16;
-st.b8 [$rd34+2],$rd149;
-setp.eq.b64 $p39,$rd236,3;
+shr.u64 $rd144,$rd266,16;
+st.b8 [$rd26+2],$rd144;
+setp.eq.b64 $p39,$rd263,3;
 @$p39 bra $L71;
-shr.u64 $rd150,$rd239,24;
-st.b8 [$rd34+3],$rd150;
-setp.eq.b64 $p40,$rd236,4;
+shr.u64 $rd145,$rd266,24;
+st.b8 [$rd26+3],$rd145;
+setp.eq.b64 $p40,$rd263,4;
 @$p40 bra $L71;
-shr.u64 $rd151,$rd239,32;
-st.b8 [$rd34+4],$rd151;
-setp.eq.b64 $p41,$rd236,5;
+shr.u64 $rd146,$rd266,32;
+st.b8 [$rd26+4],$rd146;
+setp.eq.b64 $p41,$rd263,5;
 @$p41 bra $L71;
-shr.u64 $rd152,$rd239,40;
-st.b8 [$rd34+5],$rd152;
-setp.eq.b64 $p42,$rd236,6;
+shr.u64 $rd147,$rd266,40;
+st.b8 [$rd26+5],$rd147;
+setp.eq.b64 $p42,$rd263,6;
 @$p42 bra $L71;
-shr.u64 $rd153,$rd239,48;
-st.b8 [$rd34+6],$rd153;
-setp.eq.b64 $p43,$rd236,7;
+shr.u64 $rd148,$rd266,48;
+st.b8 [$rd26+6],$rd148;
+setp.eq.b64 $p43,$rd263,7;
 @$p43 bra $L71;
-shr.u64 $rd154,$rd239,56;
-cvt.u16.u64 $rs1,$rd154;
-st.b8 [$rd34+7],$rs1;
+shr.u64 $rd149,$rd266,56;
+cvt.u16.u64 $rs1,$rd149;
+st.b8 [$rd26+7],$rs1;
 bra.uni $L71;
 $L20:
-shl.b64 $rd173,$rd16,3;
-add.s64 $rd174,$rd47,$rd173;
-shr.u64 $rd175,$rd223,56;
-st.b8 [$rd174+7],$rd175;
-shr.u64 $rd176,$rd223,48;
-st.b8 [$rd174+6],$rd176;
-shr.u64 $rd177,$rd223,40;
-st.b8 [$rd174+5],$rd177;
-shr.u64 $rd178,$rd223,32;
-st.b8 [$rd174+4],$rd178;
-shr.u64 $rd179,$rd223,24;
-st.b8 [$rd174+3],$rd179;
-shr.u64 $rd180,$rd223,16;
-st.b8 [$rd174+2],$rd180;
-shr.u64 $rd181,$rd223,8;
-st.b8 [$rd174+1],$rd181;
-st.b8 [$rd174],$rd223;
-setp.gt.u64 $p59,$rd16,$rd220;
-mov.b64 $rd225,$rd16;
+shl.b64 $rd169,$rd248,3;
+add.s64 $rd170,$rd42,$rd169;
+shr.u64 $rd171,$rd250,56;
+st.b8 [$rd170+7],$rd171;
+shr.u64 $rd172,$rd250,48;
+st.b8 [$rd170+6],$rd172;
+shr.u64 $rd173,$rd250,40;
+st.b8 [$rd170+5],$rd173;
+shr.u64 $rd174,$rd250,32;
+st.b8 [$rd170+4],$rd174;
+shr.u64 $rd175,$rd250,24;
+st.b8 [$rd170+3],$rd175;
+shr.u64 $rd176,$rd250,16;
+st.b8 [$rd170+2],$rd176;
+shr.u64 $rd177,$rd250,8;
+st.b8 [$rd170+1],$rd177;
+st.b8 [$rd170],$rd250;
+setp.gt.u64 $p59,$rd248,$rd241;
+mov.b64 $rd252,$rd248;
 @$p59 bra $L81;
 bra.uni $L21;
 $L23:
-atom.relaxed.gpu.add.u64 $rd187,[$rd182],$rd222;
+atom.relaxed.gpu.add.u64 $rd183,[$rd178],$rd249;
 $L24:
-add.s64 $rd188,$rd225,1;
-or.b64 $rd225,$rd188,$rd225;
-setp.gt.u64 $p61,$rd225,$rd220;
+add.s64 $rd184,$rd252,1;
+or.b64 $rd252,$rd184,$rd252;
+setp.gt.u64 $p61,$rd252,$rd241;
 @$p61 bra $L81;
 $L21:
-shl.b64 $rd183,$rd225,3;
-add.s64 $rd184,$rd43,$rd183;
-add.s64 $rd182,$rd184,32;
-{ .reg .pred p; isspacep.local p,$rd182; selp.u32 $r13,1,0,p; }
-setp.eq.b32 $p60,$r13,0;
+shl.b64 $rd179,$rd252,3;
+add.s64 $rd180,$rd38,$rd179;
+add.s64 $rd178,$rd180,32;
+{ .reg .pred p; isspacep.local p,$rd178; selp.u32 $r11,1,0,p; }
+setp.eq.b32 $p60,$r11,0;
 @$p60 bra $L23;
-ld.b64 $rd185,[$rd182];
-add.s64 $rd186,$rd185,$rd222;
-st.b64 [$rd182],$rd186;
+ld.b64 $rd181,[$rd178];
+add.s64 $rd182,$rd181,$rd249;
+st.b64 [$rd178],$rd182;
 bra.uni $L24;
 $L83:
-setp.eq.b64 $p62,$rd16,$rd44;
-@$p62 bra $L107;
+setp.eq.b64 $p62,$rd248,$rd39;
+@$p62 bra $L102;
 bra.uni $L84;
-$L107:
-st.b64 [$rd43+24],0;
-st.b64 [$rd43+16],0;
-st.b64 [$rd43+8],0;
-st.b64 [$rd43],0;
+$L102:
+st.b64 [$rd38+24],0;
+st.b64 [$rd38+16],0;
+st.b64 [$rd38+8],0;
+st.b64 [$rd38],0;
 bra.uni $L81;
 $L84:
-mad.lo.s64 $rd191,$rd16,24,$rd1;
-ld.b64 $rd39,[$rd191+40];
-ld.b64 $rd192,[$rd191+56];
-st.b64 [$rd191+40],0;
-st.b64 [$rd191+48],0;
-st.b64 [$rd191+56],0;
-setp.ne.b64 $p63,$rd192,0;
-and.pred $p64,$p63,$p85;
+mad.lo.s64 $rd187,$rd248,24,$rd1;
+ld.b64 $rd31,[$rd187+40];
+ld.b64 $rd188,[$rd187+56];
+st.b64 [$rd187+40],0;
+st.b64 [$rd187+48],0;
+st.b64 [$rd187+56],0;
+setp.ne.b64 $p63,$rd188,0;
+and.pred $p64,$p63,$p88;
 @$p64 bra $L85;
 bra.uni $L81;
 $L85:
-{ .reg .u64 at; cvta.to.global.u64 at,$rd250; ld.global.v2.b64 {$rd193,$rd194},[at]; }
-sub.s64 $rd197,$rd39,$rd194;
-{ .reg .u64 at; cvta.to.global.u64 at,$rd2; ld.global.v2.b64 {$rd195,$rd196},[at]; }
-setp.ge.u64 $p65,$rd197,$rd196;
+{ .reg .u64 at; cvta.to.global.u64 at,$rd277; ld.global.v2.b64 {$rd189,$rd190},[at]; }
+sub.s64 $rd194,$rd31,$rd190;
+{ .reg .u64 at; cvta.to.global.u64 at,$rd193; ld.global.v2.b64 {$rd191,$rd192},[at]; }
+setp.ge.u64 $p65,$rd194,$rd192;
 @$p65 bra $L81;
-setp.eq.b64 $p66,$rd39,0;
-mov.b64 $rd251,0;
+setp.eq.b64 $p66,$rd31,0;
+mov.b64 $rd278,0;
 @$p66 bra $L88;
-mov.b64 $rd251,$rd39;
+mov.b64 $rd278,$rd31;
 $L88:
-setp.eq.b64 $p67,$rd251,0;
+setp.eq.b64 $p67,$rd278,0;
 @$p67 bra $L81;
-add.s64 $rd200,$rd250,16;
-{ .reg .u64 at; cvta.to.global.u64 at,$rd200; ld.global.v2.b64 {$rd198,$rd199},[at]; }
-{
-.param .b32 retval0;
-call.uni (retval0),warpheap_word_0,();
-ld.param.b32 $r14,[retval0];
-}
-ld.relaxed.cta.shared.b64 $rd201,[$r14];
-mov.u64 $rd202,%%gridid;
-shl.b64 $rd203,$rd202,24;
-xor.b64 $rd204,$rd201,$rd203;
-xor.b64 $rd207,$rd204,-7046029254391234560;
-setp.gt.u64 $p68,$rd207,16777215;
-mov.b64 $rd253,0;
-mov.b64 $rd252,$rd253;
+add.s64 $rd197,$rd277,16;
+{ .reg .u64 at; cvta.to.global.u64 at,$rd197; ld.global.v2.b64 {$rd195,$rd196},[at]; }
+ld.relaxed.cta.shared.b64 $rd198,[%10];
+mov.u64 $rd199,%%gridid;
+shl.b64 $rd200,$rd199,24;
+xor.b64 $rd201,$rd198,$rd200;
+xor.b64 $rd205,$rd201,-7046029254391234560;
+setp.gt.u64 $p68,$rd205,16777215;
+mov.b64 $rd202,0;
+cvta.to.local.u64 $rd279,$rd202;
 @$p68 bra $L91;
-ld.local.b64 $rd205,[$rd207]; cvta.local.u64 $rd206,$rd207;
-setp.eq.b64 $p69,$rd206,0;
-setp.eq.b64 $p70,$rd205,$rd201;
-selp.b64 $rd208,$rd206,0,$p70;
-selp.b64 $rd252,0,$rd208,$p69;
+ld.local.b64 $rd203,[$rd205]; cvta.local.u64 $rd204,$rd205;
+isspacep.local $p69,$rd204;
+selp.b32 $r12,1,0,$p69;
+mov.u64 $rd206,0;
+setp.eq.b64 $p70,$rd203,$rd198;
+cvta.to.local.u64 $rd207,$rd204;
+add.s64 $rd208,$rd207,$rd206;
+cvta.to.local.u64 $rd209,$rd202;
+selp.b64 $rd279,$rd208,$rd209,$p70;
 $L91:
-setp.eq.b64 $p71,$rd252,0;
-@$p71 bra $L93;
-ld.b64 $rd209,[$rd252+8];
-setp.eq.b64 $p72,$rd209,$rd249;
-selp.b64 $rd253,$rd252,0,$p72;
-$L93:
-setp.eq.b64 $p73,$rd253,0;
-@$p73 bra $L103;
-not.b64 $rd40,$rd251;
-add.s64 $rd258,$rd253,16;
-ld.b64 $rd254,[$rd253+16];
-add.s64 $rd255,$rd254,$rd40;
-setp.lt.u64 $p74,$rd255,512;
-mov.b64 $rd257,0;
-mov.b64 $rd256,4;
-@$p74 bra $L101;
-add.s64 $rd258,$rd253,32;
-ld.b64 $rd254,[$rd253+32];
-add.s64 $rd255,$rd254,$rd40;
-setp.lt.u64 $p75,$rd255,512;
-mov.b64 $rd257,1;
-mov.b64 $rd256,5;
-@$p75 bra $L101;
-add.s64 $rd258,$rd253,48;
-ld.b64 $rd254,[$rd253+48];
-add.s64 $rd255,$rd254,$rd40;
-setp.lt.u64 $p76,$rd255,512;
-mov.b64 $rd257,2;
-mov.b64 $rd256,6;
-@$p76 bra $L101;
-add.s64 $rd258,$rd253,64;
-ld.b64 $rd254,[$rd253+64];
-add.s64 $rd255,$rd254,$rd40;
-setp.lt.u64 $p77,$rd255,512;
-mov.b64 $rd257,3;
-mov.b64 $rd256,7;
-@$p77 bra $L101;
-add.s64 $rd258,$rd253,80;
-ld.b64 $rd254,[$rd253+80];
-add.s64 $rd255,$rd254,$rd40;
-setp.lt.u64 $p78,$rd255,1024;
-mov.b64 $rd257,4;
-mov.b64 $rd256,8;
-@$p78 bra $L101;
-add.s64 $rd258,$rd253,96;
-ld.b64 $rd254,[$rd253+96];
-add.s64 $rd255,$rd254,$rd40;
-setp.lt.u64 $p79,$rd255,1024;
-mov.b64 $rd257,5;
-mov.b64 $rd256,9;
-@$p79 bra $L101;
-add.s64 $rd258,$rd253,112;
-ld.b64 $rd254,[$rd253+112];
-add.s64 $rd255,$rd254,$rd40;
-setp.gt.u64 $p80,$rd255,4095;
-mov.b64 $rd257,6;
-mov.b64 $rd256,10;
-@$p80 bra $L103;
-$L101:
-cvt.u32.u64 $r15,$rd256;
-shr.u64 $rd210,$rd255,$r15;
-cvt.u32.u64 $r16,$rd210;
-and.b32 $r17,$r16,31;
-mov.b32 $r18,1;
-shl.b32 $r1,$r18,$r17;
-cvt.u32.u64 $r19,$rd257;
-mov.b64 $rd211,16;
-shl.b64 $rd212,$rd211,$r19;
-sub.s64 $rd213,$rd254,$rd251;
-add.s64 $rd214,$rd212,-1;
-and.b64 $rd41,$rd213,$rd214;
-setp.eq.b64 $p81,$rd41,0;
-ld.v2.b32 {$r20,$r2},[$rd258+8];
-or.b32 $r21,$r2,$r20;
-and.b32 $r22,$r21,$r1;
-setp.ne.b32 $p82,$r22,0;
-and.pred $p83,$p81,$p82;
-@$p83 bra $L108;
-selp.b32 $r23,$r1,0,$p81;
-or.b32 $r24,$r2,$r23;
-st.b32 [$rd258+12],$r24;
-@$p81 bra $L81;
+cvta.to.local.u64 $rd210,$rd202;
+setp.eq.b64 $p71,$rd279,$rd210;
+@$p71 bra $L103;
+add.s64 $rd32,$rd275,-256;
+ld.local.b64 $rd211,[$rd279+8];
+setp.ne.b64 $p72,$rd211,$rd32;
+@$p72 bra $L103;
+ld.local.b64 $rd212,[$rd279+16];
+setp.gt.u64 $p73,$rd212,$rd278;
+selp.b64 $rd213,1,0,$p73;
+ld.local.b64 $rd214,[$rd279+32];
+setp.gt.u64 $p74,$rd214,$rd278;
+selp.b64 $rd215,1,0,$p74;
+add.s64 $rd216,$rd213,$rd215;
+ld.local.b64 $rd217,[$rd279+48];
+setp.gt.u64 $p75,$rd217,$rd278;
+selp.b64 $rd218,1,0,$p75;
+add.s64 $rd219,$rd216,$rd218;
+ld.local.b64 $rd220,[$rd279+64];
+setp.gt.u64 $p76,$rd220,$rd278;
+selp.b64 $rd221,1,0,$p76;
+add.s64 $rd222,$rd219,$rd221;
+ld.local.b64 $rd223,[$rd279+80];
+setp.gt.u64 $p77,$rd223,$rd278;
+selp.b64 $rd224,1,0,$p77;
+add.s64 $rd225,$rd222,$rd224;
+ld.local.b64 $rd226,[$rd279+96];
+setp.gt.u64 $p78,$rd226,$rd278;
+selp.b64 $rd227,1,0,$p78;
+add.s64 $rd228,$rd225,$rd227;
+ld.local.b64 $rd229,[$rd279+112];
+setp.gt.u64 $p79,$rd229,$rd278;
+selp.b64 $rd230,1,0,$p79;
+add.s64 $rd33,$rd228,$rd230;
+add.s64 $rd34,$rd33,-1;
+setp.gt.u64 $p80,$rd34,6;
+mov.b16 $rs2,0;
+@$p80 bra $L96;
+shl.b64 $rd231,$rd33,4;
+add.s64 $rd35,$rd279,$rd231;
+ld.local.b64 $rd232,[$rd35];
+sub.s64 $rd233,$rd232,$rd278;
+cvt.u32.u64 $r13,$rd34;
+cvt.u32.u64 $r14,$rd33;
+add.s32 $r15,$r14,3;
+shr.u64 $rd234,$rd233,$r15;
+add.s64 $rd36,$rd234,-1;
+shl.b32 $r16,$r13,2;
+mov.b32 $r17,34743109;
+shr.u32 $r18,$r17,$r16;
+and.b32 $r19,$r18,7;
+mov.b32 $r20,1;
+shl.b32 $r21,$r20,$r19;
+cvt.u64.u32 $rd235,$r21;
+setp.ge.u64 $p81,$rd36,$rd235;
+cvt.u32.u64 $r22,$rd233;
+mov.b32 $r23,16;
+shl.b32 $r24,$r23,$r13;
+add.s32 $r25,$r24,-1;
+and.b32 $r26,$r25,$r22;
+setp.ne.b32 $p82,$r26,0;
+or.pred $p83,$p82,$p81;
+@$p83 bra $L96;
+ld.local.v2.b32 {$r27,$r28},[$rd35+8];
+or.b32 $r29,$r28,$r27;
+cvt.u32.u64 $r30,$rd36;
+and.b32 $r31,$r30,31;
+shl.b32 $r32,$r20,$r31;
+or.b32 $r33,$r28,$r32;
+st.local.b32 [$rd35+12],$r33;
+and.b32 $r34,$r29,$r32;
+setp.eq.b32 $p84,$r34,0;
+selp.b16 $rs2,1,2,$p84;
+$L96:
+setp.eq.b16 $p85,$rs2,0;
+@$p85 bra $L103;
+bra.uni $L97;
 $L103:
-shr.u64 $rd218,$rd198,32;
-shr.u64 $rd219,$rd199,32;
+shr.u64 $rd239,$rd195,32;
+shr.u64 $rd240,$rd196,32;
 {
 .reg .b32 param1_8_low,param1_8_high;
 .reg .b64 param1_8_whole;
@@ -4855,13 +4595,13 @@ shr.u64 $rd219,$rd199,32;
 .param .b64 param1_0;
 .param .b64 param1_8;
 .param .b64 param2;
-st.param.b64 [param2],$rd251;
-cvt.u32.u64 param1_8_low,$rd199;
-cvt.u32.u64 param1_0_low,$rd198;
-st.param.b64 [param0_16],$rd249;
-st.param.b64 [param0_0],$rd248;
-cvt.u32.u64 param1_8_high,$rd219;
-cvt.u32.u64 param1_0_high,$rd218;
+st.param.b64 [param2],$rd278;
+cvt.u32.u64 param1_8_low,$rd196;
+cvt.u32.u64 param1_0_low,$rd195;
+st.param.b64 [param0_16],$rd276;
+st.param.b64 [param0_0],$rd275;
+cvt.u32.u64 param1_8_high,$rd240;
+cvt.u32.u64 param1_0_high,$rd239;
 st.param.b64 [param0_8],0;
 mov.b64 param1_0_whole,{param1_0_low,param1_0_high};
 st.param.b64 [param1_0],param1_0_whole;
@@ -4870,18 +4610,22 @@ st.param.b64 [param1_8],param1_8_whole;
 call.uni warpheap_free_in_heap_0,(param0_0,param0_8,param0_16,param1_0,param1_8,param2);
 }
 bra.uni $L81;
-$L82:
-bra $done;
-$L108:
-add.s64 $rd216,$rd248,-112;
-ld.global.b64 $rd215,[$rd216];
-add.s64 $rd217,$rd215,24;
-st.relaxed.sys.b64 [$rd217],$rd251;
+$L97:
+setp.eq.b16 $p86,$rs2,2;
+@$p86 bra $L98;
+bra.uni $L81;
+$L98:
+add.s64 $rd237,$rd275,-112;
+ld.global.b64 $rd236,[$rd237];
+add.s64 $rd238,$rd236,24;
+st.relaxed.sys.b64 [$rd238],$rd278;
 fence.acq_rel.sys;
 trap;
 trap; exit;
+$L82:
+bra $done;
 $done:
-})" :  : "l"(a0), "l"(a1), "l"(a2), "l"(a3), "l"(a4), "l"(a5), "l"(a6), "l"(a7), "l"(a8), "l"(a9) : "memory");
+})" :  : "l"(a0), "l"(a1), "l"(a2), "l"(a3), "l"(a4), "l"(a5), "l"(a6), "l"(a7), "l"(a8), "l"(a9), "r"(shown()) : "memory");
 }
 
 __device__ __forceinline__ u64 rust_scratch_contains(u64 a0, u64 a1) {
@@ -4901,7 +4645,7 @@ or.b64 $rd8,$rd5,16;
 xor.b64 $rd10,$rd3,$rd6;
 xor.b64 $rd11,$rd10,$rd7;
 xor.b64 $rd12,$rd11,$rd4;
-setp.eq.b64 $p2,$rd12,520427439925759105;
+setp.eq.b64 $p2,$rd12,-397431274101855940;
 @$p2 bra $L4;
 bra.uni $L2;
 $L4:
@@ -4933,157 +4677,151 @@ $done:
 
 __device__ __forceinline__ void rust_scratch_free(u64 a0, u64 a1) {
   WARPHEAP_NEEDS(warpheap_free_in_heap_0(u64(hidden_one()), u64(hidden_one()), u64(hidden_one()), u64(hidden_one()), u64(hidden_one()), u64(hidden_one())));
-  WARPHEAP_NEEDS(use(warpheap_word_0()));
   asm volatile(R"({
-.reg .pred $p<24>;
-.reg .b32 $r<14>;
-.reg .b64 $rd<54>;
-mov.b64 $rd4,%1;
-mov.b64 $rd3,%0;
-setp.eq.b64 $p1,$rd3,0;
-mov.pred $p23,0;
+.reg .pred $p<27>;
+.reg .b16 $rs<2>;
+.reg .b32 $r<24>;
+.reg .b64 $rd<75>;
+mov.b64 $rd7,%1;
+mov.b64 $rd6,%0;
+setp.eq.b64 $p1,$rd6,0;
+mov.pred $p26,0;
 @$p1 bra $L4;
-add.s64 $rd9,$rd3,255;
-and.b64 $rd46,$rd9,-256;
-{ .reg .u64 at; cvta.to.global.u64 at,$rd46; ld.global.v2.b64 {$rd5,$rd45},[at]; }
-or.b64 $rd8,$rd46,16;
-{ .reg .u64 at; cvta.to.global.u64 at,$rd8; ld.global.v2.b64 {$rd6,$rd7},[at]; }
-xor.b64 $rd10,$rd5,$rd7;
-xor.b64 $rd11,$rd10,$rd6;
-xor.b64 $rd12,$rd11,$rd45;
-setp.eq.b64 $p2,$rd12,520427439925759105;
-@$p2 bra $L21;
+add.s64 $rd12,$rd6,255;
+and.b64 $rd73,$rd12,-256;
+{ .reg .u64 at; cvta.to.global.u64 at,$rd73; ld.global.v2.b64 {$rd8,$rd72},[at]; }
+or.b64 $rd11,$rd73,16;
+{ .reg .u64 at; cvta.to.global.u64 at,$rd11; ld.global.v2.b64 {$rd9,$rd10},[at]; }
+xor.b64 $rd13,$rd8,$rd10;
+xor.b64 $rd14,$rd13,$rd9;
+xor.b64 $rd15,$rd14,$rd72;
+setp.eq.b64 $p2,$rd15,-397431274101855940;
+@$p2 bra $L17;
 bra.uni $L2;
-$L21:
-add.s64 $rd21,$rd46,256;
-cvta.to.global.u64 $rd44,$rd21;
-mov.pred $p23,-1;
+$L17:
+add.s64 $rd24,$rd73,256;
+cvta.to.global.u64 $rd71,$rd24;
+mov.pred $p26,-1;
 bra.uni $L4;
 $L2:
-add.s64 $rd15,$rd46,144;
-{ .reg .u64 at; cvta.to.global.u64 at,$rd15; ld.global.v2.b64 {$rd13,$rd14},[at]; }
-add.s64 $rd18,$rd46,160;
+add.s64 $rd18,$rd73,144;
 { .reg .u64 at; cvta.to.global.u64 at,$rd18; ld.global.v2.b64 {$rd16,$rd17},[at]; }
-xor.b64 $rd19,$rd17,$rd13;
-setp.eq.b64 $p3,$rd19,8097865104226410871;
+add.s64 $rd21,$rd73,160;
+{ .reg .u64 at; cvta.to.global.u64 at,$rd21; ld.global.v2.b64 {$rd19,$rd20},[at]; }
+xor.b64 $rd22,$rd20,$rd16;
+setp.eq.b64 $p3,$rd22,8097865104226410871;
 @$p3 bra $L3;
 bra.uni $L4;
 $L3:
-mov.b64 $rd20,1;
-st.relaxed.sys.b64 [$rd13],$rd20;
+mov.b64 $rd23,1;
+st.relaxed.sys.b64 [$rd16],$rd23;
 fence.acq_rel.sys;
 $L4:
-setp.eq.b64 $p4,$rd4,0;
-not.pred $p5,$p23;
+setp.eq.b64 $p4,$rd7,0;
+not.pred $p5,$p26;
 or.pred $p6,$p4,$p5;
-@$p6 bra $L20;
-add.s64 $rd24,$rd46,16;
-{ .reg .u64 at; cvta.to.global.u64 at,$rd24; ld.global.v2.b64 {$rd22,$rd23},[at]; }
-{
-.param .b32 retval0;
-call.uni (retval0),warpheap_word_0,();
-ld.param.b32 $r3,[retval0];
-}
-ld.relaxed.cta.shared.b64 $rd25,[$r3];
-mov.u64 $rd26,%%gridid;
-shl.b64 $rd27,$rd26,24;
-xor.b64 $rd28,$rd25,$rd27;
-xor.b64 $rd31,$rd28,-7046029254391234560;
-setp.gt.u64 $p7,$rd31,16777215;
-mov.b64 $rd48,0;
-mov.b64 $rd47,$rd48;
+@$p6 bra $L16;
+add.s64 $rd27,$rd73,16;
+{ .reg .u64 at; cvta.to.global.u64 at,$rd27; ld.global.v2.b64 {$rd25,$rd26},[at]; }
+ld.relaxed.cta.shared.b64 $rd28,[%2];
+mov.u64 $rd29,%%gridid;
+shl.b64 $rd30,$rd29,24;
+xor.b64 $rd31,$rd28,$rd30;
+xor.b64 $rd35,$rd31,-7046029254391234560;
+setp.gt.u64 $p7,$rd35,16777215;
+mov.b64 $rd32,0;
+cvta.to.local.u64 $rd74,$rd32;
 @$p7 bra $L7;
-ld.local.b64 $rd29,[$rd31]; cvta.local.u64 $rd30,$rd31;
-setp.eq.b64 $p8,$rd30,0;
-setp.eq.b64 $p9,$rd29,$rd25;
-selp.b64 $rd32,$rd30,0,$p9;
-selp.b64 $rd47,0,$rd32,$p8;
+ld.local.b64 $rd33,[$rd35]; cvta.local.u64 $rd34,$rd35;
+isspacep.local $p8,$rd34;
+selp.b32 $r1,1,0,$p8;
+mov.u64 $rd36,0;
+setp.eq.b64 $p9,$rd33,$rd28;
+cvta.to.local.u64 $rd37,$rd34;
+add.s64 $rd38,$rd37,$rd36;
+cvta.to.local.u64 $rd39,$rd32;
+selp.b64 $rd74,$rd38,$rd39,$p9;
 $L7:
-setp.eq.b64 $p10,$rd47,0;
-@$p10 bra $L9;
-ld.b64 $rd33,[$rd47+8];
-setp.eq.b64 $p11,$rd33,$rd45;
-selp.b64 $rd48,$rd47,0,$p11;
-$L9:
-setp.eq.b64 $p12,$rd48,0;
-@$p12 bra $L19;
-not.b64 $rd1,$rd4;
-add.s64 $rd53,$rd48,16;
-ld.b64 $rd49,[$rd48+16];
-add.s64 $rd50,$rd49,$rd1;
-setp.lt.u64 $p13,$rd50,512;
-mov.b64 $rd52,0;
-mov.b64 $rd51,4;
-@$p13 bra $L17;
-add.s64 $rd53,$rd48,32;
-ld.b64 $rd49,[$rd48+32];
-add.s64 $rd50,$rd49,$rd1;
-setp.lt.u64 $p14,$rd50,512;
-mov.b64 $rd52,1;
-mov.b64 $rd51,5;
-@$p14 bra $L17;
-add.s64 $rd53,$rd48,48;
-ld.b64 $rd49,[$rd48+48];
-add.s64 $rd50,$rd49,$rd1;
-setp.lt.u64 $p15,$rd50,512;
-mov.b64 $rd52,2;
-mov.b64 $rd51,6;
-@$p15 bra $L17;
-add.s64 $rd53,$rd48,64;
-ld.b64 $rd49,[$rd48+64];
-add.s64 $rd50,$rd49,$rd1;
-setp.lt.u64 $p16,$rd50,512;
-mov.b64 $rd52,3;
-mov.b64 $rd51,7;
-@$p16 bra $L17;
-add.s64 $rd53,$rd48,80;
-ld.b64 $rd49,[$rd48+80];
-add.s64 $rd50,$rd49,$rd1;
-setp.lt.u64 $p17,$rd50,1024;
-mov.b64 $rd52,4;
-mov.b64 $rd51,8;
-@$p17 bra $L17;
-add.s64 $rd53,$rd48,96;
-ld.b64 $rd49,[$rd48+96];
-add.s64 $rd50,$rd49,$rd1;
-setp.lt.u64 $p18,$rd50,1024;
-mov.b64 $rd52,5;
-mov.b64 $rd51,9;
-@$p18 bra $L17;
-add.s64 $rd53,$rd48,112;
-ld.b64 $rd49,[$rd48+112];
-add.s64 $rd50,$rd49,$rd1;
-setp.gt.u64 $p19,$rd50,4095;
-mov.b64 $rd52,6;
-mov.b64 $rd51,10;
-@$p19 bra $L19;
-$L17:
-cvt.u32.u64 $r4,$rd51;
-shr.u64 $rd34,$rd50,$r4;
-cvt.u32.u64 $r5,$rd34;
-and.b32 $r6,$r5,31;
-mov.b32 $r7,1;
-shl.b32 $r1,$r7,$r6;
-cvt.u32.u64 $r8,$rd52;
-mov.b64 $rd35,16;
-shl.b64 $rd36,$rd35,$r8;
-sub.s64 $rd37,$rd49,$rd4;
-add.s64 $rd38,$rd36,-1;
-and.b64 $rd2,$rd37,$rd38;
-setp.eq.b64 $p20,$rd2,0;
-ld.v2.b32 {$r9,$r2},[$rd53+8];
-or.b32 $r10,$r2,$r9;
-and.b32 $r11,$r10,$r1;
-setp.ne.b32 $p21,$r11,0;
-and.pred $p22,$p20,$p21;
-@$p22 bra $L22;
-selp.b32 $r12,$r1,0,$p20;
-or.b32 $r13,$r2,$r12;
-st.b32 [$rd53+12],$r13;
-@$p20 bra $L20;
-$L19:
-shr.u64 $rd42,$rd22,32;
-shr.u64 $rd43,$rd23,32;
+cvta.to.local.u64 $rd40,$rd32;
+setp.eq.b64 $p10,$rd74,$rd40;
+@$p10 bra $L15;
+add.s64 $rd1,$rd71,-256;
+ld.local.b64 $rd41,[$rd74+8];
+setp.ne.b64 $p11,$rd41,$rd1;
+@$p11 bra $L15;
+ld.local.b64 $rd42,[$rd74+16];
+setp.gt.u64 $p12,$rd42,$rd7;
+selp.b64 $rd43,1,0,$p12;
+ld.local.b64 $rd44,[$rd74+32];
+setp.gt.u64 $p13,$rd44,$rd7;
+selp.b64 $rd45,1,0,$p13;
+add.s64 $rd46,$rd43,$rd45;
+ld.local.b64 $rd47,[$rd74+48];
+setp.gt.u64 $p14,$rd47,$rd7;
+selp.b64 $rd48,1,0,$p14;
+add.s64 $rd49,$rd46,$rd48;
+ld.local.b64 $rd50,[$rd74+64];
+setp.gt.u64 $p15,$rd50,$rd7;
+selp.b64 $rd51,1,0,$p15;
+add.s64 $rd52,$rd49,$rd51;
+ld.local.b64 $rd53,[$rd74+80];
+setp.gt.u64 $p16,$rd53,$rd7;
+selp.b64 $rd54,1,0,$p16;
+add.s64 $rd55,$rd52,$rd54;
+ld.local.b64 $rd56,[$rd74+96];
+setp.gt.u64 $p17,$rd56,$rd7;
+selp.b64 $rd57,1,0,$p17;
+add.s64 $rd58,$rd55,$rd57;
+ld.local.b64 $rd59,[$rd74+112];
+setp.gt.u64 $p18,$rd59,$rd7;
+selp.b64 $rd60,1,0,$p18;
+add.s64 $rd2,$rd58,$rd60;
+add.s64 $rd3,$rd2,-1;
+setp.gt.u64 $p19,$rd3,6;
+mov.b16 $rs1,0;
+@$p19 bra $L12;
+shl.b64 $rd61,$rd2,4;
+add.s64 $rd4,$rd74,$rd61;
+ld.local.b64 $rd62,[$rd4];
+sub.s64 $rd63,$rd62,$rd7;
+cvt.u32.u64 $r2,$rd3;
+cvt.u32.u64 $r3,$rd2;
+add.s32 $r4,$r3,3;
+shr.u64 $rd64,$rd63,$r4;
+add.s64 $rd5,$rd64,-1;
+shl.b32 $r5,$r2,2;
+mov.b32 $r6,34743109;
+shr.u32 $r7,$r6,$r5;
+and.b32 $r8,$r7,7;
+mov.b32 $r9,1;
+shl.b32 $r10,$r9,$r8;
+cvt.u64.u32 $rd65,$r10;
+setp.ge.u64 $p20,$rd5,$rd65;
+cvt.u32.u64 $r11,$rd63;
+mov.b32 $r12,16;
+shl.b32 $r13,$r12,$r2;
+add.s32 $r14,$r13,-1;
+and.b32 $r15,$r14,$r11;
+setp.ne.b32 $p21,$r15,0;
+or.pred $p22,$p21,$p20;
+@$p22 bra $L12;
+ld.local.v2.b32 {$r16,$r17},[$rd4+8];
+or.b32 $r18,$r17,$r16;
+cvt.u32.u64 $r19,$rd5;
+and.b32 $r20,$r19,31;
+shl.b32 $r21,$r9,$r20;
+or.b32 $r22,$r17,$r21;
+st.local.b32 [$rd4+12],$r22;
+and.b32 $r23,$r18,$r21;
+setp.eq.b32 $p23,$r23,0;
+selp.b16 $rs1,1,2,$p23;
+$L12:
+setp.eq.b16 $p24,$rs1,0;
+@$p24 bra $L15;
+bra.uni $L13;
+$L15:
+shr.u64 $rd69,$rd25,32;
+shr.u64 $rd70,$rd26,32;
 {
 .reg .b32 param1_8_low,param1_8_high;
 .reg .b64 param1_8_whole;
@@ -5095,13 +4833,13 @@ shr.u64 $rd43,$rd23,32;
 .param .b64 param1_0;
 .param .b64 param1_8;
 .param .b64 param2;
-st.param.b64 [param2],$rd4;
-cvt.u32.u64 param1_8_low,$rd23;
-cvt.u32.u64 param1_0_low,$rd22;
-st.param.b64 [param0_16],$rd45;
-st.param.b64 [param0_0],$rd44;
-cvt.u32.u64 param1_8_high,$rd43;
-cvt.u32.u64 param1_0_high,$rd42;
+st.param.b64 [param2],$rd7;
+cvt.u32.u64 param1_8_low,$rd26;
+cvt.u32.u64 param1_0_low,$rd25;
+st.param.b64 [param0_16],$rd72;
+st.param.b64 [param0_0],$rd71;
+cvt.u32.u64 param1_8_high,$rd70;
+cvt.u32.u64 param1_0_high,$rd69;
 st.param.b64 [param0_8],0;
 mov.b64 param1_0_whole,{param1_0_low,param1_0_high};
 st.param.b64 [param1_0],param1_0_whole;
@@ -5109,18 +4847,22 @@ mov.b64 param1_8_whole,{param1_8_low,param1_8_high};
 st.param.b64 [param1_8],param1_8_whole;
 call.uni warpheap_free_in_heap_0,(param0_0,param0_8,param0_16,param1_0,param1_8,param2);
 }
-$L20:
+$L16:
 bra $done;
-$L22:
-add.s64 $rd40,$rd44,-112;
-ld.global.b64 $rd39,[$rd40];
-add.s64 $rd41,$rd39,24;
-st.relaxed.sys.b64 [$rd41],$rd4;
+$L13:
+setp.eq.b16 $p25,$rs1,2;
+@$p25 bra $L14;
+bra.uni $L16;
+$L14:
+add.s64 $rd67,$rd71,-112;
+ld.global.b64 $rd66,[$rd67];
+add.s64 $rd68,$rd66,24;
+st.relaxed.sys.b64 [$rd68],$rd7;
 fence.acq_rel.sys;
 trap;
 trap; exit;
 $done:
-})" :  : "l"(a0), "l"(a1) : "memory");
+})" :  : "l"(a0), "l"(a1), "r"(shown()) : "memory");
 }
 
 __device__ __forceinline__ void rust_scratch_init_share(u64 a0, u64 a1, u64 a2, u64 a3) {
@@ -5391,7 +5133,7 @@ cvt.u64.u32 $rd91,$r2;
 or.b64 $rd92,$rd90,$rd91;
 xor.b64 $rd93,$rd92,$rd6;
 xor.b64 $rd94,$rd93,$rd88;
-xor.b64 $rd95,$rd94,520427439925759105;
+xor.b64 $rd95,$rd94,-397431274101855940;
 max.u64 $rd96,$rd89,$rd88;
 sub.s64 $rd25,$rd96,$rd88;
 xor.b64 $rd26,$rd24,8097865104226410871;
@@ -5417,121 +5159,140 @@ $done:
 __device__ __forceinline__ u64 rust_scratch_malloc(u64 a0, u64 a1) {
   u64 result;
   WARPHEAP_NEEDS(use(warpheap_allocate_in_heap_0(u64(hidden_one()), u64(hidden_one()), u64(hidden_one()), u64(hidden_one()), u64(hidden_one()), u64(hidden_one()), u64(hidden_one()))));
-  WARPHEAP_NEEDS(use(warpheap_allocate_without_scratch_0(u64(hidden_one()), u64(hidden_one()), u64(hidden_one()), u64(hidden_one()), u64(hidden_one()), u64(hidden_one()), u64(hidden_one()))));
+  WARPHEAP_NEEDS(use(warpheap_allocate_without_scratch_0(u64(hidden_one()), u64(hidden_one()), u64(hidden_one()))));
+  WARPHEAP_NEEDS(warpheap_reuse_0(u64(hidden_one()), u64(hidden_one()), u64(hidden_one())));
   WARPHEAP_NEEDS(warpheap_tally_0(u64(hidden_one()), u64(hidden_one())));
-  WARPHEAP_NEEDS(use(warpheap_word_0()));
   asm volatile(R"({
-.reg .pred $p<24>;
-.reg .b32 $r<48>;
-.reg .b64 $rd<61>;
-mov.b64 $rd8,%1;
-setp.eq.b64 $p1,$rd8,0;
-mov.b64 $rd10,0;
-mov.b64 $rd60,$rd10;
-@$p1 bra $L29;
-add.s64 $rd15,$rd8,255;
-and.b64 $rd12,$rd15,-256;
-{ .reg .u64 at; cvta.to.global.u64 at,$rd12; ld.global.v2.b64 {$rd11,$rd1},[at]; }
-or.b64 $rd14,$rd12,16;
-{ .reg .u64 at; cvta.to.global.u64 at,$rd14; ld.global.v2.b64 {$rd13,$rd2},[at]; }
-xor.b64 $rd16,$rd11,$rd2;
-xor.b64 $rd17,$rd16,$rd13;
-xor.b64 $rd3,$rd17,$rd1;
-setp.eq.b64 $p2,$rd3,520427439925759105;
-@$p2 bra $L30;
+.local .align 8 .b8 $depot[40];
+.reg .b64 $SP;
+.reg .b64 $SPL;
+.reg .pred $p<18>;
+.reg .b32 $r<17>;
+.reg .b64 $rd<55>;
+mov.b64 $SPL,$depot;
+cvta.local.u64 $SP,$SPL;
+mov.b64 $rd11,%1;
+add.u64 $rd14,$SP,0;
+add.u64 $rd1,$SPL,0;
+add.u64 $rd2,$SPL,0;
+setp.eq.b64 $p1,$rd11,0;
+mov.b64 $rd13,0;
+mov.b64 $rd54,$rd13;
+@$p1 bra $L19;
+add.s64 $rd18,$rd11,255;
+and.b64 $rd16,$rd18,-256;
+{ .reg .u64 at; cvta.to.global.u64 at,$rd16; ld.global.v2.b64 {$rd15,$rd3},[at]; }
+or.b64 $rd17,$rd16,16;
+{ .reg .u64 at; cvta.to.global.u64 at,$rd17; ld.global.v2.b64 {$rd4,$rd5},[at]; }
+xor.b64 $rd19,$rd15,$rd5;
+xor.b64 $rd20,$rd19,$rd4;
+xor.b64 $rd6,$rd20,$rd3;
+setp.eq.b64 $p2,$rd6,-397431274101855940;
+@$p2 bra $L20;
 bra.uni $L2;
-$L30:
-add.s64 $rd26,$rd12,256;
-cvta.to.global.u64 $rd57,$rd26;
+$L20:
+add.s64 $rd29,$rd16,256;
+cvta.to.global.u64 $rd52,$rd29;
 bra.uni $L4;
 $L2:
-add.s64 $rd20,$rd12,144;
-{ .reg .u64 at; cvta.to.global.u64 at,$rd20; ld.global.v2.b64 {$rd18,$rd19},[at]; }
-add.s64 $rd23,$rd12,160;
+add.s64 $rd23,$rd16,144;
 { .reg .u64 at; cvta.to.global.u64 at,$rd23; ld.global.v2.b64 {$rd21,$rd22},[at]; }
-xor.b64 $rd24,$rd22,$rd18;
-setp.eq.b64 $p3,$rd24,8097865104226410871;
+add.s64 $rd26,$rd16,160;
+{ .reg .u64 at; cvta.to.global.u64 at,$rd26; ld.global.v2.b64 {$rd24,$rd25},[at]; }
+xor.b64 $rd27,$rd25,$rd21;
+setp.eq.b64 $p3,$rd27,8097865104226410871;
 @$p3 bra $L3;
 bra.uni $L4;
 $L3:
-mov.b64 $rd25,1;
-st.relaxed.sys.b64 [$rd18],$rd25;
+mov.b64 $rd28,1;
+st.relaxed.sys.b64 [$rd21],$rd28;
 fence.acq_rel.sys;
 $L4:
-setp.ne.b64 $p4,$rd3,520427439925759105;
-mov.b64 $rd60,$rd10;
-@$p4 bra $L29;
-mov.b64 $rd9,%2;
-setp.gt.u64 $p5,$rd9,9223372036854775792;
-@$p5 bra $L28;
-{
-.param .b32 retval0;
-call.uni (retval0),warpheap_word_0,();
-ld.param.b32 $r8,[retval0];
-}
-ld.relaxed.cta.shared.b64 $rd27,[$r8];
-mov.u64 $rd28,%%gridid;
-shl.b64 $rd29,$rd28,24;
-xor.b64 $rd30,$rd27,$rd29;
-xor.b64 $rd33,$rd30,-7046029254391234560;
-setp.gt.u64 $p6,$rd33,16777215;
-mov.b64 $rd59,0;
-mov.b64 $rd58,$rd59;
+setp.ne.b64 $p4,$rd6,-397431274101855940;
+mov.b64 $rd54,$rd13;
+@$p4 bra $L19;
+mov.b64 $rd12,%2;
+setp.gt.u64 $p5,$rd12,9223372036854775792;
+@$p5 bra $L18;
+ld.relaxed.cta.shared.b64 $rd30,[%3];
+mov.u64 $rd31,%%gridid;
+shl.b64 $rd32,$rd31,24;
+xor.b64 $rd33,$rd30,$rd32;
+xor.b64 $rd37,$rd33,-7046029254391234560;
+setp.gt.u64 $p6,$rd37,16777215;
+mov.b64 $rd34,0;
+cvta.to.local.u64 $rd53,$rd34;
 @$p6 bra $L8;
-ld.local.b64 $rd31,[$rd33]; cvta.local.u64 $rd32,$rd33;
-setp.eq.b64 $p7,$rd32,0;
-setp.eq.b64 $p8,$rd31,$rd27;
-selp.b64 $rd34,$rd32,0,$p8;
-selp.b64 $rd58,0,$rd34,$p7;
+ld.local.b64 $rd35,[$rd37]; cvta.local.u64 $rd36,$rd37;
+isspacep.local $p7,$rd36;
+selp.b32 $r3,1,0,$p7;
+mov.u64 $rd38,0;
+setp.eq.b64 $p8,$rd35,$rd30;
+cvta.to.local.u64 $rd39,$rd36;
+add.s64 $rd40,$rd39,$rd38;
+cvta.to.local.u64 $rd41,$rd34;
+selp.b64 $rd53,$rd40,$rd41,$p8;
 $L8:
-setp.eq.b64 $p9,$rd58,0;
-@$p9 bra $L10;
-ld.b64 $rd35,[$rd58+8];
-setp.eq.b64 $p10,$rd35,$rd1;
-selp.b64 $rd59,$rd58,0,$p10;
-$L10:
-cvt.u32.u64 $r1,$rd13;
-{ .reg .b32 tmp; mov.b64 {tmp,$r2},$rd13; }
-setp.eq.b64 $p11,$rd59,0;
-@$p11 bra $L24;
-max.u64 $rd36,$rd9,1;
-add.s64 $rd4,$rd36,-1;
-setp.gt.u64 $p12,$rd4,1023;
-mov.b64 $rd60,0;
-@$p12 bra $L23;
-cvt.u32.u64 $r11,$rd4;
-or.b32 $r10,$r11,15;
-bfind.u32 $r9,$r10;
-add.s32 $r12,$r9,-3;
-setp.gt.u32 $p13,$r12,6;
-@$p13 bra $L23;
-cvt.u64.u32 $rd5,$r12;
-shl.b64 $rd37,$rd5,4;
-add.s64 $rd6,$rd59,$rd37;
-ld.b32 $r47,[$rd6+24];
-setp.ne.b32 $p14,$r47,0;
-@$p14 bra $L21;
-bra.uni $L14;
-$L21:
-setp.eq.b32 $p20,$r47,0;
-@$p20 bra $L23;
-add.s32 $r3,$r9,1;
-bfind.u32 $r41,$r47;
-and.b32 $r42,$r41,31;
-mov.b32 $r43,1;
-shl.b32 $r44,$r43,$r42;
-xor.b32 $r45,$r44,$r47;
-st.b32 [$rd6+24],$r45;
-ld.b64 $rd51,[$rd6+16];
-cvt.u64.u32 $rd52,$r41;
-not.b64 $rd53,$rd52;
-shl.b64 $rd54,$rd53,$r3;
-add.s64 $rd60,$rd54,$rd51;
-$L23:
-setp.ne.b64 $p21,$rd60,0;
-@$p21 bra $L25;
-$L24:
-shr.u64 $rd55,$rd2,32;
+cvta.to.local.u64 $rd42,$rd34;
+setp.eq.b64 $p9,$rd53,$rd42;
+@$p9 bra $L15;
+add.s64 $rd7,$rd52,-256;
+ld.local.b64 $rd43,[$rd53+8];
+setp.ne.b64 $p10,$rd43,$rd7;
+@$p10 bra $L15;
+add.s64 $rd44,$rd12,-1;
+cvt.u32.u64 $r6,$rd44;
+or.b32 $r5,$r6,15;
+bfind.u32 $r4,$r5;
+setp.gt.u64 $p11,$rd44,1023;
+@$p11 bra $L15;
+add.s32 $r7,$r4,-3;
+cvt.u64.u32 $rd8,$r7;
+shl.b64 $rd45,$rd8,4;
+add.s64 $rd9,$rd53,$rd45;
+add.s64 $rd46,$rd9,16;
+cvta.local.u64 $rd10,$rd46;
+ld.local.v2.b32 {$r16,$r8},[$rd9+24];
+setp.ne.b32 $p12,$r16,0;
+setp.eq.b32 $p13,$r8,0;
+or.pred $p14,$p12,$p13;
+@$p14 bra $L13;
+st.local.b64 [$rd2+16],$rd52;
+st.local.b64 [$rd2+24],0;
+st.local.b64 [$rd2+32],$rd3;
+st.local.b64 [$rd2],$rd4;
+st.local.b64 [$rd2+8],$rd5;
+{
+.param .b64 param0;
+.param .b64 param1;
+.param .b64 param2;
+st.param.b64 [param2],$rd8;
+st.param.b64 [param1],$rd10;
+st.param.b64 [param0],$rd14;
+call.uni warpheap_reuse_0,(param0,param1,param2);
+}
+ld.local.b32 $r16,[$rd9+24];
+$L13:
+setp.eq.b32 $p15,$r16,0;
+@$p15 bra $L15;
+bfind.u32 $r9,$r16;
+and.b32 $r10,$r9,31;
+mov.b32 $r11,1;
+shl.b32 $r12,$r11,$r10;
+xor.b32 $r13,$r12,$r16;
+st.local.b32 [$rd9+24],$r13;
+ld.local.b64 $rd47,[$rd9+16];
+cvt.u64.u32 $rd48,$r9;
+not.b64 $rd49,$rd48;
+add.s32 $r14,$r4,1;
+and.b32 $r15,$r14,63;
+shl.b64 $rd50,$rd49,$r15;
+add.s64 $rd54,$rd50,$rd47;
+bra.uni $L17;
+$L15:
+cvt.u32.u64 $r1,$rd4;
+{ .reg .b32 tmp; mov.b64 {tmp,$r2},$rd4; }
+shr.u64 $rd51,$rd5,32;
 {
 .reg .b32 param1_8_low,param1_8_high;
 .reg .b64 param1_8_whole;
@@ -5545,13 +5306,13 @@ shr.u64 $rd55,$rd2,32;
 .param .b64 param2;
 .param .b64 param3;
 .param .b64 retval0;
-st.param.b64 [param2],$rd9;
-cvt.u32.u64 param1_8_low,$rd2;
+st.param.b64 [param2],$rd12;
+cvt.u32.u64 param1_8_low,$rd5;
 mov.b32 param1_0_high,$r2;
 mov.b32 param1_0_low,$r1;
-st.param.b64 [param0_16],$rd1;
-st.param.b64 [param0_0],$rd57;
-cvt.u32.u64 param1_8_high,$rd55;
+st.param.b64 [param0_16],$rd3;
+st.param.b64 [param0_0],$rd52;
+cvt.u32.u64 param1_8_high,$rd51;
 st.param.b64 [param3],16;
 st.param.b64 [param0_8],0;
 mov.b64 param1_0_whole,{param1_0_low,param1_0_high};
@@ -5559,528 +5320,324 @@ st.param.b64 [param1_0],param1_0_whole;
 mov.b64 param1_8_whole,{param1_8_low,param1_8_high};
 st.param.b64 [param1_8],param1_8_whole;
 call.uni (retval0),warpheap_allocate_in_heap_0,(param0_0,param0_8,param0_16,param1_0,param1_8,param2,param3);
-ld.param.b64 $rd60,[retval0];
+ld.param.b64 $rd54,[retval0];
 }
-$L25:
-setp.ne.b64 $p22,$rd60,0;
-@$p22 bra $L27;
-bra.uni $L26;
-$L27:
-setp.ne.b64 $p23,$rd60,0;
-@$p23 bra $L29;
-bra.uni $L28;
-$L29:
-mov.b64 %0,$rd60;
-bra $done;
-$L14:
-ld.b32 $r4,[$rd6+28];
-setp.eq.b32 $p15,$r4,0;
-mov.b32 $r47,0;
-@$p15 bra $L21;
-cvt.u32.u64 $r14,$rd5;
-mov.b64 $rd40,16;
-shl.b64 $rd7,$rd40,$r14;
-bfind.u32 $r13,$r4;
-ld.b64 $rd41,[$rd6+16];
-cvt.u64.u32 $rd42,$r13;
-not.b64 $rd43,$rd42;
-add.s32 $r15,$r14,4;
-shl.b64 $rd44,$rd43,$r15;
-add.s64 $rd45,$rd44,$rd41;
-sub.s64 $rd46,$rd45,$rd1;
-shr.u64 $rd47,$rd46,4;
-and.b32 $r5,$r1,31;
-add.s32 $r16,$r5,60;
-and.b32 $r17,$r16,63;
-shr.u64 $rd48,$rd47,$r17;
-cvt.u32.u64 $r18,$rd48;
-shr.u32 $r19,$r18,5;
-shl.b32 $r20,$r18,2;
-mad.lo.s32 $r21,$r19,192,$r20;
-mul.wide.u32 $rd49,$r21,8;
-add.s64 $rd39,$rd49,$rd57;
-ld.relaxed.gpu.global.b64 $rd38,[$rd39];
-cvt.u32.u64 $r22,$rd38;
-shr.u32 $r23,$r22,22;
-add.s32 $r6,$r23,-1;
-bfe.u32 $r7,$r22,22,9;
-setp.gt.u32 $p16,$r7,63;
+setp.ne.b64 $p16,$rd54,0;
 @$p16 bra $L17;
-mov.b32 $r38,1;
-shl.b32 $r39,$r38,$r5;
-bfe.u32 $r34,$r1,5,5;
-mov.b32 $r33,-1;
-shl.b32 $r32,$r33,$r34;
-cvt.rn.f32.u32 $r40,$r39;
-add.rn.f32 $r36,$r40,0f3F000000;
-cvt.rn.f32.u32 $r37,$r7;
-{ .reg .f32 real; rcp.approx.ftz.f32 real,$r37; mul.rn.f32 real,real,$r36;
-cvt.rzi.u32.f32 $r35,real; }
-and.b32 $r46,$r35,$r32;
-bra.uni $L18;
+bra.uni $L16;
 $L17:
-add.s32 $r24,$r7,-64;
-shl.b32 $r25,$r24,4;
-shr.u32 $r26,$r24,5;
-max.u32 $r27,$r26,1;
-add.s32 $r28,$r27,-1;
-shl.b32 $r29,$r28,9;
-sub.s32 $r30,$r25,$r29;
-add.s32 $r31,$r30,16;
-shl.b32 $r46,$r31,$r28;
-$L18:
-setp.lt.u32 $p17,$r6,511;
-cvt.u64.u32 $rd50,$r46;
-setp.eq.b64 $p18,$rd7,$rd50;
-and.pred $p19,$p17,$p18;
-@$p19 bra $L20;
-bra.uni $L19;
-$L20:
-st.v2.b32 [$rd6+24],{$r4,0};
-mov.b32 $r47,$r4;
-bra.uni $L21;
+setp.ne.b64 $p17,$rd54,0;
+@$p17 bra $L19;
+bra.uni $L18;
 $L19:
-ld.b32 $r47,[$rd6+24];
-bra.uni $L21;
-$L28:
+mov.b64 %0,$rd54;
+bra $done;
+$L18:
 {
 .param .b64 param0;
 .param .b64 param1;
-st.param.b64 [param1],$rd9;
-st.param.b64 [param0],$rd57;
+st.param.b64 [param1],$rd12;
+st.param.b64 [param0],$rd52;
 call.uni warpheap_tally_0,(param0,param1);
 }
-mov.b64 $rd60,$rd10;
-bra.uni $L29;
-$L26:
-shr.u64 $rd56,$rd2,32;
+mov.b64 $rd54,$rd13;
+bra.uni $L19;
+$L16:
+st.local.b64 [$rd1+16],$rd52;
+st.local.b64 [$rd1+24],0;
+st.local.b64 [$rd1+32],$rd3;
+st.local.b64 [$rd1],$rd4;
+st.local.b64 [$rd1+8],$rd5;
 {
-.reg .b32 param1_8_low,param1_8_high;
-.reg .b64 param1_8_whole;
-.reg .b32 param1_0_low,param1_0_high;
-.reg .b64 param1_0_whole;
-.param .b64 param0_0;
-.param .b64 param0_8;
-.param .b64 param0_16;
-.param .b64 param1_0;
-.param .b64 param1_8;
+.param .b64 param0;
+.param .b64 param1;
 .param .b64 param2;
-.param .b64 param3;
 .param .b64 retval0;
-st.param.b64 [param2],$rd9;
-cvt.u32.u64 param1_8_low,$rd2;
-mov.b32 param1_0_high,$r2;
-mov.b32 param1_0_low,$r1;
-st.param.b64 [param0_16],$rd1;
-st.param.b64 [param0_0],$rd57;
-cvt.u32.u64 param1_8_high,$rd56;
-st.param.b64 [param3],16;
-st.param.b64 [param0_8],0;
-mov.b64 param1_0_whole,{param1_0_low,param1_0_high};
-st.param.b64 [param1_0],param1_0_whole;
-mov.b64 param1_8_whole,{param1_8_low,param1_8_high};
-st.param.b64 [param1_8],param1_8_whole;
-call.uni (retval0),warpheap_allocate_without_scratch_0,(param0_0,param0_8,param0_16,param1_0,param1_8,param2,param3);
-ld.param.b64 $rd60,[retval0];
+st.param.b64 [param1],$rd12;
+st.param.b64 [param0],$rd14;
+st.param.b64 [param2],16;
+call.uni (retval0),warpheap_allocate_without_scratch_0,(param0,param1,param2);
+ld.param.b64 $rd54,[retval0];
 }
-bra.uni $L27;
+bra.uni $L17;
 $done:
-})" : "=l"(result) : "l"(a0), "l"(a1) : "memory");
+})" : "=l"(result) : "l"(a0), "l"(a1), "r"(shown()) : "memory");
   return result;
 }
 
 __device__ __forceinline__ u64 rust_scratch_realloc(u64 a0, u64 a1, u64 a2) {
   u64 result;
   WARPHEAP_NEEDS(use(warpheap_allocate_in_heap_0(u64(hidden_one()), u64(hidden_one()), u64(hidden_one()), u64(hidden_one()), u64(hidden_one()), u64(hidden_one()), u64(hidden_one()))));
-  WARPHEAP_NEEDS(use(warpheap_allocate_without_scratch_0(u64(hidden_one()), u64(hidden_one()), u64(hidden_one()), u64(hidden_one()), u64(hidden_one()), u64(hidden_one()), u64(hidden_one()))));
+  WARPHEAP_NEEDS(use(warpheap_allocate_without_scratch_0(u64(hidden_one()), u64(hidden_one()), u64(hidden_one()))));
   WARPHEAP_NEEDS(warpheap_extent_at_0(u64(hidden_one()), u64(hidden_one()), u64(hidden_one())));
   WARPHEAP_NEEDS(warpheap_free_in_heap_0(u64(hidden_one()), u64(hidden_one()), u64(hidden_one()), u64(hidden_one()), u64(hidden_one()), u64(hidden_one())));
   WARPHEAP_NEEDS(use(warpheap_resize_1(u64(hidden_one()), u64(hidden_one()), u64(hidden_one()))));
+  WARPHEAP_NEEDS(warpheap_reuse_0(u64(hidden_one()), u64(hidden_one()), u64(hidden_one())));
   WARPHEAP_NEEDS(warpheap_tally_0(u64(hidden_one()), u64(hidden_one())));
   WARPHEAP_NEEDS(warpheap_together_0(u64(hidden_one()), u32(hidden_one()), u64(hidden_one()), u64(hidden_one()), u64(hidden_one())));
-  WARPHEAP_NEEDS(use(warpheap_word_0()));
   asm volatile(R"({
 .local .align 8 .b8 $depot[40];
 .reg .b64 $SP;
 .reg .b64 $SPL;
-.reg .pred $p<90>;
-.reg .b16 $rs<2>;
-.reg .b32 $r<238>;
-.reg .b64 $rd<208>;
+.reg .pred $p<81>;
+.reg .b16 $rs<3>;
+.reg .b32 $r<188>;
+.reg .b64 $rd<213>;
 mov.b64 $SPL,$depot;
 cvta.local.u64 $SP,$SPL;
-mov.b64 $rd26,%3;
-mov.b64 $rd25,%2;
-mov.b64 $rd24,%1;
-add.u64 $rd27,$SP,0;
+mov.b64 $rd33,%3;
+mov.b64 $rd32,%2;
+mov.b64 $rd31,%1;
+add.u64 $rd34,$SP,0;
 add.u64 $rd1,$SPL,0;
 add.u64 $rd2,$SPL,0;
-setp.ne.b64 $p1,$rd25,0;
-setp.eq.b64 $p86,$rd24,0;
-@$p1 bra $L30;
+add.u64 $rd3,$SPL,0;
+add.u64 $rd4,$SPL,0;
+add.u64 $rd5,$SPL,0;
+add.u64 $rd6,$SPL,0;
+setp.ne.b64 $p1,$rd32,0;
+setp.eq.b64 $p77,$rd31,0;
+@$p1 bra $L20;
 bra.uni $L1;
-$L30:
-mov.pred $p87,0;
-@$p86 bra $L34;
-add.s64 $rd32,$rd24,255;
-and.b64 $rd189,$rd32,-256;
-{ .reg .u64 at; cvta.to.global.u64 at,$rd189; ld.global.v2.b64 {$rd28,$rd188},[at]; }
-or.b64 $rd31,$rd189,16;
-{ .reg .u64 at; cvta.to.global.u64 at,$rd31; ld.global.v2.b64 {$rd29,$rd30},[at]; }
-xor.b64 $rd33,$rd28,$rd30;
-xor.b64 $rd34,$rd33,$rd29;
-xor.b64 $rd35,$rd34,$rd188;
-setp.eq.b64 $p2,$rd35,520427439925759105;
-@$p2 bra $L108;
-bra.uni $L32;
-$L108:
-add.s64 $rd44,$rd189,256;
-cvta.to.global.u64 $rd187,$rd44;
-mov.pred $p87,-1;
-bra.uni $L34;
-$L1:
-mov.b64 $rd137,0;
-mov.b64 $rd190,$rd137;
-@$p86 bra $L35;
-add.s64 $rd142,$rd24,255;
-and.b64 $rd139,$rd142,-256;
-{ .reg .u64 at; cvta.to.global.u64 at,$rd139; ld.global.v2.b64 {$rd138,$rd3},[at]; }
-or.b64 $rd141,$rd139,16;
-{ .reg .u64 at; cvta.to.global.u64 at,$rd141; ld.global.v2.b64 {$rd140,$rd4},[at]; }
-xor.b64 $rd143,$rd3,$rd138;
-xor.b64 $rd144,$rd143,$rd4;
-xor.b64 $rd5,$rd144,$rd140;
-setp.eq.b64 $p64,$rd5,520427439925759105;
-@$p64 bra $L107;
-bra.uni $L3;
-$L107:
-add.s64 $rd153,$rd139,256;
-cvta.to.global.u64 $rd184,$rd153;
-bra.uni $L5;
-$L32:
-add.s64 $rd38,$rd189,144;
+$L20:
+mov.pred $p78,0;
+@$p77 bra $L24;
+add.s64 $rd39,$rd31,255;
+and.b64 $rd201,$rd39,-256;
+{ .reg .u64 at; cvta.to.global.u64 at,$rd201; ld.global.v2.b64 {$rd35,$rd200},[at]; }
+or.b64 $rd38,$rd201,16;
 { .reg .u64 at; cvta.to.global.u64 at,$rd38; ld.global.v2.b64 {$rd36,$rd37},[at]; }
-add.s64 $rd41,$rd189,160;
-{ .reg .u64 at; cvta.to.global.u64 at,$rd41; ld.global.v2.b64 {$rd39,$rd40},[at]; }
-xor.b64 $rd42,$rd40,$rd36;
-setp.eq.b64 $p3,$rd42,8097865104226410871;
-@$p3 bra $L33;
-bra.uni $L34;
-$L33:
-mov.b64 $rd43,1;
-st.relaxed.sys.b64 [$rd36],$rd43;
+xor.b64 $rd40,$rd35,$rd37;
+xor.b64 $rd41,$rd40,$rd36;
+xor.b64 $rd42,$rd41,$rd200;
+setp.eq.b64 $p2,$rd42,-397431274101855940;
+@$p2 bra $L84;
+bra.uni $L22;
+$L84:
+add.s64 $rd51,$rd201,256;
+cvta.to.global.u64 $rd199,$rd51;
+mov.pred $p78,-1;
+bra.uni $L24;
+$L1:
+mov.b64 $rd158,0;
+mov.b64 $rd202,$rd158;
+@$p77 bra $L25;
+add.s64 $rd162,$rd31,255;
+and.b64 $rd160,$rd162,-256;
+{ .reg .u64 at; cvta.to.global.u64 at,$rd160; ld.global.v2.b64 {$rd159,$rd7},[at]; }
+or.b64 $rd161,$rd160,16;
+{ .reg .u64 at; cvta.to.global.u64 at,$rd161; ld.global.v2.b64 {$rd8,$rd9},[at]; }
+xor.b64 $rd163,$rd7,$rd159;
+xor.b64 $rd164,$rd163,$rd9;
+xor.b64 $rd10,$rd164,$rd8;
+setp.eq.b64 $p61,$rd10,-397431274101855940;
+@$p61 bra $L83;
+bra.uni $L3;
+$L83:
+add.s64 $rd173,$rd160,256;
+cvta.to.global.u64 $rd197,$rd173;
+bra.uni $L5;
+$L22:
+add.s64 $rd45,$rd201,144;
+{ .reg .u64 at; cvta.to.global.u64 at,$rd45; ld.global.v2.b64 {$rd43,$rd44},[at]; }
+add.s64 $rd48,$rd201,160;
+{ .reg .u64 at; cvta.to.global.u64 at,$rd48; ld.global.v2.b64 {$rd46,$rd47},[at]; }
+xor.b64 $rd49,$rd47,$rd43;
+setp.eq.b64 $p3,$rd49,8097865104226410871;
+@$p3 bra $L23;
+bra.uni $L24;
+$L23:
+mov.b64 $rd50,1;
+st.relaxed.sys.b64 [$rd43],$rd50;
 fence.acq_rel.sys;
+$L24:
+mov.b64 $rd202,0;
+@$p78 bra $L26;
+bra.uni $L25;
+$L26:
+add.s64 $rd52,$rd201,16;
+{ .reg .u64 at; cvta.to.global.u64 at,$rd52; ld.global.v2.b64 {$rd15,$rd16},[at]; }
+cvt.u32.u64 $r3,$rd15;
+{ .reg .b32 tmp; mov.b64 {tmp,$r4},$rd15; }
+cvt.u32.u64 $r5,$rd16;
+sub.s64 $rd54,$rd32,$rd200;
+shr.u64 $rd17,$rd54,4;
+and.b32 $r6,$r3,31;
+add.s32 $r15,$r6,60;
+and.b32 $r16,$r15,63;
+shr.u64 $rd55,$rd17,$r16;
+cvt.u32.u64 $r7,$rd55;
+shr.u32 $r17,$r7,5;
+shl.b32 $r18,$r7,2;
+mad.lo.s32 $r19,$r17,192,$r18;
+mul.wide.u32 $rd56,$r19,8;
+add.s64 $rd70,$rd56,$rd199;
+ld.relaxed.gpu.global.b64 $rd53,[$rd70];
+cvt.u32.u64 $r8,$rd53;
+shr.u32 $r9,$r8,22;
+add.s32 $r20,$r9,-1;
+setp.lt.u32 $p4,$r20,511;
+@$p4 bra $L30;
+bra.uni $L27;
+$L30:
+and.b32 $r10,$r9,511;
+setp.gt.u32 $p8,$r10,63;
+@$p8 bra $L32;
+mov.b32 $r57,1;
+shl.b32 $r58,$r57,$r6;
+bfe.u32 $r53,$r3,5,5;
+mov.b32 $r52,-1;
+shl.b32 $r51,$r52,$r53;
+cvt.rn.f32.u32 $r59,$r58;
+add.rn.f32 $r55,$r59,0f3F000000;
+cvt.rn.f32.u32 $r56,$r10;
+{ .reg .f32 real; rcp.approx.ftz.f32 real,$r56; mul.rn.f32 real,real,$r55;
+cvt.rzi.u32.f32 $r54,real; }
+and.b32 $r183,$r54,$r51;
+bra.uni $L33;
+$L32:
+add.s32 $r43,$r10,-64;
+shl.b32 $r44,$r43,4;
+shr.u32 $r45,$r43,5;
+max.u32 $r46,$r45,1;
+add.s32 $r47,$r46,-1;
+shl.b32 $r48,$r47,9;
+sub.s32 $r49,$r44,$r48;
+add.s32 $r50,$r49,16;
+shl.b32 $r183,$r50,$r47;
+$L33:
+cvt.u64.u32 $rd212,$r183;
 $L34:
-mov.b64 $rd190,0;
-@$p87 bra $L36;
-bra.uni $L35;
-$L36:
-add.s64 $rd47,$rd189,16;
-{ .reg .u64 at; cvta.to.global.u64 at,$rd47; ld.global.v2.b64 {$rd45,$rd46},[at]; }
-cvt.u32.u64 $r8,$rd45;
-{ .reg .b32 tmp; mov.b64 {tmp,$r9},$rd45; }
-cvt.u32.u64 $r10,$rd46;
-sub.s64 $rd49,$rd25,$rd188;
-shr.u64 $rd10,$rd49,4;
-and.b32 $r11,$r8,31;
-add.s32 $r26,$r11,60;
-and.b32 $r27,$r26,63;
-shr.u64 $rd50,$rd10,$r27;
-cvt.u32.u64 $r12,$rd50;
-shr.u32 $r28,$r12,5;
-shl.b32 $r29,$r12,2;
-mad.lo.s32 $r30,$r28,192,$r29;
-mul.wide.u32 $rd51,$r30,8;
-add.s64 $rd65,$rd51,$rd187;
-ld.relaxed.gpu.global.b64 $rd48,[$rd65];
-cvt.u32.u64 $r13,$rd48;
-shr.u32 $r14,$r13,22;
-add.s32 $r31,$r14,-1;
-setp.lt.u32 $p4,$r31,511;
-@$p4 bra $L40;
-bra.uni $L37;
-$L40:
-and.b32 $r15,$r14,511;
-setp.gt.u32 $p8,$r15,63;
-@$p8 bra $L42;
-mov.b32 $r68,1;
-shl.b32 $r69,$r68,$r11;
-bfe.u32 $r64,$r8,5,5;
-mov.b32 $r63,-1;
-shl.b32 $r62,$r63,$r64;
-cvt.rn.f32.u32 $r70,$r69;
-add.rn.f32 $r66,$r70,0f3F000000;
-cvt.rn.f32.u32 $r67,$r15;
-{ .reg .f32 real; rcp.approx.ftz.f32 real,$r67; mul.rn.f32 real,real,$r66;
-cvt.rzi.u32.f32 $r65,real; }
-and.b32 $r232,$r65,$r62;
-bra.uni $L43;
-$L42:
-add.s32 $r54,$r15,-64;
-shl.b32 $r55,$r54,4;
-shr.u32 $r56,$r54,5;
-max.u32 $r57,$r56,1;
-add.s32 $r58,$r57,-1;
-shl.b32 $r59,$r58,9;
-sub.s32 $r60,$r55,$r59;
-add.s32 $r61,$r60,16;
-shl.b32 $r232,$r61,$r58;
-$L43:
-cvt.u64.u32 $rd207,$r232;
-$L44:
-setp.gt.u64 $p10,$rd207,9223372036854775792;
+setp.gt.u64 $p10,$rd212,9223372036854775792;
 mov.pred $p9,-1;
-mov.pred $p89,$p9;
-@$p10 bra $L106;
-activemask.b32 $r71;
-mov.u32 $r73,%%laneid;
-mov.b32 $r74,1;
-shl.b32 $r75,$r74,$r73;
-or.b32 $r16,$r75,$r71;
-ld.relaxed.gpu.global.b64 $rd64,[$rd65];
-cvt.u32.u64 $r17,$rd64;
-shr.u32 $r18,$r17,22;
-add.s32 $r76,$r18,-1;
-setp.lt.u32 $p11,$r76,511;
-@$p11 bra $L51;
-bra.uni $L46;
-$L51:
-and.b32 $r19,$r18,511;
-setp.gt.u32 $p17,$r19,63;
-@$p17 bra $L53;
-mov.b32 $r138,1;
-shl.b32 $r139,$r138,$r11;
-bfe.u32 $r134,$r8,5,5;
-mov.b32 $r133,-1;
-shl.b32 $r132,$r133,$r134;
-cvt.rn.f32.u32 $r140,$r139;
-add.rn.f32 $r136,$r140,0f3F000000;
-cvt.rn.f32.u32 $r137,$r19;
-{ .reg .f32 real; rcp.approx.ftz.f32 real,$r137; mul.rn.f32 real,real,$r136;
-cvt.rzi.u32.f32 $r135,real; }
-and.b32 $r233,$r135,$r132;
-bra.uni $L54;
+mov.pred $p80,$p9;
+@$p10 bra $L82;
+activemask.b32 $r60;
+mov.u32 $r62,%%laneid;
+mov.b32 $r63,1;
+shl.b32 $r64,$r63,$r62;
+or.b32 $r11,$r64,$r60;
+ld.relaxed.gpu.global.b64 $rd69,[$rd70];
+cvt.u32.u64 $r12,$rd69;
+shr.u32 $r13,$r12,22;
+add.s32 $r65,$r13,-1;
+setp.lt.u32 $p11,$r65,511;
+@$p11 bra $L41;
+bra.uni $L36;
+$L41:
+and.b32 $r14,$r13,511;
+setp.gt.u32 $p17,$r14,63;
+@$p17 bra $L43;
+mov.b32 $r127,1;
+shl.b32 $r128,$r127,$r6;
+bfe.u32 $r123,$r3,5,5;
+mov.b32 $r122,-1;
+shl.b32 $r121,$r122,$r123;
+cvt.rn.f32.u32 $r129,$r128;
+add.rn.f32 $r125,$r129,0f3F000000;
+cvt.rn.f32.u32 $r126,$r14;
+{ .reg .f32 real; rcp.approx.ftz.f32 real,$r126; mul.rn.f32 real,real,$r125;
+cvt.rzi.u32.f32 $r124,real; }
+and.b32 $r184,$r124,$r121;
+bra.uni $L44;
 $L3:
-add.s64 $rd147,$rd139,144;
-{ .reg .u64 at; cvta.to.global.u64 at,$rd147; ld.global.v2.b64 {$rd145,$rd146},[at]; }
-add.s64 $rd150,$rd139,160;
-{ .reg .u64 at; cvta.to.global.u64 at,$rd150; ld.global.v2.b64 {$rd148,$rd149},[at]; }
-xor.b64 $rd151,$rd149,$rd145;
-setp.eq.b64 $p65,$rd151,8097865104226410871;
-@$p65 bra $L4;
+add.s64 $rd167,$rd160,144;
+{ .reg .u64 at; cvta.to.global.u64 at,$rd167; ld.global.v2.b64 {$rd165,$rd166},[at]; }
+add.s64 $rd170,$rd160,160;
+{ .reg .u64 at; cvta.to.global.u64 at,$rd170; ld.global.v2.b64 {$rd168,$rd169},[at]; }
+xor.b64 $rd171,$rd169,$rd165;
+setp.eq.b64 $p62,$rd171,8097865104226410871;
+@$p62 bra $L4;
 bra.uni $L5;
 $L4:
-mov.b64 $rd152,1;
-st.relaxed.sys.b64 [$rd145],$rd152;
+mov.b64 $rd172,1;
+st.relaxed.sys.b64 [$rd165],$rd172;
 fence.acq_rel.sys;
 $L5:
-setp.ne.b64 $p66,$rd5,520427439925759105;
-mov.b64 $rd190,$rd137;
-@$p66 bra $L35;
-setp.gt.u64 $p67,$rd26,9223372036854775792;
-@$p67 bra $L29;
-{
-.param .b32 retval0;
-call.uni (retval0),warpheap_word_0,();
-ld.param.b32 $r192,[retval0];
-}
-ld.relaxed.cta.shared.b64 $rd154,[$r192];
-mov.u64 $rd155,%%gridid;
-shl.b64 $rd156,$rd155,24;
-xor.b64 $rd157,$rd154,$rd156;
-xor.b64 $rd160,$rd157,-7046029254391234560;
-setp.gt.u64 $p68,$rd160,16777215;
-mov.b64 $rd186,0;
-mov.b64 $rd185,$rd186;
-@$p68 bra $L9;
-ld.local.b64 $rd158,[$rd160]; cvta.local.u64 $rd159,$rd160;
-setp.eq.b64 $p69,$rd159,0;
-setp.eq.b64 $p70,$rd158,$rd154;
-selp.b64 $rd161,$rd159,0,$p70;
-selp.b64 $rd185,0,$rd161,$p69;
+setp.ne.b64 $p63,$rd10,-397431274101855940;
+mov.b64 $rd202,$rd158;
+@$p63 bra $L25;
+setp.gt.u64 $p64,$rd33,9223372036854775792;
+@$p64 bra $L19;
+ld.relaxed.cta.shared.b64 $rd174,[%4];
+mov.u64 $rd175,%%gridid;
+shl.b64 $rd176,$rd175,24;
+xor.b64 $rd177,$rd174,$rd176;
+xor.b64 $rd181,$rd177,-7046029254391234560;
+setp.gt.u64 $p65,$rd181,16777215;
+mov.b64 $rd178,0;
+cvta.to.local.u64 $rd198,$rd178;
+@$p65 bra $L9;
+ld.local.b64 $rd179,[$rd181]; cvta.local.u64 $rd180,$rd181;
+isspacep.local $p66,$rd180;
+selp.b32 $r169,1,0,$p66;
+mov.u64 $rd182,0;
+setp.eq.b64 $p67,$rd179,$rd174;
+cvta.to.local.u64 $rd183,$rd180;
+add.s64 $rd184,$rd183,$rd182;
+cvta.to.local.u64 $rd185,$rd178;
+selp.b64 $rd198,$rd184,$rd185,$p67;
 $L9:
-setp.eq.b64 $p71,$rd185,0;
-@$p71 bra $L11;
-ld.b64 $rd162,[$rd185+8];
-setp.eq.b64 $p72,$rd162,$rd3;
-selp.b64 $rd186,$rd185,0,$p72;
-$L11:
-cvt.u32.u64 $r1,$rd140;
-{ .reg .b32 tmp; mov.b64 {tmp,$r2},$rd140; }
-setp.eq.b64 $p73,$rd186,0;
-@$p73 bra $L25;
-max.u64 $rd163,$rd26,1;
-add.s64 $rd6,$rd163,-1;
-setp.gt.u64 $p74,$rd6,1023;
-mov.b64 $rd190,0;
-@$p74 bra $L24;
-cvt.u32.u64 $r195,$rd6;
-or.b32 $r194,$r195,15;
-bfind.u32 $r193,$r194;
-add.s32 $r196,$r193,-3;
-setp.gt.u32 $p75,$r196,6;
-@$p75 bra $L24;
-cvt.u64.u32 $rd7,$r196;
-shl.b64 $rd164,$rd7,4;
-add.s64 $rd8,$rd186,$rd164;
-ld.b32 $r231,[$rd8+24];
-setp.ne.b32 $p76,$r231,0;
-@$p76 bra $L22;
-bra.uni $L15;
-$L22:
-setp.eq.b32 $p82,$r231,0;
-@$p82 bra $L24;
-add.s32 $r3,$r193,1;
-bfind.u32 $r225,$r231;
-and.b32 $r226,$r225,31;
-mov.b32 $r227,1;
-shl.b32 $r228,$r227,$r226;
-xor.b32 $r229,$r228,$r231;
-st.b32 [$rd8+24],$r229;
-ld.b64 $rd178,[$rd8+16];
-cvt.u64.u32 $rd179,$r225;
-not.b64 $rd180,$rd179;
-shl.b64 $rd181,$rd180,$r3;
-add.s64 $rd190,$rd181,$rd178;
-$L24:
-setp.ne.b64 $p83,$rd190,0;
-@$p83 bra $L26;
-$L25:
-shr.u64 $rd182,$rd4,32;
-{
-.reg .b32 param1_8_low,param1_8_high;
-.reg .b64 param1_8_whole;
-.reg .b32 param1_0_low,param1_0_high;
-.reg .b64 param1_0_whole;
-.param .b64 param0_0;
-.param .b64 param0_8;
-.param .b64 param0_16;
-.param .b64 param1_0;
-.param .b64 param1_8;
-.param .b64 param2;
-.param .b64 param3;
-.param .b64 retval0;
-st.param.b64 [param2],$rd26;
-cvt.u32.u64 param1_8_low,$rd4;
-mov.b32 param1_0_high,$r2;
-mov.b32 param1_0_low,$r1;
-st.param.b64 [param0_16],$rd3;
-st.param.b64 [param0_0],$rd184;
-cvt.u32.u64 param1_8_high,$rd182;
-st.param.b64 [param3],16;
-st.param.b64 [param0_8],0;
-mov.b64 param1_0_whole,{param1_0_low,param1_0_high};
-st.param.b64 [param1_0],param1_0_whole;
-mov.b64 param1_8_whole,{param1_8_low,param1_8_high};
-st.param.b64 [param1_8],param1_8_whole;
-call.uni (retval0),warpheap_allocate_in_heap_0,(param0_0,param0_8,param0_16,param1_0,param1_8,param2,param3);
-ld.param.b64 $rd190,[retval0];
-}
-$L26:
-setp.ne.b64 $p84,$rd190,0;
-@$p84 bra $L28;
-bra.uni $L27;
-$L28:
-setp.ne.b64 $p85,$rd190,0;
-@$p85 bra $L35;
-$L29:
+cvta.to.local.u64 $rd186,$rd178;
+setp.eq.b64 $p68,$rd198,$rd186;
+@$p68 bra $L16;
+add.s64 $rd11,$rd197,-256;
+ld.local.b64 $rd187,[$rd198+8];
+setp.ne.b64 $p69,$rd187,$rd11;
+@$p69 bra $L16;
+add.s64 $rd188,$rd33,-1;
+cvt.u32.u64 $r172,$rd188;
+or.b32 $r171,$r172,15;
+bfind.u32 $r170,$r171;
+setp.gt.u64 $p70,$rd188,1023;
+@$p70 bra $L16;
+add.s32 $r173,$r170,-3;
+cvt.u64.u32 $rd12,$r173;
+shl.b64 $rd189,$rd12,4;
+add.s64 $rd13,$rd198,$rd189;
+add.s64 $rd190,$rd13,16;
+cvta.local.u64 $rd14,$rd190;
+ld.local.v2.b32 {$r182,$r174},[$rd13+24];
+setp.ne.b32 $p71,$r182,0;
+setp.eq.b32 $p72,$r174,0;
+or.pred $p73,$p71,$p72;
+@$p73 bra $L14;
+st.local.b64 [$rd6+16],$rd197;
+st.local.b64 [$rd6+24],0;
+st.local.b64 [$rd6+32],$rd7;
+st.local.b64 [$rd6],$rd8;
+st.local.b64 [$rd6+8],$rd9;
 {
 .param .b64 param0;
 .param .b64 param1;
-st.param.b64 [param1],$rd26;
-st.param.b64 [param0],$rd184;
-call.uni warpheap_tally_0,(param0,param1);
+.param .b64 param2;
+st.param.b64 [param2],$rd12;
+st.param.b64 [param1],$rd14;
+st.param.b64 [param0],$rd34;
+call.uni warpheap_reuse_0,(param0,param1,param2);
 }
-mov.b64 $rd190,$rd137;
-bra.uni $L35;
-$L53:
-add.s32 $r124,$r19,-64;
-shl.b32 $r125,$r124,4;
-shr.u32 $r126,$r124,5;
-max.u32 $r127,$r126,1;
-add.s32 $r128,$r127,-1;
-shl.b32 $r129,$r128,9;
-sub.s32 $r130,$r125,$r129;
-add.s32 $r131,$r130,16;
-shl.b32 $r233,$r131,$r128;
-$L54:
-cvt.u64.u32 $rd79,$r233;
-setp.le.u64 $p88,$rd26,$rd79;
-$L55:
-setp.gt.u64 $p18,$rd26,9223372036854775792;
-or.pred $p19,$p18,$p88;
-bar.warp.sync $r16;
-mov.b64 $rd195,0;
-mov.b64 $rd194,$rd25;
-mov.b64 $rd196,$rd195;
-mov.b64 $rd197,$rd25;
-@$p19 bra $L79;
-{
-.param .b32 retval0;
-call.uni (retval0),warpheap_word_0,();
-ld.param.b32 $r141,[retval0];
-}
-ld.relaxed.cta.shared.b64 $rd80,[$r141];
-mov.u64 $rd81,%%gridid;
-shl.b64 $rd82,$rd81,24;
-xor.b64 $rd83,$rd80,$rd82;
-xor.b64 $rd86,$rd83,-7046029254391234560;
-setp.gt.u64 $p20,$rd86,16777215;
-mov.b64 $rd192,0;
-mov.b64 $rd191,$rd192;
-@$p20 bra $L58;
-ld.local.b64 $rd84,[$rd86]; cvta.local.u64 $rd85,$rd86;
-setp.eq.b64 $p21,$rd85,0;
-setp.eq.b64 $p22,$rd84,$rd80;
-selp.b64 $rd87,$rd85,0,$p22;
-selp.b64 $rd191,0,$rd87,$p21;
-$L58:
-setp.eq.b64 $p23,$rd191,0;
-@$p23 bra $L60;
-ld.b64 $rd88,[$rd191+8];
-setp.eq.b64 $p24,$rd88,$rd188;
-selp.b64 $rd192,$rd191,0,$p24;
-$L60:
-setp.eq.b64 $p25,$rd192,0;
-@$p25 bra $L74;
-max.u64 $rd89,$rd26,1;
-add.s64 $rd12,$rd89,-1;
-setp.gt.u64 $p26,$rd12,1023;
-mov.b64 $rd193,0;
-@$p26 bra $L73;
-cvt.u32.u64 $r144,$rd12;
-or.b32 $r143,$r144,15;
-bfind.u32 $r142,$r143;
-add.s32 $r145,$r142,-3;
-setp.gt.u32 $p27,$r145,6;
-@$p27 bra $L73;
-cvt.u64.u32 $rd13,$r145;
-shl.b64 $rd90,$rd13,4;
-add.s64 $rd14,$rd192,$rd90;
-ld.b32 $r237,[$rd14+24];
-setp.ne.b32 $p28,$r237,0;
-@$p28 bra $L71;
-bra.uni $L64;
-$L71:
-setp.eq.b32 $p34,$r237,0;
-@$p34 bra $L73;
-add.s32 $r20,$r142,1;
-bfind.u32 $r173,$r237;
-and.b32 $r174,$r173,31;
-mov.b32 $r175,1;
-shl.b32 $r176,$r175,$r174;
-xor.b32 $r177,$r176,$r237;
-st.b32 [$rd14+24],$r177;
-ld.b64 $rd104,[$rd14+16];
-cvt.u64.u32 $rd105,$r173;
-not.b64 $rd106,$rd105;
-shl.b64 $rd107,$rd106,$r20;
-add.s64 $rd193,$rd107,$rd104;
-$L73:
-setp.ne.b64 $p35,$rd193,0;
-@$p35 bra $L75;
-$L74:
-shr.u64 $rd108,$rd46,32;
+ld.local.b32 $r182,[$rd13+24];
+$L14:
+setp.eq.b32 $p74,$r182,0;
+@$p74 bra $L16;
+bfind.u32 $r175,$r182;
+and.b32 $r176,$r175,31;
+mov.b32 $r177,1;
+shl.b32 $r178,$r177,$r176;
+xor.b32 $r179,$r178,$r182;
+st.local.b32 [$rd13+24],$r179;
+ld.local.b64 $rd191,[$rd13+16];
+cvt.u64.u32 $rd192,$r175;
+not.b64 $rd193,$rd192;
+add.s32 $r180,$r170,1;
+and.b32 $r181,$r180,63;
+shl.b64 $rd194,$rd193,$r181;
+add.s64 $rd202,$rd194,$rd191;
+bra.uni $L18;
+$L16:
+cvt.u32.u64 $r1,$rd8;
+{ .reg .b32 tmp; mov.b64 {tmp,$r2},$rd8; }
+shr.u64 $rd195,$rd9,32;
 {
 .reg .b32 param1_8_low,param1_8_high;
 .reg .b64 param1_8_whole;
@@ -6094,13 +5651,13 @@ shr.u64 $rd108,$rd46,32;
 .param .b64 param2;
 .param .b64 param3;
 .param .b64 retval0;
-st.param.b64 [param2],$rd26;
-mov.b32 param1_8_low,$r10;
-mov.b32 param1_0_high,$r9;
-mov.b32 param1_0_low,$r8;
-st.param.b64 [param0_16],$rd188;
-st.param.b64 [param0_0],$rd187;
-cvt.u32.u64 param1_8_high,$rd108;
+st.param.b64 [param2],$rd33;
+cvt.u32.u64 param1_8_low,$rd9;
+mov.b32 param1_0_high,$r2;
+mov.b32 param1_0_low,$r1;
+st.param.b64 [param0_16],$rd7;
+st.param.b64 [param0_0],$rd197;
+cvt.u32.u64 param1_8_high,$rd195;
 st.param.b64 [param3],16;
 st.param.b64 [param0_8],0;
 mov.b64 param1_0_whole,{param1_0_low,param1_0_high};
@@ -6108,185 +5665,321 @@ st.param.b64 [param1_0],param1_0_whole;
 mov.b64 param1_8_whole,{param1_8_low,param1_8_high};
 st.param.b64 [param1_8],param1_8_whole;
 call.uni (retval0),warpheap_allocate_in_heap_0,(param0_0,param0_8,param0_16,param1_0,param1_8,param2,param3);
-ld.param.b64 $rd193,[retval0];
+ld.param.b64 $rd202,[retval0];
 }
-$L75:
-setp.ne.b64 $p36,$rd193,0;
-@$p36 bra $L77;
-bra.uni $L76;
-$L77:
-setp.eq.b64 $p37,$rd193,0;
-selp.b64 $rd16,$rd26,$rd193,$p37;
-setp.eq.b64 $p38,$rd16,0;
-or.pred $p39,$p37,$p38;
-mov.b64 $rd195,0;
-mov.b64 $rd194,$rd25;
-mov.b64 $rd196,$rd195;
-mov.b64 $rd197,$rd25;
-@$p39 bra $L79;
-min.u64 $rd196,$rd26,$rd207;
-mov.b64 $rd194,$rd16;
-mov.b64 $rd195,$rd193;
-mov.b64 $rd197,$rd193;
-$L79:
-and.b64 $rd17,$rd196,9223372036854775792;
-setp.gt.u64 $p40,$rd196,127;
-shr.u64 $rd110,$rd196,6;
-min.u64 $rd111,$rd110,1073741824;
-shl.b64 $rd112,$rd111,6;
-selp.b64 $rd18,$rd112,0,$p40;
-and.b64 $rd21,$rd196,15;
-setp.eq.b64 $p41,$rd21,0;
-@$p41 bra $L82;
-add.s64 $rd19,$rd25,$rd17;
-add.s64 $rd20,$rd197,$rd17;
-mov.b64 $rd198,0;
-$L81:
-add.s64 $rd113,$rd19,$rd198;
-ld.b8 $rs1,[$rd113];
-add.s64 $rd114,$rd20,$rd198;
-st.b8 [$rd114],$rs1;
-add.s64 $rd198,$rd198,1;
-setp.lt.u64 $p42,$rd198,$rd21;
-@$p42 bra $L81;
-$L82:
-setp.ge.u64 $p43,$rd18,$rd17;
-@$p43 bra $L85;
-mov.b64 $rd199,$rd18;
-$L84:
-add.s64 $rd117,$rd25,$rd199;
-ld.v2.b64 {$rd115,$rd116},[$rd117];
-add.s64 $rd118,$rd194,$rd199;
-st.v2.b64 [$rd118],{$rd115,$rd116};
-add.s64 $rd199,$rd199,16;
-setp.lt.u64 $p44,$rd199,$rd17;
-@$p44 bra $L84;
-$L85:
-setp.ne.b64 $p45,$rd18,0;
-selp.b32 $r179,1,0,$p45;
-{ .reg .pred vote; setp.ne.u32 vote,$r179,0; vote.sync.ballot.b32 $r178,vote,$r16; }
-and.b32 $r180,$r178,$r16;
-setp.eq.b32 $p46,$r180,0;
-@$p46 bra $L87;
+setp.ne.b64 $p75,$rd202,0;
+@$p75 bra $L18;
+bra.uni $L17;
+$L18:
+setp.ne.b64 $p76,$rd202,0;
+@$p76 bra $L25;
+$L19:
+{
+.param .b64 param0;
+.param .b64 param1;
+st.param.b64 [param1],$rd33;
+st.param.b64 [param0],$rd197;
+call.uni warpheap_tally_0,(param0,param1);
+}
+mov.b64 $rd202,$rd158;
+bra.uni $L25;
+$L43:
+add.s32 $r113,$r14,-64;
+shl.b32 $r114,$r113,4;
+shr.u32 $r115,$r113,5;
+max.u32 $r116,$r115,1;
+add.s32 $r117,$r116,-1;
+shl.b32 $r118,$r117,9;
+sub.s32 $r119,$r114,$r118;
+add.s32 $r120,$r119,16;
+shl.b32 $r184,$r120,$r117;
+$L44:
+cvt.u64.u32 $rd84,$r184;
+setp.le.u64 $p79,$rd33,$rd84;
+$L45:
+setp.gt.u64 $p18,$rd33,9223372036854775792;
+or.pred $p19,$p18,$p79;
+bar.warp.sync $r11;
+mov.b64 $rd206,0;
+add.s64 $rd196,$rd199,-256;
+mov.b64 $rd205,$rd32;
+mov.b64 $rd207,$rd206;
+mov.b64 $rd208,$rd32;
+@$p19 bra $L59;
+ld.relaxed.cta.shared.b64 $rd85,[%4];
+mov.u64 $rd86,%%gridid;
+shl.b64 $rd87,$rd86,24;
+xor.b64 $rd88,$rd85,$rd87;
+xor.b64 $rd92,$rd88,-7046029254391234560;
+setp.gt.u64 $p20,$rd92,16777215;
+mov.b64 $rd89,0;
+cvta.to.local.u64 $rd203,$rd89;
+@$p20 bra $L48;
+ld.local.b64 $rd90,[$rd92]; cvta.local.u64 $rd91,$rd92;
+isspacep.local $p21,$rd91;
+selp.b32 $r130,1,0,$p21;
+mov.u64 $rd93,0;
+setp.eq.b64 $p22,$rd90,$rd85;
+cvta.to.local.u64 $rd94,$rd91;
+add.s64 $rd95,$rd94,$rd93;
+cvta.to.local.u64 $rd96,$rd89;
+selp.b64 $rd203,$rd95,$rd96,$p22;
+$L48:
+cvta.to.local.u64 $rd97,$rd89;
+setp.eq.b64 $p23,$rd203,$rd97;
+@$p23 bra $L55;
+ld.local.b64 $rd98,[$rd203+8];
+setp.ne.b64 $p24,$rd98,$rd196;
+@$p24 bra $L55;
+add.s64 $rd99,$rd33,-1;
+cvt.u32.u64 $r133,$rd99;
+or.b32 $r132,$r133,15;
+bfind.u32 $r131,$r132;
+setp.gt.u64 $p25,$rd99,1023;
+@$p25 bra $L55;
+add.s32 $r134,$r131,-3;
+cvt.u64.u32 $rd18,$r134;
+shl.b64 $rd100,$rd18,4;
+add.s64 $rd19,$rd203,$rd100;
+add.s64 $rd101,$rd19,16;
+cvta.local.u64 $rd20,$rd101;
+ld.local.v2.b32 {$r187,$r135},[$rd19+24];
+setp.ne.b32 $p26,$r187,0;
+setp.eq.b32 $p27,$r135,0;
+or.pred $p28,$p26,$p27;
+@$p28 bra $L53;
+st.local.b64 [$rd2+16],$rd199;
+st.local.b64 [$rd2+24],0;
+st.local.b64 [$rd2+32],$rd200;
+st.local.b64 [$rd2],$rd15;
+st.local.b64 [$rd2+8],$rd16;
+{
+.param .b64 param0;
+.param .b64 param1;
+.param .b64 param2;
+st.param.b64 [param2],$rd18;
+st.param.b64 [param1],$rd20;
+st.param.b64 [param0],$rd34;
+call.uni warpheap_reuse_0,(param0,param1,param2);
+}
+ld.local.b32 $r187,[$rd19+24];
+$L53:
+setp.eq.b32 $p29,$r187,0;
+@$p29 bra $L55;
+bfind.u32 $r136,$r187;
+and.b32 $r137,$r136,31;
+mov.b32 $r138,1;
+shl.b32 $r139,$r138,$r137;
+xor.b32 $r140,$r139,$r187;
+st.local.b32 [$rd19+24],$r140;
+ld.local.b64 $rd102,[$rd19+16];
+cvt.u64.u32 $rd103,$r136;
+not.b64 $rd104,$rd103;
+add.s32 $r141,$r131,1;
+and.b32 $r142,$r141,63;
+shl.b64 $rd105,$rd104,$r142;
+add.s64 $rd204,$rd105,$rd102;
+bra.uni $L57;
+$L55:
+shr.u64 $rd106,$rd16,32;
+{
+.reg .b32 param1_8_low,param1_8_high;
+.reg .b64 param1_8_whole;
+.reg .b32 param1_0_low,param1_0_high;
+.reg .b64 param1_0_whole;
+.param .b64 param0_0;
+.param .b64 param0_8;
+.param .b64 param0_16;
+.param .b64 param1_0;
+.param .b64 param1_8;
+.param .b64 param2;
+.param .b64 param3;
+.param .b64 retval0;
+st.param.b64 [param2],$rd33;
+mov.b32 param1_8_low,$r5;
+mov.b32 param1_0_high,$r4;
+mov.b32 param1_0_low,$r3;
+st.param.b64 [param0_16],$rd200;
+st.param.b64 [param0_0],$rd199;
+cvt.u32.u64 param1_8_high,$rd106;
+st.param.b64 [param3],16;
+st.param.b64 [param0_8],0;
+mov.b64 param1_0_whole,{param1_0_low,param1_0_high};
+st.param.b64 [param1_0],param1_0_whole;
+mov.b64 param1_8_whole,{param1_8_low,param1_8_high};
+st.param.b64 [param1_8],param1_8_whole;
+call.uni (retval0),warpheap_allocate_in_heap_0,(param0_0,param0_8,param0_16,param1_0,param1_8,param2,param3);
+ld.param.b64 $rd204,[retval0];
+}
+setp.ne.b64 $p30,$rd204,0;
+@$p30 bra $L57;
+bra.uni $L56;
+$L57:
+setp.eq.b64 $p31,$rd204,0;
+selp.b64 $rd21,$rd33,$rd204,$p31;
+setp.eq.b64 $p32,$rd21,0;
+or.pred $p33,$p31,$p32;
+mov.b64 $rd206,0;
+mov.b64 $rd205,$rd32;
+mov.b64 $rd207,$rd206;
+mov.b64 $rd208,$rd32;
+@$p33 bra $L59;
+min.u64 $rd207,$rd33,$rd212;
+mov.b64 $rd205,$rd21;
+mov.b64 $rd206,$rd204;
+mov.b64 $rd208,$rd204;
+$L59:
+and.b64 $rd22,$rd207,9223372036854775792;
+setp.gt.u64 $p34,$rd207,127;
+shr.u64 $rd107,$rd207,6;
+min.u64 $rd108,$rd107,1073741824;
+shl.b64 $rd109,$rd108,6;
+selp.b64 $rd23,$rd109,0,$p34;
+and.b64 $rd26,$rd207,15;
+setp.eq.b64 $p35,$rd26,0;
+@$p35 bra $L62;
+add.s64 $rd24,$rd32,$rd22;
+add.s64 $rd25,$rd208,$rd22;
+mov.b64 $rd209,0;
+$L61:
+add.s64 $rd110,$rd24,$rd209;
+ld.b8 $rs1,[$rd110];
+add.s64 $rd111,$rd25,$rd209;
+st.b8 [$rd111],$rs1;
+add.s64 $rd209,$rd209,1;
+setp.lt.u64 $p36,$rd209,$rd26;
+@$p36 bra $L61;
+$L62:
+setp.ge.u64 $p37,$rd23,$rd22;
+@$p37 bra $L65;
+mov.b64 $rd210,$rd23;
+$L64:
+add.s64 $rd114,$rd32,$rd210;
+ld.v2.b64 {$rd112,$rd113},[$rd114];
+add.s64 $rd115,$rd205,$rd210;
+st.v2.b64 [$rd115],{$rd112,$rd113};
+add.s64 $rd210,$rd210,16;
+setp.lt.u64 $p38,$rd210,$rd22;
+@$p38 bra $L64;
+$L65:
+setp.ne.b64 $p39,$rd23,0;
+selp.b32 $r144,1,0,$p39;
+{ .reg .pred vote; setp.ne.u32 vote,$r144,0; vote.sync.ballot.b32 $r143,vote,$r11; }
+and.b32 $r145,$r143,$r11;
+setp.eq.b32 $p40,$r145,0;
+@$p40 bra $L67;
 {
 .param .b64 param0;
 .param .b32 param1;
 .param .b64 param2;
 .param .b64 param3;
 .param .b64 param4;
-st.param.b64 [param4],$rd18;
-st.param.b64 [param3],$rd194;
-st.param.b64 [param2],$rd25;
-st.param.b32 [param1],$r16;
+st.param.b64 [param4],$rd23;
+st.param.b64 [param3],$rd205;
+st.param.b64 [param2],$rd32;
+st.param.b32 [param1],$r11;
 call.uni warpheap_together_0,(param0,param1,param2,param3,param4);
 }
-$L87:
-setp.eq.b64 $p47,$rd195,0;
-@$p47 bra $L104;
-{
-.param .b32 retval0;
-call.uni (retval0),warpheap_word_0,();
-ld.param.b32 $r181,[retval0];
-}
-ld.relaxed.cta.shared.b64 $rd119,[$r181];
-mov.u64 $rd120,%%gridid;
-shl.b64 $rd121,$rd120,24;
-xor.b64 $rd122,$rd119,$rd121;
-xor.b64 $rd125,$rd122,-7046029254391234560;
-setp.gt.u64 $p48,$rd125,16777215;
-mov.b64 $rd201,0;
-mov.b64 $rd200,$rd201;
-@$p48 bra $L90;
-ld.local.b64 $rd123,[$rd125]; cvta.local.u64 $rd124,$rd125;
-setp.eq.b64 $p49,$rd124,0;
-setp.eq.b64 $p50,$rd123,$rd119;
-selp.b64 $rd126,$rd124,0,$p50;
-selp.b64 $rd200,0,$rd126,$p49;
-$L90:
-setp.eq.b64 $p51,$rd200,0;
-@$p51 bra $L92;
-ld.b64 $rd127,[$rd200+8];
-setp.eq.b64 $p52,$rd127,$rd188;
-selp.b64 $rd201,$rd200,0,$p52;
-$L92:
-setp.eq.b64 $p53,$rd201,0;
-@$p53 bra $L102;
-not.b64 $rd22,$rd25;
-add.s64 $rd206,$rd201,16;
-ld.b64 $rd202,[$rd201+16];
-add.s64 $rd203,$rd202,$rd22;
-setp.lt.u64 $p54,$rd203,512;
-mov.b64 $rd205,0;
-mov.b64 $rd204,4;
-@$p54 bra $L100;
-add.s64 $rd206,$rd201,32;
-ld.b64 $rd202,[$rd201+32];
-add.s64 $rd203,$rd202,$rd22;
-setp.lt.u64 $p55,$rd203,512;
-mov.b64 $rd205,1;
-mov.b64 $rd204,5;
-@$p55 bra $L100;
-add.s64 $rd206,$rd201,48;
-ld.b64 $rd202,[$rd201+48];
-add.s64 $rd203,$rd202,$rd22;
-setp.lt.u64 $p56,$rd203,512;
-mov.b64 $rd205,2;
-mov.b64 $rd204,6;
-@$p56 bra $L100;
-add.s64 $rd206,$rd201,64;
-ld.b64 $rd202,[$rd201+64];
-add.s64 $rd203,$rd202,$rd22;
-setp.lt.u64 $p57,$rd203,512;
-mov.b64 $rd205,3;
-mov.b64 $rd204,7;
-@$p57 bra $L100;
-add.s64 $rd206,$rd201,80;
-ld.b64 $rd202,[$rd201+80];
-add.s64 $rd203,$rd202,$rd22;
-setp.lt.u64 $p58,$rd203,1024;
-mov.b64 $rd205,4;
-mov.b64 $rd204,8;
-@$p58 bra $L100;
-add.s64 $rd206,$rd201,96;
-ld.b64 $rd202,[$rd201+96];
-add.s64 $rd203,$rd202,$rd22;
-setp.lt.u64 $p59,$rd203,1024;
-mov.b64 $rd205,5;
-mov.b64 $rd204,9;
-@$p59 bra $L100;
-add.s64 $rd206,$rd201,112;
-ld.b64 $rd202,[$rd201+112];
-add.s64 $rd203,$rd202,$rd22;
-setp.gt.u64 $p60,$rd203,4095;
-mov.b64 $rd205,6;
-mov.b64 $rd204,10;
-@$p60 bra $L102;
-$L100:
-cvt.u32.u64 $r182,$rd204;
-shr.u64 $rd128,$rd203,$r182;
-cvt.u32.u64 $r183,$rd128;
-and.b32 $r184,$r183,31;
-mov.b32 $r185,1;
-shl.b32 $r24,$r185,$r184;
-cvt.u32.u64 $r186,$rd205;
-mov.b64 $rd129,16;
-shl.b64 $rd130,$rd129,$r186;
-sub.s64 $rd131,$rd202,$rd25;
-add.s64 $rd132,$rd130,-1;
-and.b64 $rd23,$rd132,$rd131;
-setp.eq.b64 $p61,$rd23,0;
-ld.v2.b32 {$r187,$r25},[$rd206+8];
-or.b32 $r188,$r25,$r187;
-and.b32 $r189,$r188,$r24;
-setp.ne.b32 $p62,$r189,0;
-and.pred $p63,$p61,$p62;
-@$p63 bra $L109;
-selp.b32 $r190,$r24,0,$p61;
-or.b32 $r191,$r190,$r25;
-st.b32 [$rd206+12],$r191;
-@$p61 bra $L103;
-$L102:
-shr.u64 $rd136,$rd46,32;
+$L67:
+setp.eq.b64 $p41,$rd206,0;
+@$p41 bra $L80;
+ld.relaxed.cta.shared.b64 $rd116,[%4];
+mov.u64 $rd117,%%gridid;
+shl.b64 $rd118,$rd117,24;
+xor.b64 $rd119,$rd116,$rd118;
+xor.b64 $rd123,$rd119,-7046029254391234560;
+setp.gt.u64 $p42,$rd123,16777215;
+mov.b64 $rd120,0;
+cvta.to.local.u64 $rd211,$rd120;
+@$p42 bra $L70;
+ld.local.b64 $rd121,[$rd123]; cvta.local.u64 $rd122,$rd123;
+isspacep.local $p43,$rd122;
+selp.b32 $r146,1,0,$p43;
+mov.u64 $rd124,0;
+setp.eq.b64 $p44,$rd121,$rd116;
+cvta.to.local.u64 $rd125,$rd122;
+add.s64 $rd126,$rd125,$rd124;
+cvta.to.local.u64 $rd127,$rd120;
+selp.b64 $rd211,$rd126,$rd127,$p44;
+$L70:
+cvta.to.local.u64 $rd128,$rd120;
+setp.eq.b64 $p45,$rd211,$rd128;
+@$p45 bra $L78;
+ld.local.b64 $rd129,[$rd211+8];
+setp.ne.b64 $p46,$rd129,$rd196;
+@$p46 bra $L78;
+ld.local.b64 $rd130,[$rd211+16];
+setp.gt.u64 $p47,$rd130,$rd32;
+selp.b64 $rd131,1,0,$p47;
+ld.local.b64 $rd132,[$rd211+32];
+setp.gt.u64 $p48,$rd132,$rd32;
+selp.b64 $rd133,1,0,$p48;
+add.s64 $rd134,$rd133,$rd131;
+ld.local.b64 $rd135,[$rd211+48];
+setp.gt.u64 $p49,$rd135,$rd32;
+selp.b64 $rd136,1,0,$p49;
+add.s64 $rd137,$rd134,$rd136;
+ld.local.b64 $rd138,[$rd211+64];
+setp.gt.u64 $p50,$rd138,$rd32;
+selp.b64 $rd139,1,0,$p50;
+add.s64 $rd140,$rd137,$rd139;
+ld.local.b64 $rd141,[$rd211+80];
+setp.gt.u64 $p51,$rd141,$rd32;
+selp.b64 $rd142,1,0,$p51;
+add.s64 $rd143,$rd140,$rd142;
+ld.local.b64 $rd144,[$rd211+96];
+setp.gt.u64 $p52,$rd144,$rd32;
+selp.b64 $rd145,1,0,$p52;
+add.s64 $rd146,$rd143,$rd145;
+ld.local.b64 $rd147,[$rd211+112];
+setp.gt.u64 $p53,$rd147,$rd32;
+selp.b64 $rd148,1,0,$p53;
+add.s64 $rd27,$rd146,$rd148;
+add.s64 $rd28,$rd27,-1;
+setp.gt.u64 $p54,$rd28,6;
+mov.b16 $rs2,0;
+@$p54 bra $L75;
+shl.b64 $rd149,$rd27,4;
+add.s64 $rd29,$rd211,$rd149;
+ld.local.b64 $rd150,[$rd29];
+sub.s64 $rd151,$rd150,$rd32;
+cvt.u32.u64 $r147,$rd28;
+cvt.u32.u64 $r148,$rd27;
+add.s32 $r149,$r148,3;
+shr.u64 $rd152,$rd151,$r149;
+add.s64 $rd30,$rd152,-1;
+shl.b32 $r150,$r147,2;
+mov.b32 $r151,34743109;
+shr.u32 $r152,$r151,$r150;
+and.b32 $r153,$r152,7;
+mov.b32 $r154,1;
+shl.b32 $r155,$r154,$r153;
+cvt.u64.u32 $rd153,$r155;
+setp.ge.u64 $p55,$rd30,$rd153;
+cvt.u32.u64 $r156,$rd151;
+mov.b32 $r157,16;
+shl.b32 $r158,$r157,$r147;
+add.s32 $r159,$r158,-1;
+and.b32 $r160,$r159,$r156;
+setp.ne.b32 $p56,$r160,0;
+or.pred $p57,$p56,$p55;
+@$p57 bra $L75;
+ld.local.v2.b32 {$r161,$r162},[$rd29+8];
+or.b32 $r163,$r162,$r161;
+cvt.u32.u64 $r164,$rd30;
+and.b32 $r165,$r164,31;
+shl.b32 $r166,$r154,$r165;
+or.b32 $r167,$r162,$r166;
+st.local.b32 [$rd29+12],$r167;
+and.b32 $r168,$r163,$r166;
+setp.eq.b32 $p58,$r168,0;
+selp.b16 $rs2,1,2,$p58;
+$L75:
+setp.eq.b16 $p59,$rs2,0;
+@$p59 bra $L78;
+bra.uni $L76;
+$L78:
+shr.u64 $rd157,$rd16,32;
 {
 .reg .b32 param1_8_low,param1_8_high;
 .reg .b64 param1_8_whole;
@@ -6298,13 +5991,13 @@ shr.u64 $rd136,$rd46,32;
 .param .b64 param1_0;
 .param .b64 param1_8;
 .param .b64 param2;
-st.param.b64 [param2],$rd25;
-mov.b32 param1_8_low,$r10;
-mov.b32 param1_0_high,$r9;
-mov.b32 param1_0_low,$r8;
-st.param.b64 [param0_16],$rd188;
-st.param.b64 [param0_0],$rd187;
-cvt.u32.u64 param1_8_high,$rd136;
+st.param.b64 [param2],$rd32;
+mov.b32 param1_8_low,$r5;
+mov.b32 param1_0_high,$r4;
+mov.b32 param1_0_low,$r3;
+st.param.b64 [param0_16],$rd200;
+st.param.b64 [param0_0],$rd199;
+cvt.u32.u64 param1_8_high,$rd157;
 st.param.b64 [param0_8],0;
 mov.b64 param1_0_whole,{param1_0_low,param1_0_high};
 st.param.b64 [param1_0],param1_0_whole;
@@ -6312,202 +6005,75 @@ mov.b64 param1_8_whole,{param1_8_low,param1_8_high};
 st.param.b64 [param1_8],param1_8_whole;
 call.uni warpheap_free_in_heap_0,(param0_0,param0_8,param0_16,param1_0,param1_8,param2);
 }
-$L103:
-bar.warp.sync $r16;
-mov.pred $p89,0;
-mov.b64 $rd207,$rd195;
-bra.uni $L106;
-$L104:
-bar.warp.sync $r16;
-mov.pred $p89,0;
-mov.b64 $rd207,$rd25;
-@$p88 bra $L106;
-bra.uni $L105;
-$L106:
-selp.b64 $rd190,0,$rd207,$p89;
-$L35:
-mov.b64 %0,$rd190;
+$L79:
+bar.warp.sync $r11;
+mov.pred $p80,0;
+mov.b64 $rd212,$rd206;
+bra.uni $L82;
+$L80:
+bar.warp.sync $r11;
+mov.pred $p80,0;
+mov.b64 $rd212,$rd32;
+@$p79 bra $L82;
+bra.uni $L81;
+$L82:
+selp.b64 $rd202,0,$rd212,$p80;
+$L25:
+mov.b64 %0,$rd202;
 bra $done;
-$L15:
-ld.b32 $r4,[$rd8+28];
-setp.eq.b32 $p77,$r4,0;
-mov.b32 $r231,0;
-@$p77 bra $L22;
-cvt.u32.u64 $r198,$rd7;
-mov.b64 $rd167,16;
-shl.b64 $rd9,$rd167,$r198;
-bfind.u32 $r197,$r4;
-ld.b64 $rd168,[$rd8+16];
-cvt.u64.u32 $rd169,$r197;
-not.b64 $rd170,$rd169;
-add.s32 $r199,$r198,4;
-shl.b64 $rd171,$rd170,$r199;
-add.s64 $rd172,$rd171,$rd168;
-sub.s64 $rd173,$rd172,$rd3;
-shr.u64 $rd174,$rd173,4;
-and.b32 $r5,$r1,31;
-add.s32 $r200,$r5,60;
-and.b32 $r201,$r200,63;
-shr.u64 $rd175,$rd174,$r201;
-cvt.u32.u64 $r202,$rd175;
-shr.u32 $r203,$r202,5;
-shl.b32 $r204,$r202,2;
-mad.lo.s32 $r205,$r203,192,$r204;
-mul.wide.u32 $rd176,$r205,8;
-add.s64 $rd166,$rd176,$rd184;
-ld.relaxed.gpu.global.b64 $rd165,[$rd166];
-cvt.u32.u64 $r206,$rd165;
-shr.u32 $r207,$r206,22;
-add.s32 $r6,$r207,-1;
-bfe.u32 $r7,$r206,22,9;
-setp.gt.u32 $p78,$r7,63;
-@$p78 bra $L18;
-mov.b32 $r222,1;
-shl.b32 $r223,$r222,$r5;
-bfe.u32 $r218,$r1,5,5;
-mov.b32 $r217,-1;
-shl.b32 $r216,$r217,$r218;
-cvt.rn.f32.u32 $r224,$r223;
-add.rn.f32 $r220,$r224,0f3F000000;
-cvt.rn.f32.u32 $r221,$r7;
-{ .reg .f32 real; rcp.approx.ftz.f32 real,$r221; mul.rn.f32 real,real,$r220;
-cvt.rzi.u32.f32 $r219,real; }
-and.b32 $r230,$r219,$r216;
-bra.uni $L19;
-$L64:
-ld.b32 $r21,[$rd14+28];
-setp.eq.b32 $p29,$r21,0;
-mov.b32 $r237,0;
-@$p29 bra $L71;
-cvt.u64.u32 $rd11,$r27;
-cvt.u32.u64 $r147,$rd13;
-mov.b64 $rd93,16;
-shl.b64 $rd15,$rd93,$r147;
-bfind.u32 $r146,$r21;
-ld.b64 $rd94,[$rd14+16];
-cvt.u64.u32 $rd95,$r146;
-not.b64 $rd96,$rd95;
-add.s32 $r148,$r147,4;
-shl.b64 $rd97,$rd96,$r148;
-add.s64 $rd98,$rd97,$rd94;
-sub.s64 $rd99,$rd98,$rd188;
-shr.u64 $rd100,$rd99,4;
-cvt.u32.u64 $r149,$rd11;
-shr.u64 $rd101,$rd100,$r149;
-cvt.u32.u64 $r150,$rd101;
-shr.u32 $r151,$r150,5;
-shl.b32 $r152,$r150,2;
-mad.lo.s32 $r153,$r151,192,$r152;
-mul.wide.u32 $rd102,$r153,8;
-add.s64 $rd92,$rd102,$rd187;
-ld.relaxed.gpu.global.b64 $rd91,[$rd92];
-cvt.u32.u64 $r154,$rd91;
-shr.u32 $r155,$r154,22;
-add.s32 $r22,$r155,-1;
-bfe.u32 $r23,$r154,22,9;
-setp.gt.u32 $p30,$r23,63;
-@$p30 bra $L67;
-mov.b32 $r170,1;
-shl.b32 $r171,$r170,$r11;
-bfe.u32 $r166,$r8,5,5;
-mov.b32 $r165,-1;
-shl.b32 $r164,$r165,$r166;
-cvt.rn.f32.u32 $r172,$r171;
-add.rn.f32 $r168,$r172,0f3F000000;
-cvt.rn.f32.u32 $r169,$r23;
-{ .reg .f32 real; rcp.approx.ftz.f32 real,$r169; mul.rn.f32 real,real,$r168;
-cvt.rzi.u32.f32 $r167,real; }
-and.b32 $r236,$r167,$r164;
-bra.uni $L68;
-$L18:
-add.s32 $r208,$r7,-64;
-shl.b32 $r209,$r208,4;
-shr.u32 $r210,$r208,5;
-max.u32 $r211,$r210,1;
-add.s32 $r212,$r211,-1;
-shl.b32 $r213,$r212,9;
-sub.s32 $r214,$r209,$r213;
-add.s32 $r215,$r214,16;
-shl.b32 $r230,$r215,$r212;
-$L19:
-setp.lt.u32 $p79,$r6,511;
-cvt.u64.u32 $rd177,$r230;
-setp.eq.b64 $p80,$rd9,$rd177;
-and.pred $p81,$p79,$p80;
-@$p81 bra $L21;
-bra.uni $L20;
-$L21:
-st.v2.b32 [$rd8+24],{$r4,0};
-mov.b32 $r231,$r4;
-bra.uni $L22;
-$L20:
-ld.b32 $r231,[$rd8+24];
-bra.uni $L22;
-$L67:
-add.s32 $r156,$r23,-64;
-shl.b32 $r157,$r156,4;
-shr.u32 $r158,$r156,5;
-max.u32 $r159,$r158,1;
-add.s32 $r160,$r159,-1;
-shl.b32 $r161,$r160,9;
-sub.s32 $r162,$r157,$r161;
-add.s32 $r163,$r162,16;
-shl.b32 $r236,$r163,$r160;
-$L68:
-setp.lt.u32 $p31,$r22,511;
-cvt.u64.u32 $rd103,$r236;
-setp.eq.b64 $p32,$rd15,$rd103;
-and.pred $p33,$p31,$p32;
-@$p33 bra $L70;
-bra.uni $L69;
-$L70:
-st.v2.b32 [$rd14+24],{$r21,0};
-mov.b32 $r237,$r21;
-bra.uni $L71;
-$L69:
-ld.b32 $r237,[$rd14+24];
-bra.uni $L71;
-$L37:
-and.b32 $r32,$r13,2143289344;
-setp.eq.b32 $p5,$r32,0;
-@$p5 bra $L39;
-cvt.u32.u64 $r33,$rd10;
-mov.b32 $r34,1;
-shl.b32 $r35,$r34,$r11;
-shr.u32 $r36,$r35,4;
-add.s32 $r37,$r36,-1;
-and.b32 $r38,$r37,$r33;
-and.b32 $r39,$r38,31;
-shr.u32 $r40,$r38,5;
-shr.u32 $r41,$r35,10;
-max.u32 $r42,$r41,1;
-mov.b32 $r43,97;
-shl.b32 $r44,$r43,$r11;
-shr.u32 $r45,$r44,15;
-max.u32 $r46,$r45,2;
-mad.lo.s32 $r47,$r12,$r46,$r12;
-add.s32 $r48,$r42,$r10;
-add.s32 $r49,$r48,$r40;
-add.s32 $r50,$r49,$r47;
-mul.wide.u32 $rd54,$r50,8;
-add.s64 $rd53,$rd54,$rd187;
-ld.relaxed.gpu.global.b64 $rd52,[$rd53];
-shr.u64 $rd55,$rd52,$r39;
-and.b64 $rd56,$rd55,1;
-setp.ne.b64 $p6,$rd56,0;
+$L76:
+setp.eq.b16 $p60,$rs2,2;
+@$p60 bra $L77;
+bra.uni $L79;
+$L77:
+add.s64 $rd155,$rd199,-112;
+ld.global.b64 $rd154,[$rd155];
+add.s64 $rd156,$rd154,24;
+st.relaxed.sys.b64 [$rd156],$rd32;
+fence.acq_rel.sys;
+trap;
+trap; exit;
+$L27:
+and.b32 $r21,$r8,2143289344;
+setp.eq.b32 $p5,$r21,0;
+@$p5 bra $L29;
+cvt.u32.u64 $r22,$rd17;
+mov.b32 $r23,1;
+shl.b32 $r24,$r23,$r6;
+shr.u32 $r25,$r24,4;
+add.s32 $r26,$r25,-1;
+and.b32 $r27,$r26,$r22;
+and.b32 $r28,$r27,31;
+shr.u32 $r29,$r27,5;
+shr.u32 $r30,$r24,10;
+max.u32 $r31,$r30,1;
+mov.b32 $r32,97;
+shl.b32 $r33,$r32,$r6;
+shr.u32 $r34,$r33,15;
+max.u32 $r35,$r34,2;
+mad.lo.s32 $r36,$r7,$r35,$r7;
+add.s32 $r37,$r31,$r5;
+add.s32 $r38,$r37,$r29;
+add.s32 $r39,$r38,$r36;
+mul.wide.u32 $rd59,$r39,8;
+add.s64 $rd58,$rd59,$rd199;
+ld.relaxed.gpu.global.b64 $rd57,[$rd58];
+shr.u64 $rd60,$rd57,$r28;
+and.b64 $rd61,$rd60,1;
+setp.ne.b64 $p6,$rd61,0;
 not.pred $p7,$p6;
-@$p7 bra $L40;
-$L39:
-add.s64 $rd58,$rd187,-248;
-ld.global.b64 $rd57,[$rd58];
-mov.b32 $r51,$r8;
-mov.b32 $r52,$r9;
-mov.b32 $r53,$r10;
-st.local.b64 [$rd2+16],$rd187;
-st.local.b64 [$rd2+24],0;
-st.local.b64 [$rd2+32],$rd57;
-st.local.v2.b32 [$rd2],{$r51,$r52};
-st.local.v2.b32 [$rd2+8],{$r53,0};
+@$p7 bra $L30;
+$L29:
+add.s64 $rd63,$rd199,-248;
+ld.global.b64 $rd62,[$rd63];
+mov.b32 $r40,$r3;
+mov.b32 $r41,$r4;
+mov.b32 $r42,$r5;
+st.local.b64 [$rd4+16],$rd199;
+st.local.b64 [$rd4+24],0;
+st.local.b64 [$rd4+32],$rd62;
+st.local.v2.b32 [$rd4],{$r40,$r41};
+st.local.v2.b32 [$rd4+8],{$r42,0};
 {
 .param .b64 param0;
 .param .b64 param1;
@@ -6516,351 +6082,300 @@ st.local.v2.b32 [$rd2+8],{$r53,0};
 .reg .b64 address;
 mov.u64 address,returned;
 st.param.b64 [place],address;
-st.param.b64 [param1],$rd10;
-st.param.b64 [param0],$rd27;
+st.param.b64 [param1],$rd17;
+st.param.b64 [param0],$rd34;
 call.uni warpheap_extent_at_0,(param0,param1,place);
-ld.local.b64 $rd59,[returned];
-ld.local.b64 $rd60,[returned+8];
+ld.local.b64 $rd64,[returned];
+ld.local.b64 $rd65,[returned+8];
 }
-shl.b64 $rd61,$rd59,4;
-shl.b64 $rd62,$rd60,4;
-max.u64 $rd63,$rd62,$rd61;
-sub.s64 $rd207,$rd63,$rd61;
-bra.uni $L44;
-$L46:
-and.b32 $r77,$r17,2143289344;
-setp.eq.b32 $p12,$r77,0;
-@$p12 bra $L48;
-cvt.u32.u64 $r78,$rd10;
-mov.b32 $r79,1;
-shl.b32 $r80,$r79,$r11;
-shr.u32 $r81,$r80,4;
-add.s32 $r82,$r81,-1;
-and.b32 $r83,$r82,$r78;
-and.b32 $r84,$r83,31;
-shr.u32 $r85,$r83,5;
-shr.u32 $r86,$r80,10;
-max.u32 $r87,$r86,1;
-mov.b32 $r88,97;
-shl.b32 $r89,$r88,$r11;
-shr.u32 $r90,$r89,15;
-max.u32 $r91,$r90,2;
-mad.lo.s32 $r92,$r12,$r91,$r12;
-add.s32 $r93,$r87,$r10;
-add.s32 $r94,$r93,$r85;
-add.s32 $r95,$r94,$r92;
-mul.wide.u32 $rd68,$r95,8;
-add.s64 $rd67,$rd68,$rd187;
-ld.relaxed.gpu.global.b64 $rd66,[$rd67];
-shr.u64 $rd69,$rd66,$r84;
-and.b64 $rd70,$rd69,1;
-setp.ne.b64 $p13,$rd70,0;
+shl.b64 $rd66,$rd64,4;
+shl.b64 $rd67,$rd65,4;
+max.u64 $rd68,$rd67,$rd66;
+sub.s64 $rd212,$rd68,$rd66;
+bra.uni $L34;
+$L36:
+and.b32 $r66,$r12,2143289344;
+setp.eq.b32 $p12,$r66,0;
+@$p12 bra $L38;
+cvt.u32.u64 $r67,$rd17;
+mov.b32 $r68,1;
+shl.b32 $r69,$r68,$r6;
+shr.u32 $r70,$r69,4;
+add.s32 $r71,$r70,-1;
+and.b32 $r72,$r71,$r67;
+and.b32 $r73,$r72,31;
+shr.u32 $r74,$r72,5;
+shr.u32 $r75,$r69,10;
+max.u32 $r76,$r75,1;
+mov.b32 $r77,97;
+shl.b32 $r78,$r77,$r6;
+shr.u32 $r79,$r78,15;
+max.u32 $r80,$r79,2;
+mad.lo.s32 $r81,$r7,$r80,$r7;
+add.s32 $r82,$r76,$r5;
+add.s32 $r83,$r82,$r74;
+add.s32 $r84,$r83,$r81;
+mul.wide.u32 $rd73,$r84,8;
+add.s64 $rd72,$rd73,$rd199;
+ld.relaxed.gpu.global.b64 $rd71,[$rd72];
+shr.u64 $rd74,$rd71,$r73;
+and.b64 $rd75,$rd74,1;
+setp.ne.b64 $p13,$rd75,0;
 not.pred $p14,$p13;
-@$p14 bra $L51;
-$L48:
-setp.gt.s32 $p15,$r8,-1;
-mov.b32 $r234,$r8;
-mov.b32 $r235,$r9;
-@$p15 bra $L50;
-shl.b64 $rd73,$rd46,3;
-add.s64 $rd74,$rd73,34359737344;
-and.b64 $rd75,$rd74,34359738360;
-add.s64 $rd72,$rd75,$rd187;
-ld.acquire.gpu.global.b64 $rd71,[$rd72];
-shr.u64 $rd76,$rd71,27;
-cvt.u32.u64 $r102,$rd76;
-and.b32 $r103,$r102,536870880;
-add.s32 $r99,$r103,32;
-setp.lt.u32 $p16,$r103,32768;
-selp.b32 $r104,32768,$r99,$p16;
-shr.u32 $r105,$r9,1;
-min.u32 $r106,$r105,$r104;
-shr.u32 $r107,$r106,4;
-add.s32 $r108,$r107,$r106;
-shr.u32 $r109,$r108,3;
-or.b32 $r97,$r109,1;
-bfind.u32 $r96,$r97;
-bfind.u32 $r98,$r99;
-min.u32 $r110,$r98,$r96;
-cvt.u32.u64 $r111,$rd71;
-add.s32 $r112,$r111,32;
-min.u32 $r235,$r9,$r112;
-add.s32 $r113,$r110,1;
-min.u32 $r114,$r235,4096;
-or.b32 $r101,$r114,1;
-bfind.u32 $r100,$r101;
-min.u32 $r115,$r100,$r113;
-max.u32 $r116,$r110,$r115;
-shl.b32 $r117,$r110,10;
-and.b32 $r118,$r8,-2080406529;
-shl.b32 $r119,$r116,26;
-add.s32 $r120,$r117,$r118;
-add.s32 $r234,$r120,$r119;
-$L50:
-add.s64 $rd78,$rd187,-248;
-ld.global.b64 $rd77,[$rd78];
-mov.b32 $r121,$r10;
-st.local.b64 [$rd1+16],$rd187;
-st.local.b64 [$rd1+24],0;
-st.local.b64 [$rd1+32],$rd77;
-st.local.v2.b32 [$rd1],{$r234,$r235};
-st.local.v2.b32 [$rd1+8],{$r121,0};
+@$p14 bra $L41;
+$L38:
+setp.gt.s32 $p15,$r3,-1;
+mov.b32 $r185,$r3;
+mov.b32 $r186,$r4;
+@$p15 bra $L40;
+shl.b64 $rd78,$rd16,3;
+add.s64 $rd79,$rd78,34359737344;
+and.b64 $rd80,$rd79,34359738360;
+add.s64 $rd77,$rd80,$rd199;
+ld.acquire.gpu.global.b64 $rd76,[$rd77];
+shr.u64 $rd81,$rd76,27;
+cvt.u32.u64 $r91,$rd81;
+and.b32 $r92,$r91,536870880;
+add.s32 $r88,$r92,32;
+setp.lt.u32 $p16,$r92,32768;
+selp.b32 $r93,32768,$r88,$p16;
+shr.u32 $r94,$r4,1;
+min.u32 $r95,$r94,$r93;
+shr.u32 $r96,$r95,4;
+add.s32 $r97,$r96,$r95;
+shr.u32 $r98,$r97,3;
+or.b32 $r86,$r98,1;
+bfind.u32 $r85,$r86;
+bfind.u32 $r87,$r88;
+min.u32 $r99,$r87,$r85;
+cvt.u32.u64 $r100,$rd76;
+add.s32 $r101,$r100,32;
+min.u32 $r186,$r4,$r101;
+add.s32 $r102,$r99,1;
+min.u32 $r103,$r186,4096;
+or.b32 $r90,$r103,1;
+bfind.u32 $r89,$r90;
+min.u32 $r104,$r89,$r102;
+max.u32 $r105,$r99,$r104;
+shl.b32 $r106,$r99,10;
+and.b32 $r107,$r3,-2080406529;
+shl.b32 $r108,$r105,26;
+add.s32 $r109,$r106,$r107;
+add.s32 $r185,$r109,$r108;
+$L40:
+add.s64 $rd83,$rd199,-248;
+ld.global.b64 $rd82,[$rd83];
+mov.b32 $r110,$r5;
+st.local.b64 [$rd3+16],$rd199;
+st.local.b64 [$rd3+24],0;
+st.local.b64 [$rd3+32],$rd82;
+st.local.v2.b32 [$rd3],{$r185,$r186};
+st.local.v2.b32 [$rd3+8],{$r110,0};
 {
 .param .b64 param0;
 .param .b64 param1;
 .param .b64 param2;
 .param .b32 retval0;
-st.param.b64 [param2],$rd26;
-st.param.b64 [param1],$rd10;
-st.param.b64 [param0],$rd27;
+st.param.b64 [param2],$rd33;
+st.param.b64 [param1],$rd17;
+st.param.b64 [param0],$rd34;
 call.uni (retval0),warpheap_resize_1,(param0,param1,param2);
-ld.param.b32 $r122,[retval0];
+ld.param.b32 $r111,[retval0];
 }
-and.b32 $r123,$r122,1;
-setp.ne.b32 $p88,$r123,0;
-bra.uni $L55;
-$L27:
-shr.u64 $rd183,$rd4,32;
-{
-.reg .b32 param1_8_low,param1_8_high;
-.reg .b64 param1_8_whole;
-.reg .b32 param1_0_low,param1_0_high;
-.reg .b64 param1_0_whole;
-.param .b64 param0_0;
-.param .b64 param0_8;
-.param .b64 param0_16;
-.param .b64 param1_0;
-.param .b64 param1_8;
-.param .b64 param2;
-.param .b64 param3;
-.param .b64 retval0;
-st.param.b64 [param2],$rd26;
-cvt.u32.u64 param1_8_low,$rd4;
-mov.b32 param1_0_high,$r2;
-mov.b32 param1_0_low,$r1;
-st.param.b64 [param0_16],$rd3;
-st.param.b64 [param0_0],$rd184;
-cvt.u32.u64 param1_8_high,$rd183;
-st.param.b64 [param3],16;
-st.param.b64 [param0_8],0;
-mov.b64 param1_0_whole,{param1_0_low,param1_0_high};
-st.param.b64 [param1_0],param1_0_whole;
-mov.b64 param1_8_whole,{param1_8_low,param1_8_high};
-st.param.b64 [param1_8],param1_8_whole;
-call.uni (retval0),warpheap_allocate_without_scratch_0,(param0_0,param0_8,param0_16,param1_0,param1_8,param2,param3);
-ld.param.b64 $rd190,[retval0];
-}
-bra.uni $L28;
-$L76:
-shr.u64 $rd109,$rd46,32;
-{
-.reg .b32 param1_8_low,param1_8_high;
-.reg .b64 param1_8_whole;
-.reg .b32 param1_0_low,param1_0_high;
-.reg .b64 param1_0_whole;
-.param .b64 param0_0;
-.param .b64 param0_8;
-.param .b64 param0_16;
-.param .b64 param1_0;
-.param .b64 param1_8;
-.param .b64 param2;
-.param .b64 param3;
-.param .b64 retval0;
-st.param.b64 [param2],$rd26;
-mov.b32 param1_8_low,$r10;
-mov.b32 param1_0_high,$r9;
-mov.b32 param1_0_low,$r8;
-st.param.b64 [param0_16],$rd188;
-st.param.b64 [param0_0],$rd187;
-cvt.u32.u64 param1_8_high,$rd109;
-st.param.b64 [param3],16;
-st.param.b64 [param0_8],0;
-mov.b64 param1_0_whole,{param1_0_low,param1_0_high};
-st.param.b64 [param1_0],param1_0_whole;
-mov.b64 param1_8_whole,{param1_8_low,param1_8_high};
-st.param.b64 [param1_8],param1_8_whole;
-call.uni (retval0),warpheap_allocate_without_scratch_0,(param0_0,param0_8,param0_16,param1_0,param1_8,param2,param3);
-ld.param.b64 $rd193,[retval0];
-}
-bra.uni $L77;
-$L105:
+and.b32 $r112,$r111,1;
+setp.ne.b32 $p79,$r112,0;
+bra.uni $L45;
+$L17:
+st.local.b64 [$rd5+16],$rd197;
+st.local.b64 [$rd5+24],0;
+st.local.b64 [$rd5+32],$rd7;
+st.local.b64 [$rd5],$rd8;
+st.local.b64 [$rd5+8],$rd9;
 {
 .param .b64 param0;
 .param .b64 param1;
-st.param.b64 [param1],$rd26;
-st.param.b64 [param0],$rd187;
+.param .b64 param2;
+.param .b64 retval0;
+st.param.b64 [param1],$rd33;
+st.param.b64 [param0],$rd34;
+st.param.b64 [param2],16;
+call.uni (retval0),warpheap_allocate_without_scratch_0,(param0,param1,param2);
+ld.param.b64 $rd202,[retval0];
+}
+bra.uni $L18;
+$L56:
+st.local.b64 [$rd1+16],$rd199;
+st.local.b64 [$rd1+24],0;
+st.local.b64 [$rd1+32],$rd200;
+st.local.b64 [$rd1],$rd15;
+st.local.b64 [$rd1+8],$rd16;
+{
+.param .b64 param0;
+.param .b64 param1;
+.param .b64 param2;
+.param .b64 retval0;
+st.param.b64 [param1],$rd33;
+st.param.b64 [param0],$rd34;
+st.param.b64 [param2],16;
+call.uni (retval0),warpheap_allocate_without_scratch_0,(param0,param1,param2);
+ld.param.b64 $rd204,[retval0];
+}
+bra.uni $L57;
+$L81:
+{
+.param .b64 param0;
+.param .b64 param1;
+st.param.b64 [param1],$rd33;
+st.param.b64 [param0],$rd199;
 call.uni warpheap_tally_0,(param0,param1);
 }
-mov.b64 $rd207,$rd26;
-mov.pred $p89,$p9;
-bra.uni $L106;
-$L109:
-add.s64 $rd134,$rd187,-112;
-ld.global.b64 $rd133,[$rd134];
-add.s64 $rd135,$rd133,24;
-st.relaxed.sys.b64 [$rd135],$rd25;
-fence.acq_rel.sys;
-trap;
-trap; exit;
+mov.b64 $rd212,$rd33;
+mov.pred $p80,$p9;
+bra.uni $L82;
 $done:
-})" : "=l"(result) : "l"(a0), "l"(a1), "l"(a2) : "memory");
+})" : "=l"(result) : "l"(a0), "l"(a1), "l"(a2), "r"(shown()) : "memory");
   return result;
 }
 
 __device__ __forceinline__ void rust_scratch_set(u64 a0, u64 a1, u64 a2) {
-  WARPHEAP_NEEDS(use(warpheap_borrow_1(u64(hidden_one()), u64(hidden_one()), u64(hidden_one()), u64(hidden_one()), u64(hidden_one()), u64(hidden_one()))));
-  WARPHEAP_NEEDS(warpheap_repay_0(u64(hidden_one()), u64(hidden_one()), u64(hidden_one()), u64(hidden_one()), u64(hidden_one()), u64(hidden_one())));
-  WARPHEAP_NEEDS(use(warpheap_word_0()));
+  WARPHEAP_NEEDS(use(warpheap_borrow_1(u64(hidden_one()), u64(hidden_one()))));
+  WARPHEAP_NEEDS(warpheap_repay_0(u64(hidden_one()), u64(hidden_one())));
   asm volatile(R"({
+.local .align 8 .b8 $depot[40];
+.reg .b64 $SP;
+.reg .b64 $SPL;
 .reg .pred $p<15>;
-.reg .b32 $r<4>;
-.reg .b64 $rd<39>;
-mov.b64 $rd6,%2;
-mov.b64 $rd5,%1;
-mov.b64 $rd4,%0;
-setp.ne.b64 $p1,$rd6,0;
-@$p1 bra $L9;
+.reg .b32 $r<5>;
+.reg .b64 $rd<38>;
+mov.b64 $SPL,$depot;
+cvta.local.u64 $SP,$SPL;
+mov.b64 $rd9,%2;
+mov.b64 $rd8,%1;
+mov.b64 $rd7,%0;
+add.u64 $rd10,$SP,0;
+add.u64 $rd1,$SPL,0;
+add.u64 $rd2,$SPL,0;
+setp.ne.b64 $p1,$rd9,0;
+@$p1 bra $L16;
 bra.uni $L1;
-$L9:
-mov.b64 $rd38,0;
-$L10:
-add.s64 $rd7,$rd5,$rd38;
-st.b8 [$rd7],0;
-add.s64 $rd38,$rd38,1;
-setp.lt.u64 $p2,$rd38,128;
-@$p2 bra $L10;
+$L16:
+mov.b32 $r1,0;
+cvt.u64.u32 $rd11,$r1;
+st.v2.b64 [$rd8],{0,0};
+st.b64 [$rd8+16],$rd11;
+st.v2.b32 [$rd8+24],{$r1,$r1};
+st.b64 [$rd8+32],$rd11;
+st.v2.b32 [$rd8+40],{$r1,$r1};
+st.b64 [$rd8+48],$rd11;
+st.v2.b32 [$rd8+56],{$r1,$r1};
+st.b64 [$rd8+64],$rd11;
+st.v2.b32 [$rd8+72],{$r1,$r1};
+st.b64 [$rd8+80],$rd11;
+st.v2.b32 [$rd8+88],{$r1,$r1};
+st.b64 [$rd8+96],$rd11;
+st.v2.b32 [$rd8+104],{$r1,$r1};
+st.b64 [$rd8+112],$rd11;
+st.v2.b32 [$rd8+120],{$r1,$r1};
 $L1:
-setp.eq.b64 $p3,$rd4,0;
-@$p3 bra $L16;
-add.s64 $rd13,$rd4,255;
-and.b64 $rd9,$rd13,-256;
-{ .reg .u64 at; cvta.to.global.u64 at,$rd9; ld.global.v2.b64 {$rd8,$rd1},[at]; }
-or.b64 $rd12,$rd9,16;
-{ .reg .u64 at; cvta.to.global.u64 at,$rd12; ld.global.v2.b64 {$rd10,$rd11},[at]; }
-xor.b64 $rd14,$rd8,$rd11;
-xor.b64 $rd15,$rd14,$rd10;
-xor.b64 $rd2,$rd15,$rd1;
-setp.eq.b64 $p4,$rd2,520427439925759105;
-@$p4 bra $L17;
+setp.eq.b64 $p2,$rd7,0;
+@$p2 bra $L14;
+add.s64 $rd15,$rd7,255;
+and.b64 $rd13,$rd15,-256;
+{ .reg .u64 at; cvta.to.global.u64 at,$rd13; ld.global.v2.b64 {$rd12,$rd37},[at]; }
+or.b64 $rd14,$rd13,16;
+{ .reg .u64 at; cvta.to.global.u64 at,$rd14; ld.global.v2.b64 {$rd3,$rd4},[at]; }
+xor.b64 $rd16,$rd12,$rd4;
+xor.b64 $rd17,$rd16,$rd3;
+xor.b64 $rd5,$rd17,$rd37;
+setp.eq.b64 $p3,$rd5,-397431274101855940;
+@$p3 bra $L15;
 bra.uni $L3;
-$L17:
-add.s64 $rd24,$rd9,256;
-cvta.to.global.u64 $rd37,$rd24;
+$L15:
+add.s64 $rd26,$rd13,256;
+cvta.to.global.u64 $rd36,$rd26;
 bra.uni $L5;
 $L3:
-add.s64 $rd18,$rd9,144;
-{ .reg .u64 at; cvta.to.global.u64 at,$rd18; ld.global.v2.b64 {$rd16,$rd17},[at]; }
-add.s64 $rd21,$rd9,160;
-{ .reg .u64 at; cvta.to.global.u64 at,$rd21; ld.global.v2.b64 {$rd19,$rd20},[at]; }
-xor.b64 $rd22,$rd20,$rd16;
-setp.eq.b64 $p5,$rd22,8097865104226410871;
-@$p5 bra $L4;
+add.s64 $rd20,$rd13,144;
+{ .reg .u64 at; cvta.to.global.u64 at,$rd20; ld.global.v2.b64 {$rd18,$rd19},[at]; }
+add.s64 $rd23,$rd13,160;
+{ .reg .u64 at; cvta.to.global.u64 at,$rd23; ld.global.v2.b64 {$rd21,$rd22},[at]; }
+xor.b64 $rd24,$rd22,$rd18;
+setp.eq.b64 $p4,$rd24,8097865104226410871;
+@$p4 bra $L4;
 bra.uni $L5;
 $L4:
-mov.b64 $rd23,1;
-st.relaxed.sys.b64 [$rd16],$rd23;
+mov.b64 $rd25,1;
+st.relaxed.sys.b64 [$rd18],$rd25;
 fence.acq_rel.sys;
 $L5:
-@$p4 bra $L6;
-bra.uni $L16;
+@$p3 bra $L6;
+bra.uni $L14;
 $L6:
-@$p1 bra $L11;
+@$p1 bra $L9;
 bra.uni $L7;
-$L11:
-isspacep.local $p6,$rd5;
-not.pred $p7,$p6;
-@$p7 bra $L16;
+$L9:
+isspacep.local $p5,$rd8;
+not.pred $p6,$p5;
+@$p6 bra $L14;
+ld.relaxed.cta.shared.b64 $rd27,[%3];
+mov.u64 $rd28,%%gridid;
+shl.b64 $rd6,$rd28,24;
+xor.b64 $rd29,$rd6,$rd27;
+xor.b64 $rd32,$rd29,-7046029254391234560;
+setp.gt.u64 $p7,$rd32,16777215;
+@$p7 bra $L12;
+ld.local.b64 $rd30,[$rd32]; cvta.local.u64 $rd31,$rd32;
+isspacep.local $p8,$rd31;
+selp.b32 $r2,1,0,$p8;
+mov.u64 $rd33,0;
+setp.eq.b64 $p9,$rd30,$rd27;
+setp.ne.b64 $p10,$rd31,0;
+and.pred $p11,$p9,$p10;
+@$p11 bra $L14;
+$L12:
+st.local.b64 [$rd1+16],$rd36;
+st.local.b64 [$rd1+24],0;
+st.local.b64 [$rd1+32],$rd37;
+st.local.b64 [$rd1],$rd3;
+st.local.b64 [$rd1+8],$rd4;
 {
+.param .b64 param0;
+.param .b64 param1;
 .param .b32 retval0;
-call.uni (retval0),warpheap_word_0,();
+st.param.b64 [param1],$rd8;
+st.param.b64 [param0],$rd10;
+call.uni (retval0),warpheap_borrow_1,(param0,param1);
 ld.param.b32 $r3,[retval0];
 }
-ld.relaxed.cta.shared.b64 $rd25,[$r3];
-mov.u64 $rd26,%%gridid;
-shl.b64 $rd3,$rd26,24;
-xor.b64 $rd27,$rd3,$rd25;
-xor.b64 $rd30,$rd27,-7046029254391234560;
-setp.gt.u64 $p8,$rd30,16777215;
-@$p8 bra $L14;
-ld.local.b64 $rd28,[$rd30]; cvta.local.u64 $rd29,$rd30;
-setp.ne.b64 $p9,$rd29,0;
-setp.eq.b64 $p10,$rd28,$rd25;
-and.pred $p11,$p9,$p10;
-@$p11 bra $L16;
-$L14:
-shr.u64 $rd31,$rd10,32;
-shr.u64 $rd32,$rd11,32;
-{
-.reg .b32 param1_8_low,param1_8_high;
-.reg .b64 param1_8_whole;
-.reg .b32 param1_0_low,param1_0_high;
-.reg .b64 param1_0_whole;
-.param .b64 param0_0;
-.param .b64 param0_8;
-.param .b64 param0_16;
-.param .b64 param1_0;
-.param .b64 param1_8;
-.param .b64 param2;
-.param .b32 retval0;
-st.param.b64 [param2],$rd5;
-cvt.u32.u64 param1_8_low,$rd11;
-cvt.u32.u64 param1_0_low,$rd10;
-st.param.b64 [param0_16],$rd1;
-st.param.b64 [param0_0],$rd37;
-cvt.u32.u64 param1_8_high,$rd32;
-cvt.u32.u64 param1_0_high,$rd31;
-st.param.b64 [param0_8],0;
-mov.b64 param1_0_whole,{param1_0_low,param1_0_high};
-st.param.b64 [param1_0],param1_0_whole;
-mov.b64 param1_8_whole,{param1_8_low,param1_8_high};
-st.param.b64 [param1_8],param1_8_whole;
-call.uni (retval0),warpheap_borrow_1,(param0_0,param0_8,param0_16,param1_0,param1_8,param2);
-ld.param.b32 $r1,[retval0];
-}
-and.b32 $r2,$r1,1;
-setp.ne.b32 $p12,$r2,0;
+and.b32 $r4,$r3,1;
+setp.ne.b32 $p12,$r4,0;
 not.pred $p13,$p12;
-@$p13 bra $L16;
-xor.b64 $rd33,$rd3,-7046029254391234560;
-{ .reg .u64 at,both; cvta.to.local.u64 at,$rd5; or.b64 both,at,$rd33;
-st.local.b64 [at],both; st.relaxed.cta.shared.b64 [$r3],both; }
-bra.uni $L16;
+@$p13 bra $L14;
+xor.b64 $rd34,$rd6,-7046029254391234560;
+{ .reg .u64 at,both; cvta.to.local.u64 at,$rd8; or.b64 both,at,$rd34;
+st.local.b64 [at],both; st.relaxed.cta.shared.b64 [%3],both; }
+bra.uni $L14;
 $L7:
-ld.b64 $rd34,[$rd5+8];
-setp.eq.b64 $p14,$rd34,0;
-@$p14 bra $L16;
-st.volatile.b64 [$rd5],0;
-shr.u64 $rd35,$rd10,32;
-shr.u64 $rd36,$rd11,32;
+ld.b64 $rd35,[$rd8+8];
+setp.eq.b64 $p14,$rd35,0;
+@$p14 bra $L14;
+st.volatile.b64 [$rd8],0;
+st.local.b64 [$rd2+16],$rd36;
+st.local.b64 [$rd2+24],0;
+st.local.b64 [$rd2+32],$rd37;
+st.local.b64 [$rd2],$rd3;
+st.local.b64 [$rd2+8],$rd4;
 {
-.reg .b32 param1_8_low,param1_8_high;
-.reg .b64 param1_8_whole;
-.reg .b32 param1_0_low,param1_0_high;
-.reg .b64 param1_0_whole;
-.param .b64 param0_0;
-.param .b64 param0_8;
-.param .b64 param0_16;
-.param .b64 param1_0;
-.param .b64 param1_8;
-.param .b64 param2;
-st.param.b64 [param2],$rd5;
-cvt.u32.u64 param1_8_high,$rd36;
-cvt.u32.u64 param1_8_low,$rd11;
-cvt.u32.u64 param1_0_high,$rd35;
-cvt.u32.u64 param1_0_low,$rd10;
-st.param.b64 [param0_16],$rd1;
-st.param.b64 [param0_0],$rd37;
-st.param.b64 [param0_8],0;
-mov.b64 param1_0_whole,{param1_0_low,param1_0_high};
-st.param.b64 [param1_0],param1_0_whole;
-mov.b64 param1_8_whole,{param1_8_low,param1_8_high};
-st.param.b64 [param1_8],param1_8_whole;
-call.uni warpheap_repay_0,(param0_0,param0_8,param0_16,param1_0,param1_8,param2);
+.param .b64 param0;
+.param .b64 param1;
+st.param.b64 [param1],$rd8;
+st.param.b64 [param0],$rd10;
+call.uni warpheap_repay_0,(param0,param1);
 }
-$L16:
+$L14:
 bra $done;
 $done:
-})" :  : "l"(a0), "l"(a1), "l"(a2) : "memory");
+})" :  : "l"(a0), "l"(a1), "l"(a2), "r"(shown()) : "memory");
 }
 
 __device__ __forceinline__ u64 rust_scratch_usable_size(u64 a0, u64 a1) {
@@ -6890,7 +6405,7 @@ or.b64 $rd9,$rd45,16;
 xor.b64 $rd11,$rd6,$rd8;
 xor.b64 $rd12,$rd11,$rd7;
 xor.b64 $rd13,$rd12,$rd44;
-setp.eq.b64 $p2,$rd13,520427439925759105;
+setp.eq.b64 $p2,$rd13,-397431274101855940;
 @$p2 bra $L14;
 bra.uni $L2;
 $L14:

@@ -154,7 +154,7 @@ unsafe extern "C" fn warpheap_scratch_set(
     // SAFETY: the caller's promise.
     unsafe {
         if is_on != 0 {
-            scratch.write(ThreadScratch::NONE);
+            scratch.write(ThreadScratch::empty());
         }
         open::<Scratch<Scatter>>(heap).inspect(|heap| heap.set_scratch(scratch, is_on != 0));
     }

@@ -20,6 +20,10 @@ const LONGEST_NAP: u32 = 1 << 15;
 /// One in this many warps that have found their slots late takes part in the poll.
 const PICKED_FROM: u32 = if cfg!(test) { 1 } else { 16 };
 
+/// A request without a slot would close a slab, which slows the heap for long. So it first gives a crowd
+/// the time to finish a poll.
+const MOST_POLLS: u32 = if cfg!(test) { 1 } else { 16 };
+
 pub(super) struct Call<X, Config> {
     /// The heap as far as `seen`, which the whole group agrees on.
     pub heap: View<X, Config>,
@@ -128,15 +132,21 @@ impl<X: Context, Config: ScatterConfig> Call<X, Config> {
     /// whether the heap has grown.
     #[inline(never)]
     fn grow_ahead(&mut self) -> bool {
-        let turn = Turn::read(&self.heap);
+        let lacks_slot =
+            self.block.is_none() && self.heap.geometry().class_of(self.layout).is_some();
+        let (mut polls, mut turn) =
+            (if self.any(lacks_slot) { MOST_POLLS } else { 1 }, Turn::read(&self.heap));
         self.need = Need::NONE;
-        if !self.any(turn.is_taken() | turn.is_stalled()) {
+        while polls > 0 && !self.any(turn.is_taken() | turn.is_stalled() | (self.need.pages() > 0))
+        {
             self.need = pressure::poll(&self.heap, &self.group, self.seen);
+            (polls, turn) = (polls - 1, Turn::read(&self.heap));
         }
         // It has not searched yet, and may fit somewhere.
         let length = self.shape().length.min(self.heap.geometry().page_quanta().into());
         self.any((self.need.pages() > 0) | turn.is_taken() & self.block.is_none())
             && self.grow(if self.block.is_some() { 0 } else { length })
+            || self.look()
     }
 
     /// For lanes that have found no room. Returns whether this one should search again.
@@ -144,7 +154,8 @@ impl<X: Context, Config: ScatterConfig> Call<X, Config> {
     fn grow_for_block(&mut self) -> bool {
         let mut shape = self.shape();
         keep_in_memory(&mut shape);
-        self.need = vacancy::for_block(&self.heap, self.seen, &shape);
+        self.need = Need::NONE;
+        vacancy::for_block(&self.heap, self.seen, &shape, &mut self.need);
         // A longer one has a turn of its own, lest others get memory for it and it is then refused.
         let is_short = shape.length >> self.heap.geometry().quanta_shift(ZONE) == 0;
         self.stays(self.has_hope()) && self.grow_as_needed(if is_short { shape.length } else { 0 })

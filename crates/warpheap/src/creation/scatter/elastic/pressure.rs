@@ -4,7 +4,7 @@
 //! a poll of those decides, so no request reads more than a page's state.
 
 use super::supply;
-use super::turn::Need;
+use super::turn::{self, Need};
 use crate::creation::scatter::index::sets;
 use crate::creation::scatter::layout::bits::scramble;
 use crate::creation::scatter::layout::geometry::{FAN, Growing, Node, Page, ZONE};
@@ -14,14 +14,16 @@ use crate::creation::scatter::pages::Pages;
 use crate::platform::sealed::Sealed;
 use crate::platform::{Context, Lanes, Order};
 
-/// With so many, a poll is rarely wrong by a twentieth of the heap.
-const SAMPLES: u64 = if cfg!(test) { 2 } else { 1024 };
+/// With so many, a poll is rarely wrong by a thirtieth of the heap.
+const SAMPLES: u64 = if cfg!(test) { 2 } else { 2048 };
 /// The poll's word counts its samples in these bits. Above them, each live one adds the heap's pages.
 const COUNT_BITS: u32 = 22;
 /// A heap may have so many sixteenths of what is live, and so many bytes more. That keeps it within
 /// the manual's bound, with room for the metadata and for a poll's error.
-const SIXTEENTHS: u32 = 21;
-const SPARE_BYTES: u32 = if cfg!(test) { 0 } else { 200 << 20 };
+const SIXTEENTHS: u32 = 22;
+const SPARE_BYTES: u32 = if cfg!(test) { 0 } else { 224 << 20 };
+/// It grows by one part in this many, or waits.
+const LEAST_STEP: u32 = 32;
 /// Warps meet in a heap that has less than a page for so many threads of the grid.
 const THREADS_PER_PAGE: u32 = 64;
 
@@ -60,9 +62,12 @@ fn decide(heap: &impl Pages, reach: Reach) -> Need {
     let high_zone = Node { level: ZONE, index: reach.front() * 3 / 4 };
     let is_short = sets::read(heap, Tag::NONE, high_zone).low.count_ones() >= FAN / 2;
     let is_cramped = from < cx.crowd() / THREADS_PER_PAGE;
-    if (is_short | is_cramped) & (from + from / 8 < allowed) && from < supply::limit(cx.supply()) {
-        Need { from, until: from + 1, wished: allowed.min(2 * from) }
-    } else {
-        Need::NONE
+    if !(is_short | is_cramped) | (allowed < from + from / LEAST_STEP + FAN) {
+        return Need::NONE;
     }
+    if from >= supply::limit(cx.supply()) {
+        turn::stall(heap);
+        return Need::NONE;
+    }
+    Need { from, until: from + 1, wished: allowed.min(2 * from) / FAN * FAN }
 }

@@ -3,6 +3,7 @@
 use core::alloc::Layout;
 
 use super::allocate::Call;
+use super::turn::Need;
 use super::vacancy;
 use crate::creation::scatter::extents;
 use crate::creation::scatter::layout::span::Span;
@@ -28,7 +29,8 @@ fn extend(heap: &impl Pages, start: u64, size: usize) -> bool {
     keep_in_memory(&mut call);
     let mut has_grown = call.look();
     while !(has_grown && extents::resize(&call.heap, start, size)) {
-        call.need = vacancy::behind_block(&call.heap, call.seen, &added);
+        call.need = Need::NONE;
+        vacancy::behind_block(&call.heap, call.seen, &added, &mut call.need);
         has_grown = call.has_hope() && call.grow_as_needed(0);
         if !has_grown {
             return false;

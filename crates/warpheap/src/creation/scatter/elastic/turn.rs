@@ -6,17 +6,14 @@ use crate::creation::scatter::layout::geometry::{FAN, Growing, PAGE};
 use crate::creation::scatter::layout::reach::Reach;
 use crate::creation::scatter::pages::Pages;
 use crate::platform::sealed::Sealed;
-use crate::platform::{Context, Order};
+use crate::platform::{Context, Order, Update};
 
 const TAKEN: u64 = 1;
-/// The latest turn failed, so only a request that would be refused starts another.
+/// The heap could not grow, so only a request that would be refused starts another.
 const STALLED: u64 = 2;
 /// The bits from this one on count the turns that have failed. The high half says how many pages the
 /// latest of them needed.
 const FAILURE: u32 = 4;
-
-/// A heap that has to grow does so by at least one part in this many, or it would take too many turns.
-const LEAST_STEP: u32 = 8;
 
 /// The pages that a request lacks, and up to which one it would like the heap to grow.
 #[derive(Clone, Copy)]
@@ -76,7 +73,7 @@ impl Turn {
             end(heap, self.0);
             return false;
         }
-        let wished = if self.is_stalled() { 0 } else { wish(heap, seen, need) };
+        let wished = if self.is_stalled() { 0 } else { wish(heap, need) };
         match negotiate(heap, seen, &Need { wished, ..*need }) {
             Ok(until) => admit::open(heap, need.from, until),
             Err(setback) => {
@@ -97,6 +94,12 @@ pub fn end_well(heap: &impl Pages) {
     end(heap, turn & !(TAKEN | STALLED));
 }
 
+/// For a heap at its limit.
+#[inline(always)]
+pub fn stall(heap: &impl Pages) {
+    heap.cx().send(heap.geometry().growing_word(Growing::Turn), Update::Or, STALLED);
+}
+
 #[inline(always)]
 fn end(heap: &impl Pages, turn: u64) {
     // Release: the reach, and what was told to the host.
@@ -110,11 +113,11 @@ pub fn blame(heap: &impl Pages, setback: Setback) {
 
 /// The page up to which the heap should grow, for this request and those that wait with it.
 #[inline(always)]
-fn wish(heap: &impl Pages, seen: Reach, need: &Need) -> u32 {
+fn wish(heap: &impl Pages, need: &Need) -> u32 {
     let geometry = heap.geometry();
     let wanted = heap.cx().load(geometry.growing_word(Growing::Wanted), Order::Relaxed);
     let pages = (wanted >> geometry.quanta_shift(PAGE)).min(geometry.planned().page_count().into());
-    need.wished.max(need.from + (pages as u32).max(seen.front_page() / LEAST_STEP))
+    need.wished.max(need.from + pages as u32)
 }
 
 /// Gets memory for what is needed, and for as much of the wish as there is. Returns where that ends.

@@ -3,13 +3,16 @@
 use super::supply::{self, Setback};
 use super::turn::{self, Need};
 use crate::creation::scatter::index::{runs, sets};
-use crate::creation::scatter::layout::geometry::{FAN, Node, PAGE, Page, ZONE};
+use crate::creation::scatter::layout::geometry::{FAN, Node, Page, ZONE};
 use crate::creation::scatter::layout::reach::Reach;
 use crate::creation::scatter::layout::span::{Shape, Span};
 use crate::creation::scatter::layout::state::Tag;
 use crate::creation::scatter::pages::Pages;
 use crate::platform::sealed::Sealed;
 use crate::platform::{InMemory, Order, highest_bit, keep_in_memory};
+
+/// A heap that has to grow does so by at least one part in this many, or it would take too many turns.
+const LEAST_STEP: u32 = 8;
 
 /// A walk over the vacancies: runs of pages without a block, of which some have no memory.
 struct Vacancy {
@@ -19,104 +22,123 @@ struct Vacancy {
     start: u32,
     end: u32,
     missing: u32,
+    /// The run with the free ends of its neighbours, and the part of that which the request would take.
+    gap: Span,
+    place: Span,
+    reach: Reach,
     _in_memory: InMemory,
 }
 
-/// What the lowest vacancy that fits lacks.
+/// Tells what the lowest vacancy that fits lacks, if there is one.
 #[inline(never)]
-pub fn for_block(heap: &impl Pages, reach: Reach, shape: &Shape) -> Need {
-    let mut vacancy = Vacancy::from(reach.front());
+pub fn for_block(heap: &impl Pages, reach: Reach, shape: &Shape, need: &mut Need) {
+    let mut vacancy = Vacancy::new(reach, reach.front(), Span::default());
     keep_in_memory(&mut vacancy);
-    let planned = heap.geometry().planned().page_count();
-    if shape.length + shape.align_mask <= heap.geometry().page_quanta().into() {
-        // Any page will do.
-        vacancy.missing = reach.front_page();
-        return vacancy.need(heap, reach, 0);
+    // Any page will do for a short one.
+    if shape.length + shape.align_mask <= heap.geometry().page_quanta().into()
+        || vacancy.find(heap, shape)
+    {
+        vacancy.tell_need(heap, need);
+    } else {
+        turn::blame(heap, Setback::Limit);
     }
-    while vacancy.zone > 0 && used_pages(heap, vacancy.zone).is_none_or(|used| used == 0) {
-        vacancy.zone -= 1;
-    }
-    while vacancy.end < planned {
-        // Its neighbours have less than a page each to add.
-        if vacancy.next(heap)
-            && u64::from(vacancy.end - vacancy.start + 2) << heap.geometry().quanta_shift(PAGE)
-                > shape.length
-        {
-            let gap = vacancy.gap(heap);
-            if shape.fits(gap) {
-                return vacancy.need(heap, reach, shape.aligned(gap.start) + shape.length);
-            }
-        }
-    }
-    turn::blame(heap, Setback::Limit);
-    Need::NONE
 }
 
-/// What a block lacks to grow by `added`, if a vacancy lies right behind it.
+/// Tells what a block lacks to grow by `added`, if a vacancy lies right behind it.
 #[inline(never)]
-pub fn behind_block(heap: &impl Pages, reach: Reach, added: &Span) -> Need {
-    let last = heap.geometry().split(added.start - 1).0;
-    let mut vacancy = Vacancy::from(last.zone().index);
+pub fn behind_block(heap: &impl Pages, reach: Reach, added: &Span, need: &mut Need) {
+    let last_page = |added: &Span| heap.geometry().split(added.start - 1).0;
+    let mut vacancy = Vacancy::new(reach, last_page(added).zone().index, *added);
     keep_in_memory(&mut vacancy);
-    if !vacancy.next(heap) || vacancy.start != last.0 + 1 {
-        return Need::NONE;
-    }
-    let gap = vacancy.gap(heap);
-    if (gap.start == added.start) & (added.end <= gap.end) {
-        vacancy.need(heap, reach, added.end)
-    } else {
-        Need::NONE
+    if vacancy.next(heap) && vacancy.start == last_page(&vacancy.place).0 + 1 {
+        vacancy.measure(heap);
+        if (vacancy.gap.start == vacancy.place.start) & (vacancy.place.end <= vacancy.gap.end) {
+            vacancy.tell_need(heap, need);
+        }
     }
 }
 
 impl Vacancy {
     #[inline(always)]
-    fn from(zone: u32) -> Self {
-        Self { zone, start: 0, end: 0, missing: 0, _in_memory: InMemory::default() }
+    fn new(reach: Reach, zone: u32, place: Span) -> Self {
+        let (missing, gap) = (reach.front_page(), Span::default());
+        Self { zone, start: 0, end: 0, missing, gap, place, reach, _in_memory: InMemory::default() }
+    }
+
+    /// Moves to the first vacancy that fits, if there is one.
+    #[inline(never)]
+    fn find(&mut self, heap: &impl Pages, shape: &Shape) -> bool {
+        while self.zone > 0 && used_pages(heap, self.zone).is_none_or(|used| used == 0) {
+            self.zone -= 1;
+        }
+        while self.end < planned_pages(heap) {
+            if self.next(heap) && self.fits(heap, shape) {
+                return true;
+            }
+        }
+        false
+    }
+
+    #[inline(never)]
+    fn fits(&mut self, heap: &impl Pages, shape: &Shape) -> bool {
+        // Its neighbours have less than a page each to add.
+        self.end - self.start + 2 > heap.geometry().split(shape.length).0.0 && {
+            self.measure(heap);
+            self.place = Span::new(shape.aligned(self.gap.start), shape.length);
+            self.place.end <= self.gap.end
+        }
     }
 
     /// Moves to the run that starts after the last block of the current zone. Returns whether any
     /// of it lacks memory.
     #[inline(never)]
     fn next(&mut self, heap: &impl Pages) -> bool {
-        let (present, planned) =
-            (heap.geometry().page_count(), heap.geometry().planned().page_count());
         let used = used_pages(heap, self.zone).unwrap_or(0);
-        self.start = self.zone * FAN + if used == 0 { 0 } else { highest_bit(used) + 1 };
-        self.missing = present;
-        loop {
-            self.zone += 1;
-            if self.zone * FAN >= present {
-                self.end = planned;
-                return self.missing < planned;
-            }
+        self.start = self.zone * FAN + highest_bit(used).wrapping_add(1);
+        self.missing = heap.geometry().page_count();
+        self.end = planned_pages(heap);
+        self.zone += 1;
+        while self.zone * FAN < heap.geometry().page_count() {
             match used_pages(heap, self.zone) {
                 None => self.missing = self.missing.min(self.zone * FAN),
                 Some(0) => {}
                 Some(used) => {
                     self.end = self.zone * FAN + used.trailing_zeros();
-                    return self.missing < self.end;
+                    break;
                 }
             }
+            self.zone += 1;
         }
+        self.missing < self.end
     }
 
-    #[inline(always)]
-    fn gap(&self, heap: &impl Pages) -> Span {
-        let start = if self.start == 0 { 0 } else { runs::taken(heap, Page(self.start - 1)).end };
-        Span { start, end: runs::taken(heap, Page(self.end)).start }
-    }
-
-    /// For a block that ends at this position, unless that is plainly over the limit.
     #[inline(never)]
-    fn need(&self, heap: &impl Pages, reach: Reach, end: u64) -> Need {
-        let until = (heap.geometry().split(end.saturating_sub(1)).0.0).max(self.missing) + 1;
-        if !reach.has_holes() && until > supply::limit(heap.cx().supply()) {
-            turn::blame(heap, Setback::Limit);
-            return Need::NONE;
-        }
-        Need { from: self.missing, until, wished: until }
+    fn measure(&mut self, heap: &impl Pages) {
+        self.gap.start =
+            if self.start == 0 { 0 } else { runs::taken(heap, Page(self.start - 1)).end };
+        self.gap.end = runs::taken(heap, Page(self.end)).start;
     }
+
+    /// Unless that is plainly over the limit.
+    #[inline(never)]
+    fn tell_need(&self, heap: &impl Pages, need: &mut Need) {
+        let until =
+            (heap.geometry().split(self.place.end.saturating_sub(1)).0.0).max(self.missing) + 1;
+        if self.reach.has_holes() || until <= supply::limit(heap.cx().supply()) {
+            *need = Need {
+                from: self.missing,
+                until,
+                wished: self.missing + self.reach.front_page() / LEAST_STEP,
+            };
+        } else {
+            turn::blame(heap, Setback::Limit);
+        }
+    }
+}
+
+#[inline(never)]
+fn planned_pages(heap: &impl Pages) -> u32 {
+    heap.geometry().planned().page_count()
 }
 
 /// Which of a zone's pages have blocks, unless it has no memory.

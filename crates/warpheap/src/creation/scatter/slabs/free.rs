@@ -22,7 +22,13 @@ pub fn free(heap: &impl Pages, lanes: Lanes, block: NonNull<u8>, class: Class) {
         clear(heap, lanes, page, slot, class)
     };
     if let Some(slots) = cleared {
-        reservation::return_slots(heap, page, slots);
+        reservation::return_slots(
+            heap,
+            page,
+            slots,
+            #[inline(always)]
+            |moved| moved.publish(heap, page),
+        );
     }
 }
 

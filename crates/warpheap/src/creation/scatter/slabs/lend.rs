@@ -8,15 +8,16 @@ use core::alloc::Layout;
 use core::ptr::NonNull;
 
 use super::{reservation, search, slots};
+use crate::creation::scatter::index::sets;
 use crate::creation::scatter::layout::bits::warp_bits;
 use crate::creation::scatter::layout::geometry::{Lending, Page};
 use crate::creation::scatter::pages::Pages;
 use crate::platform::sealed::Sealed;
 use crate::platform::{Context, Order, SEATS, Update, divide_small, highest_bit, opaque};
-use crate::policy::{LOAN_BLOCKS, Loan, Loans};
+use crate::policy::{Loan, Loans};
 
 /// The stretches of all the sizes together take at most half of the heap.
-const STRETCHES_IN_HEAP: u32 = 2 * LOAN_BLOCKS.len() as u32;
+const STRETCHES_IN_HEAP: u32 = 2 * (size_of::<Loans>() / size_of::<Loan>()) as u32;
 /// One word counts the threads that have loans, and from this bit on those that want them back.
 const RECALL: u64 = 1 << 32;
 /// A thread with a loan may be waiting for the one that wants it back, as at a barrier. So that gives
@@ -26,23 +27,22 @@ const PATIENCE_NANOSECONDS: u64 = if cfg!(test) { 50_000 } else { 100_000_000 };
 /// Returns whether it has lent anything.
 #[inline(always)]
 pub fn lend(heap: &impl Pages, loans: &mut Loans) -> bool {
-    let (cx, geometry) = (heap.cx(), heap.geometry());
-    let stretch = geometry.page_count() / STRETCHES_IN_HEAP;
-    let word = geometry.lending_word(Lending::Threads);
-    if stretch == 0 || cx.load(word, Order::Relaxed) >= RECALL {
+    let word = heap.geometry().lending_word(Lending::Threads);
+    if heap.geometry().page_count() < STRETCHES_IN_HEAP
+        || heap.cx().load(word, Order::Relaxed) >= RECALL
+    {
         return false;
     }
-    let is_recalled = count(heap, 1) >= RECALL;
-    let (mut top, mut lent, mut index) = (geometry.page_count(), 0, 0);
-    while index < loans.len() && !is_recalled {
-        // A loan has two to the power of so many bytes, and a page so many loans.
-        let run = Loan::shift(index) + highest_bit(LOAN_BLOCKS[index]);
-        let Some(runs) = geometry.page_shift().checked_sub(run) else { break };
-        let (pages, turn) = (stretch.min(SEATS >> runs), cx.seat() >> runs);
-        let page = Page(top - 1 - (turn - divide_small(turn, pages) * pages));
-        loans[index] = borrow(heap, page, index, cx.seat() % (1 << runs) * LOAN_BLOCKS[index]);
-        (top, lent, index) =
-            (top - pages, lent | loans[index].free, opaque(index as u32 + 1) as usize);
+    let mut top = if count(heap, 1) < RECALL { heap.geometry().page_count() } else { 0 };
+    let (mut lent, mut index) = (0, 0);
+    while top > 0
+        && let Some(loan) = loans.get_mut(index as usize)
+    {
+        top = place(heap, loan, index as usize, top);
+        if top > 0 {
+            borrow(heap, loan, index as usize);
+        }
+        (lent, index) = (lent | loan.free, opaque(index + 1));
     }
     if lent == 0 {
         count(heap, -1);
@@ -50,25 +50,48 @@ pub fn lend(heap: &impl Pages, loans: &mut Loans) -> bool {
     lent != 0
 }
 
-/// Takes those of some slots that are free, from slot `first` on.
+/// Gives a loan its places in the stretch that ends at page `top`. Returns where that stretch starts,
+/// or zero if pages are too small.
 #[inline(never)]
-fn borrow(heap: &impl Pages, page: Page, index: usize, first: u32) -> Loan {
+fn place(heap: &impl Pages, loan: &mut Loan, index: usize, top: u32) -> u32 {
+    let (geometry, seat) = (heap.geometry(), heap.cx().seat());
+    // A loan has two to the power of so many bytes, and a page so many loans.
+    let bytes = Loan::shift(index) + highest_bit(Loan::places(index));
+    let Some(loans) = geometry.page_shift().checked_sub(bytes) else { return 0 };
+    let (pages, turn) =
+        ((geometry.page_count() / STRETCHES_IN_HEAP).min(SEATS >> loans), seat >> loans);
+    let above = Page(top - (turn - divide_small(turn, pages) * pages));
+    let end = geometry.bytes_of(above.node()).start - ((seat as usize % (1 << loans)) << bytes);
+    loan.end = heap.cx().data().expose_provenance() + end;
+    top - pages
+}
+
+/// The page of a loan, and the slot at its first place.
+#[inline(always)]
+fn slots_of(heap: &impl Pages, loan: &Loan, index: usize) -> (Page, u32) {
+    let (offset, geometry) = (loan.end - 1 - heap.cx().data().addr(), heap.geometry());
+    let first = (!offset as u32 & (geometry.page_bytes() - 1)) >> Loan::shift(index);
+    (Page((offset >> geometry.page_shift()) as u32), first)
+}
+
+/// Takes the slots that are free at a loan's places.
+#[inline(never)]
+fn borrow(heap: &impl Pages, loan: &mut Loan, index: usize) {
+    let (page, first) = slots_of(heap, loan, index);
     let (_together, bytes) = (heap.together(), 1 << Loan::shift(index));
     // SAFETY: it is small.
     let class = heap.geometry().class_of(unsafe { Layout::from_size_align_unchecked(bytes, 1) });
     let is_aligned = bytes > heap.geometry().scale().align_mask as usize;
-    let Some(class) = class.filter(|_| is_aligned) else { return Loan::NONE };
+    let Some(class) = class.filter(|_| is_aligned) else { return };
     let seen = heap.state(page, Order::Relaxed);
-    let reserved = search::try_page(heap, page, seen, &class, LOAN_BLOCKS[index]).slots;
+    let reserved = search::try_page(heap, page, seen, &class, Loan::places(index)).slots;
     if reserved == 0 {
-        return Loan::NONE;
+        return;
     }
     let wanted = warp_bits(reserved) << (first % 64);
-    let free =
+    loan.free =
         ((wanted & !slots::claim_bits(heap, page, first / 64, wanted)) >> (first % 64)) as u32;
-    give_up(heap, page, reserved - free.count_ones());
-    let end = slots::block(heap, page, class, first).expose_provenance().get() + bytes;
-    Loan { end, free, freed: 0 }
+    give_up(heap, page, reserved - loan.free.count_ones());
 }
 
 /// A page that is a slab of their size has no other live blocks than its slots.
@@ -78,17 +101,15 @@ pub fn fits_loan(heap: &impl Pages, block: NonNull<u8>, bytes: usize) -> bool {
     state.is_slab() & (heap.geometry().class(state.tag()).slot_bytes as usize == bytes)
 }
 
-#[inline(always)]
+#[inline(never)]
 pub fn take_back(heap: &impl Pages, loans: &Loans) {
-    let (cx, geometry, mut index) = (heap.cx(), heap.geometry(), 0);
+    let (cx, mut index) = (heap.cx(), 0);
     // Release: the thread's last accesses to the blocks.
     cx.fence(Order::Release);
     while index < loans.len() {
         let loan = &loans[index];
         if loan.free != 0 {
-            let offset = loan.end - 1 - cx.data().addr();
-            let page = Page((offset >> geometry.page_shift()) as u32);
-            let first = (!offset as u32 & (geometry.page_bytes() - 1)) >> Loan::shift(index);
+            let (page, first) = slots_of(heap, loan, index);
             let missing = slots::clear_bits(heap, page, first, loan.free);
             if missing != 0 {
                 cx.reject_free(loan.block(index, highest_bit(missing)).addr().get());
@@ -104,7 +125,7 @@ pub fn take_back(heap: &impl Pages, loans: &Loans) {
 fn give_up(heap: &impl Pages, page: Page, slots: u32) {
     let _together = heap.together();
     if slots > 0 {
-        reservation::return_slots(heap, page, slots);
+        reservation::return_slots(heap, page, slots, |moved| sets::publish(heap, page, moved));
     }
 }
 

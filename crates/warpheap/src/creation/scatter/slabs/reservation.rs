@@ -147,7 +147,7 @@ fn withdraw(heap: &impl Pages, page: Page, excess: u32, added: Move) -> Move {
 
 /// Gives up slots whose bits are cleared.
 #[inline(always)]
-pub fn return_slots(heap: &impl Pages, page: Page, slots: u32) {
+pub fn return_slots(heap: &impl Pages, page: Page, slots: u32, publish: impl FnOnce(Move)) {
     let old = heap.change(page, Change::free_slots(slots), Order::Relaxed);
     debug_assert!(old.count() >= slots, "a page gives back more slots than it had");
     let new = old.after(Change::free_slots(slots));
@@ -157,7 +157,7 @@ pub fn return_slots(heap: &impl Pages, page: Page, slots: u32) {
         return;
     }
     cold_path();
-    watch::depart(heap, page, new, Move::between(old, new)).publish(heap, page);
+    publish(watch::depart(heap, page, new, Move::between(old, new)));
     if old.has(WATCHED) {
         watch::report_room(heap.parked(), page, true);
     }
