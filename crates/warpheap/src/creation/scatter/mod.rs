@@ -21,7 +21,7 @@
 //! | visitor | a thread that has added to a page's count, and must take that back |
 //! | ticket, batch | a number that tells a request where to look for a slab, and a page's worth of them |
 //! | column | the zones, one above the other, in which a ticket looks first |
-//! | row | about an eighth of the pages, or up to all of a small elastic heap; tickets scatter over one or two |
+//! | row | about an eighth of the pages; tickets scatter over one or two |
 //! | scarce | of an empty page: in the top quarter, which classes with holes leave to others |
 //! | inviting, holed | of a slab: new or with an eighth free; with slots that have been freed |
 //! | borrow, lender | to take a hole of a slightly larger class; that class |

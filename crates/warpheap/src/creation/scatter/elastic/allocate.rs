@@ -139,13 +139,13 @@ impl<X: Context, Config: ScatterConfig> Call<X, Config> {
         self.need = Need::NONE;
         while polls > 0 && !self.any(turn.is_taken() | turn.is_stalled() | (self.need.pages() > 0))
         {
-            self.need = pressure::poll(&self.heap, &self.group, self.seen);
+            self.need = pressure::poll(&self.heap, &self.group, self.seen, self.wanted() as u32);
             (polls, turn) = (polls - 1, Turn::read(&self.heap));
         }
         // It has not searched yet, and may fit somewhere.
-        let length = self.shape().length.min(self.heap.geometry().page_quanta().into());
+        let length = self.wanted().min(self.heap.geometry().page_quanta().into());
         self.any((self.need.pages() > 0) | turn.is_taken() & self.block.is_none())
-            && self.grow(if self.block.is_some() { 0 } else { length })
+            && self.grow(length)
             || self.look()
     }
 
@@ -156,9 +156,16 @@ impl<X: Context, Config: ScatterConfig> Call<X, Config> {
         keep_in_memory(&mut shape);
         self.need = Need::NONE;
         vacancy::for_block(&self.heap, self.seen, &shape, &mut self.need);
-        // A longer one has a turn of its own, lest others get memory for it and it is then refused.
-        let is_short = shape.length >> self.heap.geometry().quanta_shift(ZONE) == 0;
-        self.stays(self.has_hope()) && self.grow_as_needed(if is_short { shape.length } else { 0 })
+        self.stays(self.has_hope()) && self.grow_as_needed(self.wanted())
+    }
+
+    /// What this request adds to the growth that others ask for. A long one has a turn of its own, lest
+    /// they get memory for it and it is then refused.
+    #[inline(never)]
+    fn wanted(&self) -> u64 {
+        let length = self.shape().length;
+        let is_short = length >> self.heap.geometry().quanta_shift(ZONE) == 0;
+        if is_short & self.block.is_none() { length } else { 0 }
     }
 
     /// Whether it has a need, or would see more of the heap by now.

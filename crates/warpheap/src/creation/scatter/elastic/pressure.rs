@@ -5,7 +5,7 @@
 
 use super::supply;
 use super::turn::{self, Need};
-use crate::creation::scatter::index::sets;
+use crate::creation::scatter::index::{sets, waiting};
 use crate::creation::scatter::layout::bits::scramble;
 use crate::creation::scatter::layout::geometry::{FAN, Growing, Node, Page, ZONE};
 use crate::creation::scatter::layout::reach::Reach;
@@ -27,9 +27,10 @@ const LEAST_STEP: u32 = 32;
 /// Warps meet in a heap that has less than a page for so many threads of the grid.
 const THREADS_PER_PAGE: u32 = 64;
 
-/// Each of `group` makes this call. Its leader may learn that the heap should grow.
+/// Each of `group` makes this call. Its leader may learn that the heap should grow. `length` is that of
+/// the extent which the leader is about to seek, and stands for those of all who seek one.
 #[inline(never)]
-pub fn poll(heap: &impl Pages, group: &Lanes, reach: Reach) -> Need {
+pub fn poll(heap: &impl Pages, group: &Lanes, reach: Reach, length: u32) -> Need {
     let (cx, geometry) = (heap.cx(), heap.geometry());
     let (word, pages) =
         (geometry.growing_word(Growing::Poll), reach.front_page().min(geometry.page_count()));
@@ -42,7 +43,10 @@ pub fn poll(heap: &impl Pages, group: &Lanes, reach: Reach) -> Need {
     if !group.is_led_by(cx.lane()) {
         return Need::NONE;
     }
-    let samples = u64::from(live * pages) << COUNT_BITS | u64::from(group.count());
+    let sought =
+        geometry.split(u64::from(waiting::seekers(heap)) * u64::from(length)).0.0.min(pages);
+    let samples =
+        u64::from(live * pages + group.count() * sought) << COUNT_BITS | u64::from(group.count());
     let count = cx.fetch_add(word, samples, Order::Relaxed) % (1 << COUNT_BITS);
     if (count < SAMPLES) & (count + u64::from(group.count()) >= SAMPLES) {
         decide(heap, reach)

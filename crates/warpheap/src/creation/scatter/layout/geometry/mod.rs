@@ -34,7 +34,7 @@ pub const MARKS_PER_WORD: u32 = 32;
 pub const PAGE_WORDS: u32 = 4;
 pub const MOST_PAGES: u32 = 1 << 24;
 
-/// A fixed heap has at least this many rows, and fewer than twice that.
+/// A heap has at least this many rows, and fewer than twice that.
 pub const ROWS: u32 = 8;
 pub const MOST_COUNTERS: u32 = 32;
 pub const MOST_HEADROOMS: u32 = 8;

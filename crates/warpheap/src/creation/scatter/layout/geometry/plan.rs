@@ -13,8 +13,7 @@ use crate::creation::scatter::layout::reach::Reach;
 use crate::platform::{counts, highest_bit};
 use crate::policy::{Budget, Plan, Track};
 
-/// The pages that a GPU full of threads needs, for its warps to keep out of each other's way. An
-/// elastic heap can grow for large blocks, so its first row takes all that it has up to here.
+/// The pages that a GPU full of threads needs, for its warps to keep out of each other's way.
 const CROWDS_ROW: u32 = if cfg!(test) { 1 } else { 4096 };
 
 impl<Config: ScatterConfig> Geometry<Config> {
@@ -96,20 +95,13 @@ impl<Config: ScatterConfig> Geometry<Config> {
     }
 
     /// A planned, elastic geometry with only the pages that are within reach. Tickets keep their
-    /// counters, and the first row lies in the zones that are all present.
+    /// counters, and the rows are those of a fixed heap as large as the zones that are all present.
     #[inline(always)]
     pub(crate) fn within(&self, reach: Reach) -> Self {
-        let present = reach.front() * FAN;
-        // Half of the planned pages are spare.
-        let row_shift = row_shift_for(present.max(ROWS * CROWDS_ROW).min(self.page_count / 2))
-            .min(highest_bit(present));
         let others = self.shifts_and_counters & !(31 * ROW_FIELD + 31 * SCATTER_FIELD);
         let page_count = reach.pages().min(self.page_count);
-        Self {
-            shifts_and_counters: others + row_fields(row_shift, page_count),
-            page_count,
-            ..*self
-        }
+        let rows = row_fields(row_shift_for((reach.front() * FAN).min(page_count)), page_count);
+        Self { shifts_and_counters: others + rows, page_count, ..*self }
     }
 
     /// An elastic geometry with all its planned pages again.
