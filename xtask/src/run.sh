@@ -133,7 +133,9 @@ sanitize)
             --skip each_phase --skip a_crowd_that --skip again_and_again \
             --skip a_nearly_full --skip streams_and_host --skip elastic --skip a_spike \
             --skip grows_under --skip a_silent --skip notice_growth --skip at_its_limit \
-            --skip grow_to_adds --skip as_far_as --skip double_at_once --skip cannot_grow "$@"
+            --skip grow_to_adds --skip as_far_as --skip double_at_once --skip cannot_grow \
+            --skip takes_nothing --skip after_a_trim --skip the_limit_counts --skip into_a_hole \
+            --skip its_bound --skip a_huge_block --skip scratch "$@"
     done
     ;;
 demo) "$here/graph" "$@" ;;

@@ -28,6 +28,7 @@ test(rows_checked FILES rows.cu WITH warpheap::checked)
 test(growing FILES growing.cu WITH warpheap::warpheap CUDA::cuda_driver)
 test(growing_checked FILES growing.cu WITH warpheap::checked CUDA::cuda_driver)
 test(unsized FILES unsized.cu WITH warpheap::replace)
+test(scratch FILES scratch.cu WITH warpheap::replace FLAGS -DWARPHEAP_SCRATCH)
 
 add_subdirectory(agree)
 add_subdirectory(mallocmc)

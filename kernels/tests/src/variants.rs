@@ -41,7 +41,7 @@ macro_rules! variant {
     };
 }
 
-variant!("scatter", Scatter: Churn, Divergent, Uneven, BesideBarrier, Calls, Reallocate, Regrow, Shrink);
+variant!("scatter", Scatter: Churn, Divergent, Uneven, BesideBarrier, Calls, Reallocate, Regrow, Scratching, Shrink);
 variant!("checked", Checked<Scatter>: Churn, Calls, Plant);
 variant!("counted_failing", Counted<Failing<Scatter>>:);
 variant!("tiny_pages", Scatter<Pages<256>>:);

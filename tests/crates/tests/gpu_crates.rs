@@ -108,8 +108,8 @@ macro_rules! test {
 }
 for_each_program!(test);
 
-/// Records of about 130 bytes, each with an array and an inner object.
-fn json_lines(count: usize) -> (Vec<u8>, Vec<lines::Span>) {
+/// Records of about 130 bytes. Nested ones have an array of up to four words, and an inner object.
+fn json_lines(count: usize, is_nested: bool) -> (Vec<u8>, Vec<lines::Span>) {
     let (mut text, mut spans) = (String::new(), Vec::new());
     Trial::digest(0, |random| {
         for id in 0..count {
@@ -118,38 +118,47 @@ fn json_lines(count: usize) -> (Vec<u8>, Vec<lines::Span>) {
                 |most| String::from_iter((0..random.usize(2..=most)).map(|_| random.lowercase()));
             let tags = Vec::from_iter((0..tags).map(|_| word(8)));
             let (start, name, city) = (text.len(), [word(9), word(12)].join(" "), word(12));
-            text += &format!(r#"{{"id":{id},"name":"{name}","tags":{tags:?},"score":{score}.5,"#);
-            text += &format!(r#""active":true,"address":{{"city":"{city}","zip":"{zip:05}"}}}}"#);
+            let place = format!(r#""city":"{city}","zip":"{zip:05}""#);
+            text += &format!(r#"{{"id":{id},"name":"{name}","score":{score}.5,"active":true,"#);
+            text += &match is_nested {
+                true => format!(r#""tags":{tags:?},"address":{{{place}}}}}"#),
+                false => format!(r#""tags":"{}",{place}}}"#, tags.join(" ")),
+            };
             spans.push([start, text.len()]);
         }
     });
     (text.into(), spans)
 }
 
-/// Prints the times of `json`, `tree` and `table`.
+/// Prints the times of `json` on flat lines, and of `json`, `tree` and `table` on nested ones.
 fn on_lines(policy: &str, module: &[u8], count: usize) {
     let times = in_a_child_process(|| {
         let (mut heap, gpu, cpu) =
             (AnyHeap::new(policy), Gpu::load(module).unwrap(), Cpu::default());
-        let (text, spans) = json_lines(count);
-        let on_cpu = (cpu.upload(&text).unwrap(), cpu.upload(&spans).unwrap());
-        let on_gpu = (gpu.upload(&text).unwrap(), gpu.upload(&spans).unwrap());
-        let inputs = ((on_cpu.0.slice(), on_cpu.1.slice()), (on_gpu.0.slice(), on_gpu.1.slice()));
-        compare!(heap, gpu, count, inputs, |it, digests| lines::json(
-            it.0,
-            it.1,
-            digests.per_thread()
-        ));
-        compare!(heap, gpu, count, inputs, |it, digests| lines::tree(
-            it.0,
-            it.1,
-            digests.per_thread()
-        ));
-        compare!(heap, gpu, count, inputs, |it, digests| lines::table(
-            it.0,
-            it.1,
-            digests.per_thread()
-        ));
+        for is_nested in [false, true] {
+            let (text, spans) = json_lines(count, is_nested);
+            let on_cpu = (cpu.upload(&text).unwrap(), cpu.upload(&spans).unwrap());
+            let on_gpu = (gpu.upload(&text).unwrap(), gpu.upload(&spans).unwrap());
+            let inputs =
+                ((on_cpu.0.slice(), on_cpu.1.slice()), (on_gpu.0.slice(), on_gpu.1.slice()));
+            compare!(heap, gpu, count, inputs, |it, digests| lines::json(
+                it.0,
+                it.1,
+                digests.per_thread()
+            ));
+            if is_nested {
+                compare!(heap, gpu, count, inputs, |it, digests| lines::tree(
+                    it.0,
+                    it.1,
+                    digests.per_thread()
+                ));
+                compare!(heap, gpu, count, inputs, |it, digests| lines::table(
+                    it.0,
+                    it.1,
+                    digests.per_thread()
+                ));
+            }
+        }
     });
     times.inspect(|times| println!("{count} lines with {policy}:{times}"));
 }

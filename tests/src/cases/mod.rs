@@ -9,6 +9,7 @@ pub mod limits;
 pub mod lived;
 pub mod pressure;
 pub mod races;
+pub mod scratch;
 pub mod warps;
 
 /// Declares every case as a test on a rig.
@@ -98,6 +99,11 @@ macro_rules! cases {
             vectors_that_double_keep_a_heap_within_its_bound
             a_buffer_that_is_replaced_by_longer_ones_keeps_a_heap_within_its_bound
             a_huge_block_beside_many_small_ones_takes_only_its_own_memory
+        );
+        $crate::cases!($rig, scratch:
+            blocks_from_scratch_pass_between_threads_and_kernels
+            survivors_of_scratch_leave_the_heap_its_room
+            scratch_is_given_back_for_requests_that_need_its_room
         );
         $crate::cases!($rig, adaptors:
             each_planted_fault_is_reported_and_harms_nothing

@@ -69,8 +69,8 @@ WARPHEAP_CALL void warpheap_free(void* heap, void* block) {
   WARPHEAP_RUST(free)(size_t(heap), size_t(block));
 }
 
-// Gives each thread that declares one some small blocks of a heap to itself, until the variable's scope
-// ends. Its calls take and free those with no atomic and no fence. It does nothing unless
+// Gives each thread that declares one some small blocks of a heap to itself, until the variable's
+// scope ends. Its calls take and free those with no atomic and no fence. It does nothing unless
 // WARPHEAP_SCRATCH is defined, and nothing with WARPHEAP_CHECKED.
 class warpheap_scratch {
  public:

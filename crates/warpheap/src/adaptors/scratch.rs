@@ -23,6 +23,7 @@ pub struct Scratch<C>(PhantomData<fn() -> C>);
 /// What one thread has borrowed. It lives on the thread's stack.
 #[doc(hidden)]
 #[derive(Debug)]
+#[cfg_attr(test, derive(Clone, Copy))]
 #[repr(C)]
 pub struct ThreadScratch {
     stamp: Stamp,
@@ -90,7 +91,7 @@ impl ThreadScratch {
 
     /// The smallest loan whose places fit a layout, with its index.
     #[inline(always)]
-    fn loan_for(&mut self, size: usize, align: usize) -> Option<(usize, &mut Loan)> {
+    pub(crate) fn loan_for(&mut self, size: usize, align: usize) -> Option<(usize, &mut Loan)> {
         // A place is aligned to its size.
         let last_byte = size.wrapping_sub(1) | (align - 1) | 15;
         let index = highest_bit(last_byte as u32).wrapping_sub(Loan::shift(0) - 1) as usize;

@@ -2,6 +2,7 @@
 
 /// The start of such a value. It tells whether this thread's stack has one at that address.
 #[derive(Debug)]
+#[cfg_attr(test, derive(Clone, Copy))]
 #[repr(transparent)]
 pub(crate) struct Stamp(u64);
 

@@ -16,7 +16,16 @@ const char* growth_module();
 namespace warpheap_detail {
 
 struct Board {
-  enum Index { kAsked = 32, kSetback = 34, kFrom, kUntil, kAnswered = 40, kBacked, kGranted = 43, kSteps };
+  enum Index {
+    kAsked = 32,
+    kSetback = 34,
+    kFrom,
+    kUntil,
+    kAnswered = 40,
+    kBacked,
+    kGranted = 43,
+    kSteps
+  };
   enum : Word { kClosed = ~Word(), kSetbackOfDeadline = 4 };
   enum : Size { kNoRoom = 1, kBadSetting = 2 };
 

@@ -17,7 +17,8 @@ class __attribute__((visibility("default"))) Supplier {
   // Backs what the board says that a heap starts with, and then starts the thread.
   Code start() {
     Code code = 0;
-    while (code == 0 && backed() < board->ahead) code = back(backed(), step(backed(), board->ahead));
+    while (code == 0 && backed() < board->ahead)
+      code = back(backed(), step(backed(), board->ahead));
     if (code != 0 && (code != kNoMemory || backed() == 0)) return code;
     if (board->is_closed != 0) return board->tell(Board::kAnswered, Board::kClosed), 0;
     has_thread_ = spawn(&thread_, serve, this);

@@ -18,6 +18,9 @@ __device__ warpheap_detail::Binding warpheap_replacement = {
 }
 #endif
 
+__device__ __forceinline__ warpheap_scratch::warpheap_scratch()
+    : warpheap_scratch(reinterpret_cast<void*>(warpheap_replacement.target.heap)) {}
+
 #ifdef __CUDA_ARCH__
 
 namespace warpheap_detail {
@@ -103,9 +106,6 @@ inline __device__ WARPHEAP_NOT_INLINED void give_back(void* block) {
 }
 
 }  // namespace warpheap_detail
-
-__device__ __forceinline__ warpheap_scratch::warpheap_scratch()
-    : warpheap_scratch(warpheap_detail::heap()) {}
 
 // Always inlined: ptxas lets a caller keep values in registers from R32 on across a call of a
 // function named malloc or free, and ours would overwrite them.

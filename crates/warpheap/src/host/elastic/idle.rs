@@ -8,7 +8,7 @@ use super::zones::Zones;
 use crate::creation::scatter::layout::reach::Reach;
 use crate::creation::scatter::layout::state::State;
 use crate::host::lazy_copy::LazyCopy;
-use crate::host::parts::{Parts, change_all, first, joined};
+use crate::host::parts::{Parts, change_all, common, first, joined};
 use crate::host::reserve::{CompatibleWith, Region};
 use crate::host::{Allocator, Error};
 use crate::platform::{Context, Native};
@@ -43,9 +43,12 @@ impl<C: Creation, R: CompatibleWith<C>, A: Alignment> Allocator<C, R, A> {
     pub(in crate::host) fn keep_zones(&mut self, used: Parts, spared: usize) -> Result<(), Error> {
         let (Some(zones), present) = (self.zones, self.present()?) else { return Ok(()) };
         let spared = spared.max(1).next_multiple_of(zones.bytes);
+        // The zone in which the limit lies is whole only while the heap reaches beyond that.
+        let most = self.plan.budgeted_bytes();
+        let most = if used.last().is_some_and(|last| last.end > most) { usize::MAX } else { most };
         let needed = joined(used.into_iter().chain(first(spared)));
         let is_kept = |zone: &_| touches(&present, zone) && touches(&needed, zone);
-        let kept = joined(zones.up_to_the_last(&present).filter(is_kept));
+        let kept = common(&joined(zones.up_to_the_last(&present).filter(is_kept)), &first(most));
         self.change_zones(zones, &present, &kept)?;
         self.keep_memory(kept, spared)
     }

@@ -7,12 +7,12 @@ use super::admit::Task;
 use super::turn::{Need, Turn};
 use super::{pressure, reach, vacancy};
 use crate::creation::scatter::layout::bits::scramble;
-use crate::creation::scatter::layout::geometry::{Growing, ZONE};
+use crate::creation::scatter::layout::geometry::ZONE;
 use crate::creation::scatter::layout::reach::Reach;
 use crate::creation::scatter::layout::span::Shape;
 use crate::creation::scatter::pages::{Pages, View};
 use crate::creation::scatter::{ScatterConfig, extents, slabs};
-use crate::platform::{Context, Lanes, Order, Update, highest_bit, keep_in_memory};
+use crate::platform::{Context, Lanes, Order, keep_in_memory};
 
 /// A waiting warp sleeps a quarter longer each time, between these times.
 const SHORTEST_NAP: u32 = 1 << 9;
@@ -132,20 +132,14 @@ impl<X: Context, Config: ScatterConfig> Call<X, Config> {
     /// whether the heap has grown.
     #[inline(never)]
     fn grow_ahead(&mut self) -> bool {
-        let lacks_slot =
-            self.block.is_none() && self.heap.geometry().class_of(self.layout).is_some();
-        let (mut polls, mut turn) =
-            (if self.any(lacks_slot) { MOST_POLLS } else { 1 }, Turn::read(&self.heap));
+        let (mut polls, mut turn) = (self.polls(), Turn::read(&self.heap));
         self.need = Need::NONE;
         while polls > 0 && !self.any(turn.is_taken() | turn.is_stalled() | (self.need.pages() > 0))
         {
-            self.need = pressure::poll(&self.heap, &self.group, self.seen, self.wanted() as u32);
+            self.need = pressure::poll(&self.heap, &self.group, self.seen, self.sought());
             (polls, turn) = (polls - 1, Turn::read(&self.heap));
         }
-        // It has not searched yet, and may fit somewhere.
-        let length = self.wanted().min(self.heap.geometry().page_quanta().into());
-        self.any((self.need.pages() > 0) | turn.is_taken() & self.block.is_none())
-            && self.grow(length)
+        self.any((self.need.pages() > 0) | turn.is_taken() & self.block.is_none()) && self.grow()
             || self.look()
     }
 
@@ -156,16 +150,27 @@ impl<X: Context, Config: ScatterConfig> Call<X, Config> {
         keep_in_memory(&mut shape);
         self.need = Need::NONE;
         vacancy::for_block(&self.heap, self.seen, &shape, &mut self.need);
-        self.stays(self.has_hope()) && self.grow_as_needed(self.wanted())
+        self.stays(self.has_hope()) && self.grow_as_needed()
     }
 
-    /// What this request adds to the growth that others ask for. A long one has a turn of its own, lest
-    /// they get memory for it and it is then refused.
+    /// How often the group polls. Not at all for a zone or more, which may be refused and must then
+    /// have taken nothing.
     #[inline(never)]
-    fn wanted(&self) -> u64 {
-        let length = self.shape().length;
-        let is_short = length >> self.heap.geometry().quanta_shift(ZONE) == 0;
-        if is_short & self.block.is_none() { length } else { 0 }
+    fn polls(&self) -> u32 {
+        let geometry = self.heap.geometry();
+        if self.any(self.shape().length >> geometry.quanta_shift(ZONE) != 0) {
+            return 0;
+        }
+        if self.any(self.block.is_none() && geometry.class_of(self.layout).is_some()) {
+            MOST_POLLS
+        } else {
+            1
+        }
+    }
+
+    #[inline(always)]
+    fn sought(&self) -> u32 {
+        if self.block.is_none() { self.shape().length as u32 } else { 0 }
     }
 
     /// Whether it has a need, or would see more of the heap by now.
@@ -176,16 +181,14 @@ impl<X: Context, Config: ScatterConfig> Call<X, Config> {
 
     /// Returns whether the heap has grown, or only a greater need than this lane's has failed.
     #[inline(always)]
-    pub fn grow_as_needed(&mut self, length: u64) -> bool {
-        let has_grown = self.grow(length);
+    pub fn grow_as_needed(&mut self) -> bool {
+        let has_grown = self.grow();
         self.stays(has_grown | (self.need.pages() < self.failure))
     }
 
-    /// Helps the heap grow, until it has or a turn fails, and has `length` quanta added to what is
-    /// wanted meanwhile. Returns whether it has grown. The leader's need counts.
+    /// Helps the heap grow, until it has or a turn fails. Returns whether it has grown. The leader's need counts.
     #[inline(never)]
-    fn grow(&mut self, length: u64) -> bool {
-        self.want(length, true);
+    fn grow(&mut self) -> bool {
         let first = self.leads().then(|| Turn::read(&self.heap));
         loop {
             let task = first.map_or(Task::NONE, |first| self.wait(first));
@@ -199,7 +202,6 @@ impl<X: Context, Config: ScatterConfig> Call<X, Config> {
                 task.finish(&self.heap);
             }
         }
-        self.want(length, false);
         self.failure = self.share(self.failure.into()) as u32;
         let before = self.seen;
         self.look();
@@ -210,18 +212,6 @@ impl<X: Context, Config: ScatterConfig> Call<X, Config> {
     #[inline(never)]
     fn meet(&self) {
         self.heap.cx().sync(self.group);
-    }
-
-    /// Counts the group's requests as waiting, or no longer. One lane speaks for those of like size.
-    #[inline(never)]
-    fn want(&self, length: u64, is_joining: bool) {
-        let cx = self.heap.cx();
-        let alike = cx.peers(self.group, highest_bit(length as u32 | 1));
-        if alike.is_led_by(cx.lane()) {
-            let sum = length * u64::from(alike.count());
-            let word = self.heap.geometry().growing_word(Growing::Wanted);
-            cx.send(word, Update::Add, if is_joining { sum } else { sum.wrapping_neg() });
-        }
     }
 
     /// Waits for a task. There is none once the heap has grown, or a turn has failed.

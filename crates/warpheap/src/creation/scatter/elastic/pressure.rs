@@ -14,14 +14,15 @@ use crate::creation::scatter::pages::Pages;
 use crate::platform::sealed::Sealed;
 use crate::platform::{Context, Lanes, Order};
 
-/// With so many, a poll is rarely wrong by a thirtieth of the heap.
-const SAMPLES: u64 = if cfg!(test) { 2 } else { 2048 };
+/// A poll has a sample for each page, up to so many. Then it is rarely wrong by a thirtieth of the heap.
+const MOST_SAMPLES: u32 = if cfg!(test) { 2 } else { 2048 };
 /// The poll's word counts its samples in these bits. Above them, each live one adds the heap's pages.
 const COUNT_BITS: u32 = 22;
-/// A heap may have so many sixteenths of what is live, and so many bytes more. That keeps it within
-/// the manual's bound, with room for the metadata and for a poll's error.
+/// A heap may have so many sixteenths of what is live, and some KiB more: the least, and one for each
+/// thread of the grid up to the most. That keeps it within the manual's bound, with room for the
+/// metadata and for a poll's error.
 const SIXTEENTHS: u32 = 22;
-const SPARE_BYTES: u32 = if cfg!(test) { 0 } else { 224 << 20 };
+const SPARE_KIB: [u32; 2] = if cfg!(test) { [0; 2] } else { [128 << 10, 224 << 10] };
 /// It grows by one part in this many, or waits.
 const LEAST_STEP: u32 = 32;
 /// Warps meet in a heap that has less than a page for so many threads of the grid.
@@ -47,21 +48,21 @@ pub fn poll(heap: &impl Pages, group: &Lanes, reach: Reach, length: u32) -> Need
         geometry.split(u64::from(waiting::seekers(heap)) * u64::from(length)).0.0.min(pages);
     let samples =
         u64::from(live * pages + group.count() * sought) << COUNT_BITS | u64::from(group.count());
-    let count = cx.fetch_add(word, samples, Order::Relaxed) % (1 << COUNT_BITS);
-    if (count < SAMPLES) & (count + u64::from(group.count()) >= SAMPLES) {
-        decide(heap, reach)
-    } else {
-        Need::NONE
+    let is_complete = |poll: u64| poll % (1 << COUNT_BITS) >= pages.min(MOST_SAMPLES).into();
+    if !is_complete(cx.fetch_add(word, samples, Order::Relaxed).wrapping_add(samples)) {
+        return Need::NONE;
     }
+    let poll = cx.swap(word, 0, Order::Relaxed);
+    if is_complete(poll) { decide(heap, reach, poll) } else { Need::NONE }
 }
 
 #[inline(never)]
-fn decide(heap: &impl Pages, reach: Reach) -> Need {
+fn decide(heap: &impl Pages, reach: Reach, poll: u64) -> Need {
     let (cx, geometry, from) = (heap.cx(), heap.geometry(), reach.front_page());
-    let poll = cx.swap(geometry.growing_word(Growing::Poll), 0, Order::Relaxed);
     // A GPU divides floats in far fewer instructions.
     let live = ((poll >> COUNT_BITS) as f32 / (poll % (1 << COUNT_BITS)) as f32) as u32;
-    let allowed = live * SIXTEENTHS / 16 + (SPARE_BYTES >> geometry.page_shift());
+    let spare = SPARE_KIB[0].saturating_add(cx.crowd()).min(SPARE_KIB[1]) << 10;
+    let allowed = live * SIXTEENTHS / 16 + (spare >> geometry.page_shift());
     // Low pages are used first.
     let high_zone = Node { level: ZONE, index: reach.front() * 3 / 4 };
     let is_short = sets::read(heap, Tag::NONE, high_zone).low.count_ones() >= FAN / 2;

@@ -31,7 +31,7 @@ fn extend(heap: &impl Pages, start: u64, size: usize) -> bool {
     while !(has_grown && extents::resize(&call.heap, start, size)) {
         call.need = Need::NONE;
         vacancy::behind_block(&call.heap, call.seen, &added, &mut call.need);
-        has_grown = call.has_hope() && call.grow_as_needed(0);
+        has_grown = call.has_hope() && call.grow_as_needed();
         if !has_grown {
             return false;
         }

@@ -2,7 +2,7 @@
 
 use super::supply::{self, SETBACK, Setback};
 use super::{admit, reach};
-use crate::creation::scatter::layout::geometry::{FAN, Growing, PAGE};
+use crate::creation::scatter::layout::geometry::{FAN, Growing};
 use crate::creation::scatter::layout::reach::Reach;
 use crate::creation::scatter::pages::Pages;
 use crate::platform::sealed::Sealed;
@@ -73,7 +73,7 @@ impl Turn {
             end(heap, self.0);
             return false;
         }
-        let wished = if self.is_stalled() { 0 } else { wish(heap, need) };
+        let wished = if self.is_stalled() { 0 } else { need.wished };
         match negotiate(heap, seen, &Need { wished, ..*need }) {
             Ok(until) => admit::open(heap, need.from, until),
             Err(setback) => {
@@ -109,15 +109,6 @@ fn end(heap: &impl Pages, turn: u64) {
 #[inline(always)]
 pub fn blame(heap: &impl Pages, setback: Setback) {
     heap.cx().supply().tell(SETBACK, setback as u64);
-}
-
-/// The page up to which the heap should grow, for this request and those that wait with it.
-#[inline(always)]
-fn wish(heap: &impl Pages, need: &Need) -> u32 {
-    let geometry = heap.geometry();
-    let wanted = heap.cx().load(geometry.growing_word(Growing::Wanted), Order::Relaxed);
-    let pages = (wanted >> geometry.quanta_shift(PAGE)).min(geometry.planned().page_count().into());
-    need.wished.max(need.from + pages as u32)
 }
 
 /// Gets memory for what is needed, and for as much of the wish as there is. Returns where that ends.

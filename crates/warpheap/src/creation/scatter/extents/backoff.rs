@@ -23,16 +23,17 @@ const LOSSES_BEFORE_STUCK: u32 = if cfg!(test) { 2 } else { 64 };
 const MOST_LOST_ROUNDS: u32 = if cfg!(test) { 8 } else { 1 << 20 };
 
 /// A seeker that has lost so many rounds goes before all that have yet to begin.
-const ROUNDS_BEFORE_STARVING: u32 = if cfg!(test) { 2 } else { 6 };
+const ROUNDS_BEFORE_STARVING: u32 = if cfg!(test) { 2 } else { 3 };
 /// They wait for it in so many naps of this length at most, since it may be waiting for their frees.
 const MOST_NAPS: u32 = if cfg!(test) { 1 } else { 512 };
 const NAP_NANOSECONDS: u32 = 1 << 14;
 
-/// Lets the seekers that starve finish first. Their naps end as their rivals leave.
+/// Lets the seekers that starve finish first. Their naps end as their rivals leave. In a heap that
+/// has run out they need frees instead, which waiting would hold up.
 #[inline(never)]
 pub fn give_way(heap: &impl Pages) {
     let (_together, mut naps) = (heap.together(), 0);
-    while naps < MOST_NAPS && waiting::does_any_starve(heap) {
+    while naps < MOST_NAPS && waiting::does_any_starve(heap) && !waiting::has_any_run_out(heap) {
         heap.cx().pause(NAP_NANOSECONDS);
         naps += 1;
     }

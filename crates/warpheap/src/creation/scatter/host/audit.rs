@@ -28,9 +28,8 @@ impl<Config: ScatterConfig> Audit for Scatter<Config> {
             {
                 require(metadata.word(word) == 0, "a search has not ended", word)?;
             }
-            for word in [Growing::Wanted, Growing::Left].map(|word| geometry.growing_word(word)) {
-                require(metadata.word(word) == 0, "a growth has not ended", word)?;
-            }
+            let word = geometry.growing_word(Growing::Left);
+            require(metadata.word(word) == 0, "a growth has not ended", word)?;
             let word = geometry.lending_word(Lending::Threads);
             require(metadata.word(word) == 0, "a thread has kept its scratch", word)?;
         }

@@ -76,3 +76,8 @@ pub fn has_run_out(heap: &impl Pages, length: u64) -> bool {
     let word = heap.geometry().shared_word(Shared::RunOut);
     heap.cx().load(word, Order::Relaxed) >= i64::MAX as u64 - length
 }
+
+#[inline(always)]
+pub fn has_any_run_out(heap: &impl Pages) -> bool {
+    has_run_out(heap, heap.geometry().end())
+}

@@ -17,6 +17,7 @@ mod pressure;
 mod race;
 mod resizing;
 mod runs;
+mod scratch;
 mod slabs;
 
 const PAGE: usize = 256;

@@ -11,6 +11,7 @@ use std::vec::Vec;
 use loom::cell::UnsafeCell;
 
 use super::idle::{Block, Idle, Policy, UNIT, layout};
+use crate::adaptors::scratch::{self, Lender, ThreadScratch};
 use crate::creation::scatter::DefaultConfig;
 use crate::creation::scatter::elastic::supply;
 use crate::creation::scatter::index::{runs, scan, watch};
@@ -40,6 +41,15 @@ pub enum Call {
     FindRun(usize),
     /// Plays an elastic heap's host, which has so many zones, until the other threads have ended.
     Serve(u32),
+    /// Goes on with scratch that was borrowed before the race, or else borrows some.
+    Borrow(Option<ThreadScratch>),
+    /// Takes a block of one unit from that, if it has one.
+    TakeLent,
+    /// Frees what the thread's previous call got, into its scratch if that keeps it.
+    KeepIt,
+    Repay,
+    /// [`Need`](Self::Need), which has all scratch given back if that is in its way.
+    Insist(usize),
 }
 
 /// What happened in all the ways that a race can go. It shows that a check reaches its path.
@@ -145,6 +155,9 @@ unsafe impl Sync for Racing {}
 impl Racing {
     fn perform(&self, cx: Model<'_>, calls: &[Call]) -> Vec<Option<Block>> {
         let (view, mut got) = (View::new(cx, &self.geometry), Vec::new());
+        // SAFETY: the memory was made for this geometry.
+        let lender = unsafe { Lender::<Policy, _>::new(cx, &self.geometry) };
+        let (mut own, mut has_loans) = (ThreadScratch::empty(), false);
         for &call in calls {
             match call {
                 Call::Need(size) => {
@@ -163,6 +176,26 @@ impl Racing {
                     assert!(shape.fits(runs::find(&view, &shape, 0)));
                 }
                 Call::Serve(zones) => self.serve(cx, zones),
+                Call::Borrow(Some(earlier)) => (own, has_loans) = (earlier, true),
+                Call::Borrow(None) => has_loans = scratch::borrow(&lender, &mut own),
+                Call::TakeLent => {
+                    scratch::reuse(&lender, own.loan_for(UNIT, UNIT).unwrap().1, 0);
+                    got.push(own.take(UNIT, UNIT).map(|start| self.admit(Block::new(start, UNIT))));
+                }
+                Call::KeepIt => match *got.last().unwrap() {
+                    Some(block) if has_loans && own.keep(block.start()).unwrap() => {
+                        self.retire(block)
+                    }
+                    block => block.into_iter().for_each(|block| self.free(cx, block)),
+                },
+                Call::Repay => has_loans.then(|| scratch::repay(&lender, &mut own)).unwrap_or(()),
+                Call::Insist(size) => {
+                    let request = || self.allocate(cx, size).map(Block::start);
+                    // SAFETY: the memory was made for this geometry.
+                    let start = request()
+                        .or_else(|| unsafe { Policy::without_loans(cx, &self.geometry, request) });
+                    got.push(Some(Block::new(start.expect("scratch has caused a refusal"), size)));
+                }
             }
         }
         self.running.fetch_sub(1, Ordering::Relaxed);

@@ -222,7 +222,7 @@ impl Climb {
                 // A class with holes leaves scarce pages to those that have none. A class with any
                 // room leaves them the very last.
                 let is_among_last =
-                    page.0 + geometry.page_count() / LAST_SHARE >= geometry.page_count();
+                    page.0 + geometry.most_pages() / LAST_SHARE >= geometry.most_pages();
                 self.is_over |= is_scarce & (holed != 0) | is_among_last & (inviting != 0);
             }
         }

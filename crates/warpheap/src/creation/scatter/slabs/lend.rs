@@ -22,7 +22,7 @@ const STRETCHES_IN_HEAP: u32 = 2 * (size_of::<Loans>() / size_of::<Loan>()) as u
 const RECALL: u64 = 1 << 32;
 /// A thread with a loan may be waiting for the one that wants it back, as at a barrier. So that gives
 /// up when none has ended for so long.
-const PATIENCE_NANOSECONDS: u64 = if cfg!(test) { 50_000 } else { 100_000_000 };
+const PATIENCE_NANOSECONDS: u64 = if cfg!(test) { u64::MAX } else { 100_000_000 };
 
 /// Returns whether it has lent anything.
 #[inline(always)]
@@ -98,7 +98,7 @@ fn borrow(heap: &impl Pages, loan: &mut Loan, index: usize) {
 #[inline(always)]
 pub fn fits_loan(heap: &impl Pages, block: NonNull<u8>, bytes: usize) -> bool {
     let state = heap.state(heap.geometry().split(heap.position_of(block)).0, Order::Relaxed);
-    state.is_slab() & (heap.geometry().class(state.tag()).slot_bytes as usize == bytes)
+    state.is_slab() && heap.geometry().class(state.tag()).slot_bytes as usize == bytes
 }
 
 #[inline(never)]

@@ -23,8 +23,8 @@ const TRIES_BEFORE_BORROWING: u32 = 2;
 /// After so many, a request takes any empty page. A lone lane that can borrow waits longer: it is one
 /// of many classes, which would use up the empty pages between them.
 const TRIES_BEFORE_STARVING: [u32; 2] = if cfg!(test) { [1, 1] } else { [8, 20] };
-/// How often a crowd asks again, when the sets name none.
-const PATIENCE: u32 = if cfg!(test) { 2 } else { 6 };
+/// How often a crowd asks again, when the sets name none: if lenders may free some holes, and if not.
+const PATIENCE: [u32; 2] = if cfg!(test) { [2, 2] } else { [6, 2] };
 
 /// The kinds of page that the sets are asked for, in this order.
 const BORROWED_AFTER_LOSSES: u32 = 1;
@@ -117,7 +117,8 @@ impl Hunt {
             self.misses += 1;
             // An extent may close a slab of another class, which then runs short in its turn. So a
             // crowd waits a little for its own frees, and for flips that have yet to land.
-            if self.misses > PATIENCE || heap.cx().crowd() < FAN * FAN || waiting::is_overrun(heap)
+            let patience = if self.lacks_lenders { PATIENCE[1] } else { PATIENCE[0] };
+            if self.misses > patience || heap.cx().crowd() < FAN * FAN || waiting::is_overrun(heap)
             {
                 break;
             }
@@ -150,7 +151,7 @@ impl Hunt {
             let step = steps & steps.wrapping_neg();
             let borrows = step & (BORROWED_AFTER_LOSSES | BORROWED) != 0;
             (self.class, steps) = (request.class, steps - step);
-            if borrows && !self.turn_to_lender(heap, request) {
+            if borrows && (self.lacks_lenders || !self.turn_to_lender(heap, request)) {
                 continue;
             }
             let (geometry, batch) =

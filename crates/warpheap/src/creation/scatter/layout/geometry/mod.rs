@@ -75,8 +75,6 @@ pub enum Shared {
 #[derive(Clone, Copy)]
 pub enum Growing {
     Turn,
-    /// How many quanta the waiting requests want.
-    Wanted,
     /// The next zone to admit, and how many of its batch are not finished.
     Task,
     Left,
@@ -201,10 +199,19 @@ impl<Config: ScatterConfig> Geometry<Config> {
         self.page_count
     }
 
+    /// About how many pages it has, or may have memory for.
+    #[inline(always)]
+    pub(crate) fn most_pages(&self) -> u32 {
+        let planned = self.first_bitmap_word
+            / (Self::ZONE_WORDS / FAN + Self::DISTRICT_WORDS / (FAN * FAN) + 1);
+        // Half of an elastic heap's planned pages are spare.
+        self.page_count.max(if self.is_elastic() { planned / 2 } else { 0 })
+    }
+
     /// Low pages are used first, so a search that gets this far knows that few are empty.
     #[inline(always)]
     pub(crate) fn first_scarce_page(&self) -> u32 {
-        self.page_count - self.page_count / 4
+        self.most_pages() - self.most_pages() / 4
     }
 
     /// How many nodes a level has. The last may lack some of its pages.
