@@ -135,7 +135,7 @@ sanitize)
             --skip grows_under --skip a_silent --skip notice_growth --skip at_its_limit \
             --skip grow_to_adds --skip as_far_as --skip double_at_once --skip cannot_grow \
             --skip takes_nothing --skip after_a_trim --skip the_limit_counts --skip into_a_hole \
-            --skip its_bound --skip a_huge_block --skip scratch "$@"
+            --skip spare_addresses --skip its_bound --skip a_huge_block --skip scratch "$@"
     done
     ;;
 demo) "$here/graph" "$@" ;;

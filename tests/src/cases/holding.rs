@@ -126,3 +126,29 @@ pub fn a_huge_block_beside_many_small_ones_takes_only_its_own_memory<R: Rig>() {
     println!("{size} bytes in a new heap took {:?}", start.elapsed());
     heap.finish([small, huge]);
 }
+
+pub fn memory_in_the_spare_addresses_goes_when_the_host_reshapes_the_heap<R: Rig>() {
+    const LIMIT: usize = 1000 * MIB;
+    let allocator = Allocator::<Scatter, _>::elastic_up_to(R::Growing::default(), LIMIT);
+    let mut heap = Fixture::<R, _, _>::on(allocator.unwrap());
+    let _survivors = survivors(&mut heap, 900);
+    served(&heap, 1, Requests::of(256 * MIB));
+    let spread = heap.allocator.mirror().unwrap();
+
+    heap.allocator.reset().unwrap();
+    heap.allocator.grow_to(LIMIT).unwrap();
+    assert!(heap.available(LIMIT / 100 * 95) == 1, "{:?}", heap.allocator);
+    assert!(held(&heap.allocator) <= LIMIT + 6 * MIB, "{:?}", heap.allocator);
+    let whole = heap.allocator.mirror().unwrap();
+
+    heap.allocator.overwrite_with(&spread).unwrap();
+    assert!(held(&heap.allocator) <= LIMIT + 6 * MIB, "{:?}", heap.allocator);
+    assert_eq!(heap.allocator.audit().unwrap().blocks(), 900 / 32 + 1);
+
+    // Slots on both sides of the limit leave bits behind.
+    heap.fill(1 << 15, Requests::of(16 << 10));
+    heap.allocator.overwrite_with(&whole).unwrap();
+    heap.allocator.grow_to(LIMIT).unwrap();
+    assert!(held(&heap.allocator) <= LIMIT + 6 * MIB, "{:?}", heap.allocator);
+    assert_eq!(heap.allocator.audit().unwrap().blocks(), 0);
+}

@@ -95,6 +95,7 @@ macro_rules! cases {
             a_request_that_the_device_has_no_room_for_takes_nothing
             after_a_trim_a_heap_grows_by_about_the_request
             the_limit_counts_memory_and_not_addresses
+            memory_in_the_spare_addresses_goes_when_the_host_reshapes_the_heap
             a_block_grows_in_place_into_a_hole
             vectors_that_double_keep_a_heap_within_its_bound
             a_buffer_that_is_replaced_by_longer_ones_keeps_a_heap_within_its_bound

@@ -11,16 +11,22 @@ use warpheap_test_kernels::{Fill, Requests, Scratching};
 use super::elastic::elastic;
 use crate::{Blocks, Churner, Fixture, GIB, MIB, Rig};
 
-/// Each of `count` threads makes some temporaries, and then one of the requests.
+/// Each of `count` threads makes so many temporaries, and then one of the requests.
 fn with_scratch<R: Rig>(
     heap: &Fixture<R, Scatter, impl Reserve<Memory = Pool>>,
     count: u32,
+    temporaries: u32,
     requests: Requests,
 ) -> Blocks<R::Machine> {
     let mut churner = Churner::new(&heap.machine, 0, Requests::doublings(16, 1024));
     let blocks = Blocks::new(&heap.machine, count.into(), requests);
-    heap.launch(Grid::of(count), Scratching { churn: churner.rounds(4), wave: blocks.wave });
-    churner.finish(0);
+    heap.launch(
+        Grid::of(count),
+        Scratching { churn: churner.rounds(temporaries), wave: blocks.wave },
+    );
+    if temporaries > 0 {
+        churner.finish(0);
+    }
     assert_eq!(heap.check(&blocks), count.into(), "granted of {requests:?}");
     blocks
 }
@@ -62,7 +68,7 @@ pub fn survivors_of_scratch_leave_the_heap_its_room<R: Rig>() {
         plain.launch(Grid::of(count), Fill(without.wave));
         assert_eq!(plain.check(&without), count.into());
 
-        let with = with_scratch(&heap, count, Requests::of(40));
+        let with = with_scratch(&heap, count, 4, Requests::of(40));
         let lent = heap.allocator.audit().unwrap().bytes() / 16 - 3 * u64::from(count);
         // A few CPU threads have few seats, which their first survivors fill.
         assert!(lent > R::scaled(0, count / 4).into(), "only {lent} blocks have come from scratch");
@@ -82,6 +88,7 @@ pub fn scratch_is_given_back_for_requests_that_need_its_room<R: Rig>() {
     // The last is a single block that needs all the pages of other threads' scratch.
     for size in [2048, 64 << 10, heap.allocator.address_range().len() / 10 * 9] {
         let count = (heap.available(size) * 98 / 100).max(1) as u32;
-        heap.finish([with_scratch(&heap, count, Requests::of(size))]);
+        // Live temporaries would be in the way without scratch too.
+        heap.finish([with_scratch(&heap, count, 0, Requests::of(size))]);
     }
 }

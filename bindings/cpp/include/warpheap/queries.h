@@ -73,12 +73,16 @@ namespace warpheap_detail {
 
 #if CUDART_VERSION >= 12080
 
+// Past replace.h, which would search the library for a variable, and memcheck would report the miss.
+cudaError_t get_own_kernel(cudaKernel_t*, cudaLibrary_t,
+                           const char*) __asm__("cudaLibraryGetKernel");
+
 inline cudaError_t find_kernel(const char* name, cudaKernel_t* kernel) {
   // A library belongs to no context, so one serves every device and outlives their resets.
   static cudaLibrary_t library;
   static const cudaError_t loading =
       cudaLibraryLoadData(&library, query_module(), nullptr, nullptr, 0, nullptr, nullptr, 0);
-  return loading != cudaSuccess ? loading : cudaLibraryGetKernel(kernel, library, name);
+  return loading != cudaSuccess ? loading : get_own_kernel(kernel, library, name);
 }
 
 // Runs `width` blocks of `width` threads.

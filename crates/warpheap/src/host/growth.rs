@@ -29,6 +29,8 @@ impl<C: Growth, R: CompatibleWith<C, Region: Growable>, A: Alignment> Allocator<
     pub fn grow_to(&mut self, bytes: usize) -> Result<(), Error> {
         within(bytes, self.max_bytes)?;
         self.synchronize()?;
+        // What a reset has left in the spare addresses would count against the limit.
+        self.present().and_then(|has| self.keep_memory(has, usize::MAX))?;
         if let Some(supplier) = &self.region.supplier {
             let (had, data_bytes) = (supplier.backed_bytes(), self.extent(bytes).data_bytes);
             let outcome = supplier.back_first(data_bytes).and_then(|bytes| self.admit_zones(bytes));

@@ -19,6 +19,7 @@ macro_rules! forward {
 impl<X: Context> Sealed for Alone<X> {
     forward! {
         fn crowd() -> u32;
+        fn header() -> usize;
         fn send(word: u32, update: Update, operand: u64) -> Option<u64>;
         fn pause(nanoseconds: u32) -> ();
         fn clock(earlier: u64) -> u64;

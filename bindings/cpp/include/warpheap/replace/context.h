@@ -27,13 +27,14 @@ class Context {
     for (int is_checked = 0; is_checked < 2; ++is_checked) {
       Heap& heap = heaps[is_checked];
       const bool is_new = heap.lacks_memory();
+      // Now, since the kernels that make a heap may have the driver raise it.
+      const bool knows_stack = WARPHEAP_DRIVER(CtxGetLimit, &stack, int{kStackLimit}) == 0;
       if (is_new && !(grows_ && heap.create_growing(is_checked != 0)))
         heap.create({asked_, limit_}, is_checked != 0);
       heap.tell_modules();
       // A kernel that recurses or makes virtual calls has only the context's stack limit.
       const Size extra = is_checked != 0 ? 4096 : 2048;
-      if (heap.memory() == 0 || WARPHEAP_DRIVER(CtxGetLimit, &stack, int{kStackLimit}) != 0)
-        continue;
+      if (heap.memory() == 0 || !knows_stack) continue;
       // Raising it waits for running kernels, so a limit that has room for the calls stays.
       if (is_new ? stack != stack_ || extra > extra_stack_ : stack < extra) {
         widen_stack(own_stack(stack), extra > extra_stack_ ? extra : extra_stack_);

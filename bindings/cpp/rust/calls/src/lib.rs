@@ -142,7 +142,7 @@ export_calls!("warpheap_", Scatter);
 export_calls!("warpheap_checked_", warpheap::Checked<Scatter>);
 export_calls!("warpheap_scratch_", Scratch<Scatter>);
 
-// `warpheap/scratch.h` has room for this.
+// `warpheap/calls.h` has room for this.
 const _: () = assert!(size_of::<ThreadScratch>() == 128 && align_of::<ThreadScratch>() == 16);
 
 #[unsafe(no_mangle)]

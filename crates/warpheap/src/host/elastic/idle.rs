@@ -54,10 +54,13 @@ impl<C: Creation, R: CompatibleWith<C>, A: Alignment> Allocator<C, R, A> {
     }
 
     /// Gives back the memory of all but what an idle heap `has`, and what is ready among its first
-    /// `spared` bytes.
+    /// `spared` bytes. One that reaches into its spare addresses has nothing to spare.
     pub(in crate::host) fn keep_memory(&mut self, has: Parts, spared: usize) -> Result<(), Error> {
         let Some(supplier) = &self.region.supplier else { return Ok(()) };
-        let ready = first(spared.max(supplier.ahead_bytes()).min(supplier.backed_bytes()));
+        let limit = self.plan.budgeted_bytes();
+        let most = if has.last().is_some_and(|last| last.end > limit) { 0 } else { limit };
+        let ready =
+            first(spared.max(supplier.ahead_bytes()).min(supplier.backed_bytes()).min(most));
         // SAFETY: the exclusive borrow has ended every handle, and the heap has only those parts.
         unsafe { supplier.keep_only(joined(has.into_iter().chain(ready))) }
     }

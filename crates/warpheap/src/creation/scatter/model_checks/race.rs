@@ -188,7 +188,8 @@ impl Racing {
                     }
                     block => block.into_iter().for_each(|block| self.free(cx, block)),
                 },
-                Call::Repay => has_loans.then(|| scratch::repay(&lender, &mut own)).unwrap_or(()),
+                Call::Repay if has_loans => scratch::repay(&lender, &mut own),
+                Call::Repay => {}
                 Call::Insist(size) => {
                     let request = || self.allocate(cx, size).map(Block::start);
                     // SAFETY: the memory was made for this geometry.

@@ -16,10 +16,8 @@ impl Idle {
     fn borrow<const N: usize>(&mut self) -> (ThreadScratch, [Block; N]) {
         let (geometry, mut own) = (self.geometry, ThreadScratch::empty());
         // SAFETY: the words were made for this geometry.
-        assert!(scratch::borrow(
-            &unsafe { Lender::<Policy, _>::new(self.context(), &geometry) },
-            &mut own
-        ));
+        let lender = unsafe { Lender::<Policy, _>::new(self.context(), &geometry) };
+        assert!(scratch::borrow(&lender, &mut own));
         let blocks = [(); N].map(|()| Block::new(own.take(UNIT, UNIT).unwrap(), UNIT));
         blocks.iter().for_each(|block| block.join(&mut self.live));
         (own, blocks)

@@ -16,13 +16,14 @@ use crate::platform::sealed::Sealed;
 use crate::platform::{Context, Order, SEATS, Update, divide_small, highest_bit, opaque};
 use crate::policy::{Loan, Loans};
 
-/// The stretches of all the sizes together take at most half of the heap.
-const STRETCHES_IN_HEAP: u32 = 2 * (size_of::<Loans>() / size_of::<Loan>()) as u32;
+/// The stretches of all the sizes together take at most a quarter of the heap.
+const STRETCHES_IN_HEAP: u32 =
+    if cfg!(test) { 2 } else { 4 * (size_of::<Loans>() / size_of::<Loan>()) as u32 };
 /// One word counts the threads that have loans, and from this bit on those that want them back.
 const RECALL: u64 = 1 << 32;
 /// A thread with a loan may be waiting for the one that wants it back, as at a barrier. So that gives
 /// up when none has ended for so long.
-const PATIENCE_NANOSECONDS: u64 = if cfg!(test) { u64::MAX } else { 100_000_000 };
+const PATIENCE_NANOSECONDS: u64 = if cfg!(test) { u64::MAX / 2 } else { 100_000_000 };
 
 /// Returns whether it has lent anything.
 #[inline(always)]
@@ -141,6 +142,10 @@ fn count(heap: &impl Pages, change: i32) -> u64 {
         let sum = i64::from(change * group.count().cast_signed()).cast_unsigned();
         // Release: the same, for those that wait.
         old = cx.fetch_add(word, sum, Order::Release);
+        if old.wrapping_add(sum).is_multiple_of(RECALL) {
+            // The same number of other threads would not be stuck.
+            cx.store(heap.geometry().lending_word(Lending::Stuck), 0, Order::Relaxed);
+        }
     }
     cx.shuffle_word(lanes, old, group.leader())
 }
@@ -164,7 +169,7 @@ pub fn without_loans<T>(heap: &impl Pages, request: impl FnOnce() -> Option<T>) 
             (known, since) = (threads, now);
         }
         // One wait is enough for all the requests that the same threads keep waiting.
-        let is_stuck = now.saturating_sub(since) >= PATIENCE_NANOSECONDS;
+        let is_stuck = now.saturating_sub(since) > PATIENCE_NANOSECONDS;
         if (threads == 0) | is_stuck || cx.load(stuck, Order::Relaxed) == threads {
             cx.store(stuck, threads, Order::Relaxed);
             break;

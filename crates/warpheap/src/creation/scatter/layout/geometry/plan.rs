@@ -128,14 +128,12 @@ fn row_shift_for(pages: u32) -> u32 {
 
 /// Large pages lose less to their remainders and change hands less often; small ones lose less to
 /// classes that are barely used. Growing with the square root of the heap balances the two.
-/// Beyond 256 KiB there is little left to gain, and too many threads meet on each state word. Pages
-/// pause at 128 KiB, since from there on a crowded heap gains more from having many.
+/// Beyond 256 KiB there is little left to gain, and too many threads meet on each state word.
 fn choose_page_shift<Config: ScatterConfig>(heap_bytes: usize) -> u32 {
     if let Some(bytes) = Config::PAGE_BYTES {
         return counts::ilog2(bytes);
     }
-    let root = counts::ilog2(heap_bytes) / 2;
-    let mut shift = (root + if root <= 14 { 3 } else { 2 }).clamp(10, LARGEST_DEFAULT_PAGE_SHIFT);
+    let mut shift = (counts::ilog2(heap_bytes) / 2 + 3).clamp(10, LARGEST_DEFAULT_PAGE_SHIFT);
     let long_remainder = |shift: u32| {
         Config::EXACT_SIZES.iter().any(|size| (1 << shift) % size > (1 << shift) / 100)
     };
