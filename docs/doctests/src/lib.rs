@@ -32,6 +32,9 @@ mod policies {}
 #[doc = include_str!("../../results.md")]
 mod results {}
 
+#[doc = include_str!("../../scratch.md")]
+mod scratch {}
+
 #[doc = include_str!("../../streams.md")]
 mod streams {}
 
