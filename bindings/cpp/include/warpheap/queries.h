@@ -73,7 +73,7 @@ namespace warpheap_detail {
 
 #if CUDART_VERSION >= 12080
 
-// Past replace.h, which would search the library for a variable, and memcheck would report the miss.
+// Past replace.h, which would search the library for a variable. memcheck would report the miss.
 cudaError_t get_own_kernel(cudaKernel_t*, cudaLibrary_t,
                            const char*) __asm__("cudaLibraryGetKernel");
 
