@@ -54,7 +54,7 @@ pub fn blocks_from_scratch_pass_between_threads_and_kernels<R: Rig>() {
     let threads = R::scaled(1 << 12, 1 << 18);
     check(&Fixture::<R>::new(GIB), threads, 64);
     check(&Fixture::<R>::new(GIB), threads, threads);
-    check(&Fixture::<R>::new(R::scaled(4, 32) * MIB), 1 << 12, R::scaled(1 << 12, 1 << 14));
+    check(&Fixture::<R>::new(R::scaled(5, 32) * MIB), 1 << 12, R::scaled(1 << 12, 1 << 14));
     check(&elastic::<R, Scatter>(), threads, threads);
 }
 
