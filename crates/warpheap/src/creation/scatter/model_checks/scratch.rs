@@ -64,7 +64,7 @@ fn a_request_waits_for_the_scratch_that_is_in_its_way() {
 }
 
 #[test]
-fn a_request_that_has_waited_has_seen_all_that_each_lane_did_with_its_loans() {
+fn lanes_pass_on_all_that_they_did_with_their_loans_to_a_request_that_waits() {
     for seed in 0..200 {
         let mut heap = Idle::new(8);
         let (geometry, memory, ends) = (heap.geometry, heap.context(), RefCell::new(Vec::new()));
@@ -72,11 +72,14 @@ fn a_request_that_has_waited_has_seen_all_that_each_lane_did_with_its_loans() {
             let (cx, mut own) = (thread.on(memory), ThreadScratch::empty());
             // SAFETY: the words were made for this geometry.
             let lender = unsafe { Lender::<Policy, _>::new(cx, &geometry) };
-            if thread.index() < 4 && scratch::borrow(&lender, &mut own) {
+            if thread.index() < 8 && scratch::borrow(&lender, &mut own) {
+                // With no slot to give back, the lanes first meet at the count.
+                while seed % 2 == 0 && own.take(UNIT, UNIT).is_some() {}
+                crate::platform::Context::lanes(cx);
                 ends.borrow_mut().push(thread.now());
                 scratch::repay(&lender, &mut own);
             } else if thread.index() == 32 {
-                (0..seed).for_each(|_| crate::platform::sealed::Sealed::pause(cx, 0));
+                (0..4 * seed).for_each(|_| crate::platform::sealed::Sealed::pause(cx, 0));
                 let check = || {
                     assert!(
                         ends.borrow().iter().all(|it| thread.has_seen(*it)),
