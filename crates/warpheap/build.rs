@@ -24,7 +24,8 @@ fn main() -> io::Result<()> {
     let mut layout = Fingerprint::of("");
     for source in LAYOUT_SOURCES {
         println!("cargo::rerun-if-changed={source}");
-        for entry in WalkDir::new(source).sort_by_file_name() {
+        let walk = WalkDir::new(source).sort_by_file_name().into_iter();
+        for entry in walk.filter_entry(|entry| entry.file_name() != "model_checks") {
             let path = entry?.into_path();
             if path.extension().is_some_and(|extension| extension == "rs") {
                 layout = layout.wrapping(of_code(&fs::read_to_string(path)?));

@@ -18,6 +18,7 @@ mod backend;
 mod cargo;
 mod diagnostics;
 mod error;
+mod facts;
 mod generated;
 mod host;
 mod inputs;

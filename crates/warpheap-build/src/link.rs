@@ -41,6 +41,13 @@ pub fn define_global_handle(module: &Module<'_>) {
     }
 }
 
+pub fn has_global_handle(ptx: &str) -> bool {
+    ptx.lines().any(|line| {
+        line.starts_with(".visible .global")
+            && line.split([' ', '[', ';']).any(|word| word == GLOBAL)
+    })
+}
+
 /// A warning for each function that is called and not defined. Other code may yet be linked to it.
 pub fn undefined(module: &Module<'_>, kernel_crate: &str) -> String {
     let mut warnings = String::new();

@@ -11,7 +11,7 @@ use crate::inputs::Inputs;
 use crate::kernels::Source;
 use crate::root::{self, Root};
 use crate::{Error, Kernels, Ptx};
-use crate::{agreement, library, link, machine_code, registers, thread_local, tools, traps};
+use crate::{agreement, facts, library, link, machine_code, registers, thread_local, tools, traps};
 
 /// Turns on the parts of warpheap that only this crate's back end can use.
 const OWN_BACKEND: &str = "--cfg=warpheap_build";
@@ -77,6 +77,10 @@ pub fn compile(kernels: &Kernels, target_dir: &Path) -> Result<Ptx, Error> {
             warnings.extend(need.warning());
         }
     }
+    text += &facts::declarations(
+        stack.as_ref().map_or(0, |need| need.bytes()),
+        link::has_global_handle(&text),
+    );
     let mut fatbin = None;
     if !kernels.gpus.is_empty() {
         let folder = target_dir.join("machine-code").join(root::key((manifest, &kernels.features)));

@@ -11,6 +11,7 @@ use std::collections::HashMap;
 
 use graph::{CallGraph, Functions};
 
+use crate::facts::STACK_BYTES;
 use crate::llvm::{Builder, Linkage, Module, Value};
 
 /// warpheap's function, and its name for the stack pointer below which it tells the host.
@@ -21,8 +22,6 @@ const FLOOR: &str = "WARPHEAP_STACK_FLOOR";
 const TOP: usize = 1 << 24;
 /// For the check's own call, and for a frame that is larger than its estimate.
 const MARGIN: usize = 256;
-/// The variable in which a launcher finds the limit.
-const LIMIT: &str = "WARPHEAP_STACK_BYTES";
 /// What `warpheap-cuda` raises the limit to.
 const USUAL_LIMIT: usize = 2560;
 /// A few dozen levels of most recursions. Each KiB takes 264 MiB of an H100.
@@ -103,15 +102,14 @@ impl Need {
         self.bytes
     }
 
-    /// Tells the module's checks and its launcher.
+    /// Tells the module's checks.
     pub fn write_into(&self, ptx: &str) -> String {
         let floor = TOP.saturating_sub(self.bytes) + MARGIN;
         let functions = frames::functions(ptx).map(|(name, text)| {
             let next_frame = self.next_frames.get(name).unwrap_or(&0);
             text.replace(FLOOR, &(floor + next_frame).to_string())
         });
-        let declaration = format!(".visible .global .align 8 .u64 {LIMIT} = {};\n", self.bytes);
-        functions.chain([declaration]).collect()
+        functions.collect()
     }
 
     /// For a host that sets no limit by itself.
@@ -122,7 +120,7 @@ impl Need {
                 "warning: the kernel `{kernel}` needs {bytes} bytes of stack, and the driver cannot \
                  tell, because it recurses, formats text or has `panic_handler!`\n  \
                  = help: raise `CU_LIMIT_STACK_SIZE` to that, which the module has in its variable \
-                 `{LIMIT}`, or launch it with `warpheap-launch`\n"
+                 `{STACK_BYTES}`, or launch it with `warpheap-launch`\n"
             )
         })
     }

@@ -97,6 +97,14 @@ fn the_global_handle_is_defined_if_it_is_only_declared() {
     let declaration = |name| ptx.text().lines().find(|line| line.contains(name)).unwrap();
     assert!(declaration(" WARPHEAP_GLOBAL[8];").starts_with(".visible .global"));
     assert!(declaration(" WARPHEAP_GLOBAL_2[8];").starts_with(".extern .global"));
+    assert!(ptx.text().contains("WARPHEAP_HAS_GLOBAL = 1;"));
+}
+
+#[test]
+fn a_module_says_that_it_has_no_global_handle() {
+    let ptx =
+        compile(&write("no_global", "#[unsafe(no_mangle)] pub fn one() -> u64 { 1 }")).unwrap();
+    assert!(ptx.text().contains("WARPHEAP_HAS_GLOBAL = 0;"));
 }
 
 #[test]

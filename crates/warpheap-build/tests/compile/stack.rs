@@ -26,10 +26,7 @@ fn a_stack_that_ptxas_cannot_size_is_worked_out_and_asked_for() {
         let ptx = compile(&kernels).unwrap();
         let bytes = ptx.stack_bytes().unwrap_or(0);
         let is_declared = ptx.text().contains(&format!("WARPHEAP_STACK_BYTES = {bytes};"));
-        assert_eq!(
-            (is_declared, body(&ptx, "deep").contains("// checked")),
-            (bytes > 0, bytes > 0)
-        );
+        assert_eq!((is_declared, body(&ptx, "deep").contains("// checked")), (true, bytes > 0));
         let is_told = ptx.warnings().contains(&format!("`deep` needs {bytes} bytes of stack"));
         assert_eq!(is_told, bytes > 2560, "{}", ptx.warnings());
         bytes

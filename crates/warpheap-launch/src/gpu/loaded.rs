@@ -14,6 +14,7 @@ pub struct Loaded {
     pub module: Module,
     pub ordinal: u32,
     pub device: Device,
+    pub has_global: bool,
     /// The handle that the module was last bound to, or zero.
     pub bound: AtomicU64,
     // Last, so that it outlives the module.

@@ -22,8 +22,9 @@ use self::loaded::{Loaded, failed};
 use crate::machine::sealed;
 use crate::{Error, Grid, Kernel, Machine};
 
-/// `warpheap-build` defines this where the driver cannot size the stack.
+/// `warpheap-build` defines these in every module.
 const STACK_BYTES: &CStr = c"WARPHEAP_STACK_BYTES";
+const HAS_GLOBAL: &CStr = c"WARPHEAP_HAS_GLOBAL";
 
 /// A module of kernels and a stream to launch them on, in a device's primary context.
 ///
@@ -53,10 +54,20 @@ impl Gpu {
         // The driver tells the three forms apart, and cust adds the zero byte that ends PTX.
         let module =
             Module::from_fatbin(module, &[]).map_err(failed("the driver rejected the kernels"))?;
-        widen_stack(&module)?;
+        widen_stack(fact(&module, STACK_BYTES)?.unwrap_or(0))?;
+        // Another compiler's module may have one too.
+        let has_global = fact(&module, HAS_GLOBAL)? != Some(0)
+            && module.get_global::<u64>(c"WARPHEAP_GLOBAL").is_ok();
         Self::with_new_stream(
             String::new(),
-            Arc::new(Loaded { module, ordinal, device, bound: AtomicU64::new(0), context }),
+            Arc::new(Loaded {
+                module,
+                ordinal,
+                device,
+                has_global,
+                bound: AtomicU64::new(0),
+                context,
+            }),
         )
     }
 
@@ -158,11 +169,14 @@ impl Gpu {
     }
 }
 
-fn widen_stack(module: &Module) -> Result<(), Error> {
-    let (Ok(variable), mut bytes) = (module.get_global(STACK_BYTES), 0usize) else { return Ok(()) };
-    let limit = variable
-        .copy_to(&mut bytes)
-        .and_then(|()| CurrentContext::get_resource_limit(ResourceLimit::StackSize));
+fn fact(module: &Module, name: &CStr) -> Result<Option<usize>, Error> {
+    let (Ok(variable), mut value) = (module.get_global(name), 0) else { return Ok(None) };
+    variable.copy_to(&mut value).map_err(failed("the module could not be read"))?;
+    Ok(Some(value))
+}
+
+fn widen_stack(bytes: usize) -> Result<(), Error> {
+    let limit = CurrentContext::get_resource_limit(ResourceLimit::StackSize);
     if limit.map_err(failed("the stack limit could not be read"))? >= bytes {
         return Ok(());
     }
@@ -210,7 +224,7 @@ impl Machine for Gpu {
         // SAFETY: the caller's promise.
         unsafe {
             // A module with neither a global allocator nor the panic handler has nothing to bind.
-            if !is_bound && self.loaded.module.get_global::<u64>(c"WARPHEAP_GLOBAL").is_ok() {
+            if !is_bound && self.loaded.has_global {
                 self.bind_global(allocator)?;
             }
             self.launch(allocator.handle(), grid, kernel)?;

@@ -9744,7 +9744,7 @@ or.b64 $rd11,$rd200,16;
 xor.b64 $rd13,$rd8,$rd10;
 xor.b64 $rd14,$rd13,$rd9;
 xor.b64 $rd15,$rd14,$rd201;
-setp.eq.b64 $p4,$rd15,-6467554327603911986;
+setp.eq.b64 $p4,$rd15,7905807810917185668;
 @$p4 bra $L129;
 bra.uni $L2;
 $L129:
@@ -19063,7 +19063,7 @@ or.b64 $rd15,$rd208,16;
 xor.b64 $rd17,$rd12,$rd14;
 xor.b64 $rd18,$rd17,$rd13;
 xor.b64 $rd19,$rd18,$rd206;
-setp.eq.b64 $p7,$rd19,-6467554327603911986;
+setp.eq.b64 $p7,$rd19,7905807810917185668;
 @$p7 bra $L132;
 bra.uni $L3;
 $L132:
@@ -20686,7 +20686,7 @@ or.b64 $rd18,$rd214,16;
 xor.b64 $rd20,$rd15,$rd17;
 xor.b64 $rd21,$rd20,$rd16;
 xor.b64 $rd22,$rd21,$rd2;
-setp.eq.b64 $p4,$rd22,-6467554327603911986;
+setp.eq.b64 $p4,$rd22,7905807810917185668;
 @$p4 bra $L141;
 bra.uni $L2;
 $L141:
@@ -22366,7 +22366,7 @@ or.b64 $rd8,$rd5,16;
 xor.b64 $rd10,$rd3,$rd4;
 xor.b64 $rd11,$rd10,$rd6;
 xor.b64 $rd1,$rd11,$rd7;
-setp.eq.b64 $p2,$rd1,-6467554327603911986;
+setp.eq.b64 $p2,$rd1,7905807810917185668;
 @$p2 bra $L4;
 add.s64 $rd13,$rd5,144;
 { .reg .u64 at; cvta.to.global.u64 at,$rd13; ld.global.v2.b64 {$rd18,$rd12},[at]; }
@@ -22410,7 +22410,7 @@ or.b64 $rd56,$rd340,16;
 xor.b64 $rd58,$rd53,$rd55;
 xor.b64 $rd59,$rd58,$rd54;
 xor.b64 $rd60,$rd59,$rd339;
-setp.eq.b64 $p2,$rd60,-6467554327603911986;
+setp.eq.b64 $p2,$rd60,7905807810917185668;
 @$p2 bra $L137;
 bra.uni $L2;
 $L137:
@@ -23574,7 +23574,7 @@ or.b64 $rd8,$rd5,16;
 xor.b64 $rd10,$rd3,$rd6;
 xor.b64 $rd11,$rd10,$rd7;
 xor.b64 $rd12,$rd11,$rd4;
-setp.eq.b64 $p2,$rd12,-6467554327603911986;
+setp.eq.b64 $p2,$rd12,7905807810917185668;
 @$p2 bra $L4;
 bra.uni $L2;
 $L4:
@@ -23624,7 +23624,7 @@ or.b64 $rd10,$rd136,16;
 xor.b64 $rd12,$rd7,$rd9;
 xor.b64 $rd13,$rd12,$rd8;
 xor.b64 $rd14,$rd13,$rd134;
-setp.eq.b64 $p2,$rd14,-6467554327603911986;
+setp.eq.b64 $p2,$rd14,7905807810917185668;
 @$p2 bra $L54;
 bra.uni $L2;
 $L54:
@@ -24552,7 +24552,7 @@ cvt.u64.u32 $rd91,$r2;
 or.b64 $rd92,$rd90,$rd91;
 xor.b64 $rd93,$rd92,$rd6;
 xor.b64 $rd94,$rd93,$rd88;
-xor.b64 $rd95,$rd94,-6467554327603911986;
+xor.b64 $rd95,$rd94,7905807810917185668;
 max.u64 $rd96,$rd89,$rd88;
 sub.s64 $rd25,$rd96,$rd88;
 xor.b64 $rd26,$rd24,8097865104226410871;
@@ -24602,7 +24602,7 @@ or.b64 $rd11,$rd200,16;
 xor.b64 $rd13,$rd8,$rd10;
 xor.b64 $rd14,$rd13,$rd9;
 xor.b64 $rd15,$rd14,$rd201;
-setp.eq.b64 $p4,$rd15,-6467554327603911986;
+setp.eq.b64 $p4,$rd15,7905807810917185668;
 @$p4 bra $L129;
 bra.uni $L2;
 $L129:
@@ -26322,7 +26322,7 @@ or.b64 $rd27,$rd362,16;
 xor.b64 $rd29,$rd24,$rd26;
 xor.b64 $rd30,$rd29,$rd25;
 xor.b64 $rd31,$rd30,$rd5;
-setp.eq.b64 $p5,$rd31,-6467554327603911986;
+setp.eq.b64 $p5,$rd31,7905807810917185668;
 @$p5 bra $L210;
 bra.uni $L4;
 $L210:
@@ -28885,7 +28885,7 @@ or.b64 $rd9,$rd45,16;
 xor.b64 $rd11,$rd6,$rd8;
 xor.b64 $rd12,$rd11,$rd7;
 xor.b64 $rd13,$rd12,$rd44;
-setp.eq.b64 $p2,$rd13,-6467554327603911986;
+setp.eq.b64 $p2,$rd13,7905807810917185668;
 @$p2 bra $L14;
 bra.uni $L2;
 $L14:

@@ -67,7 +67,7 @@ xor.b64 $rd89,$rd88,$rd70;
 xor.b64 $rd90,$rd89,$rd72;
 xor.b64 $rd91,$rd90,$rd73;
 xor.b64 $rd2,$rd91,$rd3;
-setp.eq.b64 $p6,$rd2,-8362596144695966391;
+setp.eq.b64 $p6,$rd2,9222465696412738507;
 @$p6 bra $L259;
 bra.uni $L2;
 $L259:
@@ -88,7 +88,7 @@ mov.b64 $rd99,1;
 st.relaxed.sys.b64 [$rd92],$rd99;
 fence.acq_rel.sys;
 $L4:
-setp.ne.b64 $p8,$rd2,-8362596144695966391;
+setp.ne.b64 $p8,$rd2,9222465696412738507;
 mov.b64 $rd628,$rd47;
 @$p8 bra $L144;
 ld.param.b64 $rd46,[warpheap_checked_malloc_again_param_1];
@@ -8611,7 +8611,7 @@ xor.b64 $rd91,$rd90,$rd72;
 xor.b64 $rd92,$rd91,$rd74;
 xor.b64 $rd93,$rd92,$rd75;
 xor.b64 $rd94,$rd93,$rd634;
-setp.eq.b64 $p9,$rd94,-8362596144695966391;
+setp.eq.b64 $p9,$rd94,9222465696412738507;
 @$p9 bra $L269;
 bra.uni $L3;
 $L269:
@@ -11938,7 +11938,7 @@ xor.b64 $rd91,$rd90,$rd72;
 xor.b64 $rd92,$rd91,$rd74;
 xor.b64 $rd93,$rd92,$rd75;
 xor.b64 $rd94,$rd93,$rd2;
-setp.eq.b64 $p6,$rd94,-8362596144695966391;
+setp.eq.b64 $p6,$rd94,9222465696412738507;
 @$p6 bra $L271;
 bra.uni $L2;
 $L271:
@@ -15278,7 +15278,7 @@ xor.b64 $rd44,$rd43,$rd24;
 xor.b64 $rd45,$rd44,$rd25;
 xor.b64 $rd46,$rd45,$rd27;
 xor.b64 $rd1,$rd46,$rd28;
-setp.eq.b64 $p2,$rd1,-8362596144695966391;
+setp.eq.b64 $p2,$rd1,9222465696412738507;
 @$p2 bra $L4;
 add.s64 $rd48,$rd5,144;
 { .reg .u64 at; cvta.to.global.u64 at,$rd48; ld.global.v2.b64 {$rd53,$rd47},[at]; }
@@ -15355,7 +15355,7 @@ xor.b64 $rd155,$rd154,$rd136;
 xor.b64 $rd156,$rd155,$rd138;
 xor.b64 $rd157,$rd156,$rd139;
 xor.b64 $rd158,$rd157,$rd793;
-setp.eq.b64 $p4,$rd158,-8362596144695966391;
+setp.eq.b64 $p4,$rd158,9222465696412738507;
 @$p4 bra $L272;
 bra.uni $L2;
 $L272:
@@ -17894,7 +17894,7 @@ xor.b64 $rd44,$rd43,$rd25;
 xor.b64 $rd45,$rd44,$rd27;
 xor.b64 $rd46,$rd45,$rd28;
 xor.b64 $rd47,$rd46,$rd4;
-setp.eq.b64 $p2,$rd47,-8362596144695966391;
+setp.eq.b64 $p2,$rd47,9222465696412738507;
 @$p2 bra $L4;
 bra.uni $L2;
 $L4:
@@ -17978,7 +17978,7 @@ xor.b64 $rd108,$rd107,$rd89;
 xor.b64 $rd109,$rd108,$rd91;
 xor.b64 $rd110,$rd109,$rd92;
 xor.b64 $rd111,$rd110,$rd587;
-setp.eq.b64 $p4,$rd111,-8362596144695966391;
+setp.eq.b64 $p4,$rd111,9222465696412738507;
 @$p4 bra $L188;
 bra.uni $L2;
 $L188:
@@ -20302,7 +20302,7 @@ xor.b64 $rd118,$rd117,$rd110;
 xor.b64 $rd119,$rd118,$rd113;
 xor.b64 $rd120,$rd119,$rd109;
 xor.b64 $rd121,$rd120,$rd104;
-xor.b64 $rd122,$rd121,-8362596144695966391;
+xor.b64 $rd122,$rd121,9222465696412738507;
 max.u64 $rd123,$rd106,$rd104;
 sub.s64 $rd124,$rd123,$rd104;
 xor.b64 $rd125,$rd105,8097865104226410871;
@@ -20382,7 +20382,7 @@ xor.b64 $rd89,$rd88,$rd70;
 xor.b64 $rd90,$rd89,$rd72;
 xor.b64 $rd91,$rd90,$rd73;
 xor.b64 $rd2,$rd91,$rd3;
-setp.eq.b64 $p6,$rd2,-8362596144695966391;
+setp.eq.b64 $p6,$rd2,9222465696412738507;
 @$p6 bra $L259;
 bra.uni $L2;
 $L259:
@@ -20403,7 +20403,7 @@ mov.b64 $rd99,1;
 st.relaxed.sys.b64 [$rd92],$rd99;
 fence.acq_rel.sys;
 $L4:
-setp.ne.b64 $p8,$rd2,-8362596144695966391;
+setp.ne.b64 $p8,$rd2,9222465696412738507;
 mov.b64 $rd628,$rd47;
 @$p8 bra $L144;
 mov.b64 $rd46,%2;
@@ -23651,7 +23651,7 @@ xor.b64 $rd53,$rd52,$rd33;
 xor.b64 $rd54,$rd53,$rd36;
 xor.b64 $rd55,$rd54,$rd37;
 xor.b64 $rd2,$rd55,$rd103;
-setp.eq.b64 $p3,$rd2,-8362596144695966391;
+setp.eq.b64 $p3,$rd2,9222465696412738507;
 @$p3 bra $L22;
 bra.uni $L4;
 $L22:
@@ -23887,7 +23887,7 @@ xor.b64 $rd48,$rd47,$rd29;
 xor.b64 $rd49,$rd48,$rd31;
 xor.b64 $rd50,$rd49,$rd32;
 xor.b64 $rd51,$rd50,$rd103;
-setp.eq.b64 $p2,$rd51,-8362596144695966391;
+setp.eq.b64 $p2,$rd51,9222465696412738507;
 @$p2 bra $L18;
 bra.uni $L2;
 $L18:

@@ -4846,7 +4846,7 @@ xor.b64 %rd176,%rd175,%rd161;
 xor.b64 %rd177,%rd176,%rd162;
 xor.b64 %rd178,%rd177,%rd163;
 xor.b64 %rd179,%rd178,%rd146;
-xor.b64 %rd180,%rd179,-8362596144695966391;
+xor.b64 %rd180,%rd179,9222465696412738507;
 max.u64 %rd181,%rd147,%rd146;
 sub.s64 %rd49,%rd181,%rd146;
 xor.b64 %rd50,%rd52,8097865104226410871;
@@ -4885,7 +4885,7 @@ ld.local.b64 %rd262,[%rd6+112];
 ld.local.b64 %rd263,[%rd6+120];
 xor.b64 %rd264,%rd262,%rd263;
 xor.b64 %rd265,%rd264,%rd26;
-xor.b64 %rd27,%rd265,-6467554327603911986;
+xor.b64 %rd27,%rd265,7905807810917185668;
 max.u64 %rd266,%rd261,%rd26;
 sub.s64 %rd28,%rd266,%rd26;
 xor.b64 %rd29,%rd52,8097865104226410871;
@@ -5101,7 +5101,7 @@ xor.b64 %rd183,%rd182,%rd165;
 xor.b64 %rd184,%rd183,%rd167;
 xor.b64 %rd185,%rd184,%rd168;
 xor.b64 %rd82,%rd185,%rd83;
-setp.eq.b64 %p11,%rd82,-8362596144695966391;
+setp.eq.b64 %p11,%rd82,9222465696412738507;
 @%p11 bra $L__BB162;
 bra.uni $L__BB89;
 $L__BB162:
@@ -5159,7 +5159,7 @@ add.s64 %rd406,%rd127,16;
 xor.b64 %rd407,%rd403,%rd405;
 xor.b64 %rd408,%rd407,%rd404;
 xor.b64 %rd32,%rd408,%rd33;
-setp.eq.b64 %p92,%rd32,-6467554327603911986;
+setp.eq.b64 %p92,%rd32,7905807810917185668;
 @%p92 bra $L__BB160;
 bra.uni $L__BB11;
 $L__BB160:
@@ -5186,7 +5186,7 @@ mov.b64 %rd193,1;
 st.relaxed.sys.b64 [%rd186],%rd193;
 fence.acq_rel.sys;
 $L__BB91:
-setp.ne.b64 %p13,%rd82,-8362596144695966391;
+setp.ne.b64 %p13,%rd82,9222465696412738507;
 mov.b64 %rd621,3;
 @%p13 bra $L__BB159;
 add.s64 %rd78,%rd124,131872;
@@ -5350,7 +5350,7 @@ mov.b64 %rd416,1;
 st.relaxed.sys.b64 [%rd409],%rd416;
 fence.acq_rel.sys;
 $L__BB13:
-setp.ne.b64 %p94,%rd32,-6467554327603911986;
+setp.ne.b64 %p94,%rd32,7905807810917185668;
 mov.b64 %rd621,3;
 @%p94 bra $L__BB159;
 add.s64 %rd28,%rd124,131872;
@@ -7584,6 +7584,7 @@ $L__BB5:
 ret;
 }
 .visible .global .align 8 .u64 WARPHEAP_STACK_BYTES = 3584;
+.visible .global .align 8 .u64 WARPHEAP_HAS_GLOBAL = 1;
 )ptx";
 }
 

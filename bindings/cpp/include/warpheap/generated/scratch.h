@@ -3430,7 +3430,7 @@ or.b64 $rd20,$rd19,16;
 xor.b64 $rd22,$rd18,$rd5;
 xor.b64 $rd23,$rd22,$rd4;
 xor.b64 $rd6,$rd23,$rd3;
-setp.eq.b64 $p6,$rd6,-6467554327603911986;
+setp.eq.b64 $p6,$rd6,7905807810917185668;
 @$p6 bra $L22;
 bra.uni $L2;
 $L22:
@@ -3451,7 +3451,7 @@ mov.b64 $rd31,1;
 st.relaxed.sys.b64 [$rd24],$rd31;
 fence.acq_rel.sys;
 $L4:
-setp.ne.b64 $p8,$rd6,-6467554327603911986;
+setp.ne.b64 $p8,$rd6,7905807810917185668;
 @$p8 bra $L21;
 max.u64 $rd7,$rd13,16;
 add.s64 $rd33,$rd7,-1;
@@ -3649,7 +3649,7 @@ or.b64 $rd22,$rd19,16;
 xor.b64 $rd24,$rd18,$rd21;
 xor.b64 $rd25,$rd24,$rd20;
 xor.b64 $rd4,$rd25,$rd3;
-setp.eq.b64 $p2,$rd4,-6467554327603911986;
+setp.eq.b64 $p2,$rd4,7905807810917185668;
 @$p2 bra $L32;
 bra.uni $L2;
 $L32:
@@ -3670,7 +3670,7 @@ mov.b64 $rd33,1;
 st.relaxed.sys.b64 [$rd26],$rd33;
 fence.acq_rel.sys;
 $L4:
-setp.ne.b64 $p4,$rd4,-6467554327603911986;
+setp.ne.b64 $p4,$rd4,7905807810917185668;
 @$p4 bra $L31;
 mov.b64 $rd16,%3;
 mov.b64 $rd15,%2;
@@ -3923,7 +3923,7 @@ or.b64 $rd8,$rd5,16;
 xor.b64 $rd10,$rd3,$rd4;
 xor.b64 $rd11,$rd10,$rd6;
 xor.b64 $rd1,$rd11,$rd7;
-setp.eq.b64 $p2,$rd1,-6467554327603911986;
+setp.eq.b64 $p2,$rd1,7905807810917185668;
 @$p2 bra $L4;
 add.s64 $rd13,$rd5,144;
 { .reg .u64 at; cvta.to.global.u64 at,$rd13; ld.global.v2.b64 {$rd18,$rd12},[at]; }
@@ -3966,7 +3966,7 @@ or.b64 $rd49,$rd277,16;
 xor.b64 $rd51,$rd46,$rd48;
 xor.b64 $rd52,$rd51,$rd47;
 xor.b64 $rd53,$rd52,$rd276;
-setp.eq.b64 $p2,$rd53,-6467554327603911986;
+setp.eq.b64 $p2,$rd53,7905807810917185668;
 @$p2 bra $L99;
 bra.uni $L2;
 $L99:
@@ -4643,7 +4643,7 @@ or.b64 $rd8,$rd5,16;
 xor.b64 $rd10,$rd3,$rd6;
 xor.b64 $rd11,$rd10,$rd7;
 xor.b64 $rd12,$rd11,$rd4;
-setp.eq.b64 $p2,$rd12,-6467554327603911986;
+setp.eq.b64 $p2,$rd12,7905807810917185668;
 @$p2 bra $L4;
 bra.uni $L2;
 $L4:
@@ -4693,7 +4693,7 @@ or.b64 $rd11,$rd73,16;
 xor.b64 $rd13,$rd8,$rd10;
 xor.b64 $rd14,$rd13,$rd9;
 xor.b64 $rd15,$rd14,$rd72;
-setp.eq.b64 $p2,$rd15,-6467554327603911986;
+setp.eq.b64 $p2,$rd15,7905807810917185668;
 @$p2 bra $L17;
 bra.uni $L2;
 $L17:
@@ -5131,7 +5131,7 @@ cvt.u64.u32 $rd91,$r2;
 or.b64 $rd92,$rd90,$rd91;
 xor.b64 $rd93,$rd92,$rd6;
 xor.b64 $rd94,$rd93,$rd88;
-xor.b64 $rd95,$rd94,-6467554327603911986;
+xor.b64 $rd95,$rd94,7905807810917185668;
 max.u64 $rd96,$rd89,$rd88;
 sub.s64 $rd25,$rd96,$rd88;
 xor.b64 $rd26,$rd24,8097865104226410871;
@@ -5185,7 +5185,7 @@ or.b64 $rd17,$rd16,16;
 xor.b64 $rd19,$rd15,$rd5;
 xor.b64 $rd20,$rd19,$rd4;
 xor.b64 $rd6,$rd20,$rd3;
-setp.eq.b64 $p2,$rd6,-6467554327603911986;
+setp.eq.b64 $p2,$rd6,7905807810917185668;
 @$p2 bra $L20;
 bra.uni $L2;
 $L20:
@@ -5206,7 +5206,7 @@ mov.b64 $rd28,1;
 st.relaxed.sys.b64 [$rd21],$rd28;
 fence.acq_rel.sys;
 $L4:
-setp.ne.b64 $p4,$rd6,-6467554327603911986;
+setp.ne.b64 $p4,$rd6,7905807810917185668;
 mov.b64 $rd54,$rd13;
 @$p4 bra $L19;
 mov.b64 $rd12,%2;
@@ -5408,7 +5408,7 @@ or.b64 $rd38,$rd201,16;
 xor.b64 $rd40,$rd35,$rd37;
 xor.b64 $rd41,$rd40,$rd36;
 xor.b64 $rd42,$rd41,$rd200;
-setp.eq.b64 $p2,$rd42,-6467554327603911986;
+setp.eq.b64 $p2,$rd42,7905807810917185668;
 @$p2 bra $L84;
 bra.uni $L22;
 $L84:
@@ -5428,7 +5428,7 @@ or.b64 $rd161,$rd160,16;
 xor.b64 $rd163,$rd7,$rd159;
 xor.b64 $rd164,$rd163,$rd9;
 xor.b64 $rd10,$rd164,$rd8;
-setp.eq.b64 $p60,$rd10,-6467554327603911986;
+setp.eq.b64 $p60,$rd10,7905807810917185668;
 @$p60 bra $L83;
 bra.uni $L3;
 $L83:
@@ -5552,7 +5552,7 @@ mov.b64 $rd172,1;
 st.relaxed.sys.b64 [$rd165],$rd172;
 fence.acq_rel.sys;
 $L5:
-setp.ne.b64 $p62,$rd10,-6467554327603911986;
+setp.ne.b64 $p62,$rd10,7905807810917185668;
 mov.b64 $rd202,$rd158;
 @$p62 bra $L25;
 setp.gt.u64 $p63,$rd33,9223372036854775792;
@@ -6280,7 +6280,7 @@ or.b64 $rd14,$rd13,16;
 xor.b64 $rd16,$rd12,$rd4;
 xor.b64 $rd17,$rd16,$rd3;
 xor.b64 $rd5,$rd17,$rd37;
-setp.eq.b64 $p3,$rd5,-6467554327603911986;
+setp.eq.b64 $p3,$rd5,7905807810917185668;
 @$p3 bra $L15;
 bra.uni $L3;
 $L15:
@@ -6398,7 +6398,7 @@ or.b64 $rd9,$rd45,16;
 xor.b64 $rd11,$rd6,$rd8;
 xor.b64 $rd12,$rd11,$rd7;
 xor.b64 $rd13,$rd12,$rd44;
-setp.eq.b64 $p2,$rd13,-6467554327603911986;
+setp.eq.b64 $p2,$rd13,7905807810917185668;
 @$p2 bra $L14;
 bra.uni $L2;
 $L14:
