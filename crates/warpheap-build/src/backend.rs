@@ -22,6 +22,7 @@ pub struct Backend {
 pub struct Compiled {
     pub ptx: String,
     pub stack: Option<Need>,
+    pub has_global: bool,
     pub warnings: String,
 }
 
@@ -32,7 +33,8 @@ impl Backend {
             let (module, features) = this.prepare(context);
             let warnings = link::undefined(&module, &this.kernel_crate);
             let ptx = module.to_ptx(&this.architecture.name, features);
-            Compiled { stack: Need::of(&module, &ptx, this.spare_stack), ptx, warnings }
+            let has_global = link::has_global_handle(&module);
+            Compiled { stack: Need::of(&module, &ptx, this.spare_stack), ptx, has_global, warnings }
         })?;
         compiled.or_else(|reason| Err(self.blame(reason)?))
     }

@@ -41,11 +41,8 @@ pub fn define_global_handle(module: &Module<'_>) {
     }
 }
 
-pub fn has_global_handle(ptx: &str) -> bool {
-    ptx.lines().any(|line| {
-        line.starts_with(".visible .global")
-            && line.split([' ', '[', ';']).any(|word| word == GLOBAL)
-    })
+pub fn has_global_handle(module: &Module<'_>) -> bool {
+    module.variable(GLOBAL).is_some()
 }
 
 /// A warning for each function that is called and not defined. Other code may yet be linked to it.

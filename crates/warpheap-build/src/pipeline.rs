@@ -47,7 +47,7 @@ pub fn compile(kernels: &Kernels, target_dir: &Path) -> Result<Ptx, Error> {
     let build = Build { manifest, root, flags, library, folder, target_dir };
     let built = build.run()?;
     let translate = |built: &Built| translate(built, &architecture, kernels.spare_stack);
-    let Compiled { ptx, stack, warnings } = translate(&built).map_err(|error| {
+    let Compiled { ptx, stack, has_global, warnings } = translate(&built).map_err(|error| {
         // The function that LLVM blames may only have had the cause inlined.
         let is_blame = |error: &Error| matches!(error, Error::Unsupported { .. });
         let apart = Build { flags: &[&flags[..], &NO_INLINING].concat(), ..build };
@@ -77,17 +77,15 @@ pub fn compile(kernels: &Kernels, target_dir: &Path) -> Result<Ptx, Error> {
             warnings.extend(need.warning());
         }
     }
-    text += &facts::declarations(
-        stack.as_ref().map_or(0, |need| need.bytes()),
-        link::has_global_handle(&text),
-    );
+    let stack_bytes = stack.map(|need| need.bytes());
+    text += &facts::declarations(stack_bytes.unwrap_or(0), has_global);
     let mut fatbin = None;
     if !kernels.gpus.is_empty() {
         let folder = target_dir.join("machine-code").join(root::key((manifest, &kernels.features)));
         fatbin = Some(machine_code::pack(&text, &architecture.name, &kernels.gpus, &folder)?);
         inputs.variables.insert(machine_code::TOOLKIT_VARIABLE.into());
     }
-    Ok(Ptx { text, fatbin, stack_bytes: stack.map(|need| need.bytes()), inputs, warnings })
+    Ok(Ptx { text, fatbin, stack_bytes, inputs, warnings })
 }
 
 fn translate(
