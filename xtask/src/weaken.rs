@@ -15,13 +15,8 @@ use xshell::{Shell, cmd};
 use crate::workspace::{artifacts, root, shell};
 
 /// The weakenings that no test notices, by the start of their names. `docs/correctness.md` says why.
-const UNNOTICED: &[&str] = &[
-    "elastic/turn.rs read acquire 1",
-    "extents/claim.rs run barrier 3",
-    "extents/rover.rs enter barrier 1",
-    "index/tree.rs write release 1",
-    "slabs/allocate.rs attempt barrier 1",
-];
+const UNNOTICED: &[&str] =
+    &["elastic/turn.rs read acquire 1", "slabs/allocate.rs attempt barrier 1"];
 
 const SWITCH: &str = r#"
 fn is_weakened(site: usize) -> bool {

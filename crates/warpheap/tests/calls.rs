@@ -55,13 +55,13 @@ fn realloc_stays_in_place_while_the_block_has_room() {
     let allocator = allocator();
     let heap = allocator.heap();
     assert_eq!(heap.calloc(usize::MAX / 2, 4).unwrap_err().size(), usize::MAX);
-    let block = heap.calloc(10, 104).unwrap();
+    let block = heap.calloc(10, 50).unwrap();
     // SAFETY: the block is live until it moves.
     unsafe {
         let usable = heap.usable_size(block);
         block.add(usable - 1).write(7);
-        // A page of 8 KiB has seven such slots, each as large as that allows.
-        assert_eq!((usable, heap.realloc(block, usable)), (1168, Ok(block)));
+        // A page of 4 KiB has eight such slots, each as large as that allows.
+        assert_eq!((usable, heap.realloc(block, usable)), (512, Ok(block)));
         assert!(heap.realloc(block, usize::MAX).is_err());
         let moved = heap.realloc(block, usable + 1).unwrap();
         assert!(moved != block && moved.add(usable - 1).read() == 7);

@@ -6,7 +6,7 @@ use std::ptr::NonNull;
 
 use warpheap::{Allocator, HostPool, Location, Scatter};
 
-const PAGE: usize = 8192;
+const PAGE: usize = 4096;
 const SLOTS_PER_PAGE: usize = PAGE / 64;
 
 /// A heap full of 64-byte slots, which are returned in order. Slots 10 to 19 have made way for an
@@ -21,7 +21,7 @@ fn lent() -> (Allocator<Scatter, HostPool>, Vec<usize>) {
         unsafe { heap.free(slots[index]) };
     }
     assert_eq!(heap.malloc(400), Ok(slots[10]));
-    // SAFETY: the extent has 400 bytes, and the tenant 64.
+    // SAFETY: the extent has 400 bytes, and the slot 64.
     unsafe {
         slots[10].write_bytes(1, 400);
         slots[20].write_bytes(2, 64);
@@ -34,7 +34,7 @@ fn layout(size: usize) -> Layout {
 }
 
 #[test]
-fn a_report_counts_tenants_as_blocks_outside_slabs() {
+fn a_report_counts_the_slots_beside_an_extent_as_blocks() {
     let (allocator, slots) = lent();
     let report = allocator.report().unwrap();
     assert_eq!((report.free, report.free_in_slots, report.largest_free_run), (304, 64, 240));
@@ -46,7 +46,7 @@ fn a_report_counts_tenants_as_blocks_outside_slabs() {
 }
 
 #[test]
-fn tenants_extents_and_gaps_are_told_apart_to_the_byte() {
+fn slots_extents_and_holes_are_told_apart_to_the_byte() {
     let (allocator, slots) = lent();
     let locate = |address| allocator.locate(address).unwrap();
     for block in [slots[9]..slots[10], slots[10]..slots[10] + 400, slots[20]..slots[21]] {
@@ -57,10 +57,11 @@ fn tenants_extents_and_gaps_are_told_apart_to_the_byte() {
 }
 
 #[test]
-fn counts_and_explanations_know_the_gaps_between_tenants() {
+fn counts_and_explanations_know_the_holes_between_slots() {
     let (allocator, _) = lent();
     let room = [16, 64, 240, 241].map(|size| allocator.available(layout(size)).unwrap());
-    assert_eq!(room, [15 + 4, 3 + 1, 1, 0]);
+    // Of the short blocks that fit between another size's slots, it promises half.
+    assert_eq!(room, [8 + 2, 3 + 1, 1, 0]);
     let why = |size| allocator.why_refused(layout(size)).unwrap().to_string();
     assert!(why(240).contains("would be granted now"), "{}", why(240));
     assert!(why(241).contains("the longest free stretch, 240 B,"), "{}", why(241));
@@ -68,7 +69,7 @@ fn counts_and_explanations_know_the_gaps_between_tenants() {
 }
 
 #[test]
-fn a_mirror_reads_frees_and_allocates_in_a_closed_slab() {
+fn a_mirror_reads_frees_and_allocates_in_a_slab_with_an_extent() {
     let (mut allocator, slots) = lent();
     let mut mirror = allocator.mirror().unwrap();
     assert_eq!(mirror.slice::<u8>(slots[10], 400).unwrap().unwrap(), [1; 400]);

@@ -61,11 +61,11 @@ fn shrinking_to_fit_gives_back_all_but_the_new_size() {
 fn a_block_in_a_full_heap_shrinks_where_it_is() {
     let allocator = scatter(MIB);
     let heap = allocator.heap();
-    let [extent, slot] = [60_000, 1024].map(|size| heap.allocate(layout(size)).unwrap());
+    let [extent, slot] = [60_000, 512].map(|size| heap.allocate(layout(size)).unwrap());
     assert!(iter::from_fn(|| heap.malloc(16).ok()).count() > 0);
     // SAFETY: the blocks are live, and have these layouts.
     unsafe {
-        assert_eq!(heap.shrink_to_fit(slot, layout(1024), 48), slot);
+        assert_eq!(heap.shrink_to_fit(slot, layout(512), 48), slot);
         assert_eq!(heap.shrink_to_fit(extent, layout(60_000), 48), extent);
         assert_eq!(heap.malloc(60_000 - 48), Ok(extent.add(48)));
     }

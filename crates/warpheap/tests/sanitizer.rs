@@ -83,14 +83,17 @@ fn a_write_after_free_is_found_until_the_memory_is_handed_out_again() {
 #[test]
 fn a_block_too_large_to_hold_pushes_none_out_and_hides_no_write_to_a_later_one() {
     let mut allocator = checked(8 * MIB);
-    let (_held, large) = (churn(&allocator, 100, 16), churn(&allocator, 1, 7 * MIB / 2));
+    let _held = churn(&allocator, 100, 16);
+    // It keeps slabs out of the page where the large one starts.
+    let _neighbour = allocator.heap().malloc(5000).unwrap();
+    let large = churn(&allocator, 1, 7 * MIB / 2);
     assert_eq!(allocator.findings().unwrap().released_blocks, 1);
 
     let is_inside = |block: &NonNull<u8>| {
         (4096..3 * MIB).contains(&block.addr().get().wrapping_sub(large.addr().get()))
     };
     let later =
-        std::iter::repeat_with(|| allocator.heap().malloc(1000).unwrap()).find(is_inside).unwrap();
+        std::iter::repeat_with(|| allocator.heap().malloc(500).unwrap()).find(is_inside).unwrap();
     // SAFETY: it is live.
     unsafe { allocator.heap().free(later) };
     [large, later].into_iter().for_each(scribble);

@@ -16,6 +16,8 @@ use crate::policy::{
 };
 
 impl<X: Adaptor<C>, C: Available> Available for Adapted<X, C> {
+    const IS_CAUTIOUS: bool = C::IS_CAUTIOUS;
+
     fn available(metadata: Snapshot<'_>, geometry: &C::Geometry, layout: Layout) -> u64 {
         C::available(metadata.skip(Self::WORDS), geometry, layout)
     }

@@ -37,6 +37,7 @@ pub fn checkpoint<C: Restorable, A: Alignment>(
 
 pub struct Capabilities<C: Creation, A: Alignment> {
     pub available: Option<Count<C, A>>,
+    pub is_cautious: bool,
     pub audit: Option<Check<C, A>>,
     pub usable_size: Option<Measure<C, A>>,
     pub realloc: Option<Realloc<C, A>>,
@@ -48,6 +49,7 @@ pub struct Capabilities<C: Creation, A: Alignment> {
 impl<C: Creation, A: Alignment> Capabilities<C, A> {
     pub const NONE: Self = Self {
         available: None,
+        is_cautious: false,
         audit: None,
         usable_size: None,
         realloc: None,

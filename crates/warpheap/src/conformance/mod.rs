@@ -53,6 +53,7 @@ impl<C: Creation, A: Alignment> Suite<C, A> {
     where
         C: Available,
     {
+        self.capabilities.is_cautious = C::IS_CAUTIOUS;
         self.capabilities.available = Some(|allocator, layout: Layout| allocator.available(layout));
         self
     }

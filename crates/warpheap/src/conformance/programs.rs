@@ -96,7 +96,9 @@ fn make<C: Creation, A: Alignment>(subject: &Subject<C, A>, call: &Call) {
         Call::Allocate { layout, times } => {
             let counted = subject.available(layout);
             let granted = (0..times).filter_map(|_| subject.allocate(layout)).count() as u64;
-            if let Some(counted) = counted {
+            if let Some(counted) = counted.filter(|&counted| subject.may_exceed(counted)) {
+                assert!(granted >= counted.min(times as u64), "{granted} of {counted} {layout:?}");
+            } else if let Some(counted) = counted {
                 assert_eq!(granted, counted.min(times as u64), "blocks granted for {layout:?}");
                 assert_eq!(
                     subject.available(layout),

@@ -50,6 +50,11 @@ impl<C: Creation, A: Alignment> Subject<C, A> {
         self.capabilities.available.map(|count| count(&self.allocator, layout).expect("a count"))
     }
 
+    /// Whether the heap may grant more than so many blocks, which it has counted.
+    pub fn may_exceed(&self, counted: u64) -> bool {
+        self.capabilities.is_cautious && counted > 0
+    }
+
     pub fn allocate(&self, layout: Layout) -> Option<Block> {
         let start = self.allocator.heap().allocate(layout).ok()?;
         // SAFETY: just allocated, and `free` retires it first.

@@ -128,7 +128,8 @@ pub fn rush_for_the_last_blocks<C: Creation, A: Alignment>(subject: Subject<C, A
         }
     });
     assert_eq!(granted.get(), room, "concurrent requests granted for {wanted:?}");
-    assert!(subject.allocate(wanted).is_none(), "more was granted than counted for {wanted:?}");
+    let is_settled = subject.may_exceed(room) || subject.allocate(wanted).is_none();
+    assert!(is_settled, "more was granted than counted for {wanted:?}");
     subject.finish();
 }
 

@@ -169,12 +169,6 @@ pub(crate) fn divide_small(dividend: u32, divisor: u32) -> u32 {
     dividend / divisor
 }
 
-/// `u32::unbounded_shl`.
-#[inline]
-pub(crate) fn shift_left(bits: u32, count: u32) -> u32 {
-    bits.unbounded_shl(count)
-}
-
 /// Reads two words that the host writes.
 ///
 /// # Safety

@@ -1,6 +1,5 @@
 use core::cell::UnsafeCell;
 use core::marker::PhantomPinned;
-use core::ptr;
 
 /// A field for structs that rare paths keep in the thread's own memory, and read anew for each use.
 ///
@@ -19,31 +18,6 @@ pub(crate) fn keep_in_memory<T>(value: &mut T) {
         core::arch::asm!("// {}", in(reg64) &raw mut *value, options(nostack))
     };
     _ = value;
-}
-
-/// # Safety
-///
-/// Values of the type are only ever in local variables. An [`InMemory`] field keeps the compiler from
-/// making one a constant.
-pub(crate) unsafe trait OnStack {}
-
-/// The same references, which the compiler now knows to lead into the thread's own stack. An access by
-/// an address that could lead anywhere takes three instructions, not one.
-///
-/// It pays in functions that loop and call little: passing them on takes registers for both forms.
-#[inline(always)]
-pub(crate) fn on_stack<'a, 'b, T: OnStack, U: OnStack>(
-    own: &'a mut T,
-    shared: &'b U,
-) -> (&'a mut T, &'b U) {
-    let (own, shared) = (ptr::from_mut(own), ptr::from_ref(shared));
-    // SAFETY: the contract of `OnStack`, and the offsets are zero.
-    unsafe {
-        (
-            &mut *own.byte_add(stack_offset(own.cast())),
-            &*shared.byte_add(stack_offset(shared.cast())),
-        )
-    }
 }
 
 /// Only a GPU can rule that out.
@@ -68,13 +42,10 @@ pub(crate) fn may_be_on_stack(address: *const u8) -> bool {
 /// # Safety
 ///
 /// `address` is in the thread's stack.
+#[cfg(target_arch = "nvptx64")]
 #[inline(always)]
 pub(super) unsafe fn stack_offset(address: *const u8) -> usize {
-    #[cfg(not(target_arch = "nvptx64"))]
-    let (zero, _) = (0, address);
-    #[cfg(target_arch = "nvptx64")]
     let zero: usize;
-    #[cfg(target_arch = "nvptx64")]
     // SAFETY: the caller's promise.
     unsafe {
         let holds = may_be_on_stack(address);

@@ -3,7 +3,6 @@
 //! A policy is written once against [`Context`], and so runs unchanged on a GPU, on CPU threads,
 //! on simulated warps and under a model checker.
 
-mod alone;
 mod chunk;
 mod context;
 pub(crate) mod counts;
@@ -23,7 +22,6 @@ mod snapshot;
 pub(crate) mod thread_local;
 mod together;
 
-pub(crate) use alone::Alone;
 pub(crate) use chunk::Chunk;
 pub(crate) use context::SEATS;
 pub(crate) use context::sealed::{self, Update};
@@ -32,12 +30,10 @@ pub use context::{Context, Order};
 pub(crate) use cpu::GRID_POSITION;
 #[cfg(not(target_arch = "nvptx64"))]
 pub(crate) use cpu::{
-    Cpu as Native, blame_next_trap, divide_small, grid_position, read_settings, shift_left,
-    tell_host,
+    Cpu as Native, blame_next_trap, divide_small, grid_position, read_settings, tell_host,
 };
 pub(crate) use in_memory::{
-    InMemory, OnStack, keep_in_memory, late_zero, on_stack, opaque, use_standard_calls,
-    zero_from_here,
+    InMemory, keep_in_memory, late_zero, opaque, use_standard_calls, zero_from_here,
 };
 pub(crate) use instructions::{abort, highest_bit};
 pub use lanes::Lanes;
@@ -47,8 +43,7 @@ pub(crate) use offsets::{
 };
 #[cfg(target_arch = "nvptx64")]
 pub(crate) use ptx::{
-    Ptx as Native, blame_next_trap, divide_small, grid_position, read_settings, shift_left,
-    tell_host,
+    Ptx as Native, blame_next_trap, divide_small, grid_position, read_settings, tell_host,
 };
 pub use snapshot::Snapshot;
 pub(crate) use together::Together;

@@ -405,17 +405,6 @@ pub(crate) fn divide_small(dividend: u32, divisor: u32) -> u32 {
     quotient
 }
 
-/// `u32::unbounded_shl`, which is what the instruction does without the compiler's test.
-#[inline(always)]
-pub(crate) fn shift_left(bits: u32, count: u32) -> u32 {
-    let shifted;
-    // SAFETY: arithmetic on registers.
-    unsafe {
-        asm!("shl.b32 {}, {}, {};", out(reg32) shifted, in(reg32) bits, in(reg32) count, options(pure, nomem, nostack))
-    };
-    shifted
-}
-
 /// Reads two words that only change between launches. The compiler takes them for constants, so a
 /// kernel reads them once however many calls need them.
 ///

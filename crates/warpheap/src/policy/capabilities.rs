@@ -9,8 +9,12 @@ use crate::platform::{Context, Snapshot};
 
 /// A policy that can count the blocks it has room for.
 pub trait Available: Creation {
+    /// Whether a heap may grant more requests than it counts. It still counts none only if it
+    /// grants none.
+    const IS_CAUTIOUS: bool = false;
+
     /// How many requests for `layout` an idle heap will grant, even if all are made at once. The
-    /// next one is refused, unless the policy's documentation says otherwise.
+    /// next one is refused, unless the policy [is cautious](Self::IS_CAUTIOUS).
     fn available(metadata: Snapshot<'_>, geometry: &Self::Geometry, layout: Layout) -> u64;
 }
 

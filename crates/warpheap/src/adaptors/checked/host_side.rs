@@ -17,6 +17,8 @@ use crate::policy::{
 };
 
 impl<C: Available<Memory = Pool>> Available for Checked<C> {
+    const IS_CAUTIOUS: bool = C::IS_CAUTIOUS;
+
     fn available(metadata: Snapshot<'_>, geometry: &Self::Geometry, layout: Layout) -> u64 {
         let count = |guarded| C::available(metadata.skip(WORDS), &geometry.inner(), guarded);
         with_guards(layout).map_or(0, count)

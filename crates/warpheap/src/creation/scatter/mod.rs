@@ -1,75 +1,39 @@
 //! The general-purpose creation policy. `docs/architecture.md` describes the design, and
 //! `docs/correctness.md` argues for its orderings.
 //!
-//! | folder | holds |
-//! | --- | --- |
-//! | `layout` | where each metadata word is, and what its bits mean |
-//! | `pages` | what can be done to one page: holding it, its marks, its gaps |
-//! | `index` | the hints that say where there is room |
-//! | `slabs` | small blocks: the hot path |
-//! | `extents` | all other blocks |
-//! | `elastic` | growing inside a kernel |
-//! | `host` | what only the host runs |
-//!
 //! | term | meaning |
 //! | --- | --- |
-//! | quantum | 16 bytes; a position counts them from the start of the data area |
-//! | page | a power-of-two piece of the data area: empty, a slab, or shared |
-//! | class, tag | a size that requests of up to a quarter page are rounded up to, and its number |
-//! | slab | a page cut into the slots of one class, with a bit for each slot |
-//! | reservation | the right to some slots of a slab, whose bits have yet to be claimed |
-//! | visitor | a thread that has added to a page's count, and must take that back |
-//! | ticket, batch | a number that tells a request where to look for a slab, and a page's worth of them |
-//! | column | the zones, one above the other, in which a ticket looks first |
-//! | row | about an eighth of the pages; tickets scatter over one or two |
-//! | scarce | of an empty page: in the top quarter, which classes with holes leave to others |
-//! | inviting, holed | of a slab: new or with an eighth free; with slots that have been freed |
-//! | borrow, lender | to take a hole of a slightly larger class; that class |
-//! | loan, seat | some slots of one size that a thread has to itself; its place in the GPU, which says where |
-//! | extent | a block of any number of quanta, anywhere, even across pages |
-//! | mark | a bit at the first or the last quantum of an extent |
-//! | guide | a page's bits that say which of its words of marks are worth reading |
-//! | overhang | the extent that starts in a page and ends in a later one |
-//! | shared page | one that may hold extents |
-//! | close, tenant | to make a slab a shared page; a slot that was live then |
-//! | hold | to have a page's marks and summary to oneself, for a few steps |
-//! | gap | a stretch of free quanta that is as long as it can be |
-//! | node | a page, a zone of 32 pages, a district of 32 zones, or a region of 32 districts |
-//! | set | a word that says which of a node's children are used, or have room for a class |
-//! | summary | where a node's first and last taken quanta are, and the longest gap between them |
-//! | measure, watched | to work out a page's summary; of a page whose summary still holds |
-//! | doubts | a node's flags for how its summary may be wrong |
-//! | seeker | a lane that is looking for an extent |
-//! | back off | of a seeker: to sleep after losing a round to rivals |
-//! | weary | of a seeker: it has slept for long in a heap that has run out, and has too little room for those who wait |
-//! | starving | of a seeker: it has lost several rounds, so newcomers wait for it |
-//! | stuck | of a warp: it has lost many rounds in a row |
-//! | headroom | how many fewer pages are used than at the high-water mark |
-//! | overrun | of a heap: the seekers that have backed off want more than all of it |
-//! | run | some empty pages in a row |
-//! | plain | a stretch of empty zones |
-//! | rover | a word from which a crowd of seekers draws consecutive pieces of a plain |
-//! | reach, front | how far an elastic heap has come; the first of its zones that may be absent |
-//! | absent | of a page or a zone: its memory has been given back |
-//! | track | metadata words whose number follows the size of the data area |
-//! | admit | to clear a zone's metadata and make it part of the heap |
-//! | vacancy | a run of pages without blocks, of which some have no memory |
-//! | poll | requests' samples of how full an elastic heap is |
-//! | turn | the right to ask the host for memory, and to say which zones are admitted |
-//! | supply | the words in host memory that carry asks and answers |
+//! | grain | 16 bytes; a position counts them from the start of the data area |
+//! | page, zone | a power-of-two piece of the data area; 32 of those |
+//! | class | a size that small requests are rounded up to |
+//! | slab | a page cut into the slots of one class, with a bit for each |
+//! | ticket | a number that tells a request where to look for a slab |
+//! | extent | any other block; it takes the slots that it covers, of whatever size |
+//! | split | of a slot: an extent covers part of it, so its grains have bits of their own |
+//! | coarse | of a page: an extent has opened it, and its slots serve only extents |
+//! | hole | a stretch of free grains that is as long as it can be |
+//! | set, bin | pages that have some kind of room; the set for holes of about one length |
+//! | watched | of a page: its holes are in the bins |
+//! | hand | a word from which a crowd draws consecutive places for long extents |
+//!
+//! `elastic` has its own terms, for growing inside a kernel.
 
 #![allow(improper_ctypes_definitions, reason = "only Rust calls these functions")]
 
 mod config;
+pub(crate) mod constants;
 pub(crate) mod elastic;
 mod extents;
+mod hiding;
+mod holes;
 mod host;
-mod index;
 pub(crate) mod layout;
 #[cfg(test)]
 mod model_checks;
-pub(crate) mod pages;
+mod pages;
+mod sets;
 mod slabs;
+pub(crate) mod view;
 
 use core::alloc::Layout;
 use core::hint::cold_path;
@@ -78,20 +42,21 @@ use core::ptr::NonNull;
 
 pub use config::{DefaultConfig, ScatterConfig};
 
-use self::layout::class::{Class, QUANTUM};
+use self::constants::GRAIN;
 use self::layout::geometry::Geometry;
-use self::layout::state::State;
-use self::pages::{Pages, View, marks};
+use self::layout::span::Shape;
+use self::layout::state::{MIXED, State};
 use self::slabs::{Ticket, lend};
+use self::view::{Pages, View};
 use crate::platform::sealed::Sealed;
-use crate::platform::{Context, Lanes, Order, use_standard_calls, zero_from_here};
+use crate::platform::{Context, Lanes, Order, keep_in_memory, use_standard_calls, zero_from_here};
 use crate::policy::{Budget, Creation, Fingerprint, Loans, Plan, Pool, UsableSize};
 
 /// The general-purpose policy: any size, any alignment, and freed memory serves any size that fits.
 ///
 /// Lanes of a warp that ask for similar sizes are served together, and warps are scattered over
 /// pages so that they rarely meet. An idle heap never refuses a request that `Allocator::available`
-/// counted.
+/// counted, and may serve a few more.
 ///
 /// It needs no tuning; [`ScatterConfig`] is for heaps dominated by a few known sizes. The layout
 /// of its metadata is private and changes between versions.
@@ -99,31 +64,18 @@ use crate::policy::{Budget, Creation, Fingerprint, Loans, Plan, Pool, UsableSize
 #[doc(alias = "FlatterScatter")]
 pub struct Scatter<Config: ScatterConfig = DefaultConfig>(PhantomData<fn() -> Config>);
 
-/// The state of a live block's page.
+/// The grains of a live block, and whether it is a slot.
 #[inline(always)]
-fn state_at(heap: &impl Pages, block: NonNull<u8>) -> State {
-    // Relaxed: a page keeps its tag while a slot is live, and stays shared while an extent is.
-    heap.state(heap.geometry().split(heap.position_of(block)).0, Order::Relaxed)
-}
-
-/// Whether a live block in a page of this state is a slot, and not an extent.
-#[inline(always)]
-fn is_slot(heap: &impl Pages, block: NonNull<u8>, state: State) -> bool {
-    if state.is_slab() {
-        return true;
+fn measure(heap: &impl Pages, block: NonNull<u8>) -> (u64, bool) {
+    let start = heap.position_of(block);
+    let state = heap.state(heap.geometry().split(start).0);
+    match if state.has(MIXED) { extents::length_at(&heap.parked(), start, state) } else { 0 } {
+        0 => (state.kind().into(), true),
+        length => (length, false),
     }
-    cold_path();
-    state.tag().0 != 0 && !marks::is_start(heap, heap.position_of(block))
 }
 
-/// The class of a live block, unless it is an extent.
-#[inline(always)]
-fn class_at(heap: &impl Pages, block: NonNull<u8>) -> Option<Class> {
-    let state = state_at(heap, block);
-    is_slot(heap, block, state).then(|| heap.geometry().class(state.tag()))
-}
-
-/// Everything after the tickets' columns, for all of `lanes`.
+/// Everything after the first try, for all of `lanes`.
 ///
 /// Like each call from the hot path, this takes its arguments in registers. A kernel would keep the
 /// address of each struct that it lends in a register too, for as long as it loops.
@@ -131,27 +83,40 @@ fn class_at(heap: &impl Pages, block: NonNull<u8>) -> Option<Class> {
 extern "C-unwind" fn allocate_slowly<P: Pages>(
     heap: P,
     lanes: Lanes,
-    size: usize,
-    align: usize,
+    length: u64,
+    align_mask: u64,
     block: Option<NonNull<u8>>,
     ticket: Ticket,
 ) -> Option<NonNull<u8>> {
     use_standard_calls!(here: allocate_slowly::<P>);
-    // SAFETY: they are the parts of a layout.
-    let layout = unsafe { Layout::from_size_align_unchecked(size, align) };
-    let heap = View::<_, P::Config>::new(heap.cx(), &elastic::anew(heap.cx(), *heap.geometry()));
-    let mut block = slabs::persevere(&heap, lanes, layout, block, ticket);
+    let shape = Shape { length, align_mask };
+    let mut block = block.or_else(|| slabs::persevere(&heap, &shape, ticket));
     let is_picked = !heap.cx().ballot(lanes, elastic::goes_on(&heap, lanes, block)).is_empty();
     let goes_on = is_picked & heap.geometry().is_elastic();
     let on_elastic = heap.cx().ballot(lanes, goes_on);
     let unserved = heap.cx().ballot(lanes, block.is_none()).without(on_elastic);
     if goes_on {
-        block = elastic::go_on(&heap, on_elastic, layout, block);
+        block = elastic::go_on(&heap, on_elastic, shape, block, ticket);
     } else if block.is_none() {
-        block = extents::allocate(&heap, unserved, layout);
+        block = extents::allocate(&heap, unserved, shape);
     }
     heap.cx().rejoin(lanes.mask());
     block
+}
+
+/// Frees blocks of pages that are not plain slabs.
+#[inline(never)]
+extern "C-unwind" fn free_slowly<P: Pages>(heap: P, lanes: Lanes, start: u64, state: State) {
+    use_standard_calls!(free_slowly::<P: Pages>);
+    let (mut heap, mut aside) = (heap, (lanes, start, state));
+    keep_in_memory(&mut heap);
+    keep_in_memory(&mut aside);
+    let is_slot = !extents::free(&heap, start, state);
+    let (lanes, start, state) = aside;
+    let with_slots = heap.cx().ballot(lanes, is_slot);
+    if is_slot {
+        slabs::free(&heap, with_slots, start, state.kind());
+    }
 }
 
 // SAFETY: see `docs/correctness.md`.
@@ -173,42 +138,40 @@ unsafe impl<Config: ScatterConfig> Creation for Scatter<Config> {
         geometry: &Geometry<Config>,
         layout: Layout,
     ) -> Option<NonNull<u8>> {
-        let (heap, lanes) = (View::new(cx, &geometry.afresh()), cx.lanes());
-        slabs::allocate(
-            heap,
-            lanes,
-            layout,
-            #[inline(always)]
-            |heap, lanes, block, ticket| {
-                if cx
-                    .ballot(lanes, block.is_none() | elastic::goes_on(heap, lanes, block))
-                    .is_empty()
-                {
-                    return block;
-                }
-                cold_path();
-                allocate_slowly(heap.parked(), lanes, layout.size(), layout.align(), block, ticket)
-            },
-        )
+        let (mut heap, lanes) = (View::new(cx, &geometry.afresh()), cx.lanes());
+        let shape = Shape::of(layout);
+        let (block, ticket) = slabs::allocate(&mut heap, lanes, shape);
+        if cx
+            .ballot(
+                lanes,
+                block.is_none() | ticket.is_late() & elastic::goes_on(&heap, lanes, block),
+            )
+            .is_empty()
+        {
+            return block;
+        }
+        cold_path();
+        allocate_slowly(heap.parked(), lanes, shape.length, shape.align_mask, block, ticket)
     }
 
     #[inline(always)]
     unsafe fn free(cx: impl Context, geometry: &Geometry<Config>, block: NonNull<u8>) {
-        let geometry = &geometry.afresh();
         cx.gather();
-        let (heap, lanes) = (View::new(cx, geometry), cx.lanes());
-        // Asked for first, so that it arrives during the fence.
-        let state = state_at(&heap, block);
+        let (heap, lanes) = (View::new(cx, &geometry.afresh()), cx.lanes());
+        let start = heap.position_of(block);
+        // Asked for first, so that it arrives during the fence. A live block keeps its page's kind.
+        let state = heap.state(heap.geometry().split(start).0);
         // Release: every lane's last accesses to its block must land before any lane gives it up.
         cx.sync(lanes);
         cx.fence(Order::Release);
-        let state = State(state.0 + u64::from(zero_from_here()));
-        let is_slot = is_slot(&heap, block, state);
-        let with_slots = cx.ballot(lanes, is_slot);
-        if is_slot {
-            slabs::free(&heap, with_slots, block, geometry.class(state.tag()));
+        let state = state.plus(zero_from_here().into());
+        let is_plain = state.is_slab() & !state.has(MIXED);
+        let plain = cx.ballot(lanes, is_plain);
+        if is_plain {
+            slabs::free(&heap, plain, start, state.kind());
         } else {
-            extents::free(heap.parked(), lanes.without(with_slots), block);
+            cold_path();
+            free_slowly(heap.parked(), lanes.without(plain), start, state);
         }
         cx.rejoin(lanes.mask());
     }
@@ -251,9 +214,9 @@ unsafe impl<Config: ScatterConfig> Creation for Scatter<Config> {
         size: usize,
     ) -> bool {
         let heap = View::new(cx, geometry);
-        match class_at(&heap, block) {
-            Some(class) => size <= class.slot_bytes as usize,
-            None => {
+        match measure(&heap, block) {
+            (length, true) => size <= length as usize * GRAIN as usize,
+            _ => {
                 let present = View::new(cx, &elastic::present(cx, *geometry));
                 elastic::resize(&present.parked(), heap.position_of(block), size)
             }
@@ -267,16 +230,10 @@ unsafe impl<Config: ScatterConfig> Creation for Scatter<Config> {
         block: NonNull<u8>,
         layout: Layout,
     ) -> bool {
-        let heap = View::new(cx, geometry);
-        let Some(smaller) = geometry.class_of(layout) else { return false };
-        match class_at(&heap, block) {
-            Some(class) => smaller.slot_bytes < class.slot_bytes,
-            // A stump would cut in two the gap that the rest of the extent leaves.
-            None => {
-                let extent = marks::extent_at(&heap.parked(), heap.position_of(block));
-                u64::from(smaller.slot_bytes / QUANTUM) * 4 <= extent.length()
-            }
-        }
+        let smaller = u64::from(geometry.class_of(Shape::of(layout)).unit);
+        let (length, is_slot) = measure(&View::new(cx, geometry), block);
+        // A stump would cut in two the hole that the rest of an extent leaves.
+        (smaller > 0) & if is_slot { smaller < length } else { smaller * 4 <= length }
     }
 }
 
@@ -288,10 +245,6 @@ unsafe impl<Config: ScatterConfig> UsableSize for Scatter<Config> {
         geometry: &Geometry<Config>,
         block: NonNull<u8>,
     ) -> usize {
-        let heap = View::new(cx, geometry);
-        match class_at(&heap, block) {
-            Some(class) => class.slot_bytes as usize,
-            None => marks::extent_at(&heap.parked(), heap.position_of(block)).bytes().len(),
-        }
+        measure(&View::new(cx, geometry), block).0 as usize * GRAIN as usize
     }
 }

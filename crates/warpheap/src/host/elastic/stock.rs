@@ -3,7 +3,7 @@
 use core::ops::Range;
 use std::sync::Arc;
 
-use crate::creation::scatter::layout::geometry::FAN;
+use crate::creation::scatter::constants::FAN;
 use crate::host::parts::{Parts, common, first, joined, total};
 use crate::host::reserve::Pieces;
 use crate::policy::Plan;

@@ -3,10 +3,11 @@
 use core::ops::Range;
 
 use crate::Elastic;
+use crate::creation::scatter::constants::FAN;
 use crate::creation::scatter::elastic::change_zones;
-use crate::creation::scatter::layout::geometry::{FAN, Node, Shared, ZONE};
+use crate::creation::scatter::layout::geometry::Shared;
 use crate::creation::scatter::layout::reach::Reach;
-use crate::creation::scatter::pages::View;
+use crate::creation::scatter::view::View;
 use crate::platform::Native;
 use crate::policy::{Plan, REGION_ALIGN};
 
@@ -28,7 +29,7 @@ impl<G: Copy> Zones<G> {
     pub fn of<C: Elastic<Geometry = G>>(plan: &Plan<G>) -> Self {
         let innermost = *C::innermost(&mut { *plan.geometry() });
         Self {
-            bytes: innermost.bytes_of(Node { level: ZONE, index: 0 }).end,
+            bytes: (FAN as usize) << innermost.page_shift(),
             reach_word: plan.origin + innermost.shared_word(Shared::Reach),
             index_words: plan.tracks[1].start,
             limited: C::limited,

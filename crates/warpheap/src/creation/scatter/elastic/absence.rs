@@ -1,11 +1,11 @@
-use crate::creation::scatter::index::{sets, tree};
-use crate::creation::scatter::layout::bits::low_bits;
-use crate::creation::scatter::layout::geometry::{FAN, Growing, Node, Page, REGION, Shared, ZONE};
+use crate::creation::scatter::constants::FAN;
+use crate::creation::scatter::layout::geometry::{Growing, Shared};
 use crate::creation::scatter::layout::reach::Reach;
-use crate::creation::scatter::layout::state::{COUNT, HELD, SHARED, State};
-use crate::creation::scatter::layout::summary::Summary;
-use crate::creation::scatter::pages::Pages;
-use crate::platform::{Context, Order, Update};
+use crate::creation::scatter::layout::state::State;
+use crate::creation::scatter::pages;
+use crate::creation::scatter::sets::{self, Set};
+use crate::creation::scatter::view::Pages;
+use crate::platform::{Context, Order, opaque};
 
 /// Has an idle heap of `count` zones take a new reach. `zone` says of each whether the heap has it,
 /// and whether it is to have it.
@@ -14,8 +14,10 @@ pub fn change_zones(heap: &impl Pages, count: u32, reach: Reach, zone: impl Fn(u
         let [is_present, is_wanted] = zone(index);
         // Beyond the new end, the index must show nothing.
         let is_absent = !is_wanted && index < reach.end();
-        if is_absent == is_present {
-            set_absent(heap, Node { level: ZONE, index }, is_absent);
+        if is_absent & is_present {
+            make_absent(heap, index);
+        } else if !is_absent & !is_present {
+            make_present(heap, index);
         }
     }
     let (cx, geometry) = (heap.cx(), heap.geometry());
@@ -24,24 +26,19 @@ pub fn change_zones(heap: &impl Pages, count: u32, reach: Reach, zone: impl Fn(u
     cx.store(geometry.growing_word(Growing::Turn), 0, Order::Relaxed);
 }
 
-/// Makes an empty zone of an idle heap absent, or an absent one of any heap empty.
-///
-/// An absent page looks like the middle of an extent, so nothing reads or writes its bits.
-#[inline(never)]
-pub fn set_absent(heap: &impl Pages, zone: Node, is_absent: bool) {
-    let (cx, geometry, first) = (heap.cx(), heap.geometry(), zone.first_page());
-    if is_absent {
-        for page in (first.0..first.0 + FAN).map(Page) {
-            let state = State::absent(geometry.page_quanta());
-            cx.store(geometry.state_word(page), state.0, Order::Relaxed);
-        }
-        tree::overwrite(heap, zone, Summary::solid(1 << geometry.quanta_shift(ZONE)));
-        tree::fall(heap, zone.parent(), REGION);
-    } else {
-        // Release: the cleared bits, for whoever finds a page empty.
-        cx.fence(Order::Release);
-        heap.send_to_states(first, FAN, Update::And, COUNT | HELD, SHARED);
-        tree::rise(heap, zone, true);
+/// For an empty zone of an idle heap. Nothing reads or writes the bits of an absent page.
+pub fn make_absent(heap: &impl Pages, zone: u32) {
+    for page in zone * FAN..(zone + 1) * FAN {
+        heap.cx().store(heap.geometry().state_word(page), State::ABSENT.0, Order::Relaxed);
+        sets::flip(heap, Set::EMPTY, page);
+        sets::flip(heap, Set::UNSEEN, page);
     }
-    sets::flip_used(heap, zone, low_bits(FAN));
+}
+
+/// Makes an absent zone of any heap empty.
+#[inline(never)]
+pub fn make_present(heap: &impl Pages, zone: u32) {
+    // Release: the cleared bits, for whoever finds a page empty.
+    heap.cx().fence(Order::Release);
+    (zone * FAN..(zone + 1) * FAN).for_each(|page| _ = pages::unpin(heap, opaque(page)));
 }

@@ -1,10 +1,11 @@
 //! The waiting warps share the work of admitting zones, a zone at a time.
 
-use super::absence::set_absent;
+use super::absence::make_present;
 use super::{supply, turn};
-use crate::creation::scatter::layout::geometry::{FAN, Growing, Node, Page, Shared, ZONE};
+use crate::creation::scatter::constants::FAN;
+use crate::creation::scatter::layout::geometry::{Growing, Shared};
 use crate::creation::scatter::layout::reach::Reach;
-use crate::creation::scatter::pages::Pages;
+use crate::creation::scatter::view::Pages;
 use crate::platform::sealed::Sealed;
 use crate::platform::{Context, Lanes, Order};
 use crate::policy::TRACKS;
@@ -17,8 +18,8 @@ impl Task {
     pub const NONE: Self = Self(0);
 
     #[inline(always)]
-    fn zone(self) -> Node {
-        Node { level: ZONE, index: self.0 as u32 }
+    fn zone(self) -> u32 {
+        self.0 as u32
     }
 
     #[inline(always)]
@@ -28,7 +29,7 @@ impl Task {
 
     #[inline(always)]
     pub fn is_some(self) -> bool {
-        self.zone().index < self.until().div_ceil(FAN)
+        self.zone() < self.until().div_ceil(FAN)
     }
 
     #[inline(always)]
@@ -44,14 +45,14 @@ impl Task {
     /// Clears the metadata of the zone's new pages. All of `group` make this call.
     #[inline(never)]
     pub fn clear(self, heap: &impl Pages, group: &Lanes) {
-        let (cx, geometry, first) = (heap.cx(), heap.geometry(), self.zone().first_page());
+        let (cx, geometry, first) = (heap.cx(), heap.geometry(), self.zone() * FAN);
         // The first track has the states, which say that a zone is absent.
         let (mut track, start) = match self.is_absent(heap) {
-            true => (1, first.0),
-            false => (0, first.0.max(reach_in_batch(heap).pages())),
+            true => (1, first),
+            false => (0, first.max(reach_in_batch(heap).pages())),
         };
-        let at = |page: u32| geometry.bytes_of(Page(page).node()).start;
-        let end = self.until().min(first.0 + FAN);
+        let at = |page: u32| (page as usize) << geometry.page_shift();
+        let end = self.until().min(first + FAN);
         while track < TRACKS as u32 && start < end {
             cx.wipe(supply::track(cx.supply(), track).words_for(at(start)..at(end)), *group);
             track += 1;
@@ -60,8 +61,8 @@ impl Task {
 
     #[inline(always)]
     fn is_absent(self, heap: &impl Pages) -> bool {
-        let first = self.zone().first_page();
-        first.0 < reach_in_batch(heap).pages() && heap.state(first, Order::Relaxed).is_absent()
+        let first = self.zone() * FAN;
+        first < reach_in_batch(heap).pages() && heap.state(first).is_absent()
     }
 
     /// For the group's leader, once that is done. The last of a batch publishes it.
@@ -69,7 +70,7 @@ impl Task {
     pub fn finish(self, heap: &impl Pages) {
         let (cx, geometry) = (heap.cx(), heap.geometry());
         if self.is_absent(heap) {
-            set_absent(heap, self.zone(), false);
+            make_present(heap, self.zone());
         }
         // Both ways: the last one passes on what all the others have cleared.
         if cx.fetch_add(geometry.growing_word(Growing::Left), u64::MAX, Order::AcqRel) == 1 {
@@ -88,7 +89,7 @@ fn reach_in_batch(heap: &impl Pages) -> Reach {
 fn publish(heap: &impl Pages, until: u32) {
     let old = reach_in_batch(heap);
     let (mut front, pages) = (old.front(), until.max(old.pages()));
-    while front < old.end() && !heap.state(Page(front * FAN), Order::Relaxed).is_absent() {
+    while front < old.end() && !heap.state(front * FAN).is_absent() {
         front += 1;
     }
     let reach = old.then(if front < old.end() { front } else { pages.div_ceil(FAN) }, pages);

@@ -1,16 +1,15 @@
 //! The rest of an allocation on an elastic heap, once the search for a slot is over.
 
-use core::alloc::Layout;
 use core::ptr::NonNull;
 
 use super::admit::Task;
 use super::turn::{Need, Turn};
 use super::{pressure, reach, vacancy};
-use crate::creation::scatter::layout::bits::scramble;
-use crate::creation::scatter::layout::geometry::ZONE;
+use crate::creation::scatter::constants::FAN;
+use crate::creation::scatter::layout::bits::Dice;
 use crate::creation::scatter::layout::reach::Reach;
 use crate::creation::scatter::layout::span::Shape;
-use crate::creation::scatter::pages::{Pages, View};
+use crate::creation::scatter::view::{Pages, View};
 use crate::creation::scatter::{ScatterConfig, extents, slabs};
 use crate::platform::{Context, Lanes, Order, keep_in_memory};
 
@@ -20,7 +19,7 @@ const LONGEST_NAP: u32 = 1 << 15;
 /// One in this many warps that have found their slots late takes part in the poll.
 const PICKED_FROM: u32 = if cfg!(test) { 1 } else { 16 };
 
-/// A request without a slot would close a slab, which slows the heap for long. So it first gives a crowd
+/// A request without a slot would split the slots of other slabs, which slows the heap for long. So it first gives a crowd
 /// the time to finish a poll.
 const MOST_POLLS: u32 = if cfg!(test) { 1 } else { 16 };
 
@@ -30,7 +29,7 @@ pub(super) struct Call<X, Config> {
     pub seen: Reach,
     /// The lanes on this heap that are still in the call.
     group: Lanes,
-    layout: Layout,
+    shape: Shape,
     block: Option<NonNull<u8>>,
     /// Without one, it only helps while another grows the heap.
     pub need: Need,
@@ -43,7 +42,7 @@ pub(super) struct Call<X, Config> {
 pub fn goes_on(heap: &impl Pages, lanes: Lanes, block: Option<NonNull<u8>>) -> bool {
     let is_picked = |block: NonNull<u8>| {
         lanes.is_led_by(heap.cx().lane())
-            & scramble(block.addr().get() as u32).is_multiple_of(PICKED_FROM)
+            & (Dice::new(block.addr().get() as u32).below(PICKED_FROM) == 0)
     };
     heap.geometry().is_elastic() && block.is_none_or(is_picked)
 }
@@ -53,11 +52,12 @@ pub fn goes_on(heap: &impl Pages, lanes: Lanes, block: Option<NonNull<u8>>) -> b
 pub fn go_on(
     heap: &impl Pages,
     lanes: Lanes,
-    layout: Layout,
+    shape: Shape,
     block: Option<NonNull<u8>>,
+    ticket: slabs::Ticket,
 ) -> Option<NonNull<u8>> {
     let group = heap.cx().peers(lanes, 0);
-    let mut call = Call::new(heap.parked(), group, layout, block);
+    let mut call = Call::new(heap.parked(), group, shape, block);
     keep_in_memory(&mut call);
     let mut has_grown = call.look();
     loop {
@@ -66,12 +66,12 @@ pub fn go_on(
             return call.block;
         }
         if !has_grown {
-            call.block = extents::allocate(&call.heap, call.group, call.layout);
+            call.block = extents::allocate(&call.heap, call.group, call.shape);
             if !call.stays(call.block.is_none()) || !call.grow_for_block() {
                 return call.block;
             }
         }
-        call.block = slabs::start_over(&call.heap, call.group, call.layout);
+        call.block = slabs::persevere(&call.heap, &call.shape, ticket);
         has_grown = false;
     }
 }
@@ -82,20 +82,15 @@ impl<X: Context, Config: ScatterConfig> Call<X, Config> {
     pub fn new(
         heap: View<X, Config>,
         group: Lanes,
-        layout: Layout,
+        shape: Shape,
         block: Option<NonNull<u8>>,
     ) -> Self {
-        Self { heap, seen: Reach(0), group, layout, block, need: Need::NONE, failure: 0 }
+        Self { heap, seen: Reach(0), group, shape, block, need: Need::NONE, failure: 0 }
     }
 
     #[inline(always)]
     fn leads(&self) -> bool {
         self.group.is_led_by(self.heap.cx().lane())
-    }
-
-    #[inline(always)]
-    fn shape(&self) -> Shape {
-        Shape::of(self.layout, self.heap.cx().data().addr())
     }
 
     /// Parts the group. Those that do not stay return from the call.
@@ -122,7 +117,7 @@ impl<X: Context, Config: ScatterConfig> Call<X, Config> {
     pub fn look(&mut self) -> bool {
         let now = if self.leads() { reach(self.heap.cx(), self.heap.geometry()).0 } else { 0 };
         self.seen = Reach(self.share(now));
-        let (old, new) = (self.heap.geometry(), self.heap.geometry().planned().within(self.seen));
+        let (old, new) = (self.heap.geometry(), self.heap.geometry().within(self.seen));
         let has_more = new.page_count() > old.page_count();
         self.heap = View::new(self.heap.cx(), &new);
         self.any(has_more)
@@ -146,7 +141,7 @@ impl<X: Context, Config: ScatterConfig> Call<X, Config> {
     /// For lanes that have found no room. Returns whether this one should search again.
     #[inline(never)]
     fn grow_for_block(&mut self) -> bool {
-        let mut shape = self.shape();
+        let mut shape = self.heap.geometry().extent_for(self.shape);
         keep_in_memory(&mut shape);
         self.need = Need::NONE;
         vacancy::for_block(&self.heap, self.seen, &shape, &mut self.need);
@@ -158,10 +153,10 @@ impl<X: Context, Config: ScatterConfig> Call<X, Config> {
     #[inline(never)]
     fn polls(&self) -> u32 {
         let geometry = self.heap.geometry();
-        if self.any(self.shape().length >> geometry.quanta_shift(ZONE) != 0) {
+        if self.any(self.shape.length >= geometry.start_of(FAN)) {
             return 0;
         }
-        if self.any(self.block.is_none() && geometry.class_of(self.layout).is_some()) {
+        if self.any(self.block.is_none() && geometry.class_of(self.shape).slots > 0) {
             MOST_POLLS
         } else {
             1
@@ -170,7 +165,7 @@ impl<X: Context, Config: ScatterConfig> Call<X, Config> {
 
     #[inline(always)]
     fn sought(&self) -> u32 {
-        if self.block.is_none() { self.shape().length as u32 } else { 0 }
+        if self.block.is_none() { self.shape.length as u32 } else { 0 }
     }
 
     /// Whether it has a need, or would see more of the heap by now.

@@ -24,11 +24,10 @@ pub use allocate::{go_on, goes_on};
 pub use presence::Presence;
 pub use resize::resize;
 
-use super::layout::geometry::{FAN, Geometry, Shared};
+use super::layout::geometry::{Geometry, Shared};
 use super::layout::reach::Reach;
-use super::pages::Pages;
 use super::{Scatter, ScatterConfig};
-use crate::platform::{Context, Order};
+use crate::platform::Context;
 use crate::policy::Growth;
 
 /// A stack of policies that `Allocator::elastic` can make a heap of: [`Scatter`], with any adaptors
@@ -73,18 +72,4 @@ pub fn present<Config: ScatterConfig>(
     geometry: Geometry<Config>,
 ) -> Geometry<Config> {
     if geometry.is_elastic() { geometry.within(reach(cx, &geometry)) } else { geometry }
-}
-
-/// [`present`] for a geometry that may have been narrowed already.
-#[inline(always)]
-pub fn anew<Config: ScatterConfig>(cx: impl Context, old: Geometry<Config>) -> Geometry<Config> {
-    if old.is_elastic() { old.planned().within(reach(cx, &old)) } else { old }
-}
-
-/// Whether the heap has pages by now that this view of it lacks.
-#[inline(always)]
-pub fn has_outgrown(heap: &impl Pages) -> bool {
-    let (geometry, word) = (heap.geometry(), heap.geometry().shared_word(Shared::Reach));
-    geometry.is_elastic()
-        && Reach(heap.cx().load(word, Order::Relaxed)).pages() > geometry.page_count().max(FAN)
 }

@@ -1,6 +1,7 @@
 //! Tells an adaptor, in a kernel, which parts of an elastic heap have memory.
 
-use crate::creation::scatter::layout::geometry::{self, FAN};
+use crate::creation::scatter::constants::FAN;
+use crate::creation::scatter::layout::geometry;
 use crate::creation::scatter::layout::reach::Reach;
 use crate::creation::scatter::layout::state::State;
 use crate::platform::{Context, Order};
@@ -19,8 +20,8 @@ pub struct Presence {
 
 impl Presence {
     pub(super) fn of<Config: crate::ScatterConfig>(geometry: &geometry::Geometry<Config>) -> Self {
-        use geometry::{Page, Shared};
-        let [first, second, in_next_zone] = [0, 1, FAN].map(|page| geometry.state_word(Page(page)));
+        use geometry::Shared;
+        let [first, second, in_next_zone] = [0, 1, FAN].map(|page| geometry.state_word(page));
         Self {
             reach_word: geometry.shared_word(Shared::Reach),
             first_state_word: first,

@@ -5,12 +5,12 @@
 
 use super::supply;
 use super::turn::{self, Need};
-use crate::creation::scatter::index::{sets, waiting};
-use crate::creation::scatter::layout::bits::scramble;
-use crate::creation::scatter::layout::geometry::{FAN, Growing, Node, Page, ZONE};
+use crate::creation::scatter::constants::FAN;
+use crate::creation::scatter::layout::bits::Dice;
+use crate::creation::scatter::layout::geometry::{Growing, Shared};
 use crate::creation::scatter::layout::reach::Reach;
-use crate::creation::scatter::layout::state::Tag;
-use crate::creation::scatter::pages::Pages;
+use crate::creation::scatter::sets::{self, Node, Set};
+use crate::creation::scatter::view::Pages;
 use crate::platform::sealed::Sealed;
 use crate::platform::{Context, Lanes, Order};
 
@@ -35,17 +35,16 @@ pub fn poll(heap: &impl Pages, group: &Lanes, reach: Reach, length: u32) -> Need
     let (cx, geometry) = (heap.cx(), heap.geometry());
     let (word, pages) =
         (geometry.growing_word(Growing::Poll), reach.front_page().min(geometry.page_count()));
-    let own = scramble(cx.thread() as u32 ^ cx.lane() << 27);
-    let random = scramble(own ^ cx.load(word, Order::Relaxed) as u32);
-    let below = |count: u32, random: u32| ((u64::from(random) * u64::from(count)) >> 32) as u32;
-    let state = heap.state(Page(below(pages, random)), Order::Relaxed);
-    let (used, whole) = state.use_of(geometry.page_quanta());
-    let live = cx.ballot(*group, below(whole, scramble(random)) < used).count();
+    let own = Dice::new(cx.thread() as u32 ^ cx.lane() << 27);
+    let mut dice = Dice::new(own.0 ^ cx.load(word, Order::Relaxed) as u32);
+    let state = heap.state(dice.below(pages));
+    let used = state.count().saturating_mul(geometry.unit(state));
+    let live = cx.ballot(*group, dice.below(geometry.page_grains()) < used).count();
     if !group.is_led_by(cx.lane()) {
         return Need::NONE;
     }
-    let sought =
-        geometry.split(u64::from(waiting::seekers(heap)) * u64::from(length)).0.0.min(pages);
+    let seekers = cx.load(heap.shared(Shared::Hiding), Order::Relaxed) as u32;
+    let sought = geometry.split(u64::from(seekers) * u64::from(length)).0.min(pages);
     let samples =
         u64::from(live * pages + group.count() * sought) << COUNT_BITS | u64::from(group.count());
     let is_complete = |poll: u64| poll % (1 << COUNT_BITS) >= pages.min(MOST_SAMPLES).into();
@@ -64,8 +63,8 @@ fn decide(heap: &impl Pages, reach: Reach, poll: u64) -> Need {
     let spare = SPARE_KIB[0].saturating_add(cx.crowd()).min(SPARE_KIB[1]) << 10;
     let allowed = live * SIXTEENTHS / 16 + (spare >> geometry.page_shift());
     // Low pages are used first.
-    let high_zone = Node { level: ZONE, index: reach.front() * 3 / 4 };
-    let is_short = sets::read(heap, Tag::NONE, high_zone).low.count_ones() >= FAN / 2;
+    let high_zone = Node::leaf(reach.front() * 3 / 4 * FAN);
+    let is_short = sets::read(heap, Set::EMPTY, high_zone).count_ones() <= FAN / 2;
     let is_cramped = from < cx.crowd() / THREADS_PER_PAGE;
     if !(is_short | is_cramped) | (allowed < from + from / LEAST_STEP + FAN) {
         return Need::NONE;

@@ -1,13 +1,11 @@
 //! A block of an elastic heap grows in place into pages that have no memory yet.
 
-use core::alloc::Layout;
-
 use super::allocate::Call;
 use super::turn::Need;
 use super::vacancy;
 use crate::creation::scatter::extents;
-use crate::creation::scatter::layout::span::Span;
-use crate::creation::scatter::pages::{Pages, marks};
+use crate::creation::scatter::layout::span::{Shape, Span};
+use crate::creation::scatter::view::Pages;
 use crate::platform::{Context, Lanes, keep_in_memory, use_standard_calls};
 
 /// [`extents::resize`] for any heap.
@@ -20,11 +18,11 @@ pub fn resize<P: Pages>(heap: &P, start: u64, size: usize) -> bool {
 #[inline(never)]
 fn extend(heap: &impl Pages, start: u64, size: usize) -> bool {
     let mut added = Span {
-        start: marks::extent_at(heap, start).end,
+        start: extents::extent_at(heap, start).end,
         end: extents::resized(heap, start, size).end,
     };
     let lane = Lanes::from_mask(1 << heap.cx().lane());
-    let mut call = Call::new(heap.parked(), lane, Layout::new::<()>(), None);
+    let mut call = Call::new(heap.parked(), lane, Shape { length: 0, align_mask: 0 }, None);
     keep_in_memory(&mut added);
     keep_in_memory(&mut call);
     let mut has_grown = call.look();

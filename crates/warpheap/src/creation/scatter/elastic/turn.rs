@@ -2,9 +2,10 @@
 
 use super::supply::{self, SETBACK, Setback};
 use super::{admit, reach};
-use crate::creation::scatter::layout::geometry::{FAN, Growing};
+use crate::creation::scatter::constants::FAN;
+use crate::creation::scatter::layout::geometry::Growing;
 use crate::creation::scatter::layout::reach::Reach;
-use crate::creation::scatter::pages::Pages;
+use crate::creation::scatter::view::Pages;
 use crate::platform::sealed::Sealed;
 use crate::platform::{Context, Order, Update};
 
@@ -118,7 +119,7 @@ fn negotiate(heap: &impl Pages, seen: Reach, need: &Need) -> Result<u32, Setback
     let (limit, backed) = (supply::limit(supply), supply::backed(supply));
     // The spare addresses are for blocks that fit nowhere else.
     let is_within = need.until.max(seen.pages()) <= limit;
-    let most = if is_within { limit } else { heap.geometry().planned().page_count() };
+    let most = if is_within { limit } else { heap.geometry().planned_pages() };
     let in_zones = |pages: u32| pages.next_multiple_of(FAN).min(most);
     let (least, ready) =
         (in_zones(need.until), if backed < most { backed / FAN * FAN } else { most });

@@ -1,15 +1,16 @@
-//! Finds the gap that a request would have if every page had memory, as in a fixed heap.
+//! Finds the hole that a request would have if every page had memory, as in a fixed heap.
 
 use super::supply::{self, Setback};
 use super::turn::{self, Need};
-use crate::creation::scatter::index::{runs, sets};
-use crate::creation::scatter::layout::geometry::{FAN, Node, Page, ZONE};
+use crate::creation::scatter::constants::FAN;
+use crate::creation::scatter::holes;
+use crate::creation::scatter::layout::bits::low_bits;
 use crate::creation::scatter::layout::reach::Reach;
 use crate::creation::scatter::layout::span::{Shape, Span};
-use crate::creation::scatter::layout::state::Tag;
-use crate::creation::scatter::pages::Pages;
+use crate::creation::scatter::sets::{self, Node, Set};
+use crate::creation::scatter::view::Pages;
 use crate::platform::sealed::Sealed;
-use crate::platform::{InMemory, Order, highest_bit, keep_in_memory};
+use crate::platform::{Context, InMemory, highest_bit, keep_in_memory};
 
 /// A heap that has to grow does so by at least one part in this many, or it would take too many turns.
 const LEAST_STEP: u32 = 8;
@@ -23,7 +24,7 @@ struct Vacancy {
     end: u32,
     missing: u32,
     /// The run with the free ends of its neighbours, and the part of that which the request would take.
-    gap: Span,
+    hole: Span,
     place: Span,
     reach: Reach,
     _in_memory: InMemory,
@@ -35,7 +36,7 @@ pub fn for_block(heap: &impl Pages, reach: Reach, shape: &Shape, need: &mut Need
     let mut vacancy = Vacancy::new(reach, reach.front(), Span::default());
     keep_in_memory(&mut vacancy);
     // Any page will do for a short one.
-    if shape.length + shape.align_mask <= heap.geometry().page_quanta().into()
+    if shape.length + shape.align_mask <= heap.geometry().page_grains().into()
         || vacancy.find(heap, shape)
     {
         vacancy.tell_need(heap, need);
@@ -48,11 +49,11 @@ pub fn for_block(heap: &impl Pages, reach: Reach, shape: &Shape, need: &mut Need
 #[inline(never)]
 pub fn behind_block(heap: &impl Pages, reach: Reach, added: &Span, need: &mut Need) {
     let last_page = |added: &Span| heap.geometry().split(added.start - 1).0;
-    let mut vacancy = Vacancy::new(reach, last_page(added).zone().index, *added);
+    let mut vacancy = Vacancy::new(reach, last_page(added) / FAN, *added);
     keep_in_memory(&mut vacancy);
-    if vacancy.next(heap) && vacancy.start == last_page(&vacancy.place).0 + 1 {
+    if vacancy.next(heap) && vacancy.start == last_page(&vacancy.place) + 1 {
         vacancy.measure(heap);
-        if (vacancy.gap.start == vacancy.place.start) & (vacancy.place.end <= vacancy.gap.end) {
+        if (vacancy.hole.start == vacancy.place.start) & (vacancy.place.end <= vacancy.hole.end) {
             vacancy.tell_need(heap, need);
         }
     }
@@ -61,8 +62,17 @@ pub fn behind_block(heap: &impl Pages, reach: Reach, added: &Span, need: &mut Ne
 impl Vacancy {
     #[inline(always)]
     fn new(reach: Reach, zone: u32, place: Span) -> Self {
-        let (missing, gap) = (reach.front_page(), Span::default());
-        Self { zone, start: 0, end: 0, missing, gap, place, reach, _in_memory: InMemory::default() }
+        let (missing, hole) = (reach.front_page(), Span::default());
+        Self {
+            zone,
+            start: 0,
+            end: 0,
+            missing,
+            hole,
+            place,
+            reach,
+            _in_memory: InMemory::default(),
+        }
     }
 
     /// Moves to the first vacancy that fits, if there is one.
@@ -82,10 +92,11 @@ impl Vacancy {
     #[inline(never)]
     fn fits(&mut self, heap: &impl Pages, shape: &Shape) -> bool {
         // Its neighbours have less than a page each to add.
-        self.end - self.start + 2 > heap.geometry().split(shape.length).0.0 && {
+        self.end - self.start + 2 > heap.geometry().split(shape.length).0 && {
             self.measure(heap);
-            self.place = Span::new(shape.aligned(self.gap.start), shape.length);
-            self.place.end <= self.gap.end
+            self.place =
+                Span::new(shape.aligned(self.hole.start, heap.cx().data().addr()), shape.length);
+            self.place.end <= self.hole.end
         }
     }
 
@@ -114,16 +125,17 @@ impl Vacancy {
 
     #[inline(never)]
     fn measure(&mut self, heap: &impl Pages) {
-        self.gap.start =
-            if self.start == 0 { 0 } else { runs::taken(heap, Page(self.start - 1)).end };
-        self.gap.end = runs::taken(heap, Page(self.end)).start;
+        let [start, end] = [self.start, self.end].map(|page| heap.geometry().start_of(page));
+        self.hole.start = holes::over_free(heap, start, 0);
+        let is_last = self.end >= heap.geometry().page_count();
+        self.hole.end = if is_last { end } else { holes::over_free(heap, end, u64::MAX) };
     }
 
     /// Unless that is plainly over the limit.
     #[inline(never)]
     fn tell_need(&self, heap: &impl Pages, need: &mut Need) {
         let until =
-            (heap.geometry().split(self.place.end.saturating_sub(1)).0.0).max(self.missing) + 1;
+            (heap.geometry().split(self.place.end.saturating_sub(1)).0).max(self.missing) + 1;
         if self.reach.has_holes() || until <= supply::limit(heap.cx().supply()) {
             *need = Need {
                 from: self.missing,
@@ -138,16 +150,14 @@ impl Vacancy {
 
 #[inline(never)]
 fn planned_pages(heap: &impl Pages) -> u32 {
-    heap.geometry().planned().page_count()
+    heap.geometry().planned_pages()
 }
 
 /// Which of a zone's pages have blocks, unless it has no memory.
 #[inline(never)]
 fn used_pages(heap: &impl Pages, zone: u32) -> Option<u32> {
-    let zone = Node { level: ZONE, index: zone };
-    let first = zone.first_page();
-    if first.0 >= heap.geometry().page_count() || heap.state(first, Order::Relaxed).is_absent() {
+    if zone * FAN >= heap.geometry().page_count() || heap.state(zone * FAN).is_absent() {
         return None;
     }
-    Some(sets::read(heap, Tag::NONE, zone).low)
+    Some(!sets::read(heap, Set::EMPTY, Node::leaf(zone * FAN)) & low_bits(FAN))
 }

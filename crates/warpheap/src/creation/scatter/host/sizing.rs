@@ -2,7 +2,6 @@
 
 use core::alloc::Layout;
 
-use crate::creation::scatter::layout::class::last_byte;
 use crate::creation::scatter::layout::geometry::Geometry;
 use crate::creation::scatter::layout::span::Shape;
 use crate::creation::scatter::{Scatter, ScatterConfig};
@@ -19,7 +18,7 @@ impl<Config: ScatterConfig> Sizing for Scatter<Config> {
         let blocks = blocks.filter(|(_, count)| *count > 0);
         let serves = |bytes| {
             let geometry = *Geometry::<Config>::plan(budget.with_bytes(bytes)).geometry();
-            quanta_needed(&geometry, blocks.clone()) <= geometry.end().into()
+            grains_needed(&geometry, blocks.clone()) <= geometry.end().into()
         };
         // A heap can serve less than a smaller one only where its pages double, at a power of two.
         let mut powers = (0..=LARGEST_HEAP_SHIFT).rev().map(|shift| 1 << shift);
@@ -34,30 +33,35 @@ impl<Config: ScatterConfig> Sizing for Scatter<Config> {
 }
 
 /// Exact for one layout. Several get in each other's way, and have a margin for that.
-fn quanta_needed<Config: ScatterConfig>(
+fn grains_needed<Config: ScatterConfig>(
     geometry: &Geometry<Config>,
     blocks: impl Iterator<Item = (Layout, u64)> + Clone,
 ) -> u128 {
-    let (is_mixed, page_quanta) = (blocks.clone().count() > 1, u128::from(geometry.page_quanta()));
-    let (mut quanta, mut pieces, mut longest) = (0u128, 0u128, 0);
+    let (is_mixed, page_grains) = (blocks.clone().count() > 1, u128::from(geometry.page_grains()));
+    let (mut grains, mut pieces, mut longest) = (0u128, 0u128, 0);
     for (layout, count) in blocks.map(|(layout, count)| (layout, u128::from(count))) {
-        let (shape, mut extents) = (Shape::of(layout, 0), count);
-        if let Some(class) = geometry.class_of(layout) {
-            let limit = geometry.slab_limit(class, last_byte(layout) as u32 + 1);
-            let slabs = count.div_ceil(class.slots.into()).min(limit.into());
-            extents = count.saturating_sub(slabs * u128::from(class.slots));
+        let (class, shape) =
+            (geometry.class_of(Shape::of(layout)), geometry.extent_for(Shape::of(layout)));
+        if !geometry.is_wasteful(Shape::of(layout)) {
+            let slabs = count.div_ceil(class.slots.into());
             // Racing requests leave slabs partly filled, whose holes may be too short for the rest.
             let spare = if is_mixed { slabs / 8 + 2 * u128::from(geometry.counters()) } else { 0 };
             let slabs = (slabs + spare).min(count);
-            (quanta, pieces) = (quanta.saturating_add(slabs * page_quanta), pieces + slabs);
-        }
-        if extents > 0 {
+            (grains, pieces) = (grains.saturating_add(slabs * page_grains), pieces + slabs);
+        } else {
+            if class.slots > 0 {
+                // As `available` counts them.
+                let row = u128::from(geometry.first_row_pages());
+                grains += row
+                    * (page_grains - u128::from(class.slots - 1) * u128::from(shape.length))
+                    + 2 * u128::from(shape.length);
+            }
             // The data area itself is aligned only to a page.
-            let lead = (u128::from(shape.align_mask) + 1).saturating_sub(page_quanta);
-            quanta = quanta.saturating_add(u128::from(shape.length) * extents + lead);
-            (pieces, longest) = (pieces + extents, longest.max(shape.length.into()));
+            let lead = (u128::from(shape.align_mask) + 1).saturating_sub(page_grains);
+            grains = grains.saturating_add(u128::from(shape.length) * count + lead);
+            (pieces, longest) = (pieces + count, longest.max(shape.length.into()));
         }
     }
-    // Each piece may leave a gap that is too short for an extent.
-    quanta.saturating_add(if is_mixed { pieces.saturating_mul(longest).min(quanta) } else { 0 })
+    // Each piece may leave a hole that is too short for an extent.
+    grains.saturating_add(if is_mixed { pieces.saturating_mul(longest).min(grains) } else { 0 })
 }

@@ -3,11 +3,10 @@
 use core::ops::Range;
 
 use super::Idle;
-use crate::creation::scatter::layout::class::QUANTUM;
-use crate::creation::scatter::layout::geometry::{Geometry, Page};
+use crate::creation::scatter::constants::GRAIN;
+use crate::creation::scatter::layout::geometry::{Geometry, HEADROOMS, LINE_WORDS, Shared};
 use crate::creation::scatter::layout::span::Span;
-use crate::creation::scatter::layout::state::SHARED;
-use crate::creation::scatter::pages::marks::Mark;
+use crate::creation::scatter::layout::state::MIXED;
 use crate::creation::scatter::{Scatter, ScatterConfig};
 use crate::platform::Snapshot;
 use crate::policy::{Contents, Detached, Growth, HighWater, Locate, Restorable, Survey};
@@ -31,21 +30,23 @@ impl<Config: ScatterConfig> Survey for Scatter<Config> {
                 }
             }
         };
+        let mut taken_until = 0;
         for (page, state) in heap.pages() {
-            if let Some(class) = heap.class(state).filter(|_| state.is_slab()) {
-                let mut span = heap.span_of(page);
-                if !state.is_full_slab() {
-                    span.start = heap.slot(page, class, class.slots - 1).start;
+            if state.is_slab() && !state.has(MIXED) {
+                let (class, mut span) = (geometry.class(state.kind()), heap.span_of(page));
+                if state.count() < class.slots {
+                    span.end = span.start + u64::from(class.slots * class.unit);
                 }
                 let (slots, used) = (class.slots.into(), state.count().min(class.slots).into());
-                visit_up_to(
-                    span,
-                    Contents::Slab { slot_bytes: class.slot_bytes as usize, slots, used },
-                );
+                let slot_bytes = (class.unit * GRAIN) as usize;
+                visit_up_to(span, Contents::Slab { slot_bytes, slots, used });
             } else if state.is_absent() {
                 visit_up_to(heap.span_of(page), Contents::GivenBack);
             } else {
-                heap.blocks(page, state).for_each(|block| visit_up_to(block, Contents::Block));
+                for block in heap.blocks(page, state, taken_until) {
+                    taken_until = block.end.min(geometry.end());
+                    visit_up_to(Span { end: taken_until, ..block }, Contents::Block);
+                }
             }
         }
         visit_up_to(Span::new(geometry.end(), 0), Contents::Free);
@@ -53,9 +54,11 @@ impl<Config: ScatterConfig> Survey for Scatter<Config> {
 
     fn largest_free_run(metadata: Snapshot<'_>, geometry: &Geometry<Config>) -> usize {
         let mut longest = 0;
-        Idle { metadata, geometry }
-            .gaps(|_, _| false, |gap| longest = gap.bytes().len().max(longest));
-        longest
+        Idle { metadata, geometry }.holes(
+            |_, _| false,
+            |hole| longest = geometry.longest_within(hole.length()).max(longest),
+        );
+        Span::new(0, longest).bytes().len()
     }
 }
 
@@ -65,37 +68,33 @@ impl<Config: ScatterConfig> Locate for Scatter<Config> {
         geometry: &Geometry<Config>,
         offset: usize,
     ) -> Option<Range<usize>> {
-        let (heap, position) = (Idle { metadata, geometry }, (offset / QUANTUM as usize) as u64);
-        let (page, in_page) = geometry.split(position);
+        let (heap, position) = (Idle { metadata, geometry }, (offset / GRAIN as usize) as u64);
+        let (page, grain) = geometry.split(position);
         let state = heap.state(page);
-        if let Some(class) = heap.class(state) {
-            let slot = class.slot_at(in_page * QUANTUM, geometry.page_bytes());
-            if slot < class.slots
-                && metadata.word(geometry.slot_word(page, slot / 64)) >> (slot % 64) & 1 != 0
-            {
-                return Some(heap.slot(page, class, slot).bytes());
-            }
-        }
-        if !state.has(SHARED) || state.is_absent() {
+        if state.is_absent() || heap.next_taken(page, state, grain) != grain {
             return None;
         }
-        let extent = match heap.extents(page).take_while(|extent| extent.start <= position).last() {
-            Some(extent) => extent,
-            None => {
-                // Only an extent from an earlier page can cover it, and then ends after it.
-                let first = |mark| heap.marks(page, mark).next();
-                if first(Mark::End).is_some_and(|last| last < position) {
-                    return None;
-                }
-                let is_solid =
-                    |page: &Page| heap.state(*page).extent_quanta() == geometry.page_quanta();
-                let mut earlier = (0..page.0).rev().map(Page);
-                heap.overhang(
-                    earlier.find(|page| heap.overhang(*page).is_some() || !is_solid(page))?,
-                )?
-            }
+        if !state.has(MIXED) {
+            return Some(heap.block_at(page, state, grain - grain % state.kind()).bytes());
+        }
+        // Only a block's start tells its length, so it reads on from a page that no block reaches into.
+        let is_fresh_start = |&page: &u32| {
+            let before = page.checked_sub(1).map(|before| (before, heap.state(before)));
+            before.is_none_or(|(before, state)| {
+                let last = geometry.page_grains() - 1;
+                !state.has(MIXED) || heap.next_taken(before, state, last) != last
+            }) || !heap.state(page).has(MIXED)
         };
-        (position < extent.end).then(|| extent.bytes())
+        let mut taken_until = 0;
+        for page in (0..=page).rfind(is_fresh_start)?..=page {
+            for block in heap.blocks(page, heap.state(page), taken_until) {
+                taken_until = block.end;
+                if position < block.end {
+                    return Some(block.bytes());
+                }
+            }
+        }
+        None
     }
 }
 
@@ -104,11 +103,11 @@ unsafe impl<Config: ScatterConfig> Detached for Scatter<Config> {}
 // SAFETY: as for `Detached`.
 unsafe impl<Config: ScatterConfig> Restorable for Scatter<Config> {}
 
-// SAFETY: no word moves, and the words of an empty page are zero or only hints. No summary counts
-// the heap's end as something taken, so none promises too little once that has moved.
+// SAFETY: no word moves, and the words of an empty page are zero or only hints. The new pages are not
+// watched, so a search finds the hole that they make longer.
 unsafe impl<Config: ScatterConfig> Growth for Scatter<Config> {
     fn growth_step(planned: &Geometry<Config>) -> usize {
-        planned.page_bytes() as usize
+        1 << planned.page_shift()
     }
 
     fn limited(planned: &Geometry<Config>, bytes: usize) -> Geometry<Config> {
@@ -124,8 +123,8 @@ impl<Config: ScatterConfig> HighWater for Scatter<Config> {
         let heap = Idle { metadata, geometry };
         let used =
             heap.pages().filter(|(_, state)| !state.is_empty() && !state.is_absent()).count();
-        let headroom = |page| metadata.word(geometry.headroom_word(Page(page)));
-        (used + (0..geometry.headrooms()).map(headroom).sum::<u64>() as usize)
-            << geometry.page_shift()
+        let headroom =
+            |line| metadata.word(geometry.shared_word(Shared::Headroom) + line * LINE_WORDS);
+        (used + (0..HEADROOMS).map(headroom).sum::<u64>() as usize) << geometry.page_shift()
     }
 }

@@ -1,6 +1,6 @@
 //! How much of its plan an elastic heap is using.
 
-use super::geometry::{FAN, MOST_PAGES};
+use crate::creation::scatter::constants::{FAN, MOST_PAGES};
 
 /// The front's bits. Those above them count the heap's steps, since filling a hole may move neither end.
 const FRONTS: u32 = MOST_PAGES;

@@ -3,9 +3,9 @@
 use core::alloc::Layout;
 use core::ops::Range;
 
-use super::class::{QUANTUM, last_byte};
+use crate::creation::scatter::constants::GRAIN;
 
-/// The quanta from one position up to another.
+/// The grains from one position up to another.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Span {
     pub start: u64,
@@ -26,40 +26,30 @@ impl Span {
     /// As offsets in the data area.
     #[inline(always)]
     pub fn bytes(self) -> Range<usize> {
-        self.start as usize * QUANTUM as usize..self.end as usize * QUANTUM as usize
+        self.start as usize * GRAIN as usize..self.end as usize * GRAIN as usize
     }
 }
 
-/// A request for an extent, in quanta.
+/// A request, in grains.
 #[derive(Clone, Copy)]
 pub struct Shape {
-    /// A multiple of the alignment, so that extents placed end to end are all aligned.
+    /// A multiple of the alignment, so that blocks placed end to end are all aligned.
     pub length: u64,
     pub align_mask: u64,
-    /// How far the data area starts past a multiple of the alignment.
-    phase: u64,
 }
 
 impl Shape {
-    /// A request that no gap can serve.
-    pub const TOO_LONG: Self = Self { length: 1 << 62, align_mask: 0, phase: 0 };
-
     #[inline(always)]
-    pub fn of(layout: Layout, data_address: usize) -> Self {
-        let quanta = |bytes: usize| (bytes / QUANTUM as usize) as u64;
-        let align_mask = quanta(layout.align() - 1);
-        let phase = quanta(data_address) & align_mask;
-        Self { length: quanta(last_byte(layout)) + 1, align_mask, phase }
+    pub fn of(layout: Layout) -> Self {
+        let align_mask = ((layout.align() - 1) / GRAIN as usize) as u64;
+        let last = (layout.size().saturating_sub(1) / GRAIN as usize) as u64;
+        Self { length: (last | align_mask) + 1, align_mask }
     }
 
-    /// The first position from `position` on where such an extent may start.
+    /// The first position from `position` on where it may start, in a data area at this address.
     #[inline(always)]
-    pub fn aligned(&self, position: u64) -> u64 {
-        ((position + self.phase + self.align_mask) & !self.align_mask) - self.phase
-    }
-
-    #[inline(always)]
-    pub fn fits(&self, gap: Span) -> bool {
-        self.aligned(gap.start) + self.length <= gap.end
+    pub fn aligned(self, position: u64, data: usize) -> u64 {
+        let address = position + (data / GRAIN as usize) as u64;
+        position + (address.wrapping_neg() & self.align_mask)
     }
 }

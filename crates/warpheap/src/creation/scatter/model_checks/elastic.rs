@@ -8,11 +8,12 @@ use super::PAGE;
 use super::idle::{Block, Idle, Policy, UNIT, layout};
 use super::race::Call::{Need, Resize, Serve, Try};
 use crate::creation::scatter::DefaultConfig;
-use crate::creation::scatter::elastic::absence::set_absent;
+use crate::creation::scatter::constants::FAN;
+use crate::creation::scatter::elastic::absence::make_absent;
 use crate::creation::scatter::elastic::supply::{self, Setback};
-use crate::creation::scatter::layout::geometry::{FAN, Geometry, Node, Shared, ZONE};
+use crate::creation::scatter::layout::geometry::{Geometry, Shared};
 use crate::creation::scatter::layout::reach::Reach;
-use crate::creation::scatter::pages::View;
+use crate::creation::scatter::view::View;
 use crate::platform::model::ModelMemory;
 use crate::platform::sealed::Sealed;
 use crate::platform::simulated::launch;
@@ -35,7 +36,7 @@ impl Idle {
         let blocks: vec::Vec<_> = (0..end).map(|_| heap.allocate([ZONE_BYTES])[0]).collect();
         for &index in absent {
             heap.free(blocks[index as usize]);
-            set_absent(&View::new(heap.context(), &planned), Node { level: ZONE, index }, true);
+            make_absent(&View::new(heap.context(), &planned), index);
         }
         let front = absent.first().copied().unwrap_or(end);
         heap.words[planned.shared_word(Shared::Reach) as usize] = Reach::new(front, end * FAN).0;
@@ -87,8 +88,8 @@ fn zones_that_have_memory_are_admitted_without_the_host() {
 #[test]
 fn the_last_block_grows_into_new_zones_unless_another_gets_there_first() {
     let heap = Idle::elastic(4, 1, &[]).backed(4);
-    heap.race(1, &[&[Resize(heap.live[0], 2 * ZONE_BYTES + 16)], &[Need(80)]])
-        .include(&[Some(0), Some(2 * ZONE_BYTES + 16)])
+    heap.race(1, &[&[Resize(heap.live[0], 2 * ZONE_BYTES + 64)], &[Need(80)]])
+        .include(&[Some(0), Some(2 * ZONE_BYTES + 64)])
         .include(&[None, Some(ZONE_BYTES)]);
 }
 
@@ -142,11 +143,12 @@ fn lanes_admit_zones_together_and_nothing_is_written_before_it_is_cleared() {
     const ZONES: u32 = 40;
     const HEADER: usize = MAILBOX_BEFORE_WORDS / 8;
     for seed in 0..300 {
-        let (end, absent) = [(1, &[][..]), (4, &[1, 2]), (9, &[1, 3, 4, 7])][seed as usize % 3];
+        // Two of these tiny zones share a word of marks, so only the second is ever absent.
+        let (end, absent) = [(1, &[][..]), (4, &[1]), (9, &[1, 3, 5, 7])][seed as usize % 3];
         let mut heap = Idle::elastic(ZONES, end, absent);
         let (geometry, tracks) = (heap.geometry, plan(ZONES).tracks);
         for index in (end..ZONES).chain(absent.iter().copied()) {
-            let bytes = geometry.bytes_of(Node { level: ZONE, index });
+            let bytes = index as usize * ZONE_BYTES..(index as usize + 1) * ZONE_BYTES;
             let words = tracks[usize::from(index < end)..]
                 .iter()
                 .flat_map(|it| it.words_for(bytes.clone()));

@@ -1,22 +1,18 @@
 //! The interleavings of a few calls on a tiny heap, up to a bound on preemptions.
 //!
-//! Pages are 256 bytes unless a check says otherwise. So a slab has four 64-byte slots, the first
-//! of them at the page's end, and an extent starts at 65 bytes. A node has two children: a zone has
-//! 2 pages, a district 4 and a region 8.
+//! Pages are 256 bytes unless a check says otherwise. So a slab has four 64-byte slots, as has a
+//! coarse page, and an extent starts at 65 bytes. A node has two children: a zone has 2 pages.
 //!
 //! Each check sets up an [`idle::Idle`] heap and runs a [`race`] on it. `LOOM_MAX_PREEMPTIONS`
 //! overrides every bound on preemptions.
 
 mod elastic;
 mod extents;
+mod hints;
 mod idle;
-mod index;
 mod lanes;
-mod lending;
-mod pressure;
 mod race;
 mod resizing;
-mod runs;
 mod scratch;
 mod slabs;
 

@@ -13,11 +13,12 @@ use loom::cell::UnsafeCell;
 use super::idle::{Block, Idle, Policy, UNIT, layout};
 use crate::adaptors::scratch::{self, Lender, ThreadScratch};
 use crate::creation::scatter::DefaultConfig;
+use crate::creation::scatter::constants::FAN;
 use crate::creation::scatter::elastic::supply;
-use crate::creation::scatter::index::{runs, scan, watch};
-use crate::creation::scatter::layout::geometry::{FAN, Geometry, Node, Page, ZONE};
-use crate::creation::scatter::layout::span::Shape;
-use crate::creation::scatter::pages::View;
+use crate::creation::scatter::holes;
+use crate::creation::scatter::layout::geometry::Geometry;
+use crate::creation::scatter::sets::{self, Set};
+use crate::creation::scatter::view::View;
 use crate::platform::model::{Model, ModelMemory};
 use crate::platform::sealed::Sealed;
 use crate::policy::Creation;
@@ -34,11 +35,13 @@ pub enum Call {
     /// Frees what the thread's previous call got, if anything.
     FreeIt,
     /// One step of a search, which keeps a race short enough for more preemptions.
-    Measure(u32),
-    /// Another: sums up the node of this level that has the first page.
-    Scan(u32),
-    /// Another: looks among the empty pages for a gap of so many bytes, and must find one.
-    FindRun(usize),
+    Watch(u32),
+    /// Another: takes a page out of the bin for so many bytes.
+    Unfile(u32, usize),
+    /// Another: looks for an empty page, and so prunes that set.
+    Prune,
+    /// The same for the bin for so many bytes.
+    PruneBin(usize),
     /// Plays an elastic heap's host, which has so many zones, until the other threads have ended.
     Serve(u32),
     /// Goes on with scratch that was borrowed before the race, or else borrows some.
@@ -169,12 +172,10 @@ impl Racing {
                 Call::Free(block) => self.free(cx, block),
                 Call::Resize(block, size) => got.push(self.resize(cx, block, size)),
                 Call::FreeIt => got.last().unwrap().iter().for_each(|block| self.free(cx, *block)),
-                Call::Measure(page) => _ = watch::measure(&view, Page(page), &Shape::TOO_LONG),
-                Call::Scan(level) => scan::refresh(&view, Node { level, index: 0 }),
-                Call::FindRun(size) => {
-                    let shape = Shape::of(layout(size), ModelMemory::DATA_ADDRESS);
-                    assert!(shape.fits(runs::find(&view, &shape, 0)));
-                }
+                Call::Watch(page) => holes::watch(&view, page, 1),
+                Call::Unfile(page, size) => holes::unfile(&view, page, self.bin(size), 1),
+                Call::Prune => _ = sets::first(&view, Set::EMPTY, 0),
+                Call::PruneBin(size) => _ = sets::first(&view, self.bin(size), 0),
                 Call::Serve(zones) => self.serve(cx, zones),
                 Call::Borrow(Some(earlier)) => (own, has_loans) = (earlier, true),
                 Call::Borrow(None) => has_loans = scratch::borrow(&lender, &mut own),
@@ -203,15 +204,19 @@ impl Racing {
         got
     }
 
+    fn bin(&self, size: usize) -> Set {
+        Set::bin(&self.geometry, self.geometry.bin((size / UNIT) as u64))
+    }
+
     /// Backing a zone counts as a write to all of it.
     fn serve(&self, cx: Model<'_>, zones: u32) {
         let mut is_backed = std::vec![false; zones as usize];
         let mut back = |pages: core::ops::Range<u32>, _| {
             pages.end <= zones * FAN && {
                 for index in pages.start / FAN..pages.end / FAN {
-                    let bytes = self.geometry.bytes_of(Node { level: ZONE, index });
+                    let size = (FAN as usize) << self.geometry.page_shift();
                     if !core::mem::replace(&mut is_backed[index as usize], true) {
-                        self.write(Block { offset: bytes.start, size: bytes.len() });
+                        self.write(Block { offset: index as usize * size, size });
                     }
                 }
                 true

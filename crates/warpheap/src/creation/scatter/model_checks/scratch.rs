@@ -45,14 +45,14 @@ fn another_thread_frees_a_block_while_its_loan_ends() {
 fn an_extent_at_the_place_of_a_loan_is_not_taken_for_a_slot() {
     let mut heap = Idle::new(2);
     let (own, [lower, upper]) = heap.borrow();
-    heap.allocate([2 * PAGE - 2 * UNIT]);
+    heap.allocate([2 * PAGE - 4 * UNIT, 2 * UNIT]);
     heap.free(lower);
     heap.race(2, &[&[Borrow(Some(own)), Try(2 * UNIT), KeepIt, TakeLent, Repay], &[Free(upper)]])
         .include(&[Some(lower.offset), None]);
 }
 
 #[test]
-fn a_slab_is_closed_while_a_thread_borrows_from_it() {
+fn an_extent_takes_slots_while_a_thread_borrows_from_it() {
     let mut heap = Idle::new(2);
     heap.allocate([PAGE]);
     heap.race(2, &[&[Borrow(None), TakeLent, KeepIt, Repay], &[Need(PAGE - 2 * UNIT)]]);

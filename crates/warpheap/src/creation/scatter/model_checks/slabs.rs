@@ -4,15 +4,11 @@ use super::PAGE;
 use super::idle::Idle;
 use super::race::Call::{Free, FreeIt, Need, Try};
 
-/// The halves of a counter's word.
-const TICKETS: u64 = u64::MAX << 32;
-const REDIRECT: u64 = !TICKETS;
-
 #[test]
 fn two_claims_on_the_last_slot_have_one_winner() {
     let mut heap = Idle::new(1);
     heap.allocate([64; 3]);
-    heap.race(2, &[&[Try(64)], &[Try(64)]]).always_grant(1).include(&[None, Some(0)]);
+    heap.race(2, &[&[Try(64)], &[Try(64)]]).always_grant(1).include(&[None, Some(192)]);
 }
 
 #[test]
@@ -66,7 +62,7 @@ fn a_page_empties_and_changes_class() {
     heap.free(first);
     // The second slot of 32 bytes lies in the first of 64, and the third in the second.
     heap.race(1, &[&[Free(second)], &[Need(32), Need(32), Need(32)]])
-        .include(&[224, 192, 160].map(Some));
+        .include(&[0, 32, 64].map(Some));
 }
 
 #[test]
@@ -97,23 +93,21 @@ fn tickets_of_two_counters_climb_past_a_full_zone() {
     let mut heap = Idle::new(16);
     heap.allocate([2 * PAGE]);
     heap.crowd = 2;
-    let outcomes = heap.race(2, &[&[Need(64)], &[Need(64)]]);
-    outcomes.set(heap.counter_word(64, 0), TICKETS).set(heap.counter_word(64, 1), TICKETS);
-    outcomes.include(&[Some(2 * PAGE + 192), Some(3 * PAGE + 192)]);
+    heap.race(2, &[&[Need(64)], &[Need(64)]]).include(&[Some(2 * PAGE), Some(3 * PAGE)]);
 }
 
 #[test]
-fn the_sets_lead_to_holes_in_another_region_and_redirect_the_batch() {
+fn the_sets_lead_to_holes_far_from_the_tickets() {
     let mut heap = Idle::new(10);
     heap.allocate([8 * PAGE]);
     let slots = heap.allocate([64; 8]);
     slots[4..7].iter().for_each(|slot| heap.free(*slot));
-    heap.race(2, &[&[Need(64), Need(64)], &[Need(64)]]).set(heap.counter_word(64, 0), REDIRECT);
+    heap.race(2, &[&[Need(64), Need(64)], &[Need(64)]]);
 }
 
 #[test]
 fn a_slab_that_another_thread_opened_passes_on_the_extent_before_it() {
     let mut heap = Idle::new(1);
     let [whole] = heap.allocate([PAGE]);
-    heap.race(2, &[&[Free(whole), Need(64)], &[Try(64)]]).include(&[Some(192), Some(128)]);
+    heap.race(2, &[&[Free(whole), Need(64)], &[Try(64)]]).include(&[Some(0), Some(64)]);
 }

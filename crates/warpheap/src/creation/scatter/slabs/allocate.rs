@@ -1,226 +1,183 @@
-//! From a ticket to a reservation to a slot.
+//! From a ticket to a page to a slot.
 
-use core::alloc::Layout;
 use core::hint::cold_path;
 use core::ptr::NonNull;
 
-use super::column::Climb;
-use super::reservation::Reservation;
-use super::search::{self, Request};
-use super::slots::{self, Claim};
-use super::tickets::{self, Ticket};
-use crate::creation::scatter::index::sets::{self, Sought};
+use super::choice::{self, Choice, Ticket};
+use super::slots::{self, Reservation};
+use crate::creation::scatter::constants::{LONE_ROUNDS, ROWS, SLAB_ROUNDS, ZONE_ROUNDS};
+use crate::creation::scatter::layout::bits::{Dice, low_bits, ones};
 use crate::creation::scatter::layout::class::Class;
-use crate::creation::scatter::layout::geometry::Page;
-use crate::creation::scatter::layout::state::Tag;
-use crate::creation::scatter::pages::{Pages, View};
-use crate::creation::scatter::{ScatterConfig, elastic};
-use crate::platform::{Context, Lanes, Order, keep_in_memory, late_zero};
+use crate::creation::scatter::layout::span::Shape;
+use crate::creation::scatter::layout::state::{FREED, counting};
+use crate::creation::scatter::sets::NONE;
+use crate::creation::scatter::view::{Pages, View};
+use crate::creation::scatter::{ScatterConfig, elastic, pages};
+use crate::platform::sealed::Sealed;
+use crate::platform::{Context, Lanes, divide_small, highest_bit, keep_in_memory, late_zero};
 
-/// What one round has obtained for a lane.
-#[derive(Clone, Copy)]
-struct Attempt {
-    /// For those of the ticket's lanes that have the lowest ranks.
-    page: Page,
-    slots: u32,
-    claim: Claim,
-}
-
-/// Gives each of `lanes` that has a class a slot in its ticket's column, if there is one.
-///
-/// A crowded heap often takes a second round. That runs the same instructions again, because a
-/// processor has room for only about 2,000 of them. Unless the first round serves all the lanes, they
-/// all end in `late`, each with its block or its ticket.
+/// Gives each of `lanes` a slot, if its ticket leads to one. It narrows an elastic heap to the pages that it has now.
 #[inline(always)]
 pub fn allocate<X: Context, Config: ScatterConfig>(
-    mut heap: View<X, Config>,
-    mut lanes: Lanes,
-    layout: Layout,
-    late: impl FnOnce(&View<X, Config>, Lanes, Option<NonNull<u8>>, Ticket) -> Option<NonNull<u8>>,
-) -> Option<NonNull<u8>> {
-    let (cx, class) = (heap.cx(), Class::of_layout::<Config>(layout, heap.geometry().scale()));
-    let mut seeking = cx.ballot(lanes, class.slots > 0);
-    let (mut block, mut unserved) = (None, Ticket::NONE);
-    if class.slots > 0 {
-        let (ticket, mut geometry) =
-            tickets::draw(&heap, seeking, class, || elastic::present(cx, *heap.geometry()));
-        let (mut request, mut climb) = (Request::new(class, layout, ticket), Climb::default());
-        let mut is_prompt = seeking == lanes;
-        (block, unserved) = loop {
-            heap = View::new(cx, &geometry);
-            let (mut found, duty) = climb.reserve(&heap, &mut request);
-            if duty.is_some() {
-                cold_path();
-                // This lends it their registers. Each further value would slow it down.
-                let Request { class, ticket, .. } = &mut request;
-                let mut aside =
-                    (ticket.place, ticket.source, climb.tried, lanes, class.slot_bytes, found.turn);
-                keep_in_memory(&mut aside);
-                duty.fulfil(&heap, found, *class);
-                (ticket.place, ticket.source, climb.tried, lanes, class.slot_bytes, found.turn) =
-                    aside;
-            }
-            let (class, group) = (request.class, request.ticket.lanes);
-            let (latest, collided) = attempt(&heap, seeking, group, class, found);
-            let is_served = latest.serves(&heap, group);
-            if cx.ballot(seeking, !is_served | collided).is_empty() & is_prompt {
-                return Some(slots::block(&heap, latest.page, class, latest.claim.slot));
-            }
-            cold_path();
-            is_prompt = false;
-            let served = cx.ballot(seeking, is_served);
-            let goes_on = !is_served & (latest.page != Reservation::NONE.page);
-            seeking = cx.ballot(seeking, goes_on);
-            if is_served {
-                break (Some(latest.settle(&heap, (served, group & served), class)), Ticket::NONE);
-            }
-            request.ticket.lanes = group.without(served);
-            if !goes_on {
-                break (None, request.ticket);
-            }
-            let zero = late_zero(latest.slots);
-            request.class.tag.0 |= zero;
-            request.class.slots |= zero;
-            geometry = geometry.after(zero);
-        };
+    heap: &mut View<X, Config>,
+    lanes: Lanes,
+    shape: Shape,
+) -> (Option<NonNull<u8>>, Ticket) {
+    let mut class = heap.geometry().class_of(shape);
+    let lanes = heap.cx().ballot(lanes, class.slots > 0);
+    if class.slots == 0 {
+        *heap = View::new(heap.cx(), &elastic::present(heap.cx(), *heap.geometry()));
+        return (None, Ticket::default());
     }
-    late(&heap, lanes, block, unserved)
-}
-
-impl Attempt {
-    const NONE: Self = Self { page: Page(0), slots: 0, claim: Claim::NONE };
-
-    #[inline(always)]
-    fn serves(&self, heap: &impl Pages, group: Lanes) -> bool {
-        group.rank(heap.cx().lane()) < self.slots
-    }
-
-    /// The block of a lane that it serves. `lanes` are as for [`slots::settle_claims`].
-    #[inline(always)]
-    fn settle(&self, heap: &impl Pages, lanes: (Lanes, Lanes), class: Class) -> NonNull<u8> {
-        let slot = slots::settle_claims(heap, lanes, self.page, class.slots, self.claim);
-        slots::block(&heap.parked(), self.page, class, slot)
+    let drawn = choice::draw(heap, lanes, class);
+    // Read while the number is on its way.
+    *heap = View::new(heap.cx(), &elastic::present(heap.cx(), *heap.geometry()));
+    let ((mut ticket, mut group), cx) = (drawn.ticket(heap, lanes, class), heap.cx());
+    let most_rows =
+        if class.is_wasteful(shape, heap.geometry().page_grains()) { 0 } else { 2 * ROWS + 1 };
+    let (mut lanes, mut round) = (lanes, 0);
+    loop {
+        // All the lanes choose, which keeps the warp in one piece. Only their leader's choice counts.
+        let choice = choice::choose(heap, class, ticket, &mut round, group.count(), most_rows);
+        let (block, page, excess) = attempt(heap, lanes, group, class, choice, ticket);
+        round += 1;
+        let is_over = block.is_some() | (page == NONE / 64) | (round >= SLAB_ROUNDS);
+        lanes = cx.ballot(lanes, !is_over);
+        if is_over & (excess == 0) {
+            return (block, ticket.after(round));
+        }
+        cold_path();
+        if excess > 0 {
+            // This lends the call their registers.
+            let mut aside = (block, ticket, lanes, group, round, class, is_over);
+            keep_in_memory(&mut aside);
+            slots::withdraw(&heap.parked(), page, excess);
+            let is_over;
+            let block;
+            (block, ticket, lanes, group, round, class, is_over) = aside;
+            if is_over {
+                return (block, ticket.after(round));
+            }
+        }
+        // A slab with few slots has too few holes for a whole warp.
+        let most = 1 << highest_bit((class.slots / 16).clamp(1, 32));
+        let part = Lanes::from_mask(low_bits(most) << (cx.lane() & !(most - 1)));
+        group = group
+            & lanes
+            & if cx.shuffle(lanes, round, (group & lanes).leader()) > ZONE_ROUNDS {
+                part
+            } else {
+                lanes
+            };
+        let zero = late_zero(round);
+        *heap = View::new(cx, &heap.geometry().after(zero));
+        class = Class { tag: class.tag | zero, unit: class.unit | zero, slots: class.slots | zero };
+        ticket = ticket.after(zero);
     }
 }
 
-/// Takes a slot for this lane alone, if the sets lead to one. Empty pages count below `limit`.
-#[inline(never)]
-pub fn allocate_anywhere(
-    heap: &impl Pages,
-    tag: Tag,
-    limit: u32,
-    choice: u32,
-) -> Option<NonNull<u8>> {
-    let _together = heap.together();
-    let page = sets::find(heap, tag, Sought::ANY, heap.geometry().page_count(), choice)
-        .or_else(|| sets::find(heap, tag, Sought::EMPTY, limit, 0))?;
-    allocate_in(heap, page, tag)
-}
-
-/// Takes a slot of one particular page, for this lane alone.
-#[inline(never)]
-pub fn allocate_in(heap: &impl Pages, page: Page, tag: Tag) -> Option<NonNull<u8>> {
-    let (class, lane) = (heap.geometry().class(tag), Lanes::from_mask(1 << heap.cx().lane()));
-    let found = search::try_page(heap, page, heap.state(page, Order::Relaxed), &class, 1);
-    let (claim, _) = slots::claim_in_turn(heap, found, 0, class.slots);
-    (found.slots > 0)
-        .then(|| settle(heap, (lane, lane), &class, &Attempt { page, slots: 1, claim }))
-}
-
-/// Shares what the leader of `group` has `found`, and claims the likeliest slots
-/// for it. Also tells a lane that acted for others whether any of those slots was taken.
+/// Gives the lanes of each `group` slots of its leader's choice, for as far as those go. Also
+/// returns the page, and what the lane must withdraw from it.
 #[inline(always)]
 fn attempt(
     heap: &impl Pages,
     lanes: Lanes,
     group: Lanes,
     class: Class,
-    found: Reservation,
-) -> (Attempt, bool) {
-    let cx = heap.cx();
-    // The bits of an elastic heap's page may be newer than all that the other lanes have acquired.
-    // It also gathers the warp, whose parts would otherwise each take the next steps by themselves.
-    cx.sync(lanes);
-    let reservation = found.shared(cx, lanes, group.leader());
-    let (claim, collided) =
-        slots::claim_in_turn(heap, reservation, group.rank(cx.lane()), class.slots);
-    // A shuffle orders nothing, so this passes the leaders' acquires on.
-    cx.sync(lanes);
-    (Attempt { page: reservation.page, slots: reservation.slots, claim }, collided)
-}
-
-/// Searches with new tickets, in a heap that has grown. Each of `lanes` makes this call.
-#[inline(never)]
-pub fn start_over(heap: &impl Pages, lanes: Lanes, layout: Layout) -> Option<NonNull<u8>> {
-    let class = heap.geometry().class_of(layout);
-    let lanes = heap.cx().ballot(lanes, class.is_some());
-    let (ticket, _) = tickets::draw(heap, lanes, class?, || *heap.geometry());
-    persevere(heap, lanes, layout, None, ticket)
-}
-
-/// Asks the sets for those of `lanes` that have a class but no block, until each has a reservation
-/// or there is no page. Then it finds their slots.
-#[inline(always)]
-pub fn persevere(
-    heap: &impl Pages,
-    lanes: Lanes,
-    layout: Layout,
-    block: Option<NonNull<u8>>,
+    choice: Choice,
     ticket: Ticket,
-) -> Option<NonNull<u8>> {
-    let class = heap.geometry().class_of(layout).filter(|_| block.is_none());
-    let lanes = heap.cx().ballot(lanes, class.is_some());
-    if class.is_some() { search_in_rounds(heap, lanes, layout, ticket) } else { block }
-}
-
-#[inline(never)]
-fn search_in_rounds(
-    heap: &impl Pages,
-    lanes: Lanes,
-    layout: Layout,
-    ticket: Ticket,
-) -> Option<NonNull<u8>> {
-    let class = heap.geometry().class_of(layout)?;
-    let mut request = Request::new(class, layout, ticket);
-    keep_in_memory(&mut request);
-    request.ticket.lanes =
-        request.ticket.lanes & heap.cx().peers(lanes, request.lenders(heap).fewest_slots);
-    let mut latest = (Attempt::NONE, class);
-    let (mut goes_on, mut searching) = (true, lanes);
-    while goes_on {
-        request.ticket.lanes = request.ticket.lanes & searching;
-        attempt_again(heap, searching, &request, &mut latest);
-        goes_on = !latest.0.serves(heap, request.ticket.lanes) & (latest.0.slots > 0);
-        searching = heap.cx().ballot(searching, goes_on);
+) -> (Option<NonNull<u8>>, u32, u32) {
+    let (cx, rank, mut found) = (heap.cx(), group.rank(heap.cx().lane()), Reservation::default());
+    if (rank == 0) & (choice != Choice::NONE) {
+        found = slots::reserve(heap, choice.page(), choice.is_empty(), class, group.count());
     }
-    let is_served = latest.0.serves(heap, request.ticket.lanes);
-    let lanes = (heap.cx().ballot(lanes, is_served), request.ticket.lanes.without(searching));
-    is_served.then(|| settle(heap, lanes, &latest.1, &latest.0))
-}
+    // Passes on what the leader has acquired.
+    cx.sync(lanes);
+    let both = cx.shuffle(lanes, choice.page().wrapping_mul(64) + found.slots, group.leader());
+    let (page, reserved, turn) =
+        (both / 64, both % 64, cx.shuffle(lanes, found.turn, group.leader()) + rank);
 
-/// The latest attempt comes with the class of its page.
-#[inline(never)]
-fn attempt_again(
-    heap: &impl Pages,
-    lanes: Lanes,
-    request: &Request,
-    latest: &mut (Attempt, Class),
-) {
-    let mut found = Reservation::NONE;
-    if request.ticket.lanes.is_led_by(heap.cx().lane()) {
-        found = search::find_slots(heap, request, &mut latest.1);
+    // The slots whose turn it is are free in a new slab, and in an old one have been in use the longest.
+    let mut slot = turn - divide_small(turn, class.slots) * class.slots;
+    let (behind, mut taken) = (rank.min(slot % 64), 0);
+    if (rank < reserved) & (behind == 0) {
+        let wanted = ones((reserved - rank).min(class.slots - slot)) << (slot % 64);
+        taken = ((slots::claim_bits(heap, page, slot, wanted) & wanted) >> (slot % 64)) as u32;
     }
-    let tag = heap.cx().shuffle(lanes, latest.1.tag.0, request.ticket.lanes.leader());
-    latest.1 = heap.geometry().class(Tag(tag));
-    (latest.0, _) = attempt(heap, lanes, request.ticket.lanes, latest.1, found);
+    // Passes on what the lane that has acted for a word has acquired.
+    cx.sync(lanes);
+    if !cx.ballot(lanes, taken != 0).is_empty() {
+        cold_path();
+        let actor =
+            highest_bit((cx.ballot(lanes, behind == 0) & group).below(cx.lane() + 1).mask());
+        if cx.shuffle(lanes, taken, actor) >> behind & 1 != 0 {
+            slot = slots::find(heap, page, class.slots, ticket.dice(turn));
+        }
+    }
+    let position = heap.geometry().start_of(page) + u64::from(slot.wrapping_mul(class.unit));
+    let is_served = (rank < reserved) & (slot != NONE);
+    (is_served.then(|| heap.block_at(position)), page, found.excess + u32::from(slot == NONE))
+}
+
+/// Finds a slot anywhere, for one lane whose ticket has led to none.
+#[inline(never)]
+pub fn persevere(heap: &impl Pages, shape: &Shape, ticket: Ticket) -> Option<NonNull<u8>> {
+    let mut round = if heap.geometry().class_of(*shape).slots > 0 { 0 } else { LONE_ROUNDS };
+    while round < LONE_ROUNDS {
+        let _together = heap.together();
+        let (choice, unit) = choice::anywhere(heap, shape, ticket, round);
+        if unit == 0 {
+            break;
+        }
+        if choice == Choice::NONE {
+            heap.cx().pause(500);
+        } else if let Some(block) = take_alone(heap, choice, unit, ticket.dice(round)) {
+            return Some(block);
+        }
+        round += 1;
+    }
+    None
+}
+
+/// Tries for a slot, if a page that a span touches has one for a request.
+#[inline(never)]
+pub fn take_instead(
+    heap: &impl Pages,
+    request: &Shape,
+    start: u64,
+    end: u64,
+    dice: &mut Dice,
+) -> Option<Option<NonNull<u8>>> {
+    let geometry = heap.geometry();
+    let (mut page, last) = (geometry.split(start).0, geometry.split(end - 1).0);
+    while page <= last && geometry.class_of(*request).slots > 0 {
+        let state = heap.state(page);
+        if geometry.slots_for(*request, state) > 0 {
+            let unit =
+                if state.is_empty() { geometry.class_of(*request).unit } else { state.kind() };
+            dice.below(0);
+            return Some(take_alone(
+                heap,
+                Choice(2 * page + u32::from(state.is_empty())),
+                unit,
+                *dice,
+            ));
+        }
+        page += 1;
+    }
+    None
 }
 
 #[inline(never)]
-fn settle(
-    heap: &impl Pages,
-    lanes: (Lanes, Lanes),
-    class: &Class,
-    attempt: &Attempt,
-) -> NonNull<u8> {
-    attempt.settle(heap, lanes, *class)
+fn take_alone(heap: &impl Pages, choice: Choice, unit: u32, dice: Dice) -> Option<NonNull<u8>> {
+    if slots::reserve_alone(heap, choice.page(), choice.is_empty(), unit, 1) == 0 {
+        return None;
+    }
+    let slot = slots::find(heap, choice.page(), heap.geometry().class(unit).slots, dice);
+    if (slot == NONE) | choice.is_empty() {
+        // No ticket leads to a page that it has opened, but a free puts a slab into its class's set.
+        pages::change(heap, choice.page(), if slot == NONE { counting(-1) } else { FREED });
+    }
+    (slot != NONE)
+        .then(|| heap.block_at(heap.geometry().start_of(choice.page()) + u64::from(slot * unit)))
 }

@@ -1,46 +1,61 @@
-//! Gives slots back, in slabs and in shared pages alike.
+//! Gives slots back.
 
-use core::ptr::NonNull;
-
-use super::{reservation, slots};
-use crate::creation::scatter::layout::class::Class;
-use crate::creation::scatter::layout::geometry::Page;
-use crate::creation::scatter::pages::Pages;
-use crate::platform::sealed::Sealed;
-use crate::platform::{Context, Lanes};
+use super::slots;
+use crate::creation::scatter::layout::bits::low_bits;
+use crate::creation::scatter::layout::state::{State, WATCHED};
+use crate::creation::scatter::view::Pages;
+use crate::platform::{Context, Lanes, divide_small, use_standard_calls};
 
 /// Frees the slot of each of `lanes`, after a release.
 #[inline(always)]
-pub fn free(heap: &impl Pages, lanes: Lanes, block: NonNull<u8>, class: Class) {
-    let (cx, geometry) = (heap.cx(), heap.geometry());
-    let offset = block.addr().get() - cx.data().addr();
-    let page = Page((offset >> geometry.page_shift()) as u32);
-    let slot = class.slot_at(offset as u32 & (geometry.page_bytes() - 1), geometry.page_bytes());
-    let cleared = if lanes.is_single() {
-        clear(&heap.alone(), Lanes::ALONE, page, slot, class)
-    } else {
-        clear(heap, lanes, page, slot, class)
+pub fn free(heap: &impl Pages, lanes: Lanes, start: u64, unit: u32) {
+    let (page, grain) = heap.geometry().split(start);
+    let slot = divide_small(grain, unit);
+    let (group, stretch) = match lanes.is_single() {
+        true => (lanes, lanes),
+        false => neighbours(heap.cx(), lanes, page, slot),
     };
-    if let Some(slots) = cleared {
-        reservation::return_slots(
-            heap,
+    let (cx, lane) = (heap.cx(), heap.cx().lane());
+    if stretch.is_led_by(lane) {
+        slots::clear_bits(heap, page, unit, slot, low_bits(stretch.count()));
+    }
+    // Passes on what each lane has acquired to the one that lowers the count.
+    cx.sync(lanes);
+    let (mut old, mut has_work) = (State(0), false);
+    if group.is_led_by(lane) {
+        (old, has_work) = slots::give_back(heap, page, unit, group.count());
+    }
+    let busy = cx.ballot(lanes, has_work);
+    if !(busy & group).is_empty() {
+        finish(
+            heap.parked(),
+            group,
+            old,
             page,
-            slots,
-            #[inline(always)]
-            |moved| moved.publish(heap, page),
+            slot * 64 + if stretch.is_led_by(lane) { stretch.count() } else { 0 },
         );
     }
 }
 
-/// Clears each lane's slot bit. One lane of each page learns how many that page got back.
-#[inline(always)]
-fn clear(heap: &impl Pages, lanes: Lanes, page: Page, slot: u32, class: Class) -> Option<u32> {
-    let cx = heap.cx();
-    let group = cx.peers(lanes, page.0);
-    if let Some(missing) = slots::clear(heap, lanes, group, page, slot) {
-        cx.reject_free(slots::block(&heap.parked(), page, class, missing).addr().get());
+/// Brings the sets and the bins up to date. `stretch` has a slot, above six bits for how many from there this lane has freed.
+#[inline(never)]
+extern "C-unwind" fn finish<P: Pages>(heap: P, group: Lanes, old: State, page: u32, stretch: u32) {
+    use_standard_calls!(finish::<P: Pages>);
+    let unit = heap.cx().shuffle(group, old.kind() * u32::from(old.has(WATCHED)), group.leader());
+    if group.is_led_by(heap.cx().lane()) {
+        slots::follow(&heap, page, old, group.count());
     }
-    // Passes every cleared bit on to the lane that releases them.
-    cx.sync(lanes);
-    group.is_led_by(cx.lane()).then_some(group.count())
+    if (unit > 0) & (stretch % 64 > 0) {
+        slots::report(&heap, page, unit, stretch / 64, stretch % 64);
+    }
+}
+
+/// The lanes that have the same page, and those of them whose slots are in a row in one word.
+#[inline(always)]
+fn neighbours(cx: impl Context, lanes: Lanes, page: u32, slot: u32) -> (Lanes, Lanes) {
+    let group = cx.peers(lanes, page);
+    let previous = cx.shuffle(lanes, slot, group.before(cx.lane()));
+    // Written without a branch, which the compiler would copy the collective call into.
+    let starts = (slot != previous + 1) | slot.is_multiple_of(64);
+    (group, group.part_around(cx.lane(), cx.ballot(lanes, starts)))
 }

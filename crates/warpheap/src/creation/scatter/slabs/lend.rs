@@ -4,14 +4,16 @@
 //! of the heap, where other blocks come last. A thread's place in it follows from its seat in the GPU.
 //! So running threads seldom meet, and each fills the holes between its predecessors' survivors.
 
-use core::alloc::Layout;
 use core::ptr::NonNull;
 
-use super::{reservation, search, slots};
-use crate::creation::scatter::index::sets;
-use crate::creation::scatter::layout::bits::warp_bits;
-use crate::creation::scatter::layout::geometry::{Lending, Page};
-use crate::creation::scatter::pages::Pages;
+use super::slots;
+use crate::creation::scatter::constants::GRAIN;
+use crate::creation::scatter::layout::bits::ones;
+use crate::creation::scatter::layout::geometry::Shared;
+use crate::creation::scatter::layout::span::Shape;
+use crate::creation::scatter::layout::state::{MIXED, WATCHED, counting, freeing};
+use crate::creation::scatter::pages;
+use crate::creation::scatter::view::{Pages, add_together};
 use crate::platform::sealed::Sealed;
 use crate::platform::{Context, Order, SEATS, Update, divide_small, highest_bit, opaque};
 use crate::policy::{Loan, Loans};
@@ -28,7 +30,7 @@ const PATIENCE_NANOSECONDS: u64 = if cfg!(test) { u64::MAX / 2 } else { 100_000_
 /// Returns whether it has lent anything.
 #[inline(always)]
 pub fn lend(heap: &impl Pages, loans: &mut Loans) -> bool {
-    let word = heap.geometry().lending_word(Lending::Threads);
+    let word = heap.shared(Shared::Loans);
     if heap.geometry().page_count() < STRETCHES_IN_HEAP
         || heap.cx().load(word, Order::Relaxed) >= RECALL
     {
@@ -61,93 +63,91 @@ fn place(heap: &impl Pages, loan: &mut Loan, index: usize, top: u32) -> u32 {
     let Some(loans) = geometry.page_shift().checked_sub(bytes) else { return 0 };
     let (pages, turn) =
         ((geometry.page_count() / STRETCHES_IN_HEAP).min(SEATS >> loans), seat >> loans);
-    let above = Page(top - (turn - divide_small(turn, pages) * pages));
-    let end = geometry.bytes_of(above.node()).start - ((seat as usize % (1 << loans)) << bytes);
+    let above = (top - (turn - divide_small(turn, pages) * pages)) as usize;
+    let end = (above << geometry.page_shift()) - ((seat as usize % (1 << loans)) << bytes);
     loan.end = heap.cx().data().expose_provenance() + end;
     top - pages
 }
 
-/// The page of a loan, and the slot at its first place.
+/// The page of a loan, and the slot at its lowest place. Its places count from the top down.
 #[inline(always)]
-fn slots_of(heap: &impl Pages, loan: &Loan, index: usize) -> (Page, u32) {
-    let (offset, geometry) = (loan.end - 1 - heap.cx().data().addr(), heap.geometry());
-    let first = (!offset as u32 & (geometry.page_bytes() - 1)) >> Loan::shift(index);
-    (Page((offset >> geometry.page_shift()) as u32), first)
+fn slots_of(heap: &impl Pages, loan: &Loan, index: usize) -> (u32, u32) {
+    let (page, grain) =
+        heap.geometry().split(heap.position_of(loan.block(index, Loan::places(index) - 1)));
+    (page, (grain * GRAIN) >> Loan::shift(index))
+}
+
+/// Turns the bits of a loan's places into those of its slots, or back.
+#[inline(always)]
+fn mirrored(bits: u32, index: usize) -> u32 {
+    bits.reverse_bits() >> (32 - Loan::places(index))
 }
 
 /// Takes the slots that are free at a loan's places.
 #[inline(never)]
 fn borrow(heap: &impl Pages, loan: &mut Loan, index: usize) {
     let (page, first) = slots_of(heap, loan, index);
-    let (_together, bytes) = (heap.together(), 1 << Loan::shift(index));
-    // SAFETY: it is small.
-    let class = heap.geometry().class_of(unsafe { Layout::from_size_align_unchecked(bytes, 1) });
-    let is_aligned = bytes > heap.geometry().scale().align_mask as usize;
-    let Some(class) = class.filter(|_| is_aligned) else { return };
-    let seen = heap.state(page, Order::Relaxed);
-    let reserved = search::try_page(heap, page, seen, &class, Loan::places(index)).slots;
-    if reserved == 0 {
+    let (_together, length) = (heap.together(), (1 << Loan::shift(index)) / GRAIN);
+    let class = heap.geometry().class_of(Shape { length: length.into(), align_mask: 0 });
+    let state = heap.state(page);
+    if (class.unit != length)
+        | (length <= heap.geometry().align_mask())
+        | !state.is_empty() & (state.kind() != length)
+    {
         return;
     }
-    let wanted = warp_bits(reserved) << (first % 64);
-    loan.free =
-        ((wanted & !slots::claim_bits(heap, page, first / 64, wanted)) >> (first % 64)) as u32;
-    give_up(heap, page, reserved - loan.free.count_ones());
+    let reserved = slots::reserve_alone(heap, page, state.is_empty(), length, Loan::places(index));
+    if reserved > 0 {
+        let wanted = ones(reserved) << (first % 64);
+        let won = ((wanted & !slots::claim_bits(heap, page, first, wanted)) >> (first % 64)) as u32;
+        loan.free = mirrored(won, index);
+        if won.count_ones() < reserved {
+            pages::change(
+                heap,
+                page,
+                counting(won.count_ones().cast_signed() - reserved.cast_signed()),
+            );
+        }
+    }
 }
 
-/// A page that is a slab of their size has no other live blocks than its slots.
+/// A slab of their size in which no extent has been has no other live blocks than its slots.
 #[inline(always)]
 pub fn fits_loan(heap: &impl Pages, block: NonNull<u8>, bytes: usize) -> bool {
-    let state = heap.state(heap.geometry().split(heap.position_of(block)).0, Order::Relaxed);
-    state.is_slab() && heap.geometry().class(state.tag()).slot_bytes as usize == bytes
+    let state = heap.state(heap.geometry().split(heap.position_of(block)).0);
+    !state.has(MIXED) && (state.kind() * GRAIN) as usize == bytes
 }
 
 #[inline(never)]
 pub fn take_back(heap: &impl Pages, loans: &Loans) {
-    let (cx, mut index) = (heap.cx(), 0);
+    let mut index = 0;
     // Release: the thread's last accesses to the blocks.
-    cx.fence(Order::Release);
+    heap.cx().fence(Order::Release);
     while index < loans.len() {
-        let loan = &loans[index];
+        let (loan, _together) = (&loans[index], heap.together());
         if loan.free != 0 {
-            let (page, first) = slots_of(heap, loan, index);
-            let missing = slots::clear_bits(heap, page, first, loan.free);
-            if missing != 0 {
-                cx.reject_free(loan.block(index, highest_bit(missing)).addr().get());
+            let ((page, first), unit) =
+                (slots_of(heap, loan, index), (1 << Loan::shift(index)) / GRAIN);
+            slots::clear_bits(heap, page, unit, first, mirrored(loan.free, index));
+            if pages::change(heap, page, freeing(loan.free.count_ones())).has(WATCHED) {
+                slots::report(heap, page, unit, first, Loan::places(index));
             }
-            give_up(heap, page, loan.free.count_ones());
         }
         index = opaque(index as u32 + 1) as usize;
     }
     count(heap, -1);
 }
 
-#[inline(never)]
-fn give_up(heap: &impl Pages, page: Page, slots: u32) {
-    let _together = heap.together();
-    if slots > 0 {
-        reservation::return_slots(heap, page, slots, |moved| sets::publish(heap, page, moved));
-    }
-}
-
 /// Counts the thread as having loans, or no longer. Returns the word from before.
 #[inline(never)]
 fn count(heap: &impl Pages, change: i32) -> u64 {
-    let (cx, word, lanes) =
-        (heap.cx(), heap.geometry().lending_word(Lending::Threads), heap.cx().lanes());
-    let (group, mut old) = (cx.peers(lanes, change.cast_unsigned()), 0);
-    // Passes what each lane has given back on to its leader.
-    cx.sync(lanes);
-    if group.is_led_by(cx.lane()) {
-        let sum = i64::from(change * group.count().cast_signed()).cast_unsigned();
-        // Release: the same, for those that wait.
-        old = cx.fetch_add(word, sum, Order::Release);
-        if old.wrapping_add(sum).is_multiple_of(RECALL) {
-            // The same number of other threads would not be stuck.
-            cx.store(heap.geometry().lending_word(Lending::Stuck), 0, Order::Relaxed);
-        }
+    // Release: what it has given back, for those that wait.
+    let old = add_together(heap, Shared::Loans, counting(change), Order::Release);
+    // The same number of other threads would not be stuck.
+    if old.is_multiple_of(RECALL) {
+        heap.cx().store(heap.shared(Shared::Loans) + 1, 0, Order::Relaxed);
     }
-    cx.shuffle_word(lanes, old, group.leader())
+    old
 }
 
 /// Stops new loans and waits for the others to end, for as long as a request takes.
@@ -157,8 +157,7 @@ pub fn without_loans<T>(heap: &impl Pages, request: impl FnOnce() -> Option<T>) 
         return None;
     }
     let cx = heap.cx();
-    let [word, stuck] =
-        [Lending::Threads, Lending::Stuck].map(|it| heap.geometry().lending_word(it));
+    let (word, stuck) = (heap.shared(Shared::Loans), heap.shared(Shared::Loans) + 1);
     cx.send(word, Update::Add, RECALL);
     let (mut known, mut since, mut now) = (0, 0, 0);
     loop {

@@ -1,139 +1,157 @@
-//! The slot bits of a slab. A set bit is a live block.
+//! A slab's count and its slot bits. The count reserves some slots, and a bit makes one the thread's own.
 
-use core::ptr::NonNull;
+use core::hint::cold_path;
 
-use super::reservation::Reservation;
-use crate::creation::scatter::layout::bits::{
-    nth_of_word, ones, power_of_two_within, scramble, warp_bits,
-};
+use crate::creation::scatter::layout::bits::{Dice, next_set, ones};
 use crate::creation::scatter::layout::class::Class;
-use crate::creation::scatter::layout::geometry::Page;
-use crate::creation::scatter::pages::Pages;
-use crate::platform::{Context, Lanes, Order, divide_small, highest_bit, late_zero};
+use crate::creation::scatter::layout::geometry::Bitmap;
+use crate::creation::scatter::layout::state::{KIND, State, WATCHED, counting, freeing};
+use crate::creation::scatter::sets::{self, NONE, Set};
+use crate::creation::scatter::view::Pages;
+use crate::creation::scatter::{holes, pages};
+use crate::platform::sealed::Sealed;
+use crate::platform::{Context, Order, divide_small, highest_bit};
 
-/// A lane's first try at a slot. One lane acts for all that try the same word.
-#[derive(Clone, Copy)]
-pub struct Claim {
-    pub slot: u32,
-    /// Known to the lane that acted: the word's bits that were set already.
-    taken: u64,
+#[derive(Clone, Copy, Default)]
+pub struct Reservation {
+    pub slots: u32,
+    /// How many slots the slab had given out before, which tells where free ones are likely.
+    pub turn: u32,
+    /// What the lane has added to the count, and has yet to take back with [`withdraw`].
+    pub excess: u32,
 }
 
-impl Claim {
-    pub const NONE: Self = Self { slot: 0, taken: 0 };
-}
-
-/// Tries the slots whose turn it is, going round the page. They are free in a new slab, and in
-/// an old one they have been in use the longest. `rank` is the lane's place in the reservation.
-/// The lane that acts also learns whether any of them was taken.
+/// Reserves up to `wanted` slots. There are none if the page is full, or has another use.
 #[inline(always)]
-pub fn claim_in_turn(
+pub fn reserve(
     heap: &impl Pages,
-    reservation: Reservation,
-    rank: u32,
-    slots: u32,
-) -> (Claim, bool) {
-    let turn = reservation.turn + rank;
-    let slot = turn - divide_small(turn, slots) * slots;
-    let (mut taken, mut collided) = (0, false);
-    if (rank < reservation.slots) & ((rank == 0) | slot.is_multiple_of(64)) {
-        let wanted = warp_bits((reservation.slots - rank).min(slots - slot)) << (slot % 64);
-        taken = claim_bits(heap, reservation.page, slot / 64, wanted);
-        collided = taken & wanted != 0;
+    page: u32,
+    is_empty: bool,
+    class: Class,
+    wanted: u32,
+) -> Reservation {
+    let (word, wanted) = (heap.geometry().state_word(page), wanted.min(class.slots));
+    if is_empty {
+        match pages::open(heap, page, State(0), u64::from(class.unit) * KIND + u64::from(wanted)) {
+            Ok(()) => {
+                if wanted < class.slots {
+                    sets::flip(heap, Set::fresh(class.tag), page);
+                }
+                return Reservation { slots: wanted, turn: 0, excess: 0 };
+            }
+            Err(state) if (state.kind() != class.unit) | (state.count() >= class.slots) => {
+                return Reservation::default();
+            }
+            Err(_) => {}
+        }
     }
-    (Claim { slot, taken }, collided)
+    // Acquire: the page may have held other blocks, whose slot bits were elsewhere.
+    let old = State(heap.cx().fetch_add(word, wanted.into(), Order::Acquire));
+    let mut slots = class.slots;
+    if old.kind() != class.unit {
+        cold_path();
+        slots =
+            if old.is_slab() { divide_small(heap.geometry().page_grains(), old.kind()) } else { 0 };
+    }
+    let most = pages::most_offered(slots, old);
+    if (old.count() <= most) & (old.count() + wanted > most) {
+        cold_path();
+        let tag = if old.kind() == class.unit {
+            class.tag
+        } else {
+            heap.geometry().class(old.kind()).tag
+        };
+        sets::flip(heap, Set(Set::fresh(tag).0 + u32::from(old.freed() != 0)), page);
+    }
+    let slots = if old.kind() == class.unit {
+        class.slots.saturating_sub(old.count()).min(wanted)
+    } else {
+        0
+    };
+    // Without its high bits it suits `divide_small`.
+    Reservation { slots, turn: (old.count() + old.freed()) % (1 << 19), excess: wanted - slots }
 }
 
-/// Finds a slot for each of `lanes`, starting from its claim. A `group` shares a reservation.
-///
-/// The lanes that try one word follow the search together. It must succeed: a slab never has more
-/// reservations than slots, once the frees that it has counted have landed.
-#[inline(always)]
-pub fn settle_claims(
-    heap: &impl Pages,
-    (mut lanes, group): (Lanes, Lanes),
-    mut page: Page,
-    mut slots: u32,
-    claim: Claim,
-) -> u32 {
-    let (cx, lane) = (heap.cx(), heap.cx().lane());
-    let (mut word, mut bit, mut taken) = (claim.slot / 64, claim.slot % 64, claim.taken);
-    let mut group = group.part_around(lane, cx.ballot(lanes, bit == 0));
-    let first_slot = claim.slot - group.rank(lane);
-    let mut wanted = warp_bits(group.count()) << (first_slot % 64);
-    loop {
-        taken = cx.shuffle_word(lanes, taken, group.leader());
-        let won = (!taken).unbounded_shr(bit) & 1 != 0;
-        lanes = cx.ballot(lanes, !won);
-        if won {
-            return word * 64 + bit;
-        }
-
-        group = group & lanes;
-        let zero = late_zero(word);
-        (slots, page) = (slots | zero, Page(page.0 | zero));
-        let mut untried = ones(slots - word * 64) & !(taken | wanted);
-        if untried == 0 {
-            word = next_word(word, slots.div_ceil(64), scramble(first_slot) | 1);
-            untried = ones(slots - word * 64);
-        }
-        // 64 for a lane that the word has no bit left for.
-        bit = nth_of_word(untried, group.rank(lane));
-        wanted = untried & ones(cx.shuffle(lanes, bit, highest_bit(group.mask())) + 1);
-        if group.is_led_by(lane) {
-            taken = claim_bits(heap, page, word, wanted);
-        }
-        cx.sync(lanes);
+/// The same for the rare paths, which share one copy of it. It leaves no excess.
+#[inline(never)]
+pub fn reserve_alone(heap: &impl Pages, page: u32, is_empty: bool, unit: u32, wanted: u32) -> u32 {
+    let found = reserve(heap, page, is_empty, heap.geometry().class(unit), wanted);
+    if found.excess > 0 {
+        withdraw(heap, page, found.excess);
     }
+    found.slots
 }
 
-/// Sets some bits of one of a page's words, and returns which bits were set already.
 #[inline(always)]
-pub fn claim_bits(heap: &impl Pages, page: Page, word: u32, wanted: u64) -> u64 {
+pub fn withdraw(heap: &impl Pages, page: u32, excess: u32) {
+    pages::change(heap, page, counting(-excess.cast_signed()));
+}
+
+/// Sets some bits of the word that has a slot's, and returns which were set already.
+#[inline(always)]
+pub fn claim_bits(heap: &impl Pages, page: u32, slot: u32, wanted: u64) -> u64 {
     // Acquire: the writes of these slots' last owners must land before ours.
-    heap.cx().fetch_or(heap.geometry().slot_word(page, word), wanted, Order::Acquire)
+    heap.cx().fetch_or(
+        heap.geometry().bitmap(page, Bitmap::Slots) + slot / 64,
+        wanted,
+        Order::Acquire,
+    )
 }
 
-/// Clears each lane's slot bit, with one atomic for every stretch of neighbouring slots.
-/// `group` is those of `lanes` that have the same page. If a bit was clear already, the stretch's
-/// leader learns its slot.
+/// Finds a free slot for a lane that has reserved one. There is none if extents have taken those.
 #[inline(always)]
-pub fn clear(heap: &impl Pages, lanes: Lanes, group: Lanes, page: Page, slot: u32) -> Option<u32> {
-    let (cx, lane) = (heap.cx(), heap.cx().lane());
-    let previous_slot = cx.shuffle(lanes, slot, group.before(lane));
-    // Written without a branch, which the compiler would copy the collective call into.
-    let starts = (slot != previous_slot + 1) | slot.is_multiple_of(64);
-    let stretch = group.part_around(lane, cx.ballot(lanes, starts));
-    if !stretch.is_led_by(lane) {
-        return None;
-    }
-    let missing = clear_bits(heap, page, slot, warp_bits(stretch.count()) as u32);
-    (missing != 0).then(|| slot + highest_bit(missing))
-}
-
-/// Clears some bits of one word, counted from slot `first`. Returns those that were clear already.
-#[inline(always)]
-pub fn clear_bits(heap: &impl Pages, page: Page, first: u32, bits: u32) -> u32 {
-    let word = heap.geometry().slot_word(page, first / 64);
-    // Acquire: with `gaps::catch_up`, it keeps the count from falling before the bits do.
-    let old = heap.cx().fetch_and(word, !(u64::from(bits) << (first % 64)), Order::Acquire);
-    bits & !(old >> (first % 64)) as u32
-}
-
-#[inline(always)]
-pub fn block(heap: &impl Pages, page: Page, class: Class, slot: u32) -> NonNull<u8> {
-    let page_start = (page.0 as usize) << heap.geometry().page_shift();
-    heap.block_at(page_start + class.slot_offset(slot, heap.geometry().page_bytes()) as usize)
-}
-
-/// Steps through the words of a slab. An odd stride reaches all of them, and a large one gets out
-/// of a crowded stretch at once.
-#[inline(always)]
-fn next_word(mut word: u32, words: u32, stride: u32) -> u32 {
-    loop {
-        word = word.wrapping_add(stride) & (power_of_two_within(2 * words - 1) - 1);
-        if word < words {
-            return word;
+pub fn find(heap: &impl Pages, page: u32, slots: u32, mut dice: Dice) -> u32 {
+    let halves = slots.div_ceil(32);
+    let (mut half, mut misses) = (dice.below(halves), 0);
+    while misses < 2 * halves {
+        let (word, shift) = (heap.geometry().bitmap(page, Bitmap::Slots) + half / 2, half % 2 * 32);
+        let free =
+            (!heap.cx().load(word, Order::Relaxed) >> shift & ones(slots - half * 32)) as u32;
+        if free == 0 {
+            (half, misses) = (if half + 1 < halves { half + 1 } else { 0 }, misses + 1);
+            continue;
+        }
+        let slot =
+            half * 32 + next_set(free, dice.below((highest_bit(free) + 1).min(heap.cx().crowd())));
+        if claim_bits(heap, page, slot, 1 << (slot % 64)) >> (slot % 64) & 1 == 0 {
+            return slot;
         }
     }
+    NONE
+}
+
+/// Clears some bits of one word, counted from slot `first`, after a release.
+#[inline(always)]
+pub fn clear_bits(heap: &impl Pages, page: u32, unit: u32, first: u32, bits: u32) {
+    let word = heap.geometry().bitmap(page, Bitmap::Slots) + first / 64;
+    // Acquire: the flag of a watcher that has found them set.
+    let old = heap.cx().fetch_and(word, !(u64::from(bits) << (first % 64)), Order::Acquire);
+    let missing = bits & !(old >> (first % 64)) as u32;
+    if missing != 0 {
+        let position =
+            heap.geometry().start_of(page) + u64::from((first + highest_bit(missing)) * unit);
+        heap.cx().reject_free(heap.block_at(position).addr().get());
+    }
+}
+
+/// Takes slots whose bits are cleared off the count. Returns the state from before, and whether that leaves work for [`follow`].
+#[inline(always)]
+pub fn give_back(heap: &impl Pages, page: u32, unit: u32, slots: u32) -> (State, bool) {
+    let word = heap.geometry().state_word(page);
+    let old = State(heap.cx().fetch_add(word, freeing(slots), Order::Relaxed));
+    let (new, all) = (old.plus(freeing(slots)), divide_small(heap.geometry().page_grains(), unit));
+    let was_offered = (old.freed() != 0) & (old.count() <= pages::most_offered(all, old));
+    (old, !was_offered | (new.count() == 0) | (new.freed() == 0) | old.has(WATCHED))
+}
+
+#[inline(always)]
+pub fn follow(heap: &impl Pages, page: u32, old: State, slots: u32) {
+    pages::follow(heap, page, old, old.plus(freeing(slots)));
+}
+
+/// Files the hole around some slots in a row.
+#[inline(always)]
+pub fn report(heap: &impl Pages, page: u32, unit: u32, first: u32, slots: u32) {
+    let start = heap.geometry().start_of(page) + u64::from(first * unit);
+    holes::report(heap, start, start + u64::from(slots * unit));
 }

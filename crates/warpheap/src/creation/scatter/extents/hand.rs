@@ -1,0 +1,153 @@
+//! The hand, which gives each warp of a crowd its own stretch of the heap in one add.
+//!
+//! It goes up the heap blindly, and skips ahead when a claim fails. It goes back once most of what it
+//! has given out has been freed. So on a heap that stays full it comes to rest at the end.
+
+use super::{NOWHERE, claim};
+use crate::creation::scatter::constants::{DRAWS, HAND_CROWD, HAND_RUN, MOST_WASTE};
+use crate::creation::scatter::layout::geometry::{Geometry, Shared};
+use crate::creation::scatter::layout::span::Shape;
+use crate::creation::scatter::view::Pages;
+use crate::creation::scatter::{ScatterConfig, hiding, holes, sets};
+use crate::platform::sealed::Sealed;
+use crate::platform::{Context, Lanes, Order, Update, highest_bit};
+
+/// The page above those that this grid's tickets may scatter over.
+#[inline(always)]
+fn home(heap: &impl Pages) -> u32 {
+    (heap.cx().crowd() / 2).min(1 << heap.geometry().row_shift()) & !1023
+}
+
+/// Whether a crowd's requests for this shape use the hand.
+#[inline(always)]
+pub fn suits<Config: ScatterConfig>(
+    geometry: &Geometry<Config>,
+    request: &Shape,
+    shape: &Shape,
+) -> bool {
+    let unit = geometry.coarse_unit();
+    // A warp's slots must add up in 32 bits.
+    geometry.is_long(shape.length)
+        & geometry.is_wasteful(*request)
+        & (shape.length <= (geometry.end() / 8).min(u64::from(unit) << 26))
+        & (shape.align_mask <= (geometry.align_mask() | (unit - 1)).into())
+}
+
+/// Each of `lanes` makes this call. Returns where it has claimed its shape, or [`NOWHERE`].
+#[inline(never)]
+pub fn draw(heap: &impl Pages, mut lanes: Lanes, request: &Shape, shape: &Shape) -> u64 {
+    let cx = heap.cx();
+    let mut draws =
+        if suits(heap.geometry(), request, shape) & (cx.crowd() >= HAND_CROWD) { DRAWS } else { 0 };
+    loop {
+        lanes = cx.ballot(lanes, draws > 0);
+        if draws == 0 {
+            return NOWHERE;
+        }
+        let mut start = next(heap, lanes, shape.length);
+        if start + shape.length > heap.geometry().end() {
+            // It waits at the end, in case the heap grows.
+            cx.fetch_min(heap.shared(Shared::Hand), heap.geometry().end(), Order::Relaxed);
+            (start, draws) = (NOWHERE, 1);
+        } else if !try_claim(heap, start, shape, draws < DRAWS) {
+            skip(heap, heap.geometry().split(start).0);
+            start = NOWHERE;
+        }
+        draws -= 1;
+        lanes = cx.ballot(lanes, start == NOWHERE);
+        if start != NOWHERE {
+            return start;
+        }
+    }
+}
+
+/// Moves the hand on to the next long hole, where a search would start too, but at least to its home.
+#[inline(never)]
+fn skip(heap: &impl Pages, from: u32) {
+    let page =
+        sets::empty_run(heap, from.max(home(heap)), HAND_RUN).min(heap.geometry().page_count());
+    let start = holes::over_free(heap, heap.geometry().start_of(page), 0);
+    let ahead = if page == heap.geometry().page_count() { heap.geometry().end() } else { start };
+    heap.cx().send(
+        heap.shared(Shared::Hand),
+        Update::SignedMax,
+        ahead.max(heap.geometry().start_of(home(heap))),
+    );
+}
+
+#[inline(never)]
+fn sum_below(heap: &impl Pages, lanes: Lanes, group: Lanes, value: u32) -> u32 {
+    heap.cx().sum_below(lanes, group, value)
+}
+
+/// Lines up the lanes that are on one heap.
+#[inline(never)]
+fn next(heap: &impl Pages, lanes: Lanes, length: u64) -> u64 {
+    let (cx, shift) = (heap.cx(), highest_bit(heap.geometry().coarse_unit()));
+    let (group, slots, mut first) = (cx.peers(lanes, 0), (length >> shift) as u32, 0);
+    let before = u64::from(sum_below(heap, lanes, group, slots)) << shift;
+    if highest_bit(group.mask()) == cx.lane() {
+        first = cx.fetch_add(heap.shared(Shared::Hand), before + length, Order::Relaxed);
+    }
+    cx.shuffle_word(lanes, first, highest_bit(group.mask())) + before
+}
+
+#[inline(never)]
+fn try_claim(heap: &impl Pages, start: u64, shape: &Shape, is_wary: bool) -> bool {
+    let end = start + shape.length;
+    if shape.aligned(start, heap.cx().data().addr()) != start
+        || is_wary && holes::over_free(heap, start, end) < end
+    {
+        return false;
+    }
+    hiding::begin(heap);
+    let outcome = claim::take(heap, start, end);
+    if outcome.is_won & outcome.is_watched {
+        holes::report_beside(heap, start, end);
+    }
+    hiding::end(heap);
+    outcome.is_won
+}
+
+/// What an extent counts for in the tally. A whole heap's come to less than 2^32.
+#[inline(always)]
+pub fn weight(shift: u32, length: u64) -> u32 {
+    (((length - length.min(1)) * u64::from(MOST_WASTE)) >> shift) as u32
+}
+
+/// Notes an extent's new length. Returns whether the memory that it gives up will be searched for.
+#[inline(never)]
+pub fn note(heap: &impl Pages, old: u64, new: u64) -> bool {
+    if !heap.geometry().is_long(old.max(new)) {
+        return false;
+    }
+    let (cx, lanes, geometry) = (heap.cx(), heap.cx().lanes(), heap.geometry());
+    let change = weight(geometry.shift(), old).abs_diff(weight(geometry.shift(), new));
+    let group = cx.peers(lanes, u32::from(new < old));
+    let (sum, last) =
+        (u64::from(sum_below(heap, lanes, group, change) + change), highest_bit(group.mask()));
+    let mut is_sought = false;
+    if (last == cx.lane()) & (sum > 0) & (new > old) {
+        cx.send(heap.shared(Shared::Tally), Update::Add, sum);
+    } else if (last == cx.lane()) & (sum > 0) {
+        let tally =
+            cx.fetch_add(heap.shared(Shared::Tally), (sum << 32).wrapping_sub(sum), Order::Relaxed);
+        let (live, all) = (
+            u64::from(tally as u32).saturating_sub(sum),
+            u64::from(geometry.page_count() * MOST_WASTE),
+        );
+        is_sought = (live > all * 2 / 5) | (cx.crowd() < HAND_CROWD);
+        if (live == 0) | (live <= all * 2 / 5) & ((tally >> 32) + sum >= live + live / 2 + all / 32)
+        {
+            cx.send(heap.shared(Shared::Tally), Update::And, u32::MAX.into());
+            cx.swap(
+                heap.shared(Shared::Hand),
+                geometry.start_of(if live == 0 { 0 } else { home(heap) }),
+                Order::Relaxed,
+            );
+        } else {
+            is_sought |= cx.load(heap.shared(Shared::Hand), Order::Relaxed) >= geometry.end();
+        }
+    }
+    (cx.shuffle(lanes, is_sought.into(), last) != 0) & (change > 0)
+}

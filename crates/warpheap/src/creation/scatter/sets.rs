@@ -1,0 +1,368 @@
+//! Sets of pages, which say where to look for room. A wrong one never gives out memory twice.
+//!
+//! A set is a tree of bit masks. Its leaves have a bit for each page of a zone. A bit above them says
+//! that its child may have some, and stays until a search finds that the child has none.
+
+use super::constants::{FAN, FAN_SHIFT, PRUNES};
+use super::layout::bits::{Dice, low_bits, lowest_bit};
+use super::layout::geometry::{Geometry, Shared};
+use super::view::Pages;
+use super::{ScatterConfig, hiding};
+use crate::platform::counts::trailing_zeros;
+use crate::platform::sealed::Sealed;
+use crate::platform::{Context, Order, Update, highest_bit, opaque};
+
+/// Stands for no page.
+pub const NONE: u32 = u32::MAX;
+
+/// Twice the place of its word in a record, plus one if it has the high half.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Set(pub u32);
+
+impl Set {
+    /// These two are stored inverted, since a new heap's metadata is zero.
+    pub const EMPTY: Self = Self(0);
+    /// The pages that are not watched.
+    pub const UNSEEN: Self = Self(1);
+    pub const NONE: Self = Self(NONE);
+
+    /// The slabs of a class that have room and have had no free. Only tickets lead there, so it has only leaves.
+    #[inline(always)]
+    pub fn fresh(tag: u32) -> Self {
+        Self(2 * tag)
+    }
+
+    /// The other slabs of a class that have room.
+    #[inline(always)]
+    pub fn holed(tag: u32) -> Self {
+        Self(2 * tag + 1)
+    }
+
+    /// The pages that may touch a hole of about one length.
+    #[inline(always)]
+    pub fn bin<Config: ScatterConfig>(geometry: &Geometry<Config>, bin: u32) -> Self {
+        Self(2 * geometry.record_words() - 1 - bin)
+    }
+
+    #[inline(always)]
+    pub fn word<Config: ScatterConfig>(self, geometry: &Geometry<Config>, node: Node) -> u32 {
+        geometry.record(node.level, node.page) + self.0 / 2
+    }
+
+    /// The bit that stands for a node's page in its word.
+    #[inline(always)]
+    pub fn bit(self, node: Node) -> u64 {
+        1 << (self.0 % 2 * 32 + node.child())
+    }
+
+    /// Its part of a word, with a one for each member.
+    #[inline(always)]
+    pub fn members(self, word: u64) -> u32 {
+        let half = (word >> (self.0 % 2 * 32)) as u32;
+        (if self.is_inverted() { !half } else { half }) & low_bits(FAN)
+    }
+
+    #[inline(always)]
+    fn is_inverted(self) -> bool {
+        self.0 < 2
+    }
+}
+
+/// The node of some level above a page.
+#[derive(Clone, Copy)]
+pub struct Node {
+    pub level: u32,
+    pub page: u32,
+}
+
+impl Node {
+    #[inline(always)]
+    pub fn leaf(page: u32) -> Self {
+        Self { level: 0, page }
+    }
+
+    /// Which of its children has the page.
+    #[inline(always)]
+    pub fn child(self) -> u32 {
+        (self.page >> (self.level * FAN_SHIFT)) % FAN
+    }
+
+    /// The first page of one of its children, or of the next node for [`FAN`].
+    #[inline(always)]
+    fn start_of(self, child: u32) -> u32 {
+        let shift = self.level * FAN_SHIFT;
+        ((self.page >> shift) - self.child() + child) << shift
+    }
+}
+
+#[inline(always)]
+pub fn read(heap: &impl Pages, set: Set, node: Node) -> u32 {
+    set.members(heap.cx().load(set.word(heap.geometry(), node), Order::Relaxed))
+}
+
+/// Takes a page out of a set that follows from its state, or puts it into one that has only leaves.
+/// Such flips give the same result in any order.
+#[inline(always)]
+pub fn flip(heap: &impl Pages, set: Set, page: u32) {
+    let leaf = Node::leaf(page);
+    heap.cx().send(set.word(heap.geometry(), leaf), Update::Xor, set.bit(leaf));
+}
+
+/// Flips a page into a set that follows from its state.
+#[inline(always)]
+pub fn enter(heap: &impl Pages, set: Set, page: u32) {
+    let leaf = Node::leaf(page);
+    // Acquire: a `prune` that has missed this bit has cleared the one above it.
+    heap.cx().fetch_xor(set.word(heap.geometry(), leaf), set.bit(leaf), Order::Acquire);
+    raise(heap, set, page, 1);
+}
+
+/// Notes that a page may touch a hole of this length.
+#[inline(never)]
+pub fn file(heap: &impl Pages, page: u32, length: u64) {
+    if length > 0 {
+        let (set, leaf) =
+            (Set::bin(heap.geometry(), heap.geometry().bin(length)), Node::leaf(page));
+        // Release: the hole, for one that takes the page out and looks again. Acquire: as in `enter`.
+        heap.cx().fetch_or(set.word(heap.geometry(), leaf), set.bit(leaf), Order::AcqRel);
+        raise_all(heap, set, page, 1);
+    }
+}
+
+/// Gives each node above a page its bit. It goes all the way: another that has set one may be stalled.
+#[inline(always)]
+fn raise(heap: &impl Pages, set: Set, page: u32, mut level: u32) {
+    while level <= heap.geometry().top() {
+        let node = Node { level, page };
+        show(heap, set.word(heap.geometry(), node), set.bit(node), set.is_inverted());
+        level = opaque(level + 1);
+    }
+}
+
+/// The same for a set that may be a bin.
+#[inline(never)]
+fn raise_all(heap: &impl Pages, set: Set, page: u32, level: u32) {
+    raise(heap, set, page, level);
+    if let Some((word, bit)) = bit_of_bin(heap, set) {
+        show(heap, word, bit, false);
+    }
+}
+
+#[inline(always)]
+fn show(heap: &impl Pages, word: u32, bit: u64, is_inverted: bool) {
+    if (heap.cx().load(word, Order::Relaxed) & bit == 0) != is_inverted {
+        // Acquire: as in `enter`.
+        _ = match is_inverted {
+            true => heap.cx().fetch_and(word, !bit, Order::Acquire),
+            false => heap.cx().fetch_or(word, bit, Order::Acquire),
+        };
+    }
+}
+
+/// Above its root, each bin has one more bit.
+#[inline(always)]
+fn bit_of_bin(heap: &impl Pages, set: Set) -> Option<(u32, u64)> {
+    let bin = Set::bin(heap.geometry(), 0).0 - set.0;
+    (bin <= heap.geometry().last_bin())
+        .then(|| (heap.shared(Shared::Bins) + bin / 64, 1 << (bin % 64)))
+}
+
+/// Clears the bit above a node that has no members, and puts it back if one has come meanwhile.
+#[inline(never)]
+fn prune(heap: &impl Pages, set: Set, level: u32, page: u32) {
+    if level == heap.geometry().top() && bit_of_bin(heap, set).is_none() {
+        return;
+    }
+    hiding::begin(heap);
+    let above = Node { level: level + 1, page };
+    let (word, bit) = match bit_of_bin(heap, set) {
+        Some(place) if level == heap.geometry().top() => place,
+        _ => (set.word(heap.geometry(), above), set.bit(above)),
+    };
+    match set.is_inverted() {
+        true => heap.cx().send(word, Update::Or, bit),
+        false => heap.cx().send(word, Update::And, !bit),
+    };
+    // Release: the cleared bit, for whoever enters the node after this look.
+    let now =
+        heap.cx().fetch_or(set.word(heap.geometry(), Node { level, page }), 0, Order::Release);
+    if set.members(now) != 0 {
+        raise_all(heap, set, page, level + 1);
+    }
+    hiding::end(heap);
+}
+
+/// For one that has opened a page. A crowd of extents uses up zones faster than a lone search could prune them.
+#[inline(never)]
+pub fn tidy_empty(heap: &impl Pages, page: u32) {
+    let mut level = 0;
+    while level < heap.geometry().top() && read(heap, Set::EMPTY, Node { level, page }) == 0 {
+        prune(heap, Set::EMPTY, level, page);
+        level += 1;
+    }
+}
+
+/// The first member from `page` on, or [`NONE`].
+#[inline(never)]
+pub fn first(heap: &impl Pages, set: Set, page: u32) -> u32 {
+    let _together = heap.together();
+    let mut node = Node { level: heap.geometry().top(), page };
+    while node.page < heap.geometry().page_count() {
+        let members = read(heap, set, node);
+        let later = members & !low_bits(node.child());
+        if later == 0 {
+            if members == 0 {
+                prune(heap, set, node.level, node.page);
+            }
+            node.page = node.start_of(FAN);
+            node.level = (lowest_bit(node.page) / FAN_SHIFT).min(heap.geometry().top());
+            continue;
+        }
+        node.page = node.page.max(node.start_of(lowest_bit(later)));
+        if node.level == 0 && node.page < heap.geometry().page_count() {
+            return node.page;
+        }
+        node.level = node.level.saturating_sub(1);
+    }
+    NONE
+}
+
+/// Walks down at random to a member, or else to a node that has none within the heap.
+#[inline(always)]
+fn descend(heap: &impl Pages, set: Set, dice: &mut Dice) -> Result<u32, Node> {
+    let mut node = Node { level: heap.geometry().top(), page: 0 };
+    loop {
+        let members = read(heap, set, node);
+        let page = node.start_of(dice.pick(members | u32::from(members == 0)));
+        if (members == 0) | (page >= heap.geometry().page_count()) {
+            return Err(node);
+        }
+        if node.level == 0 {
+            return Ok(page);
+        }
+        node = Node { level: opaque(node.level - 1), page };
+    }
+}
+
+/// A random member, or [`NONE`].
+#[inline(never)]
+pub fn any(heap: &impl Pages, set: Set, dice: &mut Dice) -> u32 {
+    let _together = heap.together();
+    descend(heap, set, dice).unwrap_or_else(|node| next(heap, set, node.page))
+}
+
+/// A quick [`prune`] for a class's set, on which no refusal rests. Returns whether the parent has no bits left.
+#[inline(always)]
+fn forget(heap: &impl Pages, set: Set, node: Node) -> bool {
+    let above = Node { level: node.level + 1, ..node };
+    let (word, bit) = (set.word(heap.geometry(), above), set.bit(above));
+    let old = heap.cx().fetch_and(word, !bit, Order::Relaxed);
+    if old & bit != 0 && read(heap, set, node) != 0 {
+        heap.cx().send(word, Update::Or, bit);
+        return false;
+    }
+    set.members(old & !bit) == 0
+}
+
+/// [`flip`] for a class's set of holed slabs. Otherwise the next crowd would all clear up after it.
+#[inline(always)]
+pub fn leave(heap: &impl Pages, set: Set, page: u32) {
+    let mut node = Node::leaf(page);
+    let now = heap.cx().fetch_xor(set.word(heap.geometry(), node), set.bit(node), Order::Relaxed)
+        ^ set.bit(node);
+    let mut is_bare = set.members(now) == 0;
+    while is_bare & (node.level < heap.geometry().top()) {
+        is_bare = forget(heap, set, node);
+        node.level = opaque(node.level + 1);
+    }
+}
+
+/// The same for a class's set, without a call. It may miss members, or lose track of some for a while.
+#[inline(always)]
+pub fn sample(heap: &impl Pages, set: Set, dice: &mut Dice) -> u32 {
+    let mut tries = PRUNES;
+    loop {
+        let node = match descend(heap, set, dice) {
+            Ok(page) => return page,
+            Err(node) if (node.level == heap.geometry().top()) | (tries == 0) => return NONE,
+            Err(node) => node,
+        };
+        forget(heap, set, node);
+        tries -= 1;
+    }
+}
+
+/// The first member from `page` on and then round the heap, or [`NONE`].
+#[inline(never)]
+pub fn next(heap: &impl Pages, set: Set, page: u32) -> u32 {
+    match first(heap, set, page) {
+        NONE if page > 0 => first(heap, set, 0),
+        page => page,
+    }
+}
+
+/// The first bin from this one on that may have a page, or [`NONE`].
+#[inline(always)]
+pub fn next_bin(heap: &impl Pages, mut bin: u32) -> u32 {
+    while bin <= heap.geometry().last_bin() {
+        let bins = heap.cx().load(heap.shared(Shared::Bins) + bin / 64, Order::Relaxed);
+        if bins >> (bin % 64) != 0 {
+            return bin + trailing_zeros(bins >> (bin % 64));
+        }
+        bin = (bin | 63) + 1;
+    }
+    NONE
+}
+
+/// Goes from the border before page `from` towards that before `limit`, for as long as pages are empty.
+#[inline(never)]
+pub fn over_empty(heap: &impl Pages, mut from: u32, limit: u32) -> u32 {
+    let is_down = limit < from;
+    while from != limit {
+        let leaf = Node::leaf(from - u32::from(is_down));
+        let used = !read(heap, Set::EMPTY, leaf) & low_bits(FAN);
+        let ahead =
+            used & if is_down { low_bits(leaf.child() + 1) } else { !low_bits(leaf.child()) };
+        from = match is_down {
+            true => leaf.start_of(highest_bit(ahead).wrapping_add(1)).max(limit),
+            false => leaf.start_of(ahead.trailing_zeros().min(FAN)).min(limit),
+        };
+        if ahead != 0 {
+            break;
+        }
+    }
+    from
+}
+
+/// The first of so many empty pages in a row from `page` on, or [`NONE`].
+#[inline(never)]
+pub fn empty_run(heap: &impl Pages, mut page: u32, pages: u32) -> u32 {
+    let _together = heap.together();
+    // The pages from `start` up to `page` are empty.
+    let mut start = page;
+    while start.saturating_add(pages) <= heap.geometry().page_count() {
+        let leaf = Node::leaf(page);
+        let empty = read(heap, Set::EMPTY, leaf) & !low_bits(leaf.child());
+        if page + (!(empty >> leaf.child())).trailing_zeros() >= start + pages {
+            return start;
+        }
+        // Each step leaves the bits at which a run starts that is up to twice as long.
+        let (mut starts, mut known) = (empty, 1);
+        while (known < pages) & (starts != 0) {
+            let step = known.min(pages - known).min(FAN - 1);
+            (starts, known) = (starts & starts >> step, known + step);
+        }
+        let used = !empty & low_bits(FAN) & !low_bits(leaf.child());
+        if starts != 0 {
+            start = leaf.start_of(lowest_bit(starts));
+            page = start;
+        } else if empty == 0 {
+            start = first(heap, Set::EMPTY, leaf.start_of(FAN));
+            page = start;
+        } else {
+            start = if used == 0 { start } else { leaf.start_of(highest_bit(used) + 1) };
+            page = leaf.start_of(FAN);
+        }
+    }
+    NONE
+}
