@@ -26,18 +26,6 @@ inline const char* query_module() {
 .param .b32 warpheap_inspect_2_param_1
 )
 ;
-.func (.param .b64 func_retval0) warpheap_inspect_3
-(
-.param .b64 warpheap_inspect_3_param_0,
-.param .b32 warpheap_inspect_3_param_1
-)
-;
-.func (.param .b64 func_retval0) warpheap_inspect_4
-(
-.param .b64 warpheap_inspect_4_param_0,
-.param .b32 warpheap_inspect_4_param_1
-)
-;
 .func (.param .b64 func_retval0) warpheap_call_once_0
 (
 .param .b64 warpheap_call_once_0_param_0,
@@ -54,18 +42,6 @@ inline const char* query_module() {
 (
 .param .b64 warpheap_call_once_2_param_0,
 .param .b32 warpheap_call_once_2_param_1
-)
-;
-.func (.param .b64 func_retval0) warpheap_call_once_3
-(
-.param .b64 warpheap_call_once_3_param_0,
-.param .b32 warpheap_call_once_3_param_1
-)
-;
-.func (.param .b64 func_retval0) warpheap_call_once_4
-(
-.param .b64 warpheap_call_once_4_param_0,
-.param .b32 warpheap_call_once_4_param_1
 )
 ;
 .func (.param .b32 func_retval0) warpheap_write_str_0
@@ -105,7 +81,7 @@ inline const char* query_module() {
 .param .b64 warpheap_panic_0_param_0
 )
 .noreturn;
-)ptx" R"ptx(.func warpheap_panic_bounds_check_0
+.func warpheap_panic_bounds_check_0
 ()
 .noreturn;
 .func warpheap_panic_const_div_by_zero_0
@@ -129,7 +105,7 @@ inline const char* query_module() {
 )
 ;
 .func (.param .b32 func_retval0) warpheap_fmt_3
-(
+)ptx" R"ptx((
 .param .b64 warpheap_fmt_3_param_0,
 .param .b64 warpheap_fmt_3_param_1
 )
@@ -164,48 +140,46 @@ inline const char* query_module() {
 .global .align 8 .u64 warpheap_constant_0[6] = {0,8,8,warpheap_call_once_0,warpheap_inspect_0,warpheap_inspect_0};
 .global .align 8 .u64 warpheap_constant_1[6] = {0,8,8,warpheap_call_once_1,warpheap_inspect_1,warpheap_inspect_1};
 .global .align 8 .u64 warpheap_constant_2[6] = {0,8,8,warpheap_call_once_2,warpheap_inspect_2,warpheap_inspect_2};
-.global .align 8 .u64 warpheap_constant_3[6] = {0,8,8,warpheap_call_once_3,warpheap_inspect_3,warpheap_inspect_3};
-.global .align 8 .u64 warpheap_constant_4[6] = {0,8,8,warpheap_call_once_4,warpheap_inspect_4,warpheap_inspect_4};
-.global .align 1 .b8 warpheap_constant_5[4] = {192,1,10};
-.global .align 8 .u64 warpheap_constant_6[6] = {0,24,8,warpheap_write_str_0,warpheap_write_char_0,warpheap_write_fmt_0};
-.global .align 1 .b8 warpheap_constant_7[16] = {48,49,50,51,52,53,54,55,56,57,97,98,99,100,101,102};
-.global .align 1 .b8 warpheap_constant_8[200] = {48,48,48,49,48,50,48,51,48,52,48,53,48,54,48,55,48,56,48,57,49,48,49,49,49,50,49,51,49,52,49,53,49,54,49,55,49,56,49,57,50,48,50,49,50,50,50,51,50,52,50,53,50,54,50,55,50,56,50,57,51,48,51,49,51,50,51,51,51,52,51,53,51,54,51,55,51,56,51,57,52,48,52,49,52,50,52,51,52,52,52,53,52,54,52,55,52,56,52,57,53,48,53,49,53,50,53,51,53,52,53,53,53,54,53,55,53,56,53,57,54,48,54,49,54,50,54,51,54,52,54,53,54,54,54,55,54,56,54,57,55,48,55,49,55,50,55,51,55,52,55,53,55,54,55,55,55,56,55,57,56,48,56,49,56,50,56,51,56,52,56,53,56,54,56,55,56,56,56,57,57,48,57,49,57,50,57,51,57,52,57,53,57,54,57,55,57,56,57,57};
-.global .align 1 .b8 warpheap_constant_9[256] = {1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,2,2,2,2,2,2,2,2,2,2,2,2,2,2,2,2,2,2,2,2,2,2,2,2,2,2,2,2,2,2,3,3,3,3,3,3,3,3,3,3,3,3,3,3,3,3,4,4,4,4,4};
-.global .align 1 .b8 warpheap_constant_10[1];
-.global .align 1 .b8 warpheap_constant_11[2] = {48,120};
-.global .align 1 .b8 warpheap_constant_12[25] = {22,110,111,116,32,102,114,101,101,100,58,32,97,32,98,108,111,99,107,32,111,102,32,192};
-.global .align 1 .b8 warpheap_constant_13[53] = {11,110,111,116,32,102,114,101,101,100,58,32,192,10,32,98,121,116,101,115,32,105,110,32,192,25,32,98,108,111,99,107,115,59,32,116,104,101,32,108,97,114,103,101,115,116,32,104,97,115,32,192};
+.global .align 1 .b8 warpheap_constant_3[4] = {192,1,10};
+.global .align 8 .u64 warpheap_constant_4[6] = {0,24,8,warpheap_write_str_0,warpheap_write_char_0,warpheap_write_fmt_0};
+.global .align 1 .b8 warpheap_constant_5[16] = {48,49,50,51,52,53,54,55,56,57,97,98,99,100,101,102};
+.global .align 1 .b8 warpheap_constant_6[200] = {48,48,48,49,48,50,48,51,48,52,48,53,48,54,48,55,48,56,48,57,49,48,49,49,49,50,49,51,49,52,49,53,49,54,49,55,49,56,49,57,50,48,50,49,50,50,50,51,50,52,50,53,50,54,50,55,50,56,50,57,51,48,51,49,51,50,51,51,51,52,51,53,51,54,51,55,51,56,51,57,52,48,52,49,52,50,52,51,52,52,52,53,52,54,52,55,52,56,52,57,53,48,53,49,53,50,53,51,53,52,53,53,53,54,53,55,53,56,53,57,54,48,54,49,54,50,54,51,54,52,54,53,54,54,54,55,54,56,54,57,55,48,55,49,55,50,55,51,55,52,55,53,55,54,55,55,55,56,55,57,56,48,56,49,56,50,56,51,56,52,56,53,56,54,56,55,56,56,56,57,57,48,57,49,57,50,57,51,57,52,57,53,57,54,57,55,57,56,57,57};
+.global .align 1 .b8 warpheap_constant_7[256] = {1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,2,2,2,2,2,2,2,2,2,2,2,2,2,2,2,2,2,2,2,2,2,2,2,2,2,2,2,2,2,2,3,3,3,3,3,3,3,3,3,3,3,3,3,3,3,3,4,4,4,4,4};
+.global .align 1 .b8 warpheap_constant_8[1];
+.global .align 1 .b8 warpheap_constant_9[2] = {48,120};
+.global .align 1 .b8 warpheap_constant_10[25] = {22,110,111,116,32,102,114,101,101,100,58,32,97,32,98,108,111,99,107,32,111,102,32,192};
+.global .align 1 .b8 warpheap_constant_11[53] = {11,110,111,116,32,102,114,101,101,100,58,32,192,10,32,98,121,116,101,115,32,105,110,32,192,25,32,98,108,111,99,107,115,59,32,116,104,101,32,108,97,114,103,101,115,116,32,104,97,115,32,192};
 .visible .global .align 8 .u64 WARPHEAP_GLOBAL;
 .global .align 8 .b8 warpheap_tell_of_depth_1[8] = {255,255,255,255,255,255,255,255};
-.global .align 1 .b8 warpheap_constant_14[24] = {97,32,115,101,99,111,110,100,32,102,114,101,101,32,111,102,32,97,32,98,108,111,99,107};
-.global .align 1 .b8 warpheap_constant_15[49] = {97,32,102,114,101,101,32,111,102,32,97,32,112,111,105,110,116,101,114,32,116,104,97,116,32,105,115,32,110,111,116,32,105,116,115,32,98,108,111,99,107,39,115,32,115,116,97,114,116};
-.global .align 1 .b8 warpheap_constant_16[34] = {97,32,102,114,101,101,32,111,102,32,109,101,109,111,114,121,32,111,117,116,115,105,100,101,32,116,104,105,115,32,104,101,97,112};
-.global .align 1 .b8 warpheap_constant_17[56] = {97,32,102,114,101,101,32,111,102,32,97,110,32,97,100,100,114,101,115,115,32,105,110,32,116,104,101,32,104,101,97,112,32,119,104,101,114,101,32,116,104,101,114,101,32,105,115,32,110,111,32,98,108,111,99,107};
-.global .align 1 .b8 warpheap_constant_18[35] = {97,32,119,114,105,116,101,32,98,101,102,111,114,101,32,116,104,101,32,115,116,97,114,116,32,111,102,32,97,32,98,108,111,99,107};
-.global .align 1 .b8 warpheap_constant_19[31] = {97,32,119,114,105,116,101,32,112,97,115,116,32,116,104,101,32,101,110,100,32,111,102,32,97,32,98,108,111,99,107};
-.global .align 1 .b8 warpheap_constant_20[24] = {97,32,119,114,105,116,101,32,116,111,32,97,32,102,114,101,101,100,32,98,108,111,99,107};
-.global .align 1 .b8 warpheap_constant_21[27] = {97,110,32,97,99,99,101,115,115,32,111,117,116,115,105,100,101,32,97,110,121,32,98,108,111,99,107};
-.global .align 1 .b8 warpheap_constant_22[26] = {97,110,32,97,99,99,101,115,115,32,116,111,32,97,32,102,114,101,101,100,32,98,108,111,99,107};
-.global .align 1 .b8 warpheap_constant_23[39] = {97,32,114,101,97,100,32,111,102,32,98,121,116,101,115,32,116,104,97,116,32,119,101,114,101,32,110,101,118,101,114,32,119,114,105,116,116,101,110};
-.global .align 8 .u64 warpheap_constant_24[30] = {0,generic(warpheap_constant_14),24,1,generic(warpheap_constant_15),49,2,generic(warpheap_constant_16),34,3,generic(warpheap_constant_17),56,4,generic(warpheap_constant_18),35,5,generic(warpheap_constant_19),31,6,generic(warpheap_constant_20),24,7,generic(warpheap_constant_21),27,8,generic(warpheap_constant_22),26,9,generic(warpheap_constant_23),39};
-.global .align 1 .b8 warpheap_constant_25[35] = {192,10,32,98,121,116,101,115,32,97,116,32,193,32,0,128,96,15,44,32,97,108,108,111,99,97,116,101,100,32,98,121,32,192};
-.global .align 1 .b8 warpheap_constant_26[17] = {97,110,32,117,110,107,110,111,119,110,32,116,104,114,101,97,100};
-.global .align 1 .b8 warpheap_constant_27[10] = {7,116,104,114,101,97,100,32,192};
-.global .align 1 .b8 warpheap_constant_28[7] = {4,32,97,116,32,192};
-.global .align 1 .b8 warpheap_constant_29[5] = {192,1,58,192};
-.global .align 1 .b8 warpheap_constant_30[12] = {192,4,32,97,116,32,193,32,0,128,96};
-.global .align 1 .b8 warpheap_constant_31[34] = {7,44,32,98,121,116,101,32,192,15,32,111,102,32,97,32,98,108,111,99,107,32,111,102,32,192,6,32,98,121,116,101,115};
-.global .align 1 .b8 warpheap_constant_32[8] = {5,44,32,105,110,32,192};
-.global .align 1 .b8 warpheap_constant_33[18] = {15,59,32,97,108,108,111,99,97,116,101,100,32,98,121,32,192};
-.global .align 1 .b8 warpheap_constant_34[14] = {11,59,32,102,114,101,101,100,32,98,121,32,192};
-.global .align 1 .b8 warpheap_constant_35[31] = {192,28,32,109,111,114,101,32,102,97,117,108,116,115,32,97,114,101,32,110,111,116,32,108,105,115,116,101,100,10};
-.global .align 1 .b8 warpheap_constant_36[112] = {18,102,111,114,32,108,97,99,107,32,111,102,32,114,111,111,109,44,32,192,90,32,102,114,101,101,100,32,98,108,111,99,107,115,32,97,114,101,32,110,111,32,108,111,110,103,101,114,32,104,101,108,100,32,98,97,99,107,58,32,97,32,119,114,105,116,101,32,116,111,32,111,110,101,32,105,115,32,109,105,115,115,101,100,32,111,110,99,101,32,105,116,115,32,109,101,109,111,114,121,32,105,115,32,114,101,117,115,101,100,10};
+.global .align 1 .b8 warpheap_constant_12[24] = {97,32,115,101,99,111,110,100,32,102,114,101,101,32,111,102,32,97,32,98,108,111,99,107};
+.global .align 1 .b8 warpheap_constant_13[49] = {97,32,102,114,101,101,32,111,102,32,97,32,112,111,105,110,116,101,114,32,116,104,97,116,32,105,115,32,110,111,116,32,105,116,115,32,98,108,111,99,107,39,115,32,115,116,97,114,116};
+.global .align 1 .b8 warpheap_constant_14[34] = {97,32,102,114,101,101,32,111,102,32,109,101,109,111,114,121,32,111,117,116,115,105,100,101,32,116,104,105,115,32,104,101,97,112};
+.global .align 1 .b8 warpheap_constant_15[56] = {97,32,102,114,101,101,32,111,102,32,97,110,32,97,100,100,114,101,115,115,32,105,110,32,116,104,101,32,104,101,97,112,32,119,104,101,114,101,32,116,104,101,114,101,32,105,115,32,110,111,32,98,108,111,99,107};
+.global .align 1 .b8 warpheap_constant_16[35] = {97,32,119,114,105,116,101,32,98,101,102,111,114,101,32,116,104,101,32,115,116,97,114,116,32,111,102,32,97,32,98,108,111,99,107};
+.global .align 1 .b8 warpheap_constant_17[31] = {97,32,119,114,105,116,101,32,112,97,115,116,32,116,104,101,32,101,110,100,32,111,102,32,97,32,98,108,111,99,107};
+.global .align 1 .b8 warpheap_constant_18[24] = {97,32,119,114,105,116,101,32,116,111,32,97,32,102,114,101,101,100,32,98,108,111,99,107};
+.global .align 1 .b8 warpheap_constant_19[27] = {97,110,32,97,99,99,101,115,115,32,111,117,116,115,105,100,101,32,97,110,121,32,98,108,111,99,107};
+.global .align 1 .b8 warpheap_constant_20[26] = {97,110,32,97,99,99,101,115,115,32,116,111,32,97,32,102,114,101,101,100,32,98,108,111,99,107};
+.global .align 1 .b8 warpheap_constant_21[39] = {97,32,114,101,97,100,32,111,102,32,98,121,116,101,115,32,116,104,97,116,32,119,101,114,101,32,110,101,118,101,114,32,119,114,105,116,116,101,110};
+.global .align 8 .u64 warpheap_constant_22[30] = {0,generic(warpheap_constant_12),24,1,generic(warpheap_constant_13),49,2,generic(warpheap_constant_14),34,3,generic(warpheap_constant_15),56,4,generic(warpheap_constant_16),35,5,generic(warpheap_constant_17),31,6,generic(warpheap_constant_18),24,7,generic(warpheap_constant_19),27,8,generic(warpheap_constant_20),26,9,generic(warpheap_constant_21),39};
+.global .align 1 .b8 warpheap_constant_23[35] = {192,10,32,98,121,116,101,115,32,97,116,32,193,32,0,128,96,15,44,32,97,108,108,111,99,97,116,101,100,32,98,121,32,192};
+.global .align 1 .b8 warpheap_constant_24[17] = {97,110,32,117,110,107,110,111,119,110,32,116,104,114,101,97,100};
+.global .align 1 .b8 warpheap_constant_25[10] = {7,116,104,114,101,97,100,32,192};
+.global .align 1 .b8 warpheap_constant_26[7] = {4,32,97,116,32,192};
+.global .align 1 .b8 warpheap_constant_27[5] = {192,1,58,192};
+.global .align 1 .b8 warpheap_constant_28[12] = {192,4,32,97,116,32,193,32,0,128,96};
+.global .align 1 .b8 warpheap_constant_29[34] = {7,44,32,98,121,116,101,32,192,15,32,111,102,32,97,32,98,108,111,99,107,32,111,102,32,192,6,32,98,121,116,101,115};
+.global .align 1 .b8 warpheap_constant_30[8] = {5,44,32,105,110,32,192};
+.global .align 1 .b8 warpheap_constant_31[18] = {15,59,32,97,108,108,111,99,97,116,101,100,32,98,121,32,192};
+.global .align 1 .b8 warpheap_constant_32[14] = {11,59,32,102,114,101,101,100,32,98,121,32,192};
+.global .align 1 .b8 warpheap_constant_33[31] = {192,28,32,109,111,114,101,32,102,97,117,108,116,115,32,97,114,101,32,110,111,116,32,108,105,115,116,101,100,10};
+.global .align 1 .b8 warpheap_constant_34[112] = {18,102,111,114,32,108,97,99,107,32,111,102,32,114,111,111,109,44,32,192,90,32,102,114,101,101,100,32,98,108,111,99,107,115,32,97,114,101,32,110,111,32,108,111,110,103,101,114,32,104,101,108,100,32,98,97,99,107,58,32,97,32,119,114,105,116,101,32,116,111,32,111,110,101,32,105,115,32,109,105,115,115,101,100,32,111,110,99,101,32,105,116,115,32,109,101,109,111,114,121,32,105,115,32,114,101,117,115,101,100,10};
 .func (.param .b64 func_retval0) warpheap_list_faults_0(
 .param .b64 warpheap_list_faults_0_param_0,
 .param .b64 warpheap_list_faults_0_param_1,
 .param .b64 warpheap_list_faults_0_param_2,
 .param .b64 warpheap_list_faults_0_param_3
-)ptx" R"ptx()
+)
 {
 .local .align 8 .b8 __local_depot[360];
 .reg .b64 %SP;
@@ -231,7 +205,7 @@ add.u64 %rd8,%SPL,24;
 add.u64 %rd9,%SPL,0;
 add.u64 %rd131,%SP,40;
 add.u64 %rd10,%SPL,40;
-add.u64 %rd11,%SPL,40;
+)ptx" R"ptx(add.u64 %rd11,%SPL,40;
 add.u64 %rd12,%SPL,40;
 add.u64 %rd13,%SPL,312;
 stacksave.u64 %rd127; mov.u64 %rd128,16764116;
@@ -268,7 +242,7 @@ setp.ne.b64 %p37,%rd433,10;
 @%p37 bra $L__BB3;
 bra.uni $L__BB47;
 $L__BB3:
-mov.b64 %rd133,warpheap_constant_24;
+mov.b64 %rd133,warpheap_constant_22;
 mad.lo.s64 %rd134,%rd433,24,%rd133;
 ld.global.nc.b8 %rs1,[%rd134];
 mul.wide.u16 %r14,%rs1,160;
@@ -285,11 +259,11 @@ ld.param.b64 %rd135,[retval0];
 }
 setp.eq.b64 %p3,%rd135,0;
 mov.b64 %rd430,warpheap_fmt_6;
-mov.b64 %rd432,warpheap_constant_6;
+mov.b64 %rd432,warpheap_constant_4;
 @%p3 bra $L__BB46;
 min.u64 %rd136,%rd135,31;
 cvt.u32.u64 %r15,%rd136;
-mov.b64 %rd431,warpheap_constant_5;
+mov.b64 %rd431,warpheap_constant_3;
 cvt.u32.u64 %r75,%rd464;
 add.s32 %r16,%r75,%r15;
 mov.b32 %r284,0;
@@ -305,7 +279,7 @@ cvt.u32.u64 %r127,%rd464;
 setp.ne.b32 %p36,%r16,%r127;
 mov.b32 %r284,%r17;
 @%p36 bra $L__BB5;
-)ptx" R"ptx(bra.uni $L__BB46;
+bra.uni $L__BB46;
 $L__BB5:
 mov.b32 %r17,%r283;
 mad.lo.s32 %r76,%r284,5,%r14;
@@ -331,7 +305,7 @@ prototype_3 : .callprototype (.param .b64 _) _ (.param .b64 _,.param .b32 _);
 call (retval0),%rd16,(param0,param1),prototype_3;
 ld.param.b64 %rd138,[retval0];
 }
-add.s32 %r79,%r76,%r7;
+)ptx" R"ptx(add.s32 %r79,%r76,%r7;
 {
 .param .b64 param0;
 .param .b32 param1;
@@ -405,7 +379,7 @@ add.s32 %r88,%r85,%r12;
 .param .b32 param1;
 .param .b64 retval0;
 st.param.b32 [param1],%r88;
-)ptx" R"ptx(st.param.b64 [param0],%rd15;
+st.param.b64 [param0],%rd15;
 prototype_9 : .callprototype (.param .b64 _) _ (.param .b64 _,.param .b32 _);
 call (retval0),%rd16,(param0,param1),prototype_9;
 ld.param.b64 %rd437,[retval0];
@@ -431,7 +405,7 @@ st.param.b64 [param0],%rd15;
 prototype_11 : .callprototype (.param .b64 _) _ (.param .b64 _,.param .b32 _);
 call (retval0),%rd16,(param0,param1),prototype_11;
 ld.param.b64 %rd435,[retval0];
-}
+)ptx" R"ptx(}
 add.s32 %r91,%r85,%r6;
 {
 .param .b64 param0;
@@ -505,7 +479,7 @@ ld.param.b64 %rd443,[retval0];
 }
 add.s32 %r99,%r95,%r13;
 {
-)ptx" R"ptx(.param .b64 param0;
+.param .b64 param0;
 .param .b32 param1;
 .param .b64 retval0;
 st.param.b32 [param1],%r99;
@@ -531,7 +505,7 @@ add.s32 %r101,%r95,%r6;
 .param .b32 param1;
 .param .b64 retval0;
 st.param.b32 [param1],%r101;
-st.param.b64 [param0],%rd15;
+)ptx" R"ptx(st.param.b64 [param0],%rd15;
 prototype_19 : .callprototype (.param .b64 _) _ (.param .b64 _,.param .b32 _);
 call (retval0),%rd16,(param0,param1),prototype_19;
 ld.param.b64 %rd440,[retval0];
@@ -605,7 +579,7 @@ add.s32 %r108,%r105,%r12;
 {
 .param .b64 param0;
 .param .b32 param1;
-)ptx" R"ptx(.param .b64 retval0;
+.param .b64 retval0;
 st.param.b32 [param1],%r108;
 st.param.b64 [param0],%rd15;
 prototype_23 : .callprototype (.param .b64 _) _ (.param .b64 _,.param .b32 _);
@@ -631,7 +605,7 @@ add.s32 %r110,%r105,%r5;
 st.param.b32 [param1],%r110;
 st.param.b64 [param0],%rd15;
 prototype_25 : .callprototype (.param .b64 _) _ (.param .b64 _,.param .b32 _);
-call (retval0),%rd16,(param0,param1),prototype_25;
+)ptx" R"ptx(call (retval0),%rd16,(param0,param1),prototype_25;
 ld.param.b64 %rd454,[retval0];
 }
 add.s32 %r111,%r105,%r6;
@@ -705,7 +679,7 @@ st.local.b32 [%rd12+148],%rd444;
 shr.u64 %rd163,%rd444,32;
 st.local.b32 [%rd12+152],%rd163;
 st.local.b32 [%rd12+156],%rd443;
-)ptx" R"ptx(shr.u64 %rd164,%rd443,32;
+shr.u64 %rd164,%rd443,32;
 st.local.b32 [%rd12+160],%rd164;
 st.local.b32 [%rd12+164],%rd442;
 shr.u64 %rd165,%rd442,32;
@@ -731,7 +705,7 @@ shr.u64 %rd170,%rd456,32;
 st.local.b32 [%rd12+232],%rd170;
 st.local.b32 [%rd12+236],%rd455;
 shr.u64 %rd171,%rd455,32;
-st.local.b32 [%rd12+240],%rd171;
+)ptx" R"ptx(st.local.b32 [%rd12+240],%rd171;
 st.local.b32 [%rd12+244],%rd454;
 shr.u64 %rd172,%rd454,32;
 st.local.b32 [%rd12+248],%rd172;
@@ -805,7 +779,7 @@ st.local.b64 [%rd6],%rd125;
 cvta.global.u64 %rd176,%rd432;
 st.local.b64 [%rd6+8],%rd176;
 ld.local.b64 %rd177,[%rd175+8];
-)ptx" R"ptx({
+{
 .param .b64 param0;
 .param .b64 param1;
 .param .b32 retval0;
@@ -831,7 +805,7 @@ add.s64 %rd26,%rd25,%rd24;
 setp.lt.u64 %p19,%rd26,%rd25;
 ld.b64 %rd181,[%rd125+8];
 setp.gt.u64 %p20,%rd26,%rd181;
-or.pred %p21,%p19,%p20;
+)ptx" R"ptx(or.pred %p21,%p19,%p20;
 @%p21 bra $L__BB44;
 setp.eq.b64 %p22,%rd24,0;
 @%p22 bra $L__BB32;
@@ -905,7 +879,7 @@ st.local.b32 [%rd5+16],%r294;
 st.local.v2.b16 [%rd5+20],{%rs51,%rs52};
 st.local.b64 [%rd5],%rd125;
 cvta.global.u64 %rd191,%rd432;
-)ptx" R"ptx(st.local.b64 [%rd5+8],%rd191;
+st.local.b64 [%rd5+8],%rd191;
 ld.local.b64 %rd192,[%rd190+8];
 {
 .param .b64 param0;
@@ -931,7 +905,7 @@ add.s32 %r128,%r4,1600;
 .param .b64 retval0;
 st.param.b64 [param0],%rd15;
 st.param.b32 [param1],%r128;
-prototype_30 : .callprototype (.param .b64 _) _ (.param .b64 _,.param .b32 _);
+)ptx" R"ptx(prototype_30 : .callprototype (.param .b64 _) _ (.param .b64 _,.param .b32 _);
 call (retval0),%rd16,(param0,param1),prototype_30;
 ld.param.b64 %rd199,[retval0];
 }
@@ -1005,7 +979,7 @@ cvt.u32.u64 %r130,%rd204;
 and.b64 %rd205,%rd202,34359738367;
 max.u64 %rd206,%rd205,1;
 add.s64 %rd207,%rd206,31;
-)ptx" R"ptx(shr.u64 %rd208,%rd207,5;
+shr.u64 %rd208,%rd207,5;
 cvt.u32.u64 %r131,%rd208;
 add.s32 %r132,%r130,%r131;
 add.s32 %r296,%r132,1;
@@ -1031,7 +1005,7 @@ xor.b64 %rd94,%rd353,-2459565876494606883;
 xor.b64 %rd95,%rd354,-2459565876494606883;
 xor.b64 %rd96,%rd355,-2459565876494606883;
 xor.b64 %rd97,%rd356,-2459565876494606883;
-or.b64 %rd98,%rd95,%rd94;
+)ptx" R"ptx(or.b64 %rd98,%rd95,%rd94;
 or.b64 %rd357,%rd98,%rd96;
 or.b64 %rd358,%rd357,%rd97;
 setp.eq.b64 %p110,%rd358,0;
@@ -1105,7 +1079,7 @@ setp.eq.b32 %p114,%r60,0;
 add.s32 %r232,%r60,-1;
 not.b32 %r233,%r60;
 and.b32 %r234,%r233,%r232;
-)ptx" R"ptx(popc.b32 %r64,%r234;
+popc.b32 %r64,%r234;
 add.s32 %r317,%r64,64;
 bra.uni $L__BB153;
 $L__BB58:
@@ -1131,7 +1105,7 @@ $L__BB63:
 mov.b64 {_,%r137},%rd49;
 add.s32 %r138,%r137,-1;
 not.b32 %r139,%r137;
-and.b32 %r140,%r139,%r138;
+)ptx" R"ptx(and.b32 %r140,%r139,%r138;
 popc.b32 %r141,%r140;
 or.b32 %r301,%r141,32;
 bra.uni $L__BB66;
@@ -1205,7 +1179,7 @@ setp.gt.u32 %p118,%r246,%r65;
 selp.b64 %rd502,1,0,%p118;
 selp.b64 %rd500,%rd366,%rd500,%p118;
 selp.b64 %rd501,%rd499,%rd501,%p118;
-)ptx" R"ptx($L__BB157:
+$L__BB157:
 and.b64 %rd372,%rd502,1;
 setp.ne.b64 %p1,%rd372,0;
 selp.b64 %rd465,%rd500,%rd465,%p1;
@@ -1231,7 +1205,7 @@ mov.b64 %rd466,%rd502;
 mov.b32 %r295,%r297;
 mov.b64 %rd502,%rd373;
 @%p123 bra $L__BB48;
-$L__BB163:
+)ptx" R"ptx($L__BB163:
 not.pred %p124,%p1;
 mov.b64 %rd517,%rd502;
 @%p124 bra $L__BB175;
@@ -1305,7 +1279,7 @@ ld.param.b64 %rd510,[retval0];
 add.s32 %r254,%r252,%r11;
 {
 .param .b64 param0;
-)ptx" R"ptx(.param .b32 param1;
+.param .b32 param1;
 .param .b64 retval0;
 st.param.b32 [param1],%r254;
 st.param.b64 [param0],%rd15;
@@ -1331,7 +1305,7 @@ add.s32 %r256,%r252,%r13;
 .param .b64 retval0;
 st.param.b32 [param1],%r256;
 st.param.b64 [param0],%rd15;
-prototype_83 : .callprototype (.param .b64 _) _ (.param .b64 _,.param .b32 _);
+)ptx" R"ptx(prototype_83 : .callprototype (.param .b64 _) _ (.param .b64 _,.param .b32 _);
 call (retval0),%rd16,(param0,param1),prototype_83;
 ld.param.b64 %rd507,[retval0];
 }
@@ -1405,7 +1379,7 @@ st.param.b32 [param1],%r264;
 st.param.b64 [param0],%rd15;
 prototype_88 : .callprototype (.param .b64 _) _ (.param .b64 _,.param .b32 _);
 call (retval0),%rd16,(param0,param1),prototype_88;
-)ptx" R"ptx(ld.param.b64 %rd515,[retval0];
+ld.param.b64 %rd515,[retval0];
 }
 add.s32 %r265,%r262,%r12;
 {
@@ -1431,7 +1405,7 @@ ld.param.b64 %rd513,[retval0];
 }
 add.s32 %r267,%r262,%r5;
 {
-.param .b64 param0;
+)ptx" R"ptx(.param .b64 param0;
 .param .b32 param1;
 .param .b64 retval0;
 st.param.b32 [param1],%r267;
@@ -1505,7 +1479,7 @@ $L__BB67:
 xor.b64 %rd50,%rd38,-2459565876494606883;
 xor.b64 %rd51,%rd39,-2459565876494606883;
 xor.b64 %rd52,%rd40,-2459565876494606883;
-)ptx" R"ptx(xor.b64 %rd53,%rd41,-2459565876494606883;
+xor.b64 %rd53,%rd41,-2459565876494606883;
 or.b64 %rd54,%rd51,%rd50;
 or.b64 %rd224,%rd54,%rd52;
 or.b64 %rd55,%rd224,%rd53;
@@ -1531,7 +1505,7 @@ cvt.u32.u64 %r32,%rd56;
 setp.eq.b32 %p53,%r32,0;
 @%p53 bra $L__BB70;
 add.s32 %r157,%r32,-1;
-not.b32 %r158,%r32;
+)ptx" R"ptx(not.b32 %r158,%r32;
 and.b32 %r159,%r158,%r157;
 popc.b32 %r36,%r159;
 add.s32 %r303,%r36,64;
@@ -1605,7 +1579,7 @@ shl.b64 %rd251,%rd245,%r168;
 selp.b64 %rd252,%rd251,0,%p57;
 and.b64 %rd61,%rd248,%rd252;
 xor.b64 %rd253,%rd238,-2459565876494606883;
-)ptx" R"ptx(max.u64 %rd254,%rd58,%rd236;
+max.u64 %rd254,%rd58,%rd236;
 sub.s64 %rd255,%rd254,%rd236;
 setp.lt.u64 %p58,%rd255,8;
 cvt.u32.u64 %r169,%rd255;
@@ -1631,7 +1605,7 @@ mov.pred %p158,%p159;
 setp.eq.b64 %p61,%rd64,0;
 selp.b64 %rd66,%rd62,%rd60,%p61;
 setp.ne.b64 %p62,%rd66,0;
-@%p62 bra $L__BB87;
+)ptx" R"ptx(@%p62 bra $L__BB87;
 bra.uni $L__BB81;
 $L__BB87:
 cvt.u32.u64 %r38,%rd66;
@@ -1705,7 +1679,7 @@ st.local.b32 [%rd10+140],%rd516;
 shr.u64 %rd399,%rd516,32;
 st.local.b32 [%rd10+144],%rd399;
 st.local.b32 [%rd10+148],%rd515;
-)ptx" R"ptx(shr.u64 %rd400,%rd515,32;
+shr.u64 %rd400,%rd515,32;
 st.local.b32 [%rd10+152],%rd400;
 st.local.b32 [%rd10+156],%rd514;
 shr.u64 %rd401,%rd514,32;
@@ -1731,7 +1705,7 @@ st.local.b64 [%rd7],%rd131;
 st.local.b64 [%rd7+8],%rd430;
 ld.b64 %rd109,[%rd125+16];
 mov.b64 %rd528,0;
-mov.b64 %rd529,warpheap_constant_5;
+)ptx" R"ptx(mov.b64 %rd529,warpheap_constant_3;
 mov.b16 %rs5,192;
 bra.uni $L__BB178;
 $L__BB191:
@@ -1805,7 +1779,7 @@ add.s64 %rd528,%rd528,1;
 mov.b64 %rd529,%rd527;
 bra.uni $L__BB202;
 $L__BB187:
-)ptx" R"ptx(ld.global.nc.b8 %rd409,[%rd527];
+ld.global.nc.b8 %rd409,[%rd527];
 ld.global.nc.b8 %rd410,[%rd527+1];
 shl.b64 %rd411,%rd410,8;
 or.b64 %rd114,%rd411,%rd409;
@@ -1831,7 +1805,7 @@ add.s64 %rd526,%rd526,1;
 setp.lt.u64 %p145,%rd526,%rd114;
 @%p145 bra $L__BB190;
 bra.uni $L__BB191;
-$L__BB192:
+)ptx" R"ptx($L__BB192:
 and.b16 %rs40,%rs5,1;
 setp.ne.b16 %p146,%rs40,0;
 not.pred %p147,%p146;
@@ -1905,7 +1879,7 @@ setp.ne.b32 %p151,%r282,0;
 @%p151 bra $L__BB203;
 add.s64 %rd528,%rd528,1;
 mov.b64 %rd529,%rd527;
-)ptx" R"ptx(bra.uni $L__BB202;
+bra.uni $L__BB202;
 $L__BB82:
 shr.u64 %rd265,%rd65,32;
 cvt.u32.u64 %r39,%rd265;
@@ -1931,7 +1905,7 @@ setp.ne.b64 %p66,%rd55,0;
 selp.b16 %rs20,10,4,%p43;
 selp.b16 %rs21,5,10,%p158;
 selp.b16 %rs22,5,%rs21,%p66;
-selp.b64 %rd269,%rd471,%rd470,%p158;
+)ptx" R"ptx(selp.b64 %rd269,%rd471,%rd470,%p158;
 st.local.b64 [%rd13],0;
 st.local.b64 [%rd13+8],2;
 st.local.b8 [%rd13+16],%rs20;
@@ -2005,7 +1979,7 @@ $L__BB94:
 setp.le.u32 %p69,%r2,%r24;
 @%p69 bra $L__BB96;
 {
-)ptx" R"ptx(.param .b64 param0;
+.param .b64 param0;
 .param .b32 param1;
 .param .b64 retval0;
 st.param.b32 [param1],%r43;
@@ -2031,7 +2005,7 @@ ld.param.b64 %rd480,[retval0];
 }
 {
 .param .b64 param0;
-.param .b32 param1;
+)ptx" R"ptx(.param .b32 param1;
 .param .b64 retval0;
 st.param.b32 [param1],%r46;
 st.param.b64 [param0],%rd15;
@@ -2105,7 +2079,7 @@ setp.eq.b64 %p72,%rd71,0;
 .param .b64 retval0;
 st.param.b32 [param1],%r52;
 st.param.b64 [param0],%rd15;
-)ptx" R"ptx(prototype_41 : .callprototype (.param .b64 _) _ (.param .b64 _,.param .b32 _);
+prototype_41 : .callprototype (.param .b64 _) _ (.param .b64 _,.param .b32 _);
 call (retval0),%rd16,(param0,param1),prototype_41;
 ld.param.b64 %rd486,[retval0];
 }
@@ -2131,7 +2105,7 @@ ld.param.b64 %rd484,[retval0];
 }
 {
 .param .b64 param0;
-.param .b32 param1;
+)ptx" R"ptx(.param .b32 param1;
 .param .b64 retval0;
 st.param.b32 [param1],%r55;
 st.param.b64 [param0],%rd15;
@@ -2205,7 +2179,7 @@ st.local.b32 [%rd11+56],%r308;
 st.local.b32 [%rd11+60],%rd480;
 shr.u64 %rd293,%rd480,32;
 st.local.b32 [%rd11+64],%rd293;
-)ptx" R"ptx(st.local.b32 [%rd11+68],%rd479;
+st.local.b32 [%rd11+68],%rd479;
 shr.u64 %rd294,%rd479,32;
 st.local.b32 [%rd11+72],%rd294;
 st.local.b32 [%rd11+76],%rd478;
@@ -2231,7 +2205,7 @@ st.local.b32 [%rd11+144],%rd299;
 st.local.b32 [%rd11+148],%rd485;
 shr.u64 %rd300,%rd485,32;
 st.local.b32 [%rd11+152],%rd300;
-st.local.b32 [%rd11+156],%rd484;
+)ptx" R"ptx(st.local.b32 [%rd11+156],%rd484;
 shr.u64 %rd301,%rd484,32;
 st.local.b32 [%rd11+160],%rd301;
 st.local.b32 [%rd11+164],%rd483;
@@ -2255,7 +2229,7 @@ st.local.b64 [%rd8],%rd131;
 st.local.b64 [%rd8+8],%rd430;
 ld.b64 %rd73,[%rd125+16];
 mov.b64 %rd490,0;
-mov.b64 %rd491,warpheap_constant_5;
+mov.b64 %rd491,warpheap_constant_3;
 mov.b16 %rs4,192;
 bra.uni $L__BB104;
 $L__BB117:
@@ -2305,7 +2279,7 @@ setp.eq.b16 %p82,%rs24,192;
 @%p82 bra $L__BB107;
 bra.uni $L__BB118;
 $L__BB107:
-)ptx" R"ptx(shl.b64 %rd305,%rd490,4;
+shl.b64 %rd305,%rd490,4;
 add.s64 %rd306,%rd8,%rd305;
 st.local.b64 [%rd4+16],1610612768;
 st.local.b64 [%rd4],%rd125;
@@ -2331,7 +2305,7 @@ bra.uni $L__BB128;
 $L__BB113:
 ld.global.nc.b8 %rd309,[%rd489];
 ld.global.nc.b8 %rd310,[%rd489+1];
-shl.b64 %rd311,%rd310,8;
+)ptx" R"ptx(shl.b64 %rd311,%rd310,8;
 or.b64 %rd78,%rd311,%rd309;
 ld.b64 %rd79,[%rd125+16];
 add.s64 %rd80,%rd79,%rd78;
@@ -2405,7 +2379,7 @@ ld.global.nc.b8 %rd318,[%rd489+1];
 shl.b64 %rd319,%rd318,8;
 or.b64 %rd490,%rd319,%rd317;
 mov.b64 %rd489,%rd86;
-)ptx" R"ptx($L__BB126:
+$L__BB126:
 shl.b64 %rd320,%rd490,4;
 add.s64 %rd321,%rd8,%rd320;
 st.local.b32 [%rd3+16],%r312;
@@ -2431,7 +2405,7 @@ add.s64 %rd490,%rd490,1;
 mov.b64 %rd491,%rd489;
 bra.uni $L__BB128;
 $L__BB131:
-setp.ge.u32 %p102,%r25,%r2;
+)ptx" R"ptx(setp.ge.u32 %p102,%r25,%r2;
 mov.b64 %rd492,0;
 @%p102 bra $L__BB133;
 {
@@ -2505,7 +2479,7 @@ ld.param.b64 %rd495,[retval0];
 }
 {
 .param .b64 param0;
-)ptx" R"ptx(.param .b32 param1;
+.param .b32 param1;
 .param .b64 retval0;
 st.param.b32 [param1],%r49;
 st.param.b64 [param0],%rd15;
@@ -2531,7 +2505,7 @@ st.param.b32 [param1],%r51;
 st.param.b64 [param0],%rd15;
 prototype_58 : .callprototype (.param .b64 _) _ (.param .b64 _,.param .b32 _);
 call (retval0),%rd16,(param0,param1),prototype_58;
-ld.param.b64 %rd332,[retval0];
+)ptx" R"ptx(ld.param.b64 %rd332,[retval0];
 }
 shr.u64 %rd333,%rd332,32;
 setp.eq.b64 %p106,%rd333,0;
@@ -2605,7 +2579,7 @@ call (retval0),%rd16,(param0,param1),prototype_64;
 st.param.b32 [param1],%r58;
 st.param.b64 [param0],%rd15;
 prototype_65 : .callprototype (.param .b64 _) _ (.param .b64 _,.param .b32 _);
-)ptx" R"ptx(call (retval0),%rd16,(param0,param1),prototype_65;
+call (retval0),%rd16,(param0,param1),prototype_65;
 }
 $L__BB140:
 selp.b32 %r59,%r207,0,%p104;
@@ -2631,7 +2605,7 @@ setp.lt.u64 %p109,%rd91,%rd338;
 st.b64 [%rd92+-48],%rd89;
 st.b64 [%rd92+-40],%rd88;
 st.b64 [%rd92+-16],%rd68;
-st.b64 [%rd92+-8],%rd91;
+)ptx" R"ptx(st.b64 [%rd92+-8],%rd91;
 bra.uni $L__BB142;
 $L__BB203:
 st.b64 [%rd125+16],%rd109;
@@ -2705,7 +2679,7 @@ prototype_71 : .callprototype (.param .b64 _) _ (.param .b64 _,.param .b32 _);
 call (retval0),%rd351,(param0,param1),prototype_71;
 }
 add.s32 %r220,%r214,960;
-)ptx" R"ptx({
+{
 .param .b64 param0;
 .param .b32 param1;
 .param .b64 retval0;
@@ -2731,7 +2705,7 @@ add.s32 %r222,%r214,1280;
 .param .b64 retval0;
 st.param.b32 [param1],%r222;
 st.param.b64 [param0],%rd349;
-prototype_74 : .callprototype (.param .b64 _) _ (.param .b64 _,.param .b32 _);
+)ptx" R"ptx(prototype_74 : .callprototype (.param .b64 _) _ (.param .b64 _,.param .b32 _);
 call (retval0),%rd351,(param0,param1),prototype_74;
 }
 add.s32 %r223,%r214,1440;
@@ -2752,6 +2726,148 @@ call.uni warpheap_tell_of_depth_0,();
 }
 bra.uni $L__BB2;
 }
+.func (.param .b64 func_retval0) warpheap_inspect_3(
+.param .b64 warpheap_inspect_3_param_0,
+.param .b32 warpheap_inspect_3_param_1
+)
+{
+.reg .pred %p<24>;
+.reg .b16 %rs<4>;
+.reg .b32 %r<39>;
+.reg .b64 %rd<35>;
+ld.param.b32 %r10,[warpheap_inspect_3_param_1];
+ld.param.b64 %rd13,[warpheap_inspect_3_param_0];
+ld.b64 %rd1,[%rd13];
+ld.b64 %rd2,[%rd1];
+ld.b64 %rd14,[%rd2+24];
+add.s64 %rd12,%rd14,160;
+{ .reg .u64 at; cvta.to.global.u64 at,%rd12; ld.global.v2.b64 {%rd10,%rd11},[at]; }
+cvt.u32.u64 %r11,%rd10;
+setp.lt.u32 %p2,%r10,%r11;
+@%p2 bra $L__BB2;
+bra.uni $L__BB1;
+$L__BB2:
+ld.b64 %rd3,[%rd1+48];
+ld.v2.b32 {%r12,%r13},[%rd1+56];
+ld.v2.b32 {%r1,%r2},[%rd1+64];
+and.b32 %r14,%r12,1;
+setp.ne.b32 %p3,%r14,0;
+ld.v2.b16 {%rs2,%rs1},[%rd1+72];
+and.b16 %rs3,%rs1,63;
+cvt.u64.u16 %rd4,%rs3;
+mul.wide.u32 %rd5,%r13,8;
+cvt.u32.u16 %r3,%rs2;
+not.pred %p1,%p3;
+ld.v2.b32 {%r4,%r15},[%rd1+16];
+setp.lt.u32 %p4,%r10,%r4;
+setp.ge.u32 %p5,%r10,%r15;
+or.pred %p6,%p4,%p5;
+@%p6 bra $L__BB7;
+ld.b32 %r5,[%rd1+24];
+setp.eq.b32 %p7,%r5,0;
+@%p7 bra $L__BB14;
+setp.eq.b16 %p8,%rs1,0;
+sub.s32 %r16,%r10,%r4;
+div.u32 %r17,%r16,%r5;
+cvt.u64.u32 %rd15,%r17;
+ld.b32 %r18,[%rd1+28];
+and.b32 %r19,%r18,63;
+shl.b64 %rd6,%rd15,%r19;
+setp.lt.u64 %p9,%rd6,%rd3;
+or.pred %p10,%p9,%p1;
+or.pred %p11,%p10,%p8;
+@%p11 bra $L__BB7;
+bra.uni $L__BB5;
+$L__BB7:
+ld.v2.b32 {%r7,%r27},[%rd1+32];
+setp.lt.u32 %p14,%r10,%r7;
+setp.ge.u32 %p15,%r10,%r27;
+or.pred %p16,%p14,%p15;
+@%p16 bra $L__BB12;
+ld.b32 %r8,[%rd1+40];
+setp.eq.b32 %p17,%r8,0;
+@%p17 bra $L__BB14;
+setp.eq.b16 %p18,%rs1,0;
+sub.s32 %r28,%r10,%r7;
+div.u32 %r29,%r28,%r8;
+cvt.u64.u32 %rd23,%r29;
+ld.b32 %r30,[%rd1+44];
+and.b32 %r31,%r30,63;
+shl.b64 %rd8,%rd23,%r31;
+setp.lt.u64 %p19,%rd8,%rd3;
+or.pred %p20,%p19,%p1;
+or.pred %p21,%p20,%p18;
+@%p21 bra $L__BB12;
+bra.uni $L__BB10;
+$L__BB12:
+ld.b64 %rd31,[%rd1+8];
+mul.wide.u32 %rd32,%r10,8;
+add.s64 %rd33,%rd32,%rd31;
+ld.b64 %rd34,[%rd33+256];
+$L__BB13:
+)ptx" R"ptx(st.param.b64 [func_retval0],%rd34;
+ret;
+$L__BB5:
+cvt.u32.u64 %r20,%rd4;
+shr.u64 %rd18,%rd6,%r20;
+cvt.u32.u64 %r6,%rd18;
+ld.b64 %rd7,[%rd2];
+add.s64 %rd17,%rd7,%rd5;
+ld.acquire.gpu.global.b64 %rd16,[%rd17];
+cvt.u32.u64 %r21,%rd16;
+add.s32 %r22,%r21,32;
+setp.le.u32 %p12,%r22,%r6;
+mov.b64 %rd34,0;
+@%p12 bra $L__BB13;
+shr.u32 %r23,%r6,5;
+mad.lo.s32 %r24,%r23,%r2,%r1;
+and.b32 %r25,%r6,31;
+mad.lo.s32 %r26,%r25,%r3,%r24;
+mul.wide.u32 %rd21,%r26,8;
+add.s64 %rd20,%rd7,%rd21;
+ld.relaxed.gpu.global.b64 %rd19,[%rd20];
+and.b64 %rd22,%rd19,34358689792;
+setp.eq.b64 %p13,%rd22,34358689792;
+@%p13 bra $L__BB13;
+bra.uni $L__BB7;
+$L__BB10:
+cvt.u32.u64 %r32,%rd4;
+shr.u64 %rd26,%rd8,%r32;
+cvt.u32.u64 %r9,%rd26;
+ld.b64 %rd9,[%rd2];
+add.s64 %rd25,%rd9,%rd5;
+ld.acquire.gpu.global.b64 %rd24,[%rd25];
+cvt.u32.u64 %r33,%rd24;
+add.s32 %r34,%r33,32;
+setp.le.u32 %p22,%r34,%r9;
+mov.b64 %rd34,0;
+@%p22 bra $L__BB13;
+shr.u32 %r35,%r9,5;
+mad.lo.s32 %r36,%r35,%r2,%r1;
+and.b32 %r37,%r9,31;
+mad.lo.s32 %r38,%r37,%r3,%r36;
+mul.wide.u32 %rd29,%r38,8;
+add.s64 %rd28,%rd9,%rd29;
+ld.relaxed.gpu.global.b64 %rd27,[%rd28];
+and.b64 %rd30,%rd27,34358689792;
+setp.eq.b64 %p23,%rd30,34358689792;
+@%p23 bra $L__BB13;
+bra.uni $L__BB12;
+$L__BB1:
+{
+.param .b64 param0;
+st.param.b64 [param0],54;
+call.uni warpheap_panic_0,(param0);
+}
+exit;
+trap; exit;
+$L__BB14:
+{
+call.uni warpheap_panic_const_div_by_zero_0,();
+}
+exit;
+trap; exit;
+}
 .func (.param .b64 func_retval0) warpheap_inspect_0(
 .param .b64 warpheap_inspect_0_param_0,
 .param .b32 warpheap_inspect_0_param_1
@@ -2763,1222 +2879,6 @@ bra.uni $L__BB2;
 .reg .b64 %rd<37>;
 ld.param.b32 %r10,[warpheap_inspect_0_param_1];
 ld.param.b64 %rd10,[warpheap_inspect_0_param_0];
-stacksave.u64 %rd11; mov.u64 %rd12,16763728;
-setp.ge.u64 %p2,%rd11,%rd12;
-@%p2 bra $L__BB2;
-bra.uni $L__BB1;
-$L__BB2:
-ld.b64 %rd1,[%rd10];
-ld.b64 %rd2,[%rd1];
-ld.b64 %rd16,[%rd2+24];
-add.s64 %rd15,%rd16,160;
-{ .reg .u64 at; cvta.to.global.u64 at,%rd15; ld.global.v2.b64 {%rd13,%rd14},[at]; }
-cvt.u32.u64 %r11,%rd13;
-setp.lt.u32 %p3,%r10,%r11;
-@%p3 bra $L__BB4;
-bra.uni $L__BB3;
-$L__BB4:
-ld.b64 %rd3,[%rd1+48];
-ld.v2.b32 {%r12,%r13},[%rd1+56];
-ld.v2.b32 {%r1,%r2},[%rd1+64];
-and.b32 %r14,%r12,1;
-setp.ne.b32 %p4,%r14,0;
-ld.v2.b16 {%rs2,%rs1},[%rd1+72];
-and.b16 %rs3,%rs1,63;
-cvt.u64.u16 %rd4,%rs3;
-mul.wide.u32 %rd5,%r13,8;
-cvt.u32.u16 %r3,%rs2;
-not.pred %p1,%p4;
-ld.v2.b32 {%r4,%r15},[%rd1+16];
-setp.lt.u32 %p5,%r10,%r4;
-setp.ge.u32 %p6,%r10,%r15;
-or.pred %p7,%p5,%p6;
-@%p7 bra $L__BB9;
-ld.b32 %r5,[%rd1+24];
-setp.eq.b32 %p8,%r5,0;
-@%p8 bra $L__BB16;
-setp.eq.b16 %p9,%rs1,0;
-sub.s32 %r16,%r10,%r4;
-div.u32 %r17,%r16,%r5;
-cvt.u64.u32 %rd17,%r17;
-ld.b32 %r18,[%rd1+28];
-and.b32 %r19,%r18,63;
-shl.b64 %rd6,%rd17,%r19;
-setp.lt.u64 %p10,%rd6,%rd3;
-)ptx" R"ptx(or.pred %p11,%p10,%p1;
-or.pred %p12,%p11,%p9;
-@%p12 bra $L__BB9;
-bra.uni $L__BB7;
-$L__BB9:
-ld.v2.b32 {%r7,%r27},[%rd1+32];
-setp.lt.u32 %p15,%r10,%r7;
-setp.ge.u32 %p16,%r10,%r27;
-or.pred %p17,%p15,%p16;
-@%p17 bra $L__BB14;
-ld.b32 %r8,[%rd1+40];
-setp.eq.b32 %p18,%r8,0;
-@%p18 bra $L__BB16;
-setp.eq.b16 %p19,%rs1,0;
-sub.s32 %r28,%r10,%r7;
-div.u32 %r29,%r28,%r8;
-cvt.u64.u32 %rd25,%r29;
-ld.b32 %r30,[%rd1+44];
-and.b32 %r31,%r30,63;
-shl.b64 %rd8,%rd25,%r31;
-setp.lt.u64 %p20,%rd8,%rd3;
-or.pred %p21,%p20,%p1;
-or.pred %p22,%p21,%p19;
-@%p22 bra $L__BB14;
-bra.uni $L__BB12;
-$L__BB14:
-ld.b64 %rd33,[%rd1+8];
-mul.wide.u32 %rd34,%r10,8;
-add.s64 %rd35,%rd34,%rd33;
-ld.b64 %rd36,[%rd35+256];
-$L__BB15:
-st.param.b64 [func_retval0],%rd36;
-ret;
-$L__BB7:
-cvt.u32.u64 %r20,%rd4;
-shr.u64 %rd20,%rd6,%r20;
-cvt.u32.u64 %r6,%rd20;
-ld.b64 %rd7,[%rd2];
-add.s64 %rd19,%rd7,%rd5;
-ld.acquire.gpu.global.b64 %rd18,[%rd19];
-cvt.u32.u64 %r21,%rd18;
-add.s32 %r22,%r21,32;
-setp.le.u32 %p13,%r22,%r6;
-mov.b64 %rd36,0;
-@%p13 bra $L__BB15;
-shr.u32 %r23,%r6,5;
-mad.lo.s32 %r24,%r23,%r2,%r1;
-and.b32 %r25,%r6,31;
-mad.lo.s32 %r26,%r25,%r3,%r24;
-mul.wide.u32 %rd23,%r26,8;
-add.s64 %rd22,%rd7,%rd23;
-ld.relaxed.gpu.global.b64 %rd21,[%rd22];
-and.b64 %rd24,%rd21,2143289344;
-setp.eq.b64 %p14,%rd24,4194304;
-@%p14 bra $L__BB15;
-bra.uni $L__BB9;
-$L__BB12:
-cvt.u32.u64 %r32,%rd4;
-shr.u64 %rd28,%rd8,%r32;
-cvt.u32.u64 %r9,%rd28;
-ld.b64 %rd9,[%rd2];
-add.s64 %rd27,%rd9,%rd5;
-ld.acquire.gpu.global.b64 %rd26,[%rd27];
-cvt.u32.u64 %r33,%rd26;
-add.s32 %r34,%r33,32;
-setp.le.u32 %p23,%r34,%r9;
-mov.b64 %rd36,0;
-@%p23 bra $L__BB15;
-shr.u32 %r35,%r9,5;
-mad.lo.s32 %r36,%r35,%r2,%r1;
-and.b32 %r37,%r9,31;
-mad.lo.s32 %r38,%r37,%r3,%r36;
-mul.wide.u32 %rd31,%r38,8;
-add.s64 %rd30,%rd9,%rd31;
-ld.relaxed.gpu.global.b64 %rd29,[%rd30];
-and.b64 %rd32,%rd29,2143289344;
-setp.eq.b64 %p24,%rd32,4194304;
-@%p24 bra $L__BB15;
-bra.uni $L__BB14;
-$L__BB1:
-{
-call.uni warpheap_tell_of_depth_0,();
-}
-bra.uni $L__BB2;
-$L__BB3:
-{
-.param .b64 param0;
-st.param.b64 [param0],54;
-call.uni warpheap_panic_0,(param0);
-}
-exit;
-trap; exit;
-$L__BB16:
-{
-call.uni warpheap_panic_const_div_by_zero_0,();
-}
-exit;
-trap; exit;
-}
-.func (.param .b64 func_retval0) warpheap_inspect_1(
-)ptx" R"ptx(.param .b64 warpheap_inspect_1_param_0,
-.param .b32 warpheap_inspect_1_param_1
-)
-{
-.reg .pred %p<25>;
-.reg .b16 %rs<4>;
-.reg .b32 %r<39>;
-.reg .b64 %rd<37>;
-ld.param.b32 %r10,[warpheap_inspect_1_param_1];
-ld.param.b64 %rd10,[warpheap_inspect_1_param_0];
-stacksave.u64 %rd11; mov.u64 %rd12,16763728;
-setp.ge.u64 %p2,%rd11,%rd12;
-@%p2 bra $L__BB2;
-bra.uni $L__BB1;
-$L__BB2:
-ld.b64 %rd1,[%rd10];
-ld.b64 %rd2,[%rd1];
-ld.b64 %rd16,[%rd2+24];
-add.s64 %rd15,%rd16,160;
-{ .reg .u64 at; cvta.to.global.u64 at,%rd15; ld.global.v2.b64 {%rd13,%rd14},[at]; }
-cvt.u32.u64 %r11,%rd13;
-setp.lt.u32 %p3,%r10,%r11;
-@%p3 bra $L__BB4;
-bra.uni $L__BB3;
-$L__BB4:
-ld.b64 %rd3,[%rd1+48];
-ld.v2.b32 {%r12,%r13},[%rd1+56];
-ld.v2.b32 {%r1,%r2},[%rd1+64];
-and.b32 %r14,%r12,1;
-setp.ne.b32 %p4,%r14,0;
-ld.v2.b16 {%rs2,%rs1},[%rd1+72];
-and.b16 %rs3,%rs1,63;
-cvt.u64.u16 %rd4,%rs3;
-mul.wide.u32 %rd5,%r13,8;
-cvt.u32.u16 %r3,%rs2;
-not.pred %p1,%p4;
-ld.v2.b32 {%r4,%r15},[%rd1+16];
-setp.lt.u32 %p5,%r10,%r4;
-setp.ge.u32 %p6,%r10,%r15;
-or.pred %p7,%p5,%p6;
-@%p7 bra $L__BB9;
-ld.b32 %r5,[%rd1+24];
-setp.eq.b32 %p8,%r5,0;
-@%p8 bra $L__BB16;
-setp.eq.b16 %p9,%rs1,0;
-sub.s32 %r16,%r10,%r4;
-div.u32 %r17,%r16,%r5;
-cvt.u64.u32 %rd17,%r17;
-ld.b32 %r18,[%rd1+28];
-and.b32 %r19,%r18,63;
-shl.b64 %rd6,%rd17,%r19;
-setp.lt.u64 %p10,%rd6,%rd3;
-or.pred %p11,%p10,%p1;
-or.pred %p12,%p11,%p9;
-@%p12 bra $L__BB9;
-bra.uni $L__BB7;
-$L__BB9:
-ld.v2.b32 {%r7,%r27},[%rd1+32];
-setp.lt.u32 %p15,%r10,%r7;
-setp.ge.u32 %p16,%r10,%r27;
-or.pred %p17,%p15,%p16;
-@%p17 bra $L__BB14;
-ld.b32 %r8,[%rd1+40];
-setp.eq.b32 %p18,%r8,0;
-@%p18 bra $L__BB16;
-setp.eq.b16 %p19,%rs1,0;
-sub.s32 %r28,%r10,%r7;
-div.u32 %r29,%r28,%r8;
-cvt.u64.u32 %rd25,%r29;
-ld.b32 %r30,[%rd1+44];
-and.b32 %r31,%r30,63;
-shl.b64 %rd8,%rd25,%r31;
-setp.lt.u64 %p20,%rd8,%rd3;
-or.pred %p21,%p20,%p1;
-or.pred %p22,%p21,%p19;
-@%p22 bra $L__BB14;
-bra.uni $L__BB12;
-$L__BB14:
-ld.b64 %rd33,[%rd1+8];
-mul.wide.u32 %rd34,%r10,8;
-add.s64 %rd35,%rd34,%rd33;
-ld.b64 %rd36,[%rd35+256];
-$L__BB15:
-st.param.b64 [func_retval0],%rd36;
-ret;
-$L__BB7:
-cvt.u32.u64 %r20,%rd4;
-shr.u64 %rd20,%rd6,%r20;
-cvt.u32.u64 %r6,%rd20;
-ld.b64 %rd7,[%rd2];
-add.s64 %rd19,%rd7,%rd5;
-ld.acquire.gpu.global.b64 %rd18,[%rd19];
-cvt.u32.u64 %r21,%rd18;
-add.s32 %r22,%r21,32;
-setp.le.u32 %p13,%r22,%r6;
-mov.b64 %rd36,0;
-@%p13 bra $L__BB15;
-shr.u32 %r23,%r6,5;
-mad.lo.s32 %r24,%r23,%r2,%r1;
-and.b32 %r25,%r6,31;
-)ptx" R"ptx(mad.lo.s32 %r26,%r25,%r3,%r24;
-mul.wide.u32 %rd23,%r26,8;
-add.s64 %rd22,%rd7,%rd23;
-ld.relaxed.gpu.global.b64 %rd21,[%rd22];
-and.b64 %rd24,%rd21,2143289344;
-setp.eq.b64 %p14,%rd24,4194304;
-@%p14 bra $L__BB15;
-bra.uni $L__BB9;
-$L__BB12:
-cvt.u32.u64 %r32,%rd4;
-shr.u64 %rd28,%rd8,%r32;
-cvt.u32.u64 %r9,%rd28;
-ld.b64 %rd9,[%rd2];
-add.s64 %rd27,%rd9,%rd5;
-ld.acquire.gpu.global.b64 %rd26,[%rd27];
-cvt.u32.u64 %r33,%rd26;
-add.s32 %r34,%r33,32;
-setp.le.u32 %p23,%r34,%r9;
-mov.b64 %rd36,0;
-@%p23 bra $L__BB15;
-shr.u32 %r35,%r9,5;
-mad.lo.s32 %r36,%r35,%r2,%r1;
-and.b32 %r37,%r9,31;
-mad.lo.s32 %r38,%r37,%r3,%r36;
-mul.wide.u32 %rd31,%r38,8;
-add.s64 %rd30,%rd9,%rd31;
-ld.relaxed.gpu.global.b64 %rd29,[%rd30];
-and.b64 %rd32,%rd29,2143289344;
-setp.eq.b64 %p24,%rd32,4194304;
-@%p24 bra $L__BB15;
-bra.uni $L__BB14;
-$L__BB1:
-{
-call.uni warpheap_tell_of_depth_0,();
-}
-bra.uni $L__BB2;
-$L__BB3:
-{
-.param .b64 param0;
-st.param.b64 [param0],54;
-call.uni warpheap_panic_0,(param0);
-}
-exit;
-trap; exit;
-$L__BB16:
-{
-call.uni warpheap_panic_const_div_by_zero_0,();
-}
-exit;
-trap; exit;
-}
-.func (.param .b64 func_retval0) warpheap_inspect_2(
-.param .b64 warpheap_inspect_2_param_0,
-.param .b32 warpheap_inspect_2_param_1
-)
-{
-.reg .pred %p<25>;
-.reg .b16 %rs<4>;
-.reg .b32 %r<39>;
-.reg .b64 %rd<37>;
-ld.param.b32 %r10,[warpheap_inspect_2_param_1];
-ld.param.b64 %rd10,[warpheap_inspect_2_param_0];
-stacksave.u64 %rd11; mov.u64 %rd12,16763728;
-setp.ge.u64 %p2,%rd11,%rd12;
-@%p2 bra $L__BB2;
-bra.uni $L__BB1;
-$L__BB2:
-ld.b64 %rd1,[%rd10];
-ld.b64 %rd2,[%rd1];
-ld.b64 %rd16,[%rd2+24];
-add.s64 %rd15,%rd16,160;
-{ .reg .u64 at; cvta.to.global.u64 at,%rd15; ld.global.v2.b64 {%rd13,%rd14},[at]; }
-cvt.u32.u64 %r11,%rd13;
-setp.lt.u32 %p3,%r10,%r11;
-@%p3 bra $L__BB4;
-bra.uni $L__BB3;
-$L__BB4:
-ld.b64 %rd3,[%rd1+48];
-ld.v2.b32 {%r12,%r13},[%rd1+56];
-ld.v2.b32 {%r1,%r2},[%rd1+64];
-and.b32 %r14,%r12,1;
-setp.ne.b32 %p4,%r14,0;
-ld.v2.b16 {%rs2,%rs1},[%rd1+72];
-and.b16 %rs3,%rs1,63;
-cvt.u64.u16 %rd4,%rs3;
-mul.wide.u32 %rd5,%r13,8;
-cvt.u32.u16 %r3,%rs2;
-not.pred %p1,%p4;
-ld.v2.b32 {%r4,%r15},[%rd1+16];
-setp.lt.u32 %p5,%r10,%r4;
-setp.ge.u32 %p6,%r10,%r15;
-or.pred %p7,%p5,%p6;
-@%p7 bra $L__BB9;
-ld.b32 %r5,[%rd1+24];
-setp.eq.b32 %p8,%r5,0;
-@%p8 bra $L__BB16;
-setp.eq.b16 %p9,%rs1,0;
-sub.s32 %r16,%r10,%r4;
-div.u32 %r17,%r16,%r5;
-cvt.u64.u32 %rd17,%r17;
-)ptx" R"ptx(ld.b32 %r18,[%rd1+28];
-and.b32 %r19,%r18,63;
-shl.b64 %rd6,%rd17,%r19;
-setp.lt.u64 %p10,%rd6,%rd3;
-or.pred %p11,%p10,%p1;
-or.pred %p12,%p11,%p9;
-@%p12 bra $L__BB9;
-bra.uni $L__BB7;
-$L__BB9:
-ld.v2.b32 {%r7,%r27},[%rd1+32];
-setp.lt.u32 %p15,%r10,%r7;
-setp.ge.u32 %p16,%r10,%r27;
-or.pred %p17,%p15,%p16;
-@%p17 bra $L__BB14;
-ld.b32 %r8,[%rd1+40];
-setp.eq.b32 %p18,%r8,0;
-@%p18 bra $L__BB16;
-setp.eq.b16 %p19,%rs1,0;
-sub.s32 %r28,%r10,%r7;
-div.u32 %r29,%r28,%r8;
-cvt.u64.u32 %rd25,%r29;
-ld.b32 %r30,[%rd1+44];
-and.b32 %r31,%r30,63;
-shl.b64 %rd8,%rd25,%r31;
-setp.lt.u64 %p20,%rd8,%rd3;
-or.pred %p21,%p20,%p1;
-or.pred %p22,%p21,%p19;
-@%p22 bra $L__BB14;
-bra.uni $L__BB12;
-$L__BB14:
-ld.b64 %rd33,[%rd1+8];
-mul.wide.u32 %rd34,%r10,8;
-add.s64 %rd35,%rd34,%rd33;
-ld.b64 %rd36,[%rd35+256];
-$L__BB15:
-st.param.b64 [func_retval0],%rd36;
-ret;
-$L__BB7:
-cvt.u32.u64 %r20,%rd4;
-shr.u64 %rd20,%rd6,%r20;
-cvt.u32.u64 %r6,%rd20;
-ld.b64 %rd7,[%rd2];
-add.s64 %rd19,%rd7,%rd5;
-ld.acquire.gpu.global.b64 %rd18,[%rd19];
-cvt.u32.u64 %r21,%rd18;
-add.s32 %r22,%r21,32;
-setp.le.u32 %p13,%r22,%r6;
-mov.b64 %rd36,0;
-@%p13 bra $L__BB15;
-shr.u32 %r23,%r6,5;
-mad.lo.s32 %r24,%r23,%r2,%r1;
-and.b32 %r25,%r6,31;
-mad.lo.s32 %r26,%r25,%r3,%r24;
-mul.wide.u32 %rd23,%r26,8;
-add.s64 %rd22,%rd7,%rd23;
-ld.relaxed.gpu.global.b64 %rd21,[%rd22];
-and.b64 %rd24,%rd21,2143289344;
-setp.eq.b64 %p14,%rd24,4194304;
-@%p14 bra $L__BB15;
-bra.uni $L__BB9;
-$L__BB12:
-cvt.u32.u64 %r32,%rd4;
-shr.u64 %rd28,%rd8,%r32;
-cvt.u32.u64 %r9,%rd28;
-ld.b64 %rd9,[%rd2];
-add.s64 %rd27,%rd9,%rd5;
-ld.acquire.gpu.global.b64 %rd26,[%rd27];
-cvt.u32.u64 %r33,%rd26;
-add.s32 %r34,%r33,32;
-setp.le.u32 %p23,%r34,%r9;
-mov.b64 %rd36,0;
-@%p23 bra $L__BB15;
-shr.u32 %r35,%r9,5;
-mad.lo.s32 %r36,%r35,%r2,%r1;
-and.b32 %r37,%r9,31;
-mad.lo.s32 %r38,%r37,%r3,%r36;
-mul.wide.u32 %rd31,%r38,8;
-add.s64 %rd30,%rd9,%rd31;
-ld.relaxed.gpu.global.b64 %rd29,[%rd30];
-and.b64 %rd32,%rd29,2143289344;
-setp.eq.b64 %p24,%rd32,4194304;
-@%p24 bra $L__BB15;
-bra.uni $L__BB14;
-$L__BB1:
-{
-call.uni warpheap_tell_of_depth_0,();
-}
-bra.uni $L__BB2;
-$L__BB3:
-{
-.param .b64 param0;
-st.param.b64 [param0],54;
-call.uni warpheap_panic_0,(param0);
-}
-exit;
-trap; exit;
-$L__BB16:
-{
-call.uni warpheap_panic_const_div_by_zero_0,();
-}
-)ptx" R"ptx(exit;
-trap; exit;
-}
-.func (.param .b64 func_retval0) warpheap_inspect_3(
-.param .b64 warpheap_inspect_3_param_0,
-.param .b32 warpheap_inspect_3_param_1
-)
-{
-.reg .pred %p<25>;
-.reg .b16 %rs<4>;
-.reg .b32 %r<39>;
-.reg .b64 %rd<37>;
-ld.param.b32 %r10,[warpheap_inspect_3_param_1];
-ld.param.b64 %rd10,[warpheap_inspect_3_param_0];
-stacksave.u64 %rd11; mov.u64 %rd12,16763728;
-setp.ge.u64 %p2,%rd11,%rd12;
-@%p2 bra $L__BB2;
-bra.uni $L__BB1;
-$L__BB2:
-ld.b64 %rd1,[%rd10];
-ld.b64 %rd2,[%rd1];
-ld.b64 %rd16,[%rd2+24];
-add.s64 %rd15,%rd16,160;
-{ .reg .u64 at; cvta.to.global.u64 at,%rd15; ld.global.v2.b64 {%rd13,%rd14},[at]; }
-cvt.u32.u64 %r11,%rd13;
-setp.lt.u32 %p3,%r10,%r11;
-@%p3 bra $L__BB4;
-bra.uni $L__BB3;
-$L__BB4:
-ld.b64 %rd3,[%rd1+48];
-ld.v2.b32 {%r12,%r13},[%rd1+56];
-ld.v2.b32 {%r1,%r2},[%rd1+64];
-and.b32 %r14,%r12,1;
-setp.ne.b32 %p4,%r14,0;
-ld.v2.b16 {%rs2,%rs1},[%rd1+72];
-and.b16 %rs3,%rs1,63;
-cvt.u64.u16 %rd4,%rs3;
-mul.wide.u32 %rd5,%r13,8;
-cvt.u32.u16 %r3,%rs2;
-not.pred %p1,%p4;
-ld.v2.b32 {%r4,%r15},[%rd1+16];
-setp.lt.u32 %p5,%r10,%r4;
-setp.ge.u32 %p6,%r10,%r15;
-or.pred %p7,%p5,%p6;
-@%p7 bra $L__BB9;
-ld.b32 %r5,[%rd1+24];
-setp.eq.b32 %p8,%r5,0;
-@%p8 bra $L__BB16;
-setp.eq.b16 %p9,%rs1,0;
-sub.s32 %r16,%r10,%r4;
-div.u32 %r17,%r16,%r5;
-cvt.u64.u32 %rd17,%r17;
-ld.b32 %r18,[%rd1+28];
-and.b32 %r19,%r18,63;
-shl.b64 %rd6,%rd17,%r19;
-setp.lt.u64 %p10,%rd6,%rd3;
-or.pred %p11,%p10,%p1;
-or.pred %p12,%p11,%p9;
-@%p12 bra $L__BB9;
-bra.uni $L__BB7;
-$L__BB9:
-ld.v2.b32 {%r7,%r27},[%rd1+32];
-setp.lt.u32 %p15,%r10,%r7;
-setp.ge.u32 %p16,%r10,%r27;
-or.pred %p17,%p15,%p16;
-@%p17 bra $L__BB14;
-ld.b32 %r8,[%rd1+40];
-setp.eq.b32 %p18,%r8,0;
-@%p18 bra $L__BB16;
-setp.eq.b16 %p19,%rs1,0;
-sub.s32 %r28,%r10,%r7;
-div.u32 %r29,%r28,%r8;
-cvt.u64.u32 %rd25,%r29;
-ld.b32 %r30,[%rd1+44];
-and.b32 %r31,%r30,63;
-shl.b64 %rd8,%rd25,%r31;
-setp.lt.u64 %p20,%rd8,%rd3;
-or.pred %p21,%p20,%p1;
-or.pred %p22,%p21,%p19;
-@%p22 bra $L__BB14;
-bra.uni $L__BB12;
-$L__BB14:
-ld.b64 %rd33,[%rd1+8];
-mul.wide.u32 %rd34,%r10,8;
-add.s64 %rd35,%rd34,%rd33;
-ld.b64 %rd36,[%rd35+256];
-$L__BB15:
-st.param.b64 [func_retval0],%rd36;
-ret;
-$L__BB7:
-cvt.u32.u64 %r20,%rd4;
-shr.u64 %rd20,%rd6,%r20;
-cvt.u32.u64 %r6,%rd20;
-ld.b64 %rd7,[%rd2];
-add.s64 %rd19,%rd7,%rd5;
-ld.acquire.gpu.global.b64 %rd18,[%rd19];
-cvt.u32.u64 %r21,%rd18;
-add.s32 %r22,%r21,32;
-setp.le.u32 %p13,%r22,%r6;
-mov.b64 %rd36,0;
-)ptx" R"ptx(@%p13 bra $L__BB15;
-shr.u32 %r23,%r6,5;
-mad.lo.s32 %r24,%r23,%r2,%r1;
-and.b32 %r25,%r6,31;
-mad.lo.s32 %r26,%r25,%r3,%r24;
-mul.wide.u32 %rd23,%r26,8;
-add.s64 %rd22,%rd7,%rd23;
-ld.relaxed.gpu.global.b64 %rd21,[%rd22];
-and.b64 %rd24,%rd21,2143289344;
-setp.eq.b64 %p14,%rd24,4194304;
-@%p14 bra $L__BB15;
-bra.uni $L__BB9;
-$L__BB12:
-cvt.u32.u64 %r32,%rd4;
-shr.u64 %rd28,%rd8,%r32;
-cvt.u32.u64 %r9,%rd28;
-ld.b64 %rd9,[%rd2];
-add.s64 %rd27,%rd9,%rd5;
-ld.acquire.gpu.global.b64 %rd26,[%rd27];
-cvt.u32.u64 %r33,%rd26;
-add.s32 %r34,%r33,32;
-setp.le.u32 %p23,%r34,%r9;
-mov.b64 %rd36,0;
-@%p23 bra $L__BB15;
-shr.u32 %r35,%r9,5;
-mad.lo.s32 %r36,%r35,%r2,%r1;
-and.b32 %r37,%r9,31;
-mad.lo.s32 %r38,%r37,%r3,%r36;
-mul.wide.u32 %rd31,%r38,8;
-add.s64 %rd30,%rd9,%rd31;
-ld.relaxed.gpu.global.b64 %rd29,[%rd30];
-and.b64 %rd32,%rd29,2143289344;
-setp.eq.b64 %p24,%rd32,4194304;
-@%p24 bra $L__BB15;
-bra.uni $L__BB14;
-$L__BB1:
-{
-call.uni warpheap_tell_of_depth_0,();
-}
-bra.uni $L__BB2;
-$L__BB3:
-{
-.param .b64 param0;
-st.param.b64 [param0],54;
-call.uni warpheap_panic_0,(param0);
-}
-exit;
-trap; exit;
-$L__BB16:
-{
-call.uni warpheap_panic_const_div_by_zero_0,();
-}
-exit;
-trap; exit;
-}
-.func (.param .b64 func_retval0) warpheap_inspect_4(
-.param .b64 warpheap_inspect_4_param_0,
-.param .b32 warpheap_inspect_4_param_1
-)
-{
-.reg .pred %p<25>;
-.reg .b16 %rs<4>;
-.reg .b32 %r<39>;
-.reg .b64 %rd<37>;
-ld.param.b32 %r10,[warpheap_inspect_4_param_1];
-ld.param.b64 %rd10,[warpheap_inspect_4_param_0];
-stacksave.u64 %rd11; mov.u64 %rd12,16763728;
-setp.ge.u64 %p2,%rd11,%rd12;
-@%p2 bra $L__BB2;
-bra.uni $L__BB1;
-$L__BB2:
-ld.b64 %rd1,[%rd10];
-ld.b64 %rd2,[%rd1];
-ld.b64 %rd16,[%rd2+24];
-add.s64 %rd15,%rd16,160;
-{ .reg .u64 at; cvta.to.global.u64 at,%rd15; ld.global.v2.b64 {%rd13,%rd14},[at]; }
-cvt.u32.u64 %r11,%rd13;
-setp.lt.u32 %p3,%r10,%r11;
-@%p3 bra $L__BB4;
-bra.uni $L__BB3;
-$L__BB4:
-ld.b64 %rd3,[%rd1+48];
-ld.v2.b32 {%r12,%r13},[%rd1+56];
-ld.v2.b32 {%r1,%r2},[%rd1+64];
-and.b32 %r14,%r12,1;
-setp.ne.b32 %p4,%r14,0;
-ld.v2.b16 {%rs2,%rs1},[%rd1+72];
-and.b16 %rs3,%rs1,63;
-cvt.u64.u16 %rd4,%rs3;
-mul.wide.u32 %rd5,%r13,8;
-cvt.u32.u16 %r3,%rs2;
-not.pred %p1,%p4;
-ld.v2.b32 {%r4,%r15},[%rd1+16];
-setp.lt.u32 %p5,%r10,%r4;
-setp.ge.u32 %p6,%r10,%r15;
-or.pred %p7,%p5,%p6;
-@%p7 bra $L__BB9;
-ld.b32 %r5,[%rd1+24];
-setp.eq.b32 %p8,%r5,0;
-@%p8 bra $L__BB16;
-)ptx" R"ptx(setp.eq.b16 %p9,%rs1,0;
-sub.s32 %r16,%r10,%r4;
-div.u32 %r17,%r16,%r5;
-cvt.u64.u32 %rd17,%r17;
-ld.b32 %r18,[%rd1+28];
-and.b32 %r19,%r18,63;
-shl.b64 %rd6,%rd17,%r19;
-setp.lt.u64 %p10,%rd6,%rd3;
-or.pred %p11,%p10,%p1;
-or.pred %p12,%p11,%p9;
-@%p12 bra $L__BB9;
-bra.uni $L__BB7;
-$L__BB9:
-ld.v2.b32 {%r7,%r27},[%rd1+32];
-setp.lt.u32 %p15,%r10,%r7;
-setp.ge.u32 %p16,%r10,%r27;
-or.pred %p17,%p15,%p16;
-@%p17 bra $L__BB14;
-ld.b32 %r8,[%rd1+40];
-setp.eq.b32 %p18,%r8,0;
-@%p18 bra $L__BB16;
-setp.eq.b16 %p19,%rs1,0;
-sub.s32 %r28,%r10,%r7;
-div.u32 %r29,%r28,%r8;
-cvt.u64.u32 %rd25,%r29;
-ld.b32 %r30,[%rd1+44];
-and.b32 %r31,%r30,63;
-shl.b64 %rd8,%rd25,%r31;
-setp.lt.u64 %p20,%rd8,%rd3;
-or.pred %p21,%p20,%p1;
-or.pred %p22,%p21,%p19;
-@%p22 bra $L__BB14;
-bra.uni $L__BB12;
-$L__BB14:
-ld.b64 %rd33,[%rd1+8];
-mul.wide.u32 %rd34,%r10,8;
-add.s64 %rd35,%rd34,%rd33;
-ld.b64 %rd36,[%rd35+256];
-$L__BB15:
-st.param.b64 [func_retval0],%rd36;
-ret;
-$L__BB7:
-cvt.u32.u64 %r20,%rd4;
-shr.u64 %rd20,%rd6,%r20;
-cvt.u32.u64 %r6,%rd20;
-ld.b64 %rd7,[%rd2];
-add.s64 %rd19,%rd7,%rd5;
-ld.acquire.gpu.global.b64 %rd18,[%rd19];
-cvt.u32.u64 %r21,%rd18;
-add.s32 %r22,%r21,32;
-setp.le.u32 %p13,%r22,%r6;
-mov.b64 %rd36,0;
-@%p13 bra $L__BB15;
-shr.u32 %r23,%r6,5;
-mad.lo.s32 %r24,%r23,%r2,%r1;
-and.b32 %r25,%r6,31;
-mad.lo.s32 %r26,%r25,%r3,%r24;
-mul.wide.u32 %rd23,%r26,8;
-add.s64 %rd22,%rd7,%rd23;
-ld.relaxed.gpu.global.b64 %rd21,[%rd22];
-and.b64 %rd24,%rd21,2143289344;
-setp.eq.b64 %p14,%rd24,4194304;
-@%p14 bra $L__BB15;
-bra.uni $L__BB9;
-$L__BB12:
-cvt.u32.u64 %r32,%rd4;
-shr.u64 %rd28,%rd8,%r32;
-cvt.u32.u64 %r9,%rd28;
-ld.b64 %rd9,[%rd2];
-add.s64 %rd27,%rd9,%rd5;
-ld.acquire.gpu.global.b64 %rd26,[%rd27];
-cvt.u32.u64 %r33,%rd26;
-add.s32 %r34,%r33,32;
-setp.le.u32 %p23,%r34,%r9;
-mov.b64 %rd36,0;
-@%p23 bra $L__BB15;
-shr.u32 %r35,%r9,5;
-mad.lo.s32 %r36,%r35,%r2,%r1;
-and.b32 %r37,%r9,31;
-mad.lo.s32 %r38,%r37,%r3,%r36;
-mul.wide.u32 %rd31,%r38,8;
-add.s64 %rd30,%rd9,%rd31;
-ld.relaxed.gpu.global.b64 %rd29,[%rd30];
-and.b64 %rd32,%rd29,2143289344;
-setp.eq.b64 %p24,%rd32,4194304;
-@%p24 bra $L__BB15;
-bra.uni $L__BB14;
-$L__BB1:
-{
-call.uni warpheap_tell_of_depth_0,();
-}
-bra.uni $L__BB2;
-$L__BB3:
-{
-.param .b64 param0;
-st.param.b64 [param0],54;
-call.uni warpheap_panic_0,(param0);
-}
-exit;
-trap; exit;
-)ptx" R"ptx($L__BB16:
-{
-call.uni warpheap_panic_const_div_by_zero_0,();
-}
-exit;
-trap; exit;
-}
-.func (.param .b64 func_retval0) warpheap_call_once_0(
-.param .b64 warpheap_call_once_0_param_0,
-.param .b32 warpheap_call_once_0_param_1
-)
-{
-.reg .pred %p<25>;
-.reg .b16 %rs<4>;
-.reg .b32 %r<39>;
-.reg .b64 %rd<37>;
-ld.param.b32 %r10,[warpheap_call_once_0_param_1];
-ld.param.b64 %rd10,[warpheap_call_once_0_param_0];
-stacksave.u64 %rd11; mov.u64 %rd12,16763728;
-setp.ge.u64 %p2,%rd11,%rd12;
-@%p2 bra $L__BB2;
-bra.uni $L__BB1;
-$L__BB2:
-ld.b64 %rd1,[%rd10];
-ld.b64 %rd2,[%rd1];
-ld.b64 %rd16,[%rd2+24];
-add.s64 %rd15,%rd16,160;
-{ .reg .u64 at; cvta.to.global.u64 at,%rd15; ld.global.v2.b64 {%rd13,%rd14},[at]; }
-cvt.u32.u64 %r11,%rd13;
-setp.lt.u32 %p3,%r10,%r11;
-@%p3 bra $L__BB4;
-bra.uni $L__BB3;
-$L__BB4:
-ld.b64 %rd3,[%rd1+48];
-ld.v2.b32 {%r12,%r13},[%rd1+56];
-ld.v2.b32 {%r1,%r2},[%rd1+64];
-and.b32 %r14,%r12,1;
-setp.ne.b32 %p4,%r14,0;
-ld.v2.b16 {%rs2,%rs1},[%rd1+72];
-and.b16 %rs3,%rs1,63;
-cvt.u64.u16 %rd4,%rs3;
-mul.wide.u32 %rd5,%r13,8;
-cvt.u32.u16 %r3,%rs2;
-not.pred %p1,%p4;
-ld.v2.b32 {%r4,%r15},[%rd1+16];
-setp.lt.u32 %p5,%r10,%r4;
-setp.ge.u32 %p6,%r10,%r15;
-or.pred %p7,%p5,%p6;
-@%p7 bra $L__BB9;
-ld.b32 %r5,[%rd1+24];
-setp.eq.b32 %p8,%r5,0;
-@%p8 bra $L__BB16;
-setp.eq.b16 %p9,%rs1,0;
-sub.s32 %r16,%r10,%r4;
-div.u32 %r17,%r16,%r5;
-cvt.u64.u32 %rd17,%r17;
-ld.b32 %r18,[%rd1+28];
-and.b32 %r19,%r18,63;
-shl.b64 %rd6,%rd17,%r19;
-setp.lt.u64 %p10,%rd6,%rd3;
-or.pred %p11,%p10,%p1;
-or.pred %p12,%p11,%p9;
-@%p12 bra $L__BB9;
-bra.uni $L__BB7;
-$L__BB9:
-ld.v2.b32 {%r7,%r27},[%rd1+32];
-setp.lt.u32 %p15,%r10,%r7;
-setp.ge.u32 %p16,%r10,%r27;
-or.pred %p17,%p15,%p16;
-@%p17 bra $L__BB14;
-ld.b32 %r8,[%rd1+40];
-setp.eq.b32 %p18,%r8,0;
-@%p18 bra $L__BB16;
-setp.eq.b16 %p19,%rs1,0;
-sub.s32 %r28,%r10,%r7;
-div.u32 %r29,%r28,%r8;
-cvt.u64.u32 %rd25,%r29;
-ld.b32 %r30,[%rd1+44];
-and.b32 %r31,%r30,63;
-shl.b64 %rd8,%rd25,%r31;
-setp.lt.u64 %p20,%rd8,%rd3;
-or.pred %p21,%p20,%p1;
-or.pred %p22,%p21,%p19;
-@%p22 bra $L__BB14;
-bra.uni $L__BB12;
-$L__BB14:
-ld.b64 %rd33,[%rd1+8];
-mul.wide.u32 %rd34,%r10,8;
-add.s64 %rd35,%rd34,%rd33;
-ld.b64 %rd36,[%rd35+256];
-$L__BB15:
-st.param.b64 [func_retval0],%rd36;
-ret;
-$L__BB7:
-cvt.u32.u64 %r20,%rd4;
-shr.u64 %rd20,%rd6,%r20;
-cvt.u32.u64 %r6,%rd20;
-ld.b64 %rd7,[%rd2];
-add.s64 %rd19,%rd7,%rd5;
-ld.acquire.gpu.global.b64 %rd18,[%rd19];
-)ptx" R"ptx(cvt.u32.u64 %r21,%rd18;
-add.s32 %r22,%r21,32;
-setp.le.u32 %p13,%r22,%r6;
-mov.b64 %rd36,0;
-@%p13 bra $L__BB15;
-shr.u32 %r23,%r6,5;
-mad.lo.s32 %r24,%r23,%r2,%r1;
-and.b32 %r25,%r6,31;
-mad.lo.s32 %r26,%r25,%r3,%r24;
-mul.wide.u32 %rd23,%r26,8;
-add.s64 %rd22,%rd7,%rd23;
-ld.relaxed.gpu.global.b64 %rd21,[%rd22];
-and.b64 %rd24,%rd21,2143289344;
-setp.eq.b64 %p14,%rd24,4194304;
-@%p14 bra $L__BB15;
-bra.uni $L__BB9;
-$L__BB12:
-cvt.u32.u64 %r32,%rd4;
-shr.u64 %rd28,%rd8,%r32;
-cvt.u32.u64 %r9,%rd28;
-ld.b64 %rd9,[%rd2];
-add.s64 %rd27,%rd9,%rd5;
-ld.acquire.gpu.global.b64 %rd26,[%rd27];
-cvt.u32.u64 %r33,%rd26;
-add.s32 %r34,%r33,32;
-setp.le.u32 %p23,%r34,%r9;
-mov.b64 %rd36,0;
-@%p23 bra $L__BB15;
-shr.u32 %r35,%r9,5;
-mad.lo.s32 %r36,%r35,%r2,%r1;
-and.b32 %r37,%r9,31;
-mad.lo.s32 %r38,%r37,%r3,%r36;
-mul.wide.u32 %rd31,%r38,8;
-add.s64 %rd30,%rd9,%rd31;
-ld.relaxed.gpu.global.b64 %rd29,[%rd30];
-and.b64 %rd32,%rd29,2143289344;
-setp.eq.b64 %p24,%rd32,4194304;
-@%p24 bra $L__BB15;
-bra.uni $L__BB14;
-$L__BB1:
-{
-call.uni warpheap_tell_of_depth_0,();
-}
-bra.uni $L__BB2;
-$L__BB3:
-{
-.param .b64 param0;
-st.param.b64 [param0],54;
-call.uni warpheap_panic_0,(param0);
-}
-exit;
-trap; exit;
-$L__BB16:
-{
-call.uni warpheap_panic_const_div_by_zero_0,();
-}
-exit;
-trap; exit;
-}
-.func (.param .b64 func_retval0) warpheap_call_once_1(
-.param .b64 warpheap_call_once_1_param_0,
-.param .b32 warpheap_call_once_1_param_1
-)
-{
-.reg .pred %p<25>;
-.reg .b16 %rs<4>;
-.reg .b32 %r<39>;
-.reg .b64 %rd<37>;
-ld.param.b32 %r10,[warpheap_call_once_1_param_1];
-ld.param.b64 %rd10,[warpheap_call_once_1_param_0];
-stacksave.u64 %rd11; mov.u64 %rd12,16763728;
-setp.ge.u64 %p2,%rd11,%rd12;
-@%p2 bra $L__BB2;
-bra.uni $L__BB1;
-$L__BB2:
-ld.b64 %rd1,[%rd10];
-ld.b64 %rd2,[%rd1];
-ld.b64 %rd16,[%rd2+24];
-add.s64 %rd15,%rd16,160;
-{ .reg .u64 at; cvta.to.global.u64 at,%rd15; ld.global.v2.b64 {%rd13,%rd14},[at]; }
-cvt.u32.u64 %r11,%rd13;
-setp.lt.u32 %p3,%r10,%r11;
-@%p3 bra $L__BB4;
-bra.uni $L__BB3;
-$L__BB4:
-ld.b64 %rd3,[%rd1+48];
-ld.v2.b32 {%r12,%r13},[%rd1+56];
-ld.v2.b32 {%r1,%r2},[%rd1+64];
-and.b32 %r14,%r12,1;
-setp.ne.b32 %p4,%r14,0;
-ld.v2.b16 {%rs2,%rs1},[%rd1+72];
-and.b16 %rs3,%rs1,63;
-cvt.u64.u16 %rd4,%rs3;
-mul.wide.u32 %rd5,%r13,8;
-cvt.u32.u16 %r3,%rs2;
-not.pred %p1,%p4;
-ld.v2.b32 {%r4,%r15},[%rd1+16];
-setp.lt.u32 %p5,%r10,%r4;
-setp.ge.u32 %p6,%r10,%r15;
-or.pred %p7,%p5,%p6;
-)ptx" R"ptx(@%p7 bra $L__BB9;
-ld.b32 %r5,[%rd1+24];
-setp.eq.b32 %p8,%r5,0;
-@%p8 bra $L__BB16;
-setp.eq.b16 %p9,%rs1,0;
-sub.s32 %r16,%r10,%r4;
-div.u32 %r17,%r16,%r5;
-cvt.u64.u32 %rd17,%r17;
-ld.b32 %r18,[%rd1+28];
-and.b32 %r19,%r18,63;
-shl.b64 %rd6,%rd17,%r19;
-setp.lt.u64 %p10,%rd6,%rd3;
-or.pred %p11,%p10,%p1;
-or.pred %p12,%p11,%p9;
-@%p12 bra $L__BB9;
-bra.uni $L__BB7;
-$L__BB9:
-ld.v2.b32 {%r7,%r27},[%rd1+32];
-setp.lt.u32 %p15,%r10,%r7;
-setp.ge.u32 %p16,%r10,%r27;
-or.pred %p17,%p15,%p16;
-@%p17 bra $L__BB14;
-ld.b32 %r8,[%rd1+40];
-setp.eq.b32 %p18,%r8,0;
-@%p18 bra $L__BB16;
-setp.eq.b16 %p19,%rs1,0;
-sub.s32 %r28,%r10,%r7;
-div.u32 %r29,%r28,%r8;
-cvt.u64.u32 %rd25,%r29;
-ld.b32 %r30,[%rd1+44];
-and.b32 %r31,%r30,63;
-shl.b64 %rd8,%rd25,%r31;
-setp.lt.u64 %p20,%rd8,%rd3;
-or.pred %p21,%p20,%p1;
-or.pred %p22,%p21,%p19;
-@%p22 bra $L__BB14;
-bra.uni $L__BB12;
-$L__BB14:
-ld.b64 %rd33,[%rd1+8];
-mul.wide.u32 %rd34,%r10,8;
-add.s64 %rd35,%rd34,%rd33;
-ld.b64 %rd36,[%rd35+256];
-$L__BB15:
-st.param.b64 [func_retval0],%rd36;
-ret;
-$L__BB7:
-cvt.u32.u64 %r20,%rd4;
-shr.u64 %rd20,%rd6,%r20;
-cvt.u32.u64 %r6,%rd20;
-ld.b64 %rd7,[%rd2];
-add.s64 %rd19,%rd7,%rd5;
-ld.acquire.gpu.global.b64 %rd18,[%rd19];
-cvt.u32.u64 %r21,%rd18;
-add.s32 %r22,%r21,32;
-setp.le.u32 %p13,%r22,%r6;
-mov.b64 %rd36,0;
-@%p13 bra $L__BB15;
-shr.u32 %r23,%r6,5;
-mad.lo.s32 %r24,%r23,%r2,%r1;
-and.b32 %r25,%r6,31;
-mad.lo.s32 %r26,%r25,%r3,%r24;
-mul.wide.u32 %rd23,%r26,8;
-add.s64 %rd22,%rd7,%rd23;
-ld.relaxed.gpu.global.b64 %rd21,[%rd22];
-and.b64 %rd24,%rd21,2143289344;
-setp.eq.b64 %p14,%rd24,4194304;
-@%p14 bra $L__BB15;
-bra.uni $L__BB9;
-$L__BB12:
-cvt.u32.u64 %r32,%rd4;
-shr.u64 %rd28,%rd8,%r32;
-cvt.u32.u64 %r9,%rd28;
-ld.b64 %rd9,[%rd2];
-add.s64 %rd27,%rd9,%rd5;
-ld.acquire.gpu.global.b64 %rd26,[%rd27];
-cvt.u32.u64 %r33,%rd26;
-add.s32 %r34,%r33,32;
-setp.le.u32 %p23,%r34,%r9;
-mov.b64 %rd36,0;
-@%p23 bra $L__BB15;
-shr.u32 %r35,%r9,5;
-mad.lo.s32 %r36,%r35,%r2,%r1;
-and.b32 %r37,%r9,31;
-mad.lo.s32 %r38,%r37,%r3,%r36;
-mul.wide.u32 %rd31,%r38,8;
-add.s64 %rd30,%rd9,%rd31;
-ld.relaxed.gpu.global.b64 %rd29,[%rd30];
-and.b64 %rd32,%rd29,2143289344;
-setp.eq.b64 %p24,%rd32,4194304;
-@%p24 bra $L__BB15;
-bra.uni $L__BB14;
-$L__BB1:
-{
-call.uni warpheap_tell_of_depth_0,();
-}
-bra.uni $L__BB2;
-$L__BB3:
-{
-.param .b64 param0;
-st.param.b64 [param0],54;
-)ptx" R"ptx(call.uni warpheap_panic_0,(param0);
-}
-exit;
-trap; exit;
-$L__BB16:
-{
-call.uni warpheap_panic_const_div_by_zero_0,();
-}
-exit;
-trap; exit;
-}
-.func (.param .b64 func_retval0) warpheap_call_once_2(
-.param .b64 warpheap_call_once_2_param_0,
-.param .b32 warpheap_call_once_2_param_1
-)
-{
-.reg .pred %p<25>;
-.reg .b16 %rs<4>;
-.reg .b32 %r<39>;
-.reg .b64 %rd<37>;
-ld.param.b32 %r10,[warpheap_call_once_2_param_1];
-ld.param.b64 %rd10,[warpheap_call_once_2_param_0];
-stacksave.u64 %rd11; mov.u64 %rd12,16763728;
-setp.ge.u64 %p2,%rd11,%rd12;
-@%p2 bra $L__BB2;
-bra.uni $L__BB1;
-$L__BB2:
-ld.b64 %rd1,[%rd10];
-ld.b64 %rd2,[%rd1];
-ld.b64 %rd16,[%rd2+24];
-add.s64 %rd15,%rd16,160;
-{ .reg .u64 at; cvta.to.global.u64 at,%rd15; ld.global.v2.b64 {%rd13,%rd14},[at]; }
-cvt.u32.u64 %r11,%rd13;
-setp.lt.u32 %p3,%r10,%r11;
-@%p3 bra $L__BB4;
-bra.uni $L__BB3;
-$L__BB4:
-ld.b64 %rd3,[%rd1+48];
-ld.v2.b32 {%r12,%r13},[%rd1+56];
-ld.v2.b32 {%r1,%r2},[%rd1+64];
-and.b32 %r14,%r12,1;
-setp.ne.b32 %p4,%r14,0;
-ld.v2.b16 {%rs2,%rs1},[%rd1+72];
-and.b16 %rs3,%rs1,63;
-cvt.u64.u16 %rd4,%rs3;
-mul.wide.u32 %rd5,%r13,8;
-cvt.u32.u16 %r3,%rs2;
-not.pred %p1,%p4;
-ld.v2.b32 {%r4,%r15},[%rd1+16];
-setp.lt.u32 %p5,%r10,%r4;
-setp.ge.u32 %p6,%r10,%r15;
-or.pred %p7,%p5,%p6;
-@%p7 bra $L__BB9;
-ld.b32 %r5,[%rd1+24];
-setp.eq.b32 %p8,%r5,0;
-@%p8 bra $L__BB16;
-setp.eq.b16 %p9,%rs1,0;
-sub.s32 %r16,%r10,%r4;
-div.u32 %r17,%r16,%r5;
-cvt.u64.u32 %rd17,%r17;
-ld.b32 %r18,[%rd1+28];
-and.b32 %r19,%r18,63;
-shl.b64 %rd6,%rd17,%r19;
-setp.lt.u64 %p10,%rd6,%rd3;
-or.pred %p11,%p10,%p1;
-or.pred %p12,%p11,%p9;
-@%p12 bra $L__BB9;
-bra.uni $L__BB7;
-$L__BB9:
-ld.v2.b32 {%r7,%r27},[%rd1+32];
-setp.lt.u32 %p15,%r10,%r7;
-setp.ge.u32 %p16,%r10,%r27;
-or.pred %p17,%p15,%p16;
-@%p17 bra $L__BB14;
-ld.b32 %r8,[%rd1+40];
-setp.eq.b32 %p18,%r8,0;
-@%p18 bra $L__BB16;
-setp.eq.b16 %p19,%rs1,0;
-sub.s32 %r28,%r10,%r7;
-div.u32 %r29,%r28,%r8;
-cvt.u64.u32 %rd25,%r29;
-ld.b32 %r30,[%rd1+44];
-and.b32 %r31,%r30,63;
-shl.b64 %rd8,%rd25,%r31;
-setp.lt.u64 %p20,%rd8,%rd3;
-or.pred %p21,%p20,%p1;
-or.pred %p22,%p21,%p19;
-@%p22 bra $L__BB14;
-bra.uni $L__BB12;
-$L__BB14:
-ld.b64 %rd33,[%rd1+8];
-mul.wide.u32 %rd34,%r10,8;
-add.s64 %rd35,%rd34,%rd33;
-ld.b64 %rd36,[%rd35+256];
-$L__BB15:
-st.param.b64 [func_retval0],%rd36;
-ret;
-$L__BB7:
-cvt.u32.u64 %r20,%rd4;
-shr.u64 %rd20,%rd6,%r20;
-)ptx" R"ptx(cvt.u32.u64 %r6,%rd20;
-ld.b64 %rd7,[%rd2];
-add.s64 %rd19,%rd7,%rd5;
-ld.acquire.gpu.global.b64 %rd18,[%rd19];
-cvt.u32.u64 %r21,%rd18;
-add.s32 %r22,%r21,32;
-setp.le.u32 %p13,%r22,%r6;
-mov.b64 %rd36,0;
-@%p13 bra $L__BB15;
-shr.u32 %r23,%r6,5;
-mad.lo.s32 %r24,%r23,%r2,%r1;
-and.b32 %r25,%r6,31;
-mad.lo.s32 %r26,%r25,%r3,%r24;
-mul.wide.u32 %rd23,%r26,8;
-add.s64 %rd22,%rd7,%rd23;
-ld.relaxed.gpu.global.b64 %rd21,[%rd22];
-and.b64 %rd24,%rd21,2143289344;
-setp.eq.b64 %p14,%rd24,4194304;
-@%p14 bra $L__BB15;
-bra.uni $L__BB9;
-$L__BB12:
-cvt.u32.u64 %r32,%rd4;
-shr.u64 %rd28,%rd8,%r32;
-cvt.u32.u64 %r9,%rd28;
-ld.b64 %rd9,[%rd2];
-add.s64 %rd27,%rd9,%rd5;
-ld.acquire.gpu.global.b64 %rd26,[%rd27];
-cvt.u32.u64 %r33,%rd26;
-add.s32 %r34,%r33,32;
-setp.le.u32 %p23,%r34,%r9;
-mov.b64 %rd36,0;
-@%p23 bra $L__BB15;
-shr.u32 %r35,%r9,5;
-mad.lo.s32 %r36,%r35,%r2,%r1;
-and.b32 %r37,%r9,31;
-mad.lo.s32 %r38,%r37,%r3,%r36;
-mul.wide.u32 %rd31,%r38,8;
-add.s64 %rd30,%rd9,%rd31;
-ld.relaxed.gpu.global.b64 %rd29,[%rd30];
-and.b64 %rd32,%rd29,2143289344;
-setp.eq.b64 %p24,%rd32,4194304;
-@%p24 bra $L__BB15;
-bra.uni $L__BB14;
-$L__BB1:
-{
-call.uni warpheap_tell_of_depth_0,();
-}
-bra.uni $L__BB2;
-$L__BB3:
-{
-.param .b64 param0;
-st.param.b64 [param0],54;
-call.uni warpheap_panic_0,(param0);
-}
-exit;
-trap; exit;
-$L__BB16:
-{
-call.uni warpheap_panic_const_div_by_zero_0,();
-}
-exit;
-trap; exit;
-}
-.func (.param .b64 func_retval0) warpheap_call_once_3(
-.param .b64 warpheap_call_once_3_param_0,
-.param .b32 warpheap_call_once_3_param_1
-)
-{
-.reg .pred %p<25>;
-.reg .b16 %rs<4>;
-.reg .b32 %r<39>;
-.reg .b64 %rd<37>;
-ld.param.b32 %r10,[warpheap_call_once_3_param_1];
-ld.param.b64 %rd10,[warpheap_call_once_3_param_0];
 stacksave.u64 %rd11; mov.u64 %rd12,16763728;
 setp.ge.u64 %p2,%rd11,%rd12;
 @%p2 bra $L__BB2;
@@ -4073,8 +2973,8 @@ mad.lo.s32 %r26,%r25,%r3,%r24;
 mul.wide.u32 %rd23,%r26,8;
 add.s64 %rd22,%rd7,%rd23;
 ld.relaxed.gpu.global.b64 %rd21,[%rd22];
-and.b64 %rd24,%rd21,2143289344;
-setp.eq.b64 %p14,%rd24,4194304;
+and.b64 %rd24,%rd21,34358689792;
+setp.eq.b64 %p14,%rd24,34358689792;
 @%p14 bra $L__BB15;
 bra.uni $L__BB9;
 $L__BB12:
@@ -4096,8 +2996,8 @@ mad.lo.s32 %r38,%r37,%r3,%r36;
 mul.wide.u32 %rd31,%r38,8;
 add.s64 %rd30,%rd9,%rd31;
 ld.relaxed.gpu.global.b64 %rd29,[%rd30];
-and.b64 %rd32,%rd29,2143289344;
-setp.eq.b64 %p24,%rd32,4194304;
+and.b64 %rd32,%rd29,34358689792;
+setp.eq.b64 %p24,%rd32,34358689792;
 @%p24 bra $L__BB15;
 bra.uni $L__BB14;
 $L__BB1:
@@ -4120,17 +3020,17 @@ call.uni warpheap_panic_const_div_by_zero_0,();
 exit;
 trap; exit;
 }
-.func (.param .b64 func_retval0) warpheap_call_once_4(
-.param .b64 warpheap_call_once_4_param_0,
-.param .b32 warpheap_call_once_4_param_1
+.func (.param .b64 func_retval0) warpheap_inspect_1(
+.param .b64 warpheap_inspect_1_param_0,
+.param .b32 warpheap_inspect_1_param_1
 )
 {
 .reg .pred %p<25>;
 .reg .b16 %rs<4>;
 .reg .b32 %r<39>;
 .reg .b64 %rd<37>;
-ld.param.b32 %r10,[warpheap_call_once_4_param_1];
-ld.param.b64 %rd10,[warpheap_call_once_4_param_0];
+ld.param.b32 %r10,[warpheap_inspect_1_param_1];
+ld.param.b64 %rd10,[warpheap_inspect_1_param_0];
 stacksave.u64 %rd11; mov.u64 %rd12,16763728;
 setp.ge.u64 %p2,%rd11,%rd12;
 @%p2 bra $L__BB2;
@@ -4225,8 +3125,8 @@ mad.lo.s32 %r26,%r25,%r3,%r24;
 mul.wide.u32 %rd23,%r26,8;
 add.s64 %rd22,%rd7,%rd23;
 ld.relaxed.gpu.global.b64 %rd21,[%rd22];
-and.b64 %rd24,%rd21,2143289344;
-setp.eq.b64 %p14,%rd24,4194304;
+and.b64 %rd24,%rd21,34358689792;
+setp.eq.b64 %p14,%rd24,34358689792;
 @%p14 bra $L__BB15;
 bra.uni $L__BB9;
 $L__BB12:
@@ -4248,14 +3148,764 @@ mad.lo.s32 %r38,%r37,%r3,%r36;
 mul.wide.u32 %rd31,%r38,8;
 add.s64 %rd30,%rd9,%rd31;
 ld.relaxed.gpu.global.b64 %rd29,[%rd30];
-and.b64 %rd32,%rd29,2143289344;
-setp.eq.b64 %p24,%rd32,4194304;
+and.b64 %rd32,%rd29,34358689792;
+setp.eq.b64 %p24,%rd32,34358689792;
 @%p24 bra $L__BB15;
 bra.uni $L__BB14;
 $L__BB1:
 {
 call.uni warpheap_tell_of_depth_0,();
 }
+bra.uni $L__BB2;
+$L__BB3:
+{
+.param .b64 param0;
+st.param.b64 [param0],54;
+call.uni warpheap_panic_0,(param0);
+}
+exit;
+trap; exit;
+$L__BB16:
+{
+call.uni warpheap_panic_const_div_by_zero_0,();
+}
+exit;
+trap; exit;
+}
+.func (.param .b64 func_retval0) warpheap_inspect_4(
+.param .b64 warpheap_inspect_4_param_0,
+.param .b32 warpheap_inspect_4_param_1
+)
+{
+.reg .pred %p<24>;
+.reg .b16 %rs<4>;
+.reg .b32 %r<39>;
+.reg .b64 %rd<35>;
+ld.param.b32 %r10,[warpheap_inspect_4_param_1];
+ld.param.b64 %rd13,[warpheap_inspect_4_param_0];
+ld.b64 %rd1,[%rd13];
+ld.b64 %rd2,[%rd1];
+ld.b64 %rd14,[%rd2+24];
+add.s64 %rd12,%rd14,160;
+{ .reg .u64 at; cvta.to.global.u64 at,%rd12; ld.global.v2.b64 {%rd10,%rd11},[at]; }
+cvt.u32.u64 %r11,%rd10;
+setp.lt.u32 %p2,%r10,%r11;
+@%p2 bra $L__BB2;
+bra.uni $L__BB1;
+$L__BB2:
+ld.b64 %rd3,[%rd1+48];
+ld.v2.b32 {%r12,%r13},[%rd1+56];
+ld.v2.b32 {%r1,%r2},[%rd1+64];
+and.b32 %r14,%r12,1;
+setp.ne.b32 %p3,%r14,0;
+ld.v2.b16 {%rs2,%rs1},[%rd1+72];
+and.b16 %rs3,%rs1,63;
+cvt.u64.u16 %rd4,%rs3;
+mul.wide.u32 %rd5,%r13,8;
+cvt.u32.u16 %r3,%rs2;
+not.pred %p1,%p3;
+ld.v2.b32 {%r4,%r15},[%rd1+16];
+)ptx" R"ptx(setp.lt.u32 %p4,%r10,%r4;
+setp.ge.u32 %p5,%r10,%r15;
+or.pred %p6,%p4,%p5;
+@%p6 bra $L__BB7;
+ld.b32 %r5,[%rd1+24];
+setp.eq.b32 %p7,%r5,0;
+@%p7 bra $L__BB14;
+setp.eq.b16 %p8,%rs1,0;
+sub.s32 %r16,%r10,%r4;
+div.u32 %r17,%r16,%r5;
+cvt.u64.u32 %rd15,%r17;
+ld.b32 %r18,[%rd1+28];
+and.b32 %r19,%r18,63;
+shl.b64 %rd6,%rd15,%r19;
+setp.lt.u64 %p9,%rd6,%rd3;
+or.pred %p10,%p9,%p1;
+or.pred %p11,%p10,%p8;
+@%p11 bra $L__BB7;
+bra.uni $L__BB5;
+$L__BB7:
+ld.v2.b32 {%r7,%r27},[%rd1+32];
+setp.lt.u32 %p14,%r10,%r7;
+setp.ge.u32 %p15,%r10,%r27;
+or.pred %p16,%p14,%p15;
+@%p16 bra $L__BB12;
+ld.b32 %r8,[%rd1+40];
+setp.eq.b32 %p17,%r8,0;
+@%p17 bra $L__BB14;
+setp.eq.b16 %p18,%rs1,0;
+sub.s32 %r28,%r10,%r7;
+div.u32 %r29,%r28,%r8;
+cvt.u64.u32 %rd23,%r29;
+ld.b32 %r30,[%rd1+44];
+and.b32 %r31,%r30,63;
+shl.b64 %rd8,%rd23,%r31;
+setp.lt.u64 %p19,%rd8,%rd3;
+or.pred %p20,%p19,%p1;
+or.pred %p21,%p20,%p18;
+@%p21 bra $L__BB12;
+bra.uni $L__BB10;
+$L__BB12:
+ld.b64 %rd31,[%rd1+8];
+mul.wide.u32 %rd32,%r10,8;
+add.s64 %rd33,%rd32,%rd31;
+ld.b64 %rd34,[%rd33+256];
+$L__BB13:
+st.param.b64 [func_retval0],%rd34;
+ret;
+$L__BB5:
+cvt.u32.u64 %r20,%rd4;
+shr.u64 %rd18,%rd6,%r20;
+cvt.u32.u64 %r6,%rd18;
+ld.b64 %rd7,[%rd2];
+add.s64 %rd17,%rd7,%rd5;
+ld.acquire.gpu.global.b64 %rd16,[%rd17];
+cvt.u32.u64 %r21,%rd16;
+add.s32 %r22,%r21,32;
+setp.le.u32 %p12,%r22,%r6;
+mov.b64 %rd34,0;
+@%p12 bra $L__BB13;
+shr.u32 %r23,%r6,5;
+mad.lo.s32 %r24,%r23,%r2,%r1;
+and.b32 %r25,%r6,31;
+mad.lo.s32 %r26,%r25,%r3,%r24;
+mul.wide.u32 %rd21,%r26,8;
+add.s64 %rd20,%rd7,%rd21;
+ld.relaxed.gpu.global.b64 %rd19,[%rd20];
+and.b64 %rd22,%rd19,34358689792;
+setp.eq.b64 %p13,%rd22,34358689792;
+@%p13 bra $L__BB13;
+bra.uni $L__BB7;
+$L__BB10:
+cvt.u32.u64 %r32,%rd4;
+shr.u64 %rd26,%rd8,%r32;
+cvt.u32.u64 %r9,%rd26;
+ld.b64 %rd9,[%rd2];
+add.s64 %rd25,%rd9,%rd5;
+ld.acquire.gpu.global.b64 %rd24,[%rd25];
+cvt.u32.u64 %r33,%rd24;
+add.s32 %r34,%r33,32;
+setp.le.u32 %p22,%r34,%r9;
+mov.b64 %rd34,0;
+@%p22 bra $L__BB13;
+shr.u32 %r35,%r9,5;
+mad.lo.s32 %r36,%r35,%r2,%r1;
+and.b32 %r37,%r9,31;
+mad.lo.s32 %r38,%r37,%r3,%r36;
+mul.wide.u32 %rd29,%r38,8;
+add.s64 %rd28,%rd9,%rd29;
+ld.relaxed.gpu.global.b64 %rd27,[%rd28];
+and.b64 %rd30,%rd27,34358689792;
+setp.eq.b64 %p23,%rd30,34358689792;
+@%p23 bra $L__BB13;
+bra.uni $L__BB12;
+$L__BB1:
+{
+.param .b64 param0;
+st.param.b64 [param0],54;
+call.uni warpheap_panic_0,(param0);
+}
+)ptx" R"ptx(exit;
+trap; exit;
+$L__BB14:
+{
+call.uni warpheap_panic_const_div_by_zero_0,();
+}
+exit;
+trap; exit;
+}
+.func (.param .b64 func_retval0) warpheap_inspect_2(
+.param .b64 warpheap_inspect_2_param_0,
+.param .b32 warpheap_inspect_2_param_1
+)
+{
+.reg .pred %p<25>;
+.reg .b16 %rs<4>;
+.reg .b32 %r<39>;
+.reg .b64 %rd<37>;
+ld.param.b32 %r10,[warpheap_inspect_2_param_1];
+ld.param.b64 %rd10,[warpheap_inspect_2_param_0];
+stacksave.u64 %rd11; mov.u64 %rd12,16763728;
+setp.ge.u64 %p2,%rd11,%rd12;
+@%p2 bra $L__BB2;
+bra.uni $L__BB1;
+$L__BB2:
+ld.b64 %rd1,[%rd10];
+ld.b64 %rd2,[%rd1];
+ld.b64 %rd16,[%rd2+24];
+add.s64 %rd15,%rd16,160;
+{ .reg .u64 at; cvta.to.global.u64 at,%rd15; ld.global.v2.b64 {%rd13,%rd14},[at]; }
+cvt.u32.u64 %r11,%rd13;
+setp.lt.u32 %p3,%r10,%r11;
+@%p3 bra $L__BB4;
+bra.uni $L__BB3;
+$L__BB4:
+ld.b64 %rd3,[%rd1+48];
+ld.v2.b32 {%r12,%r13},[%rd1+56];
+ld.v2.b32 {%r1,%r2},[%rd1+64];
+and.b32 %r14,%r12,1;
+setp.ne.b32 %p4,%r14,0;
+ld.v2.b16 {%rs2,%rs1},[%rd1+72];
+and.b16 %rs3,%rs1,63;
+cvt.u64.u16 %rd4,%rs3;
+mul.wide.u32 %rd5,%r13,8;
+cvt.u32.u16 %r3,%rs2;
+not.pred %p1,%p4;
+ld.v2.b32 {%r4,%r15},[%rd1+16];
+setp.lt.u32 %p5,%r10,%r4;
+setp.ge.u32 %p6,%r10,%r15;
+or.pred %p7,%p5,%p6;
+@%p7 bra $L__BB9;
+ld.b32 %r5,[%rd1+24];
+setp.eq.b32 %p8,%r5,0;
+@%p8 bra $L__BB16;
+setp.eq.b16 %p9,%rs1,0;
+sub.s32 %r16,%r10,%r4;
+div.u32 %r17,%r16,%r5;
+cvt.u64.u32 %rd17,%r17;
+ld.b32 %r18,[%rd1+28];
+and.b32 %r19,%r18,63;
+shl.b64 %rd6,%rd17,%r19;
+setp.lt.u64 %p10,%rd6,%rd3;
+or.pred %p11,%p10,%p1;
+or.pred %p12,%p11,%p9;
+@%p12 bra $L__BB9;
+bra.uni $L__BB7;
+$L__BB9:
+ld.v2.b32 {%r7,%r27},[%rd1+32];
+setp.lt.u32 %p15,%r10,%r7;
+setp.ge.u32 %p16,%r10,%r27;
+or.pred %p17,%p15,%p16;
+@%p17 bra $L__BB14;
+ld.b32 %r8,[%rd1+40];
+setp.eq.b32 %p18,%r8,0;
+@%p18 bra $L__BB16;
+setp.eq.b16 %p19,%rs1,0;
+sub.s32 %r28,%r10,%r7;
+div.u32 %r29,%r28,%r8;
+cvt.u64.u32 %rd25,%r29;
+ld.b32 %r30,[%rd1+44];
+and.b32 %r31,%r30,63;
+shl.b64 %rd8,%rd25,%r31;
+setp.lt.u64 %p20,%rd8,%rd3;
+or.pred %p21,%p20,%p1;
+or.pred %p22,%p21,%p19;
+@%p22 bra $L__BB14;
+bra.uni $L__BB12;
+$L__BB14:
+ld.b64 %rd33,[%rd1+8];
+mul.wide.u32 %rd34,%r10,8;
+add.s64 %rd35,%rd34,%rd33;
+ld.b64 %rd36,[%rd35+256];
+$L__BB15:
+st.param.b64 [func_retval0],%rd36;
+ret;
+$L__BB7:
+cvt.u32.u64 %r20,%rd4;
+shr.u64 %rd20,%rd6,%r20;
+cvt.u32.u64 %r6,%rd20;
+ld.b64 %rd7,[%rd2];
+)ptx" R"ptx(add.s64 %rd19,%rd7,%rd5;
+ld.acquire.gpu.global.b64 %rd18,[%rd19];
+cvt.u32.u64 %r21,%rd18;
+add.s32 %r22,%r21,32;
+setp.le.u32 %p13,%r22,%r6;
+mov.b64 %rd36,0;
+@%p13 bra $L__BB15;
+shr.u32 %r23,%r6,5;
+mad.lo.s32 %r24,%r23,%r2,%r1;
+and.b32 %r25,%r6,31;
+mad.lo.s32 %r26,%r25,%r3,%r24;
+mul.wide.u32 %rd23,%r26,8;
+add.s64 %rd22,%rd7,%rd23;
+ld.relaxed.gpu.global.b64 %rd21,[%rd22];
+and.b64 %rd24,%rd21,34358689792;
+setp.eq.b64 %p14,%rd24,34358689792;
+@%p14 bra $L__BB15;
+bra.uni $L__BB9;
+$L__BB12:
+cvt.u32.u64 %r32,%rd4;
+shr.u64 %rd28,%rd8,%r32;
+cvt.u32.u64 %r9,%rd28;
+ld.b64 %rd9,[%rd2];
+add.s64 %rd27,%rd9,%rd5;
+ld.acquire.gpu.global.b64 %rd26,[%rd27];
+cvt.u32.u64 %r33,%rd26;
+add.s32 %r34,%r33,32;
+setp.le.u32 %p23,%r34,%r9;
+mov.b64 %rd36,0;
+@%p23 bra $L__BB15;
+shr.u32 %r35,%r9,5;
+mad.lo.s32 %r36,%r35,%r2,%r1;
+and.b32 %r37,%r9,31;
+mad.lo.s32 %r38,%r37,%r3,%r36;
+mul.wide.u32 %rd31,%r38,8;
+add.s64 %rd30,%rd9,%rd31;
+ld.relaxed.gpu.global.b64 %rd29,[%rd30];
+and.b64 %rd32,%rd29,34358689792;
+setp.eq.b64 %p24,%rd32,34358689792;
+@%p24 bra $L__BB15;
+bra.uni $L__BB14;
+$L__BB1:
+{
+call.uni warpheap_tell_of_depth_0,();
+}
+bra.uni $L__BB2;
+$L__BB3:
+{
+.param .b64 param0;
+st.param.b64 [param0],54;
+call.uni warpheap_panic_0,(param0);
+}
+exit;
+trap; exit;
+$L__BB16:
+{
+call.uni warpheap_panic_const_div_by_zero_0,();
+}
+exit;
+trap; exit;
+}
+.func (.param .b64 func_retval0) warpheap_call_once_0(
+.param .b64 warpheap_call_once_0_param_0,
+.param .b32 warpheap_call_once_0_param_1
+)
+{
+.reg .pred %p<25>;
+.reg .b16 %rs<4>;
+.reg .b32 %r<39>;
+.reg .b64 %rd<37>;
+ld.param.b32 %r10,[warpheap_call_once_0_param_1];
+ld.param.b64 %rd10,[warpheap_call_once_0_param_0];
+stacksave.u64 %rd11; mov.u64 %rd12,16763728;
+setp.ge.u64 %p2,%rd11,%rd12;
+@%p2 bra $L__BB2;
+bra.uni $L__BB1;
+$L__BB2:
+ld.b64 %rd1,[%rd10];
+ld.b64 %rd2,[%rd1];
+ld.b64 %rd16,[%rd2+24];
+add.s64 %rd15,%rd16,160;
+{ .reg .u64 at; cvta.to.global.u64 at,%rd15; ld.global.v2.b64 {%rd13,%rd14},[at]; }
+cvt.u32.u64 %r11,%rd13;
+setp.lt.u32 %p3,%r10,%r11;
+@%p3 bra $L__BB4;
+bra.uni $L__BB3;
+$L__BB4:
+ld.b64 %rd3,[%rd1+48];
+ld.v2.b32 {%r12,%r13},[%rd1+56];
+ld.v2.b32 {%r1,%r2},[%rd1+64];
+and.b32 %r14,%r12,1;
+setp.ne.b32 %p4,%r14,0;
+ld.v2.b16 {%rs2,%rs1},[%rd1+72];
+and.b16 %rs3,%rs1,63;
+cvt.u64.u16 %rd4,%rs3;
+mul.wide.u32 %rd5,%r13,8;
+cvt.u32.u16 %r3,%rs2;
+not.pred %p1,%p4;
+ld.v2.b32 {%r4,%r15},[%rd1+16];
+setp.lt.u32 %p5,%r10,%r4;
+)ptx" R"ptx(setp.ge.u32 %p6,%r10,%r15;
+or.pred %p7,%p5,%p6;
+@%p7 bra $L__BB9;
+ld.b32 %r5,[%rd1+24];
+setp.eq.b32 %p8,%r5,0;
+@%p8 bra $L__BB16;
+setp.eq.b16 %p9,%rs1,0;
+sub.s32 %r16,%r10,%r4;
+div.u32 %r17,%r16,%r5;
+cvt.u64.u32 %rd17,%r17;
+ld.b32 %r18,[%rd1+28];
+and.b32 %r19,%r18,63;
+shl.b64 %rd6,%rd17,%r19;
+setp.lt.u64 %p10,%rd6,%rd3;
+or.pred %p11,%p10,%p1;
+or.pred %p12,%p11,%p9;
+@%p12 bra $L__BB9;
+bra.uni $L__BB7;
+$L__BB9:
+ld.v2.b32 {%r7,%r27},[%rd1+32];
+setp.lt.u32 %p15,%r10,%r7;
+setp.ge.u32 %p16,%r10,%r27;
+or.pred %p17,%p15,%p16;
+@%p17 bra $L__BB14;
+ld.b32 %r8,[%rd1+40];
+setp.eq.b32 %p18,%r8,0;
+@%p18 bra $L__BB16;
+setp.eq.b16 %p19,%rs1,0;
+sub.s32 %r28,%r10,%r7;
+div.u32 %r29,%r28,%r8;
+cvt.u64.u32 %rd25,%r29;
+ld.b32 %r30,[%rd1+44];
+and.b32 %r31,%r30,63;
+shl.b64 %rd8,%rd25,%r31;
+setp.lt.u64 %p20,%rd8,%rd3;
+or.pred %p21,%p20,%p1;
+or.pred %p22,%p21,%p19;
+@%p22 bra $L__BB14;
+bra.uni $L__BB12;
+$L__BB14:
+ld.b64 %rd33,[%rd1+8];
+mul.wide.u32 %rd34,%r10,8;
+add.s64 %rd35,%rd34,%rd33;
+ld.b64 %rd36,[%rd35+256];
+$L__BB15:
+st.param.b64 [func_retval0],%rd36;
+ret;
+$L__BB7:
+cvt.u32.u64 %r20,%rd4;
+shr.u64 %rd20,%rd6,%r20;
+cvt.u32.u64 %r6,%rd20;
+ld.b64 %rd7,[%rd2];
+add.s64 %rd19,%rd7,%rd5;
+ld.acquire.gpu.global.b64 %rd18,[%rd19];
+cvt.u32.u64 %r21,%rd18;
+add.s32 %r22,%r21,32;
+setp.le.u32 %p13,%r22,%r6;
+mov.b64 %rd36,0;
+@%p13 bra $L__BB15;
+shr.u32 %r23,%r6,5;
+mad.lo.s32 %r24,%r23,%r2,%r1;
+and.b32 %r25,%r6,31;
+mad.lo.s32 %r26,%r25,%r3,%r24;
+mul.wide.u32 %rd23,%r26,8;
+add.s64 %rd22,%rd7,%rd23;
+ld.relaxed.gpu.global.b64 %rd21,[%rd22];
+and.b64 %rd24,%rd21,34358689792;
+setp.eq.b64 %p14,%rd24,34358689792;
+@%p14 bra $L__BB15;
+bra.uni $L__BB9;
+$L__BB12:
+cvt.u32.u64 %r32,%rd4;
+shr.u64 %rd28,%rd8,%r32;
+cvt.u32.u64 %r9,%rd28;
+ld.b64 %rd9,[%rd2];
+add.s64 %rd27,%rd9,%rd5;
+ld.acquire.gpu.global.b64 %rd26,[%rd27];
+cvt.u32.u64 %r33,%rd26;
+add.s32 %r34,%r33,32;
+setp.le.u32 %p23,%r34,%r9;
+mov.b64 %rd36,0;
+@%p23 bra $L__BB15;
+shr.u32 %r35,%r9,5;
+mad.lo.s32 %r36,%r35,%r2,%r1;
+and.b32 %r37,%r9,31;
+mad.lo.s32 %r38,%r37,%r3,%r36;
+mul.wide.u32 %rd31,%r38,8;
+add.s64 %rd30,%rd9,%rd31;
+ld.relaxed.gpu.global.b64 %rd29,[%rd30];
+and.b64 %rd32,%rd29,34358689792;
+setp.eq.b64 %p24,%rd32,34358689792;
+@%p24 bra $L__BB15;
+bra.uni $L__BB14;
+$L__BB1:
+{
+call.uni warpheap_tell_of_depth_0,();
+}
+bra.uni $L__BB2;
+$L__BB3:
+{
+)ptx" R"ptx(.param .b64 param0;
+st.param.b64 [param0],54;
+call.uni warpheap_panic_0,(param0);
+}
+exit;
+trap; exit;
+$L__BB16:
+{
+call.uni warpheap_panic_const_div_by_zero_0,();
+}
+exit;
+trap; exit;
+}
+.func (.param .b64 func_retval0) warpheap_call_once_1(
+.param .b64 warpheap_call_once_1_param_0,
+.param .b32 warpheap_call_once_1_param_1
+)
+{
+.reg .pred %p<25>;
+.reg .b16 %rs<4>;
+.reg .b32 %r<39>;
+.reg .b64 %rd<37>;
+ld.param.b32 %r10,[warpheap_call_once_1_param_1];
+ld.param.b64 %rd10,[warpheap_call_once_1_param_0];
+stacksave.u64 %rd11; mov.u64 %rd12,16763728;
+setp.ge.u64 %p2,%rd11,%rd12;
+@%p2 bra $L__BB2;
+bra.uni $L__BB1;
+$L__BB2:
+ld.b64 %rd1,[%rd10];
+ld.b64 %rd2,[%rd1];
+ld.b64 %rd16,[%rd2+24];
+add.s64 %rd15,%rd16,160;
+{ .reg .u64 at; cvta.to.global.u64 at,%rd15; ld.global.v2.b64 {%rd13,%rd14},[at]; }
+cvt.u32.u64 %r11,%rd13;
+setp.lt.u32 %p3,%r10,%r11;
+@%p3 bra $L__BB4;
+bra.uni $L__BB3;
+$L__BB4:
+ld.b64 %rd3,[%rd1+48];
+ld.v2.b32 {%r12,%r13},[%rd1+56];
+ld.v2.b32 {%r1,%r2},[%rd1+64];
+and.b32 %r14,%r12,1;
+setp.ne.b32 %p4,%r14,0;
+ld.v2.b16 {%rs2,%rs1},[%rd1+72];
+and.b16 %rs3,%rs1,63;
+cvt.u64.u16 %rd4,%rs3;
+mul.wide.u32 %rd5,%r13,8;
+cvt.u32.u16 %r3,%rs2;
+not.pred %p1,%p4;
+ld.v2.b32 {%r4,%r15},[%rd1+16];
+setp.lt.u32 %p5,%r10,%r4;
+setp.ge.u32 %p6,%r10,%r15;
+or.pred %p7,%p5,%p6;
+@%p7 bra $L__BB9;
+ld.b32 %r5,[%rd1+24];
+setp.eq.b32 %p8,%r5,0;
+@%p8 bra $L__BB16;
+setp.eq.b16 %p9,%rs1,0;
+sub.s32 %r16,%r10,%r4;
+div.u32 %r17,%r16,%r5;
+cvt.u64.u32 %rd17,%r17;
+ld.b32 %r18,[%rd1+28];
+and.b32 %r19,%r18,63;
+shl.b64 %rd6,%rd17,%r19;
+setp.lt.u64 %p10,%rd6,%rd3;
+or.pred %p11,%p10,%p1;
+or.pred %p12,%p11,%p9;
+@%p12 bra $L__BB9;
+bra.uni $L__BB7;
+$L__BB9:
+ld.v2.b32 {%r7,%r27},[%rd1+32];
+setp.lt.u32 %p15,%r10,%r7;
+setp.ge.u32 %p16,%r10,%r27;
+or.pred %p17,%p15,%p16;
+@%p17 bra $L__BB14;
+ld.b32 %r8,[%rd1+40];
+setp.eq.b32 %p18,%r8,0;
+@%p18 bra $L__BB16;
+setp.eq.b16 %p19,%rs1,0;
+sub.s32 %r28,%r10,%r7;
+div.u32 %r29,%r28,%r8;
+cvt.u64.u32 %rd25,%r29;
+ld.b32 %r30,[%rd1+44];
+and.b32 %r31,%r30,63;
+shl.b64 %rd8,%rd25,%r31;
+setp.lt.u64 %p20,%rd8,%rd3;
+or.pred %p21,%p20,%p1;
+or.pred %p22,%p21,%p19;
+@%p22 bra $L__BB14;
+bra.uni $L__BB12;
+$L__BB14:
+ld.b64 %rd33,[%rd1+8];
+mul.wide.u32 %rd34,%r10,8;
+add.s64 %rd35,%rd34,%rd33;
+ld.b64 %rd36,[%rd35+256];
+$L__BB15:
+st.param.b64 [func_retval0],%rd36;
+ret;
+$L__BB7:
+)ptx" R"ptx(cvt.u32.u64 %r20,%rd4;
+shr.u64 %rd20,%rd6,%r20;
+cvt.u32.u64 %r6,%rd20;
+ld.b64 %rd7,[%rd2];
+add.s64 %rd19,%rd7,%rd5;
+ld.acquire.gpu.global.b64 %rd18,[%rd19];
+cvt.u32.u64 %r21,%rd18;
+add.s32 %r22,%r21,32;
+setp.le.u32 %p13,%r22,%r6;
+mov.b64 %rd36,0;
+@%p13 bra $L__BB15;
+shr.u32 %r23,%r6,5;
+mad.lo.s32 %r24,%r23,%r2,%r1;
+and.b32 %r25,%r6,31;
+mad.lo.s32 %r26,%r25,%r3,%r24;
+mul.wide.u32 %rd23,%r26,8;
+add.s64 %rd22,%rd7,%rd23;
+ld.relaxed.gpu.global.b64 %rd21,[%rd22];
+and.b64 %rd24,%rd21,34358689792;
+setp.eq.b64 %p14,%rd24,34358689792;
+@%p14 bra $L__BB15;
+bra.uni $L__BB9;
+$L__BB12:
+cvt.u32.u64 %r32,%rd4;
+shr.u64 %rd28,%rd8,%r32;
+cvt.u32.u64 %r9,%rd28;
+ld.b64 %rd9,[%rd2];
+add.s64 %rd27,%rd9,%rd5;
+ld.acquire.gpu.global.b64 %rd26,[%rd27];
+cvt.u32.u64 %r33,%rd26;
+add.s32 %r34,%r33,32;
+setp.le.u32 %p23,%r34,%r9;
+mov.b64 %rd36,0;
+@%p23 bra $L__BB15;
+shr.u32 %r35,%r9,5;
+mad.lo.s32 %r36,%r35,%r2,%r1;
+and.b32 %r37,%r9,31;
+mad.lo.s32 %r38,%r37,%r3,%r36;
+mul.wide.u32 %rd31,%r38,8;
+add.s64 %rd30,%rd9,%rd31;
+ld.relaxed.gpu.global.b64 %rd29,[%rd30];
+and.b64 %rd32,%rd29,34358689792;
+setp.eq.b64 %p24,%rd32,34358689792;
+@%p24 bra $L__BB15;
+bra.uni $L__BB14;
+$L__BB1:
+{
+call.uni warpheap_tell_of_depth_0,();
+}
+bra.uni $L__BB2;
+$L__BB3:
+{
+.param .b64 param0;
+st.param.b64 [param0],54;
+call.uni warpheap_panic_0,(param0);
+}
+exit;
+trap; exit;
+$L__BB16:
+{
+call.uni warpheap_panic_const_div_by_zero_0,();
+}
+exit;
+trap; exit;
+}
+.func (.param .b64 func_retval0) warpheap_call_once_2(
+.param .b64 warpheap_call_once_2_param_0,
+.param .b32 warpheap_call_once_2_param_1
+)
+{
+.reg .pred %p<25>;
+.reg .b16 %rs<4>;
+.reg .b32 %r<39>;
+.reg .b64 %rd<37>;
+ld.param.b32 %r10,[warpheap_call_once_2_param_1];
+ld.param.b64 %rd10,[warpheap_call_once_2_param_0];
+stacksave.u64 %rd11; mov.u64 %rd12,16763728;
+setp.ge.u64 %p2,%rd11,%rd12;
+@%p2 bra $L__BB2;
+bra.uni $L__BB1;
+$L__BB2:
+ld.b64 %rd1,[%rd10];
+ld.b64 %rd2,[%rd1];
+ld.b64 %rd16,[%rd2+24];
+add.s64 %rd15,%rd16,160;
+{ .reg .u64 at; cvta.to.global.u64 at,%rd15; ld.global.v2.b64 {%rd13,%rd14},[at]; }
+cvt.u32.u64 %r11,%rd13;
+setp.lt.u32 %p3,%r10,%r11;
+@%p3 bra $L__BB4;
+bra.uni $L__BB3;
+$L__BB4:
+ld.b64 %rd3,[%rd1+48];
+ld.v2.b32 {%r12,%r13},[%rd1+56];
+ld.v2.b32 {%r1,%r2},[%rd1+64];
+and.b32 %r14,%r12,1;
+setp.ne.b32 %p4,%r14,0;
+ld.v2.b16 {%rs2,%rs1},[%rd1+72];
+and.b16 %rs3,%rs1,63;
+cvt.u64.u16 %rd4,%rs3;
+mul.wide.u32 %rd5,%r13,8;
+)ptx" R"ptx(cvt.u32.u16 %r3,%rs2;
+not.pred %p1,%p4;
+ld.v2.b32 {%r4,%r15},[%rd1+16];
+setp.lt.u32 %p5,%r10,%r4;
+setp.ge.u32 %p6,%r10,%r15;
+or.pred %p7,%p5,%p6;
+@%p7 bra $L__BB9;
+ld.b32 %r5,[%rd1+24];
+setp.eq.b32 %p8,%r5,0;
+@%p8 bra $L__BB16;
+setp.eq.b16 %p9,%rs1,0;
+sub.s32 %r16,%r10,%r4;
+div.u32 %r17,%r16,%r5;
+cvt.u64.u32 %rd17,%r17;
+ld.b32 %r18,[%rd1+28];
+and.b32 %r19,%r18,63;
+shl.b64 %rd6,%rd17,%r19;
+setp.lt.u64 %p10,%rd6,%rd3;
+or.pred %p11,%p10,%p1;
+or.pred %p12,%p11,%p9;
+@%p12 bra $L__BB9;
+bra.uni $L__BB7;
+$L__BB9:
+ld.v2.b32 {%r7,%r27},[%rd1+32];
+setp.lt.u32 %p15,%r10,%r7;
+setp.ge.u32 %p16,%r10,%r27;
+or.pred %p17,%p15,%p16;
+@%p17 bra $L__BB14;
+ld.b32 %r8,[%rd1+40];
+setp.eq.b32 %p18,%r8,0;
+@%p18 bra $L__BB16;
+setp.eq.b16 %p19,%rs1,0;
+sub.s32 %r28,%r10,%r7;
+div.u32 %r29,%r28,%r8;
+cvt.u64.u32 %rd25,%r29;
+ld.b32 %r30,[%rd1+44];
+and.b32 %r31,%r30,63;
+shl.b64 %rd8,%rd25,%r31;
+setp.lt.u64 %p20,%rd8,%rd3;
+or.pred %p21,%p20,%p1;
+or.pred %p22,%p21,%p19;
+@%p22 bra $L__BB14;
+bra.uni $L__BB12;
+$L__BB14:
+ld.b64 %rd33,[%rd1+8];
+mul.wide.u32 %rd34,%r10,8;
+add.s64 %rd35,%rd34,%rd33;
+ld.b64 %rd36,[%rd35+256];
+$L__BB15:
+st.param.b64 [func_retval0],%rd36;
+ret;
+$L__BB7:
+cvt.u32.u64 %r20,%rd4;
+shr.u64 %rd20,%rd6,%r20;
+cvt.u32.u64 %r6,%rd20;
+ld.b64 %rd7,[%rd2];
+add.s64 %rd19,%rd7,%rd5;
+ld.acquire.gpu.global.b64 %rd18,[%rd19];
+cvt.u32.u64 %r21,%rd18;
+add.s32 %r22,%r21,32;
+setp.le.u32 %p13,%r22,%r6;
+mov.b64 %rd36,0;
+@%p13 bra $L__BB15;
+shr.u32 %r23,%r6,5;
+mad.lo.s32 %r24,%r23,%r2,%r1;
+and.b32 %r25,%r6,31;
+mad.lo.s32 %r26,%r25,%r3,%r24;
+mul.wide.u32 %rd23,%r26,8;
+add.s64 %rd22,%rd7,%rd23;
+ld.relaxed.gpu.global.b64 %rd21,[%rd22];
+and.b64 %rd24,%rd21,34358689792;
+setp.eq.b64 %p14,%rd24,34358689792;
+@%p14 bra $L__BB15;
+bra.uni $L__BB9;
+$L__BB12:
+cvt.u32.u64 %r32,%rd4;
+shr.u64 %rd28,%rd8,%r32;
+cvt.u32.u64 %r9,%rd28;
+ld.b64 %rd9,[%rd2];
+add.s64 %rd27,%rd9,%rd5;
+ld.acquire.gpu.global.b64 %rd26,[%rd27];
+cvt.u32.u64 %r33,%rd26;
+add.s32 %r34,%r33,32;
+setp.le.u32 %p23,%r34,%r9;
+mov.b64 %rd36,0;
+@%p23 bra $L__BB15;
+shr.u32 %r35,%r9,5;
+mad.lo.s32 %r36,%r35,%r2,%r1;
+and.b32 %r37,%r9,31;
+mad.lo.s32 %r38,%r37,%r3,%r36;
+mul.wide.u32 %rd31,%r38,8;
+add.s64 %rd30,%rd9,%rd31;
+ld.relaxed.gpu.global.b64 %rd29,[%rd30];
+and.b64 %rd32,%rd29,34358689792;
+setp.eq.b64 %p24,%rd32,34358689792;
+@%p24 bra $L__BB15;
+bra.uni $L__BB14;
+$L__BB1:
+{
+call.uni warpheap_tell_of_depth_0,();
+)ptx" R"ptx(}
 bra.uni $L__BB2;
 $L__BB3:
 {
@@ -4305,7 +3955,7 @@ $L__BB2:
 ld.b64 %rd41,[%rd33+480];
 setp.eq.b64 %p2,%rd41,2;
 mov.b64 %rd125,0;
-)ptx" R"ptx(@%p2 bra $L__BB22;
+@%p2 bra $L__BB22;
 bra.uni $L__BB3;
 $L__BB22:
 st.param.b64 [func_retval0],%rd125;
@@ -4355,7 +4005,7 @@ mov.b64 %rd118,%rd10;
 @%p6 bra $L__BB14;
 ld.b64 %rd46,[%rd33+208];
 setp.ne.b64 %p7,%rd46,0;
-mov.b64 %rd117,240;
+)ptx" R"ptx(mov.b64 %rd117,240;
 mov.b64 %rd118,%rd11;
 @%p7 bra $L__BB14;
 ld.b64 %rd47,[%rd33+256];
@@ -4405,7 +4055,7 @@ $L__BB17:
 add.s64 %rd52,%rd119,-96;
 ld.b64 %rd53,[%rd119+-80];
 setp.eq.b64 %p16,%rd53,0;
-)ptx" R"ptx(ld.b64 %rd54,[%rd119+-72];
+ld.b64 %rd54,[%rd119+-72];
 setp.gt.u64 %p17,%rd122,%rd54;
 max.u64 %rd55,%rd122,%rd54;
 selp.b64 %rd56,%rd122,%rd55,%p16;
@@ -4455,7 +4105,7 @@ setp.gt.u64 %p27,%rd122,%rd79;
 max.u64 %rd80,%rd122,%rd79;
 selp.b64 %rd122,%rd122,%rd80,%p26;
 selp.b64 %rd81,%rd118,%rd124,%p27;
-selp.b64 %rd118,%rd118,%rd81,%p26;
+)ptx" R"ptx(selp.b64 %rd118,%rd118,%rd81,%p26;
 add.s64 %rd124,%rd124,48;
 add.s64 %rd123,%rd123,-1;
 setp.ne.b64 %p28,%rd123,0;
@@ -4491,7 +4141,7 @@ mov.b64 %rd88,warpheap_fmt_0;
 st.local.b64 [%rd3+8],%rd88;
 ld.b64 %rd19,[%rd34+16];
 mov.b64 %rd129,0;
-mov.b64 %rd130,warpheap_constant_5;
+mov.b64 %rd130,warpheap_constant_3;
 mov.b16 %rs1,192;
 bra.uni $L__BB24;
 $L__BB37:
@@ -4505,7 +4155,7 @@ setp.eq.b16 %p49,%rs1,0;
 $L__BB24:
 add.s64 %rd128,%rd130,1;
 cvt.s16.s8 %rs7,%rs1;
-)ptx" R"ptx(setp.gt.s16 %p30,%rs7,-1;
+setp.gt.s16 %p30,%rs7,-1;
 @%p30 bra $L__BB29;
 bra.uni $L__BB25;
 $L__BB29:
@@ -4545,7 +4195,7 @@ shl.b64 %rd89,%rd129,4;
 add.s64 %rd90,%rd3,%rd89;
 st.local.b64 [%rd2+16],1610612768;
 st.local.b64 [%rd2],%rd34;
-mov.b64 %rd91,warpheap_constant_6;
+mov.b64 %rd91,warpheap_constant_4;
 cvta.global.u64 %rd92,%rd91;
 st.local.b64 [%rd2+8],%rd92;
 ld.local.b64 %rd93,[%rd90+8];
@@ -4555,8 +4205,8 @@ ld.local.b64 %rd93,[%rd90+8];
 .param .b32 retval0;
 st.param.b64 [param1],%rd37;
 st.param.b64 [param0],%rd38;
-prototype_127 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _);
-call (retval0),%rd93,(param0,param1),prototype_127;
+)ptx" R"ptx(prototype_119 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _);
+call (retval0),%rd93,(param0,param1),prototype_119;
 ld.param.b32 %r1,[retval0];
 }
 and.b32 %r2,%r1,1;
@@ -4605,7 +4255,7 @@ shl.b32 %r5,%r4,8;
 or.b32 %r6,%r5,%r3;
 ld.global.nc.b8 %r7,[%rd128+2];
 shl.b32 %r8,%r7,16;
-)ptx" R"ptx(ld.global.nc.b8 %r9,[%rd128+3];
+ld.global.nc.b8 %r9,[%rd128+3];
 shl.b32 %r10,%r9,24;
 or.b32 %r11,%r10,%r8;
 or.b32 %r14,%r11,%r6;
@@ -4648,18 +4298,18 @@ add.s64 %rd106,%rd3,%rd105;
 st.local.b32 [%rd1+16],%r14;
 st.local.v2.b16 [%rd1+20],{%rs21,%rs22};
 st.local.b64 [%rd1],%rd34;
-mov.b64 %rd107,warpheap_constant_6;
+mov.b64 %rd107,warpheap_constant_4;
 cvta.global.u64 %rd108,%rd107;
 st.local.b64 [%rd1+8],%rd108;
 ld.local.b64 %rd109,[%rd106+8];
 {
 .param .b64 param0;
 .param .b64 param1;
-.param .b32 retval0;
+)ptx" R"ptx(.param .b32 retval0;
 st.param.b64 [param1],%rd37;
 st.param.b64 [param0],%rd38;
-prototype_128 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _);
-call (retval0),%rd109,(param0,param1),prototype_128;
+prototype_120 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _);
+call (retval0),%rd109,(param0,param1),prototype_120;
 ld.param.b32 %r12,[retval0];
 }
 and.b32 %r13,%r12,1;
@@ -4680,106 +4330,97 @@ bra.uni $L__BB2;
 .param .b64 warpheap_of_0_param_2
 )
 {
-.reg .pred %p<3>;
-.reg .b32 %r<22>;
-.reg .b64 %rd<40>;
-ld.param.b64 %rd6,[warpheap_of_0_param_2];
-ld.param.b64 %rd5,[warpheap_of_0_param_1];
-ld.param.b64 %rd4,[warpheap_of_0_param_0];
-ld.b64 %rd10,[%rd5+24];
-add.s64 %rd9,%rd10,16;
-{ .reg .u64 at; cvta.to.global.u64 at,%rd9; ld.global.v2.b64 {%rd7,%rd8},[at]; }
-and.b64 %rd11,%rd7,2147483648;
-setp.ne.b64 %p1,%rd11,0;
+.reg .pred %p<2>;
+.reg .b32 %r<21>;
+.reg .b64 %rd<45>;
+ld.param.b64 %rd3,[warpheap_of_0_param_2];
+ld.param.b64 %rd2,[warpheap_of_0_param_1];
+ld.param.b64 %rd1,[warpheap_of_0_param_0];
+ld.b64 %rd7,[%rd2+24];
+add.s64 %rd6,%rd7,16;
+{ .reg .u64 at; cvta.to.global.u64 at,%rd6; ld.global.v2.b64 {%rd4,%rd5},[at]; }
+and.b64 %rd8,%rd4,1048576;
+setp.eq.b64 %p1,%rd8,0;
+mov.b64 %rd44,0;
+mov.b32 %r12,0;
+mov.b32 %r13,%r12;
+mov.b32 %r14,%r12;
+mov.b32 %r15,%r12;
+mov.b32 %r16,%r12;
+mov.b32 %r17,%r12;
+mov.b32 %r18,%r12;
+mov.b32 %r19,%r12;
+mov.b32 %r20,%r12;
 @%p1 bra $L__BB2;
-st.b64 [%rd4],%rd5;
-st.b64 [%rd4+8],%rd6;
-st.b32 [%rd4+56],0;
-mov.b64 %rd38,0;
-mov.b32 %r14,0;
-mov.b32 %r15,%r14;
-mov.b32 %r16,%r14;
-mov.b32 %r17,%r14;
-mov.b32 %r18,%r14;
-mov.b32 %r19,%r14;
-mov.b32 %r20,%r14;
-mov.b32 %r21,%r14;
-bra.uni $L__BB6;
-)ptx" R"ptx($L__BB2:
-cvt.u32.u64 %r2,%rd8;
-shl.b64 %rd27,%rd7,48;
-and.b64 %rd1,%rd27,8725724278030336;
-or.b64 %rd2,%rd1,17179869504;
-add.s32 %r1,%r2,1504;
-ld.b64 %rd3,[%rd5];
-ld.b64 %rd28,[%rd5+8];
-shl.b64 %rd29,%rd28,3;
-sub.s64 %rd30,%rd3,%rd29;
-add.s64 %rd20,%rd30,-112;
-ld.global.b64 %rd12,[%rd20];
-add.s64 %rd14,%rd12,256;
-cvta.to.global.u64 %rd13,%rd14;
-add.s64 %rd16,%rd13,144;
-ld.acquire.sys.global.b64 %rd15,[%rd16];
-add.s64 %rd18,%rd13,152;
-ld.acquire.sys.global.b64 %rd17,[%rd18];
-cvt.u32.u64 %r3,%rd15;
-mov.b64 {_,%r4},%rd15;
-ld.global.b64 %rd19,[%rd20];
-add.s64 %rd22,%rd19,256;
-cvta.to.global.u64 %rd21,%rd22;
-add.s64 %rd24,%rd21,160;
-ld.acquire.sys.global.b64 %rd23,[%rd24];
-add.s64 %rd26,%rd21,168;
-ld.acquire.sys.global.b64 %rd25,[%rd26];
-cvt.u32.u64 %r5,%rd23;
-mov.b64 {_,%r6},%rd23;
-setp.ne.b64 %p2,%rd1,0;
-@%p2 bra $L__BB4;
-bra.uni $L__BB3;
-$L__BB4:
-shr.u64 %rd33,%rd1,48;
-cvt.u64.u32 %rd39,%r1;
-mul.wide.u32 %rd34,%r1,8;
-add.s64 %rd32,%rd3,%rd34;
-ld.relaxed.gpu.global.b64 %rd31,[%rd32];
-shr.u64 %rd35,%rd31,27;
-cvt.u32.u64 %r7,%rd35;
-and.b32 %r8,%r7,536870880;
+shr.u64 %rd26,%rd4,21;
+and.b64 %rd27,%rd26,2032;
+shl.b64 %rd28,%rd4,48;
+and.b64 %rd29,%rd28,8725724278030336;
+add.s64 %rd30,%rd29,1125899906842624;
+or.b64 %rd31,%rd27,%rd30;
+add.s64 %rd32,%rd31,17179869312;
+add.s64 %rd33,%rd5,1472;
+ld.b64 %rd34,[%rd2];
+ld.b64 %rd35,[%rd2+8];
+shl.b64 %rd36,%rd35,3;
+sub.s64 %rd37,%rd34,%rd36;
+add.s64 %rd17,%rd37,-112;
+ld.global.b64 %rd9,[%rd17];
+add.s64 %rd11,%rd9,256;
+cvta.to.global.u64 %rd10,%rd11;
+add.s64 %rd13,%rd10,144;
+ld.acquire.sys.global.b64 %rd12,[%rd13];
+add.s64 %rd15,%rd10,152;
+ld.acquire.sys.global.b64 %rd14,[%rd15];
+cvt.u32.u64 %r1,%rd12;
+mov.b64 {_,%r2},%rd12;
+cvt.u32.u64 %r15,%rd14;
+mov.b64 {_,%r16},%rd14;
+add.s32 %r13,%r1,1632;
+add.s32 %r14,%r2,1632;
+ld.global.b64 %rd16,[%rd17];
+add.s64 %rd19,%rd16,256;
+cvta.to.global.u64 %rd18,%rd19;
+add.s64 %rd21,%rd18,160;
+ld.acquire.sys.global.b64 %rd20,[%rd21];
+add.s64 %rd23,%rd18,168;
+ld.acquire.sys.global.b64 %rd22,[%rd23];
+cvt.u32.u64 %r3,%rd20;
+mov.b64 {_,%r4},%rd20;
+cvt.u32.u64 %r19,%rd22;
+mov.b64 {_,%r20},%rd22;
+add.s32 %r17,%r3,1632;
+add.s32 %r18,%r4,1632;
+shr.u64 %rd38,%rd30,48;
+and.b64 %rd39,%rd33,4294967295;
+shl.b64 %rd40,%rd39,3;
+add.s64 %rd25,%rd34,%rd40;
+ld.relaxed.gpu.global.b64 %rd24,[%rd25];
+shr.u64 %rd41,%rd24,27;
+cvt.u32.u64 %r5,%rd41;
+and.b32 %r6,%r5,536870880;
+add.s32 %r7,%r6,32;
+cvt.u32.u64 %r8,%rd24;
 add.s32 %r9,%r8,32;
-cvt.u32.u64 %r10,%rd31;
-add.s32 %r11,%r10,32;
-min.u32 %r12,%r11,%r9;
-cvt.u64.u32 %rd36,%r12;
-cvt.u32.u64 %r13,%rd33;
-shl.b64 %rd38,%rd36,%r13;
-bra.uni $L__BB5;
-$L__BB3:
-cvt.u64.u32 %rd39,%r1;
-mov.b64 %rd38,-1;
-$L__BB5:
-cvt.u32.u64 %r16,%rd17;
-mov.b64 {_,%r17},%rd17;
-add.s32 %r14,%r3,1632;
-add.s32 %r15,%r4,1632;
-cvt.u32.u64 %r20,%rd25;
-mov.b64 {_,%r21},%rd25;
-add.s32 %r18,%r5,1632;
-add.s32 %r19,%r6,1632;
-st.b64 [%rd4],%rd5;
-st.b64 [%rd4+8],%rd6;
-st.b32 [%rd4+56],1;
-st.b32 [%rd4+60],%rd39;
-st.b32 [%rd4+64],1632;
-st.b32 [%rd4+68],%rd2;
-shr.u64 %rd37,%rd2,32;
-st.b32 [%rd4+72],%rd37;
-$L__BB6:
-st.v2.b32 [%rd4+16],{%r14,%r15};
-st.v2.b32 [%rd4+24],{%r16,%r17};
-st.v2.b32 [%rd4+32],{%r18,%r19};
-st.v2.b32 [%rd4+40],{%r20,%r21};
-st.b64 [%rd4+48],%rd38;
+min.u32 %r10,%r9,%r7;
+cvt.u64.u32 %rd42,%r10;
+cvt.u32.u64 %r11,%rd38;
+)ptx" R"ptx(shl.b64 %rd44,%rd42,%r11;
+st.b32 [%rd1+60],%rd33;
+st.b32 [%rd1+64],1632;
+shr.u64 %rd43,%rd32,32;
+st.b32 [%rd1+72],%rd43;
+st.b32 [%rd1+68],%rd32;
+mov.b32 %r12,1;
+$L__BB2:
+st.b64 [%rd1],%rd2;
+st.b64 [%rd1+8],%rd3;
+st.b32 [%rd1+56],%r12;
+st.v2.b32 [%rd1+16],{%r13,%r14};
+st.v2.b32 [%rd1+24],{%r15,%r16};
+st.v2.b32 [%rd1+32],{%r17,%r18};
+st.v2.b32 [%rd1+40],{%r19,%r20};
+st.b64 [%rd1+48],%rd44;
 ret;
 }
 .func warpheap_of_1(
@@ -4788,1205 +4429,92 @@ ret;
 .param .b64 warpheap_of_1_param_2
 )
 {
-.reg .pred %p<3>;
-.reg .b16 %rs<3>;
-.reg .b32 %r<19>;
-.reg .b64 %rd<34>;
-ld.param.b64 %rd4,[warpheap_of_1_param_2];
-ld.param.b64 %rd3,[warpheap_of_1_param_1];
-ld.param.b64 %rd2,[warpheap_of_1_param_0];
-ld.b64 %rd8,[%rd3+24];
-add.s64 %rd7,%rd8,16;
-{ .reg .u64 at; cvta.to.global.u64 at,%rd7; ld.global.v2.b64 {%rd5,%rd6},[at]; }
-and.b64 %rd9,%rd5,2147483648;
-setp.ne.b64 %p1,%rd9,0;
-@%p1 bra $L__BB3;
-st.b64 [%rd2],%rd3;
-st.b64 [%rd2+8],%rd4;
-st.b32 [%rd2+56],0;
-mov.b64 %rd33,0;
-)ptx" R"ptx(mov.b32 %r11,0;
-mov.b32 %r12,%r11;
-mov.b32 %r13,%r11;
-mov.b32 %r14,%r11;
-mov.b32 %r15,%r11;
-mov.b32 %r16,%r11;
-mov.b32 %r17,%r11;
-mov.b32 %r18,%r11;
-bra.uni $L__BB2;
-$L__BB3:
-cvt.u32.u64 %r2,%rd6;
-add.s32 %r1,%r2,-128;
-cvt.u16.u64 %rs2,%rd5;
-and.b16 %rs1,%rs2,31;
-ld.b64 %rd1,[%rd3];
-ld.b64 %rd25,[%rd3+8];
-shl.b64 %rd26,%rd25,3;
-sub.s64 %rd27,%rd1,%rd26;
-add.s64 %rd18,%rd27,-112;
-ld.global.b64 %rd10,[%rd18];
-add.s64 %rd12,%rd10,256;
-cvta.to.global.u64 %rd11,%rd12;
-add.s64 %rd14,%rd11,144;
+.reg .pred %p<2>;
+.reg .b16 %rs<4>;
+.reg .b32 %r<24>;
+.reg .b64 %rd<33>;
+ld.param.b64 %rd3,[warpheap_of_1_param_2];
+ld.param.b64 %rd2,[warpheap_of_1_param_1];
+ld.param.b64 %rd1,[warpheap_of_1_param_0];
+ld.b64 %rd7,[%rd2+24];
+add.s64 %rd6,%rd7,16;
+{ .reg .u64 at; cvta.to.global.u64 at,%rd6; ld.global.v2.b64 {%rd4,%rd5},[at]; }
+cvt.u32.u64 %r1,%rd4;
+and.b32 %r2,%r1,1048576;
+setp.eq.b32 %p1,%r2,0;
+mov.b64 %rd32,0;
+mov.b32 %r15,0;
+mov.b32 %r16,%r15;
+mov.b32 %r17,%r15;
+mov.b32 %r18,%r15;
+mov.b32 %r19,%r15;
+mov.b32 %r20,%r15;
+mov.b32 %r21,%r15;
+mov.b32 %r22,%r15;
+mov.b32 %r23,%r15;
+@%p1 bra $L__BB2;
+cvt.u32.u64 %r3,%rd5;
+shr.u32 %r4,%r1,21;
+and.b32 %r5,%r4,2032;
+add.s32 %r6,%r5,128;
+add.s32 %r7,%r3,-160;
+cvt.u16.u64 %rs1,%rd4;
+and.b16 %rs2,%rs1,31;
+add.s16 %rs3,%rs2,4;
+ld.b64 %rd25,[%rd2];
+ld.b64 %rd26,[%rd2+8];
+shl.b64 %rd27,%rd26,3;
+sub.s64 %rd28,%rd25,%rd27;
+add.s64 %rd16,%rd28,-112;
+ld.global.b64 %rd8,[%rd16];
+add.s64 %rd10,%rd8,256;
+cvta.to.global.u64 %rd9,%rd10;
+add.s64 %rd12,%rd9,144;
+ld.acquire.sys.global.b64 %rd11,[%rd12];
+add.s64 %rd14,%rd9,152;
 ld.acquire.sys.global.b64 %rd13,[%rd14];
-add.s64 %rd16,%rd11,152;
-ld.acquire.sys.global.b64 %rd15,[%rd16];
-ld.global.b64 %rd17,[%rd18];
-add.s64 %rd20,%rd17,256;
-cvta.to.global.u64 %rd19,%rd20;
-add.s64 %rd22,%rd19,160;
+cvt.u32.u64 %r16,%rd11;
+mov.b64 {_,%r17},%rd11;
+cvt.u32.u64 %r18,%rd13;
+mov.b64 {_,%r19},%rd13;
+ld.global.b64 %rd15,[%rd16];
+add.s64 %rd18,%rd15,256;
+cvta.to.global.u64 %rd17,%rd18;
+add.s64 %rd20,%rd17,160;
+ld.acquire.sys.global.b64 %rd19,[%rd20];
+add.s64 %rd22,%rd17,168;
 ld.acquire.sys.global.b64 %rd21,[%rd22];
-add.s64 %rd24,%rd19,168;
-ld.acquire.sys.global.b64 %rd23,[%rd24];
-setp.eq.b16 %p2,%rs1,0;
-mov.b64 %rd33,-1;
-@%p2 bra $L__BB5;
-mul.wide.u32 %rd30,%r1,8;
-add.s64 %rd29,%rd1,%rd30;
-ld.relaxed.gpu.global.b64 %rd28,[%rd29];
-shr.u64 %rd31,%rd28,27;
-cvt.u32.u64 %r3,%rd31;
-and.b32 %r4,%r3,536870880;
-add.s32 %r5,%r4,32;
-cvt.u32.u64 %r6,%rd28;
-add.s32 %r7,%r6,32;
-min.u32 %r8,%r7,%r5;
-cvt.u64.u32 %rd32,%r8;
-cvt.u32.u64 %r9,%rd5;
-and.b32 %r10,%r9,31;
-shl.b64 %rd33,%rd32,%r10;
-$L__BB5:
-cvt.u32.u64 %r11,%rd13;
-mov.b64 {_,%r12},%rd13;
-cvt.u32.u64 %r13,%rd15;
-mov.b64 {_,%r14},%rd15;
-cvt.u32.u64 %r15,%rd21;
-mov.b64 {_,%r16},%rd21;
-cvt.u32.u64 %r17,%rd23;
-mov.b64 {_,%r18},%rd23;
-st.b64 [%rd2],%rd3;
-st.b64 [%rd2+8],%rd4;
-st.v2.b32 [%rd2+56],{1,%r1};
-st.v2.b32 [%rd2+64],{0,320};
-st.v2.b16 [%rd2+72],{4,%rs1};
-$L__BB2:
-st.v2.b32 [%rd2+16],{%r11,%r12};
-st.v2.b32 [%rd2+24],{%r13,%r14};
-st.v2.b32 [%rd2+32],{%r15,%r16};
-st.v2.b32 [%rd2+40],{%r17,%r18};
-st.b64 [%rd2+48],%rd33;
+cvt.u32.u64 %r20,%rd19;
+mov.b64 {_,%r21},%rd19;
+cvt.u32.u64 %r22,%rd21;
+mov.b64 {_,%r23},%rd21;
+mul.wide.u32 %rd29,%r7,8;
+add.s64 %rd24,%rd25,%rd29;
+ld.relaxed.gpu.global.b64 %rd23,[%rd24];
+shr.u64 %rd30,%rd23,27;
+cvt.u32.u64 %r8,%rd30;
+and.b32 %r9,%r8,536870880;
+add.s32 %r10,%r9,32;
+cvt.u32.u64 %r11,%rd23;
+add.s32 %r12,%r11,32;
+min.u32 %r13,%r12,%r10;
+cvt.u64.u32 %rd31,%r13;
+cvt.u32.u16 %r14,%rs3;
+shl.b64 %rd32,%rd31,%r14;
+st.b32 [%rd1+60],%r7;
+st.v2.b32 [%rd1+64],{0,%r6};
+st.v2.b16 [%rd1+72],{4,%rs3};
+mov.b32 %r15,1;
+)ptx" R"ptx($L__BB2:
+st.b64 [%rd1],%rd2;
+st.b64 [%rd1+8],%rd3;
+st.b32 [%rd1+56],%r15;
+st.v2.b32 [%rd1+16],{%r16,%r17};
+st.v2.b32 [%rd1+24],{%r18,%r19};
+st.v2.b32 [%rd1+32],{%r20,%r21};
+st.v2.b32 [%rd1+40],{%r22,%r23};
+st.b64 [%rd1+48],%rd32;
 ret;
-}
-.func (.param .b64 func_retval0) warpheap_largest_free_run_0(
-.param .b64 warpheap_largest_free_run_0_param_0,
-.param .b64 warpheap_largest_free_run_0_param_1
-)
-{
-.local .align 8 .b8 __local_depot[56];
-.reg .b64 %SP;
-.reg .b64 %SPL;
-.reg .pred %p<96>;
-.reg .b32 %r<274>;
-.reg .b64 %rd<244>;
-mov.b64 %SPL,__local_depot;
-cvta.local.u64 %SP,%SPL;
-ld.param.b64 %rd16,[warpheap_largest_free_run_0_param_1];
-ld.param.b64 %rd15,[warpheap_largest_free_run_0_param_0];
-add.u64 %rd1,%SPL,0;
-add.u64 %rd2,%SPL,8;
-add.u64 %rd3,%SPL,16;
-stacksave.u64 %rd17; mov.u64 %rd18,16763764;
-setp.ge.u64 %p2,%rd17,%rd18;
-@%p2 bra $L__BB2;
-bra.uni $L__BB1;
-$L__BB2:
-ld.b64 %rd19,[%rd15+24];
-st.local.b64 [%rd3+24],%rd19;
-ld.b64 %rd20,[%rd15+16];
-st.local.b64 [%rd3+16],%rd20;
-ld.b64 %rd21,[%rd15+8];
-)ptx" R"ptx(st.local.b64 [%rd3+8],%rd21;
-ld.b64 %rd22,[%rd15];
-st.local.b64 [%rd3],%rd22;
-st.local.b64 [%rd3+32],%rd16;
-ld.b32 %rd4,[%rd16+4];
-setp.ne.b64 %p3,%rd4,0;
-ld.b32 %r1,[%rd16];
-and.b32 %r2,%r1,31;
-add.s32 %r228,%r2,60;
-@%p3 bra $L__BB5;
-bra.uni $L__BB3;
-$L__BB5:
-mov.b32 %r20,1;
-shl.b32 %r21,%r20,%r2;
-shr.u32 %r22,%r21,4;
-cvt.rn.f32.u32 %r23,%r21;
-add.rn.f32 %r3,%r23,0f3F000000;
-bfe.u32 %r47,%r1,5,5;
-shr.u32 %r24,%r21,15;
-max.u32 %r4,%r24,1;
-and.b32 %r25,%r228,63;
-cvt.u64.u32 %rd158,%r25;
-cvt.u64.u32 %rd5,%r22;
-mov.b32 %r229,0;
-mov.b64 %rd224,0;
-mov.b64 %rd243,%rd224;
-mov.b64 %rd225,%rd224;
-bra.uni $L__BB6;
-$L__BB104:
-cvt.u64.u32 %rd142,%r229;
-cvt.u32.u64 %r224,%rd158;
-shl.b64 %rd143,%rd142,%r224;
-add.s64 %rd144,%rd143,%rd5;
-setp.lt.u64 %p72,%rd243,%rd143;
-shl.b64 %rd145,%rd143,4;
-shl.b64 %rd146,%rd243,4;
-max.u64 %rd147,%rd145,%rd146;
-sub.s64 %rd148,%rd147,%rd146;
-max.u64 %rd149,%rd225,%rd148;
-selp.b64 %rd224,%rd149,%rd224,%p72;
-selp.b64 %rd225,%rd149,%rd225,%p72;
-max.u64 %rd243,%rd144,%rd243;
-$L__BB103:
-add.s32 %r229,%r229,1;
-cvt.u32.u64 %r225,%rd4;
-setp.eq.b32 %p73,%r229,%r225;
-@%p73 bra $L__BB4;
-$L__BB6:
-shr.u32 %r26,%r229,5;
-shl.b32 %r27,%r229,2;
-mad.lo.s32 %r5,%r26,192,%r27;
-ld.local.b64 %rd23,[%rd3];
-ld.local.b64 %rd24,[%rd3+8];
-ld.local.b32 %r28,[%rd3+24];
-add.s32 %r29,%r28,%r5;
-ld.b64 %rd25,[%rd24+40];
-{
-.param .b64 param0;
-.param .b32 param1;
-.param .b64 retval0;
-st.param.b32 [param1],%r29;
-st.param.b64 [param0],%rd23;
-prototype_130 : .callprototype (.param .b64 _) _ (.param .b64 _,.param .b32 _);
-call (retval0),%rd25,(param0,param1),prototype_130;
-ld.param.b64 %rd26,[retval0];
-}
-cvt.u32.u64 %r30,%rd26;
-shr.u32 %r6,%r30,22;
-add.s32 %r31,%r6,-1;
-setp.lt.u32 %p4,%r31,511;
-and.b32 %r32,%r30,1048575;
-mov.b64 {_,%r33},%rd26;
-and.b32 %r7,%r33,131071;
-setp.gt.u32 %p5,%r32,%r7;
-and.pred %p6,%p4,%p5;
-@%p6 bra $L__BB104;
-cvt.u32.u64 %r34,%rd5;
-and.b64 %rd6,%rd26,2147483648;
-setp.eq.b64 %p7,%rd6,0;
-selp.b32 %r35,0,%r7,%p7;
-setp.eq.b32 %p8,%r35,%r34;
-@%p8 bra $L__BB101;
-bra.uni $L__BB8;
-$L__BB101:
-cvt.u64.u32 %rd123,%r229;
-cvt.u32.u64 %r220,%rd158;
-shl.b64 %rd8,%rd123,%r220;
-add.s64 %rd124,%rd8,%rd5;
-setp.lt.u64 %p69,%rd243,%rd8;
-shl.b64 %rd125,%rd8,4;
-shl.b64 %rd126,%rd243,4;
-max.u64 %rd127,%rd125,%rd126;
-sub.s64 %rd128,%rd127,%rd126;
-max.u64 %rd129,%rd225,%rd128;
-selp.b64 %rd224,%rd129,%rd224,%p69;
-selp.b64 %rd225,%rd129,%rd225,%p69;
-max.u64 %rd243,%rd124,%rd243;
-ld.local.b64 %rd130,[%rd3];
-ld.local.b64 %rd131,[%rd3+8];
-ld.local.b32 %r221,[%rd3+24];
-)ptx" R"ptx(add.s32 %r222,%r221,%r5;
-add.s32 %r223,%r222,2;
-ld.b64 %rd132,[%rd131+40];
-{
-.param .b64 param0;
-.param .b32 param1;
-.param .b64 retval0;
-st.param.b32 [param1],%r223;
-st.param.b64 [param0],%rd130;
-prototype_139 : .callprototype (.param .b64 _) _ (.param .b64 _,.param .b32 _);
-call (retval0),%rd132,(param0,param1),prototype_139;
-ld.param.b64 %rd133,[retval0];
-}
-setp.eq.b64 %p70,%rd133,0;
-@%p70 bra $L__BB103;
-and.b64 %rd134,%rd133,65535;
-add.s64 %rd135,%rd134,%rd8;
-shr.u64 %rd136,%rd133,16;
-setp.lt.u64 %p71,%rd243,%rd135;
-shl.b64 %rd137,%rd135,4;
-shl.b64 %rd138,%rd243,4;
-max.u64 %rd139,%rd137,%rd138;
-sub.s64 %rd140,%rd139,%rd138;
-max.u64 %rd141,%rd225,%rd140;
-selp.b64 %rd224,%rd141,%rd224,%p71;
-selp.b64 %rd225,%rd141,%rd225,%p71;
-max.u64 %rd243,%rd136,%rd243;
-bra.uni $L__BB103;
-$L__BB8:
-and.b32 %r230,%r6,511;
-setp.lt.u32 %p9,%r230,2;
-mov.b32 %r264,0;
-@%p9 bra $L__BB12;
-setp.gt.u32 %p10,%r230,63;
-@%p10 bra $L__BB11;
-mov.b32 %r46,-1;
-shl.b32 %r45,%r46,%r47;
-cvt.rn.f32.u32 %r49,%r230;
-{ .reg .f32 real; rcp.approx.ftz.f32 real,%r49; mul.rn.f32 real,real,%r3;
-cvt.rzi.u32.f32 %r48,real; }
-and.b32 %r231,%r48,%r45;
-mov.b32 %r264,1;
-bra.uni $L__BB12;
-$L__BB11:
-add.s32 %r37,%r230,-64;
-shl.b32 %r38,%r37,4;
-shr.u32 %r39,%r37,5;
-max.u32 %r40,%r39,1;
-add.s32 %r41,%r40,-1;
-shl.b32 %r42,%r41,9;
-sub.s32 %r43,%r38,%r42;
-add.s32 %r44,%r43,16;
-shl.b32 %r231,%r44,%r41;
-cvt.rn.f32.u32 %r36,%r231;
-{ .reg .f32 real; rcp.approx.ftz.f32 real,%r36; mul.rn.f32 real,real,%r3;
-cvt.rzi.u32.f32 %r230,real; }
-mov.b32 %r264,1;
-$L__BB12:
-and.b64 %rd27,%rd26,2143289344;
-setp.eq.b64 %p11,%rd27,4194304;
-selp.b64 %rd28,2,0,%p11;
-selp.b64 %rd29,2,%rd28,%p7;
-cvt.u64.u32 %rd30,%r231;
-shl.b64 %rd7,%rd30,32;
-st.b64 [%SP+8],%rd29;
-shr.u32 %r50,%r230,6;
-and.b32 %r51,%r230,63;
-setp.ne.b32 %p12,%r51,0;
-selp.b32 %r52,1,0,%p12;
-add.s32 %r8,%r50,%r52;
-mov.pred %p93,0;
-mov.b64 %rd185,2;
-mov.b64 %rd159,%rd225;
-mov.b64 %rd195,%rd185;
-mov.b64 %rd218,%rd185;
-mov.b64 %rd189,%rd226;
-mov.b64 %rd190,%rd227;
-$L__BB13:
-setp.ne.b64 %p13,%rd185,2;
-@%p13 bra $L__BB75;
-mov.b32 %r232,%r267;
-mov.b64 %rd160,%rd232;
-mov.b32 %r233,%r268;
-mov.b64 %rd161,%rd233;
-mov.b64 %rd162,%rd234;
-mov.b32 %r234,%r269;
-mov.b32 %r245,%r247;
-mov.b32 %r235,%r270;
-mov.b64 %rd163,%rd235;
-mov.b64 %rd185,%rd191;
-mov.pred %p75,%p84;
-mov.b32 %r236,%r271;
-mov.b64 %rd164,%rd236;
-mov.b64 %rd165,%rd237;
-mov.b32 %r237,%r272;
-mov.b32 %r242,%r240;
-mov.b32 %r238,%r273;
-mov.b64 %rd166,%rd238;
-mov.b64 %rd174,%rd192;
-mov.b64 %rd169,%rd195;
-)ptx" R"ptx(bra.uni $L__BB15;
-$L__BB74:
-st.local.b64 [%rd188],2;
-ld.b64 %rd169,[%SP];
-setp.ne.b64 %p53,%rd169,2;
-mov.pred %p75,0;
-mov.b32 %r245,0;
-mov.b64 %rd185,0;
-mov.b32 %r242,%r245;
-mov.b64 %rd174,%rd185;
-mov.b64 %rd167,%rd189;
-mov.b64 %rd168,%rd190;
-mov.b64 %rd189,%rd226;
-mov.b64 %rd190,%rd227;
-mov.b64 %rd230,%rd226;
-mov.b64 %rd231,%rd227;
-@%p53 bra $L__BB15;
-bra.uni $L__BB75;
-$L__BB15:
-mov.b64 %rd238,%rd166;
-mov.b32 %r273,%r238;
-mov.b32 %r272,%r237;
-mov.b64 %rd237,%rd165;
-mov.b64 %rd236,%rd164;
-mov.b32 %r271,%r236;
-mov.b64 %rd235,%rd163;
-mov.b32 %r270,%r235;
-mov.b32 %r269,%r234;
-mov.b64 %rd234,%rd162;
-mov.b64 %rd233,%rd161;
-mov.b32 %r268,%r233;
-mov.b64 %rd232,%rd160;
-mov.b32 %r267,%r232;
-setp.eq.b64 %p14,%rd169,2;
-mov.pred %p89,0;
-mov.b64 %rd195,2;
-mov.b32 %r247,%r245;
-mov.b64 %rd191,%rd185;
-mov.pred %p84,%p75;
-mov.b32 %r240,%r242;
-mov.b64 %rd192,%rd174;
-mov.b64 %rd189,%rd167;
-mov.b64 %rd190,%rd168;
-@%p14 bra $L__BB71;
-cvt.u64.u32 %rd9,%r271;
-and.b64 %rd31,%rd169,1;
-setp.ne.b64 %p76,%rd31,0;
-mov.b32 %r240,%r242;
-mov.b64 %rd170,%rd173;
-mov.b64 %rd171,%rd174;
-bra.uni $L__BB17;
-$L__BB50:
-not.pred %p27,%p79;
-mov.b64 %rd171,%rd174;
-@%p27 bra $L__BB20;
-$L__BB51:
-ld.local.b64 %rd93,[%rd236];
-ld.local.b64 %rd94,[%rd236+8];
-ld.local.b32 %r174,[%rd236+24];
-ld.local.b64 %rd95,[%rd236+32];
-ld.b32 %r175,[%rd95];
-and.b32 %r176,%r175,31;
-mov.b32 %r177,1;
-shl.b32 %r178,%r177,%r176;
-shr.u32 %r179,%r178,10;
-max.u32 %r180,%r179,1;
-mov.b32 %r181,97;
-shl.b32 %r182,%r181,%r176;
-shr.u32 %r183,%r182,15;
-max.u32 %r184,%r183,2;
-ld.b32 %r185,[%rd95+8];
-mad.lo.s32 %r186,%r271,%r184,%r271;
-add.s32 %r187,%r185,%r243;
-add.s32 %r188,%r187,%r180;
-add.s32 %r189,%r188,%r186;
-add.s32 %r190,%r174,%r189;
-ld.b64 %rd96,[%rd94+40];
-{
-.param .b64 param0;
-.param .b32 param1;
-.param .b64 retval0;
-st.param.b64 [param0],%rd93;
-st.param.b32 [param1],%r190;
-prototype_137 : .callprototype (.param .b64 _) _ (.param .b64 _,.param .b32 _);
-call (retval0),%rd96,(param0,param1),prototype_137;
-ld.param.b64 %rd97,[retval0];
-}
-ld.local.b64 %rd98,[%rd236+32];
-ld.b32 %r191,[%rd98];
-and.b32 %r192,%r191,31;
-add.s32 %r193,%r192,60;
-and.b32 %r194,%r193,63;
-shl.b64 %rd99,%rd9,%r194;
-shl.b32 %r195,%r243,5;
-cvt.u64.u32 %rd100,%r195;
-add.s64 %rd193,%rd99,%rd100;
-and.b64 %rd194,%rd97,4294967295;
-mov.pred %p76,-1;
-mov.b64 %rd169,1;
-mov.b64 %rd170,%rd175;
-)ptx" R"ptx($L__BB17:
-not.pred %p15,%p76;
-mov.b64 %rd176,%rd169;
-@%p15 bra $L__BB38;
-setp.eq.b64 %p16,%rd194,0;
-mov.b64 %rd176,0;
-@%p16 bra $L__BB38;
-bra.uni $L__BB19;
-$L__BB38:
-setp.eq.b64 %p17,%rd171,0;
-@%p17 bra $L__BB43;
-setp.eq.b64 %p18,%rd170,0;
-mov.b64 %rd175,0;
-mov.pred %p77,-1;
-@%p18 bra $L__BB42;
-shl.b32 %r9,%r241,6;
-ld.b32 %r54,[%rd237];
-and.b32 %r55,%r54,31;
-mov.b32 %r56,1;
-shl.b32 %r57,%r56,%r55;
-shr.u32 %r58,%r57,9;
-max.u32 %r10,%r58,1;
-mov.b64 %rd173,%rd170;
-$L__BB41:
-not.b64 %rd36,%rd173;
-add.s64 %rd37,%rd173,-1;
-and.b64 %rd38,%rd36,%rd37;
-popc.b64 %r59,%rd38;
-and.b64 %rd173,%rd37,%rd173;
-or.b32 %r243,%r9,%r59;
-setp.ge.u32 %p77,%r243,%r10;
-setp.ne.b64 %p19,%rd173,0;
-and.pred %p20,%p19,%p77;
-mov.b64 %rd175,%rd173;
-@%p20 bra $L__BB41;
-$L__BB42:
-mov.b64 %rd171,1;
-not.pred %p21,%p77;
-mov.b64 %rd170,%rd175;
-@%p21 bra $L__BB51;
-$L__BB43:
-mov.b64 %rd192,0;
-cvta.to.local.u64 %rd39,%rd192;
-setp.eq.b64 %p22,%rd238,%rd39;
-mov.pred %p80,0;
-mov.b64 %rd174,%rd192;
-mov.b64 %rd175,%rd170;
-mov.pred %p79,%p80;
-@%p22 bra $L__BB50;
-max.u32 %r11,%r272,%r242;
-setp.ge.u32 %p23,%r242,%r272;
-mov.b32 %r239,%r242;
-mov.b64 %rd174,%rd192;
-mov.b32 %r242,%r11;
-mov.b64 %rd175,%rd170;
-mov.pred %p79,%p80;
-@%p23 bra $L__BB50;
-$L__BB46:
-mov.b32 %r241,%r239;
-add.s32 %r240,%r241,1;
-ld.local.b64 %rd40,[%rd238];
-ld.local.b64 %rd41,[%rd238+8];
-ld.local.b32 %r60,[%rd238+24];
-ld.local.b64 %rd42,[%rd238+32];
-ld.b32 %r61,[%rd42];
-and.b32 %r62,%r61,31;
-mov.b32 %r63,1;
-shl.b32 %r64,%r63,%r62;
-shr.u32 %r65,%r64,9;
-max.u32 %r66,%r65,1;
-shr.u32 %r67,%r64,10;
-max.u32 %r68,%r67,1;
-mov.b32 %r69,97;
-shl.b32 %r70,%r69,%r62;
-shr.u32 %r71,%r70,15;
-max.u32 %r72,%r71,2;
-ld.b32 %r73,[%rd42+8];
-mad.lo.s32 %r74,%r273,%r72,%r273;
-add.s32 %r75,%r73,%r241;
-add.s32 %r76,%r75,%r66;
-add.s32 %r77,%r76,%r68;
-add.s32 %r78,%r77,%r74;
-add.s32 %r79,%r60,%r78;
-ld.b64 %rd43,[%rd41+40];
-{
-.param .b64 param0;
-.param .b32 param1;
-.param .b64 retval0;
-st.param.b64 [param0],%rd40;
-st.param.b32 [param1],%r79;
-prototype_131 : .callprototype (.param .b64 _) _ (.param .b64 _,.param .b32 _);
-call (retval0),%rd43,(param0,param1),prototype_131;
-ld.param.b64 %rd172,[retval0];
-}
-shl.b32 %r12,%r241,6;
-$L__BB47:
-setp.eq.b64 %p24,%rd172,0;
-mov.b64 %rd173,0;
-mov.pred %p79,-1;
-mov.pred %p78,%p79;
-)ptx" R"ptx(@%p24 bra $L__BB49;
-not.b64 %rd44,%rd172;
-add.s64 %rd45,%rd172,-1;
-and.b64 %rd46,%rd44,%rd45;
-popc.b64 %r80,%rd46;
-and.b64 %rd172,%rd45,%rd172;
-or.b32 %r243,%r12,%r80;
-ld.b32 %r81,[%rd237];
-and.b32 %r82,%r81,31;
-mov.b32 %r83,1;
-shl.b32 %r84,%r83,%r82;
-shr.u32 %r85,%r84,9;
-max.u32 %r86,%r85,1;
-setp.ge.u32 %p25,%r243,%r86;
-mov.pred %p78,0;
-mov.b64 %rd173,%rd172;
-@%p25 bra $L__BB47;
-$L__BB49:
-mov.b64 %rd174,1;
-mov.b32 %r242,%r240;
-mov.b64 %rd175,%rd173;
-@%p78 bra $L__BB45;
-bra.uni $L__BB50;
-$L__BB45:
-setp.eq.b32 %p26,%r240,%r11;
-mov.b32 %r239,%r240;
-mov.b32 %r240,%r11;
-mov.b32 %r242,%r11;
-mov.b64 %rd175,%rd173;
-mov.pred %p79,%p80;
-@%p26 bra $L__BB50;
-bra.uni $L__BB46;
-$L__BB19:
-not.b64 %rd32,%rd194;
-add.s64 %rd33,%rd194,-1;
-and.b64 %rd34,%rd32,%rd33;
-popc.b64 %r53,%rd34;
-cvt.u64.u32 %rd35,%r53;
-and.b64 %rd194,%rd33,%rd194;
-add.s64 %rd177,%rd35,%rd193;
-mov.pred %p80,-1;
-mov.b64 %rd192,%rd174;
-mov.b64 %rd176,%rd169;
-$L__BB20:
-not.pred %p28,%p80;
-mov.b32 %r247,%r245;
-mov.b64 %rd191,%rd185;
-mov.pred %p84,%p75;
-mov.b64 %rd189,%rd167;
-mov.b64 %rd190,%rd168;
-@%p28 bra $L__BB71;
-not.pred %p29,%p75;
-@%p29 bra $L__BB26;
-mov.b64 %rd178,%rd182;
-$L__BB23:
-setp.eq.b64 %p30,%rd178,0;
-mov.b64 %rd182,0;
-mov.pred %p84,-1;
-mov.pred %p81,%p84;
-@%p30 bra $L__BB25;
-not.b64 %rd47,%rd178;
-add.s64 %rd48,%rd178,-1;
-and.b64 %rd49,%rd47,%rd48;
-popc.b64 %r87,%rd49;
-cvt.u64.u32 %rd50,%r87;
-and.b64 %rd178,%rd48,%rd178;
-add.s64 %rd183,%rd50,%rd180;
-setp.lt.u64 %p31,%rd183,%rd177;
-mov.pred %p81,0;
-mov.b64 %rd182,%rd178;
-@%p31 bra $L__BB23;
-$L__BB25:
-not.pred %p32,%p81;
-@%p32 bra $L__BB68;
-$L__BB26:
-setp.eq.b64 %p34,%rd185,0;
-mov.pred %p33,0;
-cvt.u64.u32 %rd157,%r268;
-mov.pred %p84,%p33;
-@%p34 bra $L__BB35;
-shl.b32 %r13,%r246,6;
-mov.pred %p84,0;
-bra.uni $L__BB28;
-$L__BB33:
-and.b64 %rd184,%rd52,%rd10;
-not.pred %p39,%p82;
-@%p39 bra $L__BB28;
-bra.uni $L__BB34;
-$L__BB28:
-mov.b64 %rd10,%rd184;
-setp.eq.b64 %p35,%rd10,0;
-mov.b64 %rd184,0;
-mov.pred %p88,-1;
-mov.pred %p83,%p88;
-@%p35 bra $L__BB34;
-not.b64 %rd51,%rd10;
-add.s64 %rd52,%rd10,-1;
-and.b64 %rd53,%rd51,%rd52;
-popc.b64 %r88,%rd53;
-or.b32 %r14,%r13,%r88;
-)ptx" R"ptx(ld.b32 %r89,[%rd234];
-and.b32 %r90,%r89,31;
-mov.b32 %r91,1;
-shl.b32 %r92,%r91,%r90;
-shr.u32 %r93,%r92,9;
-max.u32 %r94,%r93,1;
-setp.ge.u32 %p36,%r14,%r94;
-mov.pred %p83,0;
-mov.pred %p82,%p83;
-@%p36 bra $L__BB33;
-ld.local.b64 %rd54,[%rd233];
-ld.local.b64 %rd55,[%rd233+8];
-ld.local.b32 %r95,[%rd233+24];
-ld.local.b64 %rd56,[%rd233+32];
-ld.b32 %r96,[%rd56];
-and.b32 %r97,%r96,31;
-shl.b32 %r98,%r91,%r97;
-shr.u32 %r99,%r98,10;
-max.u32 %r100,%r99,1;
-mov.b32 %r101,97;
-shl.b32 %r102,%r101,%r97;
-shr.u32 %r103,%r102,15;
-max.u32 %r104,%r103,2;
-ld.b32 %r105,[%rd56+8];
-mad.lo.s32 %r106,%r268,%r104,%r268;
-add.s32 %r107,%r105,%r14;
-add.s32 %r108,%r107,%r100;
-add.s32 %r109,%r108,%r106;
-add.s32 %r110,%r95,%r109;
-ld.b64 %rd57,[%rd55+40];
-{
-.param .b64 param0;
-.param .b32 param1;
-.param .b64 retval0;
-st.param.b64 [param0],%rd54;
-st.param.b32 [param1],%r110;
-prototype_132 : .callprototype (.param .b64 _) _ (.param .b64 _,.param .b32 _);
-call (retval0),%rd57,(param0,param1),prototype_132;
-ld.param.b64 %rd58,[retval0];
-}
-shr.u64 %rd179,%rd58,32;
-ld.local.b64 %rd59,[%rd233+32];
-ld.b32 %r111,[%rd59];
-and.b32 %r112,%r111,31;
-add.s32 %r113,%r112,60;
-and.b32 %r114,%r113,63;
-shl.b64 %rd60,%rd157,%r114;
-mul.wide.u32 %rd61,%r14,32;
-add.s64 %rd180,%rd60,%rd61;
-$L__BB31:
-setp.eq.b64 %p37,%rd179,0;
-mov.pred %p84,-1;
-mov.b64 %rd182,0;
-mov.pred %p82,%p83;
-@%p37 bra $L__BB33;
-not.b64 %rd62,%rd179;
-add.s64 %rd63,%rd179,-1;
-and.b64 %rd64,%rd62,%rd63;
-popc.b64 %r115,%rd64;
-cvt.u64.u32 %rd65,%r115;
-and.b64 %rd179,%rd63,%rd179;
-add.s64 %rd183,%rd65,%rd180;
-setp.lt.u64 %p38,%rd183,%rd177;
-mov.pred %p84,-1;
-mov.b64 %rd182,%rd179;
-mov.pred %p82,%p84;
-@%p38 bra $L__BB31;
-bra.uni $L__BB33;
-$L__BB34:
-mov.b64 %rd185,1;
-not.pred %p40,%p83;
-@%p40 bra $L__BB63;
-$L__BB35:
-mov.b64 %rd185,0;
-cvta.to.local.u64 %rd66,%rd185;
-setp.eq.b64 %p41,%rd235,%rd66;
-mov.pred %p87,%p33;
-@%p41 bra $L__BB61;
-setp.ge.u32 %p42,%r245,%r269;
-mov.pred %p87,%p33;
-@%p42 bra $L__BB61;
-max.u32 %r15,%r269,%r245;
-mov.b32 %r244,%r245;
-$L__BB53:
-mov.b32 %r246,%r244;
-add.s32 %r245,%r246,1;
-ld.local.b64 %rd67,[%rd235];
-ld.local.b64 %rd68,[%rd235+8];
-ld.local.b32 %r116,[%rd235+24];
-ld.local.b64 %rd69,[%rd235+32];
-ld.b32 %r117,[%rd69];
-and.b32 %r118,%r117,31;
-mov.b32 %r119,1;
-shl.b32 %r120,%r119,%r118;
-shr.u32 %r121,%r120,9;
-max.u32 %r122,%r121,1;
-shr.u32 %r123,%r120,10;
-max.u32 %r124,%r123,1;
-mov.b32 %r125,97;
-shl.b32 %r126,%r125,%r118;
-)ptx" R"ptx(shr.u32 %r127,%r126,15;
-max.u32 %r128,%r127,2;
-ld.b32 %r129,[%rd69+8];
-mad.lo.s32 %r130,%r270,%r128,%r270;
-add.s32 %r131,%r129,%r246;
-add.s32 %r132,%r131,%r122;
-add.s32 %r133,%r132,%r124;
-add.s32 %r134,%r133,%r130;
-add.s32 %r135,%r116,%r134;
-ld.b64 %rd70,[%rd68+40];
-{
-.param .b64 param0;
-.param .b32 param1;
-.param .b64 retval0;
-st.param.b64 [param0],%rd67;
-st.param.b32 [param1],%r135;
-prototype_133 : .callprototype (.param .b64 _) _ (.param .b64 _,.param .b32 _);
-call (retval0),%rd70,(param0,param1),prototype_133;
-ld.param.b64 %rd184,[retval0];
-}
-shl.b32 %r16,%r246,6;
-bra.uni $L__BB54;
-$L__BB59:
-and.b64 %rd184,%rd72,%rd11;
-not.pred %p47,%p85;
-@%p47 bra $L__BB54;
-bra.uni $L__BB60;
-$L__BB54:
-mov.b64 %rd11,%rd184;
-setp.eq.b64 %p43,%rd11,0;
-mov.b64 %rd184,0;
-mov.pred %p87,-1;
-mov.pred %p86,%p87;
-@%p43 bra $L__BB60;
-not.b64 %rd71,%rd11;
-add.s64 %rd72,%rd11,-1;
-and.b64 %rd73,%rd71,%rd72;
-popc.b64 %r136,%rd73;
-or.b32 %r17,%r16,%r136;
-ld.b32 %r137,[%rd234];
-and.b32 %r138,%r137,31;
-mov.b32 %r139,1;
-shl.b32 %r140,%r139,%r138;
-shr.u32 %r141,%r140,9;
-max.u32 %r142,%r141,1;
-setp.ge.u32 %p44,%r17,%r142;
-mov.pred %p86,0;
-mov.pred %p85,%p86;
-@%p44 bra $L__BB59;
-ld.local.b64 %rd74,[%rd233];
-ld.local.b64 %rd75,[%rd233+8];
-ld.local.b32 %r143,[%rd233+24];
-ld.local.b64 %rd76,[%rd233+32];
-ld.b32 %r144,[%rd76];
-and.b32 %r145,%r144,31;
-shl.b32 %r146,%r139,%r145;
-shr.u32 %r147,%r146,10;
-max.u32 %r148,%r147,1;
-mov.b32 %r149,97;
-shl.b32 %r150,%r149,%r145;
-shr.u32 %r151,%r150,15;
-max.u32 %r152,%r151,2;
-ld.b32 %r153,[%rd76+8];
-mad.lo.s32 %r154,%r268,%r152,%r268;
-add.s32 %r155,%r153,%r17;
-add.s32 %r156,%r155,%r148;
-add.s32 %r157,%r156,%r154;
-add.s32 %r158,%r143,%r157;
-ld.b64 %rd77,[%rd75+40];
-{
-.param .b64 param0;
-.param .b32 param1;
-.param .b64 retval0;
-st.param.b64 [param0],%rd74;
-st.param.b32 [param1],%r158;
-prototype_134 : .callprototype (.param .b64 _) _ (.param .b64 _,.param .b32 _);
-call (retval0),%rd77,(param0,param1),prototype_134;
-ld.param.b64 %rd78,[retval0];
-}
-shr.u64 %rd181,%rd78,32;
-ld.local.b64 %rd79,[%rd233+32];
-ld.b32 %r159,[%rd79];
-and.b32 %r160,%r159,31;
-add.s32 %r161,%r160,60;
-and.b32 %r162,%r161,63;
-shl.b64 %rd80,%rd157,%r162;
-mul.wide.u32 %rd81,%r17,32;
-add.s64 %rd180,%rd80,%rd81;
-$L__BB57:
-setp.eq.b64 %p45,%rd181,0;
-mov.pred %p84,-1;
-mov.b64 %rd182,0;
-mov.pred %p85,%p86;
-@%p45 bra $L__BB59;
-not.b64 %rd82,%rd181;
-add.s64 %rd83,%rd181,-1;
-and.b64 %rd84,%rd82,%rd83;
-popc.b64 %r163,%rd84;
-cvt.u64.u32 %rd85,%r163;
-and.b64 %rd181,%rd83,%rd181;
-)ptx" R"ptx(add.s64 %rd183,%rd85,%rd180;
-setp.lt.u64 %p46,%rd183,%rd177;
-mov.pred %p84,-1;
-mov.b64 %rd182,%rd181;
-mov.pred %p85,%p84;
-@%p46 bra $L__BB57;
-bra.uni $L__BB59;
-$L__BB60:
-mov.b64 %rd185,1;
-@%p86 bra $L__BB52;
-bra.uni $L__BB61;
-$L__BB52:
-setp.eq.b32 %p48,%r245,%r15;
-mov.b32 %r244,%r245;
-mov.b32 %r245,%r15;
-mov.pred %p87,%p33;
-@%p48 bra $L__BB61;
-bra.uni $L__BB53;
-$L__BB61:
-mov.pred %p88,-1;
-@%p87 bra $L__BB63;
-mov.pred %p88,0;
-mov.b64 %rd185,0;
-$L__BB63:
-@%p88 bra $L__BB68;
-bra.uni $L__BB64;
-$L__BB68:
-add.s64 %rd186,%rd183,1;
-bra.uni $L__BB69;
-$L__BB64:
-shr.u32 %r164,%r267,5;
-shl.b32 %r165,%r267,2;
-mad.lo.s32 %r166,%r164,192,%r165;
-ld.local.b64 %rd86,[%rd232];
-ld.local.b64 %rd87,[%rd232+8];
-ld.local.b32 %r167,[%rd232+24];
-add.s32 %r168,%r167,%r166;
-add.s32 %r169,%r168,2;
-ld.b64 %rd88,[%rd87+40];
-{
-.param .b64 param0;
-.param .b32 param1;
-.param .b64 retval0;
-st.param.b64 [param0],%rd86;
-st.param.b32 [param1],%r169;
-prototype_135 : .callprototype (.param .b64 _) _ (.param .b64 _,.param .b32 _);
-call (retval0),%rd88,(param0,param1),prototype_135;
-ld.param.b64 %rd89,[retval0];
-}
-setp.eq.b64 %p49,%rd89,0;
-shr.u64 %rd186,%rd89,16;
-mov.pred %p84,0;
-@%p49 bra $L__BB65;
-$L__BB69:
-add.s64 %rd187,%rd177,1;
-$L__BB66:
-ld.local.b64 %rd90,[%rd232+32];
-ld.b32 %rd91,[%rd90+4];
-ld.b32 %r170,[%rd90];
-and.b32 %r171,%r170,31;
-add.s32 %r172,%r171,60;
-and.b32 %r173,%r172,63;
-shl.b64 %rd12,%rd91,%r173;
-setp.le.u64 %p50,%rd187,%rd12;
-@%p50 bra $L__BB70;
-bra.uni $L__BB67;
-$L__BB70:
-setp.lt.u64 %p51,%rd186,%rd187;
-min.u64 %rd92,%rd186,%rd12;
-selp.b64 %rd189,%rd187,%rd92,%p51;
-mov.pred %p89,-1;
-mov.b32 %r247,%r245;
-mov.b64 %rd191,%rd185;
-mov.b64 %rd195,%rd176;
-mov.b64 %rd190,%rd177;
-$L__BB71:
-mov.b64 %rd185,1;
-mov.b64 %rd230,%rd189;
-mov.b64 %rd231,%rd190;
-@%p89 bra $L__BB75;
-ld.b64 %rd13,[%SP+8];
-setp.eq.b64 %p52,%rd13,3;
-mov.b64 %rd166,%rd196;
-mov.b32 %r238,%r248;
-mov.b32 %r237,%r249;
-mov.b64 %rd165,%rd197;
-mov.b64 %rd164,%rd198;
-mov.b32 %r236,%r250;
-mov.b64 %rd163,%rd199;
-mov.b32 %r235,%r251;
-mov.b32 %r234,%r252;
-mov.b64 %rd162,%rd200;
-mov.b64 %rd161,%rd201;
-mov.b32 %r233,%r253;
-mov.b64 %rd160,%rd202;
-mov.b32 %r232,%r254;
-mov.b64 %rd188,%rd1;
-@%p52 bra $L__BB74;
-st.b64 [%SP],%rd13;
-mov.b64 %rd166,%rd3;
-)ptx" R"ptx(mov.b32 %r238,%r229;
-mov.b32 %r237,%r4;
-mov.b64 %rd165,%rd16;
-mov.b64 %rd164,%rd3;
-mov.b32 %r236,%r229;
-mov.b64 %rd163,%rd3;
-mov.b32 %r235,%r229;
-mov.b32 %r234,%r4;
-mov.b64 %rd162,%rd16;
-mov.b64 %rd161,%rd3;
-mov.b32 %r233,%r229;
-mov.b64 %rd160,%rd3;
-mov.b32 %r232,%r229;
-mov.b64 %rd188,%rd2;
-mov.b64 %rd196,%rd166;
-mov.b32 %r248,%r238;
-mov.b32 %r249,%r237;
-mov.b64 %rd197,%rd165;
-mov.b64 %rd198,%rd164;
-mov.b32 %r250,%r236;
-mov.b64 %rd199,%rd163;
-mov.b32 %r251,%r235;
-mov.b32 %r252,%r234;
-mov.b64 %rd200,%rd162;
-mov.b64 %rd201,%rd161;
-mov.b32 %r253,%r233;
-mov.b64 %rd202,%rd160;
-mov.b32 %r254,%r232;
-bra.uni $L__BB74;
-$L__BB65:
-add.s64 %rd186,%rd177,1;
-mov.pred %p84,0;
-mov.b64 %rd187,%rd186;
-bra.uni $L__BB66;
-$L__BB75:
-and.b64 %rd101,%rd185,1;
-setp.ne.b64 %p54,%rd218,2;
-mov.b64 %rd216,%rd239;
-mov.b64 %rd217,%rd240;
-@%p54 bra $L__BB93;
-mov.b64 %rd214,%rd209;
-mov.b32 %r257,%r263;
-mov.b32 %r255,%r265;
-mov.b64 %rd203,%rd241;
-mov.b32 %r256,%r266;
-mov.b64 %rd204,%rd242;
-mov.pred %p90,%p93;
-mov.b64 %rd210,%rd208;
-$L__BB77:
-mov.b64 %rd242,%rd204;
-mov.b32 %r266,%r256;
-mov.b64 %rd241,%rd203;
-mov.b32 %r265,%r255;
-mov.pred %p92,0;
-not.pred %p55,%p90;
-mov.b64 %rd209,%rd214;
-mov.b32 %r263,%r257;
-mov.b64 %rd216,%rd205;
-mov.b64 %rd217,%rd206;
-@%p55 bra $L__BB91;
-mov.b32 %r263,%r257;
-mov.b64 %rd207,%rd210;
-$L__BB79:
-mov.b64 %rd102,0;
-cvta.to.local.u64 %rd209,%rd102;
-setp.eq.b64 %p56,%rd214,%rd209;
-mov.pred %p91,0;
-@%p56 bra $L__BB85;
-cvta.to.local.u64 %rd209,%rd102;
-setp.eq.b64 %p57,%rd207,0;
-mov.b64 %rd210,%rd102;
-@%p57 bra $L__BB85;
-shl.b32 %r18,%r260,6;
-$L__BB83:
-not.b64 %rd103,%rd207;
-add.s64 %rd104,%rd207,-1;
-and.b64 %rd105,%rd103,%rd104;
-popc.b64 %r196,%rd105;
-and.b64 %rd207,%rd104,%rd207;
-sub.s32 %r19,%r18,%r196;
-add.s32 %r197,%r19,63;
-setp.ge.u32 %p58,%r197,%r259;
-@%p58 bra $L__BB82;
-bra.uni $L__BB84;
-$L__BB82:
-mov.b64 %rd208,0;
-cvta.to.local.u64 %rd209,%rd208;
-setp.eq.b64 %p59,%rd207,0;
-mov.b64 %rd210,%rd208;
-@%p59 bra $L__BB85;
-bra.uni $L__BB83;
-$L__BB84:
-ld.local.b64 %rd106,[%rd214+32];
-ld.b32 %r198,[%rd106];
-and.b32 %r199,%r198,31;
-mov.b32 %r200,1;
-shl.b32 %r201,%r200,%r199;
-sub.s32 %r202,-64,%r19;
-mad.lo.s32 %r203,%r202,%r261,%r201;
-shr.u32 %r204,%r203,4;
-)ptx" R"ptx(cvt.u64.u32 %rd107,%r262;
-add.s32 %r205,%r199,60;
-and.b32 %r206,%r205,63;
-shl.b64 %rd108,%rd107,%r206;
-cvt.u64.u32 %rd109,%r204;
-add.s64 %rd212,%rd108,%rd109;
-shr.u32 %r207,%r261,4;
-cvt.u64.u32 %rd110,%r207;
-add.s64 %rd211,%rd212,%rd110;
-mov.pred %p91,-1;
-mov.b64 %rd208,%rd207;
-mov.b64 %rd209,%rd214;
-mov.b64 %rd210,%rd207;
-$L__BB85:
-mov.pred %p92,-1;
-mov.b64 %rd216,%rd211;
-mov.b64 %rd217,%rd212;
-@%p91 bra $L__BB91;
-mov.b64 %rd111,0;
-cvta.to.local.u64 %rd214,%rd111;
-setp.eq.b64 %p60,%rd242,%rd214;
-mov.b32 %r258,%r257;
-@%p60 bra $L__BB89;
-cvta.to.local.u64 %rd214,%rd111;
-setp.eq.b32 %p61,%r257,0;
-mov.b32 %r258,0;
-@%p61 bra $L__BB89;
-add.s32 %r263,%r257,-1;
-ld.local.b64 %rd112,[%rd242];
-ld.local.b64 %rd113,[%rd242+8];
-ld.local.b32 %r208,[%rd242+24];
-ld.local.b64 %rd114,[%rd242+32];
-ld.b32 %r209,[%rd114];
-and.b32 %r210,%r209,31;
-mov.b32 %r211,97;
-shl.b32 %r212,%r211,%r210;
-shr.u32 %r213,%r212,15;
-max.u32 %r214,%r213,2;
-ld.b32 %r215,[%rd114+8];
-mad.lo.s32 %r216,%r266,%r214,%r266;
-add.s32 %r217,%r215,%r263;
-add.s32 %r218,%r217,%r216;
-add.s32 %r219,%r208,%r218;
-ld.b64 %rd115,[%rd113+40];
-{
-.param .b64 param0;
-.param .b32 param1;
-.param .b64 retval0;
-st.param.b64 [param0],%rd112;
-st.param.b32 [param1],%r219;
-prototype_138 : .callprototype (.param .b64 _) _ (.param .b64 _,.param .b32 _);
-call (retval0),%rd115,(param0,param1),prototype_138;
-ld.param.b64 %rd116,[retval0];
-}
-brev.b64 %rd213,%rd116;
-mov.b64 %rd215,%rd241;
-mov.b32 %r258,%r263;
-mov.b64 %rd214,%rd242;
-$L__BB89:
-cvta.to.local.u64 %rd117,%rd111;
-setp.eq.b64 %p62,%rd214,%rd117;
-mov.pred %p92,0;
-mov.b64 %rd216,%rd205;
-mov.b64 %rd217,%rd206;
-@%p62 bra $L__BB91;
-mov.b64 {_,%r261},%rd215;
-mov.b32 %r259,%r265;
-mov.b32 %r260,%r263;
-mov.b64 %rd208,%rd213;
-mov.b32 %r262,%r266;
-mov.b64 %rd207,%rd213;
-mov.b32 %r257,%r258;
-mov.b64 %rd210,%rd207;
-bra.uni $L__BB79;
-$L__BB91:
-mov.b64 %rd218,1;
-mov.pred %p93,-1;
-@%p92 bra $L__BB93;
-mov.b64 %rd218,0;
-cvta.to.local.u64 %rd214,%rd218;
-setp.ne.b32 %p63,%r264,0;
-mov.pred %p90,-1;
-mov.pred %p93,0;
-mov.b32 %r264,0;
-mov.b32 %r257,%r8;
-mov.b32 %r255,%r230;
-mov.b64 %rd203,%rd7;
-mov.b32 %r256,%r229;
-mov.b64 %rd204,%rd3;
-mov.b64 %rd205,%rd216;
-mov.b64 %rd206,%rd217;
-@%p63 bra $L__BB77;
-$L__BB93:
-setp.ne.b64 %p1,%rd101,0;
-mov.pred %p64,0;
-mov.b64 %rd223,0;
-setp.ne.b64 %p65,%rd218,1;
-mov.b64 %rd219,%rd228;
-mov.b64 %rd220,%rd229;
-mov.b64 %rd221,%rd216;
-)ptx" R"ptx(mov.b64 %rd222,%rd217;
-mov.pred %p94,%p64;
-@%p65 bra $L__BB96;
-selp.b64 %rd14,%rd231,-1,%p1;
-setp.lt.u64 %p66,%rd217,%rd14;
-mov.pred %p94,-1;
-mov.b64 %rd223,2;
-mov.b64 %rd219,%rd216;
-mov.b64 %rd220,%rd217;
-mov.b64 %rd221,%rd239;
-mov.b64 %rd222,%rd240;
-@%p66 bra $L__BB96;
-mov.b64 %rd223,1;
-mov.b64 %rd219,%rd228;
-mov.b64 %rd220,%rd229;
-mov.b64 %rd221,%rd216;
-mov.b64 %rd222,%rd217;
-mov.pred %p94,%p64;
-$L__BB96:
-mov.pred %p95,-1;
-@%p94 bra $L__BB98;
-mov.b64 %rd185,2;
-mov.b64 %rd219,%rd230;
-mov.b64 %rd220,%rd231;
-mov.pred %p95,%p1;
-$L__BB98:
-not.pred %p67,%p95;
-@%p67 bra $L__BB100;
-setp.lt.u64 %p68,%rd243,%rd220;
-shl.b64 %rd118,%rd220,4;
-shl.b64 %rd119,%rd243,4;
-max.u64 %rd120,%rd118,%rd119;
-sub.s64 %rd121,%rd120,%rd119;
-max.u64 %rd122,%rd159,%rd121;
-selp.b64 %rd224,%rd122,%rd224,%p68;
-selp.b64 %rd225,%rd122,%rd225,%p68;
-selp.b64 %rd159,%rd122,%rd159,%p68;
-max.u64 %rd243,%rd219,%rd243;
-mov.b64 %rd226,%rd189;
-mov.b64 %rd227,%rd190;
-mov.b64 %rd228,%rd219;
-mov.b64 %rd229,%rd220;
-mov.b64 %rd239,%rd221;
-mov.b64 %rd240,%rd222;
-mov.b64 %rd218,%rd223;
-bra.uni $L__BB13;
-$L__BB100:
-mov.b64 %rd226,%rd189;
-mov.b64 %rd227,%rd190;
-mov.b64 %rd228,%rd219;
-mov.b64 %rd229,%rd220;
-mov.b64 %rd239,%rd221;
-mov.b64 %rd240,%rd222;
-bra.uni $L__BB103;
-$L__BB3:
-and.b32 %r226,%r228,63;
-cvt.u64.u32 %rd158,%r226;
-mov.b64 %rd224,0;
-mov.b64 %rd243,%rd224;
-$L__BB4:
-cvt.u32.u64 %r227,%rd158;
-shl.b64 %rd150,%rd4,%r227;
-setp.lt.u64 %p74,%rd243,%rd150;
-shl.b64 %rd151,%rd150,4;
-shl.b64 %rd152,%rd243,4;
-max.u64 %rd153,%rd151,%rd152;
-sub.s64 %rd154,%rd153,%rd152;
-max.u64 %rd155,%rd224,%rd154;
-selp.b64 %rd156,%rd155,%rd224,%p74;
-st.param.b64 [func_retval0],%rd156;
-ret;
-$L__BB67:
-{
-call.uni warpheap_panic_fmt_0,();
-}
-exit;
-trap; exit;
-$L__BB1:
-{
-call.uni warpheap_tell_of_depth_0,();
-}
-bra.uni $L__BB2;
 }
 .func (.param .b64 func_retval0) warpheap_available_0(
 .param .b64 warpheap_available_0_param_0,
@@ -5995,1344 +4523,1007 @@ bra.uni $L__BB2;
 .param .b64 warpheap_available_0_param_3
 )
 {
-.local .align 8 .b8 __local_depot[56];
-.reg .b64 %SP;
-.reg .b64 %SPL;
-.reg .pred %p<123>;
-.reg .b32 %r<378>;
-.reg .b64 %rd<280>;
-mov.b64 %SPL,__local_depot;
-cvta.local.u64 %SP,%SPL;
-ld.param.b64 %rd35,[warpheap_available_0_param_3];
-ld.param.b64 %rd34,[warpheap_available_0_param_2];
-)ptx" R"ptx(ld.param.b64 %rd223,[warpheap_available_0_param_1];
-add.u64 %rd1,%SPL,0;
-add.u64 %rd2,%SPL,8;
-add.u64 %rd224,%SPL,16;
-stacksave.u64 %rd36; mov.u64 %rd37,16763764;
-setp.ge.u64 %p2,%rd36,%rd37;
+.reg .pred %p<135>;
+.reg .b32 %r<294>;
+.reg .b64 %rd<138>;
+ld.param.b64 %rd37,[warpheap_available_0_param_3];
+ld.param.b64 %rd36,[warpheap_available_0_param_2];
+ld.param.b64 %rd35,[warpheap_available_0_param_1];
+stacksave.u64 %rd38; mov.u64 %rd39,16763764;
+setp.ge.u64 %p2,%rd38,%rd39;
 @%p2 bra $L__BB2;
 bra.uni $L__BB1;
 $L__BB2:
-ld.param.b64 %rd33,[warpheap_available_0_param_0];
-ld.b32 %r37,[%rd223];
-bfe.u32 %r36,%r37,5,5;
-mov.b32 %r35,-1;
-shl.b32 %r34,%r35,%r36;
-and.b32 %r1,%r37,31;
-mov.b32 %r38,1;
-shl.b32 %r2,%r38,%r1;
-max.u64 %rd38,%rd35,1;
-add.s64 %rd3,%rd38,-1;
-add.s64 %rd4,%rd34,-1;
-or.b64 %rd5,%rd3,%rd4;
-shr.u32 %r39,%r2,2;
-cvt.u64.u32 %rd39,%r39;
-setp.ge.u64 %p3,%rd5,%rd39;
-mov.b32 %r12,0;
-cvt.rn.f32.u32 %r332,%r2;
-mov.b32 %r4,%r12;
-mov.b32 %r5,%r12;
-@%p3 bra $L__BB6;
-cvt.u32.u64 %r3,%rd5;
-shr.u32 %r40,%r2,6;
-setp.gt.u32 %p4,%r40,%r3;
-@%p4 bra $L__BB5;
-bra.uni $L__BB4;
-$L__BB5:
-shr.u32 %r53,%r3,4;
-or.b32 %r54,%r53,32;
-clz.b32 %r55,%r54;
-sub.s32 %r56,26,%r55;
-shr.u32 %r57,%r53,%r56;
-shl.b32 %r58,%r56,5;
-shl.b32 %r59,%r57,4;
-add.s32 %r60,%r59,16;
-shl.b32 %r61,%r60,%r56;
-add.s32 %r62,%r57,%r58;
-add.s32 %r4,%r62,64;
-add.rn.f32 %r51,%r332,0f3F000000;
-cvt.rn.f32.u32 %r52,%r61;
-{ .reg .f32 real; rcp.approx.ftz.f32 real,%r52; mul.rn.f32 real,real,%r51;
-cvt.rzi.u32.f32 %r5,real; }
-bra.uni $L__BB6;
+add.s64 %rd40,%rd36,-1;
+max.u64 %rd41,%rd37,1;
+add.s64 %rd42,%rd41,-1;
+or.b64 %rd43,%rd42,%rd40;
+shr.u64 %rd2,%rd43,4;
+add.s64 %rd7,%rd2,1;
+ld.b32 %r2,[%rd35];
+and.b32 %r39,%r2,31;
+cvt.u64.u32 %rd5,%r39;
+mov.b64 %rd44,2;
+shl.b64 %rd45,%rd44,%r39;
+setp.ge.u64 %p3,%rd7,%rd45;
+cvt.u32.u64 %r255,%rd7;
+@%p3 bra $L__BB4;
+setp.eq.b64 %p4,%rd7,23;
+selp.b32 %r40,1,0,%p4;
+add.s32 %r41,%r255,%r40;
+add.s32 %r42,%r41,-1;
+or.b32 %r43,%r42,32;
+clz.b32 %r44,%r43;
+sub.s32 %r45,26,%r44;
+shr.u32 %r46,%r42,%r45;
+add.s32 %r47,%r46,1;
+shl.b32 %r48,%r47,%r45;
+cvt.u64.u32 %rd7,%r48;
 $L__BB4:
-add.s32 %r46,%r3,1;
-add.rn.f32 %r44,%r332,0f3F000000;
-cvt.rn.f32.u32 %r42,%r46;
-{ .reg .f32 real; rcp.approx.ftz.f32 real,%r42; mul.rn.f32 real,real,%r44;
-cvt.rzi.u32.f32 %r41,real; }
-cvt.rn.f32.u32 %r45,%r41;
-{ .reg .f32 real; rcp.approx.ftz.f32 real,%r45; mul.rn.f32 real,real,%r44;
-cvt.rzi.u32.f32 %r43,real; }
-cvt.u32.u64 %r47,%rd34;
-add.s32 %r48,%r47,-1;
-and.b32 %r49,%r43,%r48;
-and.b32 %r50,%r49,%r34;
-setp.eq.b32 %p5,%r50,0;
-selp.b32 %r4,%r41,0,%p5;
-mov.b32 %r5,%r4;
+ld.param.b64 %rd34,[warpheap_available_0_param_0];
+shr.u64 %rd1,%rd40,4;
+cvt.u32.u64 %r49,%rd5;
+mov.b32 %r50,1;
+shl.b32 %r3,%r50,%r49;
+shr.u32 %r51,%r3,4;
+cvt.u64.u32 %rd6,%r51;
+setp.le.u64 %p5,%rd7,%rd6;
+shr.u32 %r254,%r3,8;
+@%p5 bra $L__BB6;
+add.s64 %rd46,%rd7,-1;
+max.u32 %r52,%r254,1;
+add.s32 %r53,%r52,-1;
+cvt.u64.u32 %rd47,%r53;
+or.b64 %rd48,%rd46,%rd47;
+add.s64 %rd7,%rd48,1;
 $L__BB6:
-ld.b64 %rd40,[%rd33+24];
-st.local.b64 [%rd224+24],%rd40;
-ld.b64 %rd41,[%rd33+16];
-st.local.b64 [%rd224+16],%rd41;
-ld.b64 %rd42,[%rd33+8];
-st.local.b64 [%rd224+8],%rd42;
-ld.b64 %rd43,[%rd33];
-st.local.b64 [%rd224],%rd43;
-st.local.b64 [%rd224+32],%rd223;
-ld.b32 %r6,[%rd223+4];
-setp.eq.b32 %p6,%r6,0;
-mov.b64 %rd273,0;
-not.b32 %r329,%r34;
-mul.hi.u32 %r330,%r5,-1431655765;
-setp.eq.b32 %p104,%r5,0;
-@%p6 bra $L__BB14;
-cvt.u64.u32 %rd44,%r329;
-setp.gt.u64 %p7,%rd4,%rd44;
-shr.u32 %r64,%r330,1;
-selp.b32 %r65,0,%r64,%p7;
-sub.s32 %r7,%r5,%r65;
-or.b64 %rd45,%rd4,%rd3;
-cvt.u32.u64 %r66,%rd45;
-not.b32 %r67,%r66;
-mad.lo.s32 %r68,%r5,%r67,%r2;
-max.u32 %r69,%r68,1;
-add.rn.f32 %r82,%r332,0f3F000000;
-cvt.rn.f32.u32 %r83,%r69;
-ld.local.b64 %rd6,[%rd224];
-ld.local.b64 %rd46,[%rd224+8];
-ld.local.b32 %r334,[%rd224+24];
-ld.b64 %rd7,[%rd46+40];
-)ptx" R"ptx(mov.b64 %rd273,0;
-mov.b32 %r335,1;
-mov.b32 %r63,0;
-mov.b32 %r333,%r63;
+ld.b64 %rd3,[%rd34];
+ld.b64 %rd4,[%rd34+8];
+ld.b32 %r1,[%rd34+24];
+ld.b32 %rd8,[%rd35+4];
+setp.eq.b64 %p6,%rd8,0;
+mov.b64 %rd16,0;
+cvt.u32.u64 %r242,%rd8;
+shr.u32 %r243,%r2,21;
+bfe.u32 %r244,%r2,5,5;
+shr.u32 %r245,%r3,2;
+cvt.u32.u64 %r246,%rd1;
+cvt.rn.f32.u32 %r247,%r3;
+shr.u32 %r248,%r3,6;
+mul.hi.u32 %r249,%r3,-1431655765;
+mov.b64 %rd136,%rd16;
+@%p6 bra $L__BB31;
+mov.b32 %r55,-1;
+shl.b32 %r4,%r55,%r244;
+cvt.u64.u32 %rd9,%r245;
+add.s32 %r56,%r255,-1;
+or.b32 %r57,%r56,32;
+clz.b32 %r58,%r57;
+sub.s32 %r59,26,%r58;
+shr.u32 %r60,%r56,%r59;
+add.s32 %r61,%r60,1;
+shl.b32 %r5,%r61,%r59;
+add.rn.f32 %r99,%r247,0f3F000000;
+cvt.rn.f32.u32 %r97,%r5;
+)ptx" R"ptx(shr.u32 %r6,%r249,3;
+shr.u32 %r62,%r242,3;
+add.s32 %r63,%r62,%r242;
+shr.u32 %r64,%r63,3;
+or.b32 %r74,%r64,1;
+not.b32 %r65,%r4;
+cvt.u64.u32 %rd10,%r65;
+ld.b64 %rd11,[%rd4+40];
+and.b32 %r7,%r243,2032;
+mov.b64 %rd136,0;
+mov.b32 %r258,1;
+mov.b32 %r54,0;
+setp.ge.u64 %p7,%rd2,%rd9;
+setp.le.u32 %p8,%r5,%r248;
+setp.gt.u64 %p17,%rd1,%rd10;
+mov.b32 %r256,%r54;
+mov.b32 %r257,%r1;
 bra.uni $L__BB8;
-$L__BB145:
-and.b32 %r92,%r10,1048575;
-max.u32 %r93,%r5,%r92;
-sub.s32 %r336,%r93,%r92;
-$L__BB13:
-cvt.u64.u32 %rd48,%r336;
-add.s64 %rd273,%rd273,%rd48;
-add.s32 %r335,%r8,1;
-add.s32 %r334,%r334,4;
-add.s32 %r333,%r333,1;
-setp.lt.u32 %p17,%r8,%r6;
-mov.b32 %r12,%r6;
-@%p17 bra $L__BB8;
-bra.uni $L__BB14;
-$L__BB8:
-mov.b32 %r8,%r335;
-shr.u32 %r70,%r333,5;
-mad.lo.s32 %r71,%r70,192,%r334;
-{
-.param .b64 param0;
-.param .b32 param1;
-.param .b64 retval0;
-st.param.b64 [param0],%rd6;
-st.param.b32 [param1],%r71;
-prototype_141 : .callprototype (.param .b64 _) _ (.param .b64 _,.param .b32 _);
-call (retval0),%rd7,(param0,param1),prototype_141;
-ld.param.b64 %rd47,[retval0];
-}
-mov.b32 %r336,%r63;
-@%p104 bra $L__BB13;
-cvt.u32.u64 %r10,%rd47;
-shr.u32 %r11,%r10,22;
-setp.eq.b32 %p8,%r11,%r4;
-@%p8 bra $L__BB145;
-setp.eq.b32 %p9,%r11,0;
-@%p9 bra $L__BB11;
-setp.gt.s32 %p10,%r10,-1;
-setp.gt.u64 %p11,%rd47,562949953421311;
-and.b32 %r72,%r10,1048575;
-mov.b64 {_,%r73},%rd47;
-and.b32 %r74,%r73,131071;
-add.s32 %r75,%r74,1;
-setp.le.u32 %p12,%r72,%r74;
-setp.le.u32 %p13,%r7,%r75;
-setp.lt.u32 %p14,%r75,%r5;
-sub.s32 %r76,%r75,%r72;
-selp.b32 %r77,%r76,0,%p13;
-selp.b32 %r78,%r77,0,%p14;
-selp.b32 %r79,%r78,0,%p12;
-selp.b32 %r80,%r79,0,%p11;
-selp.b32 %r336,%r80,0,%p10;
-bra.uni $L__BB13;
-$L__BB11:
-add.s32 %r9,%r8,-1;
-{ .reg .f32 real; rcp.approx.ftz.f32 real,%r83; mul.rn.f32 real,real,%r82;
-cvt.rzi.u32.f32 %r81,real; }
-min.u32 %r84,%r81,26;
-mul.lo.s32 %r85,%r84,%r6;
-mul.hi.u32 %r86,%r85,1321528399;
-shr.u32 %r87,%r86,3;
-mul.lo.s32 %r88,%r87,-26;
-neg.s32 %r89,%r85;
-setp.ne.b32 %p15,%r88,%r89;
-selp.b32 %r90,1,0,%p15;
-add.s32 %r91,%r87,%r90;
-setp.lt.u32 %p16,%r9,%r91;
-selp.b32 %r336,%r5,0,%p16;
-bra.uni $L__BB13;
-$L__BB14:
-ld.b64 %rd49,[%rd33+16];
-shr.u64 %rd8,%rd4,4;
-and.b64 %rd50,%rd49,%rd4;
-shr.u64 %rd9,%rd50,4;
-shr.u64 %rd51,%rd5,4;
-add.s64 %rd10,%rd51,1;
-setp.ne.b32 %p18,%r12,0;
-add.s64 %rd190,%rd9,%rd8;
-not.b64 %rd191,%rd8;
-cvt.u32.u64 %r331,%rd10;
-@%p18 bra $L__BB19;
-bra.uni $L__BB15;
-$L__BB19:
-cvt.u64.u32 %rd52,%r329;
-setp.gt.u64 %p19,%rd4,%rd52;
-shr.u32 %r94,%r330,1;
-selp.b32 %r95,0,%r94,%p19;
-sub.s32 %r13,%r5,%r95;
-or.b64 %rd53,%rd4,%rd3;
-cvt.u32.u64 %r96,%rd53;
-not.b32 %r97,%r96;
-mad.lo.s32 %r98,%r5,%r97,%r2;
-max.u32 %r99,%r98,1;
-add.rn.f32 %r14,%r332,0f3F000000;
-cvt.rn.f32.u32 %r117,%r99;
-shr.u32 %r100,%r2,4;
-)ptx" R"ptx(shr.u32 %r101,%r2,15;
-max.u32 %r356,%r101,1;
-add.s32 %r102,%r1,60;
-and.b32 %r103,%r102,63;
-cvt.u64.u32 %rd11,%r103;
-cvt.u64.u32 %rd12,%r100;
-mov.b64 %rd278,0;
-mov.b32 %r15,0;
-bra.uni $L__BB20;
-$L__BB140:
-div.u64 %rd279,%rd32,%rd10;
-$L__BB141:
-add.s64 %rd273,%rd279,%rd273;
-$L__BB142:
-max.u64 %rd278,%rd18,%rd278;
-$L__BB139:
-add.s32 %r15,%r15,1;
-setp.eq.b32 %p101,%r15,%r12;
-@%p101 bra $L__BB16;
-$L__BB20:
-shr.u32 %r104,%r15,5;
-shl.b32 %r105,%r15,2;
-mad.lo.s32 %r16,%r104,192,%r105;
-ld.local.b64 %rd54,[%rd224];
-ld.local.b64 %rd55,[%rd224+8];
-ld.local.b32 %r106,[%rd224+24];
-add.s32 %r107,%r106,%r16;
-ld.b64 %rd56,[%rd55+40];
-{
-.param .b64 param0;
-.param .b32 param1;
-.param .b64 retval0;
-st.param.b32 [param1],%r107;
-st.param.b64 [param0],%rd54;
-prototype_142 : .callprototype (.param .b64 _) _ (.param .b64 _,.param .b32 _);
-call (retval0),%rd56,(param0,param1),prototype_142;
-ld.param.b64 %rd57,[retval0];
-}
-cvt.u32.u64 %r17,%rd57;
-shr.u32 %r18,%r17,22;
-add.s32 %r108,%r18,-1;
-setp.lt.u32 %p20,%r108,511;
-and.b32 %r19,%r17,1048575;
-mov.b64 {_,%r109},%rd57;
-and.b32 %r20,%r109,131071;
-setp.gt.u32 %p21,%r19,%r20;
-and.pred %p22,%p20,%p21;
-@%p22 bra $L__BB27;
-mov.b32 %r337,0;
-@%p104 bra $L__BB26;
-setp.eq.b32 %p23,%r18,%r4;
-@%p23 bra $L__BB146;
-bra.uni $L__BB23;
-$L__BB146:
-max.u32 %r126,%r5,%r19;
-sub.s32 %r337,%r126,%r19;
-bra.uni $L__BB26;
-$L__BB23:
-setp.eq.b32 %p24,%r18,0;
-@%p24 bra $L__BB24;
-setp.gt.s32 %p25,%r17,-1;
-setp.gt.u64 %p26,%rd57,562949953421311;
-add.s32 %r110,%r20,1;
-setp.le.u32 %p27,%r19,%r20;
-setp.le.u32 %p28,%r13,%r110;
-setp.lt.u32 %p29,%r110,%r5;
-sub.s32 %r111,%r110,%r19;
-selp.b32 %r112,%r111,0,%p28;
-selp.b32 %r113,%r112,0,%p29;
-selp.b32 %r114,%r113,0,%p27;
-selp.b32 %r115,%r114,0,%p26;
-selp.b32 %r337,%r115,0,%p25;
-bra.uni $L__BB26;
-$L__BB24:
-{ .reg .f32 real; rcp.approx.ftz.f32 real,%r117; mul.rn.f32 real,real,%r14;
-cvt.rzi.u32.f32 %r116,real; }
-min.u32 %r118,%r116,26;
-mul.lo.s32 %r119,%r118,%r6;
-mul.hi.u32 %r120,%r119,1321528399;
-shr.u32 %r121,%r120,3;
-mul.lo.s32 %r122,%r121,-26;
-neg.s32 %r123,%r119;
-setp.ne.b32 %p30,%r122,%r123;
-selp.b32 %r124,1,0,%p30;
-add.s32 %r125,%r121,%r124;
-setp.lt.u32 %p31,%r15,%r125;
-selp.b32 %r337,%r5,0,%p31;
-$L__BB26:
-setp.eq.b32 %p32,%r337,0;
-@%p32 bra $L__BB30;
-$L__BB27:
-cvt.u64.u32 %rd175,%r15;
-cvt.u32.u64 %r321,%rd11;
-shl.b64 %rd17,%rd175,%r321;
-add.s64 %rd18,%rd17,%rd12;
-setp.lt.u64 %p99,%rd278,%rd17;
-@%p99 bra $L__BB28;
-bra.uni $L__BB142;
-$L__BB28:
-add.s64 %rd176,%rd278,%rd190;
-)ptx" R"ptx(and.b64 %rd177,%rd176,%rd191;
-sub.s64 %rd178,%rd177,%rd9;
-max.u64 %rd179,%rd17,%rd178;
-sub.s64 %rd32,%rd179,%rd178;
-or.b64 %rd180,%rd32,%rd10;
-and.b64 %rd181,%rd180,-4294967296;
-setp.ne.b64 %p100,%rd181,0;
-@%p100 bra $L__BB140;
-cvt.u32.u64 %r322,%rd32;
-div.u32 %r323,%r322,%r331;
-cvt.u64.u32 %rd279,%r323;
-bra.uni $L__BB141;
+$L__BB29:
+and.b32 %r101,%r265,%r246;
+setp.eq.b32 %p28,%r101,0;
+max.u32 %r102,%r96,1;
+add.s32 %r103,%r102,-1;
+selp.b32 %r266,%r103,0,%p28;
 $L__BB30:
-cvt.u32.u64 %r127,%rd12;
-and.b64 %rd19,%rd57,2147483648;
-setp.eq.b64 %p33,%rd19,0;
-selp.b32 %r128,0,%r20,%p33;
-setp.eq.b32 %p34,%r128,%r127;
-@%p34 bra $L__BB125;
+cvt.u64.u32 %rd52,%r266;
+add.s64 %rd136,%rd136,%rd52;
+add.s32 %r258,%r8,1;
+add.s32 %r257,%r257,4;
+add.s32 %r256,%r256,1;
+setp.lt.u32 %p29,%r8,%r242;
+@%p29 bra $L__BB8;
 bra.uni $L__BB31;
-$L__BB125:
-cvt.u64.u32 %rd157,%r15;
-cvt.u32.u64 %r313,%rd11;
-shl.b64 %rd21,%rd157,%r313;
-setp.lt.u64 %p94,%rd278,%rd21;
-@%p94 bra $L__BB126;
-bra.uni $L__BB130;
-$L__BB126:
-add.s64 %rd158,%rd278,%rd190;
-and.b64 %rd159,%rd158,%rd191;
-sub.s64 %rd160,%rd159,%rd9;
-max.u64 %rd161,%rd21,%rd160;
-sub.s64 %rd30,%rd161,%rd160;
-or.b64 %rd162,%rd30,%rd10;
-and.b64 %rd163,%rd162,-4294967296;
-setp.ne.b64 %p95,%rd163,0;
-@%p95 bra $L__BB128;
-bra.uni $L__BB127;
-$L__BB128:
-div.u64 %rd258,%rd30,%rd10;
-bra.uni $L__BB129;
+$L__BB8:
+mov.b32 %r8,%r258;
+shr.u32 %r66,%r256,5;
+mad.lo.s32 %r67,%r7,%r66,%r257;
+{
+.param .b64 param0;
+.param .b32 param1;
+.param .b64 retval0;
+st.param.b64 [param0],%rd3;
+st.param.b32 [param1],%r67;
+prototype_122 : .callprototype (.param .b64 _) _ (.param .b64 _,.param .b32 _);
+call (retval0),%rd11,(param0,param1),prototype_122;
+ld.param.b64 %rd49,[retval0];
+}
+mov.b32 %r260,%r54;
+@%p7 bra $L__BB12;
+{ .reg .f32 real; rcp.approx.ftz.f32 real,%r97; mul.rn.f32 real,real,%r99;
+cvt.rzi.u32.f32 %r68,real; }
+mov.b32 %r259,%r5;
+@%p8 bra $L__BB11;
+cvt.rn.f32.u32 %r70,%r68;
+{ .reg .f32 real; rcp.approx.ftz.f32 real,%r70; mul.rn.f32 real,real,%r99;
+cvt.rzi.u32.f32 %r69,real; }
+and.b32 %r259,%r69,%r4;
+$L__BB11:
+and.b32 %r71,%r259,%r246;
+setp.eq.b32 %p9,%r71,0;
+selp.b32 %r260,%r68,0,%p9;
+$L__BB12:
+setp.gt.u32 %p10,%r260,15;
+mad.lo.s32 %r72,%r260,%r255,%r6;
+setp.ge.u32 %p11,%r72,%r3;
+or.pred %p12,%p10,%p11;
+and.b64 %rd50,%rd49,34358689792;
+setp.ne.b64 %p13,%rd50,0;
+or.pred %p14,%p13,%p12;
+@%p14 bra $L__BB14;
+add.s32 %r9,%r8,-1;
+bfind.u32 %r73,%r74;
+and.b32 %r75,%r73,31;
+mov.b32 %r76,1;
+shl.b32 %r77,%r76,%r75;
+max.u32 %r78,%r77,32;
+setp.lt.u32 %p15,%r9,%r78;
+@%p15 bra $L__BB26;
+bra.uni $L__BB14;
+$L__BB26:
+mov.b32 %r266,0;
+@%p7 bra $L__BB30;
+{ .reg .f32 real; rcp.approx.ftz.f32 real,%r97; mul.rn.f32 real,real,%r99;
+cvt.rzi.u32.f32 %r96,real; }
+mov.b32 %r265,%r5;
+@%p8 bra $L__BB29;
+cvt.rn.f32.u32 %r100,%r96;
+{ .reg .f32 real; rcp.approx.ftz.f32 real,%r100; mul.rn.f32 real,real,%r99;
+cvt.rzi.u32.f32 %r98,real; }
+and.b32 %r265,%r98,%r4;
+bra.uni $L__BB29;
+$L__BB14:
+mov.b32 %r266,0;
+mov.b32 %r262,%r266;
+@%p7 bra $L__BB18;
+{ .reg .f32 real; rcp.approx.ftz.f32 real,%r97; mul.rn.f32 real,real,%r99;
+cvt.rzi.u32.f32 %r79,real; }
+mov.b32 %r261,%r5;
+@%p8 bra $L__BB17;
+cvt.rn.f32.u32 %r81,%r79;
+)ptx" R"ptx({ .reg .f32 real; rcp.approx.ftz.f32 real,%r81; mul.rn.f32 real,real,%r99;
+cvt.rzi.u32.f32 %r80,real; }
+and.b32 %r261,%r80,%r4;
+$L__BB17:
+and.b32 %r82,%r261,%r246;
+setp.eq.b32 %p16,%r82,0;
+selp.b32 %r266,%r79,0,%p16;
+selp.b32 %r262,%r261,0,%p16;
+$L__BB18:
+shr.u64 %rd51,%rd49,20;
+cvt.u32.u64 %r85,%rd51;
+and.b32 %r11,%r85,32767;
+setp.ne.b32 %p18,%r11,0;
+@%p18 bra $L__BB24;
+mov.b32 %r264,0;
+@%p7 bra $L__BB23;
+{ .reg .f32 real; rcp.approx.ftz.f32 real,%r97; mul.rn.f32 real,real,%r99;
+cvt.rzi.u32.f32 %r86,real; }
+mov.b32 %r263,%r5;
+@%p8 bra $L__BB22;
+cvt.rn.f32.u32 %r88,%r86;
+{ .reg .f32 real; rcp.approx.ftz.f32 real,%r88; mul.rn.f32 real,real,%r99;
+cvt.rzi.u32.f32 %r87,real; }
+and.b32 %r263,%r87,%r4;
+$L__BB22:
+and.b32 %r89,%r263,%r246;
+setp.eq.b32 %p19,%r89,0;
+selp.b32 %r264,%r86,0,%p19;
+$L__BB23:
+setp.gt.u32 %p20,%r264,15;
+mad.lo.s32 %r90,%r264,%r255,%r6;
+setp.ge.u32 %p21,%r90,%r3;
+or.pred %p22,%p20,%p21;
+@%p22 bra $L__BB30;
+$L__BB24:
+shr.u32 %r83,%r262,1;
+selp.b32 %r84,0,%r83,%p17;
+add.s32 %r10,%r84,%r262;
+add.s32 %r91,%r11,-1;
+setp.gt.u32 %p23,%r91,32763;
+setp.gt.u32 %p24,%r262,%r11;
+setp.gt.u32 %p25,%r11,%r10;
+or.pred %p26,%p24,%p25;
+mov.b32 %r266,0;
+or.pred %p27,%p23,%p26;
+@%p27 bra $L__BB30;
+cvt.u32.u64 %r92,%rd49;
+and.b32 %r12,%r92,1048575;
+cvt.rn.f32.u32 %r94,%r11;
+{ .reg .f32 real; rcp.approx.ftz.f32 real,%r94; mul.rn.f32 real,real,%r99;
+cvt.rzi.u32.f32 %r93,real; }
+max.u32 %r95,%r93,%r12;
+sub.s32 %r266,%r95,%r12;
+bra.uni $L__BB30;
 $L__BB31:
-and.b32 %r21,%r18,511;
-setp.lt.u32 %p35,%r21,2;
-mov.b32 %r368,0;
-@%p35 bra $L__BB35;
-setp.gt.u32 %p36,%r21,63;
-@%p36 bra $L__BB34;
-cvt.rn.f32.u32 %r139,%r21;
-{ .reg .f32 real; rcp.approx.ftz.f32 real,%r139; mul.rn.f32 real,real,%r14;
-cvt.rzi.u32.f32 %r138,real; }
-and.b32 %r338,%r138,%r34;
-mov.b32 %r368,1;
+setp.eq.b32 %p30,%r242,0;
+setp.eq.b64 %p133,%rd7,0;
+setp.gt.u64 %p134,%rd7,%rd6;
+cvt.u32.u64 %r253,%rd7;
+mov.b64 %rd137,%rd16;
+@%p30 bra $L__BB148;
+and.b32 %r13,%r243,2032;
+cvt.u64.u32 %rd12,%r3;
+max.u32 %r14,%r254,1;
+mov.b32 %r104,-1;
+shl.b32 %r15,%r104,%r244;
+cvt.u64.u32 %rd13,%r245;
+add.s32 %r105,%r255,-1;
+or.b32 %r106,%r105,32;
+clz.b32 %r107,%r106;
+sub.s32 %r108,26,%r107;
+shr.u32 %r109,%r105,%r108;
+add.s32 %r110,%r109,1;
+shl.b32 %r16,%r110,%r108;
+add.rn.f32 %r17,%r247,0f3F000000;
+cvt.rn.f32.u32 %r18,%r16;
+shr.u32 %r19,%r249,3;
+shr.u32 %r111,%r242,3;
+add.s32 %r112,%r111,%r242;
+shr.u32 %r113,%r112,3;
+or.b32 %r130,%r113,1;
+not.b32 %r114,%r15;
+cvt.u64.u32 %rd14,%r114;
+ld.b32 %r115,[%rd35+8];
+max.u32 %r116,%r49,6;
+add.s32 %r20,%r116,-6;
+ld.b64 %rd53,[%rd34+16];
+shr.u64 %rd15,%rd53,4;
+shl.b64 %rd16,%rd8,%r49;
+shr.u64 %rd54,%rd16,3;
+mul.wide.u32 %rd55,%r14,67108864;
+min.u64 %rd56,%rd55,%rd54;
+setp.gt.u64 %p31,%rd7,%rd56;
+add.s32 %r117,%r14,-1;
+or.b32 %r118,%r117,%r114;
+cvt.u64.u32 %rd57,%r118;
+setp.gt.u64 %p32,%rd1,%rd57;
+or.pred %p1,%p31,%p32;
+selp.b64 %rd17,2,-1,%p134;
+ld.b64 %rd133,[%rd4+40];
+)ptx" R"ptx(add.s32 %r21,%r115,%r1;
+add.s32 %r22,%r21,-240;
+mov.b32 %r23,0;
+mov.b64 %rd137,0;
+setp.le.u64 %p111,%rd7,%rd6;
+setp.ge.u64 %p103,%rd2,%rd13;
+bra.uni $L__BB33;
+$L__BB145:
+div.u64 %rd135,%rd33,%rd7;
+$L__BB146:
+shr.u64 %rd108,%rd135,1;
+min.u64 %rd109,%rd108,%rd134;
+add.s64 %rd110,%rd135,%rd136;
+sub.s64 %rd136,%rd110,%rd109;
+$L__BB147:
+add.s32 %r23,%r23,1;
+setp.eq.b32 %p113,%r23,%r242;
+@%p113 bra $L__BB148;
+$L__BB33:
+mov.b64 %rd18,%rd137;
+shr.u32 %r119,%r23,5;
+shl.b32 %r120,%r23,2;
+mad.lo.s32 %r121,%r119,%r13,%r120;
+add.s32 %r122,%r1,%r121;
+{
+.param .b64 param0;
+.param .b32 param1;
+.param .b64 retval0;
+st.param.b64 [param0],%rd3;
+st.param.b32 [param1],%r122;
+prototype_123 : .callprototype (.param .b64 _) _ (.param .b64 _,.param .b32 _);
+call (retval0),%rd133,(param0,param1),prototype_123;
+ld.param.b64 %rd58,[retval0];
+}
+shr.u64 %rd60,%rd58,20;
+cvt.u32.u64 %r123,%rd60;
+and.b32 %r24,%r123,32767;
+setp.eq.b32 %p33,%r24,32765;
+mov.b32 %r28,%r14;
+@%p33 bra $L__BB35;
+setp.eq.b32 %p34,%r24,32766;
+mov.b32 %r28,%r24;
+@%p34 bra $L__BB68;
 bra.uni $L__BB35;
-$L__BB34:
-add.s32 %r130,%r21,-64;
-shl.b32 %r131,%r130,4;
-shr.u32 %r132,%r130,5;
-max.u32 %r133,%r132,1;
-add.s32 %r134,%r133,-1;
-shl.b32 %r135,%r134,9;
-sub.s32 %r136,%r131,%r135;
-add.s32 %r137,%r136,16;
-shl.b32 %r338,%r137,%r134;
-cvt.rn.f32.u32 %r129,%r338;
-{ .reg .f32 real; rcp.approx.ftz.f32 real,%r129; mul.rn.f32 real,real,%r14;
-cvt.rzi.u32.f32 %r21,real; }
-mov.b32 %r368,1;
-$L__BB35:
-and.b64 %rd58,%rd57,2143289344;
-setp.eq.b64 %p37,%rd58,4194304;
-selp.b64 %rd59,2,0,%p37;
-selp.b64 %rd60,2,%rd59,%p33;
-cvt.u64.u32 %rd61,%r338;
-shl.b64 %rd20,%rd61,32;
-st.b64 [%SP+8],%rd60;
-shr.u32 %r140,%r21,6;
-and.b32 %r141,%r21,63;
-setp.ne.b32 %p38,%r141,0;
-selp.b32 %r142,1,0,%p38;
-add.s32 %r22,%r140,%r142;
-mov.b64 %rd248,0;
-mov.b64 %rd217,2;
-mov.b64 %rd231,%rd217;
-mov.b64 %rd251,%rd217;
-mov.b64 %rd232,%rd276;
-mov.b64 %rd233,%rd277;
-bra.uni $L__BB36;
-$L__BB122:
-div.u64 %rd257,%rd29,%rd10;
-$L__BB123:
-add.s64 %rd273,%rd257,%rd273;
-$L__BB124:
-max.u64 %rd278,%rd252,%rd278;
-mov.b64 %rd260,%rd252;
-mov.b64 %rd261,%rd253;
-mov.b64 %rd269,%rd254;
-mov.b64 %rd270,%rd255;
-mov.b64 %rd251,%rd256;
-mov.b64 %rd276,%rd232;
-)ptx" R"ptx(mov.b64 %rd277,%rd233;
-$L__BB36:
-setp.ne.b64 %p39,%rd217,2;
-@%p39 bra $L__BB97;
-mov.b32 %r339,%r371;
-mov.b64 %rd192,%rd262;
-mov.b32 %r340,%r372;
-mov.b64 %rd193,%rd263;
-mov.b64 %rd194,%rd264;
-mov.b32 %r341,%r373;
-mov.b32 %r351,%r359;
-mov.b32 %r342,%r374;
-mov.b64 %rd195,%rd265;
-mov.b64 %rd217,%rd227;
-mov.b64 %rd196,%rd219;
-mov.b32 %r343,%r375;
-mov.b64 %rd197,%rd266;
-mov.b64 %rd198,%rd267;
-mov.b32 %r344,%r376;
-mov.b32 %r349,%r347;
-mov.b32 %r345,%r377;
-mov.b64 %rd199,%rd268;
-mov.b64 %rd208,%rd228;
-mov.b64 %rd202,%rd231;
-bra.uni $L__BB38;
-$L__BB96:
-st.local.b64 [%rd222],2;
-ld.b64 %rd202,[%SP];
-setp.ne.b64 %p77,%rd202,2;
-mov.b32 %r351,0;
-mov.b64 %rd217,0;
-mov.b32 %r339,%r358;
-mov.b64 %rd192,%rd224;
-mov.b32 %r340,%r357;
-mov.b64 %rd193,%rd224;
-mov.b64 %rd194,%rd223;
-mov.b32 %r341,%r356;
-mov.b32 %r342,%r355;
-mov.b64 %rd195,%rd224;
-mov.b64 %rd196,%rd217;
-mov.b32 %r343,%r353;
-mov.b64 %rd197,%rd224;
-mov.b64 %rd198,%rd223;
-mov.b32 %r344,%r356;
-mov.b32 %r349,%r351;
-mov.b32 %r345,%r354;
-mov.b64 %rd199,%rd224;
-mov.b64 %rd208,%rd217;
-mov.b64 %rd200,%rd225;
-mov.b64 %rd201,%rd226;
-mov.b64 %rd225,%rd277;
-mov.b64 %rd226,%rd276;
-mov.b64 %rd232,%rd276;
-mov.b64 %rd233,%rd277;
-@%p77 bra $L__BB38;
-bra.uni $L__BB97;
-$L__BB38:
-mov.b64 %rd268,%rd199;
-mov.b32 %r377,%r345;
-mov.b32 %r376,%r344;
-mov.b64 %rd267,%rd198;
-mov.b64 %rd266,%rd197;
-mov.b32 %r375,%r343;
-mov.b64 %rd265,%rd195;
-mov.b32 %r374,%r342;
-mov.b32 %r373,%r341;
-mov.b64 %rd264,%rd194;
-mov.b64 %rd263,%rd193;
-mov.b32 %r372,%r340;
-mov.b64 %rd262,%rd192;
-mov.b32 %r371,%r339;
-setp.eq.b64 %p40,%rd202,2;
-mov.pred %p117,0;
-mov.b64 %rd231,2;
-mov.b32 %r359,%r351;
-mov.b64 %rd227,%rd217;
-mov.b64 %rd219,%rd196;
-mov.b32 %r347,%r349;
-mov.b64 %rd228,%rd208;
-mov.b64 %rd225,%rd200;
-mov.b64 %rd226,%rd201;
-@%p40 bra $L__BB93;
-cvt.u64.u32 %rd23,%r375;
-and.b64 %rd62,%rd202,1;
-setp.ne.b64 %p105,%rd62,0;
-mov.b32 %r347,%r349;
-mov.b64 %rd203,%rd207;
-mov.b64 %rd204,%rd208;
-bra.uni $L__BB40;
-$L__BB86:
-not.pred %p52,%p108;
-mov.b64 %rd204,%rd208;
-@%p52 bra $L__BB43;
-$L__BB87:
-ld.local.b64 %rd126,[%rd266];
-ld.local.b64 %rd127,[%rd266+8];
-ld.local.b32 %r265,[%rd266+24];
-ld.local.b64 %rd128,[%rd266+32];
-ld.b32 %r266,[%rd128];
-and.b32 %r267,%r266,31;
-)ptx" R"ptx(mov.b32 %r268,1;
-shl.b32 %r269,%r268,%r267;
-shr.u32 %r270,%r269,10;
-max.u32 %r271,%r270,1;
-mov.b32 %r272,97;
-shl.b32 %r273,%r272,%r267;
-shr.u32 %r274,%r273,15;
-max.u32 %r275,%r274,2;
-ld.b32 %r276,[%rd128+8];
-mad.lo.s32 %r277,%r375,%r275,%r375;
-add.s32 %r278,%r276,%r350;
-add.s32 %r279,%r278,%r271;
-add.s32 %r280,%r279,%r277;
-add.s32 %r281,%r265,%r280;
-ld.b64 %rd129,[%rd127+40];
-{
-.param .b64 param0;
-.param .b32 param1;
-.param .b64 retval0;
-st.param.b64 [param0],%rd126;
-st.param.b32 [param1],%r281;
-prototype_149 : .callprototype (.param .b64 _) _ (.param .b64 _,.param .b32 _);
-call (retval0),%rd129,(param0,param1),prototype_149;
-ld.param.b64 %rd130,[retval0];
-}
-ld.local.b64 %rd131,[%rd266+32];
-ld.b32 %r282,[%rd131];
-and.b32 %r283,%r282,31;
-add.s32 %r284,%r283,60;
-and.b32 %r285,%r284,63;
-shl.b64 %rd132,%rd23,%r285;
-shl.b32 %r286,%r350,5;
-cvt.u64.u32 %rd133,%r286;
-add.s64 %rd229,%rd132,%rd133;
-and.b64 %rd230,%rd130,4294967295;
-mov.pred %p105,-1;
-mov.b64 %rd202,1;
-$L__BB40:
-not.pred %p41,%p105;
-mov.b64 %rd209,%rd202;
-@%p41 bra $L__BB74;
-setp.eq.b64 %p42,%rd230,0;
-mov.b64 %rd209,0;
-@%p42 bra $L__BB74;
-bra.uni $L__BB42;
-$L__BB74:
-setp.eq.b64 %p43,%rd204,0;
-@%p43 bra $L__BB79;
-shl.b32 %r23,%r348,6;
-mov.b64 %rd205,%rd203;
-$L__BB76:
-setp.eq.b64 %p44,%rd205,0;
-mov.b64 %rd203,0;
-mov.pred %p106,-1;
-@%p44 bra $L__BB78;
-not.b64 %rd67,%rd205;
-add.s64 %rd68,%rd205,-1;
-and.b64 %rd69,%rd67,%rd68;
-popc.b64 %r144,%rd69;
-and.b64 %rd207,%rd68,%rd205;
-or.b32 %r350,%r23,%r144;
-ld.b32 %r145,[%rd267];
-and.b32 %r146,%r145,31;
-mov.b32 %r147,1;
-shl.b32 %r148,%r147,%r146;
-shr.u32 %r149,%r148,9;
-max.u32 %r150,%r149,1;
-setp.ge.u32 %p45,%r350,%r150;
-mov.pred %p106,0;
-mov.b64 %rd205,%rd207;
-mov.b64 %rd203,%rd207;
-@%p45 bra $L__BB76;
-$L__BB78:
-mov.b64 %rd204,1;
-not.pred %p46,%p106;
-@%p46 bra $L__BB87;
-$L__BB79:
-mov.b64 %rd228,0;
-cvta.to.local.u64 %rd70,%rd228;
-setp.eq.b64 %p47,%rd268,%rd70;
-mov.pred %p109,0;
-mov.b64 %rd208,%rd228;
-mov.pred %p108,%p109;
-@%p47 bra $L__BB86;
-max.u32 %r24,%r376,%r349;
-setp.ge.u32 %p48,%r349,%r376;
-mov.b32 %r346,%r349;
-mov.b64 %rd208,%rd228;
-mov.b32 %r349,%r24;
-mov.pred %p108,%p109;
-@%p48 bra $L__BB86;
-$L__BB82:
-mov.b32 %r348,%r346;
-add.s32 %r347,%r348,1;
-ld.local.b64 %rd71,[%rd268];
-ld.local.b64 %rd72,[%rd268+8];
-ld.local.b32 %r151,[%rd268+24];
-ld.local.b64 %rd73,[%rd268+32];
-ld.b32 %r152,[%rd73];
-and.b32 %r153,%r152,31;
-)ptx" R"ptx(mov.b32 %r154,1;
-shl.b32 %r155,%r154,%r153;
-shr.u32 %r156,%r155,9;
-max.u32 %r157,%r156,1;
-shr.u32 %r158,%r155,10;
-max.u32 %r159,%r158,1;
-mov.b32 %r160,97;
-shl.b32 %r161,%r160,%r153;
-shr.u32 %r162,%r161,15;
-max.u32 %r163,%r162,2;
-ld.b32 %r164,[%rd73+8];
-mad.lo.s32 %r165,%r377,%r163,%r377;
-add.s32 %r166,%r164,%r348;
-add.s32 %r167,%r166,%r157;
-add.s32 %r168,%r167,%r159;
-add.s32 %r169,%r168,%r165;
-add.s32 %r170,%r151,%r169;
-ld.b64 %rd74,[%rd72+40];
-{
-.param .b64 param0;
-.param .b32 param1;
-.param .b64 retval0;
-st.param.b64 [param0],%rd71;
-st.param.b32 [param1],%r170;
-prototype_143 : .callprototype (.param .b64 _) _ (.param .b64 _,.param .b32 _);
-call (retval0),%rd74,(param0,param1),prototype_143;
-ld.param.b64 %rd206,[retval0];
-}
-shl.b32 %r25,%r348,6;
-$L__BB83:
-setp.eq.b64 %p49,%rd206,0;
-mov.b64 %rd207,0;
-mov.pred %p108,-1;
-mov.pred %p107,%p108;
-@%p49 bra $L__BB85;
-not.b64 %rd75,%rd206;
-add.s64 %rd76,%rd206,-1;
-and.b64 %rd77,%rd75,%rd76;
-popc.b64 %r171,%rd77;
-and.b64 %rd206,%rd76,%rd206;
-or.b32 %r350,%r25,%r171;
-ld.b32 %r172,[%rd267];
-and.b32 %r173,%r172,31;
-mov.b32 %r174,1;
-shl.b32 %r175,%r174,%r173;
-shr.u32 %r176,%r175,9;
-max.u32 %r177,%r176,1;
-setp.ge.u32 %p50,%r350,%r177;
-mov.pred %p107,0;
-mov.b64 %rd207,%rd206;
-@%p50 bra $L__BB83;
-$L__BB85:
-mov.b64 %rd208,1;
-mov.b32 %r349,%r347;
-mov.b64 %rd203,%rd207;
-@%p107 bra $L__BB81;
-bra.uni $L__BB86;
-$L__BB81:
-setp.eq.b32 %p51,%r347,%r24;
-mov.b32 %r346,%r347;
-mov.b32 %r347,%r24;
-mov.b32 %r349,%r24;
-mov.b64 %rd203,%rd207;
-mov.pred %p108,%p109;
-@%p51 bra $L__BB86;
-bra.uni $L__BB82;
-$L__BB42:
-not.b64 %rd63,%rd230;
-add.s64 %rd64,%rd230,-1;
-and.b64 %rd65,%rd63,%rd64;
-popc.b64 %r143,%rd65;
-cvt.u64.u32 %rd66,%r143;
-and.b64 %rd230,%rd64,%rd230;
-add.s64 %rd210,%rd66,%rd229;
-mov.pred %p109,-1;
-mov.b64 %rd228,%rd208;
-mov.b64 %rd209,%rd202;
-$L__BB43:
-not.pred %p53,%p109;
-mov.b32 %r359,%r351;
-mov.b64 %rd227,%rd217;
-mov.b64 %rd219,%rd196;
-mov.b64 %rd225,%rd200;
-mov.b64 %rd226,%rd201;
-@%p53 bra $L__BB93;
-setp.ne.b64 %p54,%rd196,1;
-@%p54 bra $L__BB49;
-mov.b64 %rd211,%rd214;
-$L__BB46:
-setp.eq.b64 %p55,%rd211,0;
-mov.b64 %rd214,0;
-mov.pred %p110,-1;
-@%p55 bra $L__BB48;
-not.b64 %rd78,%rd211;
-add.s64 %rd79,%rd211,-1;
-and.b64 %rd80,%rd78,%rd79;
-popc.b64 %r178,%rd80;
-cvt.u64.u32 %rd81,%r178;
-and.b64 %rd211,%rd79,%rd211;
-add.s64 %rd215,%rd81,%rd218;
-)ptx" R"ptx(setp.lt.u64 %p56,%rd215,%rd210;
-mov.pred %p110,0;
-mov.b64 %rd214,%rd211;
-@%p56 bra $L__BB46;
-$L__BB48:
-mov.b64 %rd219,1;
-not.pred %p57,%p110;
-@%p57 bra $L__BB72;
-$L__BB49:
-setp.eq.b64 %p58,%rd217,0;
-mov.b64 %rd82,0;
-cvt.u64.u32 %rd189,%r372;
-mov.b64 %rd219,%rd82;
-@%p58 bra $L__BB58;
-shl.b32 %r26,%r352,6;
-mov.b64 %rd83,0;
-mov.b64 %rd219,%rd83;
-bra.uni $L__BB51;
-$L__BB56:
-and.b64 %rd216,%rd85,%rd24;
-not.pred %p63,%p111;
-@%p63 bra $L__BB51;
-bra.uni $L__BB57;
-$L__BB51:
-mov.b64 %rd24,%rd216;
-setp.eq.b64 %p59,%rd24,0;
-mov.pred %p116,-1;
-mov.pred %p112,%p116;
-mov.b64 %rd216,%rd83;
-@%p59 bra $L__BB57;
-not.b64 %rd84,%rd24;
-add.s64 %rd85,%rd24,-1;
-and.b64 %rd86,%rd84,%rd85;
-popc.b64 %r179,%rd86;
-or.b32 %r27,%r26,%r179;
-ld.b32 %r180,[%rd264];
-and.b32 %r181,%r180,31;
-mov.b32 %r182,1;
-shl.b32 %r183,%r182,%r181;
-shr.u32 %r184,%r183,9;
-max.u32 %r185,%r184,1;
-setp.ge.u32 %p60,%r27,%r185;
-mov.pred %p112,0;
-mov.pred %p111,%p112;
-@%p60 bra $L__BB56;
-ld.local.b64 %rd87,[%rd263];
-ld.local.b64 %rd88,[%rd263+8];
-ld.local.b32 %r186,[%rd263+24];
-ld.local.b64 %rd89,[%rd263+32];
-ld.b32 %r187,[%rd89];
-and.b32 %r188,%r187,31;
-shl.b32 %r189,%r182,%r188;
-shr.u32 %r190,%r189,10;
-max.u32 %r191,%r190,1;
-mov.b32 %r192,97;
-shl.b32 %r193,%r192,%r188;
-shr.u32 %r194,%r193,15;
-max.u32 %r195,%r194,2;
-ld.b32 %r196,[%rd89+8];
-mad.lo.s32 %r197,%r372,%r195,%r372;
-add.s32 %r198,%r196,%r27;
-add.s32 %r199,%r198,%r191;
-add.s32 %r200,%r199,%r197;
-add.s32 %r201,%r186,%r200;
-ld.b64 %rd90,[%rd88+40];
-{
-.param .b64 param0;
-.param .b32 param1;
-.param .b64 retval0;
-st.param.b64 [param0],%rd87;
-st.param.b32 [param1],%r201;
-prototype_144 : .callprototype (.param .b64 _) _ (.param .b64 _,.param .b32 _);
-call (retval0),%rd90,(param0,param1),prototype_144;
-ld.param.b64 %rd91,[retval0];
-}
-shr.u64 %rd212,%rd91,32;
-ld.local.b64 %rd92,[%rd263+32];
-ld.b32 %r202,[%rd92];
-and.b32 %r203,%r202,31;
-add.s32 %r204,%r203,60;
-and.b32 %r205,%r204,63;
-shl.b64 %rd93,%rd189,%r205;
-mul.wide.u32 %rd94,%r27,32;
-add.s64 %rd218,%rd93,%rd94;
-$L__BB54:
-setp.eq.b64 %p61,%rd212,0;
-mov.b64 %rd219,1;
-mov.b64 %rd214,0;
-mov.pred %p111,%p112;
-@%p61 bra $L__BB56;
-not.b64 %rd95,%rd212;
-add.s64 %rd96,%rd212,-1;
-and.b64 %rd97,%rd95,%rd96;
-popc.b64 %r206,%rd97;
-cvt.u64.u32 %rd98,%r206;
-and.b64 %rd212,%rd96,%rd212;
-add.s64 %rd215,%rd98,%rd218;
-setp.lt.u64 %p62,%rd215,%rd210;
-mov.pred %p111,-1;
-mov.b64 %rd214,%rd212;
-)ptx" R"ptx(@%p62 bra $L__BB54;
-bra.uni $L__BB56;
-$L__BB57:
-mov.b64 %rd217,1;
-not.pred %p64,%p112;
-@%p64 bra $L__BB71;
-$L__BB58:
-cvta.to.local.u64 %rd99,%rd82;
-setp.eq.b64 %p66,%rd265,%rd99;
-mov.pred %p65,0;
-mov.b64 %rd217,%rd82;
-mov.pred %p115,%p65;
-@%p66 bra $L__BB69;
-max.u32 %r28,%r373,%r351;
-mov.b64 %rd217,0;
-bra.uni $L__BB60;
 $L__BB68:
-mov.b64 %rd217,1;
-mov.b32 %r352,%r29;
-@%p114 bra $L__BB60;
-bra.uni $L__BB69;
-$L__BB60:
-mov.b32 %r29,%r351;
-setp.eq.b32 %p67,%r29,%r28;
-mov.b32 %r351,%r28;
-mov.pred %p115,%p65;
-@%p67 bra $L__BB69;
-add.s32 %r351,%r29,1;
-ld.local.b64 %rd100,[%rd265];
-ld.local.b64 %rd101,[%rd265+8];
-ld.local.b32 %r207,[%rd265+24];
-ld.local.b64 %rd102,[%rd265+32];
-ld.b32 %r208,[%rd102];
-and.b32 %r209,%r208,31;
-mov.b32 %r210,1;
-shl.b32 %r211,%r210,%r209;
-shr.u32 %r212,%r211,9;
-max.u32 %r213,%r212,1;
-shr.u32 %r214,%r211,10;
-max.u32 %r215,%r214,1;
-mov.b32 %r216,97;
-shl.b32 %r217,%r216,%r209;
-shr.u32 %r218,%r217,15;
-max.u32 %r219,%r218,2;
-ld.b32 %r220,[%rd102+8];
-mad.lo.s32 %r221,%r374,%r219,%r374;
-add.s32 %r222,%r220,%r29;
-add.s32 %r223,%r222,%r213;
-add.s32 %r224,%r223,%r215;
-add.s32 %r225,%r224,%r221;
-add.s32 %r226,%r207,%r225;
-ld.b64 %rd103,[%rd101+40];
-{
-.param .b64 param0;
-.param .b32 param1;
-.param .b64 retval0;
-st.param.b64 [param0],%rd100;
-st.param.b32 [param1],%r226;
-prototype_145 : .callprototype (.param .b64 _) _ (.param .b64 _,.param .b32 _);
-call (retval0),%rd103,(param0,param1),prototype_145;
-ld.param.b64 %rd216,[retval0];
-}
-shl.b32 %r30,%r29,6;
-bra.uni $L__BB62;
-$L__BB67:
-and.b64 %rd216,%rd105,%rd25;
-not.pred %p72,%p113;
-@%p72 bra $L__BB62;
-bra.uni $L__BB68;
-$L__BB62:
-mov.b64 %rd25,%rd216;
-setp.eq.b64 %p68,%rd25,0;
-mov.b64 %rd216,0;
-mov.pred %p115,-1;
-mov.pred %p114,%p115;
-@%p68 bra $L__BB68;
-not.b64 %rd104,%rd25;
-add.s64 %rd105,%rd25,-1;
-and.b64 %rd106,%rd104,%rd105;
-popc.b64 %r227,%rd106;
-or.b32 %r31,%r30,%r227;
-ld.b32 %r228,[%rd264];
-and.b32 %r229,%r228,31;
-mov.b32 %r230,1;
-shl.b32 %r231,%r230,%r229;
-shr.u32 %r232,%r231,9;
-max.u32 %r233,%r232,1;
-setp.ge.u32 %p69,%r31,%r233;
-mov.pred %p114,0;
-mov.pred %p113,%p114;
-@%p69 bra $L__BB67;
-ld.local.b64 %rd107,[%rd263];
-ld.local.b64 %rd108,[%rd263+8];
-ld.local.b32 %r234,[%rd263+24];
-ld.local.b64 %rd109,[%rd263+32];
-ld.b32 %r235,[%rd109];
-and.b32 %r236,%r235,31;
-shl.b32 %r237,%r230,%r236;
-shr.u32 %r238,%r237,10;
-max.u32 %r239,%r238,1;
-)ptx" R"ptx(mov.b32 %r240,97;
-shl.b32 %r241,%r240,%r236;
-shr.u32 %r242,%r241,15;
-max.u32 %r243,%r242,2;
-ld.b32 %r244,[%rd109+8];
-mad.lo.s32 %r245,%r372,%r243,%r372;
-add.s32 %r246,%r244,%r31;
-add.s32 %r247,%r246,%r239;
-add.s32 %r248,%r247,%r245;
-add.s32 %r249,%r234,%r248;
-ld.b64 %rd110,[%rd108+40];
-{
-.param .b64 param0;
-.param .b32 param1;
-.param .b64 retval0;
-st.param.b64 [param0],%rd107;
-st.param.b32 [param1],%r249;
-prototype_146 : .callprototype (.param .b64 _) _ (.param .b64 _,.param .b32 _);
-call (retval0),%rd110,(param0,param1),prototype_146;
-ld.param.b64 %rd111,[retval0];
-}
-shr.u64 %rd213,%rd111,32;
-ld.local.b64 %rd112,[%rd263+32];
-ld.b32 %r250,[%rd112];
-and.b32 %r251,%r250,31;
-add.s32 %r252,%r251,60;
-and.b32 %r253,%r252,63;
-shl.b64 %rd113,%rd189,%r253;
-mul.wide.u32 %rd114,%r31,32;
-add.s64 %rd218,%rd113,%rd114;
-$L__BB65:
-setp.eq.b64 %p70,%rd213,0;
-mov.b64 %rd219,1;
-mov.b64 %rd214,0;
-mov.pred %p113,%p114;
-@%p70 bra $L__BB67;
-not.b64 %rd115,%rd213;
-add.s64 %rd116,%rd213,-1;
-and.b64 %rd117,%rd115,%rd116;
-popc.b64 %r254,%rd117;
-cvt.u64.u32 %rd118,%r254;
-and.b64 %rd213,%rd116,%rd213;
-add.s64 %rd215,%rd118,%rd218;
-setp.lt.u64 %p71,%rd215,%rd210;
-mov.pred %p113,-1;
-mov.b64 %rd214,%rd213;
-@%p71 bra $L__BB65;
-bra.uni $L__BB67;
+mov.b32 %r28,%r3;
+$L__BB35:
+cvt.u64.u32 %rd59,%r23;
+shl.b64 %rd19,%rd59,%r49;
+setp.gt.u32 %p35,%r24,32765;
+@%p35 bra $L__BB74;
+mov.b32 %r270,0;
+setp.le.u32 %p132,%r16,%r248;
+@%p103 bra $L__BB40;
+{ .reg .f32 real; rcp.approx.ftz.f32 real,%r18; mul.rn.f32 real,real,%r17;
+cvt.rzi.u32.f32 %r124,real; }
+mov.b32 %r269,%r16;
+@%p132 bra $L__BB39;
+cvt.rn.f32.u32 %r126,%r124;
+{ .reg .f32 real; rcp.approx.ftz.f32 real,%r126; mul.rn.f32 real,real,%r17;
+cvt.rzi.u32.f32 %r125,real; }
+and.b32 %r269,%r125,%r15;
+$L__BB39:
+and.b32 %r127,%r269,%r246;
+setp.eq.b32 %p36,%r127,0;
+selp.b32 %r270,%r124,0,%p36;
+$L__BB40:
+setp.gt.u32 %p37,%r270,15;
+mad.lo.s32 %r128,%r270,%r255,%r19;
+setp.ge.u32 %p38,%r128,%r3;
+or.pred %p39,%p37,%p38;
+and.b64 %rd61,%rd58,34358689792;
+setp.ne.b64 %p40,%rd61,0;
+or.pred %p41,%p40,%p39;
+@%p41 bra $L__BB42;
+bfind.u32 %r129,%r130;
+and.b32 %r131,%r129,31;
+mov.b32 %r132,1;
+shl.b32 %r133,%r132,%r131;
+max.u32 %r134,%r133,32;
+setp.lt.u32 %p42,%r23,%r134;
+@%p42 bra $L__BB69;
+bra.uni $L__BB42;
 $L__BB69:
-mov.pred %p116,-1;
-@%p115 bra $L__BB71;
-mov.pred %p116,0;
-mov.b64 %rd217,0;
-$L__BB71:
-@%p116 bra $L__BB72;
-bra.uni $L__BB88;
+mov.b32 %r276,0;
+@%p103 bra $L__BB73;
+{ .reg .f32 real; rcp.approx.ftz.f32 real,%r18; mul.rn.f32 real,real,%r17;
+cvt.rzi.u32.f32 %r151,real; }
+mov.b32 %r275,%r16;
+@%p132 bra $L__BB72;
+cvt.rn.f32.u32 %r153,%r151;
+{ .reg .f32 real; rcp.approx.ftz.f32 real,%r153; mul.rn.f32 real,real,%r17;
+cvt.rzi.u32.f32 %r152,real; }
+and.b32 %r275,%r152,%r15;
 $L__BB72:
-add.s64 %rd220,%rd215,1;
-bra.uni $L__BB73;
-$L__BB88:
-shr.u32 %r255,%r371,5;
-shl.b32 %r256,%r371,2;
-mad.lo.s32 %r257,%r255,192,%r256;
-ld.local.b64 %rd119,[%rd262];
-ld.local.b64 %rd120,[%rd262+8];
-ld.local.b32 %r258,[%rd262+24];
-add.s32 %r259,%r258,%r257;
-add.s32 %r260,%r259,2;
-ld.b64 %rd121,[%rd120+40];
+and.b32 %r154,%r275,%r246;
+setp.eq.b32 %p55,%r154,0;
+max.u32 %r155,%r151,1;
+add.s32 %r156,%r155,-1;
+selp.b32 %r276,%r156,0,%p55;
+)ptx" R"ptx(bra.uni $L__BB73;
+$L__BB42:
+mov.b32 %r276,0;
+mov.b32 %r272,%r276;
+@%p103 bra $L__BB46;
+{ .reg .f32 real; rcp.approx.ftz.f32 real,%r18; mul.rn.f32 real,real,%r17;
+cvt.rzi.u32.f32 %r135,real; }
+mov.b32 %r271,%r16;
+@%p132 bra $L__BB45;
+cvt.rn.f32.u32 %r137,%r135;
+{ .reg .f32 real; rcp.approx.ftz.f32 real,%r137; mul.rn.f32 real,real,%r17;
+cvt.rzi.u32.f32 %r136,real; }
+and.b32 %r271,%r136,%r15;
+$L__BB45:
+and.b32 %r138,%r271,%r246;
+setp.eq.b32 %p43,%r138,0;
+selp.b32 %r276,%r135,0,%p43;
+selp.b32 %r272,%r271,0,%p43;
+$L__BB46:
+setp.ne.b32 %p45,%r24,0;
+@%p45 bra $L__BB52;
+mov.b32 %r274,0;
+@%p103 bra $L__BB51;
+{ .reg .f32 real; rcp.approx.ftz.f32 real,%r18; mul.rn.f32 real,real,%r17;
+cvt.rzi.u32.f32 %r141,real; }
+mov.b32 %r273,%r16;
+@%p132 bra $L__BB50;
+cvt.rn.f32.u32 %r143,%r141;
+{ .reg .f32 real; rcp.approx.ftz.f32 real,%r143; mul.rn.f32 real,real,%r17;
+cvt.rzi.u32.f32 %r142,real; }
+and.b32 %r273,%r142,%r15;
+$L__BB50:
+and.b32 %r144,%r273,%r246;
+setp.eq.b32 %p46,%r144,0;
+selp.b32 %r274,%r141,0,%p46;
+$L__BB51:
+setp.gt.u32 %p47,%r274,15;
+mad.lo.s32 %r145,%r274,%r255,%r19;
+setp.ge.u32 %p48,%r145,%r3;
+or.pred %p49,%p47,%p48;
+@%p49 bra $L__BB73;
+$L__BB52:
+setp.gt.u64 %p44,%rd1,%rd14;
+shr.u32 %r139,%r272,1;
+selp.b32 %r140,0,%r139,%p44;
+add.s32 %r29,%r140,%r272;
+add.s32 %r146,%r24,-1;
+setp.gt.u32 %p50,%r146,32763;
+setp.gt.u32 %p51,%r272,%r24;
+setp.gt.u32 %p52,%r24,%r29;
+or.pred %p53,%p51,%p52;
+mov.b32 %r276,0;
+or.pred %p54,%p50,%p53;
+@%p54 bra $L__BB73;
+cvt.rn.f32.u32 %r149,%r24;
+cvt.u32.u64 %r147,%rd58;
+and.b32 %r30,%r147,1048575;
+{ .reg .f32 real; rcp.approx.ftz.f32 real,%r149; mul.rn.f32 real,real,%r17;
+cvt.rzi.u32.f32 %r148,real; }
+max.u32 %r150,%r148,%r30;
+sub.s32 %r276,%r150,%r30;
+$L__BB73:
+setp.eq.b32 %p56,%r276,0;
+@%p56 bra $L__BB77;
+$L__BB74:
+add.s64 %rd137,%rd19,%rd12;
+setp.lt.u64 %p100,%rd18,%rd19;
+@%p100 bra $L__BB75;
+bra.uni $L__BB147;
+$L__BB75:
+@%p133 bra $L__BB76;
+add.s64 %rd101,%rd18,%rd15;
+neg.s64 %rd102,%rd101;
+and.b64 %rd103,%rd1,%rd102;
+add.s64 %rd32,%rd103,%rd18;
+setp.eq.b64 %p101,%rd32,0;
+@%p101 bra $L__BB135;
+bra.uni $L__BB136;
+$L__BB135:
 {
 .param .b64 param0;
 .param .b32 param1;
 .param .b64 retval0;
-st.param.b64 [param0],%rd119;
-st.param.b32 [param1],%r260;
-prototype_147 : .callprototype (.param .b64 _) _ (.param .b64 _,.param .b32 _);
-call (retval0),%rd121,(param0,param1),prototype_147;
-ld.param.b64 %rd122,[retval0];
+st.param.b32 [param1],%r22;
+st.param.b64 [param0],%rd3;
+prototype_135 : .callprototype (.param .b64 _) _ (.param .b64 _,.param .b32 _);
+call (retval0),%rd133,(param0,param1),prototype_135;
+ld.param.b64 %rd104,[retval0];
 }
-setp.eq.b64 %p73,%rd122,0;
-shr.u64 %rd220,%rd122,16;
-mov.b64 %rd219,0;
-@%p73 bra $L__BB89;
-$L__BB73:
-add.s64 %rd221,%rd210,1;
+setp.eq.b64 %p102,%rd104,0;
+@%p102 bra $L__BB141;
+$L__BB136:
+mov.b32 %r293,0;
+@%p103 bra $L__BB140;
+setp.le.u32 %p104,%r16,%r248;
+{ .reg .f32 real; rcp.approx.ftz.f32 real,%r18; mul.rn.f32 real,real,%r17;
+cvt.rzi.u32.f32 %r213,real; }
+mov.b32 %r292,%r16;
+@%p104 bra $L__BB139;
+cvt.rn.f32.u32 %r215,%r213;
+)ptx" R"ptx({ .reg .f32 real; rcp.approx.ftz.f32 real,%r215; mul.rn.f32 real,real,%r17;
+cvt.rzi.u32.f32 %r214,real; }
+and.b32 %r292,%r214,%r15;
+$L__BB139:
+and.b32 %r216,%r292,%r246;
+setp.eq.b32 %p105,%r216,0;
+selp.b32 %r293,%r213,0,%p105;
+$L__BB140:
+setp.gt.u32 %p106,%r293,15;
+mad.lo.s32 %r217,%r293,%r255,%r19;
+setp.ge.u32 %p107,%r217,%r3;
+or.pred %p108,%p106,%p107;
+or.pred %p109,%p108,%p1;
+and.pred %p110,%p134,%p109;
+mov.b64 %rd134,%rd17;
+@%p110 bra $L__BB142;
+bra.uni $L__BB143;
+$L__BB142:
+mov.b64 %rd134,0;
+$L__BB143:
+max.u64 %rd105,%rd19,%rd32;
+sub.s64 %rd33,%rd105,%rd32;
+or.b64 %rd106,%rd33,%rd7;
+and.b64 %rd107,%rd106,-4294967296;
+setp.ne.b64 %p112,%rd107,0;
+@%p112 bra $L__BB145;
+cvt.u32.u64 %r218,%rd33;
+div.u32 %r219,%r218,%r253;
+cvt.u64.u32 %rd135,%r219;
+bra.uni $L__BB146;
+$L__BB77:
+selp.b32 %r31,%r14,%r24,%p33;
+setp.eq.b32 %p57,%r24,0;
+mul.lo.s32 %r32,%r23,3;
+and.b64 %rd22,%rd58,34359738368;
+add.s32 %r33,%r32,1;
+shl.b32 %r250,%r32,%r20;
+shl.b32 %r251,%r33,%r20;
+setp.eq.b64 %p130,%rd22,0;
+setp.eq.b32 %p131,%r31,0;
+div.u32 %r252,%r3,%r31;
+mov.b32 %r291,%r3;
+@%p57 bra $L__BB92;
+add.s32 %r34,%r250,%r21;
+add.s32 %r35,%r251,%r21;
+mov.b32 %r280,0;
+bra.uni $L__BB79;
 $L__BB90:
-ld.local.b64 %rd123,[%rd262+32];
-ld.b32 %rd124,[%rd123+4];
-ld.b32 %r261,[%rd123];
-and.b32 %r262,%r261,31;
-add.s32 %r263,%r262,60;
-and.b32 %r264,%r263,63;
-shl.b64 %rd26,%rd124,%r264;
-setp.le.u64 %p74,%rd221,%rd26;
-@%p74 bra $L__BB92;
+add.s64 %rd68,%rd24,-1;
+not.b64 %rd69,%rd24;
+and.b64 %rd70,%rd69,%rd68;
+popc.b64 %r171,%rd70;
+add.s32 %r172,%r279,%r171;
+min.u32 %r280,%r172,%r3;
+$L__BB91:
+setp.ne.b32 %p67,%r280,%r291;
+@%p67 bra $L__BB79;
+bra.uni $L__BB92;
+$L__BB79:
+setp.ge.u32 %p58,%r280,%r3;
+mov.b32 %r291,%r3;
+@%p58 bra $L__BB92;
+@%p131 bra $L__BB151;
+div.u32 %r277,%r280,%r31;
+mul.lo.s32 %r157,%r252,%r31;
+sub.s32 %r158,%r3,%r157;
+setp.ne.b32 %p59,%r158,0;
+selp.b32 %r159,1,0,%p59;
+add.s32 %r278,%r252,%r159;
+setp.ge.u32 %p60,%r277,%r278;
+@%p60 bra $L__BB85;
+$L__BB82:
+shr.u32 %r160,%r277,6;
+add.s32 %r161,%r160,%r34;
+{
+.param .b64 param0;
+.param .b32 param1;
+.param .b64 retval0;
+st.param.b64 [param0],%rd3;
+st.param.b32 [param1],%r161;
+prototype_124 : .callprototype (.param .b64 _) _ (.param .b64 _,.param .b32 _);
+call (retval0),%rd133,(param0,param1),prototype_124;
+ld.param.b64 %rd62,[retval0];
+}
+and.b32 %r162,%r277,63;
+shr.u64 %rd23,%rd62,%r162;
+setp.ne.b64 %p61,%rd23,0;
+@%p61 bra $L__BB84;
+or.b32 %r165,%r277,63;
+add.s32 %r277,%r165,1;
+setp.lt.u32 %p62,%r277,%r278;
+@%p62 bra $L__BB82;
+bra.uni $L__BB85;
+$L__BB84:
+add.s64 %rd63,%rd23,-1;
+not.b64 %rd64,%rd23;
+and.b64 %rd65,%rd64,%rd63;
+popc.b64 %r163,%rd65;
+add.s32 %r164,%r277,%r163;
+min.u32 %r278,%r164,%r278;
+)ptx" R"ptx($L__BB85:
+mul.lo.s32 %r166,%r278,%r31;
+setp.lt.u32 %p63,%r166,%r280;
+min.u32 %r167,%r166,%r3;
+selp.b32 %r291,%r280,%r167,%p63;
+mov.b32 %r280,%r291;
+@%p130 bra $L__BB91;
+setp.ge.u32 %p64,%r291,%r3;
+mov.b32 %r280,%r3;
+@%p64 bra $L__BB91;
+mov.b32 %r279,%r291;
+$L__BB88:
+shr.u32 %r168,%r279,6;
+add.s32 %r169,%r168,%r35;
+{
+.param .b64 param0;
+.param .b32 param1;
+.param .b64 retval0;
+st.param.b64 [param0],%rd3;
+st.param.b32 [param1],%r169;
+prototype_125 : .callprototype (.param .b64 _) _ (.param .b64 _,.param .b32 _);
+call (retval0),%rd133,(param0,param1),prototype_125;
+ld.param.b64 %rd66,[retval0];
+}
+not.b64 %rd67,%rd66;
+and.b32 %r170,%r279,63;
+shr.u64 %rd24,%rd67,%r170;
+setp.ne.b64 %p65,%rd24,0;
+@%p65 bra $L__BB90;
+or.b32 %r173,%r279,63;
+add.s32 %r279,%r173,1;
+setp.lt.u32 %p66,%r279,%r3;
+mov.b32 %r280,%r3;
+@%p66 bra $L__BB88;
 bra.uni $L__BB91;
 $L__BB92:
-setp.lt.u64 %p75,%rd220,%rd221;
-min.u64 %rd125,%rd220,%rd26;
-selp.b64 %rd225,%rd221,%rd125,%p75;
-)ptx" R"ptx(mov.pred %p117,-1;
-mov.b32 %r359,%r351;
-mov.b64 %rd227,%rd217;
-mov.b64 %rd231,%rd209;
-mov.b64 %rd226,%rd210;
-$L__BB93:
-mov.b64 %rd217,1;
-mov.b64 %rd232,%rd226;
-mov.b64 %rd233,%rd225;
-@%p117 bra $L__BB97;
-ld.b64 %rd27,[%SP+8];
-setp.eq.b64 %p76,%rd27,3;
-mov.b64 %rd222,%rd1;
-@%p76 bra $L__BB96;
-st.b64 [%SP],%rd27;
-mov.b32 %r353,%r15;
-mov.b32 %r354,%r15;
-mov.b32 %r355,%r15;
-mov.b32 %r357,%r15;
-mov.b32 %r358,%r15;
-mov.b64 %rd222,%rd2;
-bra.uni $L__BB96;
-$L__BB89:
-add.s64 %rd220,%rd210,1;
-mov.b64 %rd219,0;
-mov.b64 %rd221,%rd220;
-bra.uni $L__BB90;
-$L__BB97:
-and.b64 %rd134,%rd217,1;
-setp.ne.b64 %p78,%rd251,2;
-mov.b64 %rd249,%rd269;
-mov.b64 %rd250,%rd270;
-@%p78 bra $L__BB113;
-and.b64 %rd135,%rd248,1;
-setp.ne.b64 %p118,%rd135,0;
-mov.b64 %rd239,%rd246;
-mov.b32 %r360,%r367;
-mov.b32 %r361,%r369;
-mov.b64 %rd234,%rd271;
-mov.b32 %r362,%r370;
-mov.b64 %rd235,%rd272;
-mov.b64 %rd236,%rd248;
-mov.b64 %rd247,%rd241;
+setp.ge.u32 %p68,%r291,%r3;
+mov.b64 %rd137,%rd18;
+@%p68 bra $L__BB147;
+setp.eq.b32 %p69,%r28,0;
+@%p69 bra $L__BB152;
+div.u32 %r174,%r3,%r28;
+mul.lo.s32 %r175,%r174,%r28;
+setp.ne.b32 %p70,%r3,%r175;
+selp.b32 %r176,1,0,%p70;
+add.s32 %r36,%r174,%r176;
+add.s32 %r37,%r250,%r21;
+add.s32 %r38,%r251,%r21;
+mov.b64 %rd137,%rd18;
+bra.uni $L__BB95;
+$L__BB133:
+cvt.u64.u32 %rd81,%r284;
+add.s64 %rd137,%rd19,%rd81;
+setp.lt.u32 %p99,%r291,%r3;
+@%p99 bra $L__BB95;
+bra.uni $L__BB147;
+$L__BB95:
+div.u32 %r281,%r291,%r28;
+setp.ge.u32 %p71,%r281,%r36;
+mov.b32 %r282,%r36;
+@%p71 bra $L__BB99;
+$L__BB96:
+shr.u32 %r177,%r281,6;
+add.s32 %r178,%r177,%r37;
+{
+.param .b64 param0;
+.param .b32 param1;
+.param .b64 retval0;
+st.param.b64 [param0],%rd3;
+st.param.b32 [param1],%r178;
+prototype_127 : .callprototype (.param .b64 _) _ (.param .b64 _,.param .b32 _);
+call (retval0),%rd133,(param0,param1),prototype_127;
+ld.param.b64 %rd71,[retval0];
+}
+not.b64 %rd72,%rd71;
+and.b32 %r179,%r281,63;
+shr.u64 %rd25,%rd72,%r179;
+setp.ne.b64 %p72,%rd25,0;
+@%p72 bra $L__BB98;
+or.b32 %r182,%r281,63;
+add.s32 %r281,%r182,1;
+setp.lt.u32 %p73,%r281,%r36;
+mov.b32 %r282,%r36;
+@%p73 bra $L__BB96;
+bra.uni $L__BB99;
+$L__BB98:
+add.s64 %rd73,%rd25,-1;
+not.b64 %rd74,%rd25;
+and.b64 %rd75,%rd74,%rd73;
+popc.b64 %r180,%rd75;
+add.s32 %r181,%r281,%r180;
+min.u32 %r282,%r181,%r36;
 $L__BB99:
-mov.b64 %rd272,%rd235;
-mov.b32 %r370,%r362;
-mov.b64 %rd271,%rd234;
-mov.b32 %r369,%r361;
-mov.pred %p120,0;
-not.pred %p79,%p118;
-mov.b64 %rd246,%rd239;
-mov.b32 %r367,%r360;
-mov.b64 %rd248,%rd236;
-mov.b64 %rd249,%rd237;
-mov.b64 %rd250,%rd238;
-@%p79 bra $L__BB111;
-mov.b32 %r367,%r360;
-$L__BB101:
-mov.b64 %rd136,0;
-cvta.to.local.u64 %rd246,%rd136;
-setp.eq.b64 %p80,%rd239,%rd246;
-mov.pred %p119,0;
-@%p80 bra $L__BB106;
-shl.b32 %r32,%r364,6;
-mov.b64 %rd240,%rd247;
+mul.lo.s32 %r183,%r282,%r28;
+min.u32 %r284,%r183,%r3;
+setp.ge.u32 %p74,%r291,%r284;
+or.pred %p75,%p130,%p74;
+mov.b32 %r283,%r291;
+@%p75 bra $L__BB103;
+$L__BB100:
+)ptx" R"ptx(shr.u32 %r184,%r283,6;
+add.s32 %r185,%r184,%r38;
+{
+.param .b64 param0;
+.param .b32 param1;
+.param .b64 retval0;
+st.param.b64 [param0],%rd3;
+st.param.b32 [param1],%r185;
+prototype_128 : .callprototype (.param .b64 _) _ (.param .b64 _,.param .b32 _);
+call (retval0),%rd133,(param0,param1),prototype_128;
+ld.param.b64 %rd76,[retval0];
+}
+and.b32 %r186,%r283,63;
+shr.u64 %rd26,%rd76,%r186;
+setp.ne.b64 %p76,%rd26,0;
+@%p76 bra $L__BB102;
+or.b32 %r189,%r283,63;
+add.s32 %r283,%r189,1;
+setp.lt.u32 %p77,%r283,%r284;
+@%p77 bra $L__BB100;
+bra.uni $L__BB103;
+$L__BB102:
+add.s64 %rd77,%rd26,-1;
+not.b64 %rd78,%rd26;
+and.b64 %rd79,%rd78,%rd77;
+popc.b64 %r187,%rd79;
+add.s32 %r188,%r283,%r187;
+min.u32 %r284,%r188,%r284;
 $L__BB103:
-mov.b64 %rd247,0;
-cvta.to.local.u64 %rd246,%rd247;
-setp.eq.b64 %p81,%rd240,0;
-@%p81 bra $L__BB106;
-not.b64 %rd137,%rd240;
-add.s64 %rd138,%rd240,-1;
-and.b64 %rd139,%rd137,%rd138;
-popc.b64 %r287,%rd139;
-and.b64 %rd241,%rd138,%rd240;
-sub.s32 %r33,%r32,%r287;
-add.s32 %r288,%r33,63;
-setp.ge.u32 %p82,%r288,%r363;
-mov.b64 %rd240,%rd241;
-@%p82 bra $L__BB103;
-ld.local.b64 %rd140,[%rd239+32];
-ld.b32 %r289,[%rd140];
-and.b32 %r290,%r289,31;
-mov.b32 %r291,1;
-shl.b32 %r292,%r291,%r290;
-sub.s32 %r293,-64,%r33;
-mad.lo.s32 %r294,%r365,%r293,%r292;
-shr.u32 %r295,%r294,4;
-cvt.u64.u32 %rd141,%r366;
-add.s32 %r296,%r290,60;
-and.b32 %r297,%r296,63;
-shl.b64 %rd142,%rd141,%r297;
-cvt.u64.u32 %rd143,%r295;
-add.s64 %rd243,%rd142,%rd143;
-shr.u32 %r298,%r365,4;
-cvt.u64.u32 %rd144,%r298;
-add.s64 %rd242,%rd243,%rd144;
-mov.pred %p119,-1;
-mov.b64 %rd246,%rd239;
-mov.b64 %rd247,%rd241;
-)ptx" R"ptx($L__BB106:
-mov.pred %p120,-1;
-mov.b64 %rd248,%rd236;
-mov.b64 %rd249,%rd242;
-mov.b64 %rd250,%rd243;
-@%p119 bra $L__BB111;
-mov.b64 %rd248,0;
-cvta.to.local.u64 %rd239,%rd248;
-setp.eq.b64 %p83,%rd272,%rd239;
-setp.eq.b32 %p84,%r367,0;
-or.pred %p85,%p83,%p84;
-@%p85 bra $L__BB109;
-add.s32 %r367,%r367,-1;
-ld.local.b64 %rd145,[%rd272];
-ld.local.b64 %rd146,[%rd272+8];
-ld.local.b32 %r299,[%rd272+24];
-ld.local.b64 %rd147,[%rd272+32];
-ld.b32 %r300,[%rd147];
-and.b32 %r301,%r300,31;
-mov.b32 %r302,97;
-shl.b32 %r303,%r302,%r301;
-shr.u32 %r304,%r303,15;
-max.u32 %r305,%r304,2;
-ld.b32 %r306,[%rd147+8];
-mad.lo.s32 %r307,%r370,%r305,%r370;
-add.s32 %r308,%r306,%r367;
-add.s32 %r309,%r308,%r307;
-add.s32 %r310,%r299,%r309;
-ld.b64 %rd148,[%rd146+40];
+cvt.u64.u32 %rd80,%r291;
+add.s64 %rd27,%rd19,%rd80;
+setp.ge.u64 %p78,%rd137,%rd27;
+@%p78 bra $L__BB118;
+@%p133 bra $L__BB153;
+add.s64 %rd82,%rd137,%rd15;
+neg.s64 %rd83,%rd82;
+and.b64 %rd84,%rd1,%rd83;
+add.s64 %rd28,%rd84,%rd137;
+setp.eq.b64 %p79,%rd28,0;
+@%p79 bra $L__BB106;
+bra.uni $L__BB107;
+$L__BB106:
 {
 .param .b64 param0;
 .param .b32 param1;
 .param .b64 retval0;
-st.param.b64 [param0],%rd145;
-st.param.b32 [param1],%r310;
-prototype_150 : .callprototype (.param .b64 _) _ (.param .b64 _,.param .b32 _);
-call (retval0),%rd148,(param0,param1),prototype_150;
-ld.param.b64 %rd149,[retval0];
+st.param.b32 [param1],%r22;
+st.param.b64 [param0],%rd3;
+prototype_129 : .callprototype (.param .b64 _) _ (.param .b64 _,.param .b32 _);
+call (retval0),%rd133,(param0,param1),prototype_129;
+ld.param.b64 %rd85,[retval0];
 }
-brev.b64 %rd244,%rd149;
-mov.b64 %rd245,%rd271;
-mov.b64 %rd239,%rd272;
-$L__BB109:
-cvta.to.local.u64 %rd150,%rd248;
-setp.eq.b64 %p86,%rd239,%rd150;
-mov.pred %p120,0;
-mov.b64 %rd249,%rd237;
-mov.b64 %rd250,%rd238;
-@%p86 bra $L__BB111;
-mov.b64 {_,%r365},%rd245;
-mov.b32 %r363,%r369;
-mov.b32 %r364,%r367;
-mov.b64 %rd241,%rd244;
-mov.b32 %r366,%r370;
-mov.b64 %rd247,%rd244;
-bra.uni $L__BB101;
+setp.eq.b64 %p80,%rd85,0;
+@%p80 bra $L__BB112;
+$L__BB107:
+mov.b32 %r286,0;
+@%p103 bra $L__BB111;
+{ .reg .f32 real; rcp.approx.ftz.f32 real,%r18; mul.rn.f32 real,real,%r17;
+cvt.rzi.u32.f32 %r190,real; }
+mov.b32 %r285,%r16;
+@%p132 bra $L__BB110;
+cvt.rn.f32.u32 %r192,%r190;
+{ .reg .f32 real; rcp.approx.ftz.f32 real,%r192; mul.rn.f32 real,real,%r17;
+cvt.rzi.u32.f32 %r191,real; }
+and.b32 %r285,%r191,%r15;
+$L__BB110:
+and.b32 %r193,%r285,%r246;
+setp.eq.b32 %p81,%r193,0;
+selp.b32 %r286,%r190,0,%p81;
 $L__BB111:
-mov.b64 %rd251,1;
-@%p120 bra $L__BB113;
-mov.b64 %rd251,0;
-cvta.to.local.u64 %rd239,%rd251;
-setp.ne.b32 %p87,%r368,0;
-mov.pred %p118,-1;
-mov.b64 %rd236,1;
-mov.b32 %r368,0;
-mov.b32 %r360,%r22;
-mov.b32 %r361,%r21;
-mov.b64 %rd234,%rd20;
-mov.b32 %r362,%r15;
-mov.b64 %rd235,%rd224;
-mov.b64 %rd237,%rd249;
-mov.b64 %rd238,%rd250;
-@%p87 bra $L__BB99;
+setp.gt.u32 %p82,%r286,15;
+mad.lo.s32 %r194,%r286,%r255,%r19;
+setp.ge.u32 %p83,%r194,%r3;
+or.pred %p84,%p82,%p83;
+or.pred %p85,%p84,%p1;
+and.pred %p86,%p134,%p85;
+mov.b64 %rd131,%rd17;
+@%p86 bra $L__BB113;
+bra.uni $L__BB114;
 $L__BB113:
-setp.ne.b64 %p1,%rd134,0;
-mov.pred %p88,0;
-mov.b64 %rd256,0;
-setp.ne.b64 %p89,%rd251,1;
-mov.b64 %rd252,%rd260;
-mov.b64 %rd253,%rd261;
-mov.b64 %rd254,%rd249;
-mov.b64 %rd255,%rd250;
-mov.pred %p121,%p88;
-@%p89 bra $L__BB116;
-selp.b64 %rd28,%rd226,-1,%p1;
-setp.lt.u64 %p90,%rd250,%rd28;
-mov.pred %p121,-1;
-mov.b64 %rd256,2;
-mov.b64 %rd252,%rd249;
-mov.b64 %rd253,%rd250;
-mov.b64 %rd254,%rd269;
-mov.b64 %rd255,%rd270;
-@%p90 bra $L__BB116;
-mov.b64 %rd256,1;
-mov.b64 %rd252,%rd260;
-mov.b64 %rd253,%rd261;
-mov.b64 %rd254,%rd249;
-mov.b64 %rd255,%rd250;
-mov.pred %p121,%p88;
+mov.b64 %rd131,0;
+$L__BB114:
+max.u64 %rd86,%rd27,%rd28;
+sub.s64 %rd29,%rd86,%rd28;
+or.b64 %rd87,%rd29,%rd7;
+and.b64 %rd88,%rd87,-4294967296;
+setp.ne.b64 %p87,%rd88,0;
+@%p87 bra $L__BB116;
+bra.uni $L__BB115;
 $L__BB116:
-)ptx" R"ptx(mov.pred %p122,-1;
-@%p121 bra $L__BB118;
-mov.b64 %rd217,2;
-mov.b64 %rd252,%rd225;
-mov.b64 %rd253,%rd226;
-mov.pred %p122,%p1;
+div.u64 %rd132,%rd29,%rd7;
+bra.uni $L__BB117;
+$L__BB115:
+cvt.u32.u64 %r195,%rd29;
+div.u32 %r196,%r195,%r253;
+cvt.u64.u32 %rd132,%r196;
+$L__BB117:
+shr.u64 %rd89,%rd132,1;
+min.u64 %rd90,%rd89,%rd131;
+add.s64 %rd91,%rd132,%rd136;
+)ptx" R"ptx(sub.s64 %rd136,%rd91,%rd90;
 $L__BB118:
-not.pred %p91,%p122;
-@%p91 bra $L__BB147;
-setp.lt.u64 %p92,%rd278,%rd253;
-@%p92 bra $L__BB120;
-bra.uni $L__BB124;
+mov.b32 %r291,%r3;
+@%p57 bra $L__BB133;
+mov.b32 %r290,%r284;
+bra.uni $L__BB120;
+$L__BB131:
+add.s64 %rd98,%rd31,-1;
+not.b64 %rd99,%rd31;
+and.b64 %rd100,%rd99,%rd98;
+popc.b64 %r210,%rd100;
+add.s32 %r211,%r289,%r210;
+min.u32 %r290,%r211,%r3;
+$L__BB132:
+setp.ne.b32 %p98,%r290,%r291;
+@%p98 bra $L__BB120;
+bra.uni $L__BB133;
 $L__BB120:
-add.s64 %rd151,%rd278,%rd190;
-and.b64 %rd152,%rd151,%rd191;
-sub.s64 %rd153,%rd152,%rd9;
-max.u64 %rd154,%rd253,%rd153;
-sub.s64 %rd29,%rd154,%rd153;
-or.b64 %rd155,%rd29,%rd10;
-and.b64 %rd156,%rd155,-4294967296;
-setp.ne.b64 %p93,%rd156,0;
-@%p93 bra $L__BB122;
-cvt.u32.u64 %r311,%rd29;
-div.u32 %r312,%r311,%r331;
-cvt.u64.u32 %rd257,%r312;
-bra.uni $L__BB123;
-$L__BB147:
-mov.b64 %rd260,%rd252;
-mov.b64 %rd261,%rd253;
-mov.b64 %rd269,%rd254;
-mov.b64 %rd270,%rd255;
-mov.b64 %rd276,%rd232;
-mov.b64 %rd277,%rd233;
-bra.uni $L__BB139;
-$L__BB127:
-cvt.u32.u64 %r314,%rd30;
-div.u32 %r315,%r314,%r331;
-cvt.u64.u32 %rd258,%r315;
-$L__BB129:
-add.s64 %rd273,%rd258,%rd273;
-$L__BB130:
-add.s64 %rd22,%rd21,%rd12;
-ld.local.b64 %rd164,[%rd224];
-ld.local.b64 %rd165,[%rd224+8];
-ld.local.b32 %r316,[%rd224+24];
-add.s32 %r317,%r316,%r16;
-add.s32 %r318,%r317,2;
-ld.b64 %rd166,[%rd165+40];
+setp.ge.u32 %p88,%r290,%r3;
+mov.b32 %r291,%r3;
+@%p88 bra $L__BB133;
+@%p131 bra $L__BB154;
+div.u32 %r287,%r290,%r31;
+mul.lo.s32 %r197,%r252,%r31;
+setp.ne.b32 %p89,%r3,%r197;
+selp.b32 %r198,1,0,%p89;
+add.s32 %r288,%r252,%r198;
+setp.ge.u32 %p90,%r287,%r288;
+@%p90 bra $L__BB126;
+$L__BB123:
+shr.u32 %r199,%r287,6;
+add.s32 %r200,%r199,%r37;
 {
 .param .b64 param0;
 .param .b32 param1;
 .param .b64 retval0;
-st.param.b32 [param1],%r318;
-st.param.b64 [param0],%rd164;
-prototype_151 : .callprototype (.param .b64 _) _ (.param .b64 _,.param .b32 _);
-call (retval0),%rd166,(param0,param1),prototype_151;
-ld.param.b64 %rd167,[retval0];
+st.param.b64 [param0],%rd3;
+st.param.b32 [param1],%r200;
+prototype_130 : .callprototype (.param .b64 _) _ (.param .b64 _,.param .b32 _);
+call (retval0),%rd133,(param0,param1),prototype_130;
+ld.param.b64 %rd92,[retval0];
 }
-setp.eq.b64 %p96,%rd167,0;
-@%p96 bra $L__BB132;
-shr.u64 %rd274,%rd167,16;
-and.b64 %rd168,%rd167,65535;
-add.s64 %rd275,%rd21,%rd168;
-$L__BB132:
-max.u64 %rd278,%rd22,%rd278;
-@%p96 bra $L__BB139;
-setp.ge.u64 %p97,%rd278,%rd275;
-@%p97 bra $L__BB138;
-add.s64 %rd169,%rd278,%rd190;
-and.b64 %rd170,%rd169,%rd191;
-sub.s64 %rd171,%rd170,%rd9;
-max.u64 %rd172,%rd275,%rd171;
-sub.s64 %rd31,%rd172,%rd171;
-or.b64 %rd173,%rd31,%rd10;
-and.b64 %rd174,%rd173,-4294967296;
-setp.ne.b64 %p98,%rd174,0;
-@%p98 bra $L__BB136;
-bra.uni $L__BB135;
-$L__BB136:
-div.u64 %rd259,%rd31,%rd10;
-bra.uni $L__BB137;
-$L__BB135:
-cvt.u32.u64 %r319,%rd31;
-div.u32 %r320,%r319,%r331;
-cvt.u64.u32 %rd259,%r320;
-$L__BB137:
-add.s64 %rd273,%rd259,%rd273;
-$L__BB138:
-max.u64 %rd278,%rd274,%rd278;
-bra.uni $L__BB139;
-$L__BB15:
-add.s32 %r324,%r1,60;
-and.b32 %r325,%r324,63;
-cvt.u64.u32 %rd11,%r325;
-mov.b64 %rd278,0;
-$L__BB16:
-cvt.u64.u32 %rd182,%r12;
-cvt.u32.u64 %r326,%rd11;
-shl.b64 %rd13,%rd182,%r326;
-setp.lt.u64 %p102,%rd278,%rd13;
-)ptx" R"ptx(@%p102 bra $L__BB17;
-bra.uni $L__BB144;
-$L__BB17:
-add.s64 %rd183,%rd190,%rd278;
-and.b64 %rd184,%rd183,%rd191;
-sub.s64 %rd185,%rd184,%rd9;
-max.u64 %rd186,%rd13,%rd185;
-sub.s64 %rd14,%rd186,%rd185;
-or.b64 %rd187,%rd14,%rd10;
-and.b64 %rd188,%rd187,-4294967296;
-setp.ne.b64 %p103,%rd188,0;
-@%p103 bra $L__BB143;
-bra.uni $L__BB18;
-$L__BB143:
-div.u64 %rd16,%rd14,%rd10;
-add.s64 %rd273,%rd16,%rd273;
-bra.uni $L__BB144;
-$L__BB18:
-cvt.u32.u64 %r327,%rd14;
-div.u32 %r328,%r327,%r331;
-cvt.u64.u32 %rd15,%r328;
-add.s64 %rd273,%rd15,%rd273;
-$L__BB144:
-st.param.b64 [func_retval0],%rd273;
-ret;
-$L__BB91:
+and.b32 %r201,%r287,63;
+shr.u64 %rd30,%rd92,%r201;
+setp.ne.b64 %p91,%rd30,0;
+@%p91 bra $L__BB125;
+or.b32 %r204,%r287,63;
+add.s32 %r287,%r204,1;
+setp.lt.u32 %p92,%r287,%r288;
+@%p92 bra $L__BB123;
+bra.uni $L__BB126;
+$L__BB125:
+add.s64 %rd93,%rd30,-1;
+not.b64 %rd94,%rd30;
+and.b64 %rd95,%rd94,%rd93;
+popc.b64 %r202,%rd95;
+add.s32 %r203,%r287,%r202;
+min.u32 %r288,%r203,%r288;
+$L__BB126:
+setp.ne.b64 %p93,%rd22,0;
+mul.lo.s32 %r205,%r288,%r31;
+setp.lt.u32 %p94,%r205,%r290;
+min.u32 %r206,%r205,%r3;
+selp.b32 %r291,%r290,%r206,%p94;
+mov.b32 %r290,%r291;
+@%p93 bra $L__BB127;
+bra.uni $L__BB132;
+$L__BB127:
+setp.ge.u32 %p95,%r291,%r3;
+mov.b32 %r290,%r3;
+@%p95 bra $L__BB132;
+mov.b32 %r289,%r291;
+$L__BB129:
+shr.u32 %r207,%r289,6;
+add.s32 %r208,%r207,%r38;
 {
-call.uni warpheap_panic_fmt_0,();
+.param .b64 param0;
+.param .b32 param1;
+.param .b64 retval0;
+st.param.b64 [param0],%rd3;
+st.param.b32 [param1],%r208;
+prototype_131 : .callprototype (.param .b64 _) _ (.param .b64 _,.param .b32 _);
+call (retval0),%rd133,(param0,param1),prototype_131;
+ld.param.b64 %rd96,[retval0];
+}
+not.b64 %rd97,%rd96;
+and.b32 %r209,%r289,63;
+shr.u64 %rd31,%rd97,%r209;
+setp.ne.b64 %p96,%rd31,0;
+@%p96 bra $L__BB131;
+or.b32 %r212,%r289,63;
+add.s32 %r289,%r212,1;
+setp.lt.u32 %p97,%r289,%r3;
+mov.b32 %r290,%r3;
+@%p97 bra $L__BB129;
+bra.uni $L__BB132;
+$L__BB112:
+mov.b64 %rd131,-1;
+@%p111 bra $L__BB114;
+bra.uni $L__BB113;
+)ptx" R"ptx($L__BB141:
+mov.b64 %rd134,-1;
+@%p111 bra $L__BB143;
+bra.uni $L__BB142;
+$L__BB148:
+setp.lt.u64 %p114,%rd137,%rd16;
+@%p114 bra $L__BB54;
+bra.uni $L__BB149;
+$L__BB54:
+@%p133 bra $L__BB150;
+ld.b64 %rd111,[%rd34+16];
+shr.u64 %rd112,%rd111,4;
+add.s64 %rd113,%rd137,%rd112;
+neg.s64 %rd114,%rd113;
+and.b64 %rd115,%rd1,%rd114;
+add.s64 %rd20,%rd115,%rd137;
+setp.eq.b64 %p115,%rd20,0;
+@%p115 bra $L__BB56;
+bra.uni $L__BB57;
+$L__BB56:
+ld.b32 %r220,[%rd35+8];
+add.s32 %r221,%r220,%r1;
+add.s32 %r222,%r221,-240;
+ld.b64 %rd116,[%rd4+40];
+{
+.param .b64 param0;
+.param .b32 param1;
+.param .b64 retval0;
+st.param.b64 [param0],%rd3;
+st.param.b32 [param1],%r222;
+prototype_137 : .callprototype (.param .b64 _) _ (.param .b64 _,.param .b32 _);
+call (retval0),%rd116,(param0,param1),prototype_137;
+ld.param.b64 %rd117,[retval0];
+}
+setp.eq.b64 %p116,%rd117,0;
+@%p116 bra $L__BB62;
+$L__BB57:
+max.u32 %r25,%r254,1;
+mov.b32 %r223,-1;
+shl.b32 %r26,%r223,%r244;
+not.b32 %r27,%r26;
+cvt.u64.u32 %rd118,%r245;
+setp.ge.u64 %p117,%rd2,%rd118;
+mov.b32 %r268,0;
+@%p117 bra $L__BB61;
+add.s32 %r226,%r255,-1;
+or.b32 %r227,%r226,32;
+clz.b32 %r228,%r227;
+sub.s32 %r229,26,%r228;
+shr.u32 %r230,%r226,%r229;
+add.s32 %r231,%r230,1;
+shl.b32 %r267,%r231,%r229;
+add.rn.f32 %r233,%r247,0f3F000000;
+cvt.rn.f32.u32 %r225,%r267;
+{ .reg .f32 real; rcp.approx.ftz.f32 real,%r225; mul.rn.f32 real,real,%r233;
+cvt.rzi.u32.f32 %r224,real; }
+setp.le.u32 %p118,%r267,%r248;
+@%p118 bra $L__BB60;
+cvt.rn.f32.u32 %r234,%r224;
+{ .reg .f32 real; rcp.approx.ftz.f32 real,%r234; mul.rn.f32 real,real,%r233;
+cvt.rzi.u32.f32 %r232,real; }
+and.b32 %r267,%r232,%r26;
+$L__BB60:
+and.b32 %r235,%r267,%r246;
+setp.eq.b32 %p119,%r235,0;
+selp.b32 %r268,%r224,0,%p119;
+$L__BB61:
+setp.gt.u32 %p120,%r268,15;
+shr.u32 %r236,%r249,3;
+mad.lo.s32 %r237,%r268,%r255,%r236;
+setp.ge.u32 %p121,%r237,%r3;
+shr.u64 %rd119,%rd16,3;
+mul.wide.u32 %rd120,%r25,67108864;
+min.u64 %rd121,%rd120,%rd119;
+setp.gt.u64 %p122,%rd7,%rd121;
+or.pred %p123,%p120,%p122;
+or.pred %p124,%p123,%p121;
+add.s32 %r238,%r25,-1;
+or.b32 %r239,%r238,%r27;
+cvt.u64.u32 %rd122,%r239;
+setp.gt.u64 %p125,%rd1,%rd122;
+or.pred %p126,%p125,%p124;
+and.pred %p127,%p134,%p126;
+selp.b64 %rd129,2,-1,%p134;
+@%p127 bra $L__BB63;
+bra.uni $L__BB64;
+$L__BB63:
+mov.b64 %rd129,0;
+$L__BB64:
+max.u64 %rd123,%rd16,%rd20;
+sub.s64 %rd21,%rd123,%rd20;
+or.b64 %rd124,%rd21,%rd7;
+and.b64 %rd125,%rd124,-4294967296;
+setp.ne.b64 %p129,%rd125,0;
+@%p129 bra $L__BB66;
+bra.uni $L__BB65;
+$L__BB66:
+div.u64 %rd130,%rd21,%rd7;
+bra.uni $L__BB67;
+$L__BB65:
+)ptx" R"ptx(cvt.u32.u64 %r240,%rd21;
+div.u32 %r241,%r240,%r253;
+cvt.u64.u32 %rd130,%r241;
+$L__BB67:
+shr.u64 %rd126,%rd130,1;
+min.u64 %rd127,%rd126,%rd129;
+add.s64 %rd128,%rd130,%rd136;
+sub.s64 %rd136,%rd128,%rd127;
+$L__BB149:
+st.param.b64 [func_retval0],%rd136;
+ret;
+$L__BB62:
+setp.le.u64 %p128,%rd7,%rd6;
+mov.b64 %rd129,-1;
+@%p128 bra $L__BB64;
+bra.uni $L__BB63;
+$L__BB154:
+{
+call.uni warpheap_panic_const_div_by_zero_0,();
 }
 exit;
 trap; exit;
@@ -7341,6 +5532,36 @@ $L__BB1:
 call.uni warpheap_tell_of_depth_0,();
 }
 bra.uni $L__BB2;
+$L__BB151:
+{
+call.uni warpheap_panic_const_div_by_zero_0,();
+}
+exit;
+trap; exit;
+$L__BB153:
+{
+call.uni warpheap_panic_const_div_by_zero_0,();
+}
+exit;
+trap; exit;
+$L__BB76:
+{
+call.uni warpheap_panic_const_div_by_zero_0,();
+}
+exit;
+trap; exit;
+$L__BB152:
+{
+call.uni warpheap_panic_const_div_by_zero_0,();
+}
+exit;
+trap; exit;
+$L__BB150:
+{
+call.uni warpheap_panic_const_div_by_zero_0,();
+}
+exit;
+trap; exit;
 }
 .func (.param .b32 func_retval0) warpheap_write_str_0(
 .param .b64 warpheap_write_str_0_param_0,
@@ -7384,7 +5605,7 @@ ret;
 }
 .func (.param .b32 func_retval0) warpheap_fmt_0(
 .param .b64 warpheap_fmt_0_param_0,
-.param .b64 warpheap_fmt_0_param_1
+)ptx" R"ptx(.param .b64 warpheap_fmt_0_param_1
 )
 {
 .local .align 8 .b8 __local_depot[96];
@@ -7405,7 +5626,7 @@ add.u64 %rd31,%SP,24;
 add.u64 %rd3,%SPL,24;
 add.u64 %rd4,%SPL,24;
 add.u64 %rd5,%SPL,24;
-)ptx" R"ptx(add.u64 %rd6,%SPL,0;
+add.u64 %rd6,%SPL,0;
 add.u64 %rd32,%SP,72;
 add.u64 %rd7,%SPL,72;
 add.u64 %rd33,%SP,80;
@@ -7434,7 +5655,7 @@ mov.b64 %rd64,warpheap_fmt_2;
 st.local.b64 [%rd6+8],%rd64;
 ld.b64 %rd12,[%rd11+24];
 mov.b64 %rd84,0;
-mov.b64 %rd85,warpheap_constant_12;
+mov.b64 %rd85,warpheap_constant_10;
 mov.b16 %rs1,22;
 bra.uni $L__BB4;
 $L__BB9:
@@ -7450,8 +5671,8 @@ add.s64 %rd85,%rd82,1;
 st.param.b64 [param1],%rd13;
 st.param.b64 [param0],%rd10;
 st.param.b64 [param2],%rd81;
-prototype_160 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
-call (retval0),%rd12,(param0,param1,param2),prototype_160;
+prototype_147 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
+call (retval0),%rd12,(param0,param1,param2),prototype_147;
 ld.param.b32 %r35,[retval0];
 }
 and.b32 %r36,%r35,1;
@@ -7484,13 +5705,13 @@ st.local.b64 [%rd4],%rd10;
 st.local.b64 [%rd4+8],%rd11;
 ld.local.b64 %rd67,[%rd66+8];
 {
-.param .b64 param0;
+)ptx" R"ptx(.param .b64 param0;
 .param .b64 param1;
 .param .b32 retval0;
 st.param.b64 [param1],%rd31;
 st.param.b64 [param0],%rd34;
-prototype_157 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _);
-call (retval0),%rd67,(param0,param1),prototype_157;
+prototype_144 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _);
+call (retval0),%rd67,(param0,param1),prototype_144;
 ld.param.b32 %r20,[retval0];
 }
 and.b32 %r21,%r20,1;
@@ -7505,7 +5726,7 @@ ld.global.nc.b8 %rd68,[%rd85+1];
 ld.global.nc.b8 %rd69,[%rd85+2];
 shl.b64 %rd70,%rd69,8;
 or.b64 %rd71,%rd70,%rd68;
-)ptx" R"ptx(add.s64 %rd72,%rd85,3;
+add.s64 %rd72,%rd85,3;
 cvta.global.u64 %rd73,%rd72;
 add.s64 %rd85,%rd72,%rd71;
 {
@@ -7516,8 +5737,8 @@ add.s64 %rd85,%rd72,%rd71;
 st.param.b64 [param1],%rd73;
 st.param.b64 [param0],%rd10;
 st.param.b64 [param2],%rd71;
-prototype_158 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
-call (retval0),%rd12,(param0,param1,param2),prototype_158;
+prototype_145 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
+call (retval0),%rd12,(param0,param1,param2),prototype_145;
 ld.param.b32 %r22,[retval0];
 }
 and.b32 %r23,%r22,1;
@@ -7584,13 +5805,13 @@ st.local.b64 [%rd3],%rd10;
 st.local.b64 [%rd3+8],%rd11;
 ld.local.b64 %rd79,[%rd78+8];
 {
-.param .b64 param0;
+)ptx" R"ptx(.param .b64 param0;
 .param .b64 param1;
 .param .b32 retval0;
 st.param.b64 [param1],%rd31;
 st.param.b64 [param0],%rd34;
-prototype_159 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _);
-call (retval0),%rd79,(param0,param1),prototype_159;
+prototype_146 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _);
+call (retval0),%rd79,(param0,param1),prototype_146;
 ld.param.b32 %r33,[retval0];
 }
 and.b32 %r34,%r33,1;
@@ -7605,13 +5826,13 @@ st.local.b64 [%rd5],%rd32;
 mov.b64 %rd40,warpheap_fmt_1;
 st.local.b64 [%rd5+8],%rd40;
 st.local.b64 [%rd5+16],%rd33;
-)ptx" R"ptx(st.local.b64 [%rd5+24],%rd40;
+st.local.b64 [%rd5+24],%rd40;
 st.local.b64 [%rd5+32],%rd34;
 mov.b64 %rd41,warpheap_fmt_2;
 st.local.b64 [%rd5+40],%rd41;
 ld.b64 %rd18,[%rd11+24];
 mov.b64 %rd87,0;
-mov.b64 %rd88,warpheap_constant_13;
+mov.b64 %rd88,warpheap_constant_11;
 mov.b16 %rs2,11;
 bra.uni $L__BB23;
 $L__BB28:
@@ -7627,8 +5848,8 @@ add.s64 %rd88,%rd63,1;
 st.param.b64 [param1],%rd19;
 st.param.b64 [param0],%rd10;
 st.param.b64 [param2],%rd62;
-prototype_156 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
-call (retval0),%rd18,(param0,param1,param2),prototype_156;
+prototype_143 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
+call (retval0),%rd18,(param0,param1,param2),prototype_143;
 ld.param.b32 %r18,[retval0];
 }
 and.b32 %r19,%r18,1;
@@ -7667,8 +5888,8 @@ ld.local.b64 %rd45,[%rd43+8];
 .param .b32 retval0;
 st.param.b64 [param1],%rd30;
 st.param.b64 [param0],%rd44;
-prototype_153 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _);
-call (retval0),%rd45,(param0,param1),prototype_153;
+prototype_140 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _);
+call (retval0),%rd45,(param0,param1),prototype_140;
 ld.param.b32 %r1,[retval0];
 }
 and.b32 %r2,%r1,1;
@@ -7684,7 +5905,7 @@ ld.global.nc.b8 %rd47,[%rd88+2];
 shl.b64 %rd48,%rd47,8;
 or.b64 %rd49,%rd48,%rd46;
 add.s64 %rd50,%rd88,3;
-cvta.global.u64 %rd51,%rd50;
+)ptx" R"ptx(cvta.global.u64 %rd51,%rd50;
 add.s64 %rd88,%rd50,%rd49;
 {
 .param .b64 param0;
@@ -7694,8 +5915,8 @@ add.s64 %rd88,%rd50,%rd49;
 st.param.b64 [param1],%rd51;
 st.param.b64 [param0],%rd10;
 st.param.b64 [param2],%rd49;
-prototype_154 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
-call (retval0),%rd18,(param0,param1,param2),prototype_154;
+prototype_141 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
+call (retval0),%rd18,(param0,param1,param2),prototype_141;
 ld.param.b32 %r3,[retval0];
 }
 and.b32 %r4,%r3,1;
@@ -7705,7 +5926,7 @@ mov.pred %p31,-1;
 bra.uni $L__BB44;
 $L__BB30:
 and.b16 %rs5,%rs2,1;
-)ptx" R"ptx(setp.ne.b16 %p8,%rs5,0;
+setp.ne.b16 %p8,%rs5,0;
 not.pred %p9,%p8;
 mov.b32 %r39,1610612768;
 @%p9 bra $L__BB32;
@@ -7784,8 +6005,8 @@ ld.local.b64 %rd60,[%rd58+8];
 .param .b32 retval0;
 st.param.b64 [param1],%rd30;
 st.param.b64 [param0],%rd59;
-prototype_155 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _);
-call (retval0),%rd60,(param0,param1),prototype_155;
+)ptx" R"ptx(prototype_142 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _);
+call (retval0),%rd60,(param0,param1),prototype_142;
 ld.param.b32 %r16,[retval0];
 }
 and.b32 %r17,%r16,1;
@@ -7805,7 +6026,7 @@ call.uni warpheap_tell_of_depth_0,();
 }
 bra.uni $L__BB2;
 }
-)ptx" R"ptx(.func (.param .b32 func_retval0) warpheap_write_char_0(
+.func (.param .b32 func_retval0) warpheap_write_char_0(
 .param .b64 warpheap_write_char_0_param_0,
 .param .b32 warpheap_write_char_0_param_1
 )
@@ -7884,7 +6105,7 @@ add.s64 %rd9,%rd4,%rd11;
 st.b8 [%rd9],%rs7;
 add.s64 %rd11,%rd11,1;
 setp.lt.u64 %p7,%rd11,%rd10;
-@%p7 bra $L__BB8;
+)ptx" R"ptx(@%p7 bra $L__BB8;
 st.b64 [%rd5+16],%rd3;
 $L__BB10:
 selp.b32 %r14,1,0,%p1;
@@ -7905,7 +6126,7 @@ ret;
 .reg .b32 %r<18>;
 .reg .b64 %rd<67>;
 mov.b64 %SPL,__local_depot;
-)ptx" R"ptx(cvta.local.u64 %SP,%SPL;
+cvta.local.u64 %SP,%SPL;
 ld.param.b64 %rd23,[warpheap_write_fmt_0_param_2];
 ld.param.b64 %rd66,[warpheap_write_fmt_0_param_1];
 ld.param.b64 %rd22,[warpheap_write_fmt_0_param_0];
@@ -7979,19 +6200,19 @@ shl.b64 %rd30,%rd65,4;
 add.s64 %rd31,%rd23,%rd30;
 st.local.b64 [%rd2+16],1610612768;
 st.local.b64 [%rd2],%rd22;
-mov.b64 %rd32,warpheap_constant_6;
+mov.b64 %rd32,warpheap_constant_4;
 cvta.global.u64 %rd33,%rd32;
 st.local.b64 [%rd2+8],%rd33;
 ld.b64 %rd34,[%rd31];
 ld.b64 %rd35,[%rd31+8];
-{
+)ptx" R"ptx({
 .param .b64 param0;
 .param .b64 param1;
 .param .b32 retval0;
 st.param.b64 [param1],%rd24;
 st.param.b64 [param0],%rd34;
-prototype_161 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _);
-call (retval0),%rd35,(param0,param1),prototype_161;
+prototype_148 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _);
+call (retval0),%rd35,(param0,param1),prototype_148;
 ld.param.b32 %r1,[retval0];
 }
 and.b32 %r2,%r1,1;
@@ -8005,7 +6226,7 @@ $L__BB17:
 ld.b8 %rd36,[%rd64];
 ld.b8 %rd37,[%rd64+1];
 shl.b64 %rd38,%rd37,8;
-)ptx" R"ptx(or.b64 %rd11,%rd38,%rd36;
+or.b64 %rd11,%rd38,%rd36;
 ld.b64 %rd12,[%rd22+16];
 add.s64 %rd13,%rd12,%rd11;
 setp.lt.u64 %p14,%rd13,%rd12;
@@ -8084,7 +6305,7 @@ and.b16 %rs16,%rs1,16;
 setp.eq.b16 %p24,%rs16,0;
 @%p24 bra $L__BB32;
 cvt.u32.u16 %r12,%rs19;
-mul.wide.u32 %rd47,%r12,16;
+)ptx" R"ptx(mul.wide.u32 %rd47,%r12,16;
 add.s64 %rd20,%rd23,%rd47;
 ld.b16 %rs19,[%rd20+8];
 $L__BB32:
@@ -8101,19 +6322,19 @@ add.s64 %rd50,%rd23,%rd49;
 st.local.b32 [%rd1+16],%r17;
 st.local.v2.b16 [%rd1+20],{%rs19,%rs20};
 st.local.b64 [%rd1],%rd22;
-mov.b64 %rd51,warpheap_constant_6;
+mov.b64 %rd51,warpheap_constant_4;
 cvta.global.u64 %rd52,%rd51;
 st.local.b64 [%rd1+8],%rd52;
 ld.b64 %rd53,[%rd50];
-)ptx" R"ptx(ld.b64 %rd54,[%rd50+8];
+ld.b64 %rd54,[%rd50+8];
 {
 .param .b64 param0;
 .param .b64 param1;
 .param .b32 retval0;
 st.param.b64 [param1],%rd24;
 st.param.b64 [param0],%rd53;
-prototype_162 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _);
-call (retval0),%rd54,(param0,param1),prototype_162;
+prototype_149 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _);
+call (retval0),%rd54,(param0,param1),prototype_149;
 ld.param.b32 %r14,[retval0];
 }
 and.b32 %r15,%r14,1;
@@ -8165,812 +6386,682 @@ ret;
 .local .align 8 .b8 __local_depot[200];
 .reg .b64 %SP;
 .reg .b64 %SPL;
-.reg .pred %p<82>;
-.reg .b16 %rs<9>;
-.reg .b32 %r<179>;
-.reg .b64 %rd<305>;
+.reg .pred %p<72>;
+.reg .b16 %rs<6>;
+.reg .b32 %r<86>;
+.reg .b64 %rd<287>;
 mov.b64 %SPL,__local_depot;
 cvta.local.u64 %SP,%SPL;
-ld.param.b64 %rd57,[available_param_3];
-ld.param.b64 %rd56,[available_param_1];
-ld.param.b64 %rd55,[available_param_0];
-ld.param.b64 %rd60,[available_param_2];
-cvta.to.global.u64 %rd1,%rd60;
-cvta.to.global.u64 %rd2,%rd55;
-add.u64 %rd61,%SP,0;
+ld.param.b64 %rd51,[available_param_3];
+ld.param.b64 %rd50,[available_param_1];
+ld.param.b64 %rd49,[available_param_0];
+ld.param.b64 %rd54,[available_param_2];
+cvta.to.global.u64 %rd1,%rd54;
+cvta.to.global.u64 %rd2,%rd49;
+add.u64 %rd55,%SP,0;
 add.u64 %rd3,%SPL,0;
-add.u64 %rd62,%SP,136;
+add.u64 %rd56,%SP,136;
 add.u64 %rd4,%SPL,136;
-add.u64 %rd63,%SP,16;
+add.u64 %rd57,%SP,16;
 add.u64 %rd5,%SPL,16;
-add.u64 %rd64,%SP,24;
-add.u64 %rd6,%SPL,24;
-add.u64 %rd65,%SP,104;
+add.u64 %rd58,%SP,24;
+)ptx" R"ptx(add.u64 %rd6,%SPL,24;
+add.u64 %rd59,%SP,104;
 add.u64 %rd7,%SPL,104;
 add.u64 %rd8,%SPL,136;
 add.u64 %rd9,%SPL,0;
 add.u64 %rd10,%SPL,16;
 add.u64 %rd11,%SPL,24;
 add.u64 %rd12,%SPL,104;
-stacksave.u64 %rd58; mov.u64 %rd59,16763728;
-setp.ge.u64 %p5,%rd58,%rd59;
+stacksave.u64 %rd52; mov.u64 %rd53,16763728;
+setp.ge.u64 %p5,%rd52,%rd53;
 @%p5 bra $L__BB2;
 bra.uni $L__BB1;
 $L__BB2:
-add.s64 %rd13,%rd57,-1;
-setp.ne.b64 %p6,%rd56,0;
-@%p6 bra $L__BB46;
+add.s64 %rd13,%rd51,-1;
+setp.ne.b64 %p6,%rd50,0;
+@%p6 bra $L__BB44;
 bra.uni $L__BB3;
-$L__BB46:
-mov.b64 %rd66,0;
-cvta.to.global.u64 %rd67,%rd66;
-setp.eq.b64 %p7,%rd2,%rd67;
-)ptx" R"ptx(mov.b64 %rd304,1;
-@%p7 bra $L__BB87;
-add.s64 %rd73,%rd55,255;
-and.b64 %rd76,%rd73,-256;
-or.b64 %rd69,%rd76,144;
-{ .reg .u64 at; cvta.to.global.u64 at,%rd69; ld.global.v2.b64 {%rd35,%rd68},[at]; }
-or.b64 %rd72,%rd76,160;
-{ .reg .u64 at; cvta.to.global.u64 at,%rd72; ld.global.v2.b64 {%rd70,%rd71},[at]; }
-xor.b64 %rd74,%rd71,%rd35;
-setp.ne.b64 %p8,%rd74,8097865104226410871;
-@%p8 bra $L__BB87;
-{ .reg .u64 at; cvta.to.global.u64 at,%rd76; ld.global.v2.b64 {%rd75,%rd36},[at]; }
-add.s64 %rd79,%rd76,16;
+$L__BB44:
+mov.b64 %rd60,0;
+cvta.to.global.u64 %rd61,%rd60;
+setp.eq.b64 %p7,%rd2,%rd61;
+mov.b64 %rd286,1;
+@%p7 bra $L__BB83;
+add.s64 %rd67,%rd49,255;
+and.b64 %rd70,%rd67,-256;
+or.b64 %rd63,%rd70,144;
+{ .reg .u64 at; cvta.to.global.u64 at,%rd63; ld.global.v2.b64 {%rd32,%rd62},[at]; }
+or.b64 %rd66,%rd70,160;
+{ .reg .u64 at; cvta.to.global.u64 at,%rd66; ld.global.v2.b64 {%rd64,%rd65},[at]; }
+xor.b64 %rd68,%rd65,%rd32;
+setp.ne.b64 %p8,%rd68,8097865104226410871;
+@%p8 bra $L__BB83;
+{ .reg .u64 at; cvta.to.global.u64 at,%rd70; ld.global.v2.b64 {%rd69,%rd275},[at]; }
+add.s64 %rd73,%rd70,16;
+{ .reg .u64 at; cvta.to.global.u64 at,%rd73; ld.global.v2.b64 {%rd71,%rd72},[at]; }
+add.s64 %rd76,%rd70,32;
+{ .reg .u64 at; cvta.to.global.u64 at,%rd76; ld.global.v2.b64 {%rd74,%rd75},[at]; }
+add.s64 %rd79,%rd70,48;
 { .reg .u64 at; cvta.to.global.u64 at,%rd79; ld.global.v2.b64 {%rd77,%rd78},[at]; }
-add.s64 %rd82,%rd76,32;
+add.s64 %rd82,%rd70,64;
 { .reg .u64 at; cvta.to.global.u64 at,%rd82; ld.global.v2.b64 {%rd80,%rd81},[at]; }
-add.s64 %rd85,%rd76,48;
+add.s64 %rd85,%rd70,80;
 { .reg .u64 at; cvta.to.global.u64 at,%rd85; ld.global.v2.b64 {%rd83,%rd84},[at]; }
-add.s64 %rd88,%rd76,64;
+add.s64 %rd88,%rd70,96;
 { .reg .u64 at; cvta.to.global.u64 at,%rd88; ld.global.v2.b64 {%rd86,%rd87},[at]; }
-add.s64 %rd91,%rd76,80;
+add.s64 %rd91,%rd70,112;
 { .reg .u64 at; cvta.to.global.u64 at,%rd91; ld.global.v2.b64 {%rd89,%rd90},[at]; }
-add.s64 %rd94,%rd76,96;
+add.s64 %rd94,%rd70,128;
 { .reg .u64 at; cvta.to.global.u64 at,%rd94; ld.global.v2.b64 {%rd92,%rd93},[at]; }
-add.s64 %rd97,%rd76,112;
-{ .reg .u64 at; cvta.to.global.u64 at,%rd97; ld.global.v2.b64 {%rd95,%rd96},[at]; }
-add.s64 %rd100,%rd76,128;
-{ .reg .u64 at; cvta.to.global.u64 at,%rd100; ld.global.v2.b64 {%rd98,%rd99},[at]; }
-xor.b64 %rd101,%rd75,%rd78;
-xor.b64 %rd102,%rd101,%rd77;
-xor.b64 %rd103,%rd102,%rd80;
-xor.b64 %rd104,%rd103,%rd81;
-xor.b64 %rd105,%rd104,%rd83;
-xor.b64 %rd106,%rd105,%rd84;
-xor.b64 %rd107,%rd106,%rd86;
-xor.b64 %rd108,%rd107,%rd87;
-xor.b64 %rd109,%rd108,%rd89;
-xor.b64 %rd110,%rd109,%rd90;
-xor.b64 %rd111,%rd110,%rd92;
-xor.b64 %rd112,%rd111,%rd93;
-xor.b64 %rd113,%rd112,%rd95;
-xor.b64 %rd114,%rd113,%rd96;
-xor.b64 %rd115,%rd114,%rd98;
-xor.b64 %rd116,%rd115,%rd99;
-xor.b64 %rd37,%rd116,%rd36;
-setp.ne.b64 %p9,%rd37,9222465696412738507;
-@%p9 bra $L__BB50;
-add.s64 %rd118,%rd76,256;
-cvta.to.global.u64 %rd294,%rd118;
-bra.uni $L__BB51;
+xor.b64 %rd95,%rd69,%rd72;
+xor.b64 %rd96,%rd95,%rd71;
+xor.b64 %rd97,%rd96,%rd74;
+xor.b64 %rd98,%rd97,%rd75;
+xor.b64 %rd99,%rd98,%rd77;
+xor.b64 %rd100,%rd99,%rd78;
+xor.b64 %rd101,%rd100,%rd80;
+xor.b64 %rd102,%rd101,%rd81;
+xor.b64 %rd103,%rd102,%rd83;
+xor.b64 %rd104,%rd103,%rd84;
+xor.b64 %rd105,%rd104,%rd86;
+xor.b64 %rd106,%rd105,%rd87;
+xor.b64 %rd107,%rd106,%rd89;
+xor.b64 %rd108,%rd107,%rd90;
+xor.b64 %rd109,%rd108,%rd92;
+xor.b64 %rd110,%rd109,%rd93;
+xor.b64 %rd33,%rd110,%rd275;
+setp.ne.b64 %p9,%rd33,-8469706021673810826;
+@%p9 bra $L__BB48;
+add.s64 %rd112,%rd70,256;
+cvta.to.global.u64 %rd274,%rd112;
+bra.uni $L__BB49;
 $L__BB3:
-mov.b64 %rd191,0;
-cvta.to.global.u64 %rd192,%rd191;
-setp.eq.b64 %p43,%rd2,%rd192;
-mov.b64 %rd304,1;
-@%p43 bra $L__BB87;
-add.s64 %rd198,%rd55,255;
-and.b64 %rd201,%rd198,-256;
-or.b64 %rd194,%rd201,144;
-{ .reg .u64 at; cvta.to.global.u64 at,%rd194; ld.global.v2.b64 {%rd14,%rd193},[at]; }
-or.b64 %rd197,%rd201,160;
-{ .reg .u64 at; cvta.to.global.u64 at,%rd197; ld.global.v2.b64 {%rd195,%rd196},[at]; }
-xor.b64 %rd199,%rd196,%rd14;
-setp.ne.b64 %p44,%rd199,8097865104226410871;
-@%p44 bra $L__BB87;
-{ .reg .u64 at; cvta.to.global.u64 at,%rd201; ld.global.v2.b64 {%rd200,%rd284},[at]; }
-add.s64 %rd204,%rd201,16;
-{ .reg .u64 at; cvta.to.global.u64 at,%rd204; ld.global.v2.b64 {%rd202,%rd203},[at]; }
-xor.b64 %rd205,%rd200,%rd203;
-xor.b64 %rd206,%rd205,%rd202;
-xor.b64 %rd15,%rd206,%rd284;
-setp.ne.b64 %p45,%rd15,7905807810917185668;
-@%p45 bra $L__BB7;
-add.s64 %rd208,%rd201,256;
-cvta.to.global.u64 %rd283,%rd208;
+mov.b64 %rd178,0;
+cvta.to.global.u64 %rd179,%rd178;
+setp.eq.b64 %p38,%rd2,%rd179;
+mov.b64 %rd286,1;
+@%p38 bra $L__BB83;
+add.s64 %rd185,%rd49,255;
+and.b64 %rd188,%rd185,-256;
+or.b64 %rd181,%rd188,144;
+{ .reg .u64 at; cvta.to.global.u64 at,%rd181; ld.global.v2.b64 {%rd14,%rd180},[at]; }
+or.b64 %rd184,%rd188,160;
+{ .reg .u64 at; cvta.to.global.u64 at,%rd184; ld.global.v2.b64 {%rd182,%rd183},[at]; }
+xor.b64 %rd186,%rd183,%rd14;
+setp.ne.b64 %p39,%rd186,8097865104226410871;
+@%p39 bra $L__BB83;
+{ .reg .u64 at; cvta.to.global.u64 at,%rd188; ld.global.v2.b64 {%rd187,%rd264},[at]; }
+add.s64 %rd191,%rd188,16;
+{ .reg .u64 at; cvta.to.global.u64 at,%rd191; ld.global.v2.b64 {%rd189,%rd190},[at]; }
+xor.b64 %rd192,%rd187,%rd190;
+xor.b64 %rd193,%rd192,%rd189;
+xor.b64 %rd15,%rd193,%rd264;
+setp.ne.b64 %p40,%rd15,4055032049350609846;
+@%p40 bra $L__BB7;
+add.s64 %rd195,%rd188,256;
+cvta.to.global.u64 %rd263,%rd195;
 bra.uni $L__BB8;
-$L__BB50:
-mov.b64 %rd117,1;
-st.relaxed.sys.b64 [%rd35],%rd117;
-fence.acq_rel.sys;
-$L__BB51:
-mov.b64 %rd304,2;
-@%p9 bra $L__BB87;
-add.s64 %rd38,%rd294,-16;
-st.local.b64 [%rd7],%rd294;
+$L__BB48:
+mov.b64 %rd111,1;
+st.relaxed.sys.b64 [%rd32],%rd111;
+)ptx" R"ptx(fence.acq_rel.sys;
+$L__BB49:
+mov.b64 %rd286,2;
+@%p9 bra $L__BB83;
+add.s64 %rd34,%rd274,-16;
+st.local.b64 [%rd7],%rd274;
 st.local.b64 [%rd7+8],0;
-st.local.b64 [%rd7+16],%rd36;
-st.local.b64 [%rd7+24],%rd76;
-isspacep.local %p10,%rd35;
+st.local.b64 [%rd7+16],%rd275;
+st.local.b64 [%rd7+24],%rd70;
+isspacep.local %p10,%rd32;
 not.pred %p11,%p10;
-@%p11 bra $L__BB54;
-ld.b64 %rd295,[%rd35];
-bra.uni $L__BB55;
+@%p11 bra $L__BB52;
+ld.b64 %rd276,[%rd32];
+bra.uni $L__BB53;
 $L__BB7:
-mov.b64 %rd207,1;
-st.relaxed.sys.b64 [%rd14],%rd207;
+mov.b64 %rd194,1;
+st.relaxed.sys.b64 [%rd14],%rd194;
 fence.acq_rel.sys;
 $L__BB8:
-mov.b64 %rd304,2;
-@%p45 bra $L__BB87;
-)ptx" R"ptx(add.s64 %rd16,%rd283,-16;
-st.local.b64 [%rd12],%rd283;
+mov.b64 %rd286,2;
+@%p40 bra $L__BB83;
+add.s64 %rd16,%rd263,-16;
+st.local.b64 [%rd12],%rd263;
 st.local.b64 [%rd12+8],0;
-st.local.b64 [%rd12+16],%rd284;
-st.local.b64 [%rd12+24],%rd201;
-isspacep.local %p46,%rd14;
-not.pred %p47,%p46;
-@%p47 bra $L__BB11;
-ld.b64 %rd285,[%rd14];
+st.local.b64 [%rd12+16],%rd264;
+st.local.b64 [%rd12+24],%rd188;
+isspacep.local %p41,%rd14;
+not.pred %p42,%p41;
+@%p42 bra $L__BB11;
+ld.b64 %rd265,[%rd14];
 bra.uni $L__BB12;
-$L__BB54:
-ld.relaxed.sys.b64 %rd295,[%rd35];
-$L__BB55:
+$L__BB52:
+ld.relaxed.sys.b64 %rd276,[%rd32];
+$L__BB53:
 {
 .param .b64 param0;
 .param .b64 param1;
 .param .b64 param2;
-st.param.b64 [param2],%rd76;
-st.param.b64 [param1],%rd65;
-st.param.b64 [param0],%rd64;
+st.param.b64 [param2],%rd70;
+st.param.b64 [param1],%rd59;
+st.param.b64 [param0],%rd58;
 call.uni warpheap_of_0,(param0,param1,param2);
 }
-st.local.b64 [%rd5],%rd64;
-ld.relaxed.gpu.global.b64 %rd119,[%rd38];
-add.s64 %rd121,%rd294,-8;
-ld.relaxed.gpu.global.b64 %rd120,[%rd121];
-ld.local.b64 %rd39,[%rd6];
-ld.local.b32 %r14,[%rd6+56];
-and.b32 %r15,%r14,1;
-setp.ne.b32 %p3,%r15,0;
-ld.local.b16 %rs3,[%rd6+74];
-and.b16 %rs7,%rs3,63;
-@%p3 bra $L__BB57;
+st.local.b64 [%rd5],%rd58;
+ld.relaxed.gpu.global.b64 %rd113,[%rd34];
+add.s64 %rd115,%rd274,-8;
+ld.relaxed.gpu.global.b64 %rd114,[%rd115];
+ld.local.b64 %rd35,[%rd6];
+ld.local.b32 %r13,[%rd6+56];
+and.b32 %r14,%r13,1;
+setp.ne.b32 %p3,%r14,0;
+ld.local.b16 %rs2,[%rd6+74];
+@%p3 bra $L__BB55;
+bra.uni $L__BB54;
+$L__BB55:
+ld.local.b32 %r15,[%rd6+60];
+ld.b64 %rd118,[%rd35];
+mul.wide.u32 %rd119,%r15,8;
+add.s64 %rd117,%rd119,%rd118;
+ld.acquire.gpu.global.b64 %rd116,[%rd117];
+add.s64 %rd120,%rd116,32;
+and.b64 %rd121,%rd120,4294967295;
+and.b16 %rs4,%rs2,63;
+cvt.u64.u16 %rd277,%rs4;
+cvt.u32.u16 %r16,%rs4;
+shl.b64 %rd278,%rd121,%r16;
 bra.uni $L__BB56;
-$L__BB57:
-ld.local.b32 %r16,[%rd6+60];
-ld.b64 %rd124,[%rd39];
-mul.wide.u32 %rd125,%r16,8;
-add.s64 %rd123,%rd125,%rd124;
-ld.acquire.gpu.global.b64 %rd122,[%rd123];
-add.s64 %rd126,%rd122,32;
-and.b64 %rd127,%rd126,4294967295;
-cvt.u64.u16 %rd296,%rs7;
-cvt.u32.u16 %r17,%rs7;
-shl.b64 %rd297,%rd127,%r17;
-bra.uni $L__BB58;
+$L__BB54:
+and.b16 %rs3,%rs2,63;
+cvt.u64.u16 %rd277,%rs3;
+mov.b64 %rd278,-1;
 $L__BB56:
-cvt.u64.u16 %rd296,%rs7;
-mov.b64 %rd297,-1;
+ld.b64 %rd125,[%rd35+24];
+add.s64 %rd124,%rd125,144;
+{ .reg .u64 at; cvta.to.global.u64 at,%rd124; ld.global.v2.b64 {%rd122,%rd123},[at]; }
+min.u64 %rd36,%rd123,%rd278;
+max.u64 %rd126,%rd36,1;
+cvt.u32.u64 %r17,%rd277;
+mov.b64 %rd127,32;
+shl.b64 %rd128,%rd127,%r17;
+selp.b64 %rd37,%rd128,%rd126,%p3;
+setp.ne.b64 %p12,%rd37,0;
+@%p12 bra $L__BB58;
+bra.uni $L__BB57;
 $L__BB58:
-ld.b64 %rd131,[%rd39+24];
-add.s64 %rd130,%rd131,144;
-{ .reg .u64 at; cvta.to.global.u64 at,%rd130; ld.global.v2.b64 {%rd128,%rd129},[at]; }
-min.u64 %rd40,%rd129,%rd297;
-max.u64 %rd132,%rd40,1;
-cvt.u32.u64 %r18,%rd296;
-mov.b64 %rd133,32;
-shl.b64 %rd134,%rd133,%r18;
-selp.b64 %rd41,%rd134,%rd132,%p3;
-setp.ne.b64 %p12,%rd41,0;
-@%p12 bra $L__BB60;
+or.b64 %rd129,%rd36,%rd37;
+and.b64 %rd130,%rd129,-4294967296;
+setp.ne.b64 %p13,%rd130,0;
+@%p13 bra $L__BB60;
 bra.uni $L__BB59;
 $L__BB60:
-or.b64 %rd135,%rd40,%rd41;
-and.b64 %rd136,%rd135,-4294967296;
-setp.ne.b64 %p13,%rd136,0;
-@%p13 bra $L__BB62;
+div.u64 %rd279,%rd36,%rd37;
 bra.uni $L__BB61;
-$L__BB62:
-div.u64 %rd298,%rd40,%rd41;
-bra.uni $L__BB63;
+$L__BB59:
+cvt.u32.u64 %r18,%rd37;
+cvt.u32.u64 %r19,%rd36;
+div.u32 %r20,%r19,%r18;
+cvt.u64.u32 %rd279,%r20;
 $L__BB61:
-cvt.u32.u64 %r19,%rd41;
-cvt.u32.u64 %r20,%rd40;
-div.u32 %r21,%r20,%r19;
-cvt.u64.u32 %rd298,%r21;
-$L__BB63:
-mul.lo.s64 %rd137,%rd298,%rd41;
-setp.ne.b64 %p14,%rd40,%rd137;
-selp.b64 %rd138,1,0,%p14;
-add.s64 %rd42,%rd298,%rd138;
-setp.eq.b64 %p15,%rd42,0;
-@%p15 bra $L__BB77;
-ld.local.b64 %rd43,[%rd6+48];
-ld.local.v2.b32 {%r8,%r9},[%rd6+64];
+mul.lo.s64 %rd131,%rd279,%rd37;
+)ptx" R"ptx(setp.ne.b64 %p14,%rd36,%rd131;
+selp.b64 %rd132,1,0,%p14;
+add.s64 %rd38,%rd279,%rd132;
+setp.eq.b64 %p15,%rd38,0;
+@%p15 bra $L__BB75;
+ld.local.b64 %rd39,[%rd6+48];
+ld.local.v2.b32 {%r7,%r8},[%rd6+64];
 not.pred %p4,%p3;
-ld.local.b32 %r22,[%rd6+60];
-ld.local.b16 %r10,[%rd6+72];
-mul.wide.u32 %rd44,%r22,8;
-setp.eq.b64 %p16,%rd42,1;
-mov.b64 %rd300,0;
-setp.eq.b16 %p80,%rs3,0;
-@%p16 bra $L__BB74;
-and.b64 %rd45,%rd42,1;
-and.b64 %rd299,%rd42,-2;
-mov.b64 %rd300,0;
-bra.uni $L__BB66;
-$L__BB72:
-add.s64 %rd300,%rd47,%rd41;
-add.s64 %rd299,%rd299,-2;
-)ptx" R"ptx(setp.ne.b64 %p25,%rd299,0;
-@%p25 bra $L__BB66;
-bra.uni $L__BB73;
-$L__BB66:
-setp.lt.u64 %p17,%rd300,%rd43;
+ld.local.b32 %r21,[%rd6+60];
+ld.local.b16 %r9,[%rd6+72];
+mul.wide.u32 %rd40,%r21,8;
+setp.eq.b64 %p16,%rd38,1;
+mov.b64 %rd281,0;
+setp.eq.b16 %p70,%rs2,0;
+@%p16 bra $L__BB72;
+and.b64 %rd41,%rd38,1;
+and.b64 %rd280,%rd38,-2;
+mov.b64 %rd281,0;
+bra.uni $L__BB64;
+$L__BB70:
+add.s64 %rd281,%rd43,%rd37;
+add.s64 %rd280,%rd280,-2;
+setp.ne.b64 %p25,%rd280,0;
+@%p25 bra $L__BB64;
+bra.uni $L__BB71;
+$L__BB64:
+setp.lt.u64 %p17,%rd281,%rd39;
 or.pred %p18,%p17,%p4;
-or.pred %p19,%p18,%p80;
-@%p19 bra $L__BB69;
-shr.u64 %rd141,%rd300,%r18;
-cvt.u32.u64 %r11,%rd141;
-ld.b64 %rd46,[%rd39];
-add.s64 %rd140,%rd46,%rd44;
-ld.acquire.gpu.global.b64 %rd139,[%rd140];
-cvt.u32.u64 %r23,%rd139;
-add.s32 %r24,%r23,32;
-setp.le.u32 %p20,%r24,%r11;
-@%p20 bra $L__BB69;
-shr.u32 %r25,%r11,5;
-mad.lo.s32 %r26,%r25,%r9,%r8;
-and.b32 %r27,%r11,31;
-mad.lo.s32 %r28,%r27,%r10,%r26;
-mul.wide.u32 %rd144,%r28,8;
-add.s64 %rd143,%rd46,%rd144;
-ld.relaxed.gpu.global.b64 %rd142,[%rd143];
-$L__BB69:
-add.s64 %rd47,%rd300,%rd41;
-setp.lt.u64 %p21,%rd47,%rd43;
+or.pred %p19,%p18,%p70;
+@%p19 bra $L__BB67;
+shr.u64 %rd135,%rd281,%r17;
+cvt.u32.u64 %r10,%rd135;
+ld.b64 %rd42,[%rd35];
+add.s64 %rd134,%rd42,%rd40;
+ld.acquire.gpu.global.b64 %rd133,[%rd134];
+cvt.u32.u64 %r22,%rd133;
+add.s32 %r23,%r22,32;
+setp.le.u32 %p20,%r23,%r10;
+@%p20 bra $L__BB67;
+shr.u32 %r24,%r10,5;
+mad.lo.s32 %r25,%r24,%r8,%r7;
+and.b32 %r26,%r10,31;
+mad.lo.s32 %r27,%r26,%r9,%r25;
+mul.wide.u32 %rd138,%r27,8;
+add.s64 %rd137,%rd42,%rd138;
+ld.relaxed.gpu.global.b64 %rd136,[%rd137];
+$L__BB67:
+add.s64 %rd43,%rd281,%rd37;
+setp.lt.u64 %p21,%rd43,%rd39;
 or.pred %p22,%p21,%p4;
-or.pred %p23,%p22,%p80;
-@%p23 bra $L__BB72;
-shr.u64 %rd147,%rd47,%r18;
-cvt.u32.u64 %r12,%rd147;
-ld.b64 %rd48,[%rd39];
-add.s64 %rd146,%rd48,%rd44;
-ld.acquire.gpu.global.b64 %rd145,[%rd146];
-cvt.u32.u64 %r29,%rd145;
-add.s32 %r30,%r29,32;
-setp.le.u32 %p24,%r30,%r12;
-@%p24 bra $L__BB72;
-shr.u32 %r31,%r12,5;
-mad.lo.s32 %r32,%r31,%r9,%r8;
-and.b32 %r33,%r12,31;
-mad.lo.s32 %r34,%r33,%r10,%r32;
-mul.wide.u32 %rd150,%r34,8;
-add.s64 %rd149,%rd48,%rd150;
-ld.relaxed.gpu.global.b64 %rd148,[%rd149];
-bra.uni $L__BB72;
-$L__BB73:
-setp.eq.b64 %p26,%rd45,0;
-@%p26 bra $L__BB77;
-$L__BB74:
-setp.lt.u64 %p27,%rd300,%rd43;
+or.pred %p23,%p22,%p70;
+@%p23 bra $L__BB70;
+shr.u64 %rd141,%rd43,%r17;
+cvt.u32.u64 %r11,%rd141;
+ld.b64 %rd44,[%rd35];
+add.s64 %rd140,%rd44,%rd40;
+ld.acquire.gpu.global.b64 %rd139,[%rd140];
+cvt.u32.u64 %r28,%rd139;
+add.s32 %r29,%r28,32;
+setp.le.u32 %p24,%r29,%r11;
+@%p24 bra $L__BB70;
+shr.u32 %r30,%r11,5;
+mad.lo.s32 %r31,%r30,%r8,%r7;
+and.b32 %r32,%r11,31;
+mad.lo.s32 %r33,%r32,%r9,%r31;
+mul.wide.u32 %rd144,%r33,8;
+add.s64 %rd143,%rd44,%rd144;
+ld.relaxed.gpu.global.b64 %rd142,[%rd143];
+bra.uni $L__BB70;
+$L__BB71:
+setp.eq.b64 %p26,%rd41,0;
+@%p26 bra $L__BB75;
+$L__BB72:
+setp.lt.u64 %p27,%rd281,%rd39;
 or.pred %p28,%p27,%p4;
-or.pred %p29,%p28,%p80;
-@%p29 bra $L__BB77;
-shr.u64 %rd153,%rd300,%r18;
-cvt.u32.u64 %r13,%rd153;
-ld.b64 %rd49,[%rd39];
-add.s64 %rd152,%rd49,%rd44;
-ld.acquire.gpu.global.b64 %rd151,[%rd152];
-cvt.u32.u64 %r35,%rd151;
-add.s32 %r36,%r35,32;
-setp.le.u32 %p30,%r36,%r13;
-@%p30 bra $L__BB77;
-shr.u32 %r37,%r13,5;
-mad.lo.s32 %r38,%r37,%r9,%r8;
-and.b32 %r39,%r13,31;
-mad.lo.s32 %r40,%r39,%r10,%r38;
-mul.wide.u32 %rd156,%r40,8;
-add.s64 %rd155,%rd49,%rd156;
-ld.relaxed.gpu.global.b64 %rd154,[%rd155];
-$L__BB77:
-setp.ne.b64 %p31,%rd295,0;
-mov.b64 %rd304,2;
-@%p31 bra $L__BB87;
-ld.local.b64 %rd50,[%rd6];
-ld.b64 %rd159,[%rd50+24];
-add.s64 %rd158,%rd159,16;
-{ .reg .u64 at; cvta.to.global.u64 at,%rd158; ld.global.v2.b64 {%rd157,%rd302},[at]; }
-shr.u64 %rd301,%rd157,32;
-ld.local.b32 %r41,[%rd6+56];
-cvt.u32.u64 %r178,%rd157;
-and.b32 %r42,%r41,1;
-setp.ne.b32 %p32,%r42,0;
+or.pred %p29,%p28,%p70;
+@%p29 bra $L__BB75;
+shr.u64 %rd147,%rd281,%r17;
+cvt.u32.u64 %r12,%rd147;
+ld.b64 %rd45,[%rd35];
+add.s64 %rd146,%rd45,%rd40;
+ld.acquire.gpu.global.b64 %rd145,[%rd146];
+cvt.u32.u64 %r34,%rd145;
+add.s32 %r35,%r34,32;
+setp.le.u32 %p30,%r35,%r12;
+@%p30 bra $L__BB75;
+shr.u32 %r36,%r12,5;
+mad.lo.s32 %r37,%r36,%r8,%r7;
+and.b32 %r38,%r12,31;
+mad.lo.s32 %r39,%r38,%r9,%r37;
+mul.wide.u32 %rd150,%r39,8;
+add.s64 %rd149,%rd45,%rd150;
+ld.relaxed.gpu.global.b64 %rd148,[%rd149];
+$L__BB75:
+setp.ne.b64 %p31,%rd276,0;
+mov.b64 %rd286,2;
+@%p31 bra $L__BB83;
+ld.local.b64 %rd46,[%rd6];
+ld.b64 %rd152,[%rd46+24];
+add.s64 %rd151,%rd152,16;
+)ptx" R"ptx({ .reg .u64 at; cvta.to.global.u64 at,%rd151; ld.global.v2.b64 {%rd283,%rd284},[at]; }
+ld.local.b32 %r40,[%rd6+56];
+shr.u64 %rd282,%rd283,32;
+and.b32 %r41,%r40,1;
+setp.ne.b32 %p32,%r41,0;
 not.pred %p33,%p32;
-@%p33 bra $L__BB82;
-ld.local.b16 %rs4,[%rd6+74];
-ld.local.b32 %r46,[%rd6+60];
-ld.b64 %rd162,[%rd50];
-mul.wide.u32 %rd163,%r46,8;
-add.s64 %rd161,%rd163,%rd162;
-ld.acquire.gpu.global.b64 %rd160,[%rd161];
-and.b64 %rd51,%rd157,31;
-bfe.u32 %r45,%r178,5,5;
-mov.b32 %r44,-1;
-shl.b32 %r43,%r44,%r45;
-not.b32 %r47,%r43;
-cvt.u64.u32 %rd164,%r47;
-add.s64 %rd52,%rd164,1;
-cvt.u32.u64 %r48,%rd51;
-)ptx" R"ptx(mov.b64 %rd165,1;
-shl.b64 %rd166,%rd165,%r48;
-max.u64 %rd167,%rd166,%rd52;
-add.s64 %rd168,%rd167,-1;
-and.b64 %rd169,%rd167,%rd168;
-setp.eq.b64 %p34,%rd169,0;
-@%p34 bra $L__BB81;
-bra.uni $L__BB80;
-$L__BB81:
-ld.b64 %rd173,[%rd50+24];
-and.b32 %r53,%r178,31;
-add.s64 %rd172,%rd173,144;
-{ .reg .u64 at; cvta.to.global.u64 at,%rd172; ld.global.v2.b64 {%rd170,%rd171},[at]; }
-add.s64 %rd174,%rd160,32;
-and.b64 %rd175,%rd174,4294967295;
-and.b16 %rs5,%rs4,63;
-cvt.u32.u16 %r54,%rs5;
-shl.b64 %rd176,%rd175,%r54;
-min.u64 %rd177,%rd171,%rd176;
-shr.u64 %rd178,%rd177,%r48;
-min.u64 %rd301,%rd178,%rd301;
-cvt.u32.u64 %r55,%rd301;
-setp.eq.b64 %p35,%rd301,0;
-selp.b32 %r56,4,%r53,%p35;
-shr.u32 %r57,%r55,10;
-and.b32 %r58,%r55,1023;
-setp.ne.b32 %p36,%r58,0;
-selp.b32 %r59,1,0,%p36;
-add.s32 %r60,%r57,%r59;
-max.u64 %rd179,%rd52,16;
-shr.u64 %rd180,%rd179,32;
-setp.eq.b64 %p37,%rd180,0;
-cvt.u32.u64 %r61,%rd179;
-or.b32 %r62,%r61,1;
-mov.b64 {_,%r63},%rd179;
-selp.b32 %r64,%r62,%r63,%p37;
-clz.b32 %r65,%r64;
-selp.b32 %r66,31,63,%p37;
-xor.b32 %r67,%r65,%r66;
-or.b32 %r68,%r60,1;
-clz.b32 %r69,%r68;
-xor.b32 %r70,%r69,31;
-mov.b32 %r71,1;
-shl.b32 %r72,%r71,%r70;
-shr.u32 %r73,%r55,4;
-add.s32 %r74,%r73,%r55;
-shr.u32 %r75,%r74,3;
-or.b32 %r50,%r75,1;
-bfind.u32 %r49,%r50;
-and.b32 %r76,%r49,31;
-mov.b32 %r77,8;
-shl.b32 %r78,%r77,%r76;
-shr.u32 %r79,%r78,10;
-min.u32 %r80,%r79,32;
-setp.lt.u32 %p38,%r72,%r80;
-max.u32 %r81,%r80,1;
-selp.b32 %r82,%r72,%r81,%p38;
-shl.b32 %r83,%r82,15;
-shl.b32 %r84,%r76,10;
-min.u32 %r85,%r55,4096;
-or.b32 %r52,%r85,1;
-bfind.u32 %r51,%r52;
-add.s32 %r86,%r76,1;
-min.u32 %r87,%r51,%r86;
-max.u32 %r88,%r76,%r87;
-shl.b32 %r89,%r88,26;
-min.u32 %r90,%r67,31;
-shl.b32 %r91,%r90,5;
-or.b32 %r92,%r84,%r91;
-or.b32 %r93,%r92,%r56;
-or.b32 %r94,%r93,%r89;
-add.s32 %r178,%r94,%r83;
-and.b64 %rd302,%rd302,4294967295;
-$L__BB82:
-setp.eq.b64 %p39,%rd13,0;
-@%p39 bra $L__BB89;
-ld.global.b64 %rd53,[%rd1+8];
-setp.lt.u64 %p40,%rd53,9223372036854775793;
-mov.b64 %rd304,0;
-mov.b64 %rd303,%rd304;
-@%p40 bra $L__BB84;
-bra.uni $L__BB86;
-$L__BB84:
-max.u64 %rd181,%rd53,1;
-and.b64 %rd182,%rd181,31;
-setp.eq.b64 %p41,%rd182,0;
-and.b64 %rd183,%rd181,9223372036854775776;
-add.s64 %rd184,%rd183,32;
-selp.b64 %rd54,%rd181,%rd184,%p41;
-setp.gt.u64 %p42,%rd54,34359738304;
-mov.b64 %rd303,%rd304;
-@%p42 bra $L__BB86;
-add.s64 %rd185,%rd54,64;
-st.local.b64 [%rd4],%rd63;
-mov.b64 %rd186,warpheap_constant_1;
-cvta.global.u64 %rd187,%rd186;
-st.local.b64 [%rd4+8],%rd187;
+@%p33 bra $L__BB78;
+ld.local.b16 %r42,[%rd6+74];
+ld.local.b32 %r43,[%rd6+60];
+ld.b64 %rd158,[%rd46];
+mul.wide.u32 %rd159,%r43,8;
+add.s64 %rd154,%rd159,%rd158;
+ld.acquire.gpu.global.b64 %rd153,[%rd154];
+add.s64 %rd160,%rd153,32;
+and.b64 %rd161,%rd160,4294967295;
+and.b32 %r44,%r42,63;
+shl.b64 %rd162,%rd161,%r44;
+ld.b64 %rd163,[%rd46+24];
+add.s64 %rd157,%rd163,144;
+{ .reg .u64 at; cvta.to.global.u64 at,%rd157; ld.global.v2.b64 {%rd155,%rd156},[at]; }
+min.u64 %rd164,%rd156,%rd162;
+cvt.u32.u64 %r45,%rd283;
+and.b32 %r46,%r45,31;
+add.s32 %r47,%r46,4;
+shr.u64 %rd165,%rd164,%r47;
+min.u64 %rd282,%rd165,%rd282;
+and.b64 %rd283,%rd283,4293918719;
+shl.b64 %rd166,%rd282,32;
+and.b64 %rd167,%rd284,4294967295;
+or.b64 %rd284,%rd166,%rd167;
+$L__BB78:
+setp.eq.b64 %p34,%rd13,0;
+@%p34 bra $L__BB85;
+ld.global.b64 %rd47,[%rd1+8];
+setp.lt.u64 %p35,%rd47,9223372036854775793;
+mov.b64 %rd286,0;
+mov.b64 %rd285,%rd286;
+@%p35 bra $L__BB80;
+bra.uni $L__BB82;
+$L__BB80:
+max.u64 %rd168,%rd47,1;
+and.b64 %rd169,%rd168,31;
+setp.eq.b64 %p36,%rd169,0;
+and.b64 %rd170,%rd168,9223372036854775776;
+add.s64 %rd171,%rd170,32;
+selp.b64 %rd48,%rd168,%rd171,%p36;
+setp.gt.u64 %p37,%rd48,34359738304;
+mov.b64 %rd285,%rd286;
+@%p37 bra $L__BB82;
+add.s64 %rd172,%rd48,64;
+st.local.b64 [%rd4],%rd57;
+mov.b64 %rd173,warpheap_constant_0;
+cvta.global.u64 %rd174,%rd173;
+st.local.b64 [%rd4+8],%rd174;
 st.local.b32 [%rd4+24],1632;
-st.local.b64 [%rd4+16],%rd36;
-shl.b64 %rd188,%rd301,32;
-)ptx" R"ptx(cvt.u64.u32 %rd189,%r178;
-or.b64 %rd190,%rd188,%rd189;
-st.local.b64 [%rd3],%rd190;
-st.local.b64 [%rd3+8],%rd302;
+st.local.b64 [%rd4+16],%rd275;
+shl.b64 %rd175,%rd282,32;
+and.b64 %rd176,%rd283,4294967295;
+or.b64 %rd177,%rd176,%rd175;
+st.local.b64 [%rd3],%rd177;
+st.local.b64 [%rd3+8],%rd284;
 {
 .param .b64 param0;
 .param .b64 param1;
 .param .b64 param2;
 .param .b64 param3;
 .param .b64 retval0;
-st.param.b64 [param3],%rd185;
-st.param.b64 [param1],%rd61;
-st.param.b64 [param0],%rd62;
+st.param.b64 [param3],%rd172;
+st.param.b64 [param1],%rd55;
+st.param.b64 [param0],%rd56;
 st.param.b64 [param2],32;
 call.uni (retval0),warpheap_available_0,(param0,param1,param2,param3);
-ld.param.b64 %rd303,[retval0];
+ld.param.b64 %rd285,[retval0];
 }
-$L__BB86:
-st.global.b64 [%rd1+8],%rd303;
-bra.uni $L__BB87;
+$L__BB82:
+st.global.b64 [%rd1+8],%rd285;
+bra.uni $L__BB83;
 $L__BB11:
-ld.relaxed.sys.b64 %rd285,[%rd14];
+ld.relaxed.sys.b64 %rd265,[%rd14];
 $L__BB12:
 {
 .param .b64 param0;
 .param .b64 param1;
 .param .b64 param2;
-st.param.b64 [param2],%rd201;
-st.param.b64 [param1],%rd65;
-st.param.b64 [param0],%rd64;
+st.param.b64 [param2],%rd188;
+st.param.b64 [param1],%rd59;
+st.param.b64 [param0],%rd58;
 call.uni warpheap_of_1,(param0,param1,param2);
 }
-st.local.b64 [%rd10],%rd64;
-ld.relaxed.gpu.global.b64 %rd209,[%rd16];
-add.s64 %rd211,%rd283,-8;
-ld.relaxed.gpu.global.b64 %rd210,[%rd211];
+st.local.b64 [%rd10],%rd58;
+ld.relaxed.gpu.global.b64 %rd196,[%rd16];
+add.s64 %rd198,%rd263,-8;
+ld.relaxed.gpu.global.b64 %rd197,[%rd198];
 ld.local.b64 %rd17,[%rd11];
-ld.local.b32 %r95,[%rd11+56];
-and.b32 %r96,%r95,1;
-setp.ne.b32 %p1,%r96,0;
+ld.local.b32 %r48,[%rd11+56];
+and.b32 %r49,%r48,1;
+setp.ne.b32 %p1,%r49,0;
 ld.local.b16 %rs1,[%rd11+74];
-and.b16 %rs8,%rs1,63;
+and.b16 %rs5,%rs1,63;
 @%p1 bra $L__BB14;
-bra.uni $L__BB13;
+)ptx" R"ptx(bra.uni $L__BB13;
 $L__BB14:
-ld.local.b32 %r97,[%rd11+60];
-ld.b64 %rd214,[%rd17];
-mul.wide.u32 %rd215,%r97,8;
-add.s64 %rd213,%rd215,%rd214;
-ld.acquire.gpu.global.b64 %rd212,[%rd213];
-add.s64 %rd216,%rd212,32;
-and.b64 %rd217,%rd216,4294967295;
-cvt.u64.u16 %rd286,%rs8;
-cvt.u32.u16 %r98,%rs8;
-shl.b64 %rd287,%rd217,%r98;
+ld.local.b32 %r50,[%rd11+60];
+ld.b64 %rd201,[%rd17];
+mul.wide.u32 %rd202,%r50,8;
+add.s64 %rd200,%rd202,%rd201;
+ld.acquire.gpu.global.b64 %rd199,[%rd200];
+add.s64 %rd203,%rd199,32;
+and.b64 %rd204,%rd203,4294967295;
+cvt.u64.u16 %rd266,%rs5;
+cvt.u32.u16 %r51,%rs5;
+shl.b64 %rd267,%rd204,%r51;
 bra.uni $L__BB15;
 $L__BB13:
-cvt.u64.u16 %rd286,%rs8;
-mov.b64 %rd287,-1;
+cvt.u64.u16 %rd266,%rs5;
+mov.b64 %rd267,-1;
 $L__BB15:
-ld.b64 %rd221,[%rd17+24];
-add.s64 %rd220,%rd221,144;
-{ .reg .u64 at; cvta.to.global.u64 at,%rd220; ld.global.v2.b64 {%rd218,%rd219},[at]; }
-min.u64 %rd18,%rd219,%rd287;
-max.u64 %rd222,%rd18,1;
-cvt.u32.u64 %r99,%rd286;
-mov.b64 %rd223,32;
-shl.b64 %rd224,%rd223,%r99;
-selp.b64 %rd19,%rd224,%rd222,%p1;
-setp.ne.b64 %p48,%rd19,0;
-@%p48 bra $L__BB17;
+ld.b64 %rd208,[%rd17+24];
+add.s64 %rd207,%rd208,144;
+{ .reg .u64 at; cvta.to.global.u64 at,%rd207; ld.global.v2.b64 {%rd205,%rd206},[at]; }
+min.u64 %rd18,%rd206,%rd267;
+max.u64 %rd209,%rd18,1;
+cvt.u32.u64 %r52,%rd266;
+mov.b64 %rd210,32;
+shl.b64 %rd211,%rd210,%r52;
+selp.b64 %rd19,%rd211,%rd209,%p1;
+setp.ne.b64 %p43,%rd19,0;
+@%p43 bra $L__BB17;
 bra.uni $L__BB16;
 $L__BB17:
-or.b64 %rd225,%rd18,%rd19;
-and.b64 %rd226,%rd225,-4294967296;
-setp.ne.b64 %p49,%rd226,0;
-@%p49 bra $L__BB19;
+or.b64 %rd212,%rd18,%rd19;
+and.b64 %rd213,%rd212,-4294967296;
+setp.ne.b64 %p44,%rd213,0;
+@%p44 bra $L__BB19;
 bra.uni $L__BB18;
 $L__BB19:
-div.u64 %rd288,%rd18,%rd19;
+div.u64 %rd268,%rd18,%rd19;
 bra.uni $L__BB20;
 $L__BB18:
-cvt.u32.u64 %r100,%rd19;
-cvt.u32.u64 %r101,%rd18;
-div.u32 %r102,%r101,%r100;
-cvt.u64.u32 %rd288,%r102;
+cvt.u32.u64 %r53,%rd19;
+cvt.u32.u64 %r54,%rd18;
+div.u32 %r55,%r54,%r53;
+cvt.u64.u32 %rd268,%r55;
 $L__BB20:
-mul.lo.s64 %rd227,%rd288,%rd19;
-setp.ne.b64 %p50,%rd18,%rd227;
-selp.b64 %rd228,1,0,%p50;
-add.s64 %rd20,%rd288,%rd228;
-setp.eq.b64 %p51,%rd20,0;
-mov.b64 %rd291,0;
-@%p51 bra $L__BB37;
+mul.lo.s64 %rd214,%rd268,%rd19;
+setp.ne.b64 %p45,%rd18,%rd214;
+selp.b64 %rd215,1,0,%p45;
+add.s64 %rd20,%rd268,%rd215;
+setp.eq.b64 %p46,%rd20,0;
+mov.b64 %rd271,0;
+@%p46 bra $L__BB37;
 ld.local.b64 %rd21,[%rd11+48];
 ld.local.v2.b32 {%r1,%r2},[%rd11+64];
 not.pred %p2,%p1;
-ld.local.b32 %r103,[%rd11+60];
+ld.local.b32 %r56,[%rd11+60];
 ld.local.b16 %r3,[%rd11+72];
-mul.wide.u32 %rd22,%r103,8;
-)ptx" R"ptx(setp.eq.b64 %p52,%rd20,1;
-mov.b64 %rd291,0;
-setp.eq.b16 %p81,%rs1,0;
-mov.b64 %rd292,%rd291;
-@%p52 bra $L__BB33;
+mul.wide.u32 %rd22,%r56,8;
+setp.eq.b64 %p47,%rd20,1;
+mov.b64 %rd271,0;
+setp.eq.b16 %p71,%rs1,0;
+mov.b64 %rd272,%rd271;
+@%p47 bra $L__BB33;
 and.b64 %rd23,%rd20,1;
-and.b64 %rd289,%rd20,-2;
+and.b64 %rd269,%rd20,-2;
 neg.s64 %rd24,%rd19;
 shl.b64 %rd25,%rd19,1;
-mov.b64 %rd291,0;
-mov.b64 %rd290,%rd18;
-mov.b64 %rd292,%rd291;
+mov.b64 %rd271,0;
+mov.b64 %rd270,%rd18;
+mov.b64 %rd272,%rd271;
 bra.uni $L__BB23;
 $L__BB30:
-add.s64 %rd244,%rd24,%rd290;
-min.u64 %rd245,%rd244,%rd19;
-add.s64 %rd291,%rd245,%rd291;
+add.s64 %rd231,%rd24,%rd270;
+min.u64 %rd232,%rd231,%rd19;
+add.s64 %rd271,%rd232,%rd271;
 $L__BB31:
-add.s64 %rd292,%rd27,%rd19;
-sub.s64 %rd290,%rd290,%rd25;
-add.s64 %rd289,%rd289,-2;
-setp.ne.b64 %p63,%rd289,0;
-@%p63 bra $L__BB23;
+add.s64 %rd272,%rd27,%rd19;
+sub.s64 %rd270,%rd270,%rd25;
+add.s64 %rd269,%rd269,-2;
+setp.ne.b64 %p58,%rd269,0;
+@%p58 bra $L__BB23;
 bra.uni $L__BB32;
 $L__BB23:
-setp.lt.u64 %p53,%rd292,%rd21;
-or.pred %p54,%p53,%p2;
-or.pred %p55,%p54,%p81;
-@%p55 bra $L__BB26;
+setp.lt.u64 %p48,%rd272,%rd21;
+or.pred %p49,%p48,%p2;
+or.pred %p50,%p49,%p71;
+@%p50 bra $L__BB26;
 bra.uni $L__BB24;
 $L__BB26:
-min.u64 %rd236,%rd290,%rd19;
-add.s64 %rd291,%rd236,%rd291;
+min.u64 %rd223,%rd270,%rd19;
+add.s64 %rd271,%rd223,%rd271;
 bra.uni $L__BB27;
 $L__BB24:
-shr.u64 %rd231,%rd292,%r99;
-cvt.u32.u64 %r4,%rd231;
+shr.u64 %rd218,%rd272,%r52;
+cvt.u32.u64 %r4,%rd218;
 ld.b64 %rd26,[%rd17];
-add.s64 %rd230,%rd26,%rd22;
-ld.acquire.gpu.global.b64 %rd229,[%rd230];
-cvt.u32.u64 %r104,%rd229;
-add.s32 %r105,%r104,32;
-setp.le.u32 %p56,%r105,%r4;
-@%p56 bra $L__BB27;
-shr.u32 %r106,%r4,5;
-mad.lo.s32 %r107,%r106,%r2,%r1;
-and.b32 %r108,%r4,31;
-mad.lo.s32 %r109,%r108,%r3,%r107;
-mul.wide.u32 %rd234,%r109,8;
-add.s64 %rd233,%rd26,%rd234;
-ld.relaxed.gpu.global.b64 %rd232,[%rd233];
-and.b64 %rd235,%rd232,2143289344;
-setp.eq.b64 %p57,%rd235,4194304;
-@%p57 bra $L__BB27;
+add.s64 %rd217,%rd26,%rd22;
+ld.acquire.gpu.global.b64 %rd216,[%rd217];
+cvt.u32.u64 %r57,%rd216;
+add.s32 %r58,%r57,32;
+setp.le.u32 %p51,%r58,%r4;
+)ptx" R"ptx(@%p51 bra $L__BB27;
+shr.u32 %r59,%r4,5;
+mad.lo.s32 %r60,%r59,%r2,%r1;
+and.b32 %r61,%r4,31;
+mad.lo.s32 %r62,%r61,%r3,%r60;
+mul.wide.u32 %rd221,%r62,8;
+add.s64 %rd220,%rd26,%rd221;
+ld.relaxed.gpu.global.b64 %rd219,[%rd220];
+and.b64 %rd222,%rd219,34358689792;
+setp.eq.b64 %p52,%rd222,34358689792;
+@%p52 bra $L__BB27;
 bra.uni $L__BB26;
 $L__BB27:
-add.s64 %rd27,%rd292,%rd19;
-setp.lt.u64 %p58,%rd27,%rd21;
-or.pred %p59,%p58,%p2;
-or.pred %p60,%p59,%p81;
-@%p60 bra $L__BB30;
-shr.u64 %rd239,%rd27,%r99;
-cvt.u32.u64 %r5,%rd239;
+add.s64 %rd27,%rd272,%rd19;
+setp.lt.u64 %p53,%rd27,%rd21;
+or.pred %p54,%p53,%p2;
+or.pred %p55,%p54,%p71;
+@%p55 bra $L__BB30;
+shr.u64 %rd226,%rd27,%r52;
+cvt.u32.u64 %r5,%rd226;
 ld.b64 %rd28,[%rd17];
-add.s64 %rd238,%rd28,%rd22;
-ld.acquire.gpu.global.b64 %rd237,[%rd238];
-cvt.u32.u64 %r110,%rd237;
-add.s32 %r111,%r110,32;
-setp.le.u32 %p61,%r111,%r5;
-@%p61 bra $L__BB31;
-shr.u32 %r112,%r5,5;
-mad.lo.s32 %r113,%r112,%r2,%r1;
-and.b32 %r114,%r5,31;
-mad.lo.s32 %r115,%r114,%r3,%r113;
-mul.wide.u32 %rd242,%r115,8;
-add.s64 %rd241,%rd28,%rd242;
-ld.relaxed.gpu.global.b64 %rd240,[%rd241];
-and.b64 %rd243,%rd240,2143289344;
-setp.eq.b64 %p62,%rd243,4194304;
-@%p62 bra $L__BB31;
+add.s64 %rd225,%rd28,%rd22;
+ld.acquire.gpu.global.b64 %rd224,[%rd225];
+cvt.u32.u64 %r63,%rd224;
+add.s32 %r64,%r63,32;
+setp.le.u32 %p56,%r64,%r5;
+@%p56 bra $L__BB31;
+shr.u32 %r65,%r5,5;
+mad.lo.s32 %r66,%r65,%r2,%r1;
+and.b32 %r67,%r5,31;
+mad.lo.s32 %r68,%r67,%r3,%r66;
+mul.wide.u32 %rd229,%r68,8;
+add.s64 %rd228,%rd28,%rd229;
+ld.relaxed.gpu.global.b64 %rd227,[%rd228];
+and.b64 %rd230,%rd227,34358689792;
+setp.eq.b64 %p57,%rd230,34358689792;
+@%p57 bra $L__BB31;
 bra.uni $L__BB30;
 $L__BB32:
-setp.eq.b64 %p64,%rd23,0;
-@%p64 bra $L__BB37;
+setp.eq.b64 %p59,%rd23,0;
+@%p59 bra $L__BB37;
 $L__BB33:
-setp.lt.u64 %p65,%rd292,%rd21;
-or.pred %p66,%p65,%p2;
-or.pred %p67,%p66,%p81;
-@%p67 bra $L__BB36;
+setp.lt.u64 %p60,%rd272,%rd21;
+or.pred %p61,%p60,%p2;
+or.pred %p62,%p61,%p71;
+@%p62 bra $L__BB36;
 bra.uni $L__BB34;
 $L__BB36:
-sub.s64 %rd253,%rd18,%rd292;
-min.u64 %rd254,%rd253,%rd19;
-add.s64 %rd291,%rd254,%rd291;
+sub.s64 %rd240,%rd18,%rd272;
+min.u64 %rd241,%rd240,%rd19;
+add.s64 %rd271,%rd241,%rd271;
 bra.uni $L__BB37;
 $L__BB34:
-shr.u64 %rd248,%rd292,%r99;
-cvt.u32.u64 %r6,%rd248;
+shr.u64 %rd235,%rd272,%r52;
+cvt.u32.u64 %r6,%rd235;
 ld.b64 %rd29,[%rd17];
-add.s64 %rd247,%rd29,%rd22;
-)ptx" R"ptx(ld.acquire.gpu.global.b64 %rd246,[%rd247];
-cvt.u32.u64 %r116,%rd246;
-add.s32 %r117,%r116,32;
-setp.le.u32 %p68,%r117,%r6;
-@%p68 bra $L__BB37;
-shr.u32 %r118,%r6,5;
-mad.lo.s32 %r119,%r118,%r2,%r1;
-and.b32 %r120,%r6,31;
-mad.lo.s32 %r121,%r120,%r3,%r119;
-mul.wide.u32 %rd251,%r121,8;
-add.s64 %rd250,%rd29,%rd251;
-ld.relaxed.gpu.global.b64 %rd249,[%rd250];
-and.b64 %rd252,%rd249,2143289344;
-setp.eq.b64 %p69,%rd252,4194304;
-@%p69 bra $L__BB37;
+add.s64 %rd234,%rd29,%rd22;
+ld.acquire.gpu.global.b64 %rd233,[%rd234];
+cvt.u32.u64 %r69,%rd233;
+add.s32 %r70,%r69,32;
+setp.le.u32 %p63,%r70,%r6;
+@%p63 bra $L__BB37;
+shr.u32 %r71,%r6,5;
+mad.lo.s32 %r72,%r71,%r2,%r1;
+and.b32 %r73,%r6,31;
+mad.lo.s32 %r74,%r73,%r3,%r72;
+mul.wide.u32 %rd238,%r74,8;
+add.s64 %rd237,%rd29,%rd238;
+ld.relaxed.gpu.global.b64 %rd236,[%rd237];
+and.b64 %rd239,%rd236,34358689792;
+setp.eq.b64 %p64,%rd239,34358689792;
+@%p64 bra $L__BB37;
 bra.uni $L__BB36;
 $L__BB37:
-setp.ne.b64 %p70,%rd285,0;
-mov.b64 %rd304,2;
-@%p70 bra $L__BB87;
+setp.ne.b64 %p65,%rd265,0;
+mov.b64 %rd286,2;
+@%p65 bra $L__BB83;
 ld.local.b64 %rd30,[%rd11];
-ld.b64 %rd258,[%rd30+24];
-add.s64 %rd257,%rd258,16;
-{ .reg .u64 at; cvta.to.global.u64 at,%rd257; ld.global.v2.b64 {%rd255,%rd256},[at]; }
-ld.local.b32 %r122,[%rd11+56];
-st.local.b64 [%rd9],%rd255;
-st.local.b64 [%rd9+8],%rd256;
-and.b32 %r123,%r122,1;
-setp.ne.b32 %p71,%r123,0;
-not.pred %p72,%p71;
-@%p72 bra $L__BB42;
-cvt.u32.u64 %r7,%rd255;
-ld.local.b16 %rs2,[%rd11+74];
-ld.local.b32 %r127,[%rd11+60];
-ld.b64 %rd261,[%rd30];
-mul.wide.u32 %rd262,%r127,8;
-add.s64 %rd260,%rd262,%rd261;
-ld.acquire.gpu.global.b64 %rd259,[%rd260];
-and.b64 %rd32,%rd255,31;
-bfe.u32 %r126,%r7,5,5;
-mov.b32 %r125,-1;
-shl.b32 %r124,%r125,%r126;
-not.b32 %r128,%r124;
-cvt.u64.u32 %rd263,%r128;
-add.s64 %rd33,%rd263,1;
-cvt.u32.u64 %r129,%rd32;
-mov.b64 %rd264,1;
-shl.b64 %rd265,%rd264,%r129;
-max.u64 %rd266,%rd265,%rd33;
-add.s64 %rd267,%rd266,-1;
-and.b64 %rd268,%rd266,%rd267;
-setp.eq.b64 %p73,%rd268,0;
-@%p73 bra $L__BB41;
-bra.uni $L__BB40;
-$L__BB41:
-shr.u64 %rd31,%rd255,32;
-ld.b64 %rd272,[%rd30+24];
-and.b32 %r134,%r7,31;
-add.s64 %rd271,%rd272,144;
-{ .reg .u64 at; cvta.to.global.u64 at,%rd271; ld.global.v2.b64 {%rd269,%rd270},[at]; }
-add.s64 %rd273,%rd259,32;
-and.b64 %rd274,%rd273,4294967295;
-and.b16 %rs6,%rs2,63;
-cvt.u32.u16 %r135,%rs6;
-shl.b64 %rd275,%rd274,%r135;
-min.u64 %rd276,%rd270,%rd275;
-shr.u64 %rd277,%rd276,%r129;
-min.u64 %rd278,%rd277,%rd31;
-cvt.u32.u64 %r136,%rd278;
-setp.eq.b64 %p74,%rd278,0;
-selp.b32 %r137,4,%r134,%p74;
-shr.u32 %r138,%r136,10;
-and.b32 %r139,%r136,1023;
-setp.ne.b32 %p75,%r139,0;
-selp.b32 %r140,1,0,%p75;
-add.s32 %r141,%r138,%r140;
-max.u64 %rd279,%rd33,16;
-shr.u64 %rd280,%rd279,32;
-setp.eq.b64 %p76,%rd280,0;
-cvt.u32.u64 %r142,%rd279;
-or.b32 %r143,%r142,1;
-mov.b64 {_,%r144},%rd279;
-selp.b32 %r145,%r143,%r144,%p76;
-clz.b32 %r146,%r145;
-selp.b32 %r147,31,63,%p76;
-xor.b32 %r148,%r146,%r147;
-or.b32 %r149,%r141,1;
-clz.b32 %r150,%r149;
-xor.b32 %r151,%r150,31;
-mov.b32 %r152,1;
-shl.b32 %r153,%r152,%r151;
-shr.u32 %r154,%r136,4;
-add.s32 %r155,%r154,%r136;
-shr.u32 %r156,%r155,3;
-or.b32 %r131,%r156,1;
-bfind.u32 %r130,%r131;
-and.b32 %r157,%r130,31;
-mov.b32 %r158,8;
-shl.b32 %r159,%r158,%r157;
-shr.u32 %r160,%r159,10;
-)ptx" R"ptx(min.u32 %r161,%r160,32;
-setp.lt.u32 %p77,%r153,%r161;
-max.u32 %r162,%r161,1;
-selp.b32 %r163,%r153,%r162,%p77;
-shl.b32 %r164,%r163,15;
-shl.b32 %r165,%r157,10;
-min.u32 %r166,%r136,4096;
-or.b32 %r133,%r166,1;
-bfind.u32 %r132,%r133;
-add.s32 %r167,%r157,1;
-min.u32 %r168,%r132,%r167;
-max.u32 %r169,%r157,%r168;
-shl.b32 %r170,%r169,26;
-min.u32 %r171,%r148,31;
-shl.b32 %r172,%r171,5;
-or.b32 %r173,%r165,%r172;
-or.b32 %r174,%r173,%r137;
-or.b32 %r175,%r174,%r170;
-add.s32 %r176,%r175,%r164;
-cvt.u32.u64 %r177,%rd256;
-st.local.v2.b32 [%rd9],{%r176,%r136};
-st.local.v2.b32 [%rd9+8],{%r177,0};
-$L__BB42:
-st.local.b64 [%rd8],%rd63;
-mov.b64 %rd281,warpheap_constant_4;
-cvta.global.u64 %rd282,%rd281;
-st.local.b64 [%rd8+8],%rd282;
-st.local.b64 [%rd8+16],%rd284;
+ld.b64 %rd245,[%rd30+24];
+add.s64 %rd244,%rd245,16;
+{ .reg .u64 at; cvta.to.global.u64 at,%rd244; ld.global.v2.b64 {%rd242,%rd243},[at]; }
+ld.local.b32 %r75,[%rd11+56];
+st.local.b64 [%rd9],%rd242;
+st.local.b64 [%rd9+8],%rd243;
+and.b32 %r76,%r75,1;
+setp.ne.b32 %p66,%r76,0;
+not.pred %p67,%p66;
+@%p67 bra $L__BB40;
+cvt.u32.u64 %r77,%rd242;
+shr.u64 %rd251,%rd242,32;
+ld.local.b16 %r78,[%rd11+74];
+ld.local.b32 %r79,[%rd11+60];
+ld.b64 %rd252,[%rd30];
+mul.wide.u32 %rd253,%r79,8;
+add.s64 %rd247,%rd253,%rd252;
+ld.acquire.gpu.global.b64 %rd246,[%rd247];
+add.s64 %rd254,%rd246,32;
+and.b64 %rd255,%rd254,4294967295;
+and.b32 %r80,%r78,63;
+shl.b64 %rd256,%rd255,%r80;
+)ptx" R"ptx(ld.b64 %rd257,[%rd30+24];
+add.s64 %rd250,%rd257,144;
+{ .reg .u64 at; cvta.to.global.u64 at,%rd250; ld.global.v2.b64 {%rd248,%rd249},[at]; }
+min.u64 %rd258,%rd249,%rd256;
+and.b32 %r81,%r77,31;
+add.s32 %r82,%r81,4;
+shr.u64 %rd259,%rd258,%r82;
+min.u64 %rd260,%rd259,%rd251;
+cvt.u32.u64 %r83,%rd260;
+and.b32 %r84,%r77,-1048577;
+st.local.v2.b32 [%rd9],{%r84,%r83};
+cvt.u32.u64 %r85,%rd243;
+st.local.v2.b32 [%rd9+8],{%r85,%r83};
+$L__BB40:
+st.local.b64 [%rd8],%rd57;
+mov.b64 %rd261,warpheap_constant_2;
+cvta.global.u64 %rd262,%rd261;
+st.local.b64 [%rd8+8],%rd262;
+st.local.b64 [%rd8+16],%rd264;
 st.local.b32 [%rd8+24],0;
-st.local.b64 [%rd8+32],%rd61;
-st.local.b64 [%rd8+40],%rd291;
-st.local.b64 [%rd8+48],%rd209;
-st.local.b64 [%rd8+56],%rd210;
-setp.eq.b64 %p78,%rd13,0;
-@%p78 bra $L__BB88;
-ld.global.b64 %rd34,[%rd1+8];
-setp.lt.u64 %p79,%rd34,9223372036854775793;
-mov.b64 %rd304,0;
-mov.b64 %rd293,%rd304;
-@%p79 bra $L__BB44;
-bra.uni $L__BB45;
-$L__BB44:
+st.local.b64 [%rd8+32],%rd55;
+st.local.b64 [%rd8+40],%rd271;
+st.local.b64 [%rd8+48],%rd196;
+st.local.b64 [%rd8+56],%rd197;
+setp.eq.b64 %p68,%rd13,0;
+@%p68 bra $L__BB84;
+ld.global.b64 %rd31,[%rd1+8];
+setp.lt.u64 %p69,%rd31,9223372036854775793;
+mov.b64 %rd286,0;
+mov.b64 %rd273,%rd286;
+@%p69 bra $L__BB42;
+bra.uni $L__BB43;
+$L__BB42:
 {
 .param .b64 param0;
 .param .b64 param1;
 .param .b64 param2;
 .param .b64 param3;
 .param .b64 retval0;
-st.param.b64 [param3],%rd34;
-st.param.b64 [param1],%rd61;
-st.param.b64 [param0],%rd62;
+st.param.b64 [param3],%rd31;
+st.param.b64 [param1],%rd55;
+st.param.b64 [param0],%rd56;
 st.param.b64 [param2],16;
 call.uni (retval0),warpheap_available_0,(param0,param1,param2,param3);
-ld.param.b64 %rd293,[retval0];
+ld.param.b64 %rd273,[retval0];
 }
-$L__BB45:
-st.global.b64 [%rd1+8],%rd293;
-$L__BB87:
-st.global.b64 [%rd1],%rd304;
+$L__BB43:
+st.global.b64 [%rd1+8],%rd273;
+$L__BB83:
+st.global.b64 [%rd1],%rd286;
 ret;
 $L__BB1:
 {
 call.uni warpheap_tell_of_depth_0,();
 }
 bra.uni $L__BB2;
-$L__BB59:
+$L__BB57:
 {
 .param .b64 param0;
 st.param.b64 [param0],27;
@@ -8986,26 +7077,14 @@ call.uni warpheap_panic_0,(param0);
 }
 exit;
 trap; exit;
-$L__BB80:
-{
-call.uni warpheap_panic_fmt_0,();
-}
-exit;
-trap; exit;
-$L__BB40:
-{
-call.uni warpheap_panic_fmt_0,();
-}
-exit;
-trap; exit;
-$L__BB89:
+$L__BB85:
 {
 call.uni warpheap_panic_bounds_check_0,();
 }
 exit;
 trap; exit;
-$L__BB88:
-)ptx" R"ptx({
+$L__BB84:
+{
 call.uni warpheap_panic_bounds_check_0,();
 }
 exit;
@@ -9019,652 +7098,817 @@ trap; exit;
 )
 .maxnreg 64
 {
-.reg .pred %p<56>;
-.reg .b32 %r<201>;
-.reg .b64 %rd<264>;
-ld.param.b64 %rd46,[init_param_3];
-ld.param.b64 %rd47,[init_param_0];
-cvta.to.global.u64 %rd1,%rd47;
-ld.param.b64 %rd48,[init_param_1];
-setp.ne.b64 %p1,%rd48,0;
-ld.param.b64 %rd49,[init_param_2];
-mov.u32 %r10,%ctaid.z;
-mov.u32 %r11,%nctaid.y;
-mov.u32 %r12,%ctaid.y;
-mov.u32 %r13,%nctaid.x;
-mov.u32 %r14,%ctaid.x;
-mov.u32 %r15,%ntid.z;
-mov.u32 %r16,%tid.z;
-mov.u32 %r17,%ntid.y;
-mov.u32 %r18,%tid.y;
-mov.u32 %r19,%ntid.x;
-mov.u32 %r20,%tid.x;
-neg.s64 %rd50,%rd47;
-and.b64 %rd2,%rd50,255;
-max.u64 %rd51,%rd49,%rd2;
-sub.s64 %rd3,%rd51,%rd2;
-@%p1 bra $L__BB20;
+.reg .pred %p<57>;
+.reg .b16 %rs<17>;
+.reg .b32 %r<320>;
+.reg .b64 %rd<270>;
+ld.param.b64 %rd49,[init_param_3];
+ld.param.b64 %rd50,[init_param_0];
+cvta.to.global.u64 %rd1,%rd50;
+)ptx" R"ptx(ld.param.b64 %rd51,[init_param_1];
+setp.ne.b64 %p1,%rd51,0;
+ld.param.b64 %rd52,[init_param_2];
+mov.u32 %r25,%ctaid.z;
+mov.u32 %r26,%nctaid.y;
+mov.u32 %r27,%ctaid.y;
+mov.u32 %r28,%nctaid.x;
+mov.u32 %r29,%ctaid.x;
+mov.u32 %r30,%ntid.z;
+mov.u32 %r31,%tid.z;
+mov.u32 %r32,%ntid.y;
+mov.u32 %r33,%tid.y;
+mov.u32 %r34,%ntid.x;
+mov.u32 %r35,%tid.x;
+neg.s64 %rd53,%rd50;
+and.b64 %rd2,%rd53,255;
+max.u64 %rd54,%rd52,%rd2;
+sub.s64 %rd3,%rd54,%rd2;
+@%p1 bra $L__BB24;
 bra.uni $L__BB1;
-$L__BB20:
-min.u64 %rd52,%rd3,107374182400;
-shr.u64 %rd53,%rd52,10;
-max.u64 %rd54,%rd53,1024;
-min.u64 %rd55,%rd54,1048576;
-cvt.u32.u64 %r21,%rd55;
-or.b32 %r22,%r21,1;
-clz.b32 %r23,%r22;
-xor.b32 %r24,%r23,31;
-mov.b32 %r25,1;
-shl.b32 %r3,%r25,%r24;
-shr.u32 %r26,%r3,4;
-min.u32 %r27,%r26,1024;
-shl.b32 %r4,%r27,3;
-mul.hi.u64 %rd56,%rd52,461168601842738791;
-mul.lo.s64 %rd57,%rd56,-40;
-neg.s64 %rd58,%rd52;
-setp.ne.b64 %p2,%rd57,%rd58;
-selp.b64 %rd59,1,0,%p2;
-add.s64 %rd60,%rd56,%rd59;
-cvt.u32.u64 %r28,%rd60;
-add.s32 %r29,%r4,%r28;
-add.s32 %r30,%r3,%r29;
-add.s32 %r31,%r30,1680;
-cvt.u64.u32 %rd61,%r31;
-mul.wide.u32 %rd62,%r31,8;
-and.b64 %rd63,%rd61,31;
-setp.eq.b64 %p3,%rd63,0;
-and.b64 %rd64,%rd62,34359738112;
-add.s64 %rd65,%rd64,256;
-selp.b64 %rd66,%rd62,%rd65,%p3;
-max.u64 %rd67,%rd52,%rd66;
-sub.s64 %rd25,%rd67,%rd66;
-shr.u64 %rd68,%rd25,32;
-setp.eq.b64 %p4,%rd68,0;
-cvt.u32.u64 %r32,%rd25;
-or.b32 %r33,%r32,1;
-mov.b64 {_,%r34},%rd25;
-selp.b32 %r35,%r33,%r34,%p4;
-selp.b32 %r36,30,62,%p4;
-clz.b32 %r37,%r35;
-xor.b32 %r38,%r37,%r36;
-shr.u32 %r39,%r38,1;
-max.u32 %r40,%r39,7;
-min.u32 %r41,%r40,15;
-add.s32 %r42,%r41,3;
-mov.b32 %r43,32;
-shl.b32 %r44,%r43,%r41;
-shr.u32 %r45,%r44,10;
-add.s32 %r46,%r45,64;
-div.u32 %r47,-1,%r46;
-min.u32 %r48,%r47,16777216;
-cvt.u64.u32 %rd26,%r42;
-mov.b64 %rd69,1;
-shl.b64 %rd27,%rd69,%r42;
-mov.b32 %r49,776;
-shl.b32 %r50,%r49,%r41;
-shr.u32 %r51,%r50,15;
-add.s32 %r5,%r51,1;
-cvt.u64.u32 %rd252,%r48;
-)ptx" R"ptx(mov.b64 %rd253,0;
-$L__BB21:
-sub.s64 %rd70,%rd252,%rd253;
-shr.u64 %rd71,%rd70,1;
-and.b64 %rd72,%rd70,1;
-add.s64 %rd73,%rd72,%rd253;
-add.s64 %rd74,%rd73,%rd71;
-cvt.u32.u64 %r52,%rd74;
-setp.eq.b32 %p5,%r52,0;
-selp.b32 %r53,3,%r5,%p5;
-mul.lo.s32 %r54,%r53,%r52;
-shr.u32 %r55,%r52,5;
-and.b32 %r56,%r52,31;
-setp.ne.b32 %p6,%r56,0;
-selp.b32 %r57,1,0,%p6;
-add.s32 %r58,%r55,%r57;
-shr.u32 %r59,%r52,10;
-and.b32 %r60,%r52,1023;
-setp.ne.b32 %p7,%r60,0;
-selp.b32 %r61,1,0,%p7;
-add.s32 %r62,%r59,%r61;
-mad.lo.s32 %r63,%r62,816,%r54;
-mad.lo.s32 %r64,%r58,320,%r63;
-and.b64 %rd75,%rd74,4294967295;
-cvt.u32.u64 %r65,%rd26;
-shl.b64 %rd76,%rd75,%r65;
-cvt.u64.u32 %rd77,%r64;
-mul.wide.u32 %rd78,%r64,8;
-and.b64 %rd79,%rd77,31;
-setp.eq.b64 %p8,%rd79,0;
-and.b64 %rd80,%rd78,34359738112;
-add.s64 %rd81,%rd80,256;
-selp.b64 %rd82,%rd78,%rd81,%p8;
-setp.eq.b64 %p9,%rd75,0;
-add.s64 %rd83,%rd76,7;
-and.b64 %rd84,%rd83,9223372036854775800;
-selp.b64 %rd85,256,%rd27,%p9;
-add.s64 %rd86,%rd84,%rd85;
-add.s64 %rd87,%rd86,%rd82;
-setp.gt.u64 %p10,%rd87,%rd25;
-add.s64 %rd88,%rd74,-1;
-selp.b64 %rd253,%rd253,%rd74,%p10;
-selp.b64 %rd252,%rd88,%rd252,%p10;
-setp.lt.u64 %p11,%rd253,%rd252;
-@%p11 bra $L__BB21;
-cvt.u32.u64 %r70,%rd253;
-setp.eq.b32 %p12,%r70,0;
-shr.u32 %r71,%r70,10;
-and.b32 %r72,%r70,1023;
-setp.ne.b32 %p13,%r72,0;
-selp.b32 %r73,1,0,%p13;
-add.s32 %r74,%r71,%r73;
-shr.u32 %r80,%r70,4;
-add.s32 %r81,%r80,%r70;
-shr.u32 %r82,%r81,3;
-or.b32 %r67,%r82,1;
-bfind.u32 %r66,%r67;
-min.u32 %r92,%r70,4096;
-or.b32 %r69,%r92,1;
-bfind.u32 %r68,%r69;
-selp.b32 %r101,3,%r5,%p12;
-shr.u32 %r102,%r70,5;
-and.b32 %r103,%r70,31;
-setp.ne.b32 %p15,%r103,0;
-selp.b32 %r104,1,0,%p15;
-add.s32 %r105,%r102,%r104;
-mul.lo.s32 %r106,%r74,816;
-mad.lo.s32 %r7,%r105,320,%r106;
-and.b64 %rd103,%rd253,4294967295;
-shl.b64 %rd29,%rd103,%r65;
-mad.lo.s32 %r107,%r101,%r70,%r7;
-add.s32 %r8,%r107,1632;
-shr.u64 %rd104,%rd29,5;
-and.b64 %rd105,%rd29,30;
-setp.ne.b64 %p16,%rd105,0;
-selp.b64 %rd106,1,0,%p16;
-add.s64 %rd30,%rd104,%rd106;
-add.s32 %r108,%r8,%r3;
-add.s32 %r109,%r108,%r4;
-add.s32 %r9,%r109,48;
-cvt.u32.u64 %r110,%rd30;
-add.s32 %r111,%r9,%r110;
-cvt.u64.u32 %rd263,%r111;
-mul.wide.u32 %rd107,%r111,8;
-and.b64 %rd108,%rd263,31;
-setp.eq.b64 %p17,%rd108,0;
-and.b64 %rd109,%rd107,34359738112;
-add.s64 %rd110,%rd109,256;
-selp.b64 %rd111,%rd107,%rd110,%p17;
-setp.eq.b64 %p18,%rd103,0;
-add.s64 %rd112,%rd27,-256;
-selp.b64 %rd31,0,%rd112,%p18;
-add.s64 %rd32,%rd111,256;
-add.s64 %rd113,%rd29,7;
-and.b64 %rd114,%rd113,9223372036854775800;
-add.s64 %rd115,%rd114,%rd31;
-add.s64 %rd116,%rd115,%rd32;
-setp.gt.u64 %p19,%rd116,%rd3;
-@%p19 bra $L__BB39;
-mul.wide.u32 %rd89,%r11,%r10;
-)ptx" R"ptx(cvt.u64.u32 %rd90,%r12;
-add.s64 %rd91,%rd89,%rd90;
-cvt.u64.u32 %rd92,%r13;
-cvt.u64.u32 %rd93,%r14;
-mad.lo.s64 %rd94,%rd91,%rd92,%rd93;
-cvt.u64.u32 %rd95,%r15;
-cvt.u64.u32 %rd96,%r16;
-mad.lo.s64 %rd97,%rd94,%rd95,%rd96;
-cvt.u64.u32 %rd98,%r17;
-cvt.u64.u32 %rd99,%r18;
-mad.lo.s64 %rd100,%rd97,%rd98,%rd99;
-cvt.u64.u32 %rd101,%r19;
-cvt.u64.u32 %rd102,%r20;
-mad.lo.s64 %rd28,%rd100,%rd101,%rd102;
-add.s64 %rd33,%rd1,%rd2;
-cvta.global.u64 %rd261,%rd33;
-add.s64 %rd257,%rd28,22;
-shr.u64 %rd117,%rd32,3;
-max.u64 %rd34,%rd46,1;
-max.u64 %rd118,%rd117,%rd257;
-sub.s64 %rd35,%rd118,%rd257;
-or.b64 %rd119,%rd35,%rd34;
-and.b64 %rd120,%rd119,-4294967296;
-setp.ne.b64 %p20,%rd120,0;
-@%p20 bra $L__BB25;
-bra.uni $L__BB24;
-$L__BB25:
-div.u64 %rd254,%rd35,%rd34;
-bra.uni $L__BB26;
-$L__BB1:
-shr.u64 %rd158,%rd3,32;
-setp.eq.b64 %p30,%rd158,0;
-cvt.u32.u64 %r118,%rd3;
-or.b32 %r119,%r118,1;
-mov.b64 {_,%r120},%rd3;
-selp.b32 %r121,%r119,%r120,%p30;
-selp.b32 %r122,30,62,%p30;
-clz.b32 %r123,%r121;
-xor.b32 %r124,%r123,%r122;
-shr.u32 %r125,%r124,1;
-max.u32 %r126,%r125,7;
-min.u32 %r127,%r126,15;
-add.s32 %r128,%r127,3;
-mov.b32 %r129,32;
-shl.b32 %r130,%r129,%r127;
-shr.u32 %r131,%r130,10;
-add.s32 %r132,%r131,64;
-div.u32 %r133,-1,%r132;
-min.u32 %r134,%r133,16777216;
-cvt.u64.u32 %rd4,%r128;
-mov.b64 %rd159,1;
-shl.b64 %rd5,%rd159,%r128;
-mov.b32 %r135,776;
-shl.b32 %r136,%r135,%r127;
-shr.u32 %r137,%r136,15;
-add.s32 %r1,%r137,1;
-cvt.u64.u32 %rd242,%r134;
-mov.b64 %rd243,0;
-$L__BB2:
-sub.s64 %rd160,%rd242,%rd243;
-shr.u64 %rd161,%rd160,1;
-and.b64 %rd162,%rd160,1;
-add.s64 %rd163,%rd162,%rd243;
-add.s64 %rd164,%rd163,%rd161;
-cvt.u32.u64 %r138,%rd164;
-setp.eq.b32 %p31,%r138,0;
-selp.b32 %r139,3,%r1,%p31;
-mul.lo.s32 %r140,%r139,%r138;
-shr.u32 %r141,%r138,5;
-and.b32 %r142,%r138,31;
-setp.ne.b32 %p32,%r142,0;
-selp.b32 %r143,1,0,%p32;
-add.s32 %r144,%r141,%r143;
-shr.u32 %r145,%r138,10;
-and.b32 %r146,%r138,1023;
-setp.ne.b32 %p33,%r146,0;
-selp.b32 %r147,1,0,%p33;
-add.s32 %r148,%r145,%r147;
-mad.lo.s32 %r149,%r148,816,%r140;
-mad.lo.s32 %r150,%r144,320,%r149;
-and.b64 %rd165,%rd164,4294967295;
-cvt.u32.u64 %r151,%rd4;
-shl.b64 %rd166,%rd165,%r151;
-cvt.u64.u32 %rd167,%r150;
-mul.wide.u32 %rd168,%r150,8;
-and.b64 %rd169,%rd167,31;
-setp.eq.b64 %p34,%rd169,0;
-and.b64 %rd170,%rd168,34359738112;
-add.s64 %rd171,%rd170,256;
-selp.b64 %rd172,%rd168,%rd171,%p34;
-setp.eq.b64 %p35,%rd165,0;
-add.s64 %rd173,%rd166,7;
-and.b64 %rd174,%rd173,9223372036854775800;
-selp.b64 %rd175,256,%rd5,%p35;
-add.s64 %rd176,%rd174,%rd175;
-add.s64 %rd177,%rd176,%rd172;
-setp.gt.u64 %p36,%rd177,%rd3;
-add.s64 %rd178,%rd164,-1;
-selp.b64 %rd243,%rd243,%rd164,%p36;
-selp.b64 %rd242,%rd178,%rd242,%p36;
-)ptx" R"ptx(setp.lt.u64 %p37,%rd243,%rd242;
-@%p37 bra $L__BB2;
-cvt.u32.u64 %r156,%rd243;
-setp.eq.b32 %p38,%r156,0;
-shr.u32 %r157,%r156,10;
-and.b32 %r158,%r156,1023;
-setp.ne.b32 %p39,%r158,0;
-selp.b32 %r159,1,0,%p39;
-add.s32 %r160,%r157,%r159;
-shr.u32 %r166,%r156,4;
-add.s32 %r167,%r166,%r156;
-shr.u32 %r168,%r167,3;
-or.b32 %r153,%r168,1;
-bfind.u32 %r152,%r153;
-min.u32 %r178,%r156,4096;
-or.b32 %r155,%r178,1;
-bfind.u32 %r154,%r155;
-selp.b32 %r187,3,%r1,%p38;
-shr.u32 %r188,%r156,5;
-and.b32 %r189,%r156,31;
-setp.ne.b32 %p41,%r189,0;
-selp.b32 %r190,1,0,%p41;
-add.s32 %r191,%r188,%r190;
-mul.lo.s32 %r192,%r160,816;
-mad.lo.s32 %r193,%r191,320,%r192;
-mad.lo.s32 %r194,%r187,%r156,%r193;
-and.b64 %rd193,%rd243,4294967295;
-shl.b64 %rd7,%rd193,%r151;
-cvt.u64.u32 %rd263,%r194;
-mul.wide.u32 %rd194,%r194,8;
-and.b64 %rd195,%rd263,31;
-setp.eq.b64 %p42,%rd195,0;
-and.b64 %rd196,%rd194,34359738112;
-add.s64 %rd197,%rd196,256;
-selp.b64 %rd198,%rd194,%rd197,%p42;
-setp.eq.b64 %p43,%rd193,0;
-add.s64 %rd199,%rd5,-256;
-selp.b64 %rd9,0,%rd199,%p43;
-add.s64 %rd10,%rd198,256;
-add.s64 %rd200,%rd7,7;
-and.b64 %rd201,%rd200,9223372036854775800;
-add.s64 %rd202,%rd201,%rd9;
-add.s64 %rd203,%rd202,%rd10;
-setp.gt.u64 %p44,%rd203,%rd3;
-@%p44 bra $L__BB39;
-mul.wide.u32 %rd179,%r11,%r10;
-cvt.u64.u32 %rd180,%r12;
-add.s64 %rd181,%rd179,%rd180;
-cvt.u64.u32 %rd182,%r13;
-cvt.u64.u32 %rd183,%r14;
-mad.lo.s64 %rd184,%rd181,%rd182,%rd183;
-cvt.u64.u32 %rd185,%r15;
-cvt.u64.u32 %rd186,%r16;
-mad.lo.s64 %rd187,%rd184,%rd185,%rd186;
-cvt.u64.u32 %rd188,%r17;
-cvt.u64.u32 %rd189,%r18;
-mad.lo.s64 %rd190,%rd187,%rd188,%rd189;
-cvt.u64.u32 %rd191,%r19;
-cvt.u64.u32 %rd192,%r20;
-mad.lo.s64 %rd6,%rd190,%rd191,%rd192;
-add.s64 %rd11,%rd1,%rd2;
-cvta.global.u64 %rd261,%rd11;
-add.s64 %rd247,%rd6,22;
-shr.u64 %rd204,%rd10,3;
-max.u64 %rd12,%rd46,1;
-max.u64 %rd205,%rd204,%rd247;
-sub.s64 %rd13,%rd205,%rd247;
-or.b64 %rd206,%rd13,%rd12;
-and.b64 %rd207,%rd206,-4294967296;
-setp.ne.b64 %p45,%rd207,0;
-@%p45 bra $L__BB6;
-bra.uni $L__BB5;
-$L__BB6:
-div.u64 %rd244,%rd13,%rd12;
-bra.uni $L__BB7;
 $L__BB24:
-cvt.u32.u64 %r112,%rd34;
-cvt.u32.u64 %r113,%rd35;
-div.u32 %r114,%r113,%r112;
-cvt.u64.u32 %rd254,%r114;
-$L__BB26:
-mul.lo.s64 %rd121,%rd254,%rd34;
-setp.ne.b64 %p21,%rd35,%rd121;
-selp.b64 %rd122,1,0,%p21;
-add.s64 %rd36,%rd254,%rd122;
-setp.eq.b64 %p22,%rd36,0;
-@%p22 bra $L__BB33;
-and.b64 %rd255,%rd36,7;
-setp.eq.b64 %p23,%rd255,0;
-shl.b64 %rd240,%rd34,3;
-mov.b64 %rd258,%rd36;
-@%p23 bra $L__BB30;
-shl.b64 %rd123,%rd28,3;
-add.s64 %rd124,%rd123,%rd2;
-add.s64 %rd125,%rd124,%rd1;
-add.s64 %rd256,%rd125,176;
-mov.b64 %rd258,%rd36;
-$L__BB29:
-.pragma "nounroll";
-add.s64 %rd257,%rd257,%rd34;
-)ptx" R"ptx(add.s64 %rd258,%rd258,-1;
-st.global.b64 [%rd256],0;
-add.s64 %rd256,%rd256,%rd240;
-add.s64 %rd255,%rd255,-1;
-setp.ne.b64 %p24,%rd255,0;
-@%p24 bra $L__BB29;
+min.u64 %rd55,%rd3,107374182400;
+shr.u64 %rd56,%rd55,10;
+max.u64 %rd57,%rd56,1024;
+min.u64 %rd58,%rd57,1048576;
+cvt.u32.u64 %r36,%rd58;
+or.b32 %r37,%r36,1;
+clz.b32 %r38,%r37;
+xor.b32 %r39,%r38,31;
+mov.b32 %r40,1;
+shl.b32 %r11,%r40,%r39;
+shr.u32 %r41,%r11,4;
+min.u32 %r42,%r41,1024;
+shl.b32 %r12,%r42,3;
+mul.hi.u64 %rd59,%rd55,461168601842738791;
+mul.lo.s64 %rd60,%rd59,-40;
+neg.s64 %rd61,%rd55;
+setp.ne.b64 %p2,%rd60,%rd61;
+selp.b64 %rd62,1,0,%p2;
+add.s64 %rd63,%rd59,%rd62;
+cvt.u32.u64 %r43,%rd63;
+add.s32 %r44,%r12,%r43;
+add.s32 %r45,%r11,%r44;
+add.s32 %r46,%r45,1680;
+cvt.u64.u32 %rd64,%r46;
+mul.wide.u32 %rd65,%r46,8;
+and.b64 %rd66,%rd64,31;
+setp.eq.b64 %p3,%rd66,0;
+and.b64 %rd67,%rd65,34359738112;
+add.s64 %rd68,%rd67,256;
+selp.b64 %rd69,%rd65,%rd68,%p3;
+max.u64 %rd70,%rd55,%rd69;
+sub.s64 %rd27,%rd70,%rd69;
+shr.u64 %rd71,%rd27,32;
+setp.eq.b64 %p4,%rd71,0;
+cvt.u32.u64 %r47,%rd27;
+or.b32 %r48,%r47,1;
+mov.b64 {_,%r49},%rd27;
+selp.b32 %r50,%r48,%r49,%p4;
+selp.b32 %r51,31,63,%p4;
+clz.b32 %r52,%r50;
+xor.b32 %r53,%r52,%r51;
+max.u32 %r54,%r53,6;
+add.s32 %r55,%r54,-6;
+max.u32 %r56,%r55,10;
+min.u32 %r57,%r56,12;
+shr.u32 %r58,%r53,1;
+and.b32 %r59,%r53,1;
+add.s32 %r60,%r59,%r58;
+add.s32 %r61,%r60,1;
+setp.lt.u32 %p5,%r61,%r57;
+min.u32 %r62,%r61,18;
+selp.b32 %r63,%r57,%r62,%p5;
+mov.b32 %r64,3;
+shl.b32 %r65,%r64,%r63;
+shr.u32 %r66,%r65,10;
+add.s32 %r67,%r66,64;
+div.u32 %r68,-1,%r67;
+min.u32 %r69,%r68,16777216;
+cvt.u64.u32 %rd258,%r69;
+add.s32 %r13,%r63,-4;
+and.b32 %r70,%r13,31;
+shl.b32 %r71,%r40,%r70;
+shr.u32 %r72,%r71,6;
+max.u32 %r73,%r72,1;
+add.s32 %r74,%r73,-1;
+or.b32 %r75,%r74,32;
+clz.b32 %r76,%r75;
+sub.s32 %r77,26,%r76;
+shr.u32 %r78,%r74,%r77;
+shl.b32 %r79,%r77,5;
+add.s32 %r80,%r78,%r79;
+mov.b32 %r81,16;
+shl.b32 %r82,%r81,%r70;
+add.s32 %r83,%r82,-1;
+or.b32 %r84,%r83,32;
+clz.b32 %r85,%r84;
+sub.s32 %r86,26,%r85;
+shr.u32 %r87,%r83,%r86;
+not.b32 %r88,%r87;
+)ptx" R"ptx(and.b32 %r89,%r88,1;
+add.s32 %r90,%r80,%r89;
+shl.b32 %r91,%r86,5;
+add.s32 %r92,%r87,%r91;
+add.s32 %r93,%r92,1;
+shr.u32 %r94,%r93,1;
+add.s32 %r95,%r90,%r94;
+add.s32 %r96,%r95,65;
+shr.u32 %r97,%r96,4;
+and.b32 %r98,%r96,15;
+setp.ne.b32 %p6,%r98,0;
+selp.b32 %r99,1,0,%p6;
+add.s32 %r100,%r97,%r99;
+shl.b32 %r14,%r100,25;
+cvt.u64.u32 %rd28,%r63;
+mov.b64 %rd72,1;
+shl.b64 %rd73,%rd72,%r63;
+max.u64 %rd29,%rd73,256;
+add.s32 %r15,%r14,%r13;
+max.u32 %r101,%r70,6;
+add.s32 %r16,%r101,-6;
+mov.b64 %rd259,0;
+bra.uni $L__BB25;
+$L__BB27:
+mul.lo.s32 %r132,%r22,3;
+shl.b32 %r133,%r132,%r317;
+add.s32 %r134,%r318,%r133;
+and.b64 %rd78,%rd31,4294967295;
+cvt.u32.u64 %r135,%rd28;
+shl.b64 %rd79,%rd78,%r135;
+cvt.u64.u32 %rd80,%r134;
+mul.wide.u32 %rd81,%r134,8;
+and.b64 %rd82,%rd80,31;
+setp.eq.b64 %p10,%rd82,0;
+and.b64 %rd83,%rd81,34359738112;
+add.s64 %rd84,%rd83,256;
+selp.b64 %rd85,%rd81,%rd84,%p10;
+setp.eq.b64 %p11,%rd78,0;
+add.s64 %rd86,%rd79,7;
+and.b64 %rd87,%rd86,9223372036854775800;
+selp.b64 %rd88,256,%rd29,%p11;
+add.s64 %rd89,%rd87,%rd88;
+add.s64 %rd90,%rd89,%rd85;
+setp.gt.u64 %p12,%rd90,%rd27;
+add.s64 %rd91,%rd31,-1;
+selp.b64 %rd259,%rd259,%rd31,%p12;
+selp.b64 %rd258,%rd91,%rd258,%p12;
+setp.lt.u64 %p13,%rd259,%rd258;
+@%p13 bra $L__BB25;
+bra.uni $L__BB28;
+$L__BB25:
+sub.s64 %rd74,%rd258,%rd259;
+shr.u64 %rd75,%rd74,1;
+and.b64 %rd76,%rd74,1;
+add.s64 %rd77,%rd76,%rd259;
+add.s64 %rd31,%rd77,%rd75;
+cvt.u32.u64 %r22,%rd31;
+setp.eq.b32 %p7,%r22,0;
+mov.b32 %r317,0;
+mov.b32 %r318,%r317;
+@%p7 bra $L__BB27;
+shr.u32 %r102,%r22,10;
+and.b32 %r103,%r22,1023;
+setp.ne.b32 %p8,%r103,0;
+selp.b32 %r104,1,0,%p8;
+add.s32 %r105,%r102,%r104;
+min.u32 %r106,%r105,32;
+clz.b32 %r107,%r106;
+shl.b32 %r108,%r107,10;
+add.s32 %r109,%r22,-1;
+or.b32 %r110,%r109,32;
+clz.b32 %r111,%r110;
+cvt.u16.u32 %rs1,%r111;
+xor.b16 %rs2,%rs1,31;
+mul.lo.s16 %rs3,%rs2,52;
+shr.u16 %rs4,%rs3,8;
+cvt.u32.u16 %r112,%rs4;
+mul.wide.u16 %r113,%rs4,-32768;
+or.b32 %r114,%r113,%r108;
+xor.b32 %r115,%r114,31744;
+add.s32 %r116,%r15,%r115;
+shr.u32 %r117,%r116,21;
+and.b32 %r118,%r117,2032;
+add.s32 %r119,%r118,128;
+shr.u32 %r120,%r22,5;
+and.b32 %r121,%r22,31;
+setp.ne.b32 %p9,%r121,0;
+selp.b32 %r122,1,0,%p9;
+add.s32 %r123,%r120,%r122;
+mul.lo.s32 %r124,%r119,%r123;
+max.u32 %r125,%r112,2;
+add.s32 %r126,%r125,-2;
+mov.b32 %r127,1;
+shl.b32 %r128,%r127,%r126;
+add.s32 %r129,%r128,%r105;
+mad.lo.s32 %r130,%r129,3,-3;
+mad.lo.s32 %r131,%r118,%r130,%r124;
+add.s32 %r318,%r131,240;
+mov.b32 %r317,%r16;
+bra.uni $L__BB27;
+)ptx" R"ptx($L__BB28:
+cvt.u32.u64 %r17,%rd259;
+shr.u32 %r136,%r17,10;
+and.b32 %r137,%r17,1023;
+setp.ne.b32 %p14,%r137,0;
+selp.b32 %r138,1,0,%p14;
+add.s32 %r18,%r136,%r138;
+max.u32 %r139,%r17,1;
+add.s32 %r140,%r139,-1;
+or.b32 %r141,%r140,32;
+clz.b32 %r142,%r141;
+cvt.u16.u32 %rs5,%r142;
+xor.b16 %rs6,%rs5,31;
+mul.lo.s16 %rs7,%rs6,52;
+shr.u16 %rs8,%rs7,8;
+setp.eq.b32 %p15,%r17,0;
+selp.b32 %r20,0,%r13,%p15;
+min.u32 %r143,%r18,32;
+clz.b32 %r144,%r143;
+shl.b32 %r145,%r144,10;
+xor.b32 %r146,%r145,31744;
+selp.b32 %r147,0,%r146,%p15;
+mul.wide.u16 %r148,%rs8,-32768;
+add.s32 %r149,%r20,%r14;
+add.s32 %r150,%r149,%r148;
+add.s32 %r21,%r150,%r147;
+mov.b32 %r319,0;
+@%p15 bra $L__BB30;
+cvt.u32.u16 %r19,%rs8;
+shr.u32 %r151,%r21,21;
+and.b32 %r152,%r151,2032;
+add.s32 %r153,%r152,128;
+shr.u32 %r154,%r17,5;
+and.b32 %r155,%r17,31;
+setp.ne.b32 %p16,%r155,0;
+selp.b32 %r156,1,0,%p16;
+add.s32 %r157,%r154,%r156;
+mul.lo.s32 %r158,%r153,%r157;
+max.u32 %r159,%r19,2;
+add.s32 %r160,%r159,-2;
+mov.b32 %r161,1;
+shl.b32 %r162,%r161,%r160;
+add.s32 %r163,%r162,%r18;
+mad.lo.s32 %r164,%r163,3,-3;
+mad.lo.s32 %r165,%r152,%r164,%r158;
+add.s32 %r319,%r165,240;
 $L__BB30:
-setp.lt.u64 %p25,%rd36,8;
-@%p25 bra $L__BB33;
-mul.lo.s64 %rd37,%rd34,56;
-shl.b64 %rd126,%rd257,3;
-add.s64 %rd127,%rd126,%rd2;
-add.s64 %rd259,%rd1,%rd127;
-shl.b64 %rd38,%rd34,6;
-mul.lo.s64 %rd39,%rd34,48;
-mul.lo.s64 %rd40,%rd34,40;
-shl.b64 %rd41,%rd34,5;
-mul.lo.s64 %rd42,%rd34,24;
-shl.b64 %rd43,%rd34,4;
-$L__BB32:
-st.global.b64 [%rd259],0;
-add.s64 %rd128,%rd259,%rd240;
-st.global.b64 [%rd128],0;
-add.s64 %rd129,%rd259,%rd43;
-st.global.b64 [%rd129],0;
-add.s64 %rd130,%rd259,%rd42;
-st.global.b64 [%rd130],0;
-add.s64 %rd131,%rd259,%rd41;
-st.global.b64 [%rd131],0;
-add.s64 %rd132,%rd259,%rd40;
-st.global.b64 [%rd132],0;
-add.s64 %rd133,%rd259,%rd39;
-st.global.b64 [%rd133],0;
-add.s64 %rd258,%rd258,-8;
-add.s64 %rd134,%rd259,%rd37;
-st.global.b64 [%rd134],0;
-add.s64 %rd259,%rd259,%rd38;
-setp.eq.b64 %p26,%rd258,0;
-@%p26 bra $L__BB33;
+mul.lo.s32 %r166,%r17,3;
+and.b32 %r167,%r20,31;
+max.u32 %r168,%r167,6;
+add.s32 %r169,%r168,-6;
+shl.b32 %r170,%r166,%r169;
+and.b64 %rd106,%rd259,4294967295;
+shl.b64 %rd32,%rd106,%r135;
+add.s32 %r171,%r170,%r319;
+add.s32 %r23,%r171,1632;
+add.s64 %rd107,%rd32,31;
+shr.u64 %rd33,%rd107,5;
+add.s32 %r172,%r23,%r11;
+add.s32 %r173,%r172,%r12;
+add.s32 %r24,%r173,48;
+cvt.u32.u64 %r174,%rd33;
+add.s32 %r175,%r24,%r174;
+cvt.u64.u32 %rd269,%r175;
+mul.wide.u32 %rd108,%r175,8;
+and.b64 %rd109,%rd269,31;
+setp.eq.b64 %p17,%rd109,0;
+and.b64 %rd110,%rd108,34359738112;
+add.s64 %rd111,%rd110,256;
+selp.b64 %rd112,%rd108,%rd111,%p17;
+setp.eq.b64 %p18,%rd106,0;
+add.s64 %rd113,%rd29,-256;
+selp.b64 %rd34,0,%rd113,%p18;
+add.s64 %rd35,%rd112,256;
+add.s64 %rd114,%rd32,7;
+and.b64 %rd115,%rd114,9223372036854775800;
+add.s64 %rd116,%rd35,%rd34;
+not.b64 %rd117,%rd115;
+min.u64 %rd118,%rd116,%rd117;
+add.s64 %rd119,%rd118,%rd115;
+setp.gt.u64 %p19,%rd119,%rd3;
+@%p19 bra $L__BB47;
+mul.wide.u32 %rd92,%r26,%r25;
+cvt.u64.u32 %rd93,%r27;
+add.s64 %rd94,%rd92,%rd93;
+cvt.u64.u32 %rd95,%r28;
+cvt.u64.u32 %rd96,%r29;
+mad.lo.s64 %rd97,%rd94,%rd95,%rd96;
+cvt.u64.u32 %rd98,%r30;
+cvt.u64.u32 %rd99,%r31;
+mad.lo.s64 %rd100,%rd97,%rd98,%rd99;
+cvt.u64.u32 %rd101,%r32;
+cvt.u64.u32 %rd102,%r33;
+mad.lo.s64 %rd103,%rd100,%rd101,%rd102;
+cvt.u64.u32 %rd104,%r34;
+cvt.u64.u32 %rd105,%r35;
+mad.lo.s64 %rd30,%rd103,%rd104,%rd105;
+add.s64 %rd36,%rd1,%rd2;
+cvta.global.u64 %rd267,%rd36;
+add.s64 %rd263,%rd30,22;
+)ptx" R"ptx(shr.u64 %rd120,%rd35,3;
+max.u64 %rd37,%rd49,1;
+max.u64 %rd121,%rd120,%rd263;
+sub.s64 %rd38,%rd121,%rd263;
+or.b64 %rd122,%rd38,%rd37;
+and.b64 %rd123,%rd122,-4294967296;
+setp.ne.b64 %p20,%rd123,0;
+@%p20 bra $L__BB33;
 bra.uni $L__BB32;
 $L__BB33:
-setp.eq.b64 %p27,%rd28,0;
-@%p27 bra $L__BB34;
-bra.uni $L__BB39;
-$L__BB34:
-or.b32 %r75,%r74,1;
-and.b32 %r83,%r66,31;
-mov.b32 %r84,8;
-clz.b32 %r76,%r75;
-shl.b32 %r85,%r84,%r83;
-xor.b32 %r77,%r76,31;
-mov.b32 %r78,1;
-shr.u32 %r86,%r85,10;
-add.s32 %r93,%r83,1;
-shl.b32 %r79,%r78,%r77;
-min.u32 %r87,%r86,32;
-min.u32 %r94,%r68,%r93;
-or.b32 %r97,%r65,128;
-setp.lt.u32 %p14,%r79,%r87;
-max.u32 %r88,%r87,1;
-shl.b32 %r91,%r83,10;
-max.u32 %r95,%r83,%r94;
-selp.b32 %r98,132,%r97,%p12;
-selp.b32 %r89,%r79,%r88,%p14;
-shl.b32 %r96,%r95,26;
-or.b32 %r99,%r91,%r98;
-shl.b32 %r90,%r89,15;
-or.b32 %r100,%r99,%r96;
-add.s32 %r6,%r100,%r90;
-add.s64 %rd44,%rd31,256;
-add.s64 %rd45,%rd32,%rd261;
-or.b64 %rd135,%rd45,%rd44;
-and.b64 %rd136,%rd135,-4294967296;
-setp.ne.b64 %p28,%rd136,0;
-@%p28 bra $L__BB36;
-bra.uni $L__BB35;
-$L__BB36:
-rem.u64 %rd260,%rd45,%rd44;
-bra.uni $L__BB37;
+div.u64 %rd260,%rd38,%rd37;
+bra.uni $L__BB34;
+$L__BB1:
+shr.u64 %rd162,%rd3,32;
+setp.eq.b64 %p30,%rd162,0;
+cvt.u32.u64 %r182,%rd3;
+or.b32 %r183,%r182,1;
+mov.b64 {_,%r184},%rd3;
+selp.b32 %r185,%r183,%r184,%p30;
+selp.b32 %r186,31,63,%p30;
+clz.b32 %r187,%r185;
+xor.b32 %r188,%r187,%r186;
+max.u32 %r189,%r188,6;
+add.s32 %r190,%r189,-6;
+max.u32 %r191,%r190,10;
+min.u32 %r192,%r191,12;
+shr.u32 %r193,%r188,1;
+and.b32 %r194,%r188,1;
+add.s32 %r195,%r194,%r193;
+add.s32 %r196,%r195,1;
+setp.lt.u32 %p31,%r196,%r192;
+min.u32 %r197,%r196,18;
+selp.b32 %r198,%r192,%r197,%p31;
+mov.b32 %r199,3;
+shl.b32 %r200,%r199,%r198;
+shr.u32 %r201,%r200,10;
+add.s32 %r202,%r201,64;
+div.u32 %r203,-1,%r202;
+min.u32 %r204,%r203,16777216;
+cvt.u64.u32 %rd248,%r204;
+add.s32 %r1,%r198,-4;
+and.b32 %r205,%r1,31;
+mov.b32 %r206,1;
+shl.b32 %r207,%r206,%r205;
+shr.u32 %r208,%r207,6;
+max.u32 %r209,%r208,1;
+add.s32 %r210,%r209,-1;
+or.b32 %r211,%r210,32;
+clz.b32 %r212,%r211;
+sub.s32 %r213,26,%r212;
+shr.u32 %r214,%r210,%r213;
+shl.b32 %r215,%r213,5;
+add.s32 %r216,%r214,%r215;
+mov.b32 %r217,16;
+shl.b32 %r218,%r217,%r205;
+add.s32 %r219,%r218,-1;
+or.b32 %r220,%r219,32;
+clz.b32 %r221,%r220;
+sub.s32 %r222,26,%r221;
+shr.u32 %r223,%r219,%r222;
+not.b32 %r224,%r223;
+and.b32 %r225,%r224,1;
+add.s32 %r226,%r216,%r225;
+shl.b32 %r227,%r222,5;
+add.s32 %r228,%r223,%r227;
+add.s32 %r229,%r228,1;
+shr.u32 %r230,%r229,1;
+add.s32 %r231,%r226,%r230;
+add.s32 %r232,%r231,65;
+shr.u32 %r233,%r232,4;
+and.b32 %r234,%r232,15;
+setp.ne.b32 %p32,%r234,0;
+selp.b32 %r235,1,0,%p32;
+add.s32 %r236,%r233,%r235;
+shl.b32 %r2,%r236,25;
+cvt.u64.u32 %rd4,%r198;
+mov.b64 %rd163,1;
+shl.b64 %rd164,%rd163,%r198;
+max.u64 %rd5,%rd164,256;
+add.s32 %r3,%r2,%r1;
+max.u32 %r237,%r205,6;
+add.s32 %r4,%r237,-6;
+mov.b64 %rd249,0;
+bra.uni $L__BB2;
+$L__BB4:
+mul.lo.s32 %r268,%r10,3;
+shl.b32 %r269,%r268,%r314;
+add.s32 %r270,%r315,%r269;
+and.b64 %rd169,%rd7,4294967295;
+cvt.u32.u64 %r271,%rd4;
+shl.b64 %rd170,%rd169,%r271;
+cvt.u64.u32 %rd171,%r270;
+mul.wide.u32 %rd172,%r270,8;
+and.b64 %rd173,%rd171,31;
+setp.eq.b64 %p36,%rd173,0;
+and.b64 %rd174,%rd172,34359738112;
+add.s64 %rd175,%rd174,256;
+selp.b64 %rd176,%rd172,%rd175,%p36;
+setp.eq.b64 %p37,%rd169,0;
+add.s64 %rd177,%rd170,7;
+)ptx" R"ptx(and.b64 %rd178,%rd177,9223372036854775800;
+selp.b64 %rd179,256,%rd5,%p37;
+add.s64 %rd180,%rd178,%rd179;
+add.s64 %rd181,%rd180,%rd176;
+setp.gt.u64 %p38,%rd181,%rd3;
+add.s64 %rd182,%rd7,-1;
+selp.b64 %rd249,%rd249,%rd7,%p38;
+selp.b64 %rd248,%rd182,%rd248,%p38;
+setp.lt.u64 %p39,%rd249,%rd248;
+@%p39 bra $L__BB2;
+bra.uni $L__BB5;
+$L__BB2:
+sub.s64 %rd165,%rd248,%rd249;
+shr.u64 %rd166,%rd165,1;
+and.b64 %rd167,%rd165,1;
+add.s64 %rd168,%rd167,%rd249;
+add.s64 %rd7,%rd168,%rd166;
+cvt.u32.u64 %r10,%rd7;
+setp.eq.b32 %p33,%r10,0;
+mov.b32 %r314,0;
+mov.b32 %r315,%r314;
+@%p33 bra $L__BB4;
+shr.u32 %r238,%r10,10;
+and.b32 %r239,%r10,1023;
+setp.ne.b32 %p34,%r239,0;
+selp.b32 %r240,1,0,%p34;
+add.s32 %r241,%r238,%r240;
+min.u32 %r242,%r241,32;
+clz.b32 %r243,%r242;
+shl.b32 %r244,%r243,10;
+add.s32 %r245,%r10,-1;
+or.b32 %r246,%r245,32;
+clz.b32 %r247,%r246;
+cvt.u16.u32 %rs9,%r247;
+xor.b16 %rs10,%rs9,31;
+mul.lo.s16 %rs11,%rs10,52;
+shr.u16 %rs12,%rs11,8;
+cvt.u32.u16 %r248,%rs12;
+mul.wide.u16 %r249,%rs12,-32768;
+or.b32 %r250,%r249,%r244;
+xor.b32 %r251,%r250,31744;
+add.s32 %r252,%r3,%r251;
+shr.u32 %r253,%r252,21;
+and.b32 %r254,%r253,2032;
+add.s32 %r255,%r254,128;
+shr.u32 %r256,%r10,5;
+and.b32 %r257,%r10,31;
+setp.ne.b32 %p35,%r257,0;
+selp.b32 %r258,1,0,%p35;
+add.s32 %r259,%r256,%r258;
+mul.lo.s32 %r260,%r255,%r259;
+max.u32 %r261,%r248,2;
+add.s32 %r262,%r261,-2;
+mov.b32 %r263,1;
+shl.b32 %r264,%r263,%r262;
+add.s32 %r265,%r264,%r241;
+mad.lo.s32 %r266,%r265,3,-3;
+mad.lo.s32 %r267,%r254,%r266,%r260;
+add.s32 %r315,%r267,240;
+mov.b32 %r314,%r4;
+bra.uni $L__BB4;
 $L__BB5:
-cvt.u32.u64 %r195,%rd12;
-cvt.u32.u64 %r196,%rd13;
-div.u32 %r197,%r196,%r195;
-cvt.u64.u32 %rd244,%r197;
+cvt.u32.u64 %r5,%rd249;
+shr.u32 %r272,%r5,10;
+and.b32 %r273,%r5,1023;
+setp.ne.b32 %p40,%r273,0;
+selp.b32 %r274,1,0,%p40;
+add.s32 %r6,%r272,%r274;
+max.u32 %r275,%r5,1;
+add.s32 %r276,%r275,-1;
+or.b32 %r277,%r276,32;
+clz.b32 %r278,%r277;
+cvt.u16.u32 %rs13,%r278;
+xor.b16 %rs14,%rs13,31;
+mul.lo.s16 %rs15,%rs14,52;
+shr.u16 %rs16,%rs15,8;
+setp.eq.b32 %p41,%r5,0;
+selp.b32 %r8,0,%r1,%p41;
+min.u32 %r279,%r6,32;
+clz.b32 %r280,%r279;
+shl.b32 %r281,%r280,10;
+xor.b32 %r282,%r281,31744;
+selp.b32 %r283,0,%r282,%p41;
+mul.wide.u16 %r284,%rs16,-32768;
+add.s32 %r285,%r8,%r2;
+add.s32 %r286,%r285,%r284;
+add.s32 %r9,%r286,%r283;
+mov.b32 %r316,0;
+@%p41 bra $L__BB7;
+cvt.u32.u16 %r7,%rs16;
+shr.u32 %r287,%r9,21;
+and.b32 %r288,%r287,2032;
+add.s32 %r289,%r288,128;
+shr.u32 %r290,%r5,5;
+and.b32 %r291,%r5,31;
+setp.ne.b32 %p42,%r291,0;
+selp.b32 %r292,1,0,%p42;
+add.s32 %r293,%r290,%r292;
+mul.lo.s32 %r294,%r289,%r293;
+max.u32 %r295,%r7,2;
+)ptx" R"ptx(add.s32 %r296,%r295,-2;
+mov.b32 %r297,1;
+shl.b32 %r298,%r297,%r296;
+add.s32 %r299,%r298,%r6;
+mad.lo.s32 %r300,%r299,3,-3;
+mad.lo.s32 %r301,%r288,%r300,%r294;
+add.s32 %r316,%r301,240;
 $L__BB7:
-mul.lo.s64 %rd208,%rd244,%rd12;
-setp.ne.b64 %p46,%rd13,%rd208;
-selp.b64 %rd209,1,0,%p46;
-add.s64 %rd14,%rd244,%rd209;
-setp.eq.b64 %p47,%rd14,0;
-@%p47 bra $L__BB14;
-and.b64 %rd245,%rd14,7;
-setp.eq.b64 %p48,%rd245,0;
-shl.b64 %rd241,%rd12,3;
-mov.b64 %rd248,%rd14;
-@%p48 bra $L__BB11;
-shl.b64 %rd210,%rd6,3;
-add.s64 %rd211,%rd210,%rd2;
-add.s64 %rd212,%rd211,%rd1;
-add.s64 %rd246,%rd212,176;
-)ptx" R"ptx(mov.b64 %rd248,%rd14;
+mul.lo.s32 %r302,%r5,3;
+and.b32 %r303,%r8,31;
+max.u32 %r304,%r303,6;
+add.s32 %r305,%r304,-6;
+shl.b32 %r306,%r302,%r305;
+add.s32 %r307,%r316,%r306;
+and.b64 %rd197,%rd249,4294967295;
+shl.b64 %rd8,%rd197,%r271;
+cvt.u64.u32 %rd269,%r307;
+mul.wide.u32 %rd199,%r307,8;
+and.b64 %rd200,%rd269,31;
+setp.eq.b64 %p43,%rd200,0;
+and.b64 %rd201,%rd199,34359738112;
+add.s64 %rd202,%rd201,256;
+selp.b64 %rd203,%rd199,%rd202,%p43;
+setp.eq.b64 %p44,%rd197,0;
+add.s64 %rd204,%rd5,-256;
+selp.b64 %rd11,0,%rd204,%p44;
+add.s64 %rd12,%rd203,256;
+add.s64 %rd205,%rd8,7;
+and.b64 %rd206,%rd205,9223372036854775800;
+add.s64 %rd207,%rd12,%rd11;
+not.b64 %rd208,%rd206;
+min.u64 %rd209,%rd207,%rd208;
+add.s64 %rd210,%rd209,%rd206;
+setp.gt.u64 %p45,%rd210,%rd3;
+@%p45 bra $L__BB47;
+mul.wide.u32 %rd183,%r26,%r25;
+cvt.u64.u32 %rd184,%r27;
+add.s64 %rd185,%rd183,%rd184;
+cvt.u64.u32 %rd186,%r28;
+cvt.u64.u32 %rd187,%r29;
+mad.lo.s64 %rd188,%rd185,%rd186,%rd187;
+cvt.u64.u32 %rd189,%r30;
+cvt.u64.u32 %rd190,%r31;
+mad.lo.s64 %rd191,%rd188,%rd189,%rd190;
+cvt.u64.u32 %rd192,%r32;
+cvt.u64.u32 %rd193,%r33;
+mad.lo.s64 %rd194,%rd191,%rd192,%rd193;
+cvt.u64.u32 %rd195,%r34;
+cvt.u64.u32 %rd196,%r35;
+mad.lo.s64 %rd6,%rd194,%rd195,%rd196;
+add.s64 %rd13,%rd1,%rd2;
+cvta.global.u64 %rd267,%rd13;
+add.s64 %rd253,%rd6,22;
+shr.u64 %rd211,%rd12,3;
+max.u64 %rd14,%rd49,1;
+max.u64 %rd212,%rd211,%rd253;
+sub.s64 %rd15,%rd212,%rd253;
+or.b64 %rd213,%rd15,%rd14;
+and.b64 %rd214,%rd213,-4294967296;
+setp.ne.b64 %p46,%rd214,0;
+@%p46 bra $L__BB10;
+bra.uni $L__BB9;
 $L__BB10:
-.pragma "nounroll";
-add.s64 %rd247,%rd247,%rd12;
-add.s64 %rd248,%rd248,-1;
-st.global.b64 [%rd246],0;
-add.s64 %rd246,%rd246,%rd241;
-add.s64 %rd245,%rd245,-1;
-setp.ne.b64 %p49,%rd245,0;
-@%p49 bra $L__BB10;
-$L__BB11:
-setp.lt.u64 %p50,%rd14,8;
-@%p50 bra $L__BB14;
-mul.lo.s64 %rd15,%rd12,56;
-shl.b64 %rd213,%rd247,3;
-add.s64 %rd214,%rd213,%rd2;
-add.s64 %rd249,%rd1,%rd214;
-shl.b64 %rd16,%rd12,6;
-mul.lo.s64 %rd17,%rd12,48;
-mul.lo.s64 %rd18,%rd12,40;
-shl.b64 %rd19,%rd12,5;
-mul.lo.s64 %rd20,%rd12,24;
-shl.b64 %rd21,%rd12,4;
-$L__BB13:
-st.global.b64 [%rd249],0;
-add.s64 %rd215,%rd249,%rd241;
-st.global.b64 [%rd215],0;
-add.s64 %rd216,%rd249,%rd21;
-st.global.b64 [%rd216],0;
-add.s64 %rd217,%rd249,%rd20;
-st.global.b64 [%rd217],0;
-add.s64 %rd218,%rd249,%rd19;
-st.global.b64 [%rd218],0;
-add.s64 %rd219,%rd249,%rd18;
-st.global.b64 [%rd219],0;
-add.s64 %rd220,%rd249,%rd17;
-st.global.b64 [%rd220],0;
-add.s64 %rd248,%rd248,-8;
-add.s64 %rd221,%rd249,%rd15;
-st.global.b64 [%rd221],0;
-add.s64 %rd249,%rd249,%rd16;
-setp.eq.b64 %p51,%rd248,0;
-@%p51 bra $L__BB14;
-bra.uni $L__BB13;
-$L__BB14:
-setp.eq.b64 %p52,%rd6,0;
-@%p52 bra $L__BB15;
-bra.uni $L__BB39;
-$L__BB15:
-or.b32 %r161,%r160,1;
-and.b32 %r169,%r152,31;
-mov.b32 %r170,8;
-clz.b32 %r162,%r161;
-shl.b32 %r171,%r170,%r169;
-xor.b32 %r163,%r162,31;
-mov.b32 %r164,1;
-shr.u32 %r172,%r171,10;
-add.s32 %r179,%r169,1;
-shl.b32 %r165,%r164,%r163;
-min.u32 %r173,%r172,32;
-min.u32 %r180,%r154,%r179;
-or.b32 %r183,%r151,128;
-setp.lt.u32 %p40,%r165,%r173;
-max.u32 %r174,%r173,1;
-shl.b32 %r177,%r169,10;
-max.u32 %r181,%r169,%r180;
-selp.b32 %r184,132,%r183,%p38;
-selp.b32 %r175,%r165,%r174,%p40;
-shl.b32 %r182,%r181,26;
-or.b32 %r185,%r177,%r184;
-shl.b32 %r176,%r175,15;
-or.b32 %r186,%r185,%r182;
-add.s32 %r2,%r186,%r176;
-cvt.u64.u32 %rd8,%r193;
-add.s64 %rd22,%rd9,256;
-add.s64 %rd23,%rd10,%rd261;
-or.b64 %rd222,%rd23,%rd22;
-and.b64 %rd223,%rd222,-4294967296;
-setp.ne.b64 %p53,%rd223,0;
-@%p53 bra $L__BB17;
-bra.uni $L__BB16;
-$L__BB17:
-rem.u64 %rd250,%rd23,%rd22;
-bra.uni $L__BB18;
-$L__BB35:
-cvt.u32.u64 %r115,%rd44;
-cvt.u32.u64 %r116,%rd45;
-rem.u32 %r117,%r116,%r115;
-cvt.u64.u32 %rd260,%r117;
+div.u64 %rd250,%rd15,%rd14;
+bra.uni $L__BB11;
+$L__BB32:
+cvt.u32.u64 %r176,%rd37;
+cvt.u32.u64 %r177,%rd38;
+div.u32 %r178,%r177,%r176;
+cvt.u64.u32 %rd260,%r178;
+$L__BB34:
+mul.lo.s64 %rd124,%rd260,%rd37;
+setp.ne.b64 %p21,%rd38,%rd124;
+selp.b64 %rd125,1,0,%p21;
+add.s64 %rd39,%rd260,%rd125;
+setp.eq.b64 %p22,%rd39,0;
+@%p22 bra $L__BB41;
+and.b64 %rd261,%rd39,7;
+setp.eq.b64 %p23,%rd261,0;
+shl.b64 %rd246,%rd37,3;
+mov.b64 %rd264,%rd39;
+@%p23 bra $L__BB38;
+shl.b64 %rd126,%rd30,3;
+add.s64 %rd127,%rd126,%rd2;
+add.s64 %rd128,%rd127,%rd1;
+add.s64 %rd262,%rd128,176;
+mov.b64 %rd264,%rd39;
 $L__BB37:
-setp.eq.b64 %p29,%rd260,0;
-sub.s64 %rd137,%rd44,%rd260;
-selp.b64 %rd138,0,%rd137,%p29;
-add.s64 %rd139,%rd138,%rd45;
-add.s64 %rd140,%rd139,%rd29;
-shl.b64 %rd141,%rd253,32;
-cvt.u64.u32 %rd142,%r6;
-or.b64 %rd143,%rd141,%rd142;
-cvt.u64.u32 %rd144,%r7;
-shl.b64 %rd145,%rd30,32;
-)ptx" R"ptx(cvt.u64.u32 %rd146,%r9;
-or.b64 %rd147,%rd145,%rd146;
-cvt.u64.u32 %rd148,%r3;
-shl.b64 %rd149,%rd148,32;
-cvt.u64.u32 %rd150,%r8;
-or.b64 %rd151,%rd149,%rd150;
-xor.b64 %rd152,%rd151,%rd144;
-xor.b64 %rd153,%rd152,%rd147;
-xor.b64 %rd154,%rd153,%rd143;
-xor.b64 %rd155,%rd154,%rd139;
-xor.b64 %rd156,%rd155,9222465696412738507;
-max.u64 %rd157,%rd140,%rd139;
-sub.s64 %rd262,%rd157,%rd139;
-st.global.v2.b64 [%rd33],{%rd156,%rd139};
-st.global.v2.b64 [%rd33+16],{%rd143,%rd144};
-st.global.v2.b64 [%rd33+32],{0,0};
-st.global.v2.b64 [%rd33+48],{0,0};
-st.global.v2.b64 [%rd33+64],{0,0};
-st.global.v2.b64 [%rd33+80],{0,0};
-st.global.v2.b64 [%rd33+96],{0,0};
-st.global.v2.b64 [%rd33+112],{%rd147,%rd151};
-st.global.v2.b64 [%rd33+128],{0,0};
-bra.uni $L__BB38;
-$L__BB16:
-cvt.u32.u64 %r198,%rd22;
-cvt.u32.u64 %r199,%rd23;
-rem.u32 %r200,%r199,%r198;
-cvt.u64.u32 %rd250,%r200;
-$L__BB18:
-setp.eq.b64 %p54,%rd250,0;
-sub.s64 %rd224,%rd22,%rd250;
-selp.b64 %rd225,0,%rd224,%p54;
-add.s64 %rd226,%rd225,%rd23;
-add.s64 %rd227,%rd226,%rd7;
-shl.b64 %rd228,%rd243,32;
-cvt.u64.u32 %rd229,%r2;
-or.b64 %rd230,%rd228,%rd229;
-xor.b64 %rd231,%rd230,%rd8;
-xor.b64 %rd232,%rd231,%rd226;
-xor.b64 %rd233,%rd232,7905807810917185668;
-max.u64 %rd234,%rd227,%rd226;
-sub.s64 %rd262,%rd234,%rd226;
-st.global.v2.b64 [%rd11],{%rd233,%rd226};
-st.global.v2.b64 [%rd11+16],{%rd230,%rd8};
-add.s64 %rd235,%rd2,%rd1;
-add.s64 %rd24,%rd235,32;
-mov.b64 %rd251,0;
-$L__BB19:
-add.s64 %rd236,%rd24,%rd251;
-st.global.b8 [%rd236],0;
-add.s64 %rd251,%rd251,1;
-setp.lt.u64 %p55,%rd251,112;
-@%p55 bra $L__BB19;
+.pragma "nounroll";
+add.s64 %rd263,%rd263,%rd37;
+add.s64 %rd264,%rd264,-1;
+st.global.b64 [%rd262],0;
+add.s64 %rd262,%rd262,%rd246;
+add.s64 %rd261,%rd261,-1;
+setp.ne.b64 %p24,%rd261,0;
+@%p24 bra $L__BB37;
 $L__BB38:
-add.s64 %rd237,%rd1,%rd2;
-add.s64 %rd238,%rd261,176;
-xor.b64 %rd239,%rd238,8097865104226410871;
-st.global.v2.b64 [%rd237+144],{%rd238,%rd262};
-st.global.v2.b64 [%rd237+160],{%rd263,%rd239};
-$L__BB39:
+setp.lt.u64 %p25,%rd39,8;
+@%p25 bra $L__BB41;
+mul.lo.s64 %rd40,%rd37,56;
+)ptx" R"ptx(shl.b64 %rd129,%rd263,3;
+add.s64 %rd130,%rd129,%rd2;
+add.s64 %rd265,%rd1,%rd130;
+shl.b64 %rd41,%rd37,6;
+mul.lo.s64 %rd42,%rd37,48;
+mul.lo.s64 %rd43,%rd37,40;
+shl.b64 %rd44,%rd37,5;
+mul.lo.s64 %rd45,%rd37,24;
+shl.b64 %rd46,%rd37,4;
+$L__BB40:
+st.global.b64 [%rd265],0;
+add.s64 %rd131,%rd265,%rd246;
+st.global.b64 [%rd131],0;
+add.s64 %rd132,%rd265,%rd46;
+st.global.b64 [%rd132],0;
+add.s64 %rd133,%rd265,%rd45;
+st.global.b64 [%rd133],0;
+add.s64 %rd134,%rd265,%rd44;
+st.global.b64 [%rd134],0;
+add.s64 %rd135,%rd265,%rd43;
+st.global.b64 [%rd135],0;
+add.s64 %rd136,%rd265,%rd42;
+st.global.b64 [%rd136],0;
+add.s64 %rd264,%rd264,-8;
+add.s64 %rd137,%rd265,%rd40;
+st.global.b64 [%rd137],0;
+add.s64 %rd265,%rd265,%rd41;
+setp.eq.b64 %p26,%rd264,0;
+@%p26 bra $L__BB41;
+bra.uni $L__BB40;
+$L__BB41:
+setp.eq.b64 %p27,%rd30,0;
+@%p27 bra $L__BB42;
+bra.uni $L__BB47;
+$L__BB42:
+add.s64 %rd47,%rd34,256;
+add.s64 %rd48,%rd35,%rd267;
+or.b64 %rd138,%rd48,%rd47;
+and.b64 %rd139,%rd138,-4294967296;
+setp.ne.b64 %p28,%rd139,0;
+@%p28 bra $L__BB44;
+bra.uni $L__BB43;
+$L__BB44:
+rem.u64 %rd266,%rd48,%rd47;
+bra.uni $L__BB45;
+$L__BB9:
+cvt.u32.u64 %r308,%rd14;
+cvt.u32.u64 %r309,%rd15;
+div.u32 %r310,%r309,%r308;
+cvt.u64.u32 %rd250,%r310;
+$L__BB11:
+mul.lo.s64 %rd215,%rd250,%rd14;
+setp.ne.b64 %p47,%rd15,%rd215;
+selp.b64 %rd216,1,0,%p47;
+add.s64 %rd16,%rd250,%rd216;
+setp.eq.b64 %p48,%rd16,0;
+@%p48 bra $L__BB18;
+and.b64 %rd251,%rd16,7;
+setp.eq.b64 %p49,%rd251,0;
+shl.b64 %rd247,%rd14,3;
+mov.b64 %rd254,%rd16;
+@%p49 bra $L__BB15;
+shl.b64 %rd217,%rd6,3;
+add.s64 %rd218,%rd217,%rd2;
+add.s64 %rd219,%rd218,%rd1;
+add.s64 %rd252,%rd219,176;
+mov.b64 %rd254,%rd16;
+$L__BB14:
+.pragma "nounroll";
+add.s64 %rd253,%rd253,%rd14;
+add.s64 %rd254,%rd254,-1;
+st.global.b64 [%rd252],0;
+add.s64 %rd252,%rd252,%rd247;
+add.s64 %rd251,%rd251,-1;
+setp.ne.b64 %p50,%rd251,0;
+@%p50 bra $L__BB14;
+$L__BB15:
+setp.lt.u64 %p51,%rd16,8;
+@%p51 bra $L__BB18;
+mul.lo.s64 %rd17,%rd14,56;
+shl.b64 %rd220,%rd253,3;
+add.s64 %rd221,%rd220,%rd2;
+add.s64 %rd255,%rd1,%rd221;
+shl.b64 %rd18,%rd14,6;
+mul.lo.s64 %rd19,%rd14,48;
+mul.lo.s64 %rd20,%rd14,40;
+shl.b64 %rd21,%rd14,5;
+mul.lo.s64 %rd22,%rd14,24;
+shl.b64 %rd23,%rd14,4;
+$L__BB17:
+st.global.b64 [%rd255],0;
+add.s64 %rd222,%rd255,%rd247;
+st.global.b64 [%rd222],0;
+add.s64 %rd223,%rd255,%rd23;
+st.global.b64 [%rd223],0;
+add.s64 %rd224,%rd255,%rd22;
+st.global.b64 [%rd224],0;
+add.s64 %rd225,%rd255,%rd21;
+st.global.b64 [%rd225],0;
+add.s64 %rd226,%rd255,%rd20;
+)ptx" R"ptx(st.global.b64 [%rd226],0;
+add.s64 %rd227,%rd255,%rd19;
+st.global.b64 [%rd227],0;
+add.s64 %rd254,%rd254,-8;
+add.s64 %rd228,%rd255,%rd17;
+st.global.b64 [%rd228],0;
+add.s64 %rd255,%rd255,%rd18;
+setp.eq.b64 %p52,%rd254,0;
+@%p52 bra $L__BB18;
+bra.uni $L__BB17;
+$L__BB18:
+setp.eq.b64 %p53,%rd6,0;
+@%p53 bra $L__BB19;
+bra.uni $L__BB47;
+$L__BB19:
+cvt.u64.u32 %rd198,%r316;
+shl.b64 %rd9,%rd249,32;
+or.b64 %rd10,%rd9,%rd198;
+add.s64 %rd24,%rd11,256;
+add.s64 %rd25,%rd12,%rd267;
+or.b64 %rd229,%rd25,%rd24;
+and.b64 %rd230,%rd229,-4294967296;
+setp.ne.b64 %p54,%rd230,0;
+@%p54 bra $L__BB21;
+bra.uni $L__BB20;
+$L__BB21:
+rem.u64 %rd256,%rd25,%rd24;
+bra.uni $L__BB22;
+$L__BB43:
+cvt.u32.u64 %r179,%rd47;
+cvt.u32.u64 %r180,%rd48;
+rem.u32 %r181,%r180,%r179;
+cvt.u64.u32 %rd266,%r181;
+$L__BB45:
+setp.eq.b64 %p29,%rd266,0;
+sub.s64 %rd140,%rd47,%rd266;
+selp.b64 %rd141,0,%rd140,%p29;
+add.s64 %rd142,%rd141,%rd48;
+add.s64 %rd143,%rd142,%rd32;
+shl.b64 %rd144,%rd259,32;
+cvt.u64.u32 %rd145,%r21;
+or.b64 %rd146,%rd144,%rd145;
+cvt.u64.u32 %rd147,%r319;
+or.b64 %rd148,%rd144,%rd147;
+shl.b64 %rd149,%rd33,32;
+cvt.u64.u32 %rd150,%r24;
+or.b64 %rd151,%rd149,%rd150;
+cvt.u64.u32 %rd152,%r11;
+shl.b64 %rd153,%rd152,32;
+cvt.u64.u32 %rd154,%r23;
+or.b64 %rd155,%rd153,%rd154;
+xor.b64 %rd156,%rd146,%rd148;
+xor.b64 %rd157,%rd156,%rd155;
+xor.b64 %rd158,%rd157,%rd151;
+xor.b64 %rd159,%rd158,%rd142;
+xor.b64 %rd160,%rd159,-8469706021673810826;
+max.u64 %rd161,%rd143,%rd142;
+sub.s64 %rd268,%rd161,%rd142;
+st.global.v2.b64 [%rd36],{%rd160,%rd142};
+st.global.v2.b64 [%rd36+16],{%rd146,%rd148};
+st.global.v2.b64 [%rd36+32],{0,0};
+st.global.v2.b64 [%rd36+48],{0,0};
+st.global.v2.b64 [%rd36+64],{0,0};
+st.global.v2.b64 [%rd36+80],{0,0};
+st.global.v2.b64 [%rd36+96],{0,0};
+st.global.v2.b64 [%rd36+112],{%rd151,%rd155};
+st.global.v2.b64 [%rd36+128],{0,0};
+bra.uni $L__BB46;
+$L__BB20:
+cvt.u32.u64 %r311,%rd24;
+cvt.u32.u64 %r312,%rd25;
+rem.u32 %r313,%r312,%r311;
+cvt.u64.u32 %rd256,%r313;
+$L__BB22:
+setp.eq.b64 %p55,%rd256,0;
+sub.s64 %rd231,%rd24,%rd256;
+selp.b64 %rd232,0,%rd231,%p55;
+add.s64 %rd233,%rd232,%rd25;
+add.s64 %rd234,%rd233,%rd8;
+cvt.u64.u32 %rd235,%r9;
+or.b64 %rd236,%rd9,%rd235;
+xor.b64 %rd237,%rd236,%rd10;
+xor.b64 %rd238,%rd237,%rd233;
+xor.b64 %rd239,%rd238,4055032049350609846;
+max.u64 %rd240,%rd234,%rd233;
+sub.s64 %rd268,%rd240,%rd233;
+st.global.v2.b64 [%rd13],{%rd239,%rd233};
+st.global.v2.b64 [%rd13+16],{%rd236,%rd10};
+add.s64 %rd241,%rd2,%rd1;
+add.s64 %rd26,%rd241,32;
+mov.b64 %rd257,0;
+$L__BB23:
+add.s64 %rd242,%rd26,%rd257;
+st.global.b8 [%rd242],0;
+add.s64 %rd257,%rd257,1;
+setp.lt.u64 %p56,%rd257,112;
+@%p56 bra $L__BB23;
+$L__BB46:
+add.s64 %rd243,%rd1,%rd2;
+add.s64 %rd244,%rd267,176;
+)ptx" R"ptx(xor.b64 %rd245,%rd244,8097865104226410871;
+st.global.v2.b64 [%rd243+144],{%rd244,%rd268};
+st.global.v2.b64 [%rd243+160],{%rd269,%rd245};
+$L__BB47:
 ret;
 }
 .visible .entry report(
@@ -9678,486 +7922,418 @@ ret;
 .local .align 8 .b8 __local_depot[952];
 .reg .b64 %SP;
 .reg .b64 %SPL;
-.reg .pred %p<55>;
-.reg .b16 %rs<6>;
-.reg .b32 %r<105>;
-.reg .b64 %rd<273>;
+.reg .pred %p<50>;
+.reg .b16 %rs<4>;
+.reg .b32 %r<57>;
+.reg .b64 %rd<263>;
 mov.b64 %SPL,__local_depot;
 cvta.local.u64 %SP,%SPL;
-ld.param.b64 %rd39,[report_param_2];
-ld.param.b64 %rd38,[report_param_1];
-ld.param.b64 %rd37,[report_param_0];
-cvta.to.global.u64 %rd1,%rd39;
-cvta.to.global.u64 %rd2,%rd37;
-add.u64 %rd43,%SP,0;
+ld.param.b64 %rd48,[report_param_2];
+ld.param.b64 %rd47,[report_param_1];
+ld.param.b64 %rd46,[report_param_0];
+cvta.to.global.u64 %rd1,%rd48;
+cvta.to.global.u64 %rd2,%rd46;
+add.u64 %rd52,%SP,0;
 add.u64 %rd3,%SPL,0;
-add.u64 %rd44,%SP,24;
+add.u64 %rd53,%SP,24;
 add.u64 %rd4,%SPL,24;
-add.u64 %rd45,%SP,40;
+add.u64 %rd54,%SP,40;
 add.u64 %rd5,%SPL,40;
-add.u64 %rd46,%SP,616;
+add.u64 %rd55,%SP,616;
 add.u64 %rd6,%SPL,616;
-add.u64 %rd47,%SP,640;
+add.u64 %rd56,%SP,640;
 add.u64 %rd7,%SPL,640;
-add.u64 %rd48,%SP,704;
+add.u64 %rd57,%SP,704;
 add.u64 %rd8,%SPL,704;
-add.u64 %rd49,%SP,832;
+add.u64 %rd58,%SP,832;
 add.u64 %rd9,%SPL,832;
-add.u64 %rd50,%SP,840;
+add.u64 %rd59,%SP,840;
 add.u64 %rd10,%SPL,840;
-)ptx" R"ptx(add.u64 %rd51,%SP,920;
+add.u64 %rd60,%SP,920;
 add.u64 %rd11,%SPL,920;
-stacksave.u64 %rd41; mov.u64 %rd42,16763764;
-setp.ge.u64 %p3,%rd41,%rd42;
+stacksave.u64 %rd50; mov.u64 %rd51,16763764;
+setp.ge.u64 %p3,%rd50,%rd51;
 @%p3 bra $L__BB2;
 bra.uni $L__BB1;
 $L__BB2:
-setp.eq.b64 %p4,%rd38,0;
-mov.b16 %rs5,4;
-@%p4 bra $L__BB52;
-ld.param.b64 %rd40,[report_param_3];
-add.s64 %rd12,%rd40,-1;
+setp.eq.b64 %p4,%rd47,0;
+mov.b16 %rs3,4;
+@%p4 bra $L__BB50;
+ld.param.b64 %rd49,[report_param_3];
+add.s64 %rd12,%rd49,-1;
 setp.gt.u64 %p5,%rd12,2;
 @%p5 bra $L__BB5;
 bra.uni $L__BB4;
 $L__BB5:
-mov.b64 %rd272,0;
-cvta.to.global.u64 %rd53,%rd272;
-setp.eq.b64 %p6,%rd2,%rd53;
-mov.b16 %rs5,1;
-@%p6 bra $L__BB51;
-add.s64 %rd59,%rd37,255;
-and.b64 %rd62,%rd59,-256;
-or.b64 %rd55,%rd62,144;
-{ .reg .u64 at; cvta.to.global.u64 at,%rd55; ld.global.v2.b64 {%rd15,%rd54},[at]; }
-or.b64 %rd58,%rd62,160;
-{ .reg .u64 at; cvta.to.global.u64 at,%rd58; ld.global.v2.b64 {%rd56,%rd57},[at]; }
-xor.b64 %rd60,%rd57,%rd15;
-setp.ne.b64 %p7,%rd60,8097865104226410871;
-@%p7 bra $L__BB51;
-{ .reg .u64 at; cvta.to.global.u64 at,%rd62; ld.global.v2.b64 {%rd61,%rd260},[at]; }
-add.s64 %rd65,%rd62,16;
-{ .reg .u64 at; cvta.to.global.u64 at,%rd65; ld.global.v2.b64 {%rd63,%rd64},[at]; }
-add.s64 %rd68,%rd62,32;
-{ .reg .u64 at; cvta.to.global.u64 at,%rd68; ld.global.v2.b64 {%rd66,%rd67},[at]; }
-add.s64 %rd71,%rd62,48;
-{ .reg .u64 at; cvta.to.global.u64 at,%rd71; ld.global.v2.b64 {%rd69,%rd70},[at]; }
-add.s64 %rd74,%rd62,64;
+mov.b64 %rd262,0;
+cvta.to.global.u64 %rd62,%rd262;
+setp.eq.b64 %p6,%rd2,%rd62;
+mov.b16 %rs3,1;
+@%p6 bra $L__BB49;
+add.s64 %rd68,%rd46,255;
+and.b64 %rd71,%rd68,-256;
+or.b64 %rd64,%rd71,144;
+{ .reg .u64 at; cvta.to.global.u64 at,%rd64; ld.global.v2.b64 {%rd15,%rd63},[at]; }
+or.b64 %rd67,%rd71,160;
+{ .reg .u64 at; cvta.to.global.u64 at,%rd67; ld.global.v2.b64 {%rd65,%rd66},[at]; }
+xor.b64 %rd69,%rd66,%rd15;
+setp.ne.b64 %p7,%rd69,8097865104226410871;
+@%p7 bra $L__BB49;
+{ .reg .u64 at; cvta.to.global.u64 at,%rd71; ld.global.v2.b64 {%rd70,%rd250},[at]; }
+add.s64 %rd74,%rd71,16;
 { .reg .u64 at; cvta.to.global.u64 at,%rd74; ld.global.v2.b64 {%rd72,%rd73},[at]; }
-add.s64 %rd77,%rd62,80;
+add.s64 %rd77,%rd71,32;
 { .reg .u64 at; cvta.to.global.u64 at,%rd77; ld.global.v2.b64 {%rd75,%rd76},[at]; }
-add.s64 %rd80,%rd62,96;
+add.s64 %rd80,%rd71,48;
 { .reg .u64 at; cvta.to.global.u64 at,%rd80; ld.global.v2.b64 {%rd78,%rd79},[at]; }
-add.s64 %rd83,%rd62,112;
+add.s64 %rd83,%rd71,64;
 { .reg .u64 at; cvta.to.global.u64 at,%rd83; ld.global.v2.b64 {%rd81,%rd82},[at]; }
-add.s64 %rd86,%rd62,128;
+add.s64 %rd86,%rd71,80;
 { .reg .u64 at; cvta.to.global.u64 at,%rd86; ld.global.v2.b64 {%rd84,%rd85},[at]; }
-xor.b64 %rd87,%rd61,%rd64;
-xor.b64 %rd88,%rd87,%rd63;
-xor.b64 %rd89,%rd88,%rd66;
-xor.b64 %rd90,%rd89,%rd67;
-xor.b64 %rd91,%rd90,%rd69;
-xor.b64 %rd92,%rd91,%rd70;
-xor.b64 %rd93,%rd92,%rd72;
-xor.b64 %rd94,%rd93,%rd73;
-xor.b64 %rd95,%rd94,%rd75;
-xor.b64 %rd96,%rd95,%rd76;
-xor.b64 %rd97,%rd96,%rd78;
-xor.b64 %rd98,%rd97,%rd79;
-xor.b64 %rd99,%rd98,%rd81;
-xor.b64 %rd100,%rd99,%rd82;
-xor.b64 %rd101,%rd100,%rd84;
-xor.b64 %rd102,%rd101,%rd85;
-xor.b64 %rd16,%rd102,%rd260;
-setp.ne.b64 %p8,%rd16,9222465696412738507;
+add.s64 %rd89,%rd71,96;
+{ .reg .u64 at; cvta.to.global.u64 at,%rd89; ld.global.v2.b64 {%rd87,%rd88},[at]; }
+add.s64 %rd92,%rd71,112;
+{ .reg .u64 at; cvta.to.global.u64 at,%rd92; ld.global.v2.b64 {%rd90,%rd91},[at]; }
+add.s64 %rd95,%rd71,128;
+{ .reg .u64 at; cvta.to.global.u64 at,%rd95; ld.global.v2.b64 {%rd93,%rd94},[at]; }
+xor.b64 %rd96,%rd70,%rd73;
+xor.b64 %rd97,%rd96,%rd72;
+xor.b64 %rd98,%rd97,%rd75;
+xor.b64 %rd99,%rd98,%rd76;
+xor.b64 %rd100,%rd99,%rd78;
+xor.b64 %rd101,%rd100,%rd79;
+xor.b64 %rd102,%rd101,%rd81;
+xor.b64 %rd103,%rd102,%rd82;
+xor.b64 %rd104,%rd103,%rd84;
+)ptx" R"ptx(xor.b64 %rd105,%rd104,%rd85;
+xor.b64 %rd106,%rd105,%rd87;
+xor.b64 %rd107,%rd106,%rd88;
+xor.b64 %rd108,%rd107,%rd90;
+xor.b64 %rd109,%rd108,%rd91;
+xor.b64 %rd110,%rd109,%rd93;
+xor.b64 %rd111,%rd110,%rd94;
+xor.b64 %rd16,%rd111,%rd250;
+setp.ne.b64 %p8,%rd16,-8469706021673810826;
 @%p8 bra $L__BB9;
-add.s64 %rd104,%rd62,256;
-cvta.to.global.u64 %rd259,%rd104;
+add.s64 %rd113,%rd71,256;
+cvta.to.global.u64 %rd249,%rd113;
 bra.uni $L__BB10;
 $L__BB9:
-mov.b64 %rd103,1;
-st.relaxed.sys.b64 [%rd15],%rd103;
+mov.b64 %rd112,1;
+st.relaxed.sys.b64 [%rd15],%rd112;
 fence.acq_rel.sys;
 $L__BB10:
-mov.b16 %rs5,2;
-@%p8 bra $L__BB51;
-add.s64 %rd17,%rd259,-16;
-st.local.b64 [%rd11],%rd259;
+mov.b16 %rs3,2;
+@%p8 bra $L__BB49;
+add.s64 %rd17,%rd249,-16;
+st.local.b64 [%rd11],%rd249;
 st.local.b64 [%rd11+8],0;
-st.local.b64 [%rd11+16],%rd260;
-st.local.b64 [%rd11+24],%rd62;
+st.local.b64 [%rd11+16],%rd250;
+st.local.b64 [%rd11+24],%rd71;
 isspacep.local %p9,%rd15;
 not.pred %p10,%p9;
 @%p10 bra $L__BB13;
-ld.b64 %rd261,[%rd15];
+ld.b64 %rd251,[%rd15];
 bra.uni $L__BB14;
 $L__BB13:
-ld.relaxed.sys.b64 %rd261,[%rd15];
+ld.relaxed.sys.b64 %rd251,[%rd15];
 $L__BB14:
 {
 .param .b64 param0;
 .param .b64 param1;
 .param .b64 param2;
-st.param.b64 [param2],%rd62;
-st.param.b64 [param1],%rd51;
-st.param.b64 [param0],%rd50;
+st.param.b64 [param2],%rd71;
+st.param.b64 [param1],%rd60;
+st.param.b64 [param0],%rd59;
 call.uni warpheap_of_0,(param0,param1,param2);
 }
-st.local.b64 [%rd9],%rd50;
-ld.relaxed.gpu.global.b64 %rd105,[%rd17];
-)ptx" R"ptx(add.s64 %rd107,%rd259,-8;
-ld.relaxed.gpu.global.b64 %rd106,[%rd107];
+st.local.b64 [%rd9],%rd59;
+ld.relaxed.gpu.global.b64 %rd114,[%rd17];
+add.s64 %rd116,%rd249,-8;
+ld.relaxed.gpu.global.b64 %rd115,[%rd116];
 ld.local.b64 %rd18,[%rd10];
-ld.local.b32 %r15,[%rd10+56];
-and.b32 %r16,%r15,1;
-setp.ne.b32 %p1,%r16,0;
+ld.local.b32 %r10,[%rd10+56];
+and.b32 %r11,%r10,1;
+setp.ne.b32 %p1,%r11,0;
 ld.local.b16 %rs1,[%rd10+74];
-and.b16 %rs4,%rs1,63;
+and.b16 %rs2,%rs1,63;
 @%p1 bra $L__BB16;
 bra.uni $L__BB15;
 $L__BB16:
-ld.local.b32 %r17,[%rd10+60];
-ld.b64 %rd110,[%rd18];
-mul.wide.u32 %rd111,%r17,8;
-add.s64 %rd109,%rd111,%rd110;
-ld.acquire.gpu.global.b64 %rd108,[%rd109];
-add.s64 %rd112,%rd108,32;
-and.b64 %rd113,%rd112,4294967295;
-cvt.u64.u16 %rd262,%rs4;
-cvt.u32.u16 %r18,%rs4;
-shl.b64 %rd263,%rd113,%r18;
+ld.local.b32 %r12,[%rd10+60];
+ld.b64 %rd119,[%rd18];
+mul.wide.u32 %rd120,%r12,8;
+add.s64 %rd118,%rd120,%rd119;
+ld.acquire.gpu.global.b64 %rd117,[%rd118];
+add.s64 %rd121,%rd117,32;
+and.b64 %rd122,%rd121,4294967295;
+cvt.u64.u16 %rd252,%rs2;
+cvt.u32.u16 %r13,%rs2;
+shl.b64 %rd253,%rd122,%r13;
 bra.uni $L__BB17;
 $L__BB15:
-cvt.u64.u16 %rd262,%rs4;
-mov.b64 %rd263,-1;
+cvt.u64.u16 %rd252,%rs2;
+mov.b64 %rd253,-1;
 $L__BB17:
-ld.b64 %rd117,[%rd18+24];
-add.s64 %rd116,%rd117,144;
-{ .reg .u64 at; cvta.to.global.u64 at,%rd116; ld.global.v2.b64 {%rd114,%rd115},[at]; }
-min.u64 %rd19,%rd115,%rd263;
-max.u64 %rd118,%rd19,1;
-cvt.u32.u64 %r19,%rd262;
-mov.b64 %rd119,32;
-shl.b64 %rd120,%rd119,%r19;
-selp.b64 %rd20,%rd120,%rd118,%p1;
+ld.b64 %rd126,[%rd18+24];
+add.s64 %rd125,%rd126,144;
+{ .reg .u64 at; cvta.to.global.u64 at,%rd125; ld.global.v2.b64 {%rd123,%rd124},[at]; }
+min.u64 %rd19,%rd124,%rd253;
+max.u64 %rd127,%rd19,1;
+cvt.u32.u64 %r14,%rd252;
+mov.b64 %rd128,32;
+shl.b64 %rd129,%rd128,%r14;
+selp.b64 %rd20,%rd129,%rd127,%p1;
 setp.ne.b64 %p11,%rd20,0;
 @%p11 bra $L__BB19;
 bra.uni $L__BB18;
 $L__BB19:
-or.b64 %rd121,%rd19,%rd20;
-and.b64 %rd122,%rd121,-4294967296;
-setp.ne.b64 %p12,%rd122,0;
+or.b64 %rd130,%rd19,%rd20;
+and.b64 %rd131,%rd130,-4294967296;
+setp.ne.b64 %p12,%rd131,0;
 @%p12 bra $L__BB21;
 bra.uni $L__BB20;
 $L__BB21:
-div.u64 %rd264,%rd19,%rd20;
+div.u64 %rd254,%rd19,%rd20;
 bra.uni $L__BB22;
 $L__BB20:
-cvt.u32.u64 %r20,%rd20;
-cvt.u32.u64 %r21,%rd19;
-div.u32 %r22,%r21,%r20;
-cvt.u64.u32 %rd264,%r22;
+cvt.u32.u64 %r15,%rd20;
+cvt.u32.u64 %r16,%rd19;
+div.u32 %r17,%r16,%r15;
+cvt.u64.u32 %rd254,%r17;
 $L__BB22:
-mul.lo.s64 %rd123,%rd264,%rd20;
-setp.ne.b64 %p13,%rd19,%rd123;
-selp.b64 %rd124,1,0,%p13;
-add.s64 %rd21,%rd264,%rd124;
+mul.lo.s64 %rd132,%rd254,%rd20;
+setp.ne.b64 %p13,%rd19,%rd132;
+selp.b64 %rd133,1,0,%p13;
+)ptx" R"ptx(add.s64 %rd21,%rd254,%rd133;
 setp.eq.b64 %p14,%rd21,0;
-mov.b64 %rd267,0;
+mov.b64 %rd257,0;
 @%p14 bra $L__BB39;
 ld.local.b64 %rd22,[%rd10+48];
 ld.local.v2.b32 {%r1,%r2},[%rd10+64];
 not.pred %p2,%p1;
-ld.local.b32 %r23,[%rd10+60];
+ld.local.b32 %r18,[%rd10+60];
 ld.local.b16 %r3,[%rd10+72];
-mul.wide.u32 %rd23,%r23,8;
+mul.wide.u32 %rd23,%r18,8;
 setp.eq.b64 %p15,%rd21,1;
-mov.b64 %rd267,0;
-setp.eq.b16 %p54,%rs1,0;
-mov.b64 %rd268,%rd267;
+mov.b64 %rd257,0;
+setp.eq.b16 %p49,%rs1,0;
+mov.b64 %rd258,%rd257;
 @%p15 bra $L__BB35;
 and.b64 %rd24,%rd21,1;
-and.b64 %rd265,%rd21,-2;
+and.b64 %rd255,%rd21,-2;
 neg.s64 %rd25,%rd20;
 shl.b64 %rd26,%rd20,1;
-mov.b64 %rd267,0;
-mov.b64 %rd266,%rd19;
-mov.b64 %rd268,%rd267;
+mov.b64 %rd257,0;
+mov.b64 %rd256,%rd19;
+mov.b64 %rd258,%rd257;
 bra.uni $L__BB25;
 $L__BB32:
-add.s64 %rd140,%rd25,%rd266;
-min.u64 %rd141,%rd140,%rd20;
-add.s64 %rd267,%rd141,%rd267;
+add.s64 %rd149,%rd25,%rd256;
+min.u64 %rd150,%rd149,%rd20;
+add.s64 %rd257,%rd150,%rd257;
 $L__BB33:
-add.s64 %rd268,%rd28,%rd20;
-sub.s64 %rd266,%rd266,%rd26;
-add.s64 %rd265,%rd265,-2;
-setp.ne.b64 %p26,%rd265,0;
+add.s64 %rd258,%rd28,%rd20;
+sub.s64 %rd256,%rd256,%rd26;
+add.s64 %rd255,%rd255,-2;
+setp.ne.b64 %p26,%rd255,0;
 @%p26 bra $L__BB25;
 bra.uni $L__BB34;
 $L__BB25:
-setp.lt.u64 %p16,%rd268,%rd22;
+setp.lt.u64 %p16,%rd258,%rd22;
 or.pred %p17,%p16,%p2;
-or.pred %p18,%p17,%p54;
+or.pred %p18,%p17,%p49;
 @%p18 bra $L__BB28;
 bra.uni $L__BB26;
 $L__BB28:
-min.u64 %rd132,%rd266,%rd20;
-add.s64 %rd267,%rd132,%rd267;
+min.u64 %rd141,%rd256,%rd20;
+add.s64 %rd257,%rd141,%rd257;
 bra.uni $L__BB29;
-)ptx" R"ptx($L__BB26:
-shr.u64 %rd127,%rd268,%r19;
-cvt.u32.u64 %r4,%rd127;
+$L__BB26:
+shr.u64 %rd136,%rd258,%r14;
+cvt.u32.u64 %r4,%rd136;
 ld.b64 %rd27,[%rd18];
-add.s64 %rd126,%rd27,%rd23;
-ld.acquire.gpu.global.b64 %rd125,[%rd126];
-cvt.u32.u64 %r24,%rd125;
-add.s32 %r25,%r24,32;
-setp.le.u32 %p19,%r25,%r4;
+add.s64 %rd135,%rd27,%rd23;
+ld.acquire.gpu.global.b64 %rd134,[%rd135];
+cvt.u32.u64 %r19,%rd134;
+add.s32 %r20,%r19,32;
+setp.le.u32 %p19,%r20,%r4;
 @%p19 bra $L__BB29;
-shr.u32 %r26,%r4,5;
-mad.lo.s32 %r27,%r26,%r2,%r1;
-and.b32 %r28,%r4,31;
-mad.lo.s32 %r29,%r28,%r3,%r27;
-mul.wide.u32 %rd130,%r29,8;
-add.s64 %rd129,%rd27,%rd130;
-ld.relaxed.gpu.global.b64 %rd128,[%rd129];
-and.b64 %rd131,%rd128,2143289344;
-setp.eq.b64 %p20,%rd131,4194304;
+shr.u32 %r21,%r4,5;
+mad.lo.s32 %r22,%r21,%r2,%r1;
+and.b32 %r23,%r4,31;
+mad.lo.s32 %r24,%r23,%r3,%r22;
+mul.wide.u32 %rd139,%r24,8;
+add.s64 %rd138,%rd27,%rd139;
+ld.relaxed.gpu.global.b64 %rd137,[%rd138];
+and.b64 %rd140,%rd137,34358689792;
+setp.eq.b64 %p20,%rd140,34358689792;
 @%p20 bra $L__BB29;
 bra.uni $L__BB28;
 $L__BB29:
-add.s64 %rd28,%rd268,%rd20;
+add.s64 %rd28,%rd258,%rd20;
 setp.lt.u64 %p21,%rd28,%rd22;
 or.pred %p22,%p21,%p2;
-or.pred %p23,%p22,%p54;
+or.pred %p23,%p22,%p49;
 @%p23 bra $L__BB32;
-shr.u64 %rd135,%rd28,%r19;
-cvt.u32.u64 %r5,%rd135;
+shr.u64 %rd144,%rd28,%r14;
+cvt.u32.u64 %r5,%rd144;
 ld.b64 %rd29,[%rd18];
-add.s64 %rd134,%rd29,%rd23;
-ld.acquire.gpu.global.b64 %rd133,[%rd134];
-cvt.u32.u64 %r30,%rd133;
-add.s32 %r31,%r30,32;
-setp.le.u32 %p24,%r31,%r5;
+add.s64 %rd143,%rd29,%rd23;
+ld.acquire.gpu.global.b64 %rd142,[%rd143];
+cvt.u32.u64 %r25,%rd142;
+add.s32 %r26,%r25,32;
+setp.le.u32 %p24,%r26,%r5;
 @%p24 bra $L__BB33;
-shr.u32 %r32,%r5,5;
-mad.lo.s32 %r33,%r32,%r2,%r1;
-and.b32 %r34,%r5,31;
-mad.lo.s32 %r35,%r34,%r3,%r33;
-mul.wide.u32 %rd138,%r35,8;
-add.s64 %rd137,%rd29,%rd138;
-ld.relaxed.gpu.global.b64 %rd136,[%rd137];
-and.b64 %rd139,%rd136,2143289344;
-setp.eq.b64 %p25,%rd139,4194304;
+shr.u32 %r27,%r5,5;
+mad.lo.s32 %r28,%r27,%r2,%r1;
+and.b32 %r29,%r5,31;
+mad.lo.s32 %r30,%r29,%r3,%r28;
+mul.wide.u32 %rd147,%r30,8;
+add.s64 %rd146,%rd29,%rd147;
+ld.relaxed.gpu.global.b64 %rd145,[%rd146];
+and.b64 %rd148,%rd145,34358689792;
+setp.eq.b64 %p25,%rd148,34358689792;
 @%p25 bra $L__BB33;
 bra.uni $L__BB32;
 $L__BB34:
 setp.eq.b64 %p27,%rd24,0;
 @%p27 bra $L__BB39;
 $L__BB35:
-setp.lt.u64 %p28,%rd268,%rd22;
+setp.lt.u64 %p28,%rd258,%rd22;
 or.pred %p29,%p28,%p2;
-or.pred %p30,%p29,%p54;
+or.pred %p30,%p29,%p49;
 @%p30 bra $L__BB38;
 bra.uni $L__BB36;
-$L__BB38:
-sub.s64 %rd149,%rd19,%rd268;
-min.u64 %rd150,%rd149,%rd20;
-add.s64 %rd267,%rd150,%rd267;
+)ptx" R"ptx($L__BB38:
+sub.s64 %rd158,%rd19,%rd258;
+min.u64 %rd159,%rd158,%rd20;
+add.s64 %rd257,%rd159,%rd257;
 bra.uni $L__BB39;
 $L__BB36:
-shr.u64 %rd144,%rd268,%r19;
-cvt.u32.u64 %r6,%rd144;
+shr.u64 %rd153,%rd258,%r14;
+cvt.u32.u64 %r6,%rd153;
 ld.b64 %rd30,[%rd18];
-add.s64 %rd143,%rd30,%rd23;
-ld.acquire.gpu.global.b64 %rd142,[%rd143];
-cvt.u32.u64 %r36,%rd142;
-add.s32 %r37,%r36,32;
-setp.le.u32 %p31,%r37,%r6;
+add.s64 %rd152,%rd30,%rd23;
+ld.acquire.gpu.global.b64 %rd151,[%rd152];
+cvt.u32.u64 %r31,%rd151;
+add.s32 %r32,%r31,32;
+setp.le.u32 %p31,%r32,%r6;
 @%p31 bra $L__BB39;
-shr.u32 %r38,%r6,5;
-mad.lo.s32 %r39,%r38,%r2,%r1;
-and.b32 %r40,%r6,31;
-mad.lo.s32 %r41,%r40,%r3,%r39;
-mul.wide.u32 %rd147,%r41,8;
-add.s64 %rd146,%rd30,%rd147;
-ld.relaxed.gpu.global.b64 %rd145,[%rd146];
-and.b64 %rd148,%rd145,2143289344;
-setp.eq.b64 %p32,%rd148,4194304;
+shr.u32 %r33,%r6,5;
+mad.lo.s32 %r34,%r33,%r2,%r1;
+and.b32 %r35,%r6,31;
+mad.lo.s32 %r36,%r35,%r3,%r34;
+mul.wide.u32 %rd156,%r36,8;
+add.s64 %rd155,%rd30,%rd156;
+ld.relaxed.gpu.global.b64 %rd154,[%rd155];
+and.b64 %rd157,%rd154,34358689792;
+setp.eq.b64 %p32,%rd157,34358689792;
 @%p32 bra $L__BB39;
 bra.uni $L__BB38;
 $L__BB39:
-setp.ne.b64 %p33,%rd261,0;
-mov.b16 %rs5,2;
-@%p33 bra $L__BB51;
+setp.ne.b64 %p33,%rd251,0;
+mov.b16 %rs3,2;
+@%p33 bra $L__BB49;
+shl.b64 %rd61,%rd12,3;
+add.s64 %rd13,%rd48,32;
+add.s64 %rd14,%rd61,-24;
 ld.local.b64 %rd31,[%rd10];
-ld.b64 %rd175,[%rd31+24];
-add.s64 %rd153,%rd175,16;
-{ .reg .u64 at; cvta.to.global.u64 at,%rd153; ld.global.v2.b64 {%rd151,%rd152},[at]; }
-add.s64 %rd156,%rd175,32;
-{ .reg .u64 at; cvta.to.global.u64 at,%rd156; ld.global.v2.b64 {%rd154,%rd155},[at]; }
-add.s64 %rd159,%rd175,48;
-{ .reg .u64 at; cvta.to.global.u64 at,%rd159; ld.global.v2.b64 {%rd157,%rd158},[at]; }
-add.s64 %rd162,%rd175,64;
+ld.b64 %rd171,[%rd31+24];
+add.s64 %rd162,%rd171,16;
 { .reg .u64 at; cvta.to.global.u64 at,%rd162; ld.global.v2.b64 {%rd160,%rd161},[at]; }
-add.s64 %rd165,%rd175,80;
-{ .reg .u64 at; cvta.to.global.u64 at,%rd165; ld.global.v2.b64 {%rd163,%rd164},[at]; }
-add.s64 %rd168,%rd175,96;
-{ .reg .u64 at; cvta.to.global.u64 at,%rd168; ld.global.v2.b64 {%rd166,%rd167},[at]; }
-)ptx" R"ptx(add.s64 %rd171,%rd175,112;
-{ .reg .u64 at; cvta.to.global.u64 at,%rd171; ld.global.v2.b64 {%rd169,%rd170},[at]; }
-add.s64 %rd174,%rd175,128;
-{ .reg .u64 at; cvta.to.global.u64 at,%rd174; ld.global.v2.b64 {%rd172,%rd173},[at]; }
-ld.local.b32 %r42,[%rd10+56];
-st.local.b64 [%rd8],%rd151;
-st.local.b64 [%rd8+8],%rd152;
-st.local.b64 [%rd8+16],%rd154;
-st.local.b64 [%rd8+24],%rd155;
-st.local.b64 [%rd8+32],%rd157;
-st.local.b64 [%rd8+40],%rd158;
-st.local.b64 [%rd8+48],%rd160;
-st.local.b64 [%rd8+56],%rd161;
-st.local.b64 [%rd8+64],%rd163;
-st.local.b64 [%rd8+72],%rd164;
-st.local.b64 [%rd8+80],%rd166;
-st.local.b64 [%rd8+88],%rd167;
-st.local.b64 [%rd8+96],%rd169;
-st.local.b64 [%rd8+104],%rd170;
-st.local.b64 [%rd8+112],%rd172;
-st.local.b64 [%rd8+120],%rd173;
-and.b32 %r43,%r42,1;
-setp.ne.b32 %p34,%r43,0;
+add.s64 %rd163,%rd171,32;
+{ .reg .u64 at; cvta.to.global.u64 at,%rd163; ld.global.v2.b64 {%rd32,%rd33},[at]; }
+add.s64 %rd164,%rd171,48;
+{ .reg .u64 at; cvta.to.global.u64 at,%rd164; ld.global.v2.b64 {%rd34,%rd35},[at]; }
+add.s64 %rd165,%rd171,64;
+{ .reg .u64 at; cvta.to.global.u64 at,%rd165; ld.global.v2.b64 {%rd36,%rd37},[at]; }
+add.s64 %rd166,%rd171,80;
+{ .reg .u64 at; cvta.to.global.u64 at,%rd166; ld.global.v2.b64 {%rd38,%rd39},[at]; }
+add.s64 %rd167,%rd171,96;
+{ .reg .u64 at; cvta.to.global.u64 at,%rd167; ld.global.v2.b64 {%rd40,%rd41},[at]; }
+add.s64 %rd169,%rd171,112;
+{ .reg .u64 at; cvta.to.global.u64 at,%rd169; ld.global.v2.b64 {%rd168,%rd42},[at]; }
+add.s64 %rd170,%rd171,128;
+{ .reg .u64 at; cvta.to.global.u64 at,%rd170; ld.global.v2.b64 {%rd43,%rd44},[at]; }
+ld.local.b32 %r37,[%rd10+56];
+st.local.b64 [%rd8],%rd160;
+st.local.b64 [%rd8+8],%rd161;
+st.local.b64 [%rd8+16],%rd32;
+st.local.b64 [%rd8+24],%rd33;
+st.local.b64 [%rd8+32],%rd34;
+st.local.b64 [%rd8+40],%rd35;
+st.local.b64 [%rd8+48],%rd36;
+st.local.b64 [%rd8+56],%rd37;
+st.local.b64 [%rd8+64],%rd38;
+st.local.b64 [%rd8+72],%rd39;
+st.local.b64 [%rd8+80],%rd40;
+st.local.b64 [%rd8+88],%rd41;
+st.local.b64 [%rd8+96],%rd168;
+st.local.b64 [%rd8+104],%rd42;
+st.local.b64 [%rd8+112],%rd43;
+st.local.b64 [%rd8+120],%rd44;
+and.b32 %r38,%r37,1;
+setp.ne.b32 %p34,%r38,0;
 not.pred %p35,%p34;
-@%p35 bra $L__BB44;
-cvt.u32.u64 %r11,%rd151;
-ld.local.b16 %rs2,[%rd10+74];
-ld.local.b32 %r47,[%rd10+60];
+@%p35 bra $L__BB42;
+cvt.u32.u64 %r39,%rd168;
+cvt.u32.u64 %r40,%rd161;
+cvt.u32.u64 %r41,%rd160;
+shr.u64 %rd177,%rd160,32;
+ld.local.b16 %r42,[%rd10+74];
+ld.local.b32 %r43,[%rd10+60];
 ld.b64 %rd178,[%rd31];
-mul.wide.u32 %rd179,%r47,8;
-add.s64 %rd177,%rd179,%rd178;
-ld.acquire.gpu.global.b64 %rd176,[%rd177];
-and.b64 %rd34,%rd151,31;
-bfe.u32 %r46,%r11,5,5;
-mov.b32 %r45,-1;
-shl.b32 %r44,%r45,%r46;
-not.b32 %r48,%r44;
-cvt.u64.u32 %rd180,%r48;
-add.s64 %rd35,%rd180,1;
-cvt.u32.u64 %r49,%rd34;
-mov.b64 %rd181,1;
-shl.b64 %rd182,%rd181,%r49;
-max.u64 %rd183,%rd182,%rd35;
-add.s64 %rd184,%rd183,-1;
-and.b64 %rd185,%rd183,%rd184;
-setp.eq.b64 %p36,%rd185,0;
-@%p36 bra $L__BB43;
-bra.uni $L__BB42;
-$L__BB43:
-shr.u64 %rd32,%rd151,32;
-cvt.u32.u64 %r7,%rd152;
-cvt.u32.u64 %r8,%rd169;
-cvt.u32.u64 %r9,%rd170;
-mov.b64 {_,%r10},%rd170;
-ld.b64 %rd33,[%rd31+24];
-and.b32 %r54,%r11,31;
-add.s64 %rd188,%rd33,144;
-{ .reg .u64 at; cvta.to.global.u64 at,%rd188; ld.global.v2.b64 {%rd186,%rd187},[at]; }
-add.s64 %rd189,%rd176,32;
-and.b64 %rd190,%rd189,4294967295;
-and.b16 %rs3,%rs2,63;
-cvt.u32.u16 %r55,%rs3;
-shl.b64 %rd191,%rd190,%r55;
-min.u64 %rd192,%rd187,%rd191;
-shr.u64 %rd193,%rd192,5;
-and.b64 %rd194,%rd192,31;
-setp.ne.b64 %p37,%rd194,0;
-selp.b64 %rd195,1,0,%p37;
-add.s64 %rd196,%rd193,%rd195;
-cvt.u32.u64 %r56,%rd196;
-shr.u64 %rd197,%rd192,%r49;
-min.u64 %rd198,%rd197,%rd32;
-cvt.u32.u64 %r57,%rd198;
-setp.eq.b64 %p38,%rd198,0;
-selp.b32 %r58,4,%r54,%p38;
-shr.u32 %r59,%r57,10;
-and.b32 %r60,%r57,1023;
-setp.ne.b32 %p39,%r60,0;
-selp.b32 %r61,1,0,%p39;
-add.s32 %r62,%r59,%r61;
-max.u64 %rd199,%rd35,16;
-shr.u64 %rd200,%rd199,32;
-setp.eq.b64 %p40,%rd200,0;
-cvt.u32.u64 %r63,%rd199;
-or.b32 %r64,%r63,1;
-mov.b64 {_,%r65},%rd199;
-selp.b32 %r66,%r64,%r65,%p40;
-clz.b32 %r67,%r66;
-selp.b32 %r68,31,63,%p40;
-xor.b32 %r69,%r67,%r68;
-or.b32 %r70,%r62,1;
-clz.b32 %r71,%r70;
-xor.b32 %r72,%r71,31;
-mov.b32 %r73,1;
-shl.b32 %r74,%r73,%r72;
-shr.u32 %r75,%r57,4;
-add.s32 %r76,%r75,%r57;
-shr.u32 %r77,%r76,3;
-or.b32 %r51,%r77,1;
-bfind.u32 %r50,%r51;
-)ptx" R"ptx(and.b32 %r78,%r50,31;
-mov.b32 %r79,8;
-shl.b32 %r80,%r79,%r78;
-shr.u32 %r81,%r80,10;
-min.u32 %r82,%r81,32;
-setp.lt.u32 %p41,%r74,%r82;
-max.u32 %r83,%r82,1;
-selp.b32 %r84,%r74,%r83,%p41;
-shl.b32 %r85,%r84,15;
-shl.b32 %r86,%r78,10;
-min.u32 %r87,%r57,4096;
-or.b32 %r53,%r87,1;
-bfind.u32 %r52,%r53;
-add.s32 %r88,%r78,1;
-min.u32 %r89,%r52,%r88;
-max.u32 %r90,%r78,%r89;
-shl.b32 %r91,%r90,26;
-min.u32 %r92,%r69,31;
-shl.b32 %r93,%r92,5;
-or.b32 %r94,%r86,%r93;
-or.b32 %r95,%r94,%r58;
-or.b32 %r96,%r95,%r91;
-add.s32 %r97,%r96,%r85;
-st.local.v2.b32 [%rd8],{%r97,%r57};
-st.local.v2.b32 [%rd8+8],{%r7,0};
-st.local.b64 [%rd8+16],%rd154;
-st.local.b64 [%rd8+24],%rd155;
-st.local.b64 [%rd8+32],%rd157;
-st.local.b64 [%rd8+40],%rd158;
-st.local.b64 [%rd8+48],%rd160;
-st.local.b64 [%rd8+56],%rd161;
-st.local.b64 [%rd8+64],%rd163;
-st.local.b64 [%rd8+72],%rd164;
-st.local.b64 [%rd8+80],%rd166;
-st.local.b64 [%rd8+88],%rd167;
-st.local.v2.b32 [%rd8+96],{%r8,%r56};
-st.local.v2.b32 [%rd8+104],{%r9,%r10};
-st.local.b64 [%rd8+112],%rd172;
-st.local.b64 [%rd8+120],%rd173;
-$L__BB44:
-shl.b64 %rd52,%rd12,3;
-add.s64 %rd13,%rd39,32;
-add.s64 %rd14,%rd52,-24;
-st.local.b64 [%rd7],%rd49;
-mov.b64 %rd201,warpheap_constant_2;
-cvta.global.u64 %rd202,%rd201;
-st.local.b64 [%rd7+8],%rd202;
-st.local.b64 [%rd7+16],%rd260;
+mul.wide.u32 %rd179,%r43,8;
+add.s64 %rd173,%rd179,%rd178;
+ld.acquire.gpu.global.b64 %rd172,[%rd173];
+add.s64 %rd180,%rd172,32;
+and.b64 %rd181,%rd180,4294967295;
+and.b32 %r44,%r42,63;
+shl.b64 %rd182,%rd181,%r44;
+ld.b64 %rd183,[%rd31+24];
+add.s64 %rd176,%rd183,144;
+{ .reg .u64 at; cvta.to.global.u64 at,%rd176; ld.global.v2.b64 {%rd174,%rd175},[at]; }
+min.u64 %rd184,%rd175,%rd182;
+shr.u64 %rd185,%rd184,5;
+and.b64 %rd186,%rd184,31;
+setp.ne.b64 %p36,%rd186,0;
+selp.b64 %rd187,1,0,%p36;
+add.s64 %rd188,%rd185,%rd187;
+cvt.u32.u64 %r45,%rd188;
+st.local.b64 [%rd8+16],%rd32;
+st.local.b64 [%rd8+24],%rd33;
+st.local.b64 [%rd8+32],%rd34;
+st.local.b64 [%rd8+40],%rd35;
+)ptx" R"ptx(st.local.b64 [%rd8+48],%rd36;
+st.local.b64 [%rd8+56],%rd37;
+st.local.b64 [%rd8+64],%rd38;
+st.local.b64 [%rd8+72],%rd39;
+st.local.b64 [%rd8+80],%rd40;
+st.local.b64 [%rd8+88],%rd41;
+st.local.b64 [%rd8+112],%rd43;
+st.local.b64 [%rd8+120],%rd44;
+and.b32 %r46,%r41,31;
+add.s32 %r47,%r46,4;
+shr.u64 %rd189,%rd184,%r47;
+min.u64 %rd190,%rd189,%rd177;
+cvt.u32.u64 %r48,%rd190;
+and.b32 %r49,%r41,-1048577;
+st.local.v2.b32 [%rd8],{%r49,%r48};
+st.local.v2.b32 [%rd8+8],{%r40,%r48};
+st.local.v2.b32 [%rd8+96],{%r39,%r45};
+st.local.b64 [%rd8+104],%rd42;
+$L__BB42:
+st.local.b64 [%rd7],%rd58;
+mov.b64 %rd191,warpheap_constant_1;
+cvta.global.u64 %rd192,%rd191;
+st.local.b64 [%rd7+8],%rd192;
+st.local.b64 [%rd7+16],%rd250;
 st.local.b32 [%rd7+24],0;
-st.local.b64 [%rd7+32],%rd48;
-st.local.b64 [%rd7+40],%rd267;
-st.local.b64 [%rd7+48],%rd105;
-st.local.b64 [%rd7+56],%rd106;
+st.local.b64 [%rd7+32],%rd57;
+st.local.b64 [%rd7+40],%rd257;
+st.local.b64 [%rd7+48],%rd114;
+st.local.b64 [%rd7+56],%rd115;
 st.local.b64 [%rd6],%rd13;
 st.local.b64 [%rd6+8],%rd14;
 st.local.b64 [%rd6+16],0;
@@ -10205,7 +8381,7 @@ st.local.b64 [%rd5+384],0;
 st.local.b64 [%rd5+400],0;
 st.local.b64 [%rd5+408],0;
 st.local.b64 [%rd5+416],0;
-)ptx" R"ptx(st.local.b64 [%rd5+424],0;
+st.local.b64 [%rd5+424],0;
 st.local.b64 [%rd5+432],0;
 st.local.b64 [%rd5+448],0;
 st.local.b64 [%rd5+456],0;
@@ -10218,140 +8394,174 @@ st.local.b64 [%rd5+480],2;
 .param .b64 param2;
 .param .b64 param3;
 .param .b64 retval0;
-st.param.b64 [param3],%rd45;
-st.param.b64 [param2],%rd46;
-st.param.b64 [param1],%rd48;
-st.param.b64 [param0],%rd47;
+st.param.b64 [param3],%rd54;
+st.param.b64 [param2],%rd55;
+st.param.b64 [param1],%rd57;
+st.param.b64 [param0],%rd56;
 call.uni (retval0),warpheap_list_faults_0,(param0,param1,param2,param3);
-ld.param.b64 %rd203,[retval0];
+ld.param.b64 %rd193,[retval0];
 }
 {
 .param .b64 param0;
 .param .b64 param1;
 .param .b64 retval0;
-st.param.b64 [param1],%rd46;
-st.param.b64 [param0],%rd45;
+)ptx" R"ptx(st.param.b64 [param1],%rd55;
+st.param.b64 [param0],%rd54;
 call.uni (retval0),warpheap_list_0,(param0,param1);
+ld.param.b64 %rd194,[retval0];
+}
+ld.local.v2.b32 {%r7,%r50},[%rd8+104];
+{
+.param .b64 param0;
+.param .b32 param1;
+.param .b64 retval0;
+st.param.b32 [param1],%r7;
+st.param.b64 [param0],%rd58;
+call.uni (retval0),warpheap_inspect_1,(param0,param1);
+ld.param.b64 %rd195,[retval0];
+}
+{
+.param .b64 param0;
+.param .b32 param1;
+.param .b64 retval0;
+st.param.b32 [param1],%r7;
+st.param.b64 [param0],%rd58;
+call.uni (retval0),warpheap_inspect_1,(param0,param1);
+ld.param.b64 %rd196,[retval0];
+}
+cvt.u64.u32 %rd197,%r50;
+min.u64 %rd45,%rd196,%rd197;
+setp.eq.b64 %p37,%rd45,0;
+mov.b64 %rd261,0;
+@%p37 bra $L__BB48;
+add.s32 %r56,%r7,48;
+and.b64 %rd260,%rd45,3;
+setp.lt.u64 %p38,%rd45,4;
+mov.b64 %rd261,0;
+@%p38 bra $L__BB47;
+and.b64 %rd259,%rd45,4294967292;
+mov.b64 %rd261,0;
+$L__BB45:
+mov.b32 %r8,%r56;
+{
+.param .b64 param0;
+.param .b32 param1;
+.param .b64 retval0;
+st.param.b32 [param1],%r8;
+st.param.b64 [param0],%rd58;
+call.uni (retval0),warpheap_inspect_1,(param0,param1);
+ld.param.b64 %rd198,[retval0];
+}
+setp.ne.b64 %p39,%rd198,0;
+selp.b64 %rd199,1,0,%p39;
+add.s64 %rd200,%rd261,%rd199;
+add.s32 %r51,%r8,1;
+{
+.param .b64 param0;
+.param .b32 param1;
+.param .b64 retval0;
+st.param.b32 [param1],%r51;
+st.param.b64 [param0],%rd58;
+call.uni (retval0),warpheap_inspect_1,(param0,param1);
+ld.param.b64 %rd201,[retval0];
+}
+setp.ne.b64 %p40,%rd201,0;
+selp.b64 %rd202,1,0,%p40;
+add.s64 %rd203,%rd200,%rd202;
+add.s32 %r52,%r8,2;
+{
+.param .b64 param0;
+.param .b32 param1;
+.param .b64 retval0;
+st.param.b32 [param1],%r52;
+st.param.b64 [param0],%rd58;
+call.uni (retval0),warpheap_inspect_1,(param0,param1);
 ld.param.b64 %rd204,[retval0];
 }
-ld.local.v2.b32 {%r12,%r98},[%rd8+104];
+setp.ne.b64 %p41,%rd204,0;
+selp.b64 %rd205,1,0,%p41;
+add.s64 %rd206,%rd203,%rd205;
+add.s32 %r56,%r8,4;
+add.s32 %r53,%r8,3;
 {
 .param .b64 param0;
 .param .b32 param1;
 .param .b64 retval0;
-st.param.b32 [param1],%r12;
-st.param.b64 [param0],%rd49;
-call.uni (retval0),warpheap_inspect_2,(param0,param1);
-ld.param.b64 %rd205,[retval0];
+st.param.b32 [param1],%r53;
+st.param.b64 [param0],%rd58;
+call.uni (retval0),warpheap_inspect_1,(param0,param1);
+ld.param.b64 %rd207,[retval0];
 }
-{
-.param .b64 param0;
-.param .b32 param1;
-.param .b64 retval0;
-st.param.b32 [param1],%r12;
-st.param.b64 [param0],%rd49;
-call.uni (retval0),warpheap_inspect_2,(param0,param1);
-ld.param.b64 %rd206,[retval0];
-}
-cvt.u64.u32 %rd207,%r98;
-min.u64 %rd36,%rd206,%rd207;
-setp.eq.b64 %p42,%rd36,0;
-mov.b64 %rd271,0;
-@%p42 bra $L__BB50;
-add.s32 %r104,%r12,48;
-and.b64 %rd270,%rd36,3;
-setp.lt.u64 %p43,%rd36,4;
-mov.b64 %rd271,0;
-@%p43 bra $L__BB49;
-and.b64 %rd269,%rd36,4294967292;
-mov.b64 %rd271,0;
+setp.ne.b64 %p42,%rd207,0;
+selp.b64 %rd208,1,0,%p42;
+add.s64 %rd261,%rd206,%rd208;
+add.s64 %rd259,%rd259,-4;
+setp.ne.b64 %p43,%rd259,0;
+@%p43 bra $L__BB45;
+setp.eq.b64 %p44,%rd260,0;
+@%p44 bra $L__BB48;
 $L__BB47:
-mov.b32 %r13,%r104;
+.pragma "nounroll";
+add.s32 %r9,%r56,1;
 {
 .param .b64 param0;
-.param .b32 param1;
+)ptx" R"ptx(.param .b32 param1;
 .param .b64 retval0;
-st.param.b32 [param1],%r13;
-st.param.b64 [param0],%rd49;
-call.uni (retval0),warpheap_inspect_2,(param0,param1);
-ld.param.b64 %rd208,[retval0];
+st.param.b32 [param1],%r56;
+st.param.b64 [param0],%rd58;
+call.uni (retval0),warpheap_inspect_1,(param0,param1);
+ld.param.b64 %rd209,[retval0];
 }
-setp.ne.b64 %p44,%rd208,0;
-selp.b64 %rd209,1,0,%p44;
-add.s64 %rd210,%rd271,%rd209;
-add.s32 %r99,%r13,1;
+setp.ne.b64 %p45,%rd209,0;
+selp.b64 %rd210,1,0,%p45;
+add.s64 %rd261,%rd261,%rd210;
+add.s64 %rd260,%rd260,-1;
+setp.ne.b64 %p46,%rd260,0;
+mov.b32 %r56,%r9;
+@%p46 bra $L__BB47;
+$L__BB48:
+sub.s64 %rd211,%rd195,%rd261;
 {
 .param .b64 param0;
 .param .b32 param1;
 .param .b64 retval0;
-st.param.b32 [param1],%r99;
-st.param.b64 [param0],%rd49;
-call.uni (retval0),warpheap_inspect_2,(param0,param1);
-ld.param.b64 %rd211,[retval0];
+st.param.b64 [param0],%rd58;
+st.param.b32 [param1],0;
+call.uni (retval0),warpheap_inspect_1,(param0,param1);
+ld.param.b64 %rd212,[retval0];
 }
-setp.ne.b64 %p45,%rd211,0;
-selp.b64 %rd212,1,0,%p45;
-add.s64 %rd213,%rd210,%rd212;
-add.s32 %r100,%r13,2;
+max.u64 %rd213,%rd212,31;
 {
 .param .b64 param0;
 .param .b32 param1;
 .param .b64 retval0;
-st.param.b32 [param1],%r100;
-st.param.b64 [param0],%rd49;
-call.uni (retval0),warpheap_inspect_2,(param0,param1);
+st.param.b64 [param0],%rd58;
+st.param.b32 [param1],160;
+call.uni (retval0),warpheap_inspect_1,(param0,param1);
 ld.param.b64 %rd214,[retval0];
 }
-setp.ne.b64 %p46,%rd214,0;
-selp.b64 %rd215,1,0,%p46;
-add.s64 %rd216,%rd213,%rd215;
-)ptx" R"ptx(add.s32 %r104,%r13,4;
-add.s32 %r101,%r13,3;
+max.u64 %rd215,%rd214,31;
 {
 .param .b64 param0;
 .param .b32 param1;
 .param .b64 retval0;
-st.param.b32 [param1],%r101;
-st.param.b64 [param0],%rd49;
-call.uni (retval0),warpheap_inspect_2,(param0,param1);
-ld.param.b64 %rd217,[retval0];
+st.param.b64 [param0],%rd58;
+st.param.b32 [param1],320;
+call.uni (retval0),warpheap_inspect_1,(param0,param1);
+ld.param.b64 %rd216,[retval0];
 }
-setp.ne.b64 %p47,%rd217,0;
-selp.b64 %rd218,1,0,%p47;
-add.s64 %rd271,%rd216,%rd218;
-add.s64 %rd269,%rd269,-4;
-setp.ne.b64 %p48,%rd269,0;
-@%p48 bra $L__BB47;
-setp.eq.b64 %p49,%rd270,0;
-@%p49 bra $L__BB50;
-$L__BB49:
-.pragma "nounroll";
-add.s32 %r14,%r104,1;
+max.u64 %rd217,%rd216,31;
+max.u64 %rd218,%rd193,100;
+add.s64 %rd219,%rd218,%rd213;
+add.s64 %rd220,%rd219,%rd215;
+add.s64 %rd221,%rd220,%rd217;
 {
 .param .b64 param0;
 .param .b32 param1;
 .param .b64 retval0;
-st.param.b32 [param1],%r104;
-st.param.b64 [param0],%rd49;
-call.uni (retval0),warpheap_inspect_2,(param0,param1);
-ld.param.b64 %rd219,[retval0];
-}
-setp.ne.b64 %p50,%rd219,0;
-selp.b64 %rd220,1,0,%p50;
-add.s64 %rd271,%rd271,%rd220;
-add.s64 %rd270,%rd270,-1;
-setp.ne.b64 %p51,%rd270,0;
-mov.b32 %r104,%r14;
-@%p51 bra $L__BB49;
-$L__BB50:
-sub.s64 %rd221,%rd205,%rd271;
-{
-.param .b64 param0;
-.param .b32 param1;
-.param .b64 retval0;
-st.param.b64 [param0],%rd49;
-st.param.b32 [param1],0;
-call.uni (retval0),warpheap_inspect_2,(param0,param1);
+st.param.b64 [param0],%rd58;
+st.param.b32 [param1],480;
+call.uni (retval0),warpheap_inspect_1,(param0,param1);
 ld.param.b64 %rd222,[retval0];
 }
 max.u64 %rd223,%rd222,31;
@@ -10359,136 +8569,102 @@ max.u64 %rd223,%rd222,31;
 .param .b64 param0;
 .param .b32 param1;
 .param .b64 retval0;
-st.param.b64 [param0],%rd49;
-st.param.b32 [param1],160;
-call.uni (retval0),warpheap_inspect_2,(param0,param1);
+st.param.b64 [param0],%rd58;
+st.param.b32 [param1],640;
+call.uni (retval0),warpheap_inspect_1,(param0,param1);
 ld.param.b64 %rd224,[retval0];
 }
 max.u64 %rd225,%rd224,31;
+add.s64 %rd226,%rd221,%rd223;
+add.s64 %rd227,%rd226,%rd225;
 {
 .param .b64 param0;
 .param .b32 param1;
 .param .b64 retval0;
-st.param.b64 [param0],%rd49;
-st.param.b32 [param1],320;
-call.uni (retval0),warpheap_inspect_2,(param0,param1);
-ld.param.b64 %rd226,[retval0];
+st.param.b64 [param0],%rd58;
+st.param.b32 [param1],800;
+call.uni (retval0),warpheap_inspect_1,(param0,param1);
+ld.param.b64 %rd228,[retval0];
 }
-max.u64 %rd227,%rd226,31;
-max.u64 %rd228,%rd203,100;
-add.s64 %rd229,%rd228,%rd223;
-add.s64 %rd230,%rd229,%rd225;
-add.s64 %rd231,%rd230,%rd227;
+max.u64 %rd229,%rd228,31;
 {
 .param .b64 param0;
 .param .b32 param1;
 .param .b64 retval0;
-st.param.b64 [param0],%rd49;
-st.param.b32 [param1],480;
-call.uni (retval0),warpheap_inspect_2,(param0,param1);
-ld.param.b64 %rd232,[retval0];
+st.param.b64 [param0],%rd58;
+st.param.b32 [param1],960;
+call.uni (retval0),warpheap_inspect_1,(param0,param1);
+ld.param.b64 %rd230,[retval0];
 }
-max.u64 %rd233,%rd232,31;
+max.u64 %rd231,%rd230,31;
+add.s64 %rd232,%rd227,%rd229;
+add.s64 %rd233,%rd232,%rd231;
 {
 .param .b64 param0;
 .param .b32 param1;
 .param .b64 retval0;
-st.param.b64 [param0],%rd49;
-st.param.b32 [param1],640;
-call.uni (retval0),warpheap_inspect_2,(param0,param1);
+st.param.b64 [param0],%rd58;
+st.param.b32 [param1],1120;
+)ptx" R"ptx(call.uni (retval0),warpheap_inspect_1,(param0,param1);
 ld.param.b64 %rd234,[retval0];
 }
 max.u64 %rd235,%rd234,31;
-add.s64 %rd236,%rd231,%rd233;
-add.s64 %rd237,%rd236,%rd235;
 {
 .param .b64 param0;
 .param .b32 param1;
 .param .b64 retval0;
-)ptx" R"ptx(st.param.b64 [param0],%rd49;
-st.param.b32 [param1],800;
-call.uni (retval0),warpheap_inspect_2,(param0,param1);
-ld.param.b64 %rd238,[retval0];
+st.param.b64 [param0],%rd58;
+st.param.b32 [param1],1280;
+call.uni (retval0),warpheap_inspect_1,(param0,param1);
+ld.param.b64 %rd236,[retval0];
 }
-max.u64 %rd239,%rd238,31;
+max.u64 %rd237,%rd236,31;
+add.s64 %rd238,%rd233,%rd235;
+add.s64 %rd239,%rd238,%rd237;
 {
 .param .b64 param0;
 .param .b32 param1;
 .param .b64 retval0;
-st.param.b64 [param0],%rd49;
-st.param.b32 [param1],960;
-call.uni (retval0),warpheap_inspect_2,(param0,param1);
+st.param.b64 [param0],%rd58;
+st.param.b32 [param1],1440;
+call.uni (retval0),warpheap_inspect_1,(param0,param1);
 ld.param.b64 %rd240,[retval0];
 }
 max.u64 %rd241,%rd240,31;
-add.s64 %rd242,%rd237,%rd239;
-add.s64 %rd243,%rd242,%rd241;
-{
-.param .b64 param0;
-.param .b32 param1;
-.param .b64 retval0;
-st.param.b64 [param0],%rd49;
-st.param.b32 [param1],1120;
-call.uni (retval0),warpheap_inspect_2,(param0,param1);
-ld.param.b64 %rd244,[retval0];
-}
-max.u64 %rd245,%rd244,31;
-{
-.param .b64 param0;
-.param .b32 param1;
-.param .b64 retval0;
-st.param.b64 [param0],%rd49;
-st.param.b32 [param1],1280;
-call.uni (retval0),warpheap_inspect_2,(param0,param1);
-ld.param.b64 %rd246,[retval0];
-}
-max.u64 %rd247,%rd246,31;
-add.s64 %rd248,%rd243,%rd245;
-add.s64 %rd249,%rd248,%rd247;
-{
-.param .b64 param0;
-.param .b32 param1;
-.param .b64 retval0;
-st.param.b64 [param0],%rd49;
-st.param.b32 [param1],1440;
-call.uni (retval0),warpheap_inspect_2,(param0,param1);
-ld.param.b64 %rd250,[retval0];
-}
-max.u64 %rd251,%rd250,31;
-st.local.b64 [%rd4+8],%rd221;
-add.s64 %rd252,%rd249,%rd251;
-add.s64 %rd253,%rd252,-410;
-st.local.b64 [%rd4],%rd253;
-ld.local.b64 %rd254,[%rd6+16];
+st.local.b64 [%rd4+8],%rd211;
+add.s64 %rd242,%rd239,%rd241;
+add.s64 %rd243,%rd242,-410;
+st.local.b64 [%rd4],%rd243;
+ld.local.b64 %rd244,[%rd6+16];
 st.local.b64 [%rd3+16],1610612768;
-st.local.b64 [%rd3],%rd46;
-mov.b64 %rd255,warpheap_constant_6;
-cvta.global.u64 %rd256,%rd255;
-st.local.b64 [%rd3+8],%rd256;
+st.local.b64 [%rd3],%rd55;
+mov.b64 %rd245,warpheap_constant_4;
+cvta.global.u64 %rd246,%rd245;
+st.local.b64 [%rd3+8],%rd246;
 {
 .param .b64 param0;
 .param .b64 param1;
 .param .b32 retval0;
-st.param.b64 [param1],%rd43;
-st.param.b64 [param0],%rd44;
+st.param.b64 [param1],%rd52;
+st.param.b64 [param0],%rd53;
 call.uni (retval0),warpheap_fmt_7,(param0,param1);
-ld.param.b32 %r102,[retval0];
+ld.param.b32 %r54,[retval0];
 }
-and.b32 %r103,%r102,1;
-setp.ne.b32 %p52,%r103,0;
-ld.local.b64 %rd257,[%rd6+16];
-selp.b64 %rd258,%rd254,%rd257,%p52;
-st.global.b64 [%rd1+8],%rd203;
-st.global.b64 [%rd1+16],%rd204;
-st.global.b64 [%rd1+24],%rd258;
-mov.b16 %rs5,0;
+and.b32 %r55,%r54,1;
+setp.ne.b32 %p47,%r55,0;
+ld.local.b64 %rd247,[%rd6+16];
+selp.b64 %rd248,%rd244,%rd247,%p47;
+st.global.b64 [%rd1+8],%rd193;
+st.global.b64 [%rd1+16],%rd194;
+st.global.b64 [%rd1+24],%rd248;
+mov.b16 %rs3,0;
+$L__BB49:
+setp.eq.b16 %p48,%rs3,0;
+@%p48 bra $L__BB51;
+$L__BB50:
+cvt.u64.u16 %rd262,%rs3;
 $L__BB51:
-setp.eq.b16 %p53,%rs5,0;
-@%p53 bra $L__BB53;
-$L__BB52:
-cvt.u64.u16 %rd272,%rs5;
-$L__BB53:
-st.global.b64 [%rd1],%rd272;
+st.global.b64 [%rd1],%rd262;
 ret;
 $L__BB1:
 {
@@ -10505,13 +8681,7 @@ $L__BB18:
 {
 .param .b64 param0;
 st.param.b64 [param0],27;
-)ptx" R"ptx(call.uni warpheap_panic_0,(param0);
-}
-exit;
-trap; exit;
-$L__BB42:
-{
-call.uni warpheap_panic_fmt_0,();
+call.uni warpheap_panic_0,(param0);
 }
 exit;
 trap; exit;
@@ -10524,2392 +8694,2824 @@ trap; exit;
 )
 .maxnreg 64
 {
-.reg .pred %p<548>;
-.reg .b32 %r<468>;
-.reg .b64 %rd<782>;
-ld.param.b64 %rd70,[required_bytes_param_3];
-ld.param.b64 %rd71,[required_bytes_param_2];
-cvta.to.global.u64 %rd1,%rd71;
-ld.param.b64 %rd72,[required_bytes_param_1];
-setp.ne.b64 %p1,%rd72,0;
-setp.eq.b64 %p538,%rd70,1;
-@%p1 bra $L__BB104;
+.reg .pred %p<537>;
+.reg .b16 %rs<17>;
+.reg .b32 %r<741>;
+.reg .b64 %rd<833>;
+ld.param.b64 %rd121,[required_bytes_param_3];
+ld.param.b64 %rd122,[required_bytes_param_2];
+cvta.to.global.u64 %rd1,%rd122;
+ld.param.b64 %rd123,[required_bytes_param_1];
+setp.ne.b64 %p5,%rd123,0;
+@%p5 bra $L__BB119;
 bra.uni $L__BB1;
-$L__BB104:
-@%p538 bra $L__BB227;
-add.s64 %rd28,%rd70,-2;
-add.s64 %rd29,%rd1,16;
-shr.u64 %rd30,%rd28,1;
-shl.b64 %rd719,%rd30,4;
-add.s64 %rd31,%rd29,%rd719;
-setp.ne.b64 %p2,%rd30,0;
-@%p2 bra $L__BB107;
-bra.uni $L__BB106;
-$L__BB107:
-and.b64 %rd716,%rd30,7;
-setp.lt.u64 %p3,%rd28,16;
-mov.b64 %rd715,0;
-mov.b64 %rd718,%rd715;
-@%p3 bra $L__BB111;
-and.b64 %rd715,%rd30,9223372036854775800;
-add.s64 %rd713,%rd1,64;
-mov.b64 %rd718,0;
-mov.b64 %rd714,%rd715;
-$L__BB109:
-ld.global.b64 %rd73,[%rd713+-48];
-setp.lt.u64 %p4,%rd73,9223372036854775793;
-selp.b64 %rd74,1,0,%p4;
-add.s64 %rd75,%rd718,%rd74;
-ld.global.b64 %rd76,[%rd713+-32];
-setp.lt.u64 %p5,%rd76,9223372036854775793;
-selp.b64 %rd77,1,0,%p5;
-add.s64 %rd78,%rd75,%rd77;
-ld.global.b64 %rd79,[%rd713+-16];
-setp.lt.u64 %p6,%rd79,9223372036854775793;
-selp.b64 %rd80,1,0,%p6;
-add.s64 %rd81,%rd78,%rd80;
-ld.global.b64 %rd82,[%rd713];
-setp.lt.u64 %p7,%rd82,9223372036854775793;
-selp.b64 %rd83,1,0,%p7;
-add.s64 %rd84,%rd81,%rd83;
-ld.global.b64 %rd85,[%rd713+16];
-setp.lt.u64 %p8,%rd85,9223372036854775793;
-selp.b64 %rd86,1,0,%p8;
-add.s64 %rd87,%rd84,%rd86;
-ld.global.b64 %rd88,[%rd713+32];
-setp.lt.u64 %p9,%rd88,9223372036854775793;
-selp.b64 %rd89,1,0,%p9;
-add.s64 %rd90,%rd87,%rd89;
-ld.global.b64 %rd91,[%rd713+48];
-setp.lt.u64 %p10,%rd91,9223372036854775793;
-selp.b64 %rd92,1,0,%p10;
-add.s64 %rd93,%rd90,%rd92;
-ld.global.b64 %rd94,[%rd713+64];
-setp.lt.u64 %p11,%rd94,9223372036854775793;
-selp.b64 %rd95,1,0,%p11;
-add.s64 %rd718,%rd93,%rd95;
-add.s64 %rd714,%rd714,-8;
-add.s64 %rd713,%rd713,128;
-setp.ne.b64 %p12,%rd714,0;
-@%p12 bra $L__BB109;
-setp.eq.b64 %p13,%rd716,0;
-@%p13 bra $L__BB113;
-$L__BB111:
-shl.b64 %rd96,%rd715,4;
-add.s64 %rd97,%rd96,%rd1;
-add.s64 %rd717,%rd97,16;
-$L__BB112:
+)ptx" R"ptx($L__BB119:
+setp.eq.b64 %p6,%rd121,1;
+@%p6 bra $L__BB265;
+add.s64 %rd52,%rd121,-2;
+add.s64 %rd53,%rd1,16;
+shr.u64 %rd54,%rd52,1;
+shl.b64 %rd781,%rd54,4;
+add.s64 %rd55,%rd53,%rd781;
+setp.ne.b64 %p7,%rd54,0;
+@%p7 bra $L__BB122;
+bra.uni $L__BB121;
+$L__BB122:
+and.b64 %rd778,%rd54,7;
+setp.lt.u64 %p8,%rd52,16;
+mov.b64 %rd777,0;
+mov.b64 %rd780,%rd777;
+@%p8 bra $L__BB126;
+and.b64 %rd777,%rd54,9223372036854775800;
+add.s64 %rd775,%rd1,64;
+mov.b64 %rd780,0;
+mov.b64 %rd776,%rd777;
+$L__BB124:
+ld.global.b64 %rd124,[%rd775+-48];
+setp.lt.u64 %p9,%rd124,9223372036854775793;
+selp.b64 %rd125,1,0,%p9;
+add.s64 %rd126,%rd780,%rd125;
+ld.global.b64 %rd127,[%rd775+-32];
+setp.lt.u64 %p10,%rd127,9223372036854775793;
+selp.b64 %rd128,1,0,%p10;
+add.s64 %rd129,%rd126,%rd128;
+ld.global.b64 %rd130,[%rd775+-16];
+setp.lt.u64 %p11,%rd130,9223372036854775793;
+selp.b64 %rd131,1,0,%p11;
+add.s64 %rd132,%rd129,%rd131;
+ld.global.b64 %rd133,[%rd775];
+setp.lt.u64 %p12,%rd133,9223372036854775793;
+selp.b64 %rd134,1,0,%p12;
+add.s64 %rd135,%rd132,%rd134;
+ld.global.b64 %rd136,[%rd775+16];
+setp.lt.u64 %p13,%rd136,9223372036854775793;
+selp.b64 %rd137,1,0,%p13;
+add.s64 %rd138,%rd135,%rd137;
+ld.global.b64 %rd139,[%rd775+32];
+setp.lt.u64 %p14,%rd139,9223372036854775793;
+selp.b64 %rd140,1,0,%p14;
+add.s64 %rd141,%rd138,%rd140;
+ld.global.b64 %rd142,[%rd775+48];
+setp.lt.u64 %p15,%rd142,9223372036854775793;
+selp.b64 %rd143,1,0,%p15;
+add.s64 %rd144,%rd141,%rd143;
+ld.global.b64 %rd145,[%rd775+64];
+setp.lt.u64 %p16,%rd145,9223372036854775793;
+selp.b64 %rd146,1,0,%p16;
+add.s64 %rd780,%rd144,%rd146;
+add.s64 %rd776,%rd776,-8;
+add.s64 %rd775,%rd775,128;
+setp.ne.b64 %p17,%rd776,0;
+@%p17 bra $L__BB124;
+setp.eq.b64 %p18,%rd778,0;
+@%p18 bra $L__BB128;
+$L__BB126:
+shl.b64 %rd147,%rd777,4;
+add.s64 %rd148,%rd147,%rd1;
+add.s64 %rd779,%rd148,16;
+$L__BB127:
 .pragma "nounroll";
-ld.global.b64 %rd98,[%rd717];
-setp.lt.u64 %p14,%rd98,9223372036854775793;
-selp.b64 %rd99,1,0,%p14;
-add.s64 %rd718,%rd718,%rd99;
-add.s64 %rd717,%rd717,16;
-)ptx" R"ptx(add.s64 %rd716,%rd716,-1;
-setp.ne.b64 %p15,%rd716,0;
-@%p15 bra $L__BB112;
-$L__BB113:
-setp.lt.u64 %p16,%rd718,%rd30;
-mov.b64 %rd781,3;
-mov.b64 %rd720,%rd29;
-@%p16 bra $L__BB229;
-bra.uni $L__BB114;
+ld.global.b64 %rd149,[%rd779];
+setp.lt.u64 %p19,%rd149,9223372036854775793;
+selp.b64 %rd150,1,0,%p19;
+add.s64 %rd780,%rd780,%rd150;
+add.s64 %rd779,%rd779,16;
+add.s64 %rd778,%rd778,-1;
+setp.ne.b64 %p20,%rd778,0;
+@%p20 bra $L__BB127;
+$L__BB128:
+setp.lt.u64 %p21,%rd780,%rd54;
+mov.b64 %rd832,3;
+mov.b64 %rd782,%rd53;
+@%p21 bra $L__BB267;
+bra.uni $L__BB129;
 $L__BB1:
-@%p538 bra $L__BB226;
-add.s64 %rd2,%rd70,-2;
+setp.eq.b64 %p278,%rd121,1;
+@%p278 bra $L__BB264;
+add.s64 %rd2,%rd121,-2;
 shr.u64 %rd4,%rd2,1;
-setp.eq.b64 %p276,%rd4,0;
-@%p276 bra $L__BB10;
-and.b64 %rd644,%rd4,7;
-setp.lt.u64 %p277,%rd2,16;
-mov.b64 %rd643,0;
-mov.b64 %rd646,%rd643;
-@%p277 bra $L__BB7;
-and.b64 %rd643,%rd4,9223372036854775800;
-add.s64 %rd641,%rd1,64;
-mov.b64 %rd646,0;
-mov.b64 %rd642,%rd643;
+setp.eq.b64 %p279,%rd4,0;
+@%p279 bra $L__BB10;
+and.b64 %rd717,%rd4,7;
+setp.lt.u64 %p280,%rd2,16;
+mov.b64 %rd716,0;
+mov.b64 %rd719,%rd716;
+@%p280 bra $L__BB7;
+and.b64 %rd716,%rd4,9223372036854775800;
+add.s64 %rd714,%rd1,64;
+mov.b64 %rd719,0;
+mov.b64 %rd715,%rd716;
 $L__BB5:
-ld.global.b64 %rd382,[%rd641+-48];
-setp.lt.u64 %p278,%rd382,9223372036854775793;
-selp.b64 %rd383,1,0,%p278;
-add.s64 %rd384,%rd646,%rd383;
-ld.global.b64 %rd385,[%rd641+-32];
-setp.lt.u64 %p279,%rd385,9223372036854775793;
-selp.b64 %rd386,1,0,%p279;
-add.s64 %rd387,%rd384,%rd386;
-ld.global.b64 %rd388,[%rd641+-16];
-setp.lt.u64 %p280,%rd388,9223372036854775793;
-selp.b64 %rd389,1,0,%p280;
-add.s64 %rd390,%rd387,%rd389;
-ld.global.b64 %rd391,[%rd641];
-setp.lt.u64 %p281,%rd391,9223372036854775793;
-selp.b64 %rd392,1,0,%p281;
-add.s64 %rd393,%rd390,%rd392;
-ld.global.b64 %rd394,[%rd641+16];
-setp.lt.u64 %p282,%rd394,9223372036854775793;
-selp.b64 %rd395,1,0,%p282;
-add.s64 %rd396,%rd393,%rd395;
-ld.global.b64 %rd397,[%rd641+32];
-setp.lt.u64 %p283,%rd397,9223372036854775793;
-selp.b64 %rd398,1,0,%p283;
-add.s64 %rd399,%rd396,%rd398;
-ld.global.b64 %rd400,[%rd641+48];
-setp.lt.u64 %p284,%rd400,9223372036854775793;
-selp.b64 %rd401,1,0,%p284;
-add.s64 %rd402,%rd399,%rd401;
-ld.global.b64 %rd403,[%rd641+64];
-setp.lt.u64 %p285,%rd403,9223372036854775793;
-selp.b64 %rd404,1,0,%p285;
-add.s64 %rd646,%rd402,%rd404;
-add.s64 %rd642,%rd642,-8;
-add.s64 %rd641,%rd641,128;
-setp.ne.b64 %p286,%rd642,0;
-@%p286 bra $L__BB5;
-setp.eq.b64 %p287,%rd644,0;
-@%p287 bra $L__BB9;
+ld.global.b64 %rd433,[%rd714+-48];
+setp.lt.u64 %p281,%rd433,9223372036854775793;
+selp.b64 %rd434,1,0,%p281;
+)ptx" R"ptx(add.s64 %rd435,%rd719,%rd434;
+ld.global.b64 %rd436,[%rd714+-32];
+setp.lt.u64 %p282,%rd436,9223372036854775793;
+selp.b64 %rd437,1,0,%p282;
+add.s64 %rd438,%rd435,%rd437;
+ld.global.b64 %rd439,[%rd714+-16];
+setp.lt.u64 %p283,%rd439,9223372036854775793;
+selp.b64 %rd440,1,0,%p283;
+add.s64 %rd441,%rd438,%rd440;
+ld.global.b64 %rd442,[%rd714];
+setp.lt.u64 %p284,%rd442,9223372036854775793;
+selp.b64 %rd443,1,0,%p284;
+add.s64 %rd444,%rd441,%rd443;
+ld.global.b64 %rd445,[%rd714+16];
+setp.lt.u64 %p285,%rd445,9223372036854775793;
+selp.b64 %rd446,1,0,%p285;
+add.s64 %rd447,%rd444,%rd446;
+ld.global.b64 %rd448,[%rd714+32];
+setp.lt.u64 %p286,%rd448,9223372036854775793;
+selp.b64 %rd449,1,0,%p286;
+add.s64 %rd450,%rd447,%rd449;
+ld.global.b64 %rd451,[%rd714+48];
+setp.lt.u64 %p287,%rd451,9223372036854775793;
+selp.b64 %rd452,1,0,%p287;
+add.s64 %rd453,%rd450,%rd452;
+ld.global.b64 %rd454,[%rd714+64];
+setp.lt.u64 %p288,%rd454,9223372036854775793;
+selp.b64 %rd455,1,0,%p288;
+add.s64 %rd719,%rd453,%rd455;
+add.s64 %rd715,%rd715,-8;
+add.s64 %rd714,%rd714,128;
+setp.ne.b64 %p289,%rd715,0;
+@%p289 bra $L__BB5;
+setp.eq.b64 %p290,%rd717,0;
+@%p290 bra $L__BB9;
 $L__BB7:
-shl.b64 %rd405,%rd643,4;
-add.s64 %rd406,%rd405,%rd1;
-add.s64 %rd645,%rd406,16;
+shl.b64 %rd456,%rd716,4;
+add.s64 %rd457,%rd456,%rd1;
+add.s64 %rd718,%rd457,16;
 $L__BB8:
 .pragma "nounroll";
-ld.global.b64 %rd407,[%rd645];
-setp.lt.u64 %p288,%rd407,9223372036854775793;
-selp.b64 %rd408,1,0,%p288;
-add.s64 %rd646,%rd646,%rd408;
-add.s64 %rd645,%rd645,16;
-add.s64 %rd644,%rd644,-1;
-setp.ne.b64 %p289,%rd644,0;
-@%p289 bra $L__BB8;
+ld.global.b64 %rd458,[%rd718];
+setp.lt.u64 %p291,%rd458,9223372036854775793;
+selp.b64 %rd459,1,0,%p291;
+add.s64 %rd719,%rd719,%rd459;
+add.s64 %rd718,%rd718,16;
+add.s64 %rd717,%rd717,-1;
+setp.ne.b64 %p292,%rd717,0;
+@%p292 bra $L__BB8;
 $L__BB9:
-setp.lt.u64 %p290,%rd646,%rd4;
-mov.b64 %rd781,3;
-@%p290 bra $L__BB229;
+setp.lt.u64 %p293,%rd719,%rd4;
+mov.b64 %rd832,3;
+@%p293 bra $L__BB267;
 $L__BB10:
 add.s64 %rd3,%rd1,16;
-shl.b64 %rd381,%rd4,4;
-add.s64 %rd5,%rd3,%rd381;
+shl.b64 %rd432,%rd4,4;
+add.s64 %rd5,%rd3,%rd432;
 and.b64 %rd6,%rd4,3;
 and.b64 %rd7,%rd4,9223372036854775804;
 add.s64 %rd8,%rd1,40;
 add.s64 %rd9,%rd1,24;
-mov.b32 %r462,41;
+mov.b32 %r723,41;
 bra.uni $L__BB11;
-$L__BB39:
-setp.lt.u64 %p372,%rd668,%rd662;
-setp.eq.b64 %p373,%rd669,%rd663;
-and.pred %p374,%p373,%p372;
-setp.lt.u64 %p375,%rd669,%rd663;
-or.pred %p376,%p374,%p375;
-selp.b64 %rd495,%rd668,%rd662,%p376;
-selp.b64 %rd496,%rd669,%rd663,%p376;
-add.cc.s64 %rd497,%rd668,%rd495;
-)ptx" R"ptx(addc.cc.s64 %rd498,%rd669,%rd496;
-setp.lt.u64 %p377,%rd497,%rd668;
-setp.eq.b64 %p378,%rd498,%rd669;
-and.pred %p379,%p378,%p377;
-setp.lt.u64 %p380,%rd498,%rd669;
-or.pred %p381,%p379,%p380;
-selp.b64 %rd499,-1,0,%p381;
-or.b64 %rd669,%rd498,%rd499;
-or.b64 %rd668,%rd497,%rd499;
-$L__BB40:
-and.b64 %rd500,%rd648,4294967295;
-add.s32 %r355,%r3,60;
-and.b32 %r356,%r355,63;
-shl.b64 %rd501,%rd500,%r356;
-setp.gt.u64 %p382,%rd668,%rd501;
-setp.eq.b64 %p383,%rd669,0;
-and.pred %p384,%p383,%p382;
-setp.ne.b64 %p385,%rd669,0;
-or.pred %p386,%p384,%p385;
-mov.pred %p542,-1;
-@%p386 bra $L__BB67;
+$L__BB59:
+setp.lt.u64 %p370,%rd23,%rd733;
+setp.eq.b64 %p371,%rd24,%rd734;
+and.pred %p372,%p371,%p370;
+setp.lt.u64 %p373,%rd24,%rd734;
+or.pred %p374,%p372,%p373;
+selp.b64 %rd555,%rd23,%rd733,%p374;
+selp.b64 %rd556,%rd24,%rd734,%p374;
+add.cc.s64 %rd557,%rd23,%rd555;
+addc.cc.s64 %rd558,%rd24,%rd556;
+setp.lt.u64 %p375,%rd557,%rd23;
+setp.eq.b64 %p376,%rd558,%rd24;
+and.pred %p377,%p376,%p375;
+setp.lt.u64 %p378,%rd558,%rd24;
+or.pred %p379,%p377,%p378;
+selp.b64 %rd559,-1,0,%p379;
+or.b64 %rd24,%rd558,%rd559;
+or.b64 %rd23,%rd557,%rd559;
+$L__BB60:
+and.b64 %rd560,%rd721,4294967295;
+cvt.u32.u64 %r559,%rd14;
+shl.b64 %rd561,%rd560,%r559;
+setp.gt.u64 %p380,%rd23,%rd561;
+setp.eq.b64 %p381,%rd24,0;
+and.pred %p382,%p381,%p380;
+setp.ne.b64 %p383,%rd24,0;
+or.pred %p384,%p382,%p383;
+mov.pred %p534,-1;
+@%p384 bra $L__BB74;
 $L__BB11:
-setp.eq.b32 %p291,%r462,0;
-@%p291 bra $L__BB45;
-mov.b64 %rd409,1;
-shl.b64 %rd688,%rd409,%r462;
-shr.u64 %rd410,%rd688,32;
-setp.eq.b64 %p292,%rd410,0;
-cvt.u32.u64 %r256,%rd688;
-or.b32 %r257,%r256,1;
-mov.b64 {_,%r258},%rd688;
-selp.b32 %r259,%r257,%r258,%p292;
-selp.b32 %r260,30,62,%p292;
-clz.b32 %r261,%r259;
-xor.b32 %r262,%r261,%r260;
-shr.u32 %r263,%r262,1;
-max.u32 %r264,%r263,7;
-min.u32 %r265,%r264,15;
-add.s32 %r266,%r265,3;
-mov.b32 %r267,32;
-shl.b32 %r268,%r267,%r265;
-shr.u32 %r269,%r268,10;
-add.s32 %r270,%r269,64;
-div.u32 %r271,-1,%r270;
-min.u32 %r272,%r271,16777216;
-cvt.u64.u32 %rd10,%r266;
-shl.b64 %rd11,%rd409,%r266;
-mov.b32 %r273,776;
-shl.b32 %r274,%r273,%r265;
-shr.u32 %r275,%r274,15;
-add.s32 %r1,%r275,1;
-cvt.u64.u32 %rd647,%r272;
-mov.b64 %rd648,0;
-cvt.u32.u64 %r289,%rd10;
-$L__BB13:
-sub.s64 %rd411,%rd647,%rd648;
-shr.u64 %rd412,%rd411,1;
-and.b64 %rd413,%rd411,1;
-add.s64 %rd414,%rd413,%rd648;
-add.s64 %rd415,%rd414,%rd412;
-cvt.u32.u64 %r276,%rd415;
-setp.eq.b32 %p293,%r276,0;
-selp.b32 %r277,3,%r1,%p293;
-mul.lo.s32 %r278,%r277,%r276;
-shr.u32 %r279,%r276,5;
-and.b32 %r280,%r276,31;
-setp.ne.b32 %p294,%r280,0;
-selp.b32 %r281,1,0,%p294;
-add.s32 %r282,%r279,%r281;
-shr.u32 %r283,%r276,10;
-and.b32 %r284,%r276,1023;
-setp.ne.b32 %p295,%r284,0;
-selp.b32 %r285,1,0,%p295;
-add.s32 %r286,%r283,%r285;
-mad.lo.s32 %r287,%r286,816,%r278;
-mad.lo.s32 %r288,%r282,320,%r287;
-and.b64 %rd416,%rd415,4294967295;
-shl.b64 %rd417,%rd416,%r289;
-cvt.u64.u32 %rd418,%r288;
-mul.wide.u32 %rd419,%r288,8;
-and.b64 %rd420,%rd418,31;
-setp.eq.b64 %p296,%rd420,0;
-and.b64 %rd421,%rd419,34359738112;
-add.s64 %rd422,%rd421,256;
-selp.b64 %rd423,%rd419,%rd422,%p296;
-setp.eq.b64 %p297,%rd416,0;
-add.s64 %rd424,%rd417,7;
-and.b64 %rd425,%rd424,9223372036854775800;
-selp.b64 %rd426,256,%rd11,%p297;
-add.s64 %rd427,%rd425,%rd426;
-add.s64 %rd428,%rd427,%rd423;
-setp.gt.u64 %p298,%rd428,%rd688;
-add.s64 %rd429,%rd415,-1;
-selp.b64 %rd648,%rd648,%rd415,%p298;
-selp.b64 %rd647,%rd429,%rd647,%p298;
-setp.lt.u64 %p299,%rd648,%rd647;
-@%p299 bra $L__BB13;
-cvt.u32.u64 %r2,%rd648;
-setp.eq.b32 %p300,%r2,0;
-selp.b32 %r3,4,%r289,%p300;
-)ptx" R"ptx(shr.u32 %r292,%r2,10;
-and.b32 %r293,%r2,1023;
-setp.ne.b32 %p301,%r293,0;
-selp.b32 %r294,1,0,%p301;
-add.s32 %r295,%r292,%r294;
-or.b32 %r296,%r295,1;
-clz.b32 %r297,%r296;
-xor.b32 %r298,%r297,31;
-mov.b32 %r299,1;
-shl.b32 %r300,%r299,%r298;
-shr.u32 %r301,%r2,4;
-add.s32 %r302,%r301,%r2;
-shr.u32 %r303,%r302,3;
-or.b32 %r291,%r303,1;
-bfind.u32 %r290,%r291;
-and.b32 %r304,%r290,31;
-mov.b32 %r305,8;
-shl.b32 %r306,%r305,%r304;
-shr.u32 %r307,%r306,10;
-min.u32 %r308,%r307,32;
-setp.lt.u32 %p302,%r300,%r308;
-max.u32 %r309,%r308,1;
-selp.b32 %r4,%r300,%r309,%p302;
-mov.pred %p539,0;
-@%p276 bra $L__BB22;
-setp.lt.u64 %p303,%rd2,8;
-mov.b64 %rd651,0;
-mov.b64 %rd654,%rd651;
-@%p303 bra $L__BB19;
-mov.b64 %rd654,0;
-mov.b64 %rd649,%rd8;
-mov.b64 %rd650,%rd7;
-$L__BB17:
-ld.global.b64 %rd430,[%rd649+-24];
-ld.global.b64 %rd431,[%rd649+-16];
-setp.lt.u64 %p304,%rd430,9223372036854775793;
-setp.ne.b64 %p305,%rd431,0;
-and.pred %p306,%p304,%p305;
-selp.b64 %rd432,1,0,%p306;
-add.s64 %rd433,%rd654,%rd432;
-ld.global.b64 %rd434,[%rd649+-8];
-ld.global.b64 %rd435,[%rd649];
-setp.lt.u64 %p307,%rd434,9223372036854775793;
-setp.ne.b64 %p308,%rd435,0;
-and.pred %p309,%p307,%p308;
-selp.b64 %rd436,1,0,%p309;
-add.s64 %rd437,%rd433,%rd436;
-ld.global.b64 %rd438,[%rd649+8];
-ld.global.b64 %rd439,[%rd649+16];
-setp.lt.u64 %p310,%rd438,9223372036854775793;
-setp.ne.b64 %p311,%rd439,0;
-and.pred %p312,%p310,%p311;
-selp.b64 %rd440,1,0,%p312;
-add.s64 %rd441,%rd437,%rd440;
-ld.global.b64 %rd442,[%rd649+24];
-ld.global.b64 %rd443,[%rd649+32];
-setp.lt.u64 %p313,%rd442,9223372036854775793;
-setp.ne.b64 %p314,%rd443,0;
-and.pred %p315,%p313,%p314;
-selp.b64 %rd444,1,0,%p315;
-add.s64 %rd654,%rd441,%rd444;
-add.s64 %rd650,%rd650,-4;
-add.s64 %rd649,%rd649,64;
-setp.ne.b64 %p316,%rd650,0;
-@%p316 bra $L__BB17;
-setp.eq.b64 %p317,%rd6,0;
-mov.b64 %rd651,%rd7;
-@%p317 bra $L__BB21;
-$L__BB19:
-shl.b64 %rd445,%rd651,4;
-add.s64 %rd653,%rd9,%rd445;
-mov.b64 %rd652,%rd6;
-$L__BB20:
-.pragma "nounroll";
-ld.global.b64 %rd446,[%rd653+-8];
-ld.global.b64 %rd447,[%rd653];
-setp.lt.u64 %p318,%rd446,9223372036854775793;
-setp.ne.b64 %p319,%rd447,0;
-and.pred %p320,%p318,%p319;
-selp.b64 %rd448,1,0,%p320;
-add.s64 %rd654,%rd654,%rd448;
-add.s64 %rd653,%rd653,16;
-add.s64 %rd652,%rd652,-1;
-setp.ne.b64 %p321,%rd652,0;
-@%p321 bra $L__BB20;
-$L__BB21:
-setp.gt.u64 %p539,%rd654,1;
-$L__BB22:
-add.s32 %r462,%r462,-1;
-shl.b32 %r5,%r299,%r3;
-shr.u32 %r6,%r5,4;
-shr.u32 %r310,%r5,2;
-cvt.u64.u32 %rd12,%r310;
-shr.u32 %r7,%r5,6;
-cvt.rn.f32.u32 %r311,%r5;
-add.rn.f32 %r8,%r311,0f3F000000;
-shl.b32 %r312,%r4,1;
-and.b32 %r9,%r312,126;
-mov.b64 %rd668,0;
-mov.b64 %rd660,%rd3;
-)ptx" R"ptx(mov.b64 %rd655,%rd668;
-mov.b64 %rd656,%rd668;
-mov.b64 %rd666,%rd668;
-mov.b64 %rd667,%rd668;
-mov.b64 %rd669,%rd668;
-bra.uni $L__BB23;
-$L__BB41:
-div.u64 %rd664,%rd658,%rd16;
-$L__BB42:
-cvt.u64.u32 %rd452,%r9;
-cvt.u64.u32 %rd453,%r6;
-mul.lo.s64 %rd454,%rd664,%rd16;
-setp.ne.b64 %p333,%rd658,%rd454;
-selp.b64 %rd455,1,0,%p333;
-mov.b64 %rd456,0;
-add.cc.s64 %rd457,%rd455,%rd664;
-addc.cc.s64 %rd458,%rd456,0;
-cvt.u64.u32 %rd459,%r10;
-setp.lt.u64 %p334,%rd457,%rd459;
-setp.eq.b64 %p335,%rd458,0;
-and.pred %p336,%p335,%p334;
-selp.b64 %rd460,%rd458,0,%p336;
-selp.b64 %rd461,%rd457,%rd459,%p336;
-mul.lo.s64 %rd462,%rd461,%rd16;
-mul.hi.u64 %rd463,%rd461,%rd16;
-sub.cc.s64 %rd464,%rd658,%rd462;
-subc.cc.s64 %rd465,0,%rd463;
-setp.gt.u64 %p337,%rd464,%rd658;
-setp.eq.b64 %p338,%rd465,0;
-and.pred %p339,%p338,%p337;
-setp.ne.b64 %p340,%rd465,0;
-and.pred %p341,%p340,%p340;
-or.pred %p342,%p339,%p341;
-selp.b64 %rd466,-1,0,%p342;
-not.b64 %rd467,%rd466;
-and.b64 %rd665,%rd465,%rd467;
-and.b64 %rd17,%rd464,%rd467;
-mov.b64 {%r349,%r350},%rd460;
-mov.b64 {%r351,%r352},%rd461;
-shf.l.wrap.b32 %r353,%r352,%r349,29;
-shf.l.wrap.b32 %r354,%r351,%r352,29;
-mov.b64 %rd468,{%r354,%r353};
-add.s64 %rd469,%rd468,%rd452;
-selp.b64 %rd470,%rd469,0,%p539;
-add.cc.s64 %rd471,%rd470,%rd461;
-addc.cc.s64 %rd472,%rd460,0;
-setp.lt.u64 %p343,%rd471,%rd658;
-setp.eq.b64 %p344,%rd472,0;
-and.pred %p345,%p344,%p343;
-selp.b64 %rd473,%rd472,0,%p345;
-selp.b64 %rd474,%rd471,%rd658,%p345;
-mul.lo.s64 %rd475,%rd474,%rd453;
-mul.hi.u64 %rd476,%rd474,%rd453;
-add.cc.s64 %rd477,%rd668,%rd475;
-addc.cc.s64 %rd478,%rd669,%rd476;
-setp.lt.u64 %p346,%rd477,%rd668;
-setp.eq.b64 %p347,%rd478,%rd669;
-and.pred %p348,%p347,%p346;
-setp.lt.u64 %p349,%rd478,%rd669;
-or.pred %p350,%p348,%p349;
-selp.b64 %rd479,-1,0,%p350;
-or.b64 %rd669,%rd478,%rd479;
-or.b64 %rd668,%rd477,%rd479;
-add.cc.s64 %rd666,%rd474,%rd666;
-addc.cc.s64 %rd667,%rd473,%rd667;
-mov.b64 %rd658,%rd17;
-$L__BB43:
-or.b64 %rd480,%rd658,%rd665;
-setp.eq.b64 %p351,%rd480,0;
-@%p351 bra $L__BB23;
-bra.uni $L__BB44;
-$L__BB23:
-mov.b64 %rd657,%rd660;
-bra.uni $L__BB24;
-$L__BB27:
-add.s64 %rd657,%rd657,16;
-setp.eq.b64 %p325,%rd661,0;
-mov.b64 %rd660,%rd657;
-@%p325 bra $L__BB24;
+setp.ne.b32 %p294,%r723,0;
+@%p294 bra $L__BB50;
+bra.uni $L__BB12;
+$L__BB50:
+mov.b64 %rd460,1;
+shl.b64 %rd756,%rd460,%r723;
+shr.u64 %rd461,%rd756,32;
+)ptx" R"ptx(setp.eq.b64 %p295,%rd461,0;
+cvt.u32.u64 %r402,%rd756;
+or.b32 %r403,%r402,1;
+mov.b64 {_,%r404},%rd756;
+selp.b32 %r405,%r403,%r404,%p295;
+selp.b32 %r406,31,63,%p295;
+clz.b32 %r407,%r405;
+xor.b32 %r408,%r407,%r406;
+max.u32 %r409,%r408,6;
+add.s32 %r410,%r409,-6;
+max.u32 %r411,%r410,10;
+min.u32 %r412,%r411,12;
+shr.u32 %r413,%r408,1;
+and.b32 %r414,%r408,1;
+add.s32 %r415,%r414,%r413;
+add.s32 %r416,%r415,1;
+setp.lt.u32 %p296,%r416,%r412;
+min.u32 %r417,%r416,18;
+selp.b32 %r418,%r412,%r417,%p296;
+mov.b32 %r419,3;
+shl.b32 %r420,%r419,%r418;
+shr.u32 %r421,%r420,10;
+add.s32 %r422,%r421,64;
+div.u32 %r423,-1,%r422;
+min.u32 %r424,%r423,16777216;
+cvt.u64.u32 %rd720,%r424;
+add.s32 %r1,%r418,-4;
+and.b32 %r425,%r1,31;
+mov.b32 %r426,1;
+shl.b32 %r427,%r426,%r425;
+shr.u32 %r428,%r427,6;
+max.u32 %r429,%r428,1;
+add.s32 %r430,%r429,-1;
+or.b32 %r431,%r430,32;
+clz.b32 %r432,%r431;
+sub.s32 %r433,26,%r432;
+shr.u32 %r434,%r430,%r433;
+shl.b32 %r435,%r433,5;
+add.s32 %r436,%r434,%r435;
+mov.b32 %r437,16;
+shl.b32 %r438,%r437,%r425;
+add.s32 %r439,%r438,-1;
+or.b32 %r440,%r439,32;
+clz.b32 %r441,%r440;
+sub.s32 %r442,26,%r441;
+shr.u32 %r443,%r439,%r442;
+not.b32 %r444,%r443;
+and.b32 %r445,%r444,1;
+add.s32 %r446,%r436,%r445;
+shl.b32 %r447,%r442,5;
+add.s32 %r448,%r443,%r447;
+add.s32 %r449,%r448,1;
+shr.u32 %r450,%r449,1;
+add.s32 %r451,%r446,%r450;
+add.s32 %r452,%r451,65;
+shr.u32 %r453,%r452,4;
+and.b32 %r454,%r452,15;
+setp.ne.b32 %p297,%r454,0;
+selp.b32 %r455,1,0,%p297;
+add.s32 %r456,%r453,%r455;
+shl.b32 %r457,%r456,25;
+cvt.u64.u32 %rd10,%r418;
+shl.b64 %rd462,%rd460,%r418;
+max.u64 %rd11,%rd462,256;
+max.u32 %r458,%r425,6;
+add.s32 %r2,%r458,-6;
+add.s32 %r3,%r457,%r1;
+mov.b64 %rd721,0;
+bra.uni $L__BB51;
+$L__BB53:
+mul.lo.s32 %r489,%r7,3;
+shl.b32 %r490,%r489,%r724;
+add.s32 %r491,%r725,%r490;
+and.b64 %rd467,%rd12,4294967295;
+cvt.u32.u64 %r492,%rd10;
+shl.b64 %rd468,%rd467,%r492;
+cvt.u64.u32 %rd469,%r491;
+mul.wide.u32 %rd470,%r491,8;
+and.b64 %rd471,%rd469,31;
+setp.eq.b64 %p301,%rd471,0;
+and.b64 %rd472,%rd470,34359738112;
+add.s64 %rd473,%rd472,256;
+selp.b64 %rd474,%rd470,%rd473,%p301;
+setp.eq.b64 %p302,%rd467,0;
+add.s64 %rd475,%rd468,7;
+and.b64 %rd476,%rd475,9223372036854775800;
+selp.b64 %rd477,256,%rd11,%p302;
+add.s64 %rd478,%rd476,%rd477;
+add.s64 %rd479,%rd478,%rd474;
+setp.gt.u64 %p303,%rd479,%rd756;
+add.s64 %rd480,%rd12,-1;
+selp.b64 %rd721,%rd721,%rd12,%p303;
+selp.b64 %rd720,%rd480,%rd720,%p303;
+setp.lt.u64 %p304,%rd721,%rd720;
+@%p304 bra $L__BB51;
 bra.uni $L__BB28;
-$L__BB24:
-setp.eq.b64 %p322,%rd657,%rd5;
-mov.b64 %rd661,0;
-mov.b64 %rd660,%rd5;
-@%p322 bra $L__BB28;
-ld.global.b64 %rd13,[%rd657];
-setp.gt.u64 %p323,%rd13,9223372036854775792;
-mov.b64 %rd661,0;
-@%p323 bra $L__BB27;
-ld.global.b64 %rd449,[%rd657+8];
-setp.eq.b64 %p324,%rd449,0;
-selp.b64 %rd658,%rd658,%rd449,%p324;
-selp.b64 %rd659,%rd659,%rd13,%p324;
-selp.b64 %rd661,0,16,%p324;
-bra.uni $L__BB27;
+$L__BB51:
+sub.s64 %rd463,%rd720,%rd721;
+shr.u64 %rd464,%rd463,1;
+and.b64 %rd465,%rd463,1;
+)ptx" R"ptx(add.s64 %rd466,%rd465,%rd721;
+add.s64 %rd12,%rd466,%rd464;
+cvt.u32.u64 %r7,%rd12;
+setp.eq.b32 %p298,%r7,0;
+mov.b32 %r724,0;
+mov.b32 %r725,%r724;
+@%p298 bra $L__BB53;
+shr.u32 %r459,%r7,10;
+and.b32 %r460,%r7,1023;
+setp.ne.b32 %p299,%r460,0;
+selp.b32 %r461,1,0,%p299;
+add.s32 %r462,%r459,%r461;
+min.u32 %r463,%r462,32;
+clz.b32 %r464,%r463;
+shl.b32 %r465,%r464,10;
+add.s32 %r466,%r7,-1;
+or.b32 %r467,%r466,32;
+clz.b32 %r468,%r467;
+cvt.u16.u32 %rs9,%r468;
+xor.b16 %rs10,%rs9,31;
+mul.lo.s16 %rs11,%rs10,52;
+shr.u16 %rs12,%rs11,8;
+cvt.u32.u16 %r469,%rs12;
+mul.wide.u16 %r470,%rs12,-32768;
+or.b32 %r471,%r470,%r465;
+xor.b32 %r472,%r471,31744;
+add.s32 %r473,%r3,%r472;
+shr.u32 %r474,%r473,21;
+and.b32 %r475,%r474,2032;
+add.s32 %r476,%r475,128;
+shr.u32 %r477,%r7,5;
+and.b32 %r478,%r7,31;
+setp.ne.b32 %p300,%r478,0;
+selp.b32 %r479,1,0,%p300;
+add.s32 %r480,%r477,%r479;
+mul.lo.s32 %r481,%r476,%r480;
+max.u32 %r482,%r469,2;
+add.s32 %r483,%r482,-2;
+mov.b32 %r484,1;
+shl.b32 %r485,%r484,%r483;
+add.s32 %r486,%r485,%r462;
+mad.lo.s32 %r487,%r486,3,-3;
+mad.lo.s32 %r488,%r475,%r487,%r481;
+add.s32 %r725,%r488,240;
+mov.b32 %r724,%r2;
+bra.uni $L__BB53;
 $L__BB28:
-setp.eq.b64 %p326,%rd661,0;
-@%p326 bra $L__BB36;
-max.u64 %rd450,%rd659,1;
-add.s64 %rd14,%rd450,-1;
-)ptx" R"ptx(or.b64 %rd15,%rd14,15;
-mov.b32 %r314,-1;
-mov.b32 %r315,4;
-shl.b32 %r313,%r314,%r315;
-setp.ge.u64 %p327,%rd15,%rd12;
-mov.b32 %r463,0;
-cvt.u32.u64 %r460,%rd15;
-@%p327 bra $L__BB33;
-setp.gt.u32 %p328,%r7,%r460;
-@%p328 bra $L__BB32;
-bra.uni $L__BB31;
-$L__BB32:
-shr.u32 %r326,%r460,4;
-or.b32 %r327,%r326,32;
-clz.b32 %r328,%r327;
-sub.s32 %r329,26,%r328;
-shr.u32 %r330,%r326,%r329;
-shl.b32 %r331,%r330,4;
-add.s32 %r332,%r331,16;
-shl.b32 %r333,%r332,%r329;
-cvt.rn.f32.u32 %r325,%r333;
-{ .reg .f32 real; rcp.approx.ftz.f32 real,%r325; mul.rn.f32 real,real,%r8;
-cvt.rzi.u32.f32 %r463,real; }
-bra.uni $L__BB33;
+cvt.u32.u64 %r4,%rd721;
+shr.u32 %r493,%r4,10;
+and.b32 %r494,%r4,1023;
+setp.ne.b32 %p305,%r494,0;
+selp.b32 %r495,1,0,%p305;
+add.s32 %r496,%r493,%r495;
+setp.eq.b32 %p306,%r4,0;
+selp.b32 %r5,0,%r1,%p306;
+min.u32 %r497,%r496,32;
+clz.b32 %r498,%r497;
+shl.b32 %r499,%r498,10;
+xor.b32 %r500,%r499,31744;
+selp.b32 %r501,0,%r500,%p306;
+add.s32 %r6,%r501,%r5;
+mov.pred %p1,0;
+@%p279 bra $L__BB36;
+setp.lt.u64 %p307,%rd2,8;
+mov.b64 %rd724,0;
+mov.b64 %rd727,%rd724;
+@%p307 bra $L__BB33;
+mov.b64 %rd727,0;
+mov.b64 %rd722,%rd8;
+mov.b64 %rd723,%rd7;
 $L__BB31:
-add.s32 %r320,%r460,1;
-cvt.rn.f32.u32 %r317,%r320;
-{ .reg .f32 real; rcp.approx.ftz.f32 real,%r317; mul.rn.f32 real,real,%r8;
-cvt.rzi.u32.f32 %r316,real; }
-cvt.rn.f32.u32 %r319,%r316;
-{ .reg .f32 real; rcp.approx.ftz.f32 real,%r319; mul.rn.f32 real,real,%r8;
-cvt.rzi.u32.f32 %r318,real; }
-cvt.u32.u64 %r321,%rd661;
-add.s32 %r322,%r321,-1;
-and.b32 %r323,%r313,%r322;
-and.b32 %r324,%r323,%r318;
-setp.eq.b32 %p329,%r324,0;
-selp.b32 %r463,%r316,0,%p329;
+ld.global.b64 %rd481,[%rd722+-24];
+ld.global.b64 %rd482,[%rd722+-16];
+setp.lt.u64 %p308,%rd481,9223372036854775793;
+setp.ne.b64 %p309,%rd482,0;
+and.pred %p310,%p308,%p309;
+selp.b64 %rd483,1,0,%p310;
+add.s64 %rd484,%rd727,%rd483;
+ld.global.b64 %rd485,[%rd722+-8];
+ld.global.b64 %rd486,[%rd722];
+setp.lt.u64 %p311,%rd485,9223372036854775793;
+setp.ne.b64 %p312,%rd486,0;
+and.pred %p313,%p311,%p312;
+selp.b64 %rd487,1,0,%p313;
+add.s64 %rd488,%rd484,%rd487;
+ld.global.b64 %rd489,[%rd722+8];
+ld.global.b64 %rd490,[%rd722+16];
+setp.lt.u64 %p314,%rd489,9223372036854775793;
+setp.ne.b64 %p315,%rd490,0;
+and.pred %p316,%p314,%p315;
+selp.b64 %rd491,1,0,%p316;
+add.s64 %rd492,%rd488,%rd491;
+ld.global.b64 %rd493,[%rd722+24];
+ld.global.b64 %rd494,[%rd722+32];
+setp.lt.u64 %p317,%rd493,9223372036854775793;
+setp.ne.b64 %p318,%rd494,0;
+and.pred %p319,%p317,%p318;
+selp.b64 %rd495,1,0,%p319;
+add.s64 %rd727,%rd492,%rd495;
+add.s64 %rd723,%rd723,-4;
+)ptx" R"ptx(add.s64 %rd722,%rd722,64;
+setp.ne.b64 %p320,%rd723,0;
+@%p320 bra $L__BB31;
+setp.eq.b64 %p321,%rd6,0;
+mov.b64 %rd724,%rd7;
+@%p321 bra $L__BB35;
 $L__BB33:
-mov.b64 %rd665,0;
-setp.eq.b32 %p330,%r463,0;
-@%p330 bra $L__BB43;
-not.b32 %r336,%r460;
-mad.lo.s32 %r337,%r463,%r336,%r5;
-max.u32 %r338,%r337,1;
-cvt.rn.f32.u32 %r335,%r338;
-{ .reg .f32 real; rcp.approx.ftz.f32 real,%r335; mul.rn.f32 real,real,%r8;
-cvt.rzi.u32.f32 %r334,real; }
-min.u32 %r339,%r334,26;
-mul.lo.s32 %r340,%r339,%r2;
-mul.hi.u32 %r341,%r340,1321528399;
-shr.u32 %r342,%r341,3;
-mul.lo.s32 %r343,%r342,-26;
-neg.s32 %r344,%r340;
-setp.ne.b32 %p331,%r343,%r344;
-selp.b32 %r345,1,0,%p331;
-add.s32 %r10,%r342,%r345;
-cvt.u64.u32 %rd16,%r463;
-and.b64 %rd451,%rd658,-4294967296;
-setp.ne.b64 %p332,%rd451,0;
-@%p332 bra $L__BB41;
-cvt.u32.u64 %r346,%rd16;
-cvt.u32.u64 %r347,%rd658;
-div.u32 %r348,%r347,%r346;
-cvt.u64.u32 %rd664,%r348;
-bra.uni $L__BB42;
-$L__BB44:
-shr.u64 %rd481,%rd14,4;
-add.s64 %rd482,%rd481,1;
-mad.lo.s64 %rd483,%rd665,%rd481,%rd665;
-mul.hi.u64 %rd484,%rd658,%rd482;
-add.s64 %rd485,%rd484,%rd483;
-mad.lo.s64 %rd486,%rd658,%rd481,%rd658;
-add.cc.s64 %rd487,%rd668,%rd486;
-addc.cc.s64 %rd488,%rd669,%rd485;
-setp.lt.u64 %p352,%rd487,%rd668;
-setp.eq.b64 %p353,%rd488,%rd669;
-and.pred %p354,%p353,%p352;
-setp.lt.u64 %p355,%rd488,%rd669;
-or.pred %p356,%p354,%p355;
-selp.b64 %rd489,-1,0,%p356;
-or.b64 %rd669,%rd488,%rd489;
-or.b64 %rd668,%rd487,%rd489;
-add.cc.s64 %rd666,%rd666,%rd658;
-addc.cc.s64 %rd667,%rd667,%rd665;
-setp.gt.u64 %p357,%rd655,%rd482;
-setp.eq.b64 %p358,%rd656,0;
-and.pred %p359,%p358,%p357;
-setp.ne.b64 %p360,%rd656,0;
-or.pred %p361,%p359,%p360;
-selp.b64 %rd655,%rd655,%rd482,%p361;
-selp.b64 %rd656,%rd656,0,%p361;
-bra.uni $L__BB23;
+shl.b64 %rd496,%rd724,4;
+add.s64 %rd726,%rd9,%rd496;
+mov.b64 %rd725,%rd6;
+$L__BB34:
+.pragma "nounroll";
+ld.global.b64 %rd497,[%rd726+-8];
+ld.global.b64 %rd498,[%rd726];
+setp.lt.u64 %p322,%rd497,9223372036854775793;
+setp.ne.b64 %p323,%rd498,0;
+and.pred %p324,%p322,%p323;
+selp.b64 %rd499,1,0,%p324;
+add.s64 %rd727,%rd727,%rd499;
+add.s64 %rd726,%rd726,16;
+add.s64 %rd725,%rd725,-1;
+setp.ne.b64 %p325,%rd725,0;
+@%p325 bra $L__BB34;
+$L__BB35:
+setp.gt.u64 %p1,%rd727,1;
 $L__BB36:
-not.pred %p362,%p539;
-@%p362 bra $L__BB40;
-mul.lo.s64 %rd490,%rd656,%rd666;
-mad.lo.s64 %rd491,%rd667,%rd655,%rd490;
-mul.hi.u64 %rd492,%rd666,%rd655;
-add.s64 %rd663,%rd492,%rd491;
-)ptx" R"ptx(setp.ge.u64 %p363,%rd663,%rd492;
-setp.eq.b64 %p364,%rd656,0;
-setp.eq.b64 %p365,%rd667,0;
-or.pred %p366,%p365,%p364;
-mul.hi.u64 %rd493,%rd667,%rd655;
-setp.eq.b64 %p367,%rd493,0;
-and.pred %p368,%p366,%p367;
-mul.hi.u64 %rd494,%rd656,%rd666;
-setp.eq.b64 %p369,%rd494,0;
-and.pred %p370,%p368,%p369;
-mul.lo.s64 %rd662,%rd666,%rd655;
-and.pred %p371,%p370,%p363;
-@%p371 bra $L__BB39;
-mov.b64 %rd663,-1;
-mov.b64 %rd662,%rd663;
-bra.uni $L__BB39;
-$L__BB106:
-mov.b64 %rd720,%rd29;
-$L__BB114:
-setp.ne.b64 %p17,%rd719,0;
-@%p17 bra $L__BB228;
-bra.uni $L__BB115;
-$L__BB228:
-add.s64 %rd35,%rd720,16;
-ld.global.b64 %rd100,[%rd720];
-setp.lt.u64 %p18,%rd100,9223372036854775793;
-max.u64 %rd101,%rd100,1;
-add.s64 %rd102,%rd101,31;
-and.b64 %rd103,%rd102,-32;
-setp.gt.u64 %p19,%rd103,34359738304;
-and.pred %p20,%p18,%p19;
-add.s64 %rd719,%rd719,-16;
-mov.b64 %rd781,3;
-mov.b64 %rd720,%rd35;
-@%p20 bra $L__BB229;
-bra.uni $L__BB114;
-$L__BB115:
-and.b64 %rd32,%rd30,1;
-and.b64 %rd33,%rd30,9223372036854775806;
-add.s64 %rd34,%rd1,40;
-mov.b32 %r465,41;
-setp.eq.b64 %p30,%rd30,0;
-bra.uni $L__BB116;
-$L__BB149:
-setp.lt.u64 %p106,%rd739,%rd733;
-setp.eq.b64 %p107,%rd740,%rd734;
-and.pred %p108,%p107,%p106;
-setp.lt.u64 %p109,%rd740,%rd734;
-or.pred %p110,%p108,%p109;
-selp.b64 %rd206,%rd739,%rd733,%p110;
-selp.b64 %rd207,%rd740,%rd734,%p110;
-add.cc.s64 %rd208,%rd739,%rd206;
-addc.cc.s64 %rd209,%rd740,%rd207;
-setp.lt.u64 %p111,%rd208,%rd739;
-setp.eq.b64 %p112,%rd209,%rd740;
-and.pred %p113,%p112,%p111;
-setp.lt.u64 %p114,%rd209,%rd740;
-or.pred %p115,%p113,%p114;
-selp.b64 %rd210,-1,0,%p115;
-or.b64 %rd740,%rd209,%rd210;
-or.b64 %rd739,%rd208,%rd210;
-$L__BB150:
-and.b64 %rd211,%rd722,4294967295;
-add.s32 %r140,%r23,60;
-and.b32 %r141,%r140,63;
-shl.b64 %rd212,%rd211,%r141;
-setp.gt.u64 %p116,%rd739,%rd212;
-setp.eq.b64 %p117,%rd740,0;
-and.pred %p118,%p117,%p116;
-setp.ne.b64 %p119,%rd740,0;
-or.pred %p120,%p118,%p119;
-mov.pred %p546,-1;
-@%p120 bra $L__BB182;
-$L__BB116:
-setp.eq.b32 %p21,%r465,0;
-@%p21 bra $L__BB155;
-mov.b64 %rd104,1;
-shl.b64 %rd758,%rd104,%r465;
-shr.u64 %rd105,%rd758,32;
-setp.eq.b64 %p22,%rd105,0;
-cvt.u32.u64 %r41,%rd758;
-or.b32 %r42,%r41,1;
-mov.b64 {_,%r43},%rd758;
-selp.b32 %r44,%r42,%r43,%p22;
-selp.b32 %r45,30,62,%p22;
-clz.b32 %r46,%r44;
-xor.b32 %r47,%r46,%r45;
-shr.u32 %r48,%r47,1;
-max.u32 %r49,%r48,7;
-min.u32 %r50,%r49,15;
-add.s32 %r51,%r50,3;
-mov.b32 %r52,32;
-shl.b32 %r53,%r52,%r50;
-shr.u32 %r54,%r53,10;
-add.s32 %r55,%r54,64;
-div.u32 %r56,-1,%r55;
-min.u32 %r57,%r56,16777216;
-cvt.u64.u32 %rd36,%r51;
-shl.b64 %rd37,%rd104,%r51;
-mov.b32 %r58,776;
-)ptx" R"ptx(shl.b32 %r59,%r58,%r50;
-shr.u32 %r60,%r59,15;
-add.s32 %r21,%r60,1;
-cvt.u64.u32 %rd721,%r57;
-mov.b64 %rd722,0;
-cvt.u32.u64 %r74,%rd36;
-$L__BB118:
-sub.s64 %rd106,%rd721,%rd722;
-shr.u64 %rd107,%rd106,1;
-and.b64 %rd108,%rd106,1;
-add.s64 %rd109,%rd108,%rd722;
-add.s64 %rd110,%rd109,%rd107;
-cvt.u32.u64 %r61,%rd110;
-setp.eq.b32 %p23,%r61,0;
-selp.b32 %r62,3,%r21,%p23;
-mul.lo.s32 %r63,%r62,%r61;
-shr.u32 %r64,%r61,5;
-and.b32 %r65,%r61,31;
-setp.ne.b32 %p24,%r65,0;
-selp.b32 %r66,1,0,%p24;
-add.s32 %r67,%r64,%r66;
-shr.u32 %r68,%r61,10;
-and.b32 %r69,%r61,1023;
-setp.ne.b32 %p25,%r69,0;
-selp.b32 %r70,1,0,%p25;
-add.s32 %r71,%r68,%r70;
-mad.lo.s32 %r72,%r71,816,%r63;
-mad.lo.s32 %r73,%r67,320,%r72;
-and.b64 %rd111,%rd110,4294967295;
-shl.b64 %rd112,%rd111,%r74;
-cvt.u64.u32 %rd113,%r73;
-mul.wide.u32 %rd114,%r73,8;
-and.b64 %rd115,%rd113,31;
-setp.eq.b64 %p26,%rd115,0;
-and.b64 %rd116,%rd114,34359738112;
-add.s64 %rd117,%rd116,256;
-selp.b64 %rd118,%rd114,%rd117,%p26;
-setp.eq.b64 %p27,%rd111,0;
-add.s64 %rd119,%rd112,7;
-and.b64 %rd120,%rd119,9223372036854775800;
-selp.b64 %rd121,256,%rd37,%p27;
-add.s64 %rd122,%rd120,%rd121;
-add.s64 %rd123,%rd122,%rd118;
-setp.gt.u64 %p28,%rd123,%rd758;
-add.s64 %rd124,%rd110,-1;
-selp.b64 %rd722,%rd722,%rd110,%p28;
-selp.b64 %rd721,%rd124,%rd721,%p28;
-setp.lt.u64 %p29,%rd722,%rd721;
-@%p29 bra $L__BB118;
-cvt.u32.u64 %r22,%rd722;
-setp.eq.b32 %p31,%r22,0;
-selp.b32 %r23,4,%r74,%p31;
-shr.u32 %r77,%r22,10;
-and.b32 %r78,%r22,1023;
-setp.ne.b32 %p32,%r78,0;
-selp.b32 %r79,1,0,%p32;
-add.s32 %r80,%r77,%r79;
-or.b32 %r81,%r80,1;
-clz.b32 %r82,%r81;
-xor.b32 %r83,%r82,31;
-mov.b32 %r84,1;
-shl.b32 %r85,%r84,%r83;
-shr.u32 %r86,%r22,4;
-add.s32 %r87,%r86,%r22;
-shr.u32 %r88,%r87,3;
-or.b32 %r76,%r88,1;
-bfind.u32 %r75,%r76;
-and.b32 %r89,%r75,31;
-mov.b32 %r90,8;
-shl.b32 %r91,%r90,%r89;
-shr.u32 %r92,%r91,10;
-min.u32 %r93,%r92,32;
-setp.lt.u32 %p33,%r85,%r93;
-max.u32 %r94,%r93,1;
-selp.b32 %r24,%r85,%r94,%p33;
-mov.pred %p544,0;
-@%p30 bra $L__BB131;
-setp.eq.b64 %p34,%rd30,1;
-mov.b64 %rd726,0;
-mov.b64 %rd725,%rd726;
-@%p34 bra $L__BB128;
-mov.b64 %rd725,0;
-mov.b64 %rd723,%rd33;
-mov.b64 %rd724,%rd34;
-bra.uni $L__BB122;
-$L__BB126:
-add.s64 %rd724,%rd724,32;
-add.s64 %rd723,%rd723,-2;
-setp.ne.b64 %p43,%rd723,0;
-@%p43 bra $L__BB122;
-bra.uni $L__BB127;
-$L__BB122:
-ld.global.b64 %rd38,[%rd724+-24];
-setp.gt.u64 %p35,%rd38,9223372036854775792;
-@%p35 bra $L__BB124;
-ld.global.b64 %rd125,[%rd724+-16];
-max.u64 %rd126,%rd38,1;
-add.s64 %rd127,%rd126,31;
-and.b64 %rd128,%rd127,-32;
-setp.lt.u64 %p36,%rd128,34359738305;
-)ptx" R"ptx(setp.ne.b64 %p37,%rd125,0;
-and.pred %p38,%p36,%p37;
-selp.b64 %rd129,1,0,%p38;
-add.s64 %rd725,%rd725,%rd129;
-$L__BB124:
-ld.global.b64 %rd39,[%rd724+-8];
-setp.gt.u64 %p39,%rd39,9223372036854775792;
-@%p39 bra $L__BB126;
-ld.global.b64 %rd130,[%rd724];
-max.u64 %rd131,%rd39,1;
-add.s64 %rd132,%rd131,31;
-and.b64 %rd133,%rd132,-32;
-setp.lt.u64 %p40,%rd133,34359738305;
-setp.ne.b64 %p41,%rd130,0;
-and.pred %p42,%p40,%p41;
-selp.b64 %rd134,1,0,%p42;
-add.s64 %rd725,%rd725,%rd134;
-bra.uni $L__BB126;
-$L__BB127:
-setp.eq.b64 %p44,%rd32,0;
-mov.b64 %rd726,%rd33;
-@%p44 bra $L__BB130;
-$L__BB128:
-shl.b64 %rd135,%rd726,4;
-add.s64 %rd40,%rd1,%rd135;
-ld.global.b64 %rd41,[%rd40+16];
-setp.gt.u64 %p45,%rd41,9223372036854775792;
-@%p45 bra $L__BB130;
-ld.global.b64 %rd136,[%rd40+24];
-max.u64 %rd137,%rd41,1;
-add.s64 %rd138,%rd137,31;
-and.b64 %rd139,%rd138,-32;
-setp.lt.u64 %p46,%rd139,34359738305;
-setp.ne.b64 %p47,%rd136,0;
-and.pred %p48,%p46,%p47;
-selp.b64 %rd140,1,0,%p48;
-add.s64 %rd725,%rd725,%rd140;
-$L__BB130:
-setp.gt.u64 %p544,%rd725,1;
-$L__BB131:
-add.s32 %r465,%r465,-1;
-shl.b32 %r25,%r84,%r23;
-shr.u32 %r26,%r25,4;
-shr.u32 %r95,%r25,2;
-cvt.u64.u32 %rd42,%r95;
-shr.u32 %r27,%r25,6;
-cvt.rn.f32.u32 %r96,%r25;
-add.rn.f32 %r28,%r96,0f3F000000;
-shl.b32 %r97,%r24,1;
-and.b32 %r29,%r97,126;
-mov.b64 %rd739,0;
-mov.b64 %rd732,%rd29;
-mov.b64 %rd727,%rd739;
-mov.b64 %rd728,%rd739;
-mov.b64 %rd737,%rd739;
-mov.b64 %rd738,%rd739;
-mov.b64 %rd740,%rd739;
-bra.uni $L__BB132;
-$L__BB151:
-div.u64 %rd735,%rd729,%rd47;
-$L__BB152:
-cvt.u64.u32 %rd150,%r29;
-cvt.u64.u32 %rd151,%r26;
-mul.lo.s64 %rd152,%rd735,%rd47;
-setp.ne.b64 %p61,%rd729,%rd152;
-selp.b64 %rd153,1,0,%p61;
-mov.b64 %rd154,0;
-add.cc.s64 %rd155,%rd153,%rd735;
-addc.cc.s64 %rd156,%rd154,0;
-cvt.u64.u32 %rd157,%r30;
-setp.lt.u64 %p62,%rd155,%rd157;
-setp.eq.b64 %p63,%rd156,0;
-and.pred %p64,%p63,%p62;
-selp.b64 %rd158,%rd156,0,%p64;
-selp.b64 %rd159,%rd155,%rd157,%p64;
-mul.lo.s64 %rd160,%rd159,%rd47;
-mul.hi.u64 %rd161,%rd159,%rd47;
-sub.cc.s64 %rd162,%rd729,%rd160;
-subc.cc.s64 %rd163,0,%rd161;
-setp.gt.u64 %p65,%rd162,%rd729;
-setp.eq.b64 %p66,%rd163,0;
-and.pred %p67,%p66,%p65;
-setp.ne.b64 %p68,%rd163,0;
-and.pred %p69,%p68,%p68;
-or.pred %p70,%p67,%p69;
-selp.b64 %rd164,-1,0,%p70;
-not.b64 %rd165,%rd164;
-and.b64 %rd736,%rd163,%rd165;
-and.b64 %rd48,%rd162,%rd165;
-mov.b64 {%r134,%r135},%rd158;
-mov.b64 {%r136,%r137},%rd159;
-shf.l.wrap.b32 %r138,%r137,%r134,29;
-shf.l.wrap.b32 %r139,%r136,%r137,29;
-mov.b64 %rd166,{%r139,%r138};
-add.s64 %rd167,%rd166,%rd150;
-selp.b64 %rd168,%rd167,0,%p544;
-add.cc.s64 %rd169,%rd168,%rd159;
-addc.cc.s64 %rd170,%rd158,0;
-setp.lt.u64 %p71,%rd169,%rd729;
-setp.eq.b64 %p72,%rd170,0;
-)ptx" R"ptx(and.pred %p73,%p72,%p71;
-selp.b64 %rd171,%rd170,0,%p73;
-selp.b64 %rd172,%rd169,%rd729,%p73;
-mul.lo.s64 %rd173,%rd172,%rd151;
-mul.hi.u64 %rd174,%rd172,%rd151;
-add.cc.s64 %rd175,%rd739,%rd173;
-addc.cc.s64 %rd176,%rd740,%rd174;
-setp.lt.u64 %p74,%rd175,%rd739;
-setp.eq.b64 %p75,%rd176,%rd740;
-and.pred %p76,%p75,%p74;
-setp.lt.u64 %p77,%rd176,%rd740;
-or.pred %p78,%p76,%p77;
-selp.b64 %rd177,-1,0,%p78;
-or.b64 %rd740,%rd176,%rd177;
-or.b64 %rd739,%rd175,%rd177;
-add.cc.s64 %rd737,%rd172,%rd737;
-addc.cc.s64 %rd738,%rd171,%rd738;
-mov.b64 %rd729,%rd48;
-$L__BB153:
-or.b64 %rd178,%rd729,%rd736;
-setp.eq.b64 %p79,%rd178,0;
-@%p79 bra $L__BB132;
-bra.uni $L__BB154;
-$L__BB132:
-bra.uni $L__BB133;
-$L__BB137:
-add.s64 %rd732,%rd43,16;
-setp.eq.b64 %p53,%rd731,0;
-@%p53 bra $L__BB133;
-bra.uni $L__BB138;
-$L__BB133:
-mov.b64 %rd43,%rd732;
-setp.eq.b64 %p49,%rd43,%rd31;
-mov.b64 %rd731,0;
-mov.b64 %rd732,%rd31;
-@%p49 bra $L__BB138;
-ld.global.b64 %rd44,[%rd43];
-setp.gt.u64 %p50,%rd44,9223372036854775792;
-mov.b64 %rd731,0;
-@%p50 bra $L__BB137;
-max.u64 %rd141,%rd44,1;
-add.s64 %rd142,%rd141,31;
-and.b64 %rd45,%rd142,-32;
-setp.gt.u64 %p51,%rd45,34359738304;
-@%p51 bra $L__BB137;
-ld.global.b64 %rd143,[%rd43+8];
-setp.eq.b64 %p52,%rd143,0;
-selp.b64 %rd731,0,32,%p52;
-add.s64 %rd144,%rd45,64;
-selp.b64 %rd730,%rd730,%rd144,%p52;
-selp.b64 %rd729,%rd729,%rd143,%p52;
-bra.uni $L__BB137;
-$L__BB138:
-setp.eq.b64 %p54,%rd731,0;
-@%p54 bra $L__BB146;
-max.u64 %rd145,%rd730,1;
-add.s64 %rd146,%rd145,-1;
-max.u64 %rd147,%rd731,16;
-add.s64 %rd148,%rd147,-1;
-or.b64 %rd46,%rd148,%rd146;
-mov.b32 %r99,-1;
-mov.b32 %r100,4;
-shl.b32 %r98,%r99,%r100;
-setp.ge.u64 %p55,%rd46,%rd42;
-mov.b32 %r466,0;
-cvt.u32.u64 %r458,%rd46;
-@%p55 bra $L__BB143;
-setp.gt.u32 %p56,%r27,%r458;
-@%p56 bra $L__BB142;
-bra.uni $L__BB141;
-$L__BB142:
-shr.u32 %r111,%r458,4;
-or.b32 %r112,%r111,32;
-clz.b32 %r113,%r112;
-sub.s32 %r114,26,%r113;
-shr.u32 %r115,%r111,%r114;
-shl.b32 %r116,%r115,4;
-add.s32 %r117,%r116,16;
-shl.b32 %r118,%r117,%r114;
-cvt.rn.f32.u32 %r110,%r118;
-{ .reg .f32 real; rcp.approx.ftz.f32 real,%r110; mul.rn.f32 real,real,%r28;
-cvt.rzi.u32.f32 %r466,real; }
-bra.uni $L__BB143;
-$L__BB141:
-add.s32 %r105,%r458,1;
-cvt.rn.f32.u32 %r102,%r105;
-{ .reg .f32 real; rcp.approx.ftz.f32 real,%r102; mul.rn.f32 real,real,%r28;
-cvt.rzi.u32.f32 %r101,real; }
-cvt.rn.f32.u32 %r104,%r101;
-{ .reg .f32 real; rcp.approx.ftz.f32 real,%r104; mul.rn.f32 real,real,%r28;
-cvt.rzi.u32.f32 %r103,real; }
-cvt.u32.u64 %r106,%rd731;
-add.s32 %r107,%r106,-1;
-and.b32 %r108,%r98,%r107;
-and.b32 %r109,%r108,%r103;
-setp.eq.b32 %p57,%r109,0;
-selp.b32 %r466,%r101,0,%p57;
-$L__BB143:
+add.s32 %r723,%r723,-1;
+and.b32 %r502,%r5,31;
+mov.b32 %r503,1;
+shl.b32 %r8,%r503,%r502;
+shr.u32 %r504,%r8,2;
+cvt.u64.u32 %rd13,%r504;
+cvt.rn.f32.u32 %r505,%r8;
+add.rn.f32 %r9,%r505,0f3F000000;
+cvt.u64.u32 %rd14,%r502;
+mov.b64 %rd500,2;
+shl.b64 %rd15,%rd500,%r502;
+shr.u32 %r506,%r8,4;
+cvt.u64.u32 %rd16,%r506;
+shr.u32 %r507,%r8,8;
+max.u32 %r508,%r507,1;
+add.s32 %r509,%r508,-1;
+cvt.u64.u32 %rd17,%r509;
+mul.hi.u32 %r510,%r8,-1431655765;
+shr.u32 %r10,%r510,3;
+bfe.u32 %r511,%r6,10,5;
+shl.b32 %r512,%r503,%r511;
+mul.wide.u32 %rd18,%r512,2;
+mov.b64 %rd23,0;
+shr.u32 %r513,%r4,3;
+add.s32 %r514,%r513,%r4;
+shr.u32 %r515,%r514,3;
+or.b32 %r553,%r515,1;
+mov.b64 %rd728,%rd3;
+mov.b64 %rd19,%rd23;
+mov.b64 %rd20,%rd23;
+mov.b64 %rd21,%rd23;
+mov.b64 %rd22,%rd23;
+mov.b64 %rd24,%rd23;
+bra.uni $L__BB37;
+$L__BB63:
 mov.b64 %rd736,0;
-setp.eq.b32 %p58,%r466,0;
-)ptx" R"ptx(@%p58 bra $L__BB153;
-not.b32 %r121,%r458;
-mad.lo.s32 %r122,%r466,%r121,%r25;
-max.u32 %r123,%r122,1;
-cvt.rn.f32.u32 %r120,%r123;
-{ .reg .f32 real; rcp.approx.ftz.f32 real,%r120; mul.rn.f32 real,real,%r28;
-cvt.rzi.u32.f32 %r119,real; }
-min.u32 %r124,%r119,26;
-mul.lo.s32 %r125,%r124,%r22;
-mul.hi.u32 %r126,%r125,1321528399;
-shr.u32 %r127,%r126,3;
-mul.lo.s32 %r128,%r127,-26;
-neg.s32 %r129,%r125;
-setp.ne.b32 %p59,%r128,%r129;
-selp.b32 %r130,1,0,%p59;
-add.s32 %r30,%r127,%r130;
-cvt.u64.u32 %rd47,%r466;
-and.b64 %rd149,%rd729,-4294967296;
-setp.ne.b64 %p60,%rd149,0;
-@%p60 bra $L__BB151;
-cvt.u32.u64 %r131,%rd47;
-cvt.u32.u64 %r132,%rd729;
-div.u32 %r133,%r132,%r131;
-cvt.u64.u32 %rd735,%r133;
-bra.uni $L__BB152;
-$L__BB154:
-cvt.u64.u32 %rd179,%r26;
-add.s64 %rd180,%rd731,-1;
-shr.u64 %rd181,%rd180,4;
-shr.u64 %rd182,%rd46,4;
-add.s64 %rd183,%rd182,1;
-add.s64 %rd184,%rd181,1;
-mov.b64 %rd185,0;
-sub.cc.s64 %rd186,%rd184,%rd179;
-subc.cc.s64 %rd187,%rd185,0;
-setp.gt.u64 %p80,%rd186,%rd184;
-setp.eq.b64 %p81,%rd187,0;
-and.pred %p82,%p81,%p80;
-setp.ne.b64 %p83,%rd187,0;
-and.pred %p84,%p83,%p83;
-or.pred %p85,%p82,%p84;
-selp.b64 %rd188,-1,0,%p85;
-not.b64 %rd189,%rd188;
-and.b64 %rd190,%rd186,%rd189;
-and.b64 %rd191,%rd187,%rd189;
-mad.lo.s64 %rd192,%rd736,%rd182,%rd736;
-mul.hi.u64 %rd193,%rd729,%rd183;
-add.s64 %rd194,%rd193,%rd192;
-mad.lo.s64 %rd195,%rd729,%rd182,%rd729;
-add.cc.s64 %rd196,%rd195,%rd190;
-addc.cc.s64 %rd197,%rd194,%rd191;
-add.cc.s64 %rd198,%rd739,%rd196;
-addc.cc.s64 %rd199,%rd740,%rd197;
-setp.lt.u64 %p86,%rd198,%rd739;
-setp.eq.b64 %p87,%rd199,%rd740;
-and.pred %p88,%p87,%p86;
-setp.lt.u64 %p89,%rd199,%rd740;
-or.pred %p90,%p88,%p89;
-selp.b64 %rd200,-1,0,%p90;
-or.b64 %rd740,%rd199,%rd200;
-or.b64 %rd739,%rd198,%rd200;
-add.cc.s64 %rd737,%rd737,%rd729;
-addc.cc.s64 %rd738,%rd738,%rd736;
-setp.gt.u64 %p91,%rd727,%rd183;
-setp.eq.b64 %p92,%rd728,0;
-and.pred %p93,%p92,%p91;
-setp.ne.b64 %p94,%rd728,0;
-or.pred %p95,%p93,%p94;
-selp.b64 %rd727,%rd727,%rd183,%p95;
-selp.b64 %rd728,%rd728,0,%p95;
-bra.uni $L__BB132;
-$L__BB146:
-not.pred %p96,%p544;
-@%p96 bra $L__BB150;
-mul.lo.s64 %rd201,%rd728,%rd737;
-mad.lo.s64 %rd202,%rd738,%rd727,%rd201;
-mul.hi.u64 %rd203,%rd737,%rd727;
-add.s64 %rd734,%rd203,%rd202;
-setp.ge.u64 %p97,%rd734,%rd203;
-setp.eq.b64 %p98,%rd728,0;
-setp.eq.b64 %p99,%rd738,0;
-or.pred %p100,%p99,%p98;
-mul.hi.u64 %rd204,%rd738,%rd727;
-setp.eq.b64 %p101,%rd204,0;
-and.pred %p102,%p100,%p101;
-mul.hi.u64 %rd205,%rd728,%rd737;
-setp.eq.b64 %p103,%rd205,0;
-and.pred %p104,%p102,%p103;
-mul.lo.s64 %rd733,%rd737,%rd727;
-and.pred %p105,%p104,%p97;
-@%p105 bra $L__BB149;
+mul.lo.s64 %rd545,%rd28,%rd729;
+mul.hi.u64 %rd546,%rd28,%rd729;
+add.cc.s64 %rd547,%rd23,%rd545;
+addc.cc.s64 %rd548,%rd24,%rd546;
+setp.lt.u64 %p350,%rd547,%rd23;
+setp.eq.b64 %p351,%rd548,%rd24;
+and.pred %p352,%p351,%p350;
+setp.lt.u64 %p353,%rd548,%rd24;
+or.pred %p354,%p352,%p353;
+selp.b64 %rd549,-1,0,%p354;
+or.b64 %rd24,%rd548,%rd549;
+or.b64 %rd23,%rd547,%rd549;
+setp.gt.u64 %p355,%rd19,%rd28;
+setp.eq.b64 %p356,%rd20,0;
+and.pred %p357,%p356,%p355;
+setp.ne.b64 %p358,%rd20,0;
+or.pred %p359,%p357,%p358;
+selp.b64 %rd19,%rd19,%rd28,%p359;
+selp.b64 %rd20,%rd20,0,%p359;
+$L__BB68:
+add.cc.s64 %rd21,%rd729,%rd21;
+addc.cc.s64 %rd22,%rd736,%rd22;
+mov.b64 %rd728,%rd26;
+$L__BB37:
+bra.uni $L__BB38;
+$L__BB41:
+add.s64 %rd728,%rd728,16;
+setp.eq.b64 %p329,%rd731,0;
+mov.b64 %rd26,%rd728;
+@%p329 bra $L__BB38;
+bra.uni $L__BB42;
+$L__BB38:
+setp.eq.b64 %p326,%rd728,%rd5;
+mov.b64 %rd731,0;
+mov.b64 %rd26,%rd5;
+@%p326 bra $L__BB42;
+ld.global.b64 %rd25,[%rd728];
+setp.gt.u64 %p327,%rd25,9223372036854775792;
+)ptx" R"ptx(mov.b64 %rd731,0;
+@%p327 bra $L__BB41;
+ld.global.b64 %rd501,[%rd728+8];
+setp.eq.b64 %p328,%rd501,0;
+selp.b64 %rd729,%rd729,%rd501,%p328;
+selp.b64 %rd730,%rd730,%rd25,%p328;
+selp.b64 %rd731,0,16,%p328;
+bra.uni $L__BB41;
+$L__BB42:
+setp.eq.b64 %p330,%rd731,0;
+@%p330 bra $L__BB56;
+add.s64 %rd502,%rd731,-1;
+max.u64 %rd503,%rd730,1;
+add.s64 %rd504,%rd503,-1;
+or.b64 %rd505,%rd502,%rd504;
+shr.u64 %rd27,%rd505,4;
+add.s64 %rd732,%rd27,1;
+setp.ge.u64 %p331,%rd27,%rd13;
+cvt.u32.u64 %r11,%rd732;
+mov.b32 %r12,0;
+add.s32 %r722,%r11,-1;
+@%p331 bra $L__BB45;
+or.b32 %r517,%r722,32;
+clz.b32 %r518,%r517;
+sub.s32 %r519,26,%r518;
+shr.u32 %r520,%r722,%r519;
+add.s32 %r521,%r520,1;
+shl.b32 %r522,%r521,%r519;
+cvt.rn.f32.u32 %r516,%r522;
+{ .reg .f32 real; rcp.approx.ftz.f32 real,%r516; mul.rn.f32 real,real,%r9;
+cvt.rzi.u32.f32 %r12,real; }
+$L__BB45:
+setp.ge.u64 %p332,%rd732,%rd15;
+@%p332 bra $L__BB47;
+setp.eq.b64 %p333,%rd732,23;
+selp.b32 %r523,1,0,%p333;
+add.s32 %r524,%r11,%r523;
+add.s32 %r525,%r524,-1;
+or.b32 %r526,%r525,32;
+clz.b32 %r527,%r526;
+sub.s32 %r528,26,%r527;
+shr.u32 %r529,%r525,%r528;
+add.s32 %r530,%r529,1;
+shl.b32 %r531,%r530,%r528;
+cvt.u64.u32 %rd732,%r531;
+$L__BB47:
+mov.b32 %r726,0;
+@%p331 bra $L__BB49;
+or.b32 %r533,%r722,32;
+clz.b32 %r534,%r533;
+sub.s32 %r535,26,%r534;
+shr.u32 %r536,%r722,%r535;
+add.s32 %r537,%r536,1;
+shl.b32 %r538,%r537,%r535;
+cvt.rn.f32.u32 %r532,%r538;
+{ .reg .f32 real; rcp.approx.ftz.f32 real,%r532; mul.rn.f32 real,real,%r9;
+cvt.rzi.u32.f32 %r726,real; }
+$L__BB49:
+setp.lt.u32 %p335,%r726,16;
+mad.lo.s32 %r539,%r726,%r11,%r10;
+setp.lt.u32 %p336,%r539,%r8;
+and.pred %p337,%p335,%p336;
+@%p337 bra $L__BB61;
+bra.uni $L__BB54;
+$L__BB61:
+setp.gt.u64 %p334,%rd732,%rd16;
+add.s64 %rd506,%rd732,-1;
+or.b64 %rd507,%rd506,%rd17;
+add.s64 %rd508,%rd507,1;
+selp.b64 %rd28,%rd508,%rd732,%p334;
+setp.ne.b32 %p349,%r12,0;
+@%p349 bra $L__BB62;
+bra.uni $L__BB63;
+$L__BB62:
+cvt.u64.u32 %rd530,%r8;
+bfind.u32 %r552,%r553;
+and.b32 %r554,%r552,31;
+add.s32 %r555,%r12,-1;
+cvt.u64.u32 %rd531,%r555;
+mul.lo.s64 %rd532,%rd28,%rd531;
+mul.hi.u64 %rd533,%rd28,%rd531;
+sub.cc.s64 %rd534,%rd530,%rd532;
+subc.cc.s64 %rd535,0,%rd533;
+max.u32 %r556,%r554,5;
+shl.b64 %rd536,%rd535,%r556;
+shr.u64 %rd537,%rd534,1;
+not.b32 %r557,%r556;
+and.b32 %r558,%r557,63;
+shr.u64 %rd538,%rd537,%r558;
+or.b64 %rd539,%rd536,%rd538;
+shl.b64 %rd540,%rd534,%r556;
+shl.b64 %rd541,%rd28,1;
+shr.u64 %rd542,%rd28,63;
+add.cc.s64 %rd543,%rd541,%rd23;
+addc.cc.s64 %rd544,%rd542,%rd24;
+add.cc.s64 %rd23,%rd543,%rd540;
+addc.cc.s64 %rd24,%rd544,%rd539;
+bra.uni $L__BB63;
+$L__BB54:
+setp.eq.b32 %p338,%r12,0;
+)ptx" R"ptx(@%p338 bra $L__BB55;
+cvt.u64.u32 %rd29,%r12;
+and.b64 %rd509,%rd729,-4294967296;
+setp.ne.b64 %p339,%rd509,0;
+@%p339 bra $L__BB66;
+bra.uni $L__BB65;
+$L__BB66:
+div.u64 %rd735,%rd729,%rd29;
+bra.uni $L__BB67;
+$L__BB65:
+cvt.u32.u64 %r540,%rd29;
+cvt.u32.u64 %r541,%rd729;
+div.u32 %r542,%r541,%r540;
+cvt.u64.u32 %rd735,%r542;
+$L__BB67:
+cvt.u32.u64 %r543,%rd14;
+mul.lo.s64 %rd510,%rd735,%rd29;
+setp.ne.b64 %p340,%rd729,%rd510;
+selp.b64 %rd511,1,0,%p340;
+mov.b64 %rd512,0;
+add.cc.s64 %rd513,%rd511,%rd735;
+addc.cc.s64 %rd514,%rd512,0;
+mov.b64 {%r544,%r545},%rd514;
+mov.b64 {%r546,%r547},%rd513;
+shf.l.wrap.b32 %r548,%r547,%r544,29;
+shf.l.wrap.b32 %r549,%r546,%r547,29;
+mov.b64 %rd515,{%r549,%r548};
+add.cc.s64 %rd516,%rd515,%rd18;
+addc.cc.s64 %rd517,%rd512,0;
+selp.b64 %rd518,%rd516,0,%p1;
+selp.b64 %rd519,%rd517,0,%p1;
+add.cc.s64 %rd520,%rd518,%rd513;
+addc.cc.s64 %rd521,%rd519,%rd514;
+setp.lt.u64 %p341,%rd520,%rd729;
+setp.eq.b64 %p342,%rd521,0;
+and.pred %p343,%p342,%p341;
+selp.b64 %rd729,%rd520,%rd729,%p343;
+selp.b64 %rd736,%rd521,0,%p343;
+shl.b64 %rd522,%rd736,%r543;
+shr.u64 %rd523,%rd729,1;
+not.b32 %r550,%r543;
+and.b32 %r551,%r550,63;
+shr.u64 %rd524,%rd523,%r551;
+or.b64 %rd525,%rd522,%rd524;
+shl.b64 %rd526,%rd729,%r543;
+add.cc.s64 %rd527,%rd23,%rd526;
+addc.cc.s64 %rd528,%rd24,%rd525;
+setp.lt.u64 %p344,%rd527,%rd23;
+setp.eq.b64 %p345,%rd528,%rd24;
+and.pred %p346,%p345,%p344;
+setp.lt.u64 %p347,%rd528,%rd24;
+or.pred %p348,%p346,%p347;
+selp.b64 %rd529,-1,0,%p348;
+or.b64 %rd24,%rd528,%rd529;
+or.b64 %rd23,%rd527,%rd529;
+bra.uni $L__BB68;
+$L__BB56:
+not.pred %p360,%p1;
+@%p360 bra $L__BB60;
+mul.lo.s64 %rd550,%rd20,%rd21;
+mad.lo.s64 %rd551,%rd22,%rd19,%rd550;
+mul.hi.u64 %rd552,%rd21,%rd19;
+add.s64 %rd734,%rd552,%rd551;
+setp.ge.u64 %p361,%rd734,%rd552;
+setp.eq.b64 %p362,%rd20,0;
+setp.eq.b64 %p363,%rd22,0;
+or.pred %p364,%p363,%p362;
+mul.hi.u64 %rd553,%rd22,%rd19;
+setp.eq.b64 %p365,%rd553,0;
+and.pred %p366,%p364,%p365;
+mul.hi.u64 %rd554,%rd20,%rd21;
+setp.eq.b64 %p367,%rd554,0;
+and.pred %p368,%p366,%p367;
+mul.lo.s64 %rd733,%rd21,%rd19;
+and.pred %p369,%p368,%p361;
+@%p369 bra $L__BB59;
 mov.b64 %rd734,-1;
 mov.b64 %rd733,%rd734;
-bra.uni $L__BB149;
-$L__BB45:
-mov.pred %p540,0;
-@%p276 bra $L__BB53;
-setp.lt.u64 %p387,%rd2,8;
-mov.b64 %rd672,0;
-mov.b64 %rd675,%rd672;
-)ptx" R"ptx(@%p387 bra $L__BB50;
-mov.b64 %rd675,0;
-mov.b64 %rd670,%rd8;
-mov.b64 %rd671,%rd7;
-$L__BB48:
-ld.global.b64 %rd502,[%rd670+-24];
-ld.global.b64 %rd503,[%rd670+-16];
-setp.lt.u64 %p388,%rd502,9223372036854775793;
-setp.ne.b64 %p389,%rd503,0;
-and.pred %p390,%p388,%p389;
-selp.b64 %rd504,1,0,%p390;
-add.s64 %rd505,%rd675,%rd504;
-ld.global.b64 %rd506,[%rd670+-8];
-ld.global.b64 %rd507,[%rd670];
-setp.lt.u64 %p391,%rd506,9223372036854775793;
-setp.ne.b64 %p392,%rd507,0;
-and.pred %p393,%p391,%p392;
-selp.b64 %rd508,1,0,%p393;
-add.s64 %rd509,%rd505,%rd508;
-ld.global.b64 %rd510,[%rd670+8];
-ld.global.b64 %rd511,[%rd670+16];
-setp.lt.u64 %p394,%rd510,9223372036854775793;
-setp.ne.b64 %p395,%rd511,0;
-and.pred %p396,%p394,%p395;
-selp.b64 %rd512,1,0,%p396;
-add.s64 %rd513,%rd509,%rd512;
-ld.global.b64 %rd514,[%rd670+24];
-ld.global.b64 %rd515,[%rd670+32];
-setp.lt.u64 %p397,%rd514,9223372036854775793;
-setp.ne.b64 %p398,%rd515,0;
-and.pred %p399,%p397,%p398;
-selp.b64 %rd516,1,0,%p399;
-add.s64 %rd675,%rd513,%rd516;
-add.s64 %rd671,%rd671,-4;
-add.s64 %rd670,%rd670,64;
-setp.ne.b64 %p400,%rd671,0;
-@%p400 bra $L__BB48;
-setp.eq.b64 %p401,%rd6,0;
-mov.b64 %rd672,%rd7;
-@%p401 bra $L__BB52;
-$L__BB50:
-shl.b64 %rd517,%rd672,4;
-add.s64 %rd518,%rd517,%rd1;
-add.s64 %rd674,%rd518,24;
-mov.b64 %rd673,%rd6;
-$L__BB51:
-.pragma "nounroll";
-ld.global.b64 %rd519,[%rd674+-8];
-ld.global.b64 %rd520,[%rd674];
-setp.lt.u64 %p402,%rd519,9223372036854775793;
-setp.ne.b64 %p403,%rd520,0;
-and.pred %p404,%p402,%p403;
-selp.b64 %rd521,1,0,%p404;
-add.s64 %rd675,%rd675,%rd521;
-add.s64 %rd674,%rd674,16;
-add.s64 %rd673,%rd673,-1;
-setp.ne.b64 %p405,%rd673,0;
-@%p405 bra $L__BB51;
-$L__BB52:
-setp.gt.u64 %p540,%rd675,1;
-$L__BB53:
-mov.b64 %rd680,0;
-mov.b64 %rd682,%rd3;
-mov.b64 %rd676,%rd680;
-mov.b64 %rd677,%rd680;
-mov.b64 %rd678,%rd680;
-mov.b64 %rd679,%rd680;
-mov.b64 %rd681,%rd680;
-$L__BB54:
-$L__BB55:
-setp.eq.b64 %p406,%rd682,%rd5;
-mov.b64 %rd685,%rd5;
-@%p406 bra $L__BB59;
-ld.global.b64 %rd18,[%rd682];
-setp.gt.u64 %p407,%rd18,9223372036854775792;
-mov.pred %p541,-1;
-@%p407 bra $L__BB58;
-ld.global.b64 %rd522,[%rd682+8];
-setp.eq.b64 %p541,%rd522,0;
-selp.b64 %rd683,%rd683,%rd522,%p541;
-selp.b64 %rd684,%rd684,%rd18,%p541;
-$L__BB58:
-add.s64 %rd682,%rd682,16;
-mov.b64 %rd685,%rd682;
-@%p541 bra $L__BB55;
-$L__BB59:
-@%p406 bra $L__BB62;
-setp.eq.b64 %p408,%rd683,0;
-mov.b64 %rd682,%rd685;
-@%p408 bra $L__BB55;
-max.u64 %rd523,%rd684,1;
-add.s64 %rd524,%rd523,-1;
-shr.u64 %rd525,%rd524,4;
-add.s64 %rd526,%rd525,1;
-mad.lo.s64 %rd527,%rd683,%rd525,%rd683;
-mul.hi.u64 %rd528,%rd526,%rd683;
-add.cc.s64 %rd529,%rd680,%rd527;
-addc.cc.s64 %rd530,%rd681,%rd528;
-setp.lt.u64 %p409,%rd529,%rd680;
-setp.eq.b64 %p410,%rd530,%rd681;
-)ptx" R"ptx(and.pred %p411,%p410,%p409;
-setp.lt.u64 %p412,%rd530,%rd681;
-or.pred %p413,%p411,%p412;
-selp.b64 %rd531,-1,0,%p413;
-or.b64 %rd681,%rd530,%rd531;
-or.b64 %rd680,%rd529,%rd531;
-add.cc.s64 %rd678,%rd678,%rd683;
-addc.cc.s64 %rd679,%rd679,0;
-setp.gt.u64 %p414,%rd676,%rd526;
-setp.eq.b64 %p415,%rd677,0;
-and.pred %p416,%p415,%p414;
-setp.ne.b64 %p417,%rd677,0;
-or.pred %p418,%p416,%p417;
-selp.b64 %rd676,%rd676,%rd526,%p418;
-selp.b64 %rd677,%rd677,0,%p418;
-mov.b64 %rd682,%rd685;
-bra.uni $L__BB54;
-$L__BB62:
-not.pred %p419,%p540;
-@%p419 bra $L__BB66;
-mul.lo.s64 %rd532,%rd677,%rd678;
-mad.lo.s64 %rd533,%rd679,%rd676,%rd532;
-mul.hi.u64 %rd534,%rd678,%rd676;
-add.s64 %rd687,%rd534,%rd533;
-setp.ge.u64 %p420,%rd687,%rd534;
-setp.eq.b64 %p421,%rd677,0;
-setp.eq.b64 %p422,%rd679,0;
-or.pred %p423,%p422,%p421;
-mul.hi.u64 %rd535,%rd679,%rd676;
-setp.eq.b64 %p424,%rd535,0;
-and.pred %p425,%p423,%p424;
-mul.hi.u64 %rd536,%rd677,%rd678;
-setp.eq.b64 %p426,%rd536,0;
-and.pred %p427,%p425,%p426;
-mul.lo.s64 %rd686,%rd678,%rd676;
-and.pred %p428,%p427,%p420;
-@%p428 bra $L__BB65;
-bra.uni $L__BB64;
-$L__BB65:
-setp.lt.u64 %p429,%rd680,%rd686;
-setp.eq.b64 %p430,%rd681,%rd687;
-and.pred %p431,%p430,%p429;
-setp.lt.u64 %p432,%rd681,%rd687;
-or.pred %p433,%p431,%p432;
-selp.b64 %rd537,%rd680,%rd686,%p433;
-selp.b64 %rd538,%rd681,%rd687,%p433;
-add.cc.s64 %rd539,%rd680,%rd537;
-addc.cc.s64 %rd540,%rd681,%rd538;
-setp.lt.u64 %p434,%rd539,%rd680;
-setp.eq.b64 %p435,%rd540,%rd681;
-and.pred %p436,%p435,%p434;
-setp.lt.u64 %p437,%rd540,%rd681;
-or.pred %p438,%p436,%p437;
-selp.b64 %rd541,-1,0,%p438;
-or.b64 %rd681,%rd540,%rd541;
-or.b64 %rd680,%rd539,%rd541;
-$L__BB66:
-or.b64 %rd542,%rd680,%rd681;
-setp.ne.b64 %p542,%rd542,0;
-mov.b64 %rd688,1;
-$L__BB67:
-mov.b64 %rd712,0;
-not.pred %p439,%p542;
-@%p439 bra $L__BB99;
-shl.b64 %rd712,%rd688,1;
-setp.gt.u64 %p440,%rd712,2199023255552;
-mov.b64 %rd781,3;
-@%p440 bra $L__BB229;
-setp.lt.u64 %p441,%rd688,2;
-@%p441 bra $L__BB99;
-bra.uni $L__BB70;
-$L__BB99:
-max.u64 %rd780,%rd712,256;
-bra.uni $L__BB221;
-$L__BB97:
-setp.lt.u64 %p522,%rd710,%rd704;
-setp.eq.b64 %p523,%rd711,%rd705;
-and.pred %p524,%p523,%p522;
-setp.lt.u64 %p525,%rd711,%rd705;
-or.pred %p526,%p524,%p525;
-selp.b64 %rd632,%rd710,%rd704,%p526;
-selp.b64 %rd633,%rd711,%rd705,%p526;
-add.cc.s64 %rd634,%rd710,%rd632;
-addc.cc.s64 %rd635,%rd711,%rd633;
-setp.lt.u64 %p527,%rd634,%rd710;
-setp.eq.b64 %p528,%rd635,%rd711;
-and.pred %p529,%p528,%p527;
-setp.lt.u64 %p530,%rd635,%rd711;
-or.pred %p531,%p529,%p530;
-selp.b64 %rd636,-1,0,%p531;
-or.b64 %rd711,%rd635,%rd636;
-or.b64 %rd710,%rd634,%rd636;
-$L__BB98:
-and.b64 %rd637,%rd690,4294967295;
-add.s32 %r456,%r13,60;
-and.b32 %r457,%r456,63;
-shl.b64 %rd638,%rd637,%r457;
-setp.gt.u64 %p532,%rd710,%rd638;
-setp.eq.b64 %p533,%rd711,0;
-and.pred %p534,%p533,%p532;
-)ptx" R"ptx(setp.ne.b64 %p535,%rd711,0;
-or.pred %p536,%p534,%p535;
-selp.b64 %rd688,%rd19,%rd688,%p536;
-selp.b64 %rd712,%rd712,%rd19,%p536;
-sub.s64 %rd639,%rd712,%rd688;
-setp.gt.u64 %p537,%rd639,1;
-@%p537 bra $L__BB70;
-bra.uni $L__BB99;
-$L__BB70:
-and.b64 %rd543,%rd688,%rd712;
-xor.b64 %rd544,%rd688,%rd712;
-shr.u64 %rd545,%rd544,1;
-add.s64 %rd19,%rd543,%rd545;
-shr.u64 %rd546,%rd19,32;
-setp.eq.b64 %p442,%rd546,0;
-cvt.u32.u64 %r357,%rd19;
-or.b32 %r358,%r357,1;
-mov.b64 {_,%r359},%rd19;
-selp.b32 %r360,%r358,%r359,%p442;
-selp.b32 %r361,30,62,%p442;
-clz.b32 %r362,%r360;
-xor.b32 %r363,%r362,%r361;
-shr.u32 %r364,%r363,1;
-max.u32 %r365,%r364,7;
-min.u32 %r366,%r365,15;
-add.s32 %r367,%r366,3;
-mov.b32 %r368,32;
-shl.b32 %r369,%r368,%r366;
-shr.u32 %r370,%r369,10;
-add.s32 %r371,%r370,64;
-div.u32 %r372,-1,%r371;
-min.u32 %r373,%r372,16777216;
-cvt.u64.u32 %rd20,%r367;
-mov.b64 %rd547,1;
-shl.b64 %rd21,%rd547,%r367;
-mov.b32 %r374,776;
-shl.b32 %r375,%r374,%r366;
-shr.u32 %r376,%r375,15;
-add.s32 %r11,%r376,1;
-cvt.u64.u32 %rd689,%r373;
-mov.b64 %rd690,0;
-cvt.u32.u64 %r390,%rd20;
-$L__BB71:
-sub.s64 %rd548,%rd689,%rd690;
-shr.u64 %rd549,%rd548,1;
-and.b64 %rd550,%rd548,1;
-add.s64 %rd551,%rd550,%rd690;
-add.s64 %rd552,%rd551,%rd549;
-cvt.u32.u64 %r377,%rd552;
-setp.eq.b32 %p443,%r377,0;
-selp.b32 %r378,3,%r11,%p443;
-mul.lo.s32 %r379,%r378,%r377;
-shr.u32 %r380,%r377,5;
-and.b32 %r381,%r377,31;
-setp.ne.b32 %p444,%r381,0;
-selp.b32 %r382,1,0,%p444;
-add.s32 %r383,%r380,%r382;
-shr.u32 %r384,%r377,10;
-and.b32 %r385,%r377,1023;
-setp.ne.b32 %p445,%r385,0;
-selp.b32 %r386,1,0,%p445;
-add.s32 %r387,%r384,%r386;
-mad.lo.s32 %r388,%r387,816,%r379;
-mad.lo.s32 %r389,%r383,320,%r388;
-and.b64 %rd553,%rd552,4294967295;
-shl.b64 %rd554,%rd553,%r390;
-cvt.u64.u32 %rd555,%r389;
-mul.wide.u32 %rd556,%r389,8;
-and.b64 %rd557,%rd555,31;
-setp.eq.b64 %p446,%rd557,0;
-and.b64 %rd558,%rd556,34359738112;
-add.s64 %rd559,%rd558,256;
-selp.b64 %rd560,%rd556,%rd559,%p446;
-setp.eq.b64 %p447,%rd553,0;
-add.s64 %rd561,%rd554,7;
-and.b64 %rd562,%rd561,9223372036854775800;
-selp.b64 %rd563,256,%rd21,%p447;
-add.s64 %rd564,%rd562,%rd563;
-add.s64 %rd565,%rd564,%rd560;
-setp.gt.u64 %p448,%rd565,%rd19;
-add.s64 %rd566,%rd552,-1;
-selp.b64 %rd690,%rd690,%rd552,%p448;
-selp.b64 %rd689,%rd566,%rd689,%p448;
-setp.lt.u64 %p449,%rd690,%rd689;
-@%p449 bra $L__BB71;
-cvt.u32.u64 %r12,%rd690;
-setp.eq.b32 %p450,%r12,0;
-selp.b32 %r13,4,%r390,%p450;
-shr.u32 %r393,%r12,10;
-and.b32 %r394,%r12,1023;
-setp.ne.b32 %p451,%r394,0;
-selp.b32 %r395,1,0,%p451;
-add.s32 %r396,%r393,%r395;
-or.b32 %r397,%r396,1;
-clz.b32 %r398,%r397;
-xor.b32 %r399,%r398,31;
-mov.b32 %r400,1;
-shl.b32 %r401,%r400,%r399;
-shr.u32 %r402,%r12,4;
-add.s32 %r403,%r402,%r12;
-)ptx" R"ptx(shr.u32 %r404,%r403,3;
-or.b32 %r392,%r404,1;
-bfind.u32 %r391,%r392;
-and.b32 %r405,%r391,31;
-mov.b32 %r406,8;
-shl.b32 %r407,%r406,%r405;
-shr.u32 %r408,%r407,10;
-min.u32 %r409,%r408,32;
-setp.lt.u32 %p452,%r401,%r409;
-max.u32 %r410,%r409,1;
-selp.b32 %r14,%r401,%r410,%p452;
-mov.pred %p543,0;
-@%p276 bra $L__BB80;
-setp.lt.u64 %p453,%rd2,8;
-mov.b64 %rd693,0;
-mov.b64 %rd696,%rd693;
-@%p453 bra $L__BB77;
-mov.b64 %rd696,0;
-mov.b64 %rd691,%rd8;
-mov.b64 %rd692,%rd7;
-$L__BB75:
-ld.global.b64 %rd567,[%rd691+-24];
-ld.global.b64 %rd568,[%rd691+-16];
-setp.lt.u64 %p454,%rd567,9223372036854775793;
-setp.ne.b64 %p455,%rd568,0;
-and.pred %p456,%p454,%p455;
-selp.b64 %rd569,1,0,%p456;
-add.s64 %rd570,%rd696,%rd569;
-ld.global.b64 %rd571,[%rd691+-8];
-ld.global.b64 %rd572,[%rd691];
-setp.lt.u64 %p457,%rd571,9223372036854775793;
-setp.ne.b64 %p458,%rd572,0;
-and.pred %p459,%p457,%p458;
-selp.b64 %rd573,1,0,%p459;
-add.s64 %rd574,%rd570,%rd573;
-ld.global.b64 %rd575,[%rd691+8];
-ld.global.b64 %rd576,[%rd691+16];
-setp.lt.u64 %p460,%rd575,9223372036854775793;
-setp.ne.b64 %p461,%rd576,0;
-and.pred %p462,%p460,%p461;
-selp.b64 %rd577,1,0,%p462;
-add.s64 %rd578,%rd574,%rd577;
-ld.global.b64 %rd579,[%rd691+24];
-ld.global.b64 %rd580,[%rd691+32];
-setp.lt.u64 %p463,%rd579,9223372036854775793;
-setp.ne.b64 %p464,%rd580,0;
-and.pred %p465,%p463,%p464;
-selp.b64 %rd581,1,0,%p465;
-add.s64 %rd696,%rd578,%rd581;
-add.s64 %rd692,%rd692,-4;
-add.s64 %rd691,%rd691,64;
-setp.ne.b64 %p466,%rd692,0;
-@%p466 bra $L__BB75;
-setp.eq.b64 %p467,%rd6,0;
-mov.b64 %rd693,%rd7;
-@%p467 bra $L__BB79;
-$L__BB77:
-shl.b64 %rd582,%rd693,4;
-add.s64 %rd695,%rd9,%rd582;
-mov.b64 %rd694,%rd6;
-$L__BB78:
-.pragma "nounroll";
-ld.global.b64 %rd583,[%rd695+-8];
-ld.global.b64 %rd584,[%rd695];
-setp.lt.u64 %p468,%rd583,9223372036854775793;
-setp.ne.b64 %p469,%rd584,0;
-and.pred %p470,%p468,%p469;
-selp.b64 %rd585,1,0,%p470;
-add.s64 %rd696,%rd696,%rd585;
-add.s64 %rd695,%rd695,16;
-add.s64 %rd694,%rd694,-1;
-setp.ne.b64 %p471,%rd694,0;
-@%p471 bra $L__BB78;
-$L__BB79:
-setp.gt.u64 %p543,%rd696,1;
-$L__BB80:
-shl.b32 %r15,%r400,%r13;
-shr.u32 %r16,%r15,4;
-shr.u32 %r411,%r15,2;
-cvt.u64.u32 %rd22,%r411;
-shr.u32 %r17,%r15,6;
-cvt.rn.f32.u32 %r412,%r15;
-add.rn.f32 %r18,%r412,0f3F000000;
-shl.b32 %r413,%r14,1;
-and.b32 %r19,%r413,126;
-mov.b64 %rd710,0;
-mov.b64 %rd702,%rd3;
-mov.b64 %rd697,%rd710;
-mov.b64 %rd698,%rd710;
-mov.b64 %rd708,%rd710;
-mov.b64 %rd709,%rd710;
-mov.b64 %rd711,%rd710;
-bra.uni $L__BB81;
-$L__BB100:
-div.u64 %rd706,%rd700,%rd26;
-$L__BB101:
-cvt.u64.u32 %rd589,%r19;
-cvt.u64.u32 %rd590,%r16;
-mul.lo.s64 %rd591,%rd706,%rd26;
-setp.ne.b64 %p483,%rd700,%rd591;
-)ptx" R"ptx(selp.b64 %rd592,1,0,%p483;
-mov.b64 %rd593,0;
-add.cc.s64 %rd594,%rd592,%rd706;
-addc.cc.s64 %rd595,%rd593,0;
-cvt.u64.u32 %rd596,%r20;
-setp.lt.u64 %p484,%rd594,%rd596;
-setp.eq.b64 %p485,%rd595,0;
-and.pred %p486,%p485,%p484;
-selp.b64 %rd597,%rd595,0,%p486;
-selp.b64 %rd598,%rd594,%rd596,%p486;
-mul.lo.s64 %rd599,%rd598,%rd26;
-mul.hi.u64 %rd600,%rd598,%rd26;
-sub.cc.s64 %rd601,%rd700,%rd599;
-subc.cc.s64 %rd602,0,%rd600;
-setp.gt.u64 %p487,%rd601,%rd700;
-setp.eq.b64 %p488,%rd602,0;
-and.pred %p489,%p488,%p487;
-setp.ne.b64 %p490,%rd602,0;
-and.pred %p491,%p490,%p490;
-or.pred %p492,%p489,%p491;
-selp.b64 %rd603,-1,0,%p492;
-not.b64 %rd604,%rd603;
-and.b64 %rd707,%rd602,%rd604;
-and.b64 %rd27,%rd601,%rd604;
-mov.b64 {%r450,%r451},%rd597;
-mov.b64 {%r452,%r453},%rd598;
-shf.l.wrap.b32 %r454,%r453,%r450,29;
-shf.l.wrap.b32 %r455,%r452,%r453,29;
-mov.b64 %rd605,{%r455,%r454};
-add.s64 %rd606,%rd605,%rd589;
-selp.b64 %rd607,%rd606,0,%p543;
-add.cc.s64 %rd608,%rd607,%rd598;
-addc.cc.s64 %rd609,%rd597,0;
-setp.lt.u64 %p493,%rd608,%rd700;
-setp.eq.b64 %p494,%rd609,0;
-and.pred %p495,%p494,%p493;
-selp.b64 %rd610,%rd609,0,%p495;
-selp.b64 %rd611,%rd608,%rd700,%p495;
-mul.lo.s64 %rd612,%rd611,%rd590;
-mul.hi.u64 %rd613,%rd611,%rd590;
-add.cc.s64 %rd614,%rd710,%rd612;
-addc.cc.s64 %rd615,%rd711,%rd613;
-setp.lt.u64 %p496,%rd614,%rd710;
-setp.eq.b64 %p497,%rd615,%rd711;
-and.pred %p498,%p497,%p496;
-setp.lt.u64 %p499,%rd615,%rd711;
-or.pred %p500,%p498,%p499;
-selp.b64 %rd616,-1,0,%p500;
-or.b64 %rd711,%rd615,%rd616;
-or.b64 %rd710,%rd614,%rd616;
-add.cc.s64 %rd708,%rd611,%rd708;
-addc.cc.s64 %rd709,%rd610,%rd709;
-mov.b64 %rd700,%rd27;
-$L__BB102:
-or.b64 %rd617,%rd700,%rd707;
-setp.eq.b64 %p501,%rd617,0;
-@%p501 bra $L__BB81;
-bra.uni $L__BB103;
-$L__BB81:
-mov.b64 %rd699,%rd702;
-bra.uni $L__BB82;
-$L__BB85:
-add.s64 %rd699,%rd699,16;
-setp.eq.b64 %p475,%rd703,0;
-mov.b64 %rd702,%rd699;
-@%p475 bra $L__BB82;
-bra.uni $L__BB86;
-$L__BB82:
-setp.eq.b64 %p472,%rd699,%rd5;
-mov.b64 %rd703,0;
-mov.b64 %rd702,%rd5;
-@%p472 bra $L__BB86;
-ld.global.b64 %rd23,[%rd699];
-setp.gt.u64 %p473,%rd23,9223372036854775792;
-mov.b64 %rd703,0;
-@%p473 bra $L__BB85;
-ld.global.b64 %rd586,[%rd699+8];
-setp.eq.b64 %p474,%rd586,0;
-selp.b64 %rd700,%rd700,%rd586,%p474;
-selp.b64 %rd701,%rd701,%rd23,%p474;
-selp.b64 %rd703,0,16,%p474;
-bra.uni $L__BB85;
-$L__BB86:
-setp.eq.b64 %p476,%rd703,0;
-@%p476 bra $L__BB94;
-max.u64 %rd587,%rd701,1;
-add.s64 %rd24,%rd587,-1;
-or.b64 %rd25,%rd24,15;
-mov.b32 %r415,-1;
-mov.b32 %r416,4;
-shl.b32 %r414,%r415,%r416;
-setp.ge.u64 %p477,%rd25,%rd22;
-mov.b32 %r464,0;
-cvt.u32.u64 %r461,%rd25;
-@%p477 bra $L__BB91;
-setp.gt.u32 %p478,%r17,%r461;
-@%p478 bra $L__BB90;
-bra.uni $L__BB89;
-$L__BB90:
-shr.u32 %r427,%r461,4;
-)ptx" R"ptx(or.b32 %r428,%r427,32;
-clz.b32 %r429,%r428;
-sub.s32 %r430,26,%r429;
-shr.u32 %r431,%r427,%r430;
-shl.b32 %r432,%r431,4;
-add.s32 %r433,%r432,16;
-shl.b32 %r434,%r433,%r430;
-cvt.rn.f32.u32 %r426,%r434;
-{ .reg .f32 real; rcp.approx.ftz.f32 real,%r426; mul.rn.f32 real,real,%r18;
-cvt.rzi.u32.f32 %r464,real; }
-bra.uni $L__BB91;
-$L__BB89:
-add.s32 %r421,%r461,1;
-cvt.rn.f32.u32 %r418,%r421;
-{ .reg .f32 real; rcp.approx.ftz.f32 real,%r418; mul.rn.f32 real,real,%r18;
-cvt.rzi.u32.f32 %r417,real; }
-cvt.rn.f32.u32 %r420,%r417;
-{ .reg .f32 real; rcp.approx.ftz.f32 real,%r420; mul.rn.f32 real,real,%r18;
-cvt.rzi.u32.f32 %r419,real; }
-cvt.u32.u64 %r422,%rd703;
-add.s32 %r423,%r422,-1;
-and.b32 %r424,%r414,%r423;
-and.b32 %r425,%r424,%r419;
-setp.eq.b32 %p479,%r425,0;
-selp.b32 %r464,%r417,0,%p479;
-$L__BB91:
-mov.b64 %rd707,0;
-setp.eq.b32 %p480,%r464,0;
-@%p480 bra $L__BB102;
-not.b32 %r437,%r461;
-mad.lo.s32 %r438,%r464,%r437,%r15;
-max.u32 %r439,%r438,1;
-cvt.rn.f32.u32 %r436,%r439;
-{ .reg .f32 real; rcp.approx.ftz.f32 real,%r436; mul.rn.f32 real,real,%r18;
-cvt.rzi.u32.f32 %r435,real; }
-min.u32 %r440,%r435,26;
-mul.lo.s32 %r441,%r440,%r12;
-mul.hi.u32 %r442,%r441,1321528399;
-shr.u32 %r443,%r442,3;
-mul.lo.s32 %r444,%r443,-26;
-neg.s32 %r445,%r441;
-setp.ne.b32 %p481,%r444,%r445;
-selp.b32 %r446,1,0,%p481;
-add.s32 %r20,%r443,%r446;
-cvt.u64.u32 %rd26,%r464;
-and.b64 %rd588,%rd700,-4294967296;
-setp.ne.b64 %p482,%rd588,0;
-@%p482 bra $L__BB100;
-cvt.u32.u64 %r447,%rd26;
-cvt.u32.u64 %r448,%rd700;
-div.u32 %r449,%r448,%r447;
-cvt.u64.u32 %rd706,%r449;
-bra.uni $L__BB101;
-$L__BB103:
-shr.u64 %rd618,%rd24,4;
-add.s64 %rd619,%rd618,1;
-mad.lo.s64 %rd620,%rd707,%rd618,%rd707;
-mul.hi.u64 %rd621,%rd700,%rd619;
-add.s64 %rd622,%rd621,%rd620;
-mad.lo.s64 %rd623,%rd700,%rd618,%rd700;
-add.cc.s64 %rd624,%rd710,%rd623;
-addc.cc.s64 %rd625,%rd711,%rd622;
-setp.lt.u64 %p502,%rd624,%rd710;
-setp.eq.b64 %p503,%rd625,%rd711;
-and.pred %p504,%p503,%p502;
-setp.lt.u64 %p505,%rd625,%rd711;
-or.pred %p506,%p504,%p505;
-selp.b64 %rd626,-1,0,%p506;
-or.b64 %rd711,%rd625,%rd626;
-or.b64 %rd710,%rd624,%rd626;
-add.cc.s64 %rd708,%rd708,%rd700;
-addc.cc.s64 %rd709,%rd709,%rd707;
-setp.gt.u64 %p507,%rd697,%rd619;
-setp.eq.b64 %p508,%rd698,0;
-and.pred %p509,%p508,%p507;
-setp.ne.b64 %p510,%rd698,0;
-or.pred %p511,%p509,%p510;
-selp.b64 %rd697,%rd697,%rd619,%p511;
-selp.b64 %rd698,%rd698,0,%p511;
-bra.uni $L__BB81;
-$L__BB94:
-not.pred %p512,%p543;
-@%p512 bra $L__BB98;
-mul.lo.s64 %rd627,%rd698,%rd708;
-mad.lo.s64 %rd628,%rd709,%rd697,%rd627;
-mul.hi.u64 %rd629,%rd708,%rd697;
-add.s64 %rd705,%rd629,%rd628;
-setp.ge.u64 %p513,%rd705,%rd629;
-setp.eq.b64 %p514,%rd698,0;
-setp.eq.b64 %p515,%rd709,0;
-or.pred %p516,%p515,%p514;
-mul.hi.u64 %rd630,%rd709,%rd697;
-setp.eq.b64 %p517,%rd630,0;
-and.pred %p518,%p516,%p517;
-mul.hi.u64 %rd631,%rd698,%rd708;
-setp.eq.b64 %p519,%rd631,0;
-and.pred %p520,%p518,%p519;
-mul.lo.s64 %rd704,%rd708,%rd697;
-and.pred %p521,%p520,%p513;
-@%p521 bra $L__BB97;
-)ptx" R"ptx(mov.b64 %rd705,-1;
-mov.b64 %rd704,%rd705;
-bra.uni $L__BB97;
-$L__BB155:
-mov.pred %p545,0;
-@%p30 bra $L__BB167;
-setp.eq.b64 %p121,%rd30,1;
-mov.b64 %rd744,0;
-mov.b64 %rd743,%rd744;
-@%p121 bra $L__BB164;
-mov.b64 %rd743,0;
-mov.b64 %rd741,%rd33;
-mov.b64 %rd742,%rd34;
-bra.uni $L__BB158;
-$L__BB162:
-add.s64 %rd742,%rd742,32;
-add.s64 %rd741,%rd741,-2;
-setp.ne.b64 %p130,%rd741,0;
-@%p130 bra $L__BB158;
-bra.uni $L__BB163;
-$L__BB158:
-ld.global.b64 %rd49,[%rd742+-24];
-setp.gt.u64 %p122,%rd49,9223372036854775792;
-@%p122 bra $L__BB160;
-ld.global.b64 %rd213,[%rd742+-16];
-max.u64 %rd214,%rd49,1;
-add.s64 %rd215,%rd214,31;
-and.b64 %rd216,%rd215,-32;
-setp.lt.u64 %p123,%rd216,34359738305;
-setp.ne.b64 %p124,%rd213,0;
-and.pred %p125,%p123,%p124;
-selp.b64 %rd217,1,0,%p125;
-add.s64 %rd743,%rd743,%rd217;
-$L__BB160:
-ld.global.b64 %rd50,[%rd742+-8];
-setp.gt.u64 %p126,%rd50,9223372036854775792;
-@%p126 bra $L__BB162;
-ld.global.b64 %rd218,[%rd742];
-max.u64 %rd219,%rd50,1;
-add.s64 %rd220,%rd219,31;
-and.b64 %rd221,%rd220,-32;
-setp.lt.u64 %p127,%rd221,34359738305;
-setp.ne.b64 %p128,%rd218,0;
-and.pred %p129,%p127,%p128;
-selp.b64 %rd222,1,0,%p129;
-add.s64 %rd743,%rd743,%rd222;
-bra.uni $L__BB162;
-$L__BB163:
-setp.eq.b64 %p131,%rd32,0;
-mov.b64 %rd744,%rd33;
-@%p131 bra $L__BB166;
-$L__BB164:
-shl.b64 %rd223,%rd744,4;
-add.s64 %rd51,%rd1,%rd223;
-ld.global.b64 %rd52,[%rd51+16];
-setp.gt.u64 %p132,%rd52,9223372036854775792;
-@%p132 bra $L__BB166;
-ld.global.b64 %rd224,[%rd51+24];
-max.u64 %rd225,%rd52,1;
-add.s64 %rd226,%rd225,31;
-and.b64 %rd227,%rd226,-32;
-setp.lt.u64 %p133,%rd227,34359738305;
-setp.ne.b64 %p134,%rd224,0;
-and.pred %p135,%p133,%p134;
-selp.b64 %rd228,1,0,%p135;
-add.s64 %rd743,%rd743,%rd228;
-$L__BB166:
-setp.gt.u64 %p545,%rd743,1;
-$L__BB167:
-mov.b64 %rd749,0;
-mov.b64 %rd751,%rd29;
-mov.b64 %rd745,%rd749;
-mov.b64 %rd746,%rd749;
-mov.b64 %rd747,%rd749;
-mov.b64 %rd748,%rd749;
-mov.b64 %rd750,%rd749;
-$L__BB168:
-$L__BB169:
-setp.eq.b64 %p136,%rd751,%rd31;
-mov.b64 %rd754,0;
-mov.b64 %rd755,%rd31;
-@%p136 bra $L__BB174;
-ld.global.b64 %rd53,[%rd751];
-setp.gt.u64 %p137,%rd53,9223372036854775792;
-mov.b64 %rd754,0;
-@%p137 bra $L__BB173;
-max.u64 %rd229,%rd53,1;
-add.s64 %rd230,%rd229,31;
-and.b64 %rd54,%rd230,-32;
-setp.gt.u64 %p138,%rd54,34359738304;
-@%p138 bra $L__BB173;
-ld.global.b64 %rd231,[%rd751+8];
-setp.eq.b64 %p139,%rd231,0;
-selp.b64 %rd754,0,32,%p139;
-add.s64 %rd232,%rd54,64;
-selp.b64 %rd753,%rd753,%rd232,%p139;
-selp.b64 %rd752,%rd752,%rd231,%p139;
-$L__BB173:
-add.s64 %rd751,%rd751,16;
-setp.eq.b64 %p140,%rd754,0;
-)ptx" R"ptx(mov.b64 %rd755,%rd751;
-@%p140 bra $L__BB169;
-$L__BB174:
-setp.eq.b64 %p141,%rd754,0;
-@%p141 bra $L__BB177;
-setp.eq.b64 %p142,%rd752,0;
-mov.b64 %rd751,%rd755;
-@%p142 bra $L__BB169;
-max.u64 %rd233,%rd754,16;
-add.s64 %rd234,%rd233,-1;
-max.u64 %rd235,%rd753,1;
-add.s64 %rd236,%rd235,-1;
-or.b64 %rd237,%rd234,%rd236;
-shr.u64 %rd238,%rd237,4;
-add.s64 %rd239,%rd238,1;
-add.s64 %rd240,%rd754,-1;
-shr.u64 %rd241,%rd240,4;
-mad.lo.s64 %rd242,%rd752,%rd238,%rd752;
-mul.hi.u64 %rd243,%rd239,%rd752;
-add.cc.s64 %rd244,%rd242,%rd241;
-addc.cc.s64 %rd245,%rd243,0;
-add.cc.s64 %rd246,%rd749,%rd244;
-addc.cc.s64 %rd247,%rd750,%rd245;
-setp.lt.u64 %p143,%rd246,%rd749;
-setp.eq.b64 %p144,%rd247,%rd750;
-and.pred %p145,%p144,%p143;
-setp.lt.u64 %p146,%rd247,%rd750;
-or.pred %p147,%p145,%p146;
-selp.b64 %rd248,-1,0,%p147;
-or.b64 %rd750,%rd247,%rd248;
-or.b64 %rd749,%rd246,%rd248;
-add.cc.s64 %rd747,%rd747,%rd752;
-addc.cc.s64 %rd748,%rd748,0;
-setp.gt.u64 %p148,%rd745,%rd239;
-setp.eq.b64 %p149,%rd746,0;
-and.pred %p150,%p149,%p148;
-setp.ne.b64 %p151,%rd746,0;
-or.pred %p152,%p150,%p151;
-selp.b64 %rd745,%rd745,%rd239,%p152;
-selp.b64 %rd746,%rd746,0,%p152;
-mov.b64 %rd751,%rd755;
-bra.uni $L__BB168;
-$L__BB177:
-not.pred %p153,%p545;
-@%p153 bra $L__BB181;
-mul.lo.s64 %rd249,%rd746,%rd747;
-mad.lo.s64 %rd250,%rd748,%rd745,%rd249;
-mul.hi.u64 %rd251,%rd747,%rd745;
-add.s64 %rd757,%rd251,%rd250;
-setp.ge.u64 %p154,%rd757,%rd251;
-setp.eq.b64 %p155,%rd746,0;
-setp.eq.b64 %p156,%rd748,0;
-or.pred %p157,%p156,%p155;
-mul.hi.u64 %rd252,%rd748,%rd745;
-setp.eq.b64 %p158,%rd252,0;
-and.pred %p159,%p157,%p158;
-mul.hi.u64 %rd253,%rd746,%rd747;
-setp.eq.b64 %p160,%rd253,0;
-and.pred %p161,%p159,%p160;
-mul.lo.s64 %rd756,%rd747,%rd745;
-and.pred %p162,%p161,%p154;
-@%p162 bra $L__BB180;
-bra.uni $L__BB179;
-$L__BB180:
-setp.lt.u64 %p163,%rd749,%rd756;
-setp.eq.b64 %p164,%rd750,%rd757;
-and.pred %p165,%p164,%p163;
-setp.lt.u64 %p166,%rd750,%rd757;
-or.pred %p167,%p165,%p166;
-selp.b64 %rd254,%rd749,%rd756,%p167;
-selp.b64 %rd255,%rd750,%rd757,%p167;
-add.cc.s64 %rd256,%rd749,%rd254;
-addc.cc.s64 %rd257,%rd750,%rd255;
-setp.lt.u64 %p168,%rd256,%rd749;
-setp.eq.b64 %p169,%rd257,%rd750;
-and.pred %p170,%p169,%p168;
-setp.lt.u64 %p171,%rd257,%rd750;
-or.pred %p172,%p170,%p171;
-selp.b64 %rd258,-1,0,%p172;
-or.b64 %rd750,%rd257,%rd258;
-or.b64 %rd749,%rd256,%rd258;
-$L__BB181:
-or.b64 %rd259,%rd749,%rd750;
-setp.ne.b64 %p546,%rd259,0;
-mov.b64 %rd758,1;
-$L__BB182:
-mov.b64 %rd779,0;
-not.pred %p173,%p546;
-@%p173 bra $L__BB219;
-shl.b64 %rd779,%rd758,1;
-setp.gt.u64 %p174,%rd779,2199023255552;
-mov.b64 %rd781,3;
-@%p174 bra $L__BB229;
-setp.lt.u64 %p175,%rd758,2;
-@%p175 bra $L__BB219;
-bra.uni $L__BB185;
-$L__BB219:
-min.u64 %rd373,%rd779,107374182400;
-shr.u64 %rd374,%rd373,8;
-max.u64 %rd375,%rd374,1024;
-)ptx" R"ptx(min.u64 %rd376,%rd375,1048576;
-cvt.u32.u64 %r243,%rd376;
-or.b32 %r244,%r243,1;
-clz.b32 %r245,%r244;
-xor.b32 %r246,%r245,31;
-mov.b32 %r247,1;
-shl.b32 %r248,%r247,%r246;
-shr.u32 %r249,%r248,4;
-min.u32 %r250,%r249,1024;
-shl.b32 %r251,%r250,6;
-mov.b32 %r252,8;
-shl.b32 %r253,%r252,%r246;
-add.s32 %r254,%r253,%r251;
-add.s32 %r255,%r254,13440;
-cvt.u64.u32 %rd377,%r255;
-add.s64 %rd378,%rd373,%rd377;
-add.s64 %rd69,%rd378,512;
-setp.gt.u64 %p275,%rd69,85899345920;
-mov.b64 %rd781,3;
-@%p275 bra $L__BB229;
-add.s64 %rd379,%rd69,31;
-shr.u64 %rd380,%rd379,5;
-mul.lo.s64 %rd780,%rd380,40;
-$L__BB221:
-add.s64 %rd640,%rd780,255;
-st.global.b64 [%rd1+8],%rd640;
-mov.b64 %rd781,0;
-$L__BB229:
-st.global.b64 [%rd1],%rd781;
-ret;
-$L__BB217:
-setp.lt.u64 %p259,%rd777,%rd771;
-setp.eq.b64 %p260,%rd778,%rd772;
-and.pred %p261,%p260,%p259;
-setp.lt.u64 %p262,%rd778,%rd772;
-or.pred %p263,%p261,%p262;
-selp.b64 %rd365,%rd777,%rd771,%p263;
-selp.b64 %rd366,%rd778,%rd772,%p263;
-add.cc.s64 %rd367,%rd777,%rd365;
-addc.cc.s64 %rd368,%rd778,%rd366;
-setp.lt.u64 %p264,%rd367,%rd777;
-setp.eq.b64 %p265,%rd368,%rd778;
-and.pred %p266,%p265,%p264;
-setp.lt.u64 %p267,%rd368,%rd778;
-or.pred %p268,%p266,%p267;
-selp.b64 %rd369,-1,0,%p268;
-or.b64 %rd778,%rd368,%rd369;
-or.b64 %rd777,%rd367,%rd369;
-$L__BB218:
-and.b64 %rd370,%rd760,4294967295;
-add.s32 %r241,%r33,60;
-and.b32 %r242,%r241,63;
-shl.b64 %rd371,%rd370,%r242;
-setp.gt.u64 %p269,%rd777,%rd371;
-setp.eq.b64 %p270,%rd778,0;
-and.pred %p271,%p270,%p269;
-setp.ne.b64 %p272,%rd778,0;
-or.pred %p273,%p271,%p272;
-selp.b64 %rd758,%rd55,%rd758,%p273;
-selp.b64 %rd779,%rd779,%rd55,%p273;
-sub.s64 %rd372,%rd779,%rd758;
-setp.gt.u64 %p274,%rd372,1;
-@%p274 bra $L__BB185;
-bra.uni $L__BB219;
-$L__BB185:
-and.b64 %rd260,%rd758,%rd779;
-xor.b64 %rd261,%rd758,%rd779;
-shr.u64 %rd262,%rd261,1;
-add.s64 %rd55,%rd260,%rd262;
-shr.u64 %rd263,%rd55,32;
-setp.eq.b64 %p176,%rd263,0;
-cvt.u32.u64 %r142,%rd55;
-or.b32 %r143,%r142,1;
-mov.b64 {_,%r144},%rd55;
-selp.b32 %r145,%r143,%r144,%p176;
-selp.b32 %r146,30,62,%p176;
-clz.b32 %r147,%r145;
-xor.b32 %r148,%r147,%r146;
-shr.u32 %r149,%r148,1;
-max.u32 %r150,%r149,7;
-min.u32 %r151,%r150,15;
-add.s32 %r152,%r151,3;
-mov.b32 %r153,32;
-shl.b32 %r154,%r153,%r151;
-shr.u32 %r155,%r154,10;
-add.s32 %r156,%r155,64;
-div.u32 %r157,-1,%r156;
-min.u32 %r158,%r157,16777216;
-cvt.u64.u32 %rd56,%r152;
-mov.b64 %rd264,1;
-shl.b64 %rd57,%rd264,%r152;
-mov.b32 %r159,776;
-shl.b32 %r160,%r159,%r151;
-shr.u32 %r161,%r160,15;
-add.s32 %r31,%r161,1;
-cvt.u64.u32 %rd759,%r158;
-mov.b64 %rd760,0;
-cvt.u32.u64 %r175,%rd56;
-$L__BB186:
-sub.s64 %rd265,%rd759,%rd760;
-)ptx" R"ptx(shr.u64 %rd266,%rd265,1;
-and.b64 %rd267,%rd265,1;
-add.s64 %rd268,%rd267,%rd760;
-add.s64 %rd269,%rd268,%rd266;
-cvt.u32.u64 %r162,%rd269;
-setp.eq.b32 %p177,%r162,0;
-selp.b32 %r163,3,%r31,%p177;
-mul.lo.s32 %r164,%r163,%r162;
-shr.u32 %r165,%r162,5;
-and.b32 %r166,%r162,31;
-setp.ne.b32 %p178,%r166,0;
-selp.b32 %r167,1,0,%p178;
-add.s32 %r168,%r165,%r167;
-shr.u32 %r169,%r162,10;
-and.b32 %r170,%r162,1023;
-setp.ne.b32 %p179,%r170,0;
-selp.b32 %r171,1,0,%p179;
-add.s32 %r172,%r169,%r171;
-mad.lo.s32 %r173,%r172,816,%r164;
-mad.lo.s32 %r174,%r168,320,%r173;
-and.b64 %rd270,%rd269,4294967295;
-shl.b64 %rd271,%rd270,%r175;
-cvt.u64.u32 %rd272,%r174;
-mul.wide.u32 %rd273,%r174,8;
-and.b64 %rd274,%rd272,31;
-setp.eq.b64 %p180,%rd274,0;
-and.b64 %rd275,%rd273,34359738112;
-add.s64 %rd276,%rd275,256;
-selp.b64 %rd277,%rd273,%rd276,%p180;
-setp.eq.b64 %p181,%rd270,0;
-add.s64 %rd278,%rd271,7;
-and.b64 %rd279,%rd278,9223372036854775800;
-selp.b64 %rd280,256,%rd57,%p181;
-add.s64 %rd281,%rd279,%rd280;
-add.s64 %rd282,%rd281,%rd277;
-setp.gt.u64 %p182,%rd282,%rd55;
-add.s64 %rd283,%rd269,-1;
-selp.b64 %rd760,%rd760,%rd269,%p182;
-selp.b64 %rd759,%rd283,%rd759,%p182;
-setp.lt.u64 %p183,%rd760,%rd759;
-@%p183 bra $L__BB186;
-cvt.u32.u64 %r32,%rd760;
-setp.eq.b32 %p184,%r32,0;
-selp.b32 %r33,4,%r175,%p184;
-shr.u32 %r178,%r32,10;
-and.b32 %r179,%r32,1023;
-setp.ne.b32 %p185,%r179,0;
-selp.b32 %r180,1,0,%p185;
-add.s32 %r181,%r178,%r180;
-or.b32 %r182,%r181,1;
-clz.b32 %r183,%r182;
-xor.b32 %r184,%r183,31;
-mov.b32 %r185,1;
-shl.b32 %r186,%r185,%r184;
-shr.u32 %r187,%r32,4;
-add.s32 %r188,%r187,%r32;
-shr.u32 %r189,%r188,3;
-or.b32 %r177,%r189,1;
-bfind.u32 %r176,%r177;
-and.b32 %r190,%r176,31;
-mov.b32 %r191,8;
-shl.b32 %r192,%r191,%r190;
-shr.u32 %r193,%r192,10;
-min.u32 %r194,%r193,32;
-setp.lt.u32 %p186,%r186,%r194;
-max.u32 %r195,%r194,1;
-selp.b32 %r34,%r186,%r195,%p186;
-mov.pred %p547,0;
-@%p30 bra $L__BB199;
-setp.eq.b64 %p187,%rd30,1;
-mov.b64 %rd764,0;
-mov.b64 %rd763,%rd764;
-@%p187 bra $L__BB196;
-mov.b64 %rd763,0;
-mov.b64 %rd761,%rd33;
-mov.b64 %rd762,%rd34;
-bra.uni $L__BB190;
+bra.uni $L__BB59;
+$L__BB121:
+mov.b64 %rd782,%rd53;
+$L__BB129:
+setp.ne.b64 %p22,%rd781,0;
+@%p22 bra $L__BB266;
+bra.uni $L__BB130;
+$L__BB266:
+add.s64 %rd59,%rd782,16;
+ld.global.b64 %rd151,[%rd782];
+setp.lt.u64 %p23,%rd151,9223372036854775793;
+max.u64 %rd152,%rd151,1;
+add.s64 %rd153,%rd152,31;
+and.b64 %rd154,%rd153,-32;
+setp.gt.u64 %p24,%rd154,34359738304;
+and.pred %p25,%p23,%p24;
+add.s64 %rd781,%rd781,-16;
+mov.b64 %rd832,3;
+mov.b64 %rd782,%rd59;
+@%p25 bra $L__BB267;
+bra.uni $L__BB129;
+$L__BB130:
+)ptx" R"ptx(and.b64 %rd56,%rd54,1;
+and.b64 %rd57,%rd54,9223372036854775806;
+add.s64 %rd58,%rd1,40;
+mov.b32 %r730,41;
+setp.eq.b64 %p37,%rd54,0;
+bra.uni $L__BB131;
+$L__BB193:
+setp.lt.u64 %p110,%rd77,%rd794;
+setp.eq.b64 %p111,%rd78,%rd795;
+and.pred %p112,%p111,%p110;
+setp.lt.u64 %p113,%rd78,%rd795;
+or.pred %p114,%p112,%p113;
+selp.b64 %rd258,%rd77,%rd794,%p114;
+selp.b64 %rd259,%rd78,%rd795,%p114;
+add.cc.s64 %rd260,%rd77,%rd258;
+addc.cc.s64 %rd261,%rd78,%rd259;
+setp.lt.u64 %p115,%rd260,%rd77;
+setp.eq.b64 %p116,%rd261,%rd78;
+and.pred %p117,%p116,%p115;
+setp.lt.u64 %p118,%rd261,%rd78;
+or.pred %p119,%p117,%p118;
+selp.b64 %rd262,-1,0,%p119;
+or.b64 %rd78,%rd261,%rd262;
+or.b64 %rd77,%rd260,%rd262;
 $L__BB194:
-add.s64 %rd762,%rd762,32;
-add.s64 %rd761,%rd761,-2;
-setp.ne.b64 %p196,%rd761,0;
-@%p196 bra $L__BB190;
-bra.uni $L__BB195;
-$L__BB190:
-ld.global.b64 %rd58,[%rd762+-24];
-setp.gt.u64 %p188,%rd58,9223372036854775792;
-@%p188 bra $L__BB192;
-ld.global.b64 %rd284,[%rd762+-16];
-max.u64 %rd285,%rd58,1;
-add.s64 %rd286,%rd285,31;
-and.b64 %rd287,%rd286,-32;
-setp.lt.u64 %p189,%rd287,34359738305;
-setp.ne.b64 %p190,%rd284,0;
-and.pred %p191,%p189,%p190;
-selp.b64 %rd288,1,0,%p191;
-add.s64 %rd763,%rd763,%rd288;
-$L__BB192:
-ld.global.b64 %rd59,[%rd762+-8];
-setp.gt.u64 %p192,%rd59,9223372036854775792;
-@%p192 bra $L__BB194;
-)ptx" R"ptx(ld.global.b64 %rd289,[%rd762];
-max.u64 %rd290,%rd59,1;
-add.s64 %rd291,%rd290,31;
-and.b64 %rd292,%rd291,-32;
-setp.lt.u64 %p193,%rd292,34359738305;
-setp.ne.b64 %p194,%rd289,0;
-and.pred %p195,%p193,%p194;
-selp.b64 %rd293,1,0,%p195;
-add.s64 %rd763,%rd763,%rd293;
-bra.uni $L__BB194;
+and.b64 %rd263,%rd784,4294967295;
+cvt.u32.u64 %r220,%rd68;
+shl.b64 %rd264,%rd263,%r220;
+setp.gt.u64 %p120,%rd77,%rd264;
+setp.eq.b64 %p121,%rd78,0;
+and.pred %p122,%p121,%p120;
+setp.ne.b64 %p123,%rd78,0;
+or.pred %p124,%p122,%p123;
+mov.pred %p536,-1;
+@%p124 bra $L__BB208;
+$L__BB131:
+setp.ne.b32 %p26,%r730,0;
+@%p26 bra $L__BB184;
+bra.uni $L__BB132;
+$L__BB184:
+mov.b64 %rd155,1;
+shl.b64 %rd814,%rd155,%r730;
+shr.u64 %rd156,%rd814,32;
+setp.eq.b64 %p27,%rd156,0;
+cvt.u32.u64 %r55,%rd814;
+or.b32 %r56,%r55,1;
+mov.b64 {_,%r57},%rd814;
+selp.b32 %r58,%r56,%r57,%p27;
+selp.b32 %r59,31,63,%p27;
+clz.b32 %r60,%r58;
+xor.b32 %r61,%r60,%r59;
+max.u32 %r62,%r61,6;
+add.s32 %r63,%r62,-6;
+max.u32 %r64,%r63,10;
+min.u32 %r65,%r64,12;
+shr.u32 %r66,%r61,1;
+and.b32 %r67,%r61,1;
+add.s32 %r68,%r67,%r66;
+add.s32 %r69,%r68,1;
+setp.lt.u32 %p28,%r69,%r65;
+min.u32 %r70,%r69,18;
+selp.b32 %r71,%r65,%r70,%p28;
+mov.b32 %r72,3;
+shl.b32 %r73,%r72,%r71;
+shr.u32 %r74,%r73,10;
+add.s32 %r75,%r74,64;
+div.u32 %r76,-1,%r75;
+min.u32 %r77,%r76,16777216;
+cvt.u64.u32 %rd783,%r77;
+add.s32 %r25,%r71,-4;
+and.b32 %r78,%r25,31;
+mov.b32 %r79,1;
+shl.b32 %r80,%r79,%r78;
+shr.u32 %r81,%r80,6;
+max.u32 %r82,%r81,1;
+add.s32 %r83,%r82,-1;
+or.b32 %r84,%r83,32;
+clz.b32 %r85,%r84;
+sub.s32 %r86,26,%r85;
+shr.u32 %r87,%r83,%r86;
+shl.b32 %r88,%r86,5;
+add.s32 %r89,%r87,%r88;
+mov.b32 %r90,16;
+shl.b32 %r91,%r90,%r78;
+add.s32 %r92,%r91,-1;
+or.b32 %r93,%r92,32;
+clz.b32 %r94,%r93;
+sub.s32 %r95,26,%r94;
+shr.u32 %r96,%r92,%r95;
+not.b32 %r97,%r96;
+and.b32 %r98,%r97,1;
+add.s32 %r99,%r89,%r98;
+shl.b32 %r100,%r95,5;
+add.s32 %r101,%r96,%r100;
+add.s32 %r102,%r101,1;
+shr.u32 %r103,%r102,1;
+add.s32 %r104,%r99,%r103;
+add.s32 %r105,%r104,65;
+shr.u32 %r106,%r105,4;
+and.b32 %r107,%r105,15;
+)ptx" R"ptx(setp.ne.b32 %p29,%r107,0;
+selp.b32 %r108,1,0,%p29;
+add.s32 %r109,%r106,%r108;
+shl.b32 %r110,%r109,25;
+cvt.u64.u32 %rd60,%r71;
+shl.b64 %rd157,%rd155,%r71;
+max.u64 %rd61,%rd157,256;
+max.u32 %r111,%r78,6;
+add.s32 %r26,%r111,-6;
+add.s32 %r27,%r110,%r25;
+mov.b64 %rd784,0;
+bra.uni $L__BB185;
+$L__BB187:
+mul.lo.s32 %r142,%r31,3;
+shl.b32 %r143,%r142,%r731;
+add.s32 %r144,%r732,%r143;
+and.b64 %rd162,%rd62,4294967295;
+cvt.u32.u64 %r145,%rd60;
+shl.b64 %rd163,%rd162,%r145;
+cvt.u64.u32 %rd164,%r144;
+mul.wide.u32 %rd165,%r144,8;
+and.b64 %rd166,%rd164,31;
+setp.eq.b64 %p33,%rd166,0;
+and.b64 %rd167,%rd165,34359738112;
+add.s64 %rd168,%rd167,256;
+selp.b64 %rd169,%rd165,%rd168,%p33;
+setp.eq.b64 %p34,%rd162,0;
+add.s64 %rd170,%rd163,7;
+and.b64 %rd171,%rd170,9223372036854775800;
+selp.b64 %rd172,256,%rd61,%p34;
+add.s64 %rd173,%rd171,%rd172;
+add.s64 %rd174,%rd173,%rd169;
+setp.gt.u64 %p35,%rd174,%rd814;
+add.s64 %rd175,%rd62,-1;
+selp.b64 %rd784,%rd784,%rd62,%p35;
+selp.b64 %rd783,%rd175,%rd783,%p35;
+setp.lt.u64 %p36,%rd784,%rd783;
+@%p36 bra $L__BB185;
+bra.uni $L__BB153;
+$L__BB185:
+sub.s64 %rd158,%rd783,%rd784;
+shr.u64 %rd159,%rd158,1;
+and.b64 %rd160,%rd158,1;
+add.s64 %rd161,%rd160,%rd784;
+add.s64 %rd62,%rd161,%rd159;
+cvt.u32.u64 %r31,%rd62;
+setp.eq.b32 %p30,%r31,0;
+mov.b32 %r731,0;
+mov.b32 %r732,%r731;
+@%p30 bra $L__BB187;
+shr.u32 %r112,%r31,10;
+and.b32 %r113,%r31,1023;
+setp.ne.b32 %p31,%r113,0;
+selp.b32 %r114,1,0,%p31;
+add.s32 %r115,%r112,%r114;
+min.u32 %r116,%r115,32;
+clz.b32 %r117,%r116;
+shl.b32 %r118,%r117,10;
+add.s32 %r119,%r31,-1;
+or.b32 %r120,%r119,32;
+clz.b32 %r121,%r120;
+cvt.u16.u32 %rs1,%r121;
+xor.b16 %rs2,%rs1,31;
+mul.lo.s16 %rs3,%rs2,52;
+shr.u16 %rs4,%rs3,8;
+cvt.u32.u16 %r122,%rs4;
+mul.wide.u16 %r123,%rs4,-32768;
+or.b32 %r124,%r123,%r118;
+xor.b32 %r125,%r124,31744;
+add.s32 %r126,%r27,%r125;
+shr.u32 %r127,%r126,21;
+and.b32 %r128,%r127,2032;
+add.s32 %r129,%r128,128;
+shr.u32 %r130,%r31,5;
+and.b32 %r131,%r31,31;
+setp.ne.b32 %p32,%r131,0;
+selp.b32 %r132,1,0,%p32;
+add.s32 %r133,%r130,%r132;
+mul.lo.s32 %r134,%r129,%r133;
+max.u32 %r135,%r122,2;
+add.s32 %r136,%r135,-2;
+mov.b32 %r137,1;
+shl.b32 %r138,%r137,%r136;
+add.s32 %r139,%r138,%r115;
+mad.lo.s32 %r140,%r139,3,-3;
+mad.lo.s32 %r141,%r128,%r140,%r134;
+add.s32 %r732,%r141,240;
+mov.b32 %r731,%r26;
+bra.uni $L__BB187;
+$L__BB153:
+cvt.u32.u64 %r28,%rd784;
+shr.u32 %r146,%r28,10;
+and.b32 %r147,%r28,1023;
+setp.ne.b32 %p38,%r147,0;
+selp.b32 %r148,1,0,%p38;
+add.s32 %r149,%r146,%r148;
+setp.eq.b32 %p39,%r28,0;
+selp.b32 %r29,0,%r25,%p39;
+min.u32 %r150,%r149,32;
+clz.b32 %r151,%r150;
+)ptx" R"ptx(shl.b32 %r152,%r151,10;
+xor.b32 %r153,%r152,31744;
+selp.b32 %r154,0,%r153,%p39;
+add.s32 %r30,%r154,%r29;
+mov.pred %p3,0;
+@%p37 bra $L__BB165;
+setp.eq.b64 %p40,%rd54,1;
+mov.b64 %rd788,0;
+mov.b64 %rd787,%rd788;
+@%p40 bra $L__BB162;
+mov.b64 %rd787,0;
+mov.b64 %rd785,%rd57;
+mov.b64 %rd786,%rd58;
+bra.uni $L__BB156;
+$L__BB160:
+add.s64 %rd786,%rd786,32;
+add.s64 %rd785,%rd785,-2;
+setp.ne.b64 %p49,%rd785,0;
+@%p49 bra $L__BB156;
+bra.uni $L__BB161;
+$L__BB156:
+ld.global.b64 %rd63,[%rd786+-24];
+setp.gt.u64 %p41,%rd63,9223372036854775792;
+@%p41 bra $L__BB158;
+ld.global.b64 %rd176,[%rd786+-16];
+max.u64 %rd177,%rd63,1;
+add.s64 %rd178,%rd177,31;
+and.b64 %rd179,%rd178,-32;
+setp.lt.u64 %p42,%rd179,34359738305;
+setp.ne.b64 %p43,%rd176,0;
+and.pred %p44,%p42,%p43;
+selp.b64 %rd180,1,0,%p44;
+add.s64 %rd787,%rd787,%rd180;
+$L__BB158:
+ld.global.b64 %rd64,[%rd786+-8];
+setp.gt.u64 %p45,%rd64,9223372036854775792;
+@%p45 bra $L__BB160;
+ld.global.b64 %rd181,[%rd786];
+max.u64 %rd182,%rd64,1;
+add.s64 %rd183,%rd182,31;
+and.b64 %rd184,%rd183,-32;
+setp.lt.u64 %p46,%rd184,34359738305;
+setp.ne.b64 %p47,%rd181,0;
+and.pred %p48,%p46,%p47;
+selp.b64 %rd185,1,0,%p48;
+add.s64 %rd787,%rd787,%rd185;
+bra.uni $L__BB160;
+$L__BB161:
+setp.eq.b64 %p50,%rd56,0;
+mov.b64 %rd788,%rd57;
+@%p50 bra $L__BB164;
+$L__BB162:
+shl.b64 %rd186,%rd788,4;
+add.s64 %rd65,%rd1,%rd186;
+ld.global.b64 %rd66,[%rd65+16];
+setp.gt.u64 %p51,%rd66,9223372036854775792;
+@%p51 bra $L__BB164;
+ld.global.b64 %rd187,[%rd65+24];
+max.u64 %rd188,%rd66,1;
+add.s64 %rd189,%rd188,31;
+and.b64 %rd190,%rd189,-32;
+setp.lt.u64 %p52,%rd190,34359738305;
+setp.ne.b64 %p53,%rd187,0;
+and.pred %p54,%p52,%p53;
+selp.b64 %rd191,1,0,%p54;
+add.s64 %rd787,%rd787,%rd191;
+$L__BB164:
+setp.gt.u64 %p3,%rd787,1;
+$L__BB165:
+add.s32 %r730,%r730,-1;
+and.b32 %r155,%r29,31;
+mov.b32 %r156,1;
+shl.b32 %r32,%r156,%r155;
+bfe.u32 %r157,%r29,5,5;
+mov.b32 %r158,-1;
+shl.b32 %r33,%r158,%r157;
+shr.u32 %r159,%r32,2;
+cvt.u64.u32 %rd67,%r159;
+cvt.rn.f32.u32 %r160,%r32;
+add.rn.f32 %r34,%r160,0f3F000000;
+shr.u32 %r35,%r32,6;
+cvt.u64.u32 %rd68,%r155;
+mov.b64 %rd192,2;
+shl.b64 %rd69,%rd192,%r155;
+shr.u32 %r161,%r32,4;
+cvt.u64.u32 %rd70,%r161;
+shr.u32 %r162,%r32,8;
+max.u32 %r163,%r162,1;
+add.s32 %r164,%r163,-1;
+cvt.u64.u32 %rd71,%r164;
+mul.hi.u32 %r165,%r32,-1431655765;
+shr.u32 %r36,%r165,3;
+bfe.u32 %r166,%r30,10,5;
+shl.b32 %r167,%r156,%r166;
+mul.wide.u32 %rd72,%r167,2;
+mov.b64 %rd77,0;
+shr.u32 %r168,%r28,3;
+add.s32 %r169,%r168,%r28;
+shr.u32 %r170,%r169,3;
+or.b32 %r214,%r170,1;
+)ptx" R"ptx(mov.b64 %rd792,%rd53;
+mov.b64 %rd73,%rd77;
+mov.b64 %rd74,%rd77;
+mov.b64 %rd75,%rd77;
+mov.b64 %rd76,%rd77;
+mov.b64 %rd78,%rd77;
+bra.uni $L__BB166;
+$L__BB197:
+mov.b64 %rd797,0;
+add.s64 %rd239,%rd82,1;
+sub.cc.s64 %rd240,%rd239,%rd712;
+subc.cc.s64 %rd241,%rd797,0;
+setp.gt.u64 %p84,%rd240,%rd239;
+setp.eq.b64 %p85,%rd241,0;
+and.pred %p86,%p85,%p84;
+setp.ne.b64 %p87,%rd241,0;
+and.pred %p88,%p87,%p87;
+or.pred %p89,%p86,%p88;
+selp.b64 %rd242,-1,0,%p89;
+not.b64 %rd243,%rd242;
+and.b64 %rd244,%rd240,%rd243;
+and.b64 %rd245,%rd241,%rd243;
+mul.lo.s64 %rd246,%rd84,%rd789;
+mul.hi.u64 %rd247,%rd84,%rd789;
+add.cc.s64 %rd248,%rd246,%rd244;
+addc.cc.s64 %rd249,%rd247,%rd245;
+add.cc.s64 %rd250,%rd77,%rd248;
+addc.cc.s64 %rd251,%rd78,%rd249;
+setp.lt.u64 %p90,%rd250,%rd77;
+setp.eq.b64 %p91,%rd251,%rd78;
+and.pred %p92,%p91,%p90;
+setp.lt.u64 %p93,%rd251,%rd78;
+or.pred %p94,%p92,%p93;
+selp.b64 %rd252,-1,0,%p94;
+or.b64 %rd78,%rd251,%rd252;
+or.b64 %rd77,%rd250,%rd252;
+setp.gt.u64 %p95,%rd73,%rd84;
+setp.eq.b64 %p96,%rd74,0;
+and.pred %p97,%p96,%p95;
+setp.ne.b64 %p98,%rd74,0;
+or.pred %p99,%p97,%p98;
+selp.b64 %rd73,%rd73,%rd84,%p99;
+selp.b64 %rd74,%rd74,0,%p99;
+$L__BB202:
+add.cc.s64 %rd75,%rd789,%rd75;
+addc.cc.s64 %rd76,%rd797,%rd76;
+$L__BB166:
+bra.uni $L__BB167;
+$L__BB171:
+add.s64 %rd792,%rd79,16;
+setp.eq.b64 %p59,%rd791,0;
+@%p59 bra $L__BB167;
+bra.uni $L__BB172;
+$L__BB167:
+mov.b64 %rd79,%rd792;
+setp.eq.b64 %p55,%rd79,%rd55;
+mov.b64 %rd791,0;
+mov.b64 %rd792,%rd55;
+@%p55 bra $L__BB172;
+ld.global.b64 %rd80,[%rd79];
+setp.gt.u64 %p56,%rd80,9223372036854775792;
+mov.b64 %rd791,0;
+@%p56 bra $L__BB171;
+max.u64 %rd193,%rd80,1;
+add.s64 %rd194,%rd193,31;
+and.b64 %rd81,%rd194,-32;
+setp.gt.u64 %p57,%rd81,34359738304;
+@%p57 bra $L__BB171;
+ld.global.b64 %rd195,[%rd79+8];
+setp.eq.b64 %p58,%rd195,0;
+selp.b64 %rd791,0,32,%p58;
+add.s64 %rd196,%rd81,64;
+selp.b64 %rd790,%rd790,%rd196,%p58;
+selp.b64 %rd789,%rd789,%rd195,%p58;
+bra.uni $L__BB171;
+$L__BB172:
+setp.eq.b64 %p60,%rd791,0;
+@%p60 bra $L__BB190;
+add.s64 %rd197,%rd791,-1;
+shr.u64 %rd82,%rd197,4;
+max.u64 %rd198,%rd790,1;
+add.s64 %rd199,%rd198,-1;
+or.b64 %rd200,%rd197,%rd199;
+shr.u64 %rd83,%rd200,4;
+add.s64 %rd793,%rd83,1;
+setp.ge.u64 %p61,%rd83,%rd67;
+cvt.u32.u64 %r37,%rd793;
+mov.b32 %r38,0;
+cvt.u32.u64 %r720,%rd82;
+add.s32 %r721,%r37,-1;
+@%p61 bra $L__BB177;
+or.b32 %r173,%r721,32;
+clz.b32 %r174,%r173;
+sub.s32 %r175,26,%r174;
+shr.u32 %r176,%r721,%r175;
+add.s32 %r177,%r176,1;
+shl.b32 %r733,%r177,%r175;
+cvt.rn.f32.u32 %r172,%r733;
+{ .reg .f32 real; rcp.approx.ftz.f32 real,%r172; mul.rn.f32 real,real,%r34;
+cvt.rzi.u32.f32 %r171,real; }
+)ptx" R"ptx(setp.le.u32 %p62,%r733,%r35;
+@%p62 bra $L__BB176;
+cvt.rn.f32.u32 %r179,%r171;
+{ .reg .f32 real; rcp.approx.ftz.f32 real,%r179; mul.rn.f32 real,real,%r34;
+cvt.rzi.u32.f32 %r178,real; }
+and.b32 %r733,%r178,%r33;
+$L__BB176:
+and.b32 %r180,%r733,%r720;
+setp.eq.b32 %p63,%r180,0;
+selp.b32 %r38,%r171,0,%p63;
+$L__BB177:
+setp.ge.u64 %p64,%rd793,%rd69;
+@%p64 bra $L__BB179;
+setp.eq.b64 %p65,%rd793,23;
+selp.b32 %r181,1,0,%p65;
+add.s32 %r182,%r37,%r181;
+add.s32 %r183,%r182,-1;
+or.b32 %r184,%r183,32;
+clz.b32 %r185,%r184;
+sub.s32 %r186,26,%r185;
+shr.u32 %r187,%r183,%r186;
+add.s32 %r188,%r187,1;
+shl.b32 %r189,%r188,%r186;
+cvt.u64.u32 %rd793,%r189;
+$L__BB179:
+mov.b32 %r735,0;
+@%p61 bra $L__BB183;
+or.b32 %r192,%r721,32;
+clz.b32 %r193,%r192;
+sub.s32 %r194,26,%r193;
+shr.u32 %r195,%r721,%r194;
+add.s32 %r196,%r195,1;
+shl.b32 %r734,%r196,%r194;
+cvt.rn.f32.u32 %r191,%r734;
+{ .reg .f32 real; rcp.approx.ftz.f32 real,%r191; mul.rn.f32 real,real,%r34;
+cvt.rzi.u32.f32 %r190,real; }
+setp.le.u32 %p67,%r734,%r35;
+@%p67 bra $L__BB182;
+cvt.rn.f32.u32 %r198,%r190;
+{ .reg .f32 real; rcp.approx.ftz.f32 real,%r198; mul.rn.f32 real,real,%r34;
+cvt.rzi.u32.f32 %r197,real; }
+and.b32 %r734,%r197,%r33;
+$L__BB182:
+and.b32 %r199,%r734,%r720;
+setp.eq.b32 %p68,%r199,0;
+selp.b32 %r735,%r190,0,%p68;
+$L__BB183:
+setp.lt.u32 %p69,%r735,16;
+mad.lo.s32 %r200,%r735,%r37,%r36;
+setp.lt.u32 %p70,%r200,%r32;
+and.pred %p71,%p69,%p70;
+@%p71 bra $L__BB195;
+bra.uni $L__BB188;
 $L__BB195:
-setp.eq.b64 %p197,%rd32,0;
-mov.b64 %rd764,%rd33;
-@%p197 bra $L__BB198;
+setp.gt.u64 %p66,%rd793,%rd70;
+add.s64 %rd201,%rd793,-1;
+or.b64 %rd202,%rd201,%rd71;
+add.s64 %rd203,%rd202,1;
+selp.b64 %rd84,%rd203,%rd793,%p66;
+setp.ne.b32 %p83,%r38,0;
+cvt.u64.u32 %rd712,%r32;
+@%p83 bra $L__BB196;
+bra.uni $L__BB197;
 $L__BB196:
-shl.b64 %rd294,%rd764,4;
-add.s64 %rd60,%rd1,%rd294;
-ld.global.b64 %rd61,[%rd60+16];
-setp.gt.u64 %p198,%rd61,9223372036854775792;
-@%p198 bra $L__BB198;
-ld.global.b64 %rd295,[%rd60+24];
-max.u64 %rd296,%rd61,1;
-add.s64 %rd297,%rd296,31;
-and.b64 %rd298,%rd297,-32;
-setp.lt.u64 %p199,%rd298,34359738305;
-setp.ne.b64 %p200,%rd295,0;
-and.pred %p201,%p199,%p200;
-selp.b64 %rd299,1,0,%p201;
-add.s64 %rd763,%rd763,%rd299;
-$L__BB198:
-setp.gt.u64 %p547,%rd763,1;
-$L__BB199:
-shl.b32 %r35,%r185,%r33;
-shr.u32 %r36,%r35,4;
-shr.u32 %r196,%r35,2;
-cvt.u64.u32 %rd62,%r196;
-shr.u32 %r37,%r35,6;
-cvt.rn.f32.u32 %r197,%r35;
-add.rn.f32 %r38,%r197,0f3F000000;
-shl.b32 %r198,%r34,1;
-and.b32 %r39,%r198,126;
-mov.b64 %rd777,0;
-mov.b64 %rd770,%rd29;
-mov.b64 %rd765,%rd777;
-mov.b64 %rd766,%rd777;
-mov.b64 %rd775,%rd777;
-mov.b64 %rd776,%rd777;
-mov.b64 %rd778,%rd777;
-bra.uni $L__BB200;
-$L__BB222:
-div.u64 %rd773,%rd767,%rd67;
-$L__BB223:
-cvt.u64.u32 %rd309,%r39;
-cvt.u64.u32 %rd310,%r36;
-mul.lo.s64 %rd311,%rd773,%rd67;
-setp.ne.b64 %p214,%rd767,%rd311;
-selp.b64 %rd312,1,0,%p214;
-mov.b64 %rd313,0;
-add.cc.s64 %rd314,%rd312,%rd773;
-addc.cc.s64 %rd315,%rd313,0;
-cvt.u64.u32 %rd316,%r40;
-setp.lt.u64 %p215,%rd314,%rd316;
-setp.eq.b64 %p216,%rd315,0;
-and.pred %p217,%p216,%p215;
-selp.b64 %rd317,%rd315,0,%p217;
-selp.b64 %rd318,%rd314,%rd316,%p217;
-mul.lo.s64 %rd319,%rd318,%rd67;
-mul.hi.u64 %rd320,%rd318,%rd67;
-sub.cc.s64 %rd321,%rd767,%rd319;
-subc.cc.s64 %rd322,0,%rd320;
-setp.gt.u64 %p218,%rd321,%rd767;
-setp.eq.b64 %p219,%rd322,0;
-and.pred %p220,%p219,%p218;
-setp.ne.b64 %p221,%rd322,0;
-and.pred %p222,%p221,%p221;
-or.pred %p223,%p220,%p222;
-selp.b64 %rd323,-1,0,%p223;
-not.b64 %rd324,%rd323;
-and.b64 %rd774,%rd322,%rd324;
-and.b64 %rd68,%rd321,%rd324;
-mov.b64 {%r235,%r236},%rd317;
-mov.b64 {%r237,%r238},%rd318;
-shf.l.wrap.b32 %r239,%r238,%r235,29;
-shf.l.wrap.b32 %r240,%r237,%r238,29;
-mov.b64 %rd325,{%r240,%r239};
-add.s64 %rd326,%rd325,%rd309;
-selp.b64 %rd327,%rd326,0,%p547;
-add.cc.s64 %rd328,%rd327,%rd318;
-addc.cc.s64 %rd329,%rd317,0;
-setp.lt.u64 %p224,%rd328,%rd767;
-setp.eq.b64 %p225,%rd329,0;
-and.pred %p226,%p225,%p224;
-selp.b64 %rd330,%rd329,0,%p226;
-selp.b64 %rd331,%rd328,%rd767,%p226;
-mul.lo.s64 %rd332,%rd331,%rd310;
-mul.hi.u64 %rd333,%rd331,%rd310;
-add.cc.s64 %rd334,%rd777,%rd332;
-addc.cc.s64 %rd335,%rd778,%rd333;
-setp.lt.u64 %p227,%rd334,%rd777;
-setp.eq.b64 %p228,%rd335,%rd778;
-)ptx" R"ptx(and.pred %p229,%p228,%p227;
-setp.lt.u64 %p230,%rd335,%rd778;
-or.pred %p231,%p229,%p230;
-selp.b64 %rd336,-1,0,%p231;
-or.b64 %rd778,%rd335,%rd336;
-or.b64 %rd777,%rd334,%rd336;
-add.cc.s64 %rd775,%rd331,%rd775;
-addc.cc.s64 %rd776,%rd330,%rd776;
-mov.b64 %rd767,%rd68;
-$L__BB224:
-or.b64 %rd337,%rd767,%rd774;
-setp.eq.b64 %p232,%rd337,0;
-@%p232 bra $L__BB200;
-bra.uni $L__BB225;
+bfind.u32 %r213,%r214;
+and.b32 %r215,%r213,31;
+add.s32 %r216,%r38,-1;
+cvt.u64.u32 %rd225,%r216;
+mul.lo.s64 %rd226,%rd84,%rd225;
+mul.hi.u64 %rd227,%rd84,%rd225;
+sub.cc.s64 %rd228,%rd712,%rd226;
+subc.cc.s64 %rd229,0,%rd227;
+max.u32 %r217,%r215,5;
+shl.b64 %rd230,%rd229,%r217;
+shr.u64 %rd231,%rd228,1;
+not.b32 %r218,%r217;
+and.b32 %r219,%r218,63;
+shr.u64 %rd232,%rd231,%r219;
+or.b64 %rd233,%rd230,%rd232;
+shl.b64 %rd234,%rd228,%r217;
+shl.b64 %rd235,%rd84,1;
+shr.u64 %rd236,%rd84,63;
+add.cc.s64 %rd237,%rd235,%rd77;
+addc.cc.s64 %rd238,%rd236,%rd78;
+add.cc.s64 %rd77,%rd237,%rd234;
+addc.cc.s64 %rd78,%rd238,%rd233;
+bra.uni $L__BB197;
+$L__BB188:
+setp.eq.b32 %p72,%r38,0;
+@%p72 bra $L__BB189;
+cvt.u64.u32 %rd85,%r38;
+and.b64 %rd204,%rd789,-4294967296;
+setp.ne.b64 %p73,%rd204,0;
+@%p73 bra $L__BB200;
+bra.uni $L__BB199;
 $L__BB200:
+div.u64 %rd796,%rd789,%rd85;
 bra.uni $L__BB201;
-$L__BB205:
-add.s64 %rd770,%rd63,16;
-setp.eq.b64 %p206,%rd769,0;
-@%p206 bra $L__BB201;
-bra.uni $L__BB206;
+$L__BB199:
+cvt.u32.u64 %r201,%rd85;
+)ptx" R"ptx(cvt.u32.u64 %r202,%rd789;
+div.u32 %r203,%r202,%r201;
+cvt.u64.u32 %rd796,%r203;
 $L__BB201:
-mov.b64 %rd63,%rd770;
-setp.eq.b64 %p202,%rd63,%rd31;
-mov.b64 %rd769,0;
-mov.b64 %rd770,%rd31;
-@%p202 bra $L__BB206;
-ld.global.b64 %rd64,[%rd63];
-setp.gt.u64 %p203,%rd64,9223372036854775792;
-mov.b64 %rd769,0;
-@%p203 bra $L__BB205;
-max.u64 %rd300,%rd64,1;
-add.s64 %rd301,%rd300,31;
-and.b64 %rd65,%rd301,-32;
-setp.gt.u64 %p204,%rd65,34359738304;
-@%p204 bra $L__BB205;
-ld.global.b64 %rd302,[%rd63+8];
-setp.eq.b64 %p205,%rd302,0;
-selp.b64 %rd769,0,32,%p205;
-add.s64 %rd303,%rd65,64;
-selp.b64 %rd768,%rd768,%rd303,%p205;
-selp.b64 %rd767,%rd767,%rd302,%p205;
+cvt.u32.u64 %r204,%rd68;
+mul.lo.s64 %rd205,%rd796,%rd85;
+setp.ne.b64 %p74,%rd789,%rd205;
+selp.b64 %rd206,1,0,%p74;
+mov.b64 %rd207,0;
+add.cc.s64 %rd208,%rd206,%rd796;
+addc.cc.s64 %rd209,%rd207,0;
+mov.b64 {%r205,%r206},%rd209;
+mov.b64 {%r207,%r208},%rd208;
+shf.l.wrap.b32 %r209,%r208,%r205,29;
+shf.l.wrap.b32 %r210,%r207,%r208,29;
+mov.b64 %rd210,{%r210,%r209};
+add.cc.s64 %rd211,%rd210,%rd72;
+addc.cc.s64 %rd212,%rd207,0;
+selp.b64 %rd213,%rd211,0,%p3;
+selp.b64 %rd214,%rd212,0,%p3;
+add.cc.s64 %rd215,%rd213,%rd208;
+addc.cc.s64 %rd216,%rd214,%rd209;
+setp.lt.u64 %p75,%rd215,%rd789;
+setp.eq.b64 %p76,%rd216,0;
+and.pred %p77,%p76,%p75;
+selp.b64 %rd789,%rd215,%rd789,%p77;
+selp.b64 %rd797,%rd216,0,%p77;
+shl.b64 %rd217,%rd797,%r204;
+shr.u64 %rd218,%rd789,1;
+not.b32 %r211,%r204;
+and.b32 %r212,%r211,63;
+shr.u64 %rd219,%rd218,%r212;
+or.b64 %rd220,%rd217,%rd219;
+shl.b64 %rd221,%rd789,%r204;
+add.cc.s64 %rd222,%rd77,%rd221;
+addc.cc.s64 %rd223,%rd78,%rd220;
+setp.lt.u64 %p78,%rd222,%rd77;
+setp.eq.b64 %p79,%rd223,%rd78;
+and.pred %p80,%p79,%p78;
+setp.lt.u64 %p81,%rd223,%rd78;
+or.pred %p82,%p80,%p81;
+selp.b64 %rd224,-1,0,%p82;
+or.b64 %rd78,%rd223,%rd224;
+or.b64 %rd77,%rd222,%rd224;
+bra.uni $L__BB202;
+$L__BB190:
+not.pred %p100,%p3;
+@%p100 bra $L__BB194;
+mul.lo.s64 %rd253,%rd74,%rd75;
+mad.lo.s64 %rd254,%rd76,%rd73,%rd253;
+mul.hi.u64 %rd255,%rd75,%rd73;
+add.s64 %rd795,%rd255,%rd254;
+setp.ge.u64 %p101,%rd795,%rd255;
+setp.eq.b64 %p102,%rd74,0;
+setp.eq.b64 %p103,%rd76,0;
+or.pred %p104,%p103,%p102;
+mul.hi.u64 %rd256,%rd76,%rd73;
+setp.eq.b64 %p105,%rd256,0;
+and.pred %p106,%p104,%p105;
+mul.hi.u64 %rd257,%rd74,%rd75;
+setp.eq.b64 %p107,%rd257,0;
+and.pred %p108,%p106,%p107;
+mul.lo.s64 %rd794,%rd75,%rd73;
+and.pred %p109,%p108,%p101;
+@%p109 bra $L__BB193;
+mov.b64 %rd795,-1;
+mov.b64 %rd794,%rd795;
+bra.uni $L__BB193;
+$L__BB12:
+mov.pred %p533,0;
+@%p279 bra $L__BB20;
+setp.lt.u64 %p385,%rd2,8;
+mov.b64 %rd739,0;
+mov.b64 %rd742,%rd739;
+@%p385 bra $L__BB17;
+mov.b64 %rd742,0;
+mov.b64 %rd737,%rd8;
+mov.b64 %rd738,%rd7;
+$L__BB15:
+ld.global.b64 %rd562,[%rd737+-24];
+ld.global.b64 %rd563,[%rd737+-16];
+setp.lt.u64 %p386,%rd562,9223372036854775793;
+setp.ne.b64 %p387,%rd563,0;
+and.pred %p388,%p386,%p387;
+selp.b64 %rd564,1,0,%p388;
+add.s64 %rd565,%rd742,%rd564;
+ld.global.b64 %rd566,[%rd737+-8];
+ld.global.b64 %rd567,[%rd737];
+setp.lt.u64 %p389,%rd566,9223372036854775793;
+setp.ne.b64 %p390,%rd567,0;
+and.pred %p391,%p389,%p390;
+selp.b64 %rd568,1,0,%p391;
+add.s64 %rd569,%rd565,%rd568;
+ld.global.b64 %rd570,[%rd737+8];
+ld.global.b64 %rd571,[%rd737+16];
+setp.lt.u64 %p392,%rd570,9223372036854775793;
+setp.ne.b64 %p393,%rd571,0;
+and.pred %p394,%p392,%p393;
+selp.b64 %rd572,1,0,%p394;
+add.s64 %rd573,%rd569,%rd572;
+)ptx" R"ptx(ld.global.b64 %rd574,[%rd737+24];
+ld.global.b64 %rd575,[%rd737+32];
+setp.lt.u64 %p395,%rd574,9223372036854775793;
+setp.ne.b64 %p396,%rd575,0;
+and.pred %p397,%p395,%p396;
+selp.b64 %rd576,1,0,%p397;
+add.s64 %rd742,%rd573,%rd576;
+add.s64 %rd738,%rd738,-4;
+add.s64 %rd737,%rd737,64;
+setp.ne.b64 %p398,%rd738,0;
+@%p398 bra $L__BB15;
+setp.eq.b64 %p399,%rd6,0;
+mov.b64 %rd739,%rd7;
+@%p399 bra $L__BB19;
+$L__BB17:
+shl.b64 %rd577,%rd739,4;
+add.s64 %rd578,%rd577,%rd1;
+add.s64 %rd741,%rd578,24;
+mov.b64 %rd740,%rd6;
+$L__BB18:
+.pragma "nounroll";
+ld.global.b64 %rd579,[%rd741+-8];
+ld.global.b64 %rd580,[%rd741];
+setp.lt.u64 %p400,%rd579,9223372036854775793;
+setp.ne.b64 %p401,%rd580,0;
+and.pred %p402,%p400,%p401;
+selp.b64 %rd581,1,0,%p402;
+add.s64 %rd742,%rd742,%rd581;
+add.s64 %rd741,%rd741,16;
+add.s64 %rd740,%rd740,-1;
+setp.ne.b64 %p403,%rd740,0;
+@%p403 bra $L__BB18;
+$L__BB19:
+setp.gt.u64 %p533,%rd742,1;
+$L__BB20:
+mov.b64 %rd747,0;
+mov.b64 %rd749,%rd3;
+mov.b64 %rd743,%rd747;
+mov.b64 %rd744,%rd747;
+mov.b64 %rd745,%rd747;
+mov.b64 %rd746,%rd747;
+mov.b64 %rd748,%rd747;
+$L__BB21:
+bra.uni $L__BB22;
+$L__BB25:
+add.s64 %rd749,%rd749,16;
+setp.eq.b64 %p407,%rd753,0;
+mov.b64 %rd752,%rd749;
+@%p407 bra $L__BB22;
+bra.uni $L__BB26;
+$L__BB22:
+setp.eq.b64 %p404,%rd749,%rd5;
+mov.b64 %rd753,0;
+mov.b64 %rd752,%rd5;
+@%p404 bra $L__BB26;
+ld.global.b64 %rd30,[%rd749];
+setp.gt.u64 %p405,%rd30,9223372036854775792;
+mov.b64 %rd753,0;
+@%p405 bra $L__BB25;
+ld.global.b64 %rd582,[%rd749+8];
+setp.eq.b64 %p406,%rd582,0;
+selp.b64 %rd750,%rd750,%rd582,%p406;
+selp.b64 %rd751,%rd751,%rd30,%p406;
+selp.b64 %rd753,0,16,%p406;
+bra.uni $L__BB25;
+$L__BB26:
+setp.eq.b64 %p408,%rd753,0;
+@%p408 bra $L__BB69;
+add.s64 %rd583,%rd753,-1;
+max.u64 %rd584,%rd751,1;
+add.s64 %rd585,%rd584,-1;
+or.b64 %rd586,%rd583,%rd585;
+shr.u64 %rd587,%rd586,4;
+add.s64 %rd588,%rd587,1;
+mad.lo.s64 %rd589,%rd750,%rd587,%rd750;
+mul.hi.u64 %rd590,%rd588,%rd750;
+add.cc.s64 %rd591,%rd747,%rd589;
+addc.cc.s64 %rd592,%rd748,%rd590;
+setp.lt.u64 %p409,%rd591,%rd747;
+setp.eq.b64 %p410,%rd592,%rd748;
+and.pred %p411,%p410,%p409;
+setp.lt.u64 %p412,%rd592,%rd748;
+or.pred %p413,%p411,%p412;
+selp.b64 %rd593,-1,0,%p413;
+or.b64 %rd748,%rd592,%rd593;
+or.b64 %rd747,%rd591,%rd593;
+setp.gt.u64 %p414,%rd743,%rd588;
+setp.eq.b64 %p415,%rd744,0;
+and.pred %p416,%p415,%p414;
+setp.ne.b64 %p417,%rd744,0;
+or.pred %p418,%p416,%p417;
+selp.b64 %rd743,%rd743,%rd588,%p418;
+selp.b64 %rd744,%rd744,0,%p418;
+add.cc.s64 %rd745,%rd745,%rd750;
+addc.cc.s64 %rd746,%rd746,0;
+mov.b64 %rd749,%rd752;
+bra.uni $L__BB21;
+$L__BB69:
+not.pred %p419,%p533;
+@%p419 bra $L__BB73;
+)ptx" R"ptx(mul.lo.s64 %rd594,%rd744,%rd745;
+mad.lo.s64 %rd595,%rd746,%rd743,%rd594;
+mul.hi.u64 %rd596,%rd745,%rd743;
+add.s64 %rd755,%rd596,%rd595;
+setp.ge.u64 %p420,%rd755,%rd596;
+setp.eq.b64 %p421,%rd744,0;
+setp.eq.b64 %p422,%rd746,0;
+or.pred %p423,%p422,%p421;
+mul.hi.u64 %rd597,%rd746,%rd743;
+setp.eq.b64 %p424,%rd597,0;
+and.pred %p425,%p423,%p424;
+mul.hi.u64 %rd598,%rd744,%rd745;
+setp.eq.b64 %p426,%rd598,0;
+and.pred %p427,%p425,%p426;
+mul.lo.s64 %rd754,%rd745,%rd743;
+and.pred %p428,%p427,%p420;
+@%p428 bra $L__BB72;
+bra.uni $L__BB71;
+$L__BB72:
+setp.lt.u64 %p429,%rd747,%rd754;
+setp.eq.b64 %p430,%rd748,%rd755;
+and.pred %p431,%p430,%p429;
+setp.lt.u64 %p432,%rd748,%rd755;
+or.pred %p433,%p431,%p432;
+selp.b64 %rd599,%rd747,%rd754,%p433;
+selp.b64 %rd600,%rd748,%rd755,%p433;
+add.cc.s64 %rd601,%rd747,%rd599;
+addc.cc.s64 %rd602,%rd748,%rd600;
+setp.lt.u64 %p434,%rd601,%rd747;
+setp.eq.b64 %p435,%rd602,%rd748;
+and.pred %p436,%p435,%p434;
+setp.lt.u64 %p437,%rd602,%rd748;
+or.pred %p438,%p436,%p437;
+selp.b64 %rd603,-1,0,%p438;
+or.b64 %rd748,%rd602,%rd603;
+or.b64 %rd747,%rd601,%rd603;
+$L__BB73:
+or.b64 %rd604,%rd747,%rd748;
+setp.ne.b64 %p534,%rd604,0;
+mov.b64 %rd756,1;
+$L__BB74:
+mov.b64 %rd774,0;
+not.pred %p439,%p534;
+@%p439 bra $L__BB110;
+shl.b64 %rd774,%rd756,1;
+setp.gt.u64 %p440,%rd774,2199023255552;
+mov.b64 %rd832,3;
+@%p440 bra $L__BB267;
+setp.lt.u64 %p441,%rd756,2;
+@%p441 bra $L__BB110;
+bra.uni $L__BB77;
+$L__BB110:
+max.u64 %rd831,%rd774,256;
+bra.uni $L__BB255;
+$L__BB108:
+setp.lt.u64 %p517,%rd45,%rd770;
+setp.eq.b64 %p518,%rd46,%rd771;
+and.pred %p519,%p518,%p517;
+setp.lt.u64 %p520,%rd46,%rd771;
+or.pred %p521,%p519,%p520;
+selp.b64 %rd703,%rd45,%rd770,%p521;
+selp.b64 %rd704,%rd46,%rd771,%p521;
+add.cc.s64 %rd705,%rd45,%rd703;
+addc.cc.s64 %rd706,%rd46,%rd704;
+setp.lt.u64 %p522,%rd705,%rd45;
+setp.eq.b64 %p523,%rd706,%rd46;
+and.pred %p524,%p523,%p522;
+setp.lt.u64 %p525,%rd706,%rd46;
+or.pred %p526,%p524,%p525;
+selp.b64 %rd707,-1,0,%p526;
+or.b64 %rd46,%rd706,%rd707;
+or.b64 %rd45,%rd705,%rd707;
+$L__BB109:
+and.b64 %rd708,%rd758,4294967295;
+cvt.u32.u64 %r719,%rd36;
+shl.b64 %rd709,%rd708,%r719;
+setp.gt.u64 %p527,%rd45,%rd709;
+setp.eq.b64 %p528,%rd46,0;
+and.pred %p529,%p528,%p527;
+setp.ne.b64 %p530,%rd46,0;
+or.pred %p531,%p529,%p530;
+selp.b64 %rd756,%rd31,%rd756,%p531;
+selp.b64 %rd774,%rd774,%rd31,%p531;
+sub.s64 %rd710,%rd774,%rd756;
+setp.gt.u64 %p532,%rd710,1;
+@%p532 bra $L__BB77;
+bra.uni $L__BB110;
+$L__BB77:
+and.b64 %rd605,%rd756,%rd774;
+xor.b64 %rd606,%rd756,%rd774;
+shr.u64 %rd607,%rd606,1;
+add.s64 %rd31,%rd605,%rd607;
+shr.u64 %rd608,%rd31,32;
+setp.eq.b64 %p442,%rd608,0;
+cvt.u32.u64 %r560,%rd31;
+or.b32 %r561,%r560,1;
+mov.b64 {_,%r562},%rd31;
+selp.b32 %r563,%r561,%r562,%p442;
+selp.b32 %r564,31,63,%p442;
+clz.b32 %r565,%r563;
+)ptx" R"ptx(xor.b32 %r566,%r565,%r564;
+max.u32 %r567,%r566,6;
+add.s32 %r568,%r567,-6;
+max.u32 %r569,%r568,10;
+min.u32 %r570,%r569,12;
+shr.u32 %r571,%r566,1;
+and.b32 %r572,%r566,1;
+add.s32 %r573,%r572,%r571;
+add.s32 %r574,%r573,1;
+setp.lt.u32 %p443,%r574,%r570;
+min.u32 %r575,%r574,18;
+selp.b32 %r576,%r570,%r575,%p443;
+mov.b32 %r577,3;
+shl.b32 %r578,%r577,%r576;
+shr.u32 %r579,%r578,10;
+add.s32 %r580,%r579,64;
+div.u32 %r581,-1,%r580;
+min.u32 %r582,%r581,16777216;
+cvt.u64.u32 %rd757,%r582;
+add.s32 %r13,%r576,-4;
+and.b32 %r583,%r13,31;
+mov.b32 %r584,1;
+shl.b32 %r585,%r584,%r583;
+shr.u32 %r586,%r585,6;
+max.u32 %r587,%r586,1;
+add.s32 %r588,%r587,-1;
+or.b32 %r589,%r588,32;
+clz.b32 %r590,%r589;
+sub.s32 %r591,26,%r590;
+shr.u32 %r592,%r588,%r591;
+shl.b32 %r593,%r591,5;
+add.s32 %r594,%r592,%r593;
+mov.b32 %r595,16;
+shl.b32 %r596,%r595,%r583;
+add.s32 %r597,%r596,-1;
+or.b32 %r598,%r597,32;
+clz.b32 %r599,%r598;
+sub.s32 %r600,26,%r599;
+shr.u32 %r601,%r597,%r600;
+not.b32 %r602,%r601;
+and.b32 %r603,%r602,1;
+add.s32 %r604,%r594,%r603;
+shl.b32 %r605,%r600,5;
+add.s32 %r606,%r601,%r605;
+add.s32 %r607,%r606,1;
+shr.u32 %r608,%r607,1;
+add.s32 %r609,%r604,%r608;
+add.s32 %r610,%r609,65;
+shr.u32 %r611,%r610,4;
+and.b32 %r612,%r610,15;
+setp.ne.b32 %p444,%r612,0;
+selp.b32 %r613,1,0,%p444;
+add.s32 %r614,%r611,%r613;
+shl.b32 %r615,%r614,25;
+cvt.u64.u32 %rd32,%r576;
+mov.b64 %rd609,1;
+shl.b64 %rd610,%rd609,%r576;
+max.u64 %rd33,%rd610,256;
+max.u32 %r616,%r583,6;
+add.s32 %r14,%r616,-6;
+add.s32 %r15,%r615,%r13;
+mov.b64 %rd758,0;
+bra.uni $L__BB78;
+$L__BB80:
+mul.lo.s32 %r647,%r19,3;
+shl.b32 %r648,%r647,%r727;
+add.s32 %r649,%r728,%r648;
+and.b64 %rd615,%rd34,4294967295;
+cvt.u32.u64 %r650,%rd32;
+shl.b64 %rd616,%rd615,%r650;
+cvt.u64.u32 %rd617,%r649;
+mul.wide.u32 %rd618,%r649,8;
+and.b64 %rd619,%rd617,31;
+setp.eq.b64 %p448,%rd619,0;
+and.b64 %rd620,%rd618,34359738112;
+add.s64 %rd621,%rd620,256;
+selp.b64 %rd622,%rd618,%rd621,%p448;
+setp.eq.b64 %p449,%rd615,0;
+add.s64 %rd623,%rd616,7;
+and.b64 %rd624,%rd623,9223372036854775800;
+selp.b64 %rd625,256,%rd33,%p449;
+add.s64 %rd626,%rd624,%rd625;
+add.s64 %rd627,%rd626,%rd622;
+setp.gt.u64 %p450,%rd627,%rd31;
+add.s64 %rd628,%rd34,-1;
+selp.b64 %rd758,%rd758,%rd34,%p450;
+selp.b64 %rd757,%rd628,%rd757,%p450;
+setp.lt.u64 %p451,%rd758,%rd757;
+@%p451 bra $L__BB78;
+bra.uni $L__BB81;
+$L__BB78:
+sub.s64 %rd611,%rd757,%rd758;
+shr.u64 %rd612,%rd611,1;
+and.b64 %rd613,%rd611,1;
+add.s64 %rd614,%rd613,%rd758;
+add.s64 %rd34,%rd614,%rd612;
+cvt.u32.u64 %r19,%rd34;
+setp.eq.b32 %p445,%r19,0;
+mov.b32 %r727,0;
+mov.b32 %r728,%r727;
+)ptx" R"ptx(@%p445 bra $L__BB80;
+shr.u32 %r617,%r19,10;
+and.b32 %r618,%r19,1023;
+setp.ne.b32 %p446,%r618,0;
+selp.b32 %r619,1,0,%p446;
+add.s32 %r620,%r617,%r619;
+min.u32 %r621,%r620,32;
+clz.b32 %r622,%r621;
+shl.b32 %r623,%r622,10;
+add.s32 %r624,%r19,-1;
+or.b32 %r625,%r624,32;
+clz.b32 %r626,%r625;
+cvt.u16.u32 %rs13,%r626;
+xor.b16 %rs14,%rs13,31;
+mul.lo.s16 %rs15,%rs14,52;
+shr.u16 %rs16,%rs15,8;
+cvt.u32.u16 %r627,%rs16;
+mul.wide.u16 %r628,%rs16,-32768;
+or.b32 %r629,%r628,%r623;
+xor.b32 %r630,%r629,31744;
+add.s32 %r631,%r15,%r630;
+shr.u32 %r632,%r631,21;
+and.b32 %r633,%r632,2032;
+add.s32 %r634,%r633,128;
+shr.u32 %r635,%r19,5;
+and.b32 %r636,%r19,31;
+setp.ne.b32 %p447,%r636,0;
+selp.b32 %r637,1,0,%p447;
+add.s32 %r638,%r635,%r637;
+mul.lo.s32 %r639,%r634,%r638;
+max.u32 %r640,%r627,2;
+add.s32 %r641,%r640,-2;
+mov.b32 %r642,1;
+shl.b32 %r643,%r642,%r641;
+add.s32 %r644,%r643,%r620;
+mad.lo.s32 %r645,%r644,3,-3;
+mad.lo.s32 %r646,%r633,%r645,%r639;
+add.s32 %r728,%r646,240;
+mov.b32 %r727,%r14;
+bra.uni $L__BB80;
+$L__BB81:
+cvt.u32.u64 %r16,%rd758;
+shr.u32 %r651,%r16,10;
+and.b32 %r652,%r16,1023;
+setp.ne.b32 %p452,%r652,0;
+selp.b32 %r653,1,0,%p452;
+add.s32 %r654,%r651,%r653;
+setp.eq.b32 %p453,%r16,0;
+selp.b32 %r17,0,%r13,%p453;
+min.u32 %r655,%r654,32;
+clz.b32 %r656,%r655;
+shl.b32 %r657,%r656,10;
+xor.b32 %r658,%r657,31744;
+selp.b32 %r659,0,%r658,%p453;
+add.s32 %r18,%r659,%r17;
+mov.pred %p2,0;
+@%p279 bra $L__BB89;
+setp.lt.u64 %p454,%rd2,8;
+mov.b64 %rd761,0;
+mov.b64 %rd764,%rd761;
+@%p454 bra $L__BB86;
+mov.b64 %rd764,0;
+mov.b64 %rd759,%rd8;
+mov.b64 %rd760,%rd7;
+$L__BB84:
+ld.global.b64 %rd629,[%rd759+-24];
+ld.global.b64 %rd630,[%rd759+-16];
+setp.lt.u64 %p455,%rd629,9223372036854775793;
+setp.ne.b64 %p456,%rd630,0;
+and.pred %p457,%p455,%p456;
+selp.b64 %rd631,1,0,%p457;
+add.s64 %rd632,%rd764,%rd631;
+ld.global.b64 %rd633,[%rd759+-8];
+ld.global.b64 %rd634,[%rd759];
+setp.lt.u64 %p458,%rd633,9223372036854775793;
+setp.ne.b64 %p459,%rd634,0;
+and.pred %p460,%p458,%p459;
+selp.b64 %rd635,1,0,%p460;
+add.s64 %rd636,%rd632,%rd635;
+ld.global.b64 %rd637,[%rd759+8];
+ld.global.b64 %rd638,[%rd759+16];
+setp.lt.u64 %p461,%rd637,9223372036854775793;
+setp.ne.b64 %p462,%rd638,0;
+and.pred %p463,%p461,%p462;
+selp.b64 %rd639,1,0,%p463;
+add.s64 %rd640,%rd636,%rd639;
+ld.global.b64 %rd641,[%rd759+24];
+ld.global.b64 %rd642,[%rd759+32];
+setp.lt.u64 %p464,%rd641,9223372036854775793;
+setp.ne.b64 %p465,%rd642,0;
+and.pred %p466,%p464,%p465;
+selp.b64 %rd643,1,0,%p466;
+add.s64 %rd764,%rd640,%rd643;
+add.s64 %rd760,%rd760,-4;
+add.s64 %rd759,%rd759,64;
+setp.ne.b64 %p467,%rd760,0;
+@%p467 bra $L__BB84;
+setp.eq.b64 %p468,%rd6,0;
+mov.b64 %rd761,%rd7;
+@%p468 bra $L__BB88;
+)ptx" R"ptx($L__BB86:
+shl.b64 %rd644,%rd761,4;
+add.s64 %rd763,%rd9,%rd644;
+mov.b64 %rd762,%rd6;
+$L__BB87:
+.pragma "nounroll";
+ld.global.b64 %rd645,[%rd763+-8];
+ld.global.b64 %rd646,[%rd763];
+setp.lt.u64 %p469,%rd645,9223372036854775793;
+setp.ne.b64 %p470,%rd646,0;
+and.pred %p471,%p469,%p470;
+selp.b64 %rd647,1,0,%p471;
+add.s64 %rd764,%rd764,%rd647;
+add.s64 %rd763,%rd763,16;
+add.s64 %rd762,%rd762,-1;
+setp.ne.b64 %p472,%rd762,0;
+@%p472 bra $L__BB87;
+$L__BB88:
+setp.gt.u64 %p2,%rd764,1;
+$L__BB89:
+and.b32 %r660,%r17,31;
+mov.b32 %r661,1;
+shl.b32 %r20,%r661,%r660;
+shr.u32 %r662,%r20,2;
+cvt.u64.u32 %rd35,%r662;
+cvt.rn.f32.u32 %r663,%r20;
+add.rn.f32 %r21,%r663,0f3F000000;
+cvt.u64.u32 %rd36,%r660;
+mov.b64 %rd648,2;
+shl.b64 %rd37,%rd648,%r660;
+shr.u32 %r664,%r20,4;
+cvt.u64.u32 %rd38,%r664;
+shr.u32 %r665,%r20,8;
+max.u32 %r666,%r665,1;
+add.s32 %r667,%r666,-1;
+cvt.u64.u32 %rd39,%r667;
+mul.hi.u32 %r668,%r20,-1431655765;
+shr.u32 %r22,%r668,3;
+bfe.u32 %r669,%r18,10,5;
+shl.b32 %r670,%r661,%r669;
+mul.wide.u32 %rd40,%r670,2;
+mov.b64 %rd45,0;
+shr.u32 %r671,%r16,3;
+add.s32 %r672,%r671,%r16;
+shr.u32 %r673,%r672,3;
+or.b32 %r713,%r673,1;
+mov.b64 %rd765,%rd3;
+mov.b64 %rd41,%rd45;
+mov.b64 %rd42,%rd45;
+mov.b64 %rd43,%rd45;
+mov.b64 %rd44,%rd45;
+mov.b64 %rd46,%rd45;
+bra.uni $L__BB90;
+$L__BB113:
+mov.b64 %rd773,0;
+mul.lo.s64 %rd693,%rd50,%rd766;
+mul.hi.u64 %rd694,%rd50,%rd766;
+add.cc.s64 %rd695,%rd45,%rd693;
+addc.cc.s64 %rd696,%rd46,%rd694;
+setp.lt.u64 %p497,%rd695,%rd45;
+setp.eq.b64 %p498,%rd696,%rd46;
+and.pred %p499,%p498,%p497;
+setp.lt.u64 %p500,%rd696,%rd46;
+or.pred %p501,%p499,%p500;
+selp.b64 %rd697,-1,0,%p501;
+or.b64 %rd46,%rd696,%rd697;
+or.b64 %rd45,%rd695,%rd697;
+setp.gt.u64 %p502,%rd41,%rd50;
+setp.eq.b64 %p503,%rd42,0;
+and.pred %p504,%p503,%p502;
+setp.ne.b64 %p505,%rd42,0;
+or.pred %p506,%p504,%p505;
+selp.b64 %rd41,%rd41,%rd50,%p506;
+selp.b64 %rd42,%rd42,0,%p506;
+$L__BB118:
+add.cc.s64 %rd43,%rd766,%rd43;
+addc.cc.s64 %rd44,%rd773,%rd44;
+mov.b64 %rd765,%rd48;
+$L__BB90:
+bra.uni $L__BB91;
+$L__BB94:
+add.s64 %rd765,%rd765,16;
+setp.eq.b64 %p476,%rd768,0;
+mov.b64 %rd48,%rd765;
+@%p476 bra $L__BB91;
+bra.uni $L__BB95;
+$L__BB91:
+setp.eq.b64 %p473,%rd765,%rd5;
+mov.b64 %rd768,0;
+mov.b64 %rd48,%rd5;
+@%p473 bra $L__BB95;
+ld.global.b64 %rd47,[%rd765];
+setp.gt.u64 %p474,%rd47,9223372036854775792;
+mov.b64 %rd768,0;
+@%p474 bra $L__BB94;
+ld.global.b64 %rd649,[%rd765+8];
+setp.eq.b64 %p475,%rd649,0;
+selp.b64 %rd766,%rd766,%rd649,%p475;
+selp.b64 %rd767,%rd767,%rd47,%p475;
+selp.b64 %rd768,0,16,%p475;
+)ptx" R"ptx(bra.uni $L__BB94;
+$L__BB95:
+setp.eq.b64 %p477,%rd768,0;
+@%p477 bra $L__BB105;
+add.s64 %rd650,%rd768,-1;
+max.u64 %rd651,%rd767,1;
+add.s64 %rd652,%rd651,-1;
+or.b64 %rd653,%rd650,%rd652;
+shr.u64 %rd49,%rd653,4;
+add.s64 %rd769,%rd49,1;
+setp.ge.u64 %p478,%rd49,%rd35;
+cvt.u32.u64 %r23,%rd769;
+mov.b32 %r24,0;
+@%p478 bra $L__BB98;
+add.s32 %r675,%r23,-1;
+or.b32 %r676,%r675,32;
+clz.b32 %r677,%r676;
+sub.s32 %r678,26,%r677;
+shr.u32 %r679,%r675,%r678;
+add.s32 %r680,%r679,1;
+shl.b32 %r681,%r680,%r678;
+cvt.rn.f32.u32 %r674,%r681;
+{ .reg .f32 real; rcp.approx.ftz.f32 real,%r674; mul.rn.f32 real,real,%r21;
+cvt.rzi.u32.f32 %r24,real; }
+$L__BB98:
+setp.ge.u64 %p479,%rd769,%rd37;
+@%p479 bra $L__BB100;
+setp.eq.b64 %p480,%rd769,23;
+selp.b32 %r682,1,0,%p480;
+add.s32 %r683,%r23,%r682;
+add.s32 %r684,%r683,-1;
+or.b32 %r685,%r684,32;
+clz.b32 %r686,%r685;
+sub.s32 %r687,26,%r686;
+shr.u32 %r688,%r684,%r687;
+add.s32 %r689,%r688,1;
+shl.b32 %r690,%r689,%r687;
+cvt.u64.u32 %rd769,%r690;
+$L__BB100:
+mov.b32 %r729,0;
+@%p478 bra $L__BB102;
+add.s32 %r692,%r23,-1;
+or.b32 %r693,%r692,32;
+clz.b32 %r694,%r693;
+sub.s32 %r695,26,%r694;
+shr.u32 %r696,%r692,%r695;
+add.s32 %r697,%r696,1;
+shl.b32 %r698,%r697,%r695;
+cvt.rn.f32.u32 %r691,%r698;
+{ .reg .f32 real; rcp.approx.ftz.f32 real,%r691; mul.rn.f32 real,real,%r21;
+cvt.rzi.u32.f32 %r729,real; }
+$L__BB102:
+setp.lt.u32 %p482,%r729,16;
+mad.lo.s32 %r699,%r729,%r23,%r22;
+setp.lt.u32 %p483,%r699,%r20;
+and.pred %p484,%p482,%p483;
+@%p484 bra $L__BB111;
+bra.uni $L__BB103;
+$L__BB111:
+setp.gt.u64 %p481,%rd769,%rd38;
+add.s64 %rd654,%rd769,-1;
+or.b64 %rd655,%rd654,%rd39;
+add.s64 %rd656,%rd655,1;
+selp.b64 %rd50,%rd656,%rd769,%p481;
+setp.ne.b32 %p496,%r24,0;
+@%p496 bra $L__BB112;
+bra.uni $L__BB113;
+$L__BB112:
+cvt.u64.u32 %rd678,%r20;
+bfind.u32 %r712,%r713;
+and.b32 %r714,%r712,31;
+add.s32 %r715,%r24,-1;
+cvt.u64.u32 %rd679,%r715;
+mul.lo.s64 %rd680,%rd50,%rd679;
+mul.hi.u64 %rd681,%rd50,%rd679;
+sub.cc.s64 %rd682,%rd678,%rd680;
+subc.cc.s64 %rd683,0,%rd681;
+max.u32 %r716,%r714,5;
+shl.b64 %rd684,%rd683,%r716;
+shr.u64 %rd685,%rd682,1;
+not.b32 %r717,%r716;
+and.b32 %r718,%r717,63;
+shr.u64 %rd686,%rd685,%r718;
+or.b64 %rd687,%rd684,%rd686;
+shl.b64 %rd688,%rd682,%r716;
+shl.b64 %rd689,%rd50,1;
+shr.u64 %rd690,%rd50,63;
+add.cc.s64 %rd691,%rd689,%rd45;
+addc.cc.s64 %rd692,%rd690,%rd46;
+add.cc.s64 %rd45,%rd691,%rd688;
+addc.cc.s64 %rd46,%rd692,%rd687;
+bra.uni $L__BB113;
+$L__BB103:
+setp.eq.b32 %p485,%r24,0;
+@%p485 bra $L__BB104;
+cvt.u64.u32 %rd51,%r24;
+and.b64 %rd657,%rd766,-4294967296;
+setp.ne.b64 %p486,%rd657,0;
+@%p486 bra $L__BB116;
+bra.uni $L__BB115;
+)ptx" R"ptx($L__BB116:
+div.u64 %rd772,%rd766,%rd51;
+bra.uni $L__BB117;
+$L__BB115:
+cvt.u32.u64 %r700,%rd51;
+cvt.u32.u64 %r701,%rd766;
+div.u32 %r702,%r701,%r700;
+cvt.u64.u32 %rd772,%r702;
+$L__BB117:
+cvt.u32.u64 %r703,%rd36;
+mul.lo.s64 %rd658,%rd772,%rd51;
+setp.ne.b64 %p487,%rd766,%rd658;
+selp.b64 %rd659,1,0,%p487;
+mov.b64 %rd660,0;
+add.cc.s64 %rd661,%rd659,%rd772;
+addc.cc.s64 %rd662,%rd660,0;
+mov.b64 {%r704,%r705},%rd662;
+mov.b64 {%r706,%r707},%rd661;
+shf.l.wrap.b32 %r708,%r707,%r704,29;
+shf.l.wrap.b32 %r709,%r706,%r707,29;
+mov.b64 %rd663,{%r709,%r708};
+add.cc.s64 %rd664,%rd663,%rd40;
+addc.cc.s64 %rd665,%rd660,0;
+selp.b64 %rd666,%rd664,0,%p2;
+selp.b64 %rd667,%rd665,0,%p2;
+add.cc.s64 %rd668,%rd666,%rd661;
+addc.cc.s64 %rd669,%rd667,%rd662;
+setp.lt.u64 %p488,%rd668,%rd766;
+setp.eq.b64 %p489,%rd669,0;
+and.pred %p490,%p489,%p488;
+selp.b64 %rd766,%rd668,%rd766,%p490;
+selp.b64 %rd773,%rd669,0,%p490;
+shl.b64 %rd670,%rd773,%r703;
+shr.u64 %rd671,%rd766,1;
+not.b32 %r710,%r703;
+and.b32 %r711,%r710,63;
+shr.u64 %rd672,%rd671,%r711;
+or.b64 %rd673,%rd670,%rd672;
+shl.b64 %rd674,%rd766,%r703;
+add.cc.s64 %rd675,%rd45,%rd674;
+addc.cc.s64 %rd676,%rd46,%rd673;
+setp.lt.u64 %p491,%rd675,%rd45;
+setp.eq.b64 %p492,%rd676,%rd46;
+and.pred %p493,%p492,%p491;
+setp.lt.u64 %p494,%rd676,%rd46;
+or.pred %p495,%p493,%p494;
+selp.b64 %rd677,-1,0,%p495;
+or.b64 %rd46,%rd676,%rd677;
+or.b64 %rd45,%rd675,%rd677;
+bra.uni $L__BB118;
+$L__BB105:
+not.pred %p507,%p2;
+@%p507 bra $L__BB109;
+mul.lo.s64 %rd698,%rd42,%rd43;
+mad.lo.s64 %rd699,%rd44,%rd41,%rd698;
+mul.hi.u64 %rd700,%rd43,%rd41;
+add.s64 %rd771,%rd700,%rd699;
+setp.ge.u64 %p508,%rd771,%rd700;
+setp.eq.b64 %p509,%rd42,0;
+setp.eq.b64 %p510,%rd44,0;
+or.pred %p511,%p510,%p509;
+mul.hi.u64 %rd701,%rd44,%rd41;
+setp.eq.b64 %p512,%rd701,0;
+and.pred %p513,%p511,%p512;
+mul.hi.u64 %rd702,%rd42,%rd43;
+setp.eq.b64 %p514,%rd702,0;
+and.pred %p515,%p513,%p514;
+mul.lo.s64 %rd770,%rd43,%rd41;
+and.pred %p516,%p515,%p508;
+@%p516 bra $L__BB108;
+mov.b64 %rd771,-1;
+mov.b64 %rd770,%rd771;
+bra.uni $L__BB108;
+$L__BB132:
+mov.pred %p535,0;
+@%p37 bra $L__BB144;
+setp.eq.b64 %p125,%rd54,1;
+mov.b64 %rd801,0;
+mov.b64 %rd800,%rd801;
+@%p125 bra $L__BB141;
+mov.b64 %rd800,0;
+mov.b64 %rd798,%rd57;
+mov.b64 %rd799,%rd58;
+bra.uni $L__BB135;
+$L__BB139:
+add.s64 %rd799,%rd799,32;
+add.s64 %rd798,%rd798,-2;
+setp.ne.b64 %p134,%rd798,0;
+@%p134 bra $L__BB135;
+bra.uni $L__BB140;
+$L__BB135:
+ld.global.b64 %rd86,[%rd799+-24];
+setp.gt.u64 %p126,%rd86,9223372036854775792;
+@%p126 bra $L__BB137;
+ld.global.b64 %rd265,[%rd799+-16];
+max.u64 %rd266,%rd86,1;
+add.s64 %rd267,%rd266,31;
+and.b64 %rd268,%rd267,-32;
+setp.lt.u64 %p127,%rd268,34359738305;
+setp.ne.b64 %p128,%rd265,0;
+)ptx" R"ptx(and.pred %p129,%p127,%p128;
+selp.b64 %rd269,1,0,%p129;
+add.s64 %rd800,%rd800,%rd269;
+$L__BB137:
+ld.global.b64 %rd87,[%rd799+-8];
+setp.gt.u64 %p130,%rd87,9223372036854775792;
+@%p130 bra $L__BB139;
+ld.global.b64 %rd270,[%rd799];
+max.u64 %rd271,%rd87,1;
+add.s64 %rd272,%rd271,31;
+and.b64 %rd273,%rd272,-32;
+setp.lt.u64 %p131,%rd273,34359738305;
+setp.ne.b64 %p132,%rd270,0;
+and.pred %p133,%p131,%p132;
+selp.b64 %rd274,1,0,%p133;
+add.s64 %rd800,%rd800,%rd274;
+bra.uni $L__BB139;
+$L__BB140:
+setp.eq.b64 %p135,%rd56,0;
+mov.b64 %rd801,%rd57;
+@%p135 bra $L__BB143;
+$L__BB141:
+shl.b64 %rd275,%rd801,4;
+add.s64 %rd88,%rd1,%rd275;
+ld.global.b64 %rd89,[%rd88+16];
+setp.gt.u64 %p136,%rd89,9223372036854775792;
+@%p136 bra $L__BB143;
+ld.global.b64 %rd276,[%rd88+24];
+max.u64 %rd277,%rd89,1;
+add.s64 %rd278,%rd277,31;
+and.b64 %rd279,%rd278,-32;
+setp.lt.u64 %p137,%rd279,34359738305;
+setp.ne.b64 %p138,%rd276,0;
+and.pred %p139,%p137,%p138;
+selp.b64 %rd280,1,0,%p139;
+add.s64 %rd800,%rd800,%rd280;
+$L__BB143:
+setp.gt.u64 %p535,%rd800,1;
+$L__BB144:
+mov.b64 %rd806,0;
+mov.b64 %rd811,%rd53;
+mov.b64 %rd802,%rd806;
+mov.b64 %rd803,%rd806;
+mov.b64 %rd804,%rd806;
+mov.b64 %rd805,%rd806;
+mov.b64 %rd807,%rd806;
+$L__BB145:
+bra.uni $L__BB146;
+$L__BB150:
+add.s64 %rd811,%rd90,16;
+setp.eq.b64 %p144,%rd810,0;
+@%p144 bra $L__BB146;
+bra.uni $L__BB151;
+$L__BB146:
+mov.b64 %rd90,%rd811;
+setp.eq.b64 %p140,%rd90,%rd55;
+mov.b64 %rd810,0;
+mov.b64 %rd811,%rd55;
+@%p140 bra $L__BB151;
+ld.global.b64 %rd91,[%rd90];
+setp.gt.u64 %p141,%rd91,9223372036854775792;
+mov.b64 %rd810,0;
+@%p141 bra $L__BB150;
+max.u64 %rd281,%rd91,1;
+add.s64 %rd282,%rd281,31;
+and.b64 %rd92,%rd282,-32;
+setp.gt.u64 %p142,%rd92,34359738304;
+@%p142 bra $L__BB150;
+ld.global.b64 %rd283,[%rd90+8];
+setp.eq.b64 %p143,%rd283,0;
+selp.b64 %rd810,0,32,%p143;
+add.s64 %rd284,%rd92,64;
+selp.b64 %rd809,%rd809,%rd284,%p143;
+selp.b64 %rd808,%rd808,%rd283,%p143;
+bra.uni $L__BB150;
+$L__BB151:
+setp.eq.b64 %p145,%rd810,0;
+@%p145 bra $L__BB203;
+add.s64 %rd285,%rd810,-1;
+shr.u64 %rd286,%rd285,4;
+max.u64 %rd287,%rd809,1;
+add.s64 %rd288,%rd287,-1;
+or.b64 %rd289,%rd285,%rd288;
+shr.u64 %rd290,%rd289,4;
+add.s64 %rd291,%rd290,1;
+mad.lo.s64 %rd292,%rd808,%rd290,%rd808;
+mul.hi.u64 %rd293,%rd291,%rd808;
+add.cc.s64 %rd294,%rd292,%rd286;
+addc.cc.s64 %rd295,%rd293,0;
+add.cc.s64 %rd296,%rd806,%rd294;
+addc.cc.s64 %rd297,%rd807,%rd295;
+setp.lt.u64 %p146,%rd296,%rd806;
+setp.eq.b64 %p147,%rd297,%rd807;
+and.pred %p148,%p147,%p146;
+setp.lt.u64 %p149,%rd297,%rd807;
+or.pred %p150,%p148,%p149;
+selp.b64 %rd298,-1,0,%p150;
+or.b64 %rd807,%rd297,%rd298;
+or.b64 %rd806,%rd296,%rd298;
+setp.gt.u64 %p151,%rd802,%rd291;
+)ptx" R"ptx(setp.eq.b64 %p152,%rd803,0;
+and.pred %p153,%p152,%p151;
+setp.ne.b64 %p154,%rd803,0;
+or.pred %p155,%p153,%p154;
+selp.b64 %rd802,%rd802,%rd291,%p155;
+selp.b64 %rd803,%rd803,0,%p155;
+add.cc.s64 %rd804,%rd804,%rd808;
+addc.cc.s64 %rd805,%rd805,0;
+bra.uni $L__BB145;
+$L__BB203:
+not.pred %p156,%p535;
+@%p156 bra $L__BB207;
+mul.lo.s64 %rd299,%rd803,%rd804;
+mad.lo.s64 %rd300,%rd805,%rd802,%rd299;
+mul.hi.u64 %rd301,%rd804,%rd802;
+add.s64 %rd813,%rd301,%rd300;
+setp.ge.u64 %p157,%rd813,%rd301;
+setp.eq.b64 %p158,%rd803,0;
+setp.eq.b64 %p159,%rd805,0;
+or.pred %p160,%p159,%p158;
+mul.hi.u64 %rd302,%rd805,%rd802;
+setp.eq.b64 %p161,%rd302,0;
+and.pred %p162,%p160,%p161;
+mul.hi.u64 %rd303,%rd803,%rd804;
+setp.eq.b64 %p163,%rd303,0;
+and.pred %p164,%p162,%p163;
+mul.lo.s64 %rd812,%rd804,%rd802;
+and.pred %p165,%p164,%p157;
+@%p165 bra $L__BB206;
 bra.uni $L__BB205;
 $L__BB206:
-setp.eq.b64 %p207,%rd769,0;
-@%p207 bra $L__BB214;
-max.u64 %rd304,%rd768,1;
-add.s64 %rd305,%rd304,-1;
-max.u64 %rd306,%rd769,16;
-add.s64 %rd307,%rd306,-1;
-or.b64 %rd66,%rd307,%rd305;
-mov.b32 %r200,-1;
-mov.b32 %r201,4;
-shl.b32 %r199,%r200,%r201;
-setp.ge.u64 %p208,%rd66,%rd62;
-mov.b32 %r467,0;
-cvt.u32.u64 %r459,%rd66;
-@%p208 bra $L__BB211;
-setp.gt.u32 %p209,%r37,%r459;
-@%p209 bra $L__BB210;
-bra.uni $L__BB209;
-$L__BB210:
-shr.u32 %r212,%r459,4;
-or.b32 %r213,%r212,32;
-clz.b32 %r214,%r213;
-sub.s32 %r215,26,%r214;
-shr.u32 %r216,%r212,%r215;
-shl.b32 %r217,%r216,4;
-add.s32 %r218,%r217,16;
-shl.b32 %r219,%r218,%r215;
-cvt.rn.f32.u32 %r211,%r219;
-{ .reg .f32 real; rcp.approx.ftz.f32 real,%r211; mul.rn.f32 real,real,%r38;
-cvt.rzi.u32.f32 %r467,real; }
+setp.lt.u64 %p166,%rd806,%rd812;
+setp.eq.b64 %p167,%rd807,%rd813;
+and.pred %p168,%p167,%p166;
+setp.lt.u64 %p169,%rd807,%rd813;
+or.pred %p170,%p168,%p169;
+selp.b64 %rd304,%rd806,%rd812,%p170;
+selp.b64 %rd305,%rd807,%rd813,%p170;
+add.cc.s64 %rd306,%rd806,%rd304;
+addc.cc.s64 %rd307,%rd807,%rd305;
+setp.lt.u64 %p171,%rd306,%rd806;
+setp.eq.b64 %p172,%rd307,%rd807;
+and.pred %p173,%p172,%p171;
+setp.lt.u64 %p174,%rd307,%rd807;
+or.pred %p175,%p173,%p174;
+selp.b64 %rd308,-1,0,%p175;
+or.b64 %rd807,%rd307,%rd308;
+or.b64 %rd806,%rd306,%rd308;
+$L__BB207:
+or.b64 %rd309,%rd806,%rd807;
+setp.ne.b64 %p536,%rd309,0;
+mov.b64 %rd814,1;
+$L__BB208:
+mov.b64 %rd830,0;
+not.pred %p176,%p536;
+@%p176 bra $L__BB253;
+shl.b64 %rd830,%rd814,1;
+setp.gt.u64 %p177,%rd830,2199023255552;
+mov.b64 %rd832,3;
+@%p177 bra $L__BB267;
+setp.lt.u64 %p178,%rd814,2;
+@%p178 bra $L__BB253;
 bra.uni $L__BB211;
-$L__BB209:
-add.s32 %r206,%r459,1;
-cvt.rn.f32.u32 %r203,%r206;
-{ .reg .f32 real; rcp.approx.ftz.f32 real,%r203; mul.rn.f32 real,real,%r38;
-cvt.rzi.u32.f32 %r202,real; }
-cvt.rn.f32.u32 %r205,%r202;
-{ .reg .f32 real; rcp.approx.ftz.f32 real,%r205; mul.rn.f32 real,real,%r38;
-cvt.rzi.u32.f32 %r204,real; }
-cvt.u32.u64 %r207,%rd769;
-add.s32 %r208,%r207,-1;
-and.b32 %r209,%r199,%r208;
-and.b32 %r210,%r209,%r204;
-setp.eq.b32 %p210,%r210,0;
-selp.b32 %r467,%r202,0,%p210;
+$L__BB253:
+min.u64 %rd424,%rd830,107374182400;
+shr.u64 %rd425,%rd424,8;
+max.u64 %rd426,%rd425,1024;
+min.u64 %rd427,%rd426,1048576;
+cvt.u32.u64 %r389,%rd427;
+or.b32 %r390,%r389,1;
+clz.b32 %r391,%r390;
+xor.b32 %r392,%r391,31;
+mov.b32 %r393,1;
+shl.b32 %r394,%r393,%r392;
+shr.u32 %r395,%r394,4;
+min.u32 %r396,%r395,1024;
+shl.b32 %r397,%r396,6;
+mov.b32 %r398,8;
+shl.b32 %r399,%r398,%r392;
+add.s32 %r400,%r399,%r397;
+add.s32 %r401,%r400,13440;
+cvt.u64.u32 %rd428,%r401;
+add.s64 %rd429,%rd424,%rd428;
+add.s64 %rd120,%rd429,512;
+setp.gt.u64 %p277,%rd120,85899345920;
+mov.b64 %rd832,3;
+@%p277 bra $L__BB267;
+add.s64 %rd430,%rd120,31;
+shr.u64 %rd431,%rd430,5;
+mul.lo.s64 %rd831,%rd431,40;
+$L__BB255:
+add.s64 %rd711,%rd831,255;
+st.global.b64 [%rd1+8],%rd711;
+mov.b64 %rd832,0;
+$L__BB267:
+st.global.b64 [%rd1],%rd832;
+ret;
+$L__BB251:
+setp.lt.u64 %p261,%rd111,%rd826;
+setp.eq.b64 %p262,%rd112,%rd827;
+)ptx" R"ptx(and.pred %p263,%p262,%p261;
+setp.lt.u64 %p264,%rd112,%rd827;
+or.pred %p265,%p263,%p264;
+selp.b64 %rd416,%rd111,%rd826,%p265;
+selp.b64 %rd417,%rd112,%rd827,%p265;
+add.cc.s64 %rd418,%rd111,%rd416;
+addc.cc.s64 %rd419,%rd112,%rd417;
+setp.lt.u64 %p266,%rd418,%rd111;
+setp.eq.b64 %p267,%rd419,%rd112;
+and.pred %p268,%p267,%p266;
+setp.lt.u64 %p269,%rd419,%rd112;
+or.pred %p270,%p268,%p269;
+selp.b64 %rd420,-1,0,%p270;
+or.b64 %rd112,%rd419,%rd420;
+or.b64 %rd111,%rd418,%rd420;
+$L__BB252:
+and.b64 %rd421,%rd816,4294967295;
+cvt.u32.u64 %r388,%rd102;
+shl.b64 %rd422,%rd421,%r388;
+setp.gt.u64 %p271,%rd111,%rd422;
+setp.eq.b64 %p272,%rd112,0;
+and.pred %p273,%p272,%p271;
+setp.ne.b64 %p274,%rd112,0;
+or.pred %p275,%p273,%p274;
+selp.b64 %rd814,%rd93,%rd814,%p275;
+selp.b64 %rd830,%rd830,%rd93,%p275;
+sub.s64 %rd423,%rd830,%rd814;
+setp.gt.u64 %p276,%rd423,1;
+@%p276 bra $L__BB211;
+bra.uni $L__BB253;
 $L__BB211:
-mov.b64 %rd774,0;
-setp.eq.b32 %p211,%r467,0;
-@%p211 bra $L__BB224;
-not.b32 %r222,%r459;
-mad.lo.s32 %r223,%r467,%r222,%r35;
-max.u32 %r224,%r223,1;
-cvt.rn.f32.u32 %r221,%r224;
-{ .reg .f32 real; rcp.approx.ftz.f32 real,%r221; mul.rn.f32 real,real,%r38;
-cvt.rzi.u32.f32 %r220,real; }
-min.u32 %r225,%r220,26;
-mul.lo.s32 %r226,%r225,%r32;
-)ptx" R"ptx(mul.hi.u32 %r227,%r226,1321528399;
-shr.u32 %r228,%r227,3;
-mul.lo.s32 %r229,%r228,-26;
-neg.s32 %r230,%r226;
-setp.ne.b32 %p212,%r229,%r230;
-selp.b32 %r231,1,0,%p212;
-add.s32 %r40,%r228,%r231;
-cvt.u64.u32 %rd67,%r467;
-and.b64 %rd308,%rd767,-4294967296;
-setp.ne.b64 %p213,%rd308,0;
-@%p213 bra $L__BB222;
-cvt.u32.u64 %r232,%rd67;
-cvt.u32.u64 %r233,%rd767;
-div.u32 %r234,%r233,%r232;
-cvt.u64.u32 %rd773,%r234;
-bra.uni $L__BB223;
-$L__BB225:
-cvt.u64.u32 %rd338,%r36;
-add.s64 %rd339,%rd769,-1;
-shr.u64 %rd340,%rd339,4;
-shr.u64 %rd341,%rd66,4;
-add.s64 %rd342,%rd341,1;
-add.s64 %rd343,%rd340,1;
-mov.b64 %rd344,0;
-sub.cc.s64 %rd345,%rd343,%rd338;
-subc.cc.s64 %rd346,%rd344,0;
-setp.gt.u64 %p233,%rd345,%rd343;
-setp.eq.b64 %p234,%rd346,0;
-and.pred %p235,%p234,%p233;
-setp.ne.b64 %p236,%rd346,0;
-and.pred %p237,%p236,%p236;
-or.pred %p238,%p235,%p237;
-selp.b64 %rd347,-1,0,%p238;
-not.b64 %rd348,%rd347;
-and.b64 %rd349,%rd345,%rd348;
-and.b64 %rd350,%rd346,%rd348;
-mad.lo.s64 %rd351,%rd774,%rd341,%rd774;
-mul.hi.u64 %rd352,%rd767,%rd342;
-add.s64 %rd353,%rd352,%rd351;
-mad.lo.s64 %rd354,%rd767,%rd341,%rd767;
-add.cc.s64 %rd355,%rd354,%rd349;
-addc.cc.s64 %rd356,%rd353,%rd350;
-add.cc.s64 %rd357,%rd777,%rd355;
-addc.cc.s64 %rd358,%rd778,%rd356;
-setp.lt.u64 %p239,%rd357,%rd777;
-setp.eq.b64 %p240,%rd358,%rd778;
-and.pred %p241,%p240,%p239;
-setp.lt.u64 %p242,%rd358,%rd778;
-or.pred %p243,%p241,%p242;
-selp.b64 %rd359,-1,0,%p243;
-or.b64 %rd778,%rd358,%rd359;
-or.b64 %rd777,%rd357,%rd359;
-add.cc.s64 %rd775,%rd775,%rd767;
-addc.cc.s64 %rd776,%rd776,%rd774;
-setp.gt.u64 %p244,%rd765,%rd342;
-setp.eq.b64 %p245,%rd766,0;
-and.pred %p246,%p245,%p244;
-setp.ne.b64 %p247,%rd766,0;
-or.pred %p248,%p246,%p247;
-selp.b64 %rd765,%rd765,%rd342,%p248;
-selp.b64 %rd766,%rd766,0,%p248;
-bra.uni $L__BB200;
+and.b64 %rd310,%rd814,%rd830;
+xor.b64 %rd311,%rd814,%rd830;
+shr.u64 %rd312,%rd311,1;
+add.s64 %rd93,%rd310,%rd312;
+shr.u64 %rd313,%rd93,32;
+setp.eq.b64 %p179,%rd313,0;
+cvt.u32.u64 %r221,%rd93;
+or.b32 %r222,%r221,1;
+mov.b64 {_,%r223},%rd93;
+selp.b32 %r224,%r222,%r223,%p179;
+selp.b32 %r225,31,63,%p179;
+clz.b32 %r226,%r224;
+xor.b32 %r227,%r226,%r225;
+max.u32 %r228,%r227,6;
+add.s32 %r229,%r228,-6;
+max.u32 %r230,%r229,10;
+min.u32 %r231,%r230,12;
+shr.u32 %r232,%r227,1;
+and.b32 %r233,%r227,1;
+add.s32 %r234,%r233,%r232;
+add.s32 %r235,%r234,1;
+setp.lt.u32 %p180,%r235,%r231;
+min.u32 %r236,%r235,18;
+selp.b32 %r237,%r231,%r236,%p180;
+mov.b32 %r238,3;
+shl.b32 %r239,%r238,%r237;
+shr.u32 %r240,%r239,10;
+add.s32 %r241,%r240,64;
+div.u32 %r242,-1,%r241;
+min.u32 %r243,%r242,16777216;
+cvt.u64.u32 %rd815,%r243;
+add.s32 %r39,%r237,-4;
+and.b32 %r244,%r39,31;
+mov.b32 %r245,1;
+shl.b32 %r246,%r245,%r244;
+shr.u32 %r247,%r246,6;
+max.u32 %r248,%r247,1;
+add.s32 %r249,%r248,-1;
+or.b32 %r250,%r249,32;
+clz.b32 %r251,%r250;
+sub.s32 %r252,26,%r251;
+shr.u32 %r253,%r249,%r252;
+shl.b32 %r254,%r252,5;
+add.s32 %r255,%r253,%r254;
+mov.b32 %r256,16;
+shl.b32 %r257,%r256,%r244;
+add.s32 %r258,%r257,-1;
+or.b32 %r259,%r258,32;
+clz.b32 %r260,%r259;
+sub.s32 %r261,26,%r260;
+shr.u32 %r262,%r258,%r261;
+not.b32 %r263,%r262;
+and.b32 %r264,%r263,1;
+add.s32 %r265,%r255,%r264;
+shl.b32 %r266,%r261,5;
+add.s32 %r267,%r262,%r266;
+add.s32 %r268,%r267,1;
+shr.u32 %r269,%r268,1;
+add.s32 %r270,%r265,%r269;
+add.s32 %r271,%r270,65;
+shr.u32 %r272,%r271,4;
+and.b32 %r273,%r271,15;
+setp.ne.b32 %p181,%r273,0;
+selp.b32 %r274,1,0,%p181;
+add.s32 %r275,%r272,%r274;
+shl.b32 %r276,%r275,25;
+cvt.u64.u32 %rd94,%r237;
+mov.b64 %rd314,1;
+shl.b64 %rd315,%rd314,%r237;
+)ptx" R"ptx(max.u64 %rd95,%rd315,256;
+max.u32 %r277,%r244,6;
+add.s32 %r40,%r277,-6;
+add.s32 %r41,%r276,%r39;
+mov.b64 %rd816,0;
+bra.uni $L__BB212;
 $L__BB214:
-not.pred %p249,%p547;
-@%p249 bra $L__BB218;
-mul.lo.s64 %rd360,%rd766,%rd775;
-mad.lo.s64 %rd361,%rd776,%rd765,%rd360;
-mul.hi.u64 %rd362,%rd775,%rd765;
-add.s64 %rd772,%rd362,%rd361;
-setp.ge.u64 %p250,%rd772,%rd362;
-setp.eq.b64 %p251,%rd766,0;
-setp.eq.b64 %p252,%rd776,0;
-or.pred %p253,%p252,%p251;
-mul.hi.u64 %rd363,%rd776,%rd765;
-setp.eq.b64 %p254,%rd363,0;
-and.pred %p255,%p253,%p254;
-mul.hi.u64 %rd364,%rd766,%rd775;
-setp.eq.b64 %p256,%rd364,0;
-and.pred %p257,%p255,%p256;
-mul.lo.s64 %rd771,%rd775,%rd765;
-and.pred %p258,%p257,%p250;
-@%p258 bra $L__BB217;
-mov.b64 %rd772,-1;
-mov.b64 %rd771,%rd772;
-bra.uni $L__BB217;
-$L__BB227:
-{
-call.uni warpheap_slice_index_fail_0,();
-}
-exit;
-trap; exit;
+mul.lo.s32 %r308,%r45,3;
+shl.b32 %r309,%r308,%r736;
+add.s32 %r310,%r737,%r309;
+and.b64 %rd320,%rd96,4294967295;
+cvt.u32.u64 %r311,%rd94;
+shl.b64 %rd321,%rd320,%r311;
+cvt.u64.u32 %rd322,%r310;
+mul.wide.u32 %rd323,%r310,8;
+and.b64 %rd324,%rd322,31;
+setp.eq.b64 %p185,%rd324,0;
+and.b64 %rd325,%rd323,34359738112;
+add.s64 %rd326,%rd325,256;
+selp.b64 %rd327,%rd323,%rd326,%p185;
+setp.eq.b64 %p186,%rd320,0;
+add.s64 %rd328,%rd321,7;
+and.b64 %rd329,%rd328,9223372036854775800;
+selp.b64 %rd330,256,%rd95,%p186;
+add.s64 %rd331,%rd329,%rd330;
+add.s64 %rd332,%rd331,%rd327;
+setp.gt.u64 %p187,%rd332,%rd93;
+add.s64 %rd333,%rd96,-1;
+selp.b64 %rd816,%rd816,%rd96,%p187;
+selp.b64 %rd815,%rd333,%rd815,%p187;
+setp.lt.u64 %p188,%rd816,%rd815;
+@%p188 bra $L__BB212;
+bra.uni $L__BB215;
+$L__BB212:
+sub.s64 %rd316,%rd815,%rd816;
+shr.u64 %rd317,%rd316,1;
+and.b64 %rd318,%rd316,1;
+add.s64 %rd319,%rd318,%rd816;
+add.s64 %rd96,%rd319,%rd317;
+cvt.u32.u64 %r45,%rd96;
+setp.eq.b32 %p182,%r45,0;
+mov.b32 %r736,0;
+mov.b32 %r737,%r736;
+@%p182 bra $L__BB214;
+shr.u32 %r278,%r45,10;
+and.b32 %r279,%r45,1023;
+setp.ne.b32 %p183,%r279,0;
+selp.b32 %r280,1,0,%p183;
+add.s32 %r281,%r278,%r280;
+min.u32 %r282,%r281,32;
+clz.b32 %r283,%r282;
+shl.b32 %r284,%r283,10;
+add.s32 %r285,%r45,-1;
+or.b32 %r286,%r285,32;
+clz.b32 %r287,%r286;
+cvt.u16.u32 %rs5,%r287;
+xor.b16 %rs6,%rs5,31;
+mul.lo.s16 %rs7,%rs6,52;
+shr.u16 %rs8,%rs7,8;
+cvt.u32.u16 %r288,%rs8;
+mul.wide.u16 %r289,%rs8,-32768;
+or.b32 %r290,%r289,%r284;
+xor.b32 %r291,%r290,31744;
+add.s32 %r292,%r41,%r291;
+shr.u32 %r293,%r292,21;
+and.b32 %r294,%r293,2032;
+add.s32 %r295,%r294,128;
+shr.u32 %r296,%r45,5;
+and.b32 %r297,%r45,31;
+setp.ne.b32 %p184,%r297,0;
+selp.b32 %r298,1,0,%p184;
+add.s32 %r299,%r296,%r298;
+mul.lo.s32 %r300,%r295,%r299;
+max.u32 %r301,%r288,2;
+add.s32 %r302,%r301,-2;
+mov.b32 %r303,1;
+shl.b32 %r304,%r303,%r302;
+add.s32 %r305,%r304,%r281;
+mad.lo.s32 %r306,%r305,3,-3;
+mad.lo.s32 %r307,%r294,%r306,%r300;
+add.s32 %r737,%r307,240;
+mov.b32 %r736,%r40;
+bra.uni $L__BB214;
+$L__BB215:
+cvt.u32.u64 %r42,%rd816;
+shr.u32 %r312,%r42,10;
+and.b32 %r313,%r42,1023;
+setp.ne.b32 %p189,%r313,0;
+selp.b32 %r314,1,0,%p189;
+add.s32 %r315,%r312,%r314;
+setp.eq.b32 %p190,%r42,0;
+selp.b32 %r43,0,%r39,%p190;
+min.u32 %r316,%r315,32;
+clz.b32 %r317,%r316;
+shl.b32 %r318,%r317,10;
+xor.b32 %r319,%r318,31744;
+selp.b32 %r320,0,%r319,%p190;
+add.s32 %r44,%r320,%r43;
+mov.pred %p4,0;
+@%p37 bra $L__BB227;
+)ptx" R"ptx(setp.eq.b64 %p191,%rd54,1;
+mov.b64 %rd820,0;
+mov.b64 %rd819,%rd820;
+@%p191 bra $L__BB224;
+mov.b64 %rd819,0;
+mov.b64 %rd817,%rd57;
+mov.b64 %rd818,%rd58;
+bra.uni $L__BB218;
+$L__BB222:
+add.s64 %rd818,%rd818,32;
+add.s64 %rd817,%rd817,-2;
+setp.ne.b64 %p200,%rd817,0;
+@%p200 bra $L__BB218;
+bra.uni $L__BB223;
+$L__BB218:
+ld.global.b64 %rd97,[%rd818+-24];
+setp.gt.u64 %p192,%rd97,9223372036854775792;
+@%p192 bra $L__BB220;
+ld.global.b64 %rd334,[%rd818+-16];
+max.u64 %rd335,%rd97,1;
+add.s64 %rd336,%rd335,31;
+and.b64 %rd337,%rd336,-32;
+setp.lt.u64 %p193,%rd337,34359738305;
+setp.ne.b64 %p194,%rd334,0;
+and.pred %p195,%p193,%p194;
+selp.b64 %rd338,1,0,%p195;
+add.s64 %rd819,%rd819,%rd338;
+$L__BB220:
+ld.global.b64 %rd98,[%rd818+-8];
+setp.gt.u64 %p196,%rd98,9223372036854775792;
+@%p196 bra $L__BB222;
+ld.global.b64 %rd339,[%rd818];
+max.u64 %rd340,%rd98,1;
+add.s64 %rd341,%rd340,31;
+and.b64 %rd342,%rd341,-32;
+setp.lt.u64 %p197,%rd342,34359738305;
+setp.ne.b64 %p198,%rd339,0;
+and.pred %p199,%p197,%p198;
+selp.b64 %rd343,1,0,%p199;
+add.s64 %rd819,%rd819,%rd343;
+bra.uni $L__BB222;
+$L__BB223:
+setp.eq.b64 %p201,%rd56,0;
+mov.b64 %rd820,%rd57;
+@%p201 bra $L__BB226;
+$L__BB224:
+shl.b64 %rd344,%rd820,4;
+add.s64 %rd99,%rd1,%rd344;
+ld.global.b64 %rd100,[%rd99+16];
+setp.gt.u64 %p202,%rd100,9223372036854775792;
+@%p202 bra $L__BB226;
+ld.global.b64 %rd345,[%rd99+24];
+max.u64 %rd346,%rd100,1;
+add.s64 %rd347,%rd346,31;
+and.b64 %rd348,%rd347,-32;
+setp.lt.u64 %p203,%rd348,34359738305;
+setp.ne.b64 %p204,%rd345,0;
+and.pred %p205,%p203,%p204;
+selp.b64 %rd349,1,0,%p205;
+add.s64 %rd819,%rd819,%rd349;
 $L__BB226:
+setp.gt.u64 %p4,%rd819,1;
+$L__BB227:
+and.b32 %r321,%r43,31;
+mov.b32 %r322,1;
+shl.b32 %r46,%r322,%r321;
+bfe.u32 %r323,%r43,5,5;
+mov.b32 %r324,-1;
+shl.b32 %r47,%r324,%r323;
+shr.u32 %r325,%r46,2;
+cvt.u64.u32 %rd101,%r325;
+cvt.rn.f32.u32 %r326,%r46;
+add.rn.f32 %r48,%r326,0f3F000000;
+shr.u32 %r49,%r46,6;
+cvt.u64.u32 %rd102,%r321;
+mov.b64 %rd350,2;
+shl.b64 %rd103,%rd350,%r321;
+shr.u32 %r327,%r46,4;
+cvt.u64.u32 %rd104,%r327;
+shr.u32 %r328,%r46,8;
+max.u32 %r329,%r328,1;
+add.s32 %r330,%r329,-1;
+cvt.u64.u32 %rd105,%r330;
+mul.hi.u32 %r331,%r46,-1431655765;
+shr.u32 %r50,%r331,3;
+bfe.u32 %r332,%r44,10,5;
+shl.b32 %r333,%r322,%r332;
+mul.wide.u32 %rd106,%r333,2;
+mov.b64 %rd111,0;
+shr.u32 %r334,%r42,3;
+add.s32 %r335,%r334,%r42;
+shr.u32 %r336,%r335,3;
+or.b32 %r382,%r336,1;
+mov.b64 %rd824,%rd53;
+mov.b64 %rd107,%rd111;
+mov.b64 %rd108,%rd111;
+mov.b64 %rd109,%rd111;
+mov.b64 %rd110,%rd111;
+mov.b64 %rd112,%rd111;
+bra.uni $L__BB228;
+)ptx" R"ptx($L__BB258:
+mov.b64 %rd829,0;
+add.s64 %rd397,%rd116,1;
+sub.cc.s64 %rd398,%rd397,%rd713;
+subc.cc.s64 %rd399,%rd829,0;
+setp.gt.u64 %p235,%rd398,%rd397;
+setp.eq.b64 %p236,%rd399,0;
+and.pred %p237,%p236,%p235;
+setp.ne.b64 %p238,%rd399,0;
+and.pred %p239,%p238,%p238;
+or.pred %p240,%p237,%p239;
+selp.b64 %rd400,-1,0,%p240;
+not.b64 %rd401,%rd400;
+and.b64 %rd402,%rd398,%rd401;
+and.b64 %rd403,%rd399,%rd401;
+mul.lo.s64 %rd404,%rd118,%rd821;
+mul.hi.u64 %rd405,%rd118,%rd821;
+add.cc.s64 %rd406,%rd404,%rd402;
+addc.cc.s64 %rd407,%rd405,%rd403;
+add.cc.s64 %rd408,%rd111,%rd406;
+addc.cc.s64 %rd409,%rd112,%rd407;
+setp.lt.u64 %p241,%rd408,%rd111;
+setp.eq.b64 %p242,%rd409,%rd112;
+and.pred %p243,%p242,%p241;
+setp.lt.u64 %p244,%rd409,%rd112;
+or.pred %p245,%p243,%p244;
+selp.b64 %rd410,-1,0,%p245;
+or.b64 %rd112,%rd409,%rd410;
+or.b64 %rd111,%rd408,%rd410;
+setp.gt.u64 %p246,%rd107,%rd118;
+setp.eq.b64 %p247,%rd108,0;
+and.pred %p248,%p247,%p246;
+setp.ne.b64 %p249,%rd108,0;
+or.pred %p250,%p248,%p249;
+selp.b64 %rd107,%rd107,%rd118,%p250;
+selp.b64 %rd108,%rd108,0,%p250;
+$L__BB263:
+add.cc.s64 %rd109,%rd821,%rd109;
+addc.cc.s64 %rd110,%rd829,%rd110;
+$L__BB228:
+bra.uni $L__BB229;
+$L__BB233:
+add.s64 %rd824,%rd113,16;
+setp.eq.b64 %p210,%rd823,0;
+@%p210 bra $L__BB229;
+bra.uni $L__BB234;
+$L__BB229:
+mov.b64 %rd113,%rd824;
+setp.eq.b64 %p206,%rd113,%rd55;
+mov.b64 %rd823,0;
+mov.b64 %rd824,%rd55;
+@%p206 bra $L__BB234;
+ld.global.b64 %rd114,[%rd113];
+setp.gt.u64 %p207,%rd114,9223372036854775792;
+mov.b64 %rd823,0;
+@%p207 bra $L__BB233;
+max.u64 %rd351,%rd114,1;
+add.s64 %rd352,%rd351,31;
+and.b64 %rd115,%rd352,-32;
+setp.gt.u64 %p208,%rd115,34359738304;
+@%p208 bra $L__BB233;
+ld.global.b64 %rd353,[%rd113+8];
+setp.eq.b64 %p209,%rd353,0;
+selp.b64 %rd823,0,32,%p209;
+add.s64 %rd354,%rd115,64;
+selp.b64 %rd822,%rd822,%rd354,%p209;
+selp.b64 %rd821,%rd821,%rd353,%p209;
+bra.uni $L__BB233;
+$L__BB234:
+setp.eq.b64 %p211,%rd823,0;
+@%p211 bra $L__BB248;
+add.s64 %rd355,%rd823,-1;
+shr.u64 %rd116,%rd355,4;
+max.u64 %rd356,%rd822,1;
+add.s64 %rd357,%rd356,-1;
+or.b64 %rd358,%rd355,%rd357;
+shr.u64 %rd117,%rd358,4;
+add.s64 %rd825,%rd117,1;
+setp.ge.u64 %p212,%rd117,%rd101;
+cvt.u32.u64 %r51,%rd825;
+mov.b32 %r53,0;
+@%p212 bra $L__BB239;
+add.s32 %r339,%r51,-1;
+or.b32 %r340,%r339,32;
+clz.b32 %r341,%r340;
+sub.s32 %r342,26,%r341;
+shr.u32 %r343,%r339,%r342;
+add.s32 %r344,%r343,1;
+shl.b32 %r738,%r344,%r342;
+cvt.rn.f32.u32 %r338,%r738;
+{ .reg .f32 real; rcp.approx.ftz.f32 real,%r338; mul.rn.f32 real,real,%r48;
+cvt.rzi.u32.f32 %r337,real; }
+setp.le.u32 %p213,%r738,%r49;
+@%p213 bra $L__BB238;
+cvt.rn.f32.u32 %r346,%r337;
+{ .reg .f32 real; rcp.approx.ftz.f32 real,%r346; mul.rn.f32 real,real,%r48;
+cvt.rzi.u32.f32 %r345,real; }
+and.b32 %r738,%r345,%r47;
+$L__BB238:
+cvt.u32.u64 %r52,%rd116;
+)ptx" R"ptx(and.b32 %r347,%r738,%r52;
+setp.eq.b32 %p214,%r347,0;
+selp.b32 %r53,%r337,0,%p214;
+$L__BB239:
+setp.ge.u64 %p215,%rd825,%rd103;
+@%p215 bra $L__BB241;
+setp.eq.b64 %p216,%rd825,23;
+selp.b32 %r348,1,0,%p216;
+add.s32 %r349,%r51,%r348;
+add.s32 %r350,%r349,-1;
+or.b32 %r351,%r350,32;
+clz.b32 %r352,%r351;
+sub.s32 %r353,26,%r352;
+shr.u32 %r354,%r350,%r353;
+add.s32 %r355,%r354,1;
+shl.b32 %r356,%r355,%r353;
+cvt.u64.u32 %rd825,%r356;
+$L__BB241:
+mov.b32 %r740,0;
+@%p212 bra $L__BB245;
+add.s32 %r359,%r51,-1;
+or.b32 %r360,%r359,32;
+clz.b32 %r361,%r360;
+sub.s32 %r362,26,%r361;
+shr.u32 %r363,%r359,%r362;
+add.s32 %r364,%r363,1;
+shl.b32 %r739,%r364,%r362;
+cvt.rn.f32.u32 %r358,%r739;
+{ .reg .f32 real; rcp.approx.ftz.f32 real,%r358; mul.rn.f32 real,real,%r48;
+cvt.rzi.u32.f32 %r357,real; }
+setp.le.u32 %p218,%r739,%r49;
+@%p218 bra $L__BB244;
+cvt.rn.f32.u32 %r366,%r357;
+{ .reg .f32 real; rcp.approx.ftz.f32 real,%r366; mul.rn.f32 real,real,%r48;
+cvt.rzi.u32.f32 %r365,real; }
+and.b32 %r739,%r365,%r47;
+$L__BB244:
+cvt.u32.u64 %r54,%rd116;
+and.b32 %r367,%r739,%r54;
+setp.eq.b32 %p219,%r367,0;
+selp.b32 %r740,%r357,0,%p219;
+$L__BB245:
+setp.lt.u32 %p220,%r740,16;
+mad.lo.s32 %r368,%r740,%r51,%r50;
+setp.lt.u32 %p221,%r368,%r46;
+and.pred %p222,%p220,%p221;
+@%p222 bra $L__BB256;
+bra.uni $L__BB246;
+$L__BB256:
+setp.gt.u64 %p217,%rd825,%rd104;
+add.s64 %rd359,%rd825,-1;
+or.b64 %rd360,%rd359,%rd105;
+add.s64 %rd361,%rd360,1;
+selp.b64 %rd118,%rd361,%rd825,%p217;
+setp.ne.b32 %p234,%r53,0;
+cvt.u64.u32 %rd713,%r46;
+@%p234 bra $L__BB257;
+bra.uni $L__BB258;
+$L__BB257:
+bfind.u32 %r381,%r382;
+and.b32 %r383,%r381,31;
+add.s32 %r384,%r53,-1;
+cvt.u64.u32 %rd383,%r384;
+mul.lo.s64 %rd384,%rd118,%rd383;
+mul.hi.u64 %rd385,%rd118,%rd383;
+sub.cc.s64 %rd386,%rd713,%rd384;
+subc.cc.s64 %rd387,0,%rd385;
+max.u32 %r385,%r383,5;
+shl.b64 %rd388,%rd387,%r385;
+shr.u64 %rd389,%rd386,1;
+not.b32 %r386,%r385;
+and.b32 %r387,%r386,63;
+shr.u64 %rd390,%rd389,%r387;
+or.b64 %rd391,%rd388,%rd390;
+shl.b64 %rd392,%rd386,%r385;
+shl.b64 %rd393,%rd118,1;
+shr.u64 %rd394,%rd118,63;
+add.cc.s64 %rd395,%rd393,%rd111;
+addc.cc.s64 %rd396,%rd394,%rd112;
+add.cc.s64 %rd111,%rd395,%rd392;
+addc.cc.s64 %rd112,%rd396,%rd391;
+bra.uni $L__BB258;
+$L__BB246:
+setp.eq.b32 %p223,%r53,0;
+@%p223 bra $L__BB247;
+cvt.u64.u32 %rd119,%r53;
+and.b64 %rd362,%rd821,-4294967296;
+setp.ne.b64 %p224,%rd362,0;
+@%p224 bra $L__BB261;
+bra.uni $L__BB260;
+$L__BB261:
+div.u64 %rd828,%rd821,%rd119;
+bra.uni $L__BB262;
+$L__BB260:
+cvt.u32.u64 %r369,%rd119;
+cvt.u32.u64 %r370,%rd821;
+div.u32 %r371,%r370,%r369;
+cvt.u64.u32 %rd828,%r371;
+$L__BB262:
+cvt.u32.u64 %r372,%rd102;
+)ptx" R"ptx(mul.lo.s64 %rd363,%rd828,%rd119;
+setp.ne.b64 %p225,%rd821,%rd363;
+selp.b64 %rd364,1,0,%p225;
+mov.b64 %rd365,0;
+add.cc.s64 %rd366,%rd364,%rd828;
+addc.cc.s64 %rd367,%rd365,0;
+mov.b64 {%r373,%r374},%rd367;
+mov.b64 {%r375,%r376},%rd366;
+shf.l.wrap.b32 %r377,%r376,%r373,29;
+shf.l.wrap.b32 %r378,%r375,%r376,29;
+mov.b64 %rd368,{%r378,%r377};
+add.cc.s64 %rd369,%rd368,%rd106;
+addc.cc.s64 %rd370,%rd365,0;
+selp.b64 %rd371,%rd369,0,%p4;
+selp.b64 %rd372,%rd370,0,%p4;
+add.cc.s64 %rd373,%rd371,%rd366;
+addc.cc.s64 %rd374,%rd372,%rd367;
+setp.lt.u64 %p226,%rd373,%rd821;
+setp.eq.b64 %p227,%rd374,0;
+and.pred %p228,%p227,%p226;
+selp.b64 %rd821,%rd373,%rd821,%p228;
+selp.b64 %rd829,%rd374,0,%p228;
+shl.b64 %rd375,%rd829,%r372;
+shr.u64 %rd376,%rd821,1;
+not.b32 %r379,%r372;
+and.b32 %r380,%r379,63;
+shr.u64 %rd377,%rd376,%r380;
+or.b64 %rd378,%rd375,%rd377;
+shl.b64 %rd379,%rd821,%r372;
+add.cc.s64 %rd380,%rd111,%rd379;
+addc.cc.s64 %rd381,%rd112,%rd378;
+setp.lt.u64 %p229,%rd380,%rd111;
+setp.eq.b64 %p230,%rd381,%rd112;
+and.pred %p231,%p230,%p229;
+setp.lt.u64 %p232,%rd381,%rd112;
+or.pred %p233,%p231,%p232;
+selp.b64 %rd382,-1,0,%p233;
+or.b64 %rd112,%rd381,%rd382;
+or.b64 %rd111,%rd380,%rd382;
+bra.uni $L__BB263;
+$L__BB248:
+not.pred %p251,%p4;
+@%p251 bra $L__BB252;
+mul.lo.s64 %rd411,%rd108,%rd109;
+mad.lo.s64 %rd412,%rd110,%rd107,%rd411;
+mul.hi.u64 %rd413,%rd109,%rd107;
+add.s64 %rd827,%rd413,%rd412;
+setp.ge.u64 %p252,%rd827,%rd413;
+setp.eq.b64 %p253,%rd108,0;
+setp.eq.b64 %p254,%rd110,0;
+or.pred %p255,%p254,%p253;
+mul.hi.u64 %rd414,%rd110,%rd107;
+setp.eq.b64 %p256,%rd414,0;
+and.pred %p257,%p255,%p256;
+mul.hi.u64 %rd415,%rd108,%rd109;
+setp.eq.b64 %p258,%rd415,0;
+and.pred %p259,%p257,%p258;
+mul.lo.s64 %rd826,%rd109,%rd107;
+and.pred %p260,%p259,%p252;
+@%p260 bra $L__BB251;
+mov.b64 %rd827,-1;
+mov.b64 %rd826,%rd827;
+bra.uni $L__BB251;
+$L__BB265:
 {
 call.uni warpheap_slice_index_fail_0,();
 }
 exit;
 trap; exit;
-$L__BB64:
-mov.b64 %rd687,-1;
-mov.b64 %rd686,%rd687;
-)ptx" R"ptx(bra.uni $L__BB65;
-$L__BB179:
-mov.b64 %rd757,-1;
-mov.b64 %rd756,%rd757;
-bra.uni $L__BB180;
+$L__BB264:
+{
+call.uni warpheap_slice_index_fail_0,();
+}
+exit;
+trap; exit;
+$L__BB55:
+{
+call.uni warpheap_panic_const_div_by_zero_0,();
+}
+exit;
+trap; exit;
+$L__BB189:
+{
+call.uni warpheap_panic_const_div_by_zero_0,();
+}
+exit;
+trap; exit;
+$L__BB71:
+mov.b64 %rd755,-1;
+mov.b64 %rd754,%rd755;
+bra.uni $L__BB72;
+$L__BB205:
+mov.b64 %rd813,-1;
+mov.b64 %rd812,%rd813;
+bra.uni $L__BB206;
+$L__BB104:
+{
+call.uni warpheap_panic_const_div_by_zero_0,();
+}
+exit;
+)ptx" R"ptx(trap; exit;
+$L__BB247:
+{
+call.uni warpheap_panic_const_div_by_zero_0,();
+}
+exit;
+trap; exit;
 }
 .visible .entry usage(
 .param .u64 .ptr .align 1 usage_param_0,
@@ -12919,2294 +11521,2591 @@ bra.uni $L__BB180;
 )
 .maxnreg 64
 {
-.local .align 8 .b8 __local_depot[256];
+.local .align 8 .b8 __local_depot[120];
 .reg .b64 %SP;
 .reg .b64 %SPL;
-.reg .pred %p<217>;
-.reg .b16 %rs<10>;
-.reg .b32 %r<568>;
-.reg .b64 %rd<579>;
+.reg .pred %p<273>;
+.reg .b16 %rs<7>;
+.reg .b32 %r<541>;
+.reg .b64 %rd<633>;
 mov.b64 %SPL,__local_depot;
 cvta.local.u64 %SP,%SPL;
-ld.param.b64 %rd72,[usage_param_3];
-ld.param.b64 %rd71,[usage_param_1];
-ld.param.b64 %rd70,[usage_param_0];
-ld.param.b64 %rd75,[usage_param_2];
-cvta.to.global.u64 %rd1,%rd75;
-cvta.to.global.u64 %rd2,%rd70;
-add.u64 %rd76,%SP,224;
-add.u64 %rd3,%SPL,224;
-add.u64 %rd77,%SP,136;
-add.u64 %rd4,%SPL,136;
-add.u64 %rd78,%SP,200;
-add.u64 %rd5,%SPL,200;
-add.u64 %rd79,%SP,0;
+ld.param.b64 %rd123,[usage_param_0];
+ld.param.b64 %rd124,[usage_param_2];
+cvta.to.global.u64 %rd1,%rd124;
+ld.param.b64 %rd125,[usage_param_1];
+cvta.to.global.u64 %rd2,%rd123;
+ld.param.b64 %rd126,[usage_param_3];
+add.u64 %rd127,%SP,0;
+add.u64 %rd3,%SPL,0;
+add.u64 %rd128,%SP,8;
+add.u64 %rd4,%SPL,8;
+add.u64 %rd129,%SP,88;
+add.u64 %rd5,%SPL,88;
 add.u64 %rd6,%SPL,0;
-add.u64 %rd80,%SP,96;
-add.u64 %rd7,%SPL,96;
-add.u64 %rd8,%SPL,80;
-add.u64 %rd9,%SPL,88;
-add.u64 %rd10,%SPL,96;
-add.u64 %rd11,%SPL,136;
-add.u64 %rd12,%SPL,200;
-add.u64 %rd81,%SP,216;
-add.u64 %rd13,%SPL,216;
-add.u64 %rd14,%SPL,0;
-add.u64 %rd15,%SPL,224;
-stacksave.u64 %rd73; mov.u64 %rd74,16763764;
-setp.ge.u64 %p6,%rd73,%rd74;
-@%p6 bra $L__BB2;
+add.u64 %rd7,%SPL,8;
+add.u64 %rd8,%SPL,88;
+add.s64 %rd9,%rd126,-1;
+setp.ne.b64 %p5,%rd125,0;
+@%p5 bra $L__BB176;
 bra.uni $L__BB1;
-$L__BB2:
-add.s64 %rd16,%rd72,-1;
-setp.ne.b64 %p7,%rd71,0;
-@%p7 bra $L__BB163;
-bra.uni $L__BB3;
-$L__BB163:
-mov.b64 %rd82,0;
-cvta.to.global.u64 %rd83,%rd82;
-setp.eq.b64 %p8,%rd2,%rd83;
-mov.b64 %rd578,1;
-@%p8 bra $L__BB226;
-add.s64 %rd89,%rd70,255;
-and.b64 %rd92,%rd89,-256;
-or.b64 %rd85,%rd92,144;
-{ .reg .u64 at; cvta.to.global.u64 at,%rd85; ld.global.v2.b64 {%rd47,%rd84},[at]; }
-or.b64 %rd88,%rd92,160;
-{ .reg .u64 at; cvta.to.global.u64 at,%rd88; ld.global.v2.b64 {%rd86,%rd87},[at]; }
-xor.b64 %rd90,%rd87,%rd47;
-setp.ne.b64 %p9,%rd90,8097865104226410871;
-@%p9 bra $L__BB226;
-{ .reg .u64 at; cvta.to.global.u64 at,%rd92; ld.global.v2.b64 {%rd91,%rd561},[at]; }
-add.s64 %rd95,%rd92,16;
-{ .reg .u64 at; cvta.to.global.u64 at,%rd95; ld.global.v2.b64 {%rd93,%rd94},[at]; }
-add.s64 %rd98,%rd92,32;
-{ .reg .u64 at; cvta.to.global.u64 at,%rd98; ld.global.v2.b64 {%rd96,%rd97},[at]; }
-add.s64 %rd101,%rd92,48;
-{ .reg .u64 at; cvta.to.global.u64 at,%rd101; ld.global.v2.b64 {%rd99,%rd100},[at]; }
-add.s64 %rd104,%rd92,64;
-{ .reg .u64 at; cvta.to.global.u64 at,%rd104; ld.global.v2.b64 {%rd102,%rd103},[at]; }
-add.s64 %rd107,%rd92,80;
-{ .reg .u64 at; cvta.to.global.u64 at,%rd107; ld.global.v2.b64 {%rd105,%rd106},[at]; }
-add.s64 %rd110,%rd92,96;
-{ .reg .u64 at; cvta.to.global.u64 at,%rd110; ld.global.v2.b64 {%rd108,%rd109},[at]; }
-add.s64 %rd113,%rd92,112;
-{ .reg .u64 at; cvta.to.global.u64 at,%rd113; ld.global.v2.b64 {%rd111,%rd112},[at]; }
-add.s64 %rd116,%rd92,128;
-{ .reg .u64 at; cvta.to.global.u64 at,%rd116; ld.global.v2.b64 {%rd114,%rd115},[at]; }
-xor.b64 %rd117,%rd91,%rd94;
-xor.b64 %rd118,%rd117,%rd93;
-xor.b64 %rd119,%rd118,%rd96;
-xor.b64 %rd120,%rd119,%rd97;
-xor.b64 %rd121,%rd120,%rd99;
-xor.b64 %rd122,%rd121,%rd100;
-xor.b64 %rd123,%rd122,%rd102;
-xor.b64 %rd124,%rd123,%rd103;
-xor.b64 %rd125,%rd124,%rd105;
-xor.b64 %rd126,%rd125,%rd106;
-xor.b64 %rd127,%rd126,%rd108;
-)ptx" R"ptx(xor.b64 %rd128,%rd127,%rd109;
-xor.b64 %rd129,%rd128,%rd111;
-xor.b64 %rd130,%rd129,%rd112;
-xor.b64 %rd131,%rd130,%rd114;
-xor.b64 %rd132,%rd131,%rd115;
-xor.b64 %rd48,%rd132,%rd561;
-setp.ne.b64 %p10,%rd48,9222465696412738507;
-@%p10 bra $L__BB167;
-add.s64 %rd134,%rd92,256;
-cvta.to.global.u64 %rd560,%rd134;
-bra.uni $L__BB168;
-$L__BB3:
-mov.b64 %rd247,0;
-cvta.to.global.u64 %rd248,%rd247;
-setp.eq.b64 %p70,%rd2,%rd248;
-mov.b64 %rd578,1;
-@%p70 bra $L__BB226;
-add.s64 %rd254,%rd70,255;
-and.b64 %rd257,%rd254,-256;
-or.b64 %rd250,%rd257,144;
-{ .reg .u64 at; cvta.to.global.u64 at,%rd250; ld.global.v2.b64 {%rd17,%rd249},[at]; }
-or.b64 %rd253,%rd257,160;
-{ .reg .u64 at; cvta.to.global.u64 at,%rd253; ld.global.v2.b64 {%rd251,%rd252},[at]; }
-xor.b64 %rd255,%rd252,%rd17;
-setp.ne.b64 %p71,%rd255,8097865104226410871;
-@%p71 bra $L__BB226;
-{ .reg .u64 at; cvta.to.global.u64 at,%rd257; ld.global.v2.b64 {%rd256,%rd462},[at]; }
-add.s64 %rd260,%rd257,16;
-{ .reg .u64 at; cvta.to.global.u64 at,%rd260; ld.global.v2.b64 {%rd258,%rd259},[at]; }
-xor.b64 %rd261,%rd256,%rd259;
-xor.b64 %rd262,%rd261,%rd258;
-xor.b64 %rd18,%rd262,%rd462;
-setp.ne.b64 %p72,%rd18,7905807810917185668;
-@%p72 bra $L__BB7;
-add.s64 %rd264,%rd257,256;
-cvta.to.global.u64 %rd461,%rd264;
-bra.uni $L__BB8;
-$L__BB167:
-mov.b64 %rd133,1;
-st.relaxed.sys.b64 [%rd47],%rd133;
+$L__BB176:
+mov.b64 %rd130,0;
+cvta.to.global.u64 %rd131,%rd130;
+setp.eq.b64 %p6,%rd2,%rd131;
+mov.b64 %rd632,1;
+@%p6 bra $L__BB310;
+add.s64 %rd137,%rd123,255;
+and.b64 %rd140,%rd137,-256;
+or.b64 %rd133,%rd140,144;
+{ .reg .u64 at; cvta.to.global.u64 at,%rd133; ld.global.v2.b64 {%rd74,%rd132},[at]; }
+or.b64 %rd136,%rd140,160;
+{ .reg .u64 at; cvta.to.global.u64 at,%rd136; ld.global.v2.b64 {%rd134,%rd135},[at]; }
+xor.b64 %rd138,%rd135,%rd74;
+setp.ne.b64 %p7,%rd138,8097865104226410871;
+@%p7 bra $L__BB310;
+{ .reg .u64 at; cvta.to.global.u64 at,%rd140; ld.global.v2.b64 {%rd139,%rd602},[at]; }
+add.s64 %rd143,%rd140,16;
+{ .reg .u64 at; cvta.to.global.u64 at,%rd143; ld.global.v2.b64 {%rd141,%rd142},[at]; }
+add.s64 %rd146,%rd140,32;
+{ .reg .u64 at; cvta.to.global.u64 at,%rd146; ld.global.v2.b64 {%rd144,%rd145},[at]; }
+add.s64 %rd149,%rd140,48;
+{ .reg .u64 at; cvta.to.global.u64 at,%rd149; ld.global.v2.b64 {%rd147,%rd148},[at]; }
+add.s64 %rd152,%rd140,64;
+{ .reg .u64 at; cvta.to.global.u64 at,%rd152; ld.global.v2.b64 {%rd150,%rd151},[at]; }
+add.s64 %rd155,%rd140,80;
+{ .reg .u64 at; cvta.to.global.u64 at,%rd155; ld.global.v2.b64 {%rd153,%rd154},[at]; }
+add.s64 %rd158,%rd140,96;
+{ .reg .u64 at; cvta.to.global.u64 at,%rd158; ld.global.v2.b64 {%rd156,%rd157},[at]; }
+add.s64 %rd161,%rd140,112;
+{ .reg .u64 at; cvta.to.global.u64 at,%rd161; ld.global.v2.b64 {%rd159,%rd160},[at]; }
+add.s64 %rd164,%rd140,128;
+{ .reg .u64 at; cvta.to.global.u64 at,%rd164; ld.global.v2.b64 {%rd162,%rd163},[at]; }
+xor.b64 %rd165,%rd139,%rd142;
+xor.b64 %rd166,%rd165,%rd141;
+xor.b64 %rd167,%rd166,%rd144;
+xor.b64 %rd168,%rd167,%rd145;
+xor.b64 %rd169,%rd168,%rd147;
+xor.b64 %rd170,%rd169,%rd148;
+xor.b64 %rd171,%rd170,%rd150;
+xor.b64 %rd172,%rd171,%rd151;
+xor.b64 %rd173,%rd172,%rd153;
+xor.b64 %rd174,%rd173,%rd154;
+xor.b64 %rd175,%rd174,%rd156;
+xor.b64 %rd176,%rd175,%rd157;
+xor.b64 %rd177,%rd176,%rd159;
+xor.b64 %rd178,%rd177,%rd160;
+xor.b64 %rd179,%rd178,%rd162;
+xor.b64 %rd180,%rd179,%rd163;
+xor.b64 %rd75,%rd180,%rd602;
+setp.ne.b64 %p8,%rd75,-8469706021673810826;
+@%p8 bra $L__BB180;
+add.s64 %rd182,%rd140,256;
+cvta.to.global.u64 %rd601,%rd182;
+bra.uni $L__BB181;
+$L__BB1:
+mov.b64 %rd358,0;
+)ptx" R"ptx(cvta.to.global.u64 %rd359,%rd358;
+setp.eq.b64 %p118,%rd2,%rd359;
+mov.b64 %rd632,1;
+@%p118 bra $L__BB310;
+add.s64 %rd365,%rd123,255;
+and.b64 %rd368,%rd365,-256;
+or.b64 %rd361,%rd368,144;
+{ .reg .u64 at; cvta.to.global.u64 at,%rd361; ld.global.v2.b64 {%rd10,%rd360},[at]; }
+or.b64 %rd364,%rd368,160;
+{ .reg .u64 at; cvta.to.global.u64 at,%rd364; ld.global.v2.b64 {%rd362,%rd363},[at]; }
+xor.b64 %rd366,%rd363,%rd10;
+setp.ne.b64 %p119,%rd366,8097865104226410871;
+@%p119 bra $L__BB310;
+{ .reg .u64 at; cvta.to.global.u64 at,%rd368; ld.global.v2.b64 {%rd367,%rd564},[at]; }
+add.s64 %rd371,%rd368,16;
+{ .reg .u64 at; cvta.to.global.u64 at,%rd371; ld.global.v2.b64 {%rd369,%rd370},[at]; }
+xor.b64 %rd372,%rd367,%rd370;
+xor.b64 %rd373,%rd372,%rd369;
+xor.b64 %rd11,%rd373,%rd564;
+setp.ne.b64 %p120,%rd11,4055032049350609846;
+@%p120 bra $L__BB5;
+add.s64 %rd375,%rd368,256;
+cvta.to.global.u64 %rd563,%rd375;
+bra.uni $L__BB6;
+$L__BB180:
+mov.b64 %rd181,1;
+st.relaxed.sys.b64 [%rd74],%rd181;
 fence.acq_rel.sys;
-$L__BB168:
-mov.b64 %rd578,2;
-@%p10 bra $L__BB226;
-add.s64 %rd49,%rd560,-16;
-st.local.b64 [%rd7],%rd560;
-st.local.b64 [%rd7+8],0;
-st.local.b64 [%rd7+16],%rd561;
-st.local.b64 [%rd7+24],%rd92;
-isspacep.local %p11,%rd47;
-not.pred %p12,%p11;
-@%p12 bra $L__BB171;
-ld.b64 %rd562,[%rd47];
-bra.uni $L__BB172;
-$L__BB7:
-mov.b64 %rd263,1;
-st.relaxed.sys.b64 [%rd17],%rd263;
+$L__BB181:
+mov.b64 %rd632,2;
+@%p8 bra $L__BB310;
+add.s64 %rd76,%rd601,-16;
+st.local.b64 [%rd5],%rd601;
+st.local.b64 [%rd5+8],0;
+st.local.b64 [%rd5+16],%rd602;
+st.local.b64 [%rd5+24],%rd140;
+isspacep.local %p9,%rd74;
+not.pred %p10,%p9;
+@%p10 bra $L__BB184;
+ld.b64 %rd603,[%rd74];
+bra.uni $L__BB185;
+$L__BB5:
+mov.b64 %rd374,1;
+st.relaxed.sys.b64 [%rd10],%rd374;
 fence.acq_rel.sys;
-$L__BB8:
-mov.b64 %rd578,2;
-@%p72 bra $L__BB226;
-add.s64 %rd19,%rd461,-16;
-st.local.b64 [%rd15],%rd461;
-st.local.b64 [%rd15+8],0;
-st.local.b64 [%rd15+16],%rd462;
-st.local.b64 [%rd15+24],%rd257;
-isspacep.local %p73,%rd17;
-not.pred %p74,%p73;
-@%p74 bra $L__BB11;
-ld.b64 %rd463,[%rd17];
-bra.uni $L__BB12;
-$L__BB171:
-ld.relaxed.sys.b64 %rd562,[%rd47];
-$L__BB172:
+$L__BB6:
+mov.b64 %rd632,2;
+@%p120 bra $L__BB310;
+add.s64 %rd12,%rd563,-16;
+st.local.b64 [%rd8],%rd563;
+st.local.b64 [%rd8+8],0;
+st.local.b64 [%rd8+16],%rd564;
+st.local.b64 [%rd8+24],%rd368;
+isspacep.local %p121,%rd10;
+not.pred %p122,%p121;
+@%p122 bra $L__BB9;
+ld.b64 %rd565,[%rd10];
+bra.uni $L__BB10;
+$L__BB184:
+ld.relaxed.sys.b64 %rd603,[%rd74];
+$L__BB185:
 {
 .param .b64 param0;
 .param .b64 param1;
 .param .b64 param2;
-st.param.b64 [param2],%rd92;
-st.param.b64 [param1],%rd80;
-st.param.b64 [param0],%rd79;
+st.param.b64 [param2],%rd140;
+st.param.b64 [param1],%rd129;
+st.param.b64 [param0],%rd128;
 call.uni warpheap_of_0,(param0,param1,param2);
 }
-st.local.b64 [%rd5],%rd79;
-ld.relaxed.gpu.global.b64 %rd135,[%rd49];
-add.s64 %rd137,%rd560,-8;
-ld.relaxed.gpu.global.b64 %rd136,[%rd137];
-ld.local.b64 %rd50,[%rd6];
-ld.local.b32 %r47,[%rd6+56];
-and.b32 %r48,%r47,1;
-setp.ne.b32 %p4,%r48,0;
-ld.local.b16 %rs3,[%rd6+74];
-@%p4 bra $L__BB174;
-bra.uni $L__BB173;
-$L__BB174:
-ld.local.b32 %r49,[%rd6+60];
-ld.b64 %rd140,[%rd50];
-mul.wide.u32 %rd141,%r49,8;
-add.s64 %rd139,%rd141,%rd140;
-ld.acquire.gpu.global.b64 %rd138,[%rd139];
-)ptx" R"ptx(add.s64 %rd142,%rd138,32;
-and.b64 %rd143,%rd142,4294967295;
-and.b16 %rs6,%rs3,63;
-cvt.u64.u16 %rd563,%rs6;
-cvt.u32.u16 %r50,%rs6;
-shl.b64 %rd564,%rd143,%r50;
-bra.uni $L__BB175;
-$L__BB173:
-and.b16 %rs5,%rs3,63;
-cvt.u64.u16 %rd563,%rs5;
-mov.b64 %rd564,-1;
-$L__BB175:
-ld.b64 %rd147,[%rd50+24];
-add.s64 %rd146,%rd147,144;
-{ .reg .u64 at; cvta.to.global.u64 at,%rd146; ld.global.v2.b64 {%rd144,%rd145},[at]; }
-min.u64 %rd51,%rd145,%rd564;
-max.u64 %rd148,%rd51,1;
-cvt.u32.u64 %r51,%rd563;
-mov.b64 %rd149,32;
-shl.b64 %rd150,%rd149,%r51;
-selp.b64 %rd52,%rd150,%rd148,%p4;
-setp.ne.b64 %p13,%rd52,0;
-@%p13 bra $L__BB177;
-bra.uni $L__BB176;
-$L__BB177:
-or.b64 %rd151,%rd51,%rd52;
-and.b64 %rd152,%rd151,-4294967296;
-setp.ne.b64 %p14,%rd152,0;
-@%p14 bra $L__BB179;
-bra.uni $L__BB178;
-$L__BB179:
-div.u64 %rd565,%rd51,%rd52;
-bra.uni $L__BB180;
-$L__BB178:
-cvt.u32.u64 %r52,%rd52;
-cvt.u32.u64 %r53,%rd51;
-div.u32 %r54,%r53,%r52;
-cvt.u64.u32 %rd565,%r54;
-$L__BB180:
-mul.lo.s64 %rd153,%rd565,%rd52;
-setp.ne.b64 %p15,%rd51,%rd153;
-selp.b64 %rd154,1,0,%p15;
-add.s64 %rd53,%rd565,%rd154;
-setp.eq.b64 %p16,%rd53,0;
-mov.b64 %rd569,0;
-@%p16 bra $L__BB197;
-ld.local.b64 %rd54,[%rd6+48];
-ld.local.v2.b32 {%r32,%r33},[%rd6+64];
-not.pred %p5,%p4;
-ld.local.b32 %r55,[%rd6+60];
-ld.local.b16 %r34,[%rd6+72];
-mul.wide.u32 %rd55,%r55,8;
-setp.eq.b64 %p17,%rd53,1;
-mov.b64 %rd569,0;
-setp.eq.b16 %p194,%rs3,0;
-mov.b64 %rd568,%rd569;
-@%p17 bra $L__BB193;
-and.b64 %rd56,%rd53,1;
-and.b64 %rd566,%rd53,-2;
-neg.s64 %rd57,%rd52;
-shl.b64 %rd58,%rd52,1;
-mov.b64 %rd569,0;
-mov.b64 %rd567,%rd51;
-mov.b64 %rd568,%rd569;
-bra.uni $L__BB183;
-$L__BB190:
-add.s64 %rd170,%rd57,%rd567;
-min.u64 %rd171,%rd170,%rd52;
-add.s64 %rd569,%rd171,%rd569;
-$L__BB191:
-add.s64 %rd568,%rd60,%rd52;
-sub.s64 %rd567,%rd567,%rd58;
-add.s64 %rd566,%rd566,-2;
-setp.ne.b64 %p28,%rd566,0;
-@%p28 bra $L__BB183;
-bra.uni $L__BB192;
-$L__BB183:
-setp.lt.u64 %p18,%rd568,%rd54;
-or.pred %p19,%p18,%p5;
-or.pred %p20,%p19,%p194;
-@%p20 bra $L__BB186;
-bra.uni $L__BB184;
-$L__BB186:
-min.u64 %rd162,%rd567,%rd52;
-add.s64 %rd569,%rd162,%rd569;
-bra.uni $L__BB187;
-$L__BB184:
-shr.u64 %rd157,%rd568,%r51;
-cvt.u32.u64 %r35,%rd157;
-ld.b64 %rd59,[%rd50];
-add.s64 %rd156,%rd59,%rd55;
-ld.acquire.gpu.global.b64 %rd155,[%rd156];
-cvt.u32.u64 %r56,%rd155;
-add.s32 %r57,%r56,32;
-setp.le.u32 %p21,%r57,%r35;
-@%p21 bra $L__BB187;
-shr.u32 %r58,%r35,5;
-mad.lo.s32 %r59,%r58,%r33,%r32;
-and.b32 %r60,%r35,31;
-mad.lo.s32 %r61,%r60,%r34,%r59;
-)ptx" R"ptx(mul.wide.u32 %rd160,%r61,8;
-add.s64 %rd159,%rd59,%rd160;
-ld.relaxed.gpu.global.b64 %rd158,[%rd159];
-and.b64 %rd161,%rd158,2143289344;
-setp.eq.b64 %p22,%rd161,4194304;
-@%p22 bra $L__BB187;
+st.local.b64 [%rd3],%rd128;
+ld.relaxed.gpu.global.b64 %rd183,[%rd76];
+add.s64 %rd185,%rd601,-8;
+ld.relaxed.gpu.global.b64 %rd184,[%rd185];
+ld.local.b64 %rd77,[%rd4];
+ld.local.b32 %r77,[%rd4+56];
+and.b32 %r78,%r77,1;
+setp.ne.b32 %p3,%r78,0;
+ld.local.b16 %rs2,[%rd4+74];
+@%p3 bra $L__BB187;
 bra.uni $L__BB186;
 $L__BB187:
-add.s64 %rd60,%rd568,%rd52;
-setp.lt.u64 %p23,%rd60,%rd54;
-or.pred %p24,%p23,%p5;
-or.pred %p25,%p24,%p194;
-@%p25 bra $L__BB190;
-shr.u64 %rd165,%rd60,%r51;
-cvt.u32.u64 %r36,%rd165;
-ld.b64 %rd61,[%rd50];
-add.s64 %rd164,%rd61,%rd55;
-ld.acquire.gpu.global.b64 %rd163,[%rd164];
-cvt.u32.u64 %r62,%rd163;
-add.s32 %r63,%r62,32;
-setp.le.u32 %p26,%r63,%r36;
-@%p26 bra $L__BB191;
-shr.u32 %r64,%r36,5;
-mad.lo.s32 %r65,%r64,%r33,%r32;
-and.b32 %r66,%r36,31;
-mad.lo.s32 %r67,%r66,%r34,%r65;
-mul.wide.u32 %rd168,%r67,8;
-add.s64 %rd167,%rd61,%rd168;
-ld.relaxed.gpu.global.b64 %rd166,[%rd167];
-and.b64 %rd169,%rd166,2143289344;
-setp.eq.b64 %p27,%rd169,4194304;
-@%p27 bra $L__BB191;
-bra.uni $L__BB190;
+ld.local.b32 %r79,[%rd4+60];
+ld.b64 %rd188,[%rd77];
+mul.wide.u32 %rd189,%r79,8;
+add.s64 %rd187,%rd189,%rd188;
+ld.acquire.gpu.global.b64 %rd186,[%rd187];
+add.s64 %rd190,%rd186,32;
+and.b64 %rd191,%rd190,4294967295;
+and.b16 %rs4,%rs2,63;
+cvt.u64.u16 %rd604,%rs4;
+cvt.u32.u16 %r80,%rs4;
+shl.b64 %rd605,%rd191,%r80;
+bra.uni $L__BB188;
+$L__BB186:
+and.b16 %rs3,%rs2,63;
+cvt.u64.u16 %rd604,%rs3;
+mov.b64 %rd605,-1;
+$L__BB188:
+ld.b64 %rd195,[%rd77+24];
+)ptx" R"ptx(add.s64 %rd194,%rd195,144;
+{ .reg .u64 at; cvta.to.global.u64 at,%rd194; ld.global.v2.b64 {%rd192,%rd193},[at]; }
+min.u64 %rd78,%rd193,%rd605;
+max.u64 %rd196,%rd78,1;
+cvt.u32.u64 %r81,%rd604;
+mov.b64 %rd197,32;
+shl.b64 %rd198,%rd197,%r81;
+selp.b64 %rd79,%rd198,%rd196,%p3;
+setp.ne.b64 %p11,%rd79,0;
+@%p11 bra $L__BB190;
+bra.uni $L__BB189;
+$L__BB190:
+or.b64 %rd199,%rd78,%rd79;
+and.b64 %rd200,%rd199,-4294967296;
+setp.ne.b64 %p12,%rd200,0;
+@%p12 bra $L__BB192;
+bra.uni $L__BB191;
 $L__BB192:
-setp.eq.b64 %p29,%rd56,0;
-@%p29 bra $L__BB197;
+div.u64 %rd606,%rd78,%rd79;
+bra.uni $L__BB193;
+$L__BB191:
+cvt.u32.u64 %r82,%rd79;
+cvt.u32.u64 %r83,%rd78;
+div.u32 %r84,%r83,%r82;
+cvt.u64.u32 %rd606,%r84;
 $L__BB193:
-setp.lt.u64 %p30,%rd568,%rd54;
-or.pred %p31,%p30,%p5;
-or.pred %p32,%p31,%p194;
-@%p32 bra $L__BB196;
-bra.uni $L__BB194;
+mul.lo.s64 %rd201,%rd606,%rd79;
+setp.ne.b64 %p13,%rd78,%rd201;
+selp.b64 %rd202,1,0,%p13;
+add.s64 %rd80,%rd606,%rd202;
+setp.eq.b64 %p14,%rd80,0;
+mov.b64 %rd610,0;
+@%p14 bra $L__BB210;
+ld.local.b64 %rd81,[%rd4+48];
+ld.local.v2.b32 {%r46,%r47},[%rd4+64];
+not.pred %p4,%p3;
+ld.local.b32 %r85,[%rd4+60];
+ld.local.b16 %r48,[%rd4+72];
+mul.wide.u32 %rd82,%r85,8;
+setp.eq.b64 %p15,%rd80,1;
+mov.b64 %rd610,0;
+setp.eq.b16 %p267,%rs2,0;
+mov.b64 %rd609,%rd610;
+@%p15 bra $L__BB206;
+and.b64 %rd83,%rd80,1;
+and.b64 %rd607,%rd80,-2;
+neg.s64 %rd84,%rd79;
+shl.b64 %rd85,%rd79,1;
+mov.b64 %rd610,0;
+mov.b64 %rd608,%rd78;
+mov.b64 %rd609,%rd610;
+bra.uni $L__BB196;
+$L__BB203:
+add.s64 %rd218,%rd84,%rd608;
+min.u64 %rd219,%rd218,%rd79;
+add.s64 %rd610,%rd219,%rd610;
+$L__BB204:
+add.s64 %rd609,%rd87,%rd79;
+sub.s64 %rd608,%rd608,%rd85;
+add.s64 %rd607,%rd607,-2;
+setp.ne.b64 %p26,%rd607,0;
+@%p26 bra $L__BB196;
+bra.uni $L__BB205;
 $L__BB196:
-sub.s64 %rd179,%rd51,%rd568;
-min.u64 %rd180,%rd179,%rd52;
-add.s64 %rd569,%rd180,%rd569;
+setp.lt.u64 %p16,%rd609,%rd81;
+or.pred %p17,%p16,%p4;
+or.pred %p18,%p17,%p267;
+@%p18 bra $L__BB199;
 bra.uni $L__BB197;
-$L__BB11:
-ld.relaxed.sys.b64 %rd463,[%rd17];
-$L__BB12:
+$L__BB199:
+min.u64 %rd210,%rd608,%rd79;
+add.s64 %rd610,%rd210,%rd610;
+bra.uni $L__BB200;
+$L__BB197:
+shr.u64 %rd205,%rd609,%r81;
+cvt.u32.u64 %r49,%rd205;
+ld.b64 %rd86,[%rd77];
+add.s64 %rd204,%rd86,%rd82;
+ld.acquire.gpu.global.b64 %rd203,[%rd204];
+cvt.u32.u64 %r86,%rd203;
+add.s32 %r87,%r86,32;
+setp.le.u32 %p19,%r87,%r49;
+@%p19 bra $L__BB200;
+shr.u32 %r88,%r49,5;
+mad.lo.s32 %r89,%r88,%r47,%r46;
+and.b32 %r90,%r49,31;
+mad.lo.s32 %r91,%r90,%r48,%r89;
+mul.wide.u32 %rd208,%r91,8;
+add.s64 %rd207,%rd86,%rd208;
+ld.relaxed.gpu.global.b64 %rd206,[%rd207];
+and.b64 %rd209,%rd206,34358689792;
+setp.eq.b64 %p20,%rd209,34358689792;
+@%p20 bra $L__BB200;
+bra.uni $L__BB199;
+$L__BB200:
+add.s64 %rd87,%rd609,%rd79;
+setp.lt.u64 %p21,%rd87,%rd81;
+or.pred %p22,%p21,%p4;
+or.pred %p23,%p22,%p267;
+@%p23 bra $L__BB203;
+)ptx" R"ptx(shr.u64 %rd213,%rd87,%r81;
+cvt.u32.u64 %r50,%rd213;
+ld.b64 %rd88,[%rd77];
+add.s64 %rd212,%rd88,%rd82;
+ld.acquire.gpu.global.b64 %rd211,[%rd212];
+cvt.u32.u64 %r92,%rd211;
+add.s32 %r93,%r92,32;
+setp.le.u32 %p24,%r93,%r50;
+@%p24 bra $L__BB204;
+shr.u32 %r94,%r50,5;
+mad.lo.s32 %r95,%r94,%r47,%r46;
+and.b32 %r96,%r50,31;
+mad.lo.s32 %r97,%r96,%r48,%r95;
+mul.wide.u32 %rd216,%r97,8;
+add.s64 %rd215,%rd88,%rd216;
+ld.relaxed.gpu.global.b64 %rd214,[%rd215];
+and.b64 %rd217,%rd214,34358689792;
+setp.eq.b64 %p25,%rd217,34358689792;
+@%p25 bra $L__BB204;
+bra.uni $L__BB203;
+$L__BB205:
+setp.eq.b64 %p27,%rd83,0;
+@%p27 bra $L__BB210;
+$L__BB206:
+setp.lt.u64 %p28,%rd609,%rd81;
+or.pred %p29,%p28,%p4;
+or.pred %p30,%p29,%p267;
+@%p30 bra $L__BB209;
+bra.uni $L__BB207;
+$L__BB209:
+sub.s64 %rd227,%rd78,%rd609;
+min.u64 %rd228,%rd227,%rd79;
+add.s64 %rd610,%rd228,%rd610;
+bra.uni $L__BB210;
+$L__BB9:
+ld.relaxed.sys.b64 %rd565,[%rd10];
+$L__BB10:
 {
 .param .b64 param0;
 .param .b64 param1;
 .param .b64 param2;
-st.param.b64 [param2],%rd257;
-st.param.b64 [param1],%rd76;
-st.param.b64 [param0],%rd79;
+st.param.b64 [param2],%rd368;
+st.param.b64 [param1],%rd129;
+st.param.b64 [param0],%rd128;
 call.uni warpheap_of_1,(param0,param1,param2);
 }
-st.local.b64 [%rd13],%rd79;
-ld.relaxed.gpu.global.b64 %rd265,[%rd19];
-add.s64 %rd267,%rd461,-8;
-ld.relaxed.gpu.global.b64 %rd266,[%rd267];
-ld.local.b64 %rd20,[%rd14];
-ld.local.b32 %r160,[%rd14+56];
-and.b32 %r161,%r160,1;
-setp.ne.b32 %p1,%r161,0;
-ld.local.b16 %rs1,[%rd14+74];
-and.b16 %rs9,%rs1,63;
-@%p1 bra $L__BB14;
+st.local.b64 [%rd6],%rd128;
+ld.relaxed.gpu.global.b64 %rd376,[%rd12];
+add.s64 %rd378,%rd563,-8;
+ld.relaxed.gpu.global.b64 %rd377,[%rd378];
+ld.local.b64 %rd13,[%rd7];
+ld.local.b32 %r238,[%rd7+56];
+and.b32 %r239,%r238,1;
+setp.ne.b32 %p1,%r239,0;
+ld.local.b16 %rs1,[%rd7+74];
+@%p1 bra $L__BB12;
+bra.uni $L__BB11;
+$L__BB12:
+ld.local.b32 %r240,[%rd7+60];
+ld.b64 %rd381,[%rd13];
+mul.wide.u32 %rd382,%r240,8;
+add.s64 %rd380,%rd382,%rd381;
+ld.acquire.gpu.global.b64 %rd379,[%rd380];
+add.s64 %rd383,%rd379,32;
+and.b64 %rd384,%rd383,4294967295;
+and.b16 %rs6,%rs1,63;
+cvt.u64.u16 %rd566,%rs6;
+cvt.u32.u16 %r241,%rs6;
+shl.b64 %rd567,%rd384,%r241;
 bra.uni $L__BB13;
-$L__BB14:
-ld.local.b32 %r162,[%rd14+60];
-ld.b64 %rd270,[%rd20];
-mul.wide.u32 %rd271,%r162,8;
-add.s64 %rd269,%rd271,%rd270;
-ld.acquire.gpu.global.b64 %rd268,[%rd269];
-add.s64 %rd272,%rd268,32;
-and.b64 %rd273,%rd272,4294967295;
-cvt.u64.u16 %rd464,%rs9;
-cvt.u32.u16 %r163,%rs9;
-shl.b64 %rd465,%rd273,%r163;
-bra.uni $L__BB15;
+$L__BB11:
+and.b16 %rs5,%rs1,63;
+cvt.u64.u16 %rd566,%rs5;
+mov.b64 %rd567,-1;
 $L__BB13:
-cvt.u64.u16 %rd464,%rs9;
-mov.b64 %rd465,-1;
+ld.b64 %rd388,[%rd13+24];
+add.s64 %rd387,%rd388,144;
+{ .reg .u64 at; cvta.to.global.u64 at,%rd387; ld.global.v2.b64 {%rd385,%rd386},[at]; }
+min.u64 %rd14,%rd386,%rd567;
+max.u64 %rd389,%rd14,1;
+cvt.u32.u64 %r242,%rd566;
+mov.b64 %rd390,32;
+shl.b64 %rd391,%rd390,%r242;
+selp.b64 %rd15,%rd391,%rd389,%p1;
+setp.ne.b64 %p123,%rd15,0;
+@%p123 bra $L__BB15;
+bra.uni $L__BB14;
 $L__BB15:
-ld.b64 %rd277,[%rd20+24];
-add.s64 %rd276,%rd277,144;
-{ .reg .u64 at; cvta.to.global.u64 at,%rd276; ld.global.v2.b64 {%rd274,%rd275},[at]; }
-min.u64 %rd21,%rd275,%rd465;
-max.u64 %rd278,%rd21,1;
-cvt.u32.u64 %r164,%rd464;
-mov.b64 %rd279,32;
-shl.b64 %rd280,%rd279,%r164;
-selp.b64 %rd22,%rd280,%rd278,%p1;
-setp.ne.b64 %p75,%rd22,0;
-@%p75 bra $L__BB17;
+or.b64 %rd392,%rd14,%rd15;
+and.b64 %rd393,%rd392,-4294967296;
+setp.ne.b64 %p124,%rd393,0;
+@%p124 bra $L__BB17;
 bra.uni $L__BB16;
 $L__BB17:
-)ptx" R"ptx(or.b64 %rd281,%rd21,%rd22;
-and.b64 %rd282,%rd281,-4294967296;
-setp.ne.b64 %p76,%rd282,0;
-@%p76 bra $L__BB19;
+div.u64 %rd568,%rd14,%rd15;
 bra.uni $L__BB18;
-$L__BB19:
-div.u64 %rd466,%rd21,%rd22;
-bra.uni $L__BB20;
-$L__BB194:
-shr.u64 %rd174,%rd568,%r51;
-cvt.u32.u64 %r37,%rd174;
-ld.b64 %rd62,[%rd50];
-add.s64 %rd173,%rd62,%rd55;
-ld.acquire.gpu.global.b64 %rd172,[%rd173];
-cvt.u32.u64 %r68,%rd172;
-add.s32 %r69,%r68,32;
-setp.le.u32 %p33,%r69,%r37;
-@%p33 bra $L__BB197;
-shr.u32 %r70,%r37,5;
-mad.lo.s32 %r71,%r70,%r33,%r32;
-and.b32 %r72,%r37,31;
-mad.lo.s32 %r73,%r72,%r34,%r71;
-mul.wide.u32 %rd177,%r73,8;
-add.s64 %rd176,%rd62,%rd177;
-ld.relaxed.gpu.global.b64 %rd175,[%rd176];
-and.b64 %rd178,%rd175,2143289344;
-setp.eq.b64 %p34,%rd178,4194304;
-@%p34 bra $L__BB197;
-bra.uni $L__BB196;
-$L__BB197:
-setp.ne.b64 %p35,%rd562,0;
-mov.b64 %rd578,2;
-@%p35 bra $L__BB226;
-ld.local.b64 %rd63,[%rd6];
-ld.b64 %rd186,[%rd63+24];
-add.s64 %rd182,%rd186,16;
-{ .reg .u64 at; cvta.to.global.u64 at,%rd182; ld.global.v2.b64 {%rd181,%rd571},[at]; }
-add.s64 %rd185,%rd186,112;
-{ .reg .u64 at; cvta.to.global.u64 at,%rd185; ld.global.v2.b64 {%rd183,%rd184},[at]; }
-shr.u64 %rd64,%rd181,32;
-ld.local.b32 %r74,[%rd6+56];
-cvt.u32.u64 %r557,%rd181;
-and.b32 %r75,%r74,1;
-setp.ne.b32 %p36,%r75,0;
-@%p36 bra $L__BB200;
-bra.uni $L__BB199;
-$L__BB200:
-ld.local.b16 %rs4,[%rd6+74];
-ld.local.b32 %r79,[%rd6+60];
-ld.b64 %rd189,[%rd63];
-mul.wide.u32 %rd190,%r79,8;
-add.s64 %rd188,%rd190,%rd189;
-ld.acquire.gpu.global.b64 %rd187,[%rd188];
-and.b64 %rd65,%rd181,31;
-bfe.u32 %r78,%r557,5,5;
-mov.b32 %r77,-1;
-shl.b32 %r76,%r77,%r78;
-not.b32 %r80,%r76;
-cvt.u64.u32 %rd191,%r80;
-add.s64 %rd66,%rd191,1;
-cvt.u32.u64 %r81,%rd65;
-mov.b64 %rd192,1;
-shl.b64 %rd193,%rd192,%r81;
-max.u64 %rd194,%rd193,%rd66;
-add.s64 %rd195,%rd194,-1;
-and.b64 %rd196,%rd194,%rd195;
-setp.eq.b64 %p37,%rd196,0;
-@%p37 bra $L__BB202;
-bra.uni $L__BB201;
-$L__BB202:
-ld.b64 %rd200,[%rd63+24];
-and.b32 %r86,%r557,31;
-add.s64 %rd199,%rd200,144;
-{ .reg .u64 at; cvta.to.global.u64 at,%rd199; ld.global.v2.b64 {%rd197,%rd198},[at]; }
-add.s64 %rd201,%rd187,32;
-and.b64 %rd202,%rd201,4294967295;
-and.b16 %rs7,%rs4,63;
-cvt.u32.u16 %r87,%rs7;
-shl.b64 %rd203,%rd202,%r87;
-min.u64 %rd204,%rd198,%rd203;
-shr.u64 %rd205,%rd204,5;
-and.b64 %rd206,%rd204,31;
-setp.ne.b64 %p38,%rd206,0;
-selp.b64 %rd207,1,0,%p38;
-add.s64 %rd208,%rd205,%rd207;
-shr.u64 %rd209,%rd204,%r81;
-min.u64 %rd210,%rd209,%rd64;
-cvt.u32.u64 %r558,%rd210;
-setp.eq.b64 %p39,%rd210,0;
-selp.b32 %r88,4,%r86,%p39;
-shr.u32 %r89,%r558,10;
-and.b32 %r90,%r558,1023;
-setp.ne.b32 %p40,%r90,0;
-selp.b32 %r91,1,0,%p40;
-add.s32 %r92,%r89,%r91;
-max.u64 %rd211,%rd66,16;
-shr.u64 %rd212,%rd211,32;
-setp.eq.b64 %p41,%rd212,0;
-cvt.u32.u64 %r93,%rd211;
-or.b32 %r94,%r93,1;
-)ptx" R"ptx(mov.b64 {_,%r95},%rd211;
-selp.b32 %r96,%r94,%r95,%p41;
-clz.b32 %r97,%r96;
-selp.b32 %r98,31,63,%p41;
-xor.b32 %r99,%r97,%r98;
-or.b32 %r100,%r92,1;
-clz.b32 %r101,%r100;
-xor.b32 %r102,%r101,31;
-mov.b32 %r103,1;
-shl.b32 %r104,%r103,%r102;
-shr.u32 %r105,%r558,4;
-add.s32 %r106,%r105,%r558;
-shr.u32 %r107,%r106,3;
-or.b32 %r83,%r107,1;
-bfind.u32 %r82,%r83;
-and.b32 %r108,%r82,31;
-mov.b32 %r109,8;
-shl.b32 %r110,%r109,%r108;
-shr.u32 %r111,%r110,10;
-min.u32 %r112,%r111,32;
-setp.lt.u32 %p42,%r104,%r112;
-max.u32 %r113,%r112,1;
-selp.b32 %r114,%r104,%r113,%p42;
-shl.b32 %r115,%r114,15;
-shl.b32 %r116,%r108,10;
-min.u32 %r117,%r558,4096;
-or.b32 %r85,%r117,1;
-bfind.u32 %r84,%r85;
-add.s32 %r118,%r108,1;
-min.u32 %r119,%r84,%r118;
-max.u32 %r120,%r108,%r119;
-shl.b32 %r121,%r120,26;
-min.u32 %r122,%r99,31;
-shl.b32 %r123,%r122,5;
-or.b32 %r124,%r116,%r123;
-or.b32 %r125,%r124,%r88;
-or.b32 %r126,%r125,%r121;
-add.s32 %r557,%r126,%r115;
-and.b64 %rd571,%rd571,4294967295;
-and.b64 %rd570,%rd208,4294967295;
-bra.uni $L__BB203;
-$L__BB18:
-cvt.u32.u64 %r165,%rd22;
-cvt.u32.u64 %r166,%rd21;
-div.u32 %r167,%r166,%r165;
-cvt.u64.u32 %rd466,%r167;
-$L__BB20:
-mul.lo.s64 %rd283,%rd466,%rd22;
-setp.ne.b64 %p77,%rd21,%rd283;
-selp.b64 %rd284,1,0,%p77;
-add.s64 %rd23,%rd466,%rd284;
-setp.eq.b64 %p78,%rd23,0;
-mov.b64 %rd470,0;
-@%p78 bra $L__BB37;
-ld.local.b64 %rd24,[%rd14+48];
-ld.local.v2.b32 {%r1,%r2},[%rd14+64];
-not.pred %p2,%p1;
-ld.local.b32 %r168,[%rd14+60];
-ld.local.b16 %r3,[%rd14+72];
-mul.wide.u32 %rd25,%r168,8;
-setp.eq.b64 %p79,%rd23,1;
-mov.b64 %rd470,0;
-setp.eq.b16 %p195,%rs1,0;
-mov.b64 %rd469,%rd470;
-@%p79 bra $L__BB33;
-and.b64 %rd26,%rd23,1;
-and.b64 %rd467,%rd23,-2;
-neg.s64 %rd27,%rd22;
-shl.b64 %rd28,%rd22,1;
-mov.b64 %rd470,0;
-mov.b64 %rd468,%rd21;
-mov.b64 %rd469,%rd470;
-bra.uni $L__BB23;
-$L__BB30:
-add.s64 %rd300,%rd27,%rd468;
-min.u64 %rd301,%rd300,%rd22;
-add.s64 %rd470,%rd301,%rd470;
-$L__BB31:
-add.s64 %rd469,%rd30,%rd22;
-sub.s64 %rd468,%rd468,%rd28;
-add.s64 %rd467,%rd467,-2;
-setp.ne.b64 %p90,%rd467,0;
-@%p90 bra $L__BB23;
-bra.uni $L__BB32;
-$L__BB23:
-setp.lt.u64 %p80,%rd469,%rd24;
-or.pred %p81,%p80,%p2;
-or.pred %p82,%p81,%p195;
-@%p82 bra $L__BB26;
-bra.uni $L__BB24;
-$L__BB26:
-min.u64 %rd292,%rd468,%rd22;
-add.s64 %rd470,%rd292,%rd470;
-bra.uni $L__BB27;
-$L__BB24:
-shr.u64 %rd287,%rd469,%r164;
-cvt.u32.u64 %r4,%rd287;
-ld.b64 %rd29,[%rd20];
-add.s64 %rd286,%rd29,%rd25;
-ld.acquire.gpu.global.b64 %rd285,[%rd286];
-)ptx" R"ptx(cvt.u32.u64 %r169,%rd285;
-add.s32 %r170,%r169,32;
-setp.le.u32 %p83,%r170,%r4;
-@%p83 bra $L__BB27;
-shr.u32 %r171,%r4,5;
-mad.lo.s32 %r172,%r171,%r2,%r1;
-and.b32 %r173,%r4,31;
-mad.lo.s32 %r174,%r173,%r3,%r172;
-mul.wide.u32 %rd290,%r174,8;
-add.s64 %rd289,%rd29,%rd290;
-ld.relaxed.gpu.global.b64 %rd288,[%rd289];
-and.b64 %rd291,%rd288,2143289344;
-setp.eq.b64 %p84,%rd291,4194304;
-@%p84 bra $L__BB27;
-bra.uni $L__BB26;
-$L__BB27:
-add.s64 %rd30,%rd469,%rd22;
-setp.lt.u64 %p85,%rd30,%rd24;
-or.pred %p86,%p85,%p2;
-or.pred %p87,%p86,%p195;
-@%p87 bra $L__BB30;
-shr.u64 %rd295,%rd30,%r164;
-cvt.u32.u64 %r5,%rd295;
-ld.b64 %rd31,[%rd20];
-add.s64 %rd294,%rd31,%rd25;
-ld.acquire.gpu.global.b64 %rd293,[%rd294];
-cvt.u32.u64 %r175,%rd293;
-add.s32 %r176,%r175,32;
-setp.le.u32 %p88,%r176,%r5;
-@%p88 bra $L__BB31;
-shr.u32 %r177,%r5,5;
-mad.lo.s32 %r178,%r177,%r2,%r1;
-and.b32 %r179,%r5,31;
-mad.lo.s32 %r180,%r179,%r3,%r178;
-mul.wide.u32 %rd298,%r180,8;
-add.s64 %rd297,%rd31,%rd298;
-ld.relaxed.gpu.global.b64 %rd296,[%rd297];
-and.b64 %rd299,%rd296,2143289344;
-setp.eq.b64 %p89,%rd299,4194304;
-@%p89 bra $L__BB31;
-bra.uni $L__BB30;
-$L__BB199:
-shr.u64 %rd570,%rd183,32;
-cvt.u32.u64 %r558,%rd64;
-$L__BB203:
-cvt.u32.u64 %r38,%rd183;
-{
-.param .b64 param0;
-.param .b32 param1;
-.param .b64 retval0;
-st.param.b64 [param0],%rd78;
-st.param.b32 [param1],1600;
-call.uni (retval0),warpheap_inspect_0,(param0,param1);
-ld.param.b64 %rd213,[retval0];
-}
-min.u64 %rd214,%rd213,%rd570;
-cvt.u32.u64 %r39,%rd214;
-mov.b32 %r561,0;
-mov.b64 %rd67,0;
-mov.b64 %rd68,%rd67;
-$L__BB204:
-max.u32 %r40,%r39,%r561;
-mov.b32 %r559,%r561;
-$L__BB205:
-mov.b32 %r41,%r559;
-setp.eq.b32 %p43,%r40,%r41;
-mov.b32 %r560,2;
-@%p43 bra $L__BB210;
-add.s32 %r559,%r41,1;
-add.s32 %r127,%r38,%r41;
-{
-.param .b64 param0;
-.param .b32 param1;
-.param .b64 retval0;
-st.param.b64 [param0],%rd78;
-st.param.b32 [param1],%r127;
-call.uni (retval0),warpheap_inspect_0,(param0,param1);
-ld.param.b64 %rd215,[retval0];
-}
-setp.eq.b64 %p44,%rd215,0;
-@%p44 bra $L__BB205;
-mul.wide.u32 %rd216,%r41,32;
-add.s64 %rd572,%rd216,32;
-setp.gt.s64 %p45,%rd215,-4611686018427387905;
-@%p45 bra $L__BB209;
-shr.u64 %rd217,%rd572,5;
-cvt.u32.u64 %r128,%rd217;
-and.b64 %rd218,%rd215,34359738367;
-max.u64 %rd219,%rd218,1;
-add.s64 %rd220,%rd219,31;
-shr.u64 %rd221,%rd220,5;
-cvt.u32.u64 %r129,%rd221;
-add.s32 %r130,%r128,%r129;
-add.s32 %r559,%r130,1;
-$L__BB209:
-selp.b32 %r560,1,0,%p45;
-mov.b64 %rd573,%rd215;
-mov.b32 %r561,%r559;
+$L__BB207:
+shr.u64 %rd222,%rd609,%r81;
+cvt.u32.u64 %r51,%rd222;
+ld.b64 %rd89,[%rd77];
+)ptx" R"ptx(add.s64 %rd221,%rd89,%rd82;
+ld.acquire.gpu.global.b64 %rd220,[%rd221];
+cvt.u32.u64 %r98,%rd220;
+add.s32 %r99,%r98,32;
+setp.le.u32 %p31,%r99,%r51;
+@%p31 bra $L__BB210;
+shr.u32 %r100,%r51,5;
+mad.lo.s32 %r101,%r100,%r47,%r46;
+and.b32 %r102,%r51,31;
+mad.lo.s32 %r103,%r102,%r48,%r101;
+mul.wide.u32 %rd225,%r103,8;
+add.s64 %rd224,%rd89,%rd225;
+ld.relaxed.gpu.global.b64 %rd223,[%rd224];
+and.b64 %rd226,%rd223,34358689792;
+setp.eq.b64 %p32,%rd226,34358689792;
+@%p32 bra $L__BB210;
+bra.uni $L__BB209;
 $L__BB210:
-setp.eq.b32 %p46,%r560,2;
-)ptx" R"ptx(@%p46 bra $L__BB213;
-setp.ne.b32 %p47,%r560,0;
-@%p47 bra $L__BB204;
-add.s64 %rd222,%rd572,%rd561;
-and.b64 %rd223,%rd573,34359738367;
-add.s64 %rd224,%rd223,%rd222;
-max.u64 %rd225,%rd224,%rd222;
-sub.s64 %rd226,%rd225,%rd222;
-add.s64 %rd68,%rd68,1;
-add.s64 %rd67,%rd226,%rd67;
-bra.uni $L__BB204;
+setp.ne.b64 %p33,%rd603,0;
+mov.b64 %rd632,2;
+@%p33 bra $L__BB310;
+ld.local.b64 %rd90,[%rd4];
+ld.b64 %rd233,[%rd90+24];
+add.s64 %rd229,%rd233,16;
+{ .reg .u64 at; cvta.to.global.u64 at,%rd229; ld.global.v2.b64 {%rd613,%rd612},[at]; }
+add.s64 %rd232,%rd233,112;
+{ .reg .u64 at; cvta.to.global.u64 at,%rd232; ld.global.v2.b64 {%rd230,%rd231},[at]; }
+ld.local.b32 %r104,[%rd4+56];
+and.b32 %r105,%r104,1;
+setp.ne.b32 %p34,%r105,0;
+@%p34 bra $L__BB213;
+bra.uni $L__BB212;
 $L__BB213:
-setp.eq.b32 %p48,%r558,0;
-mov.b64 %rd576,0;
-mov.b64 %rd577,%rd576;
-@%p48 bra $L__BB223;
-cvt.u32.u64 %r42,%rd571;
-and.b32 %r564,%r558,3;
-setp.lt.u32 %p49,%r558,4;
-mov.b32 %r566,0;
-mov.b64 %rd574,0;
-@%p49 bra $L__BB218;
-and.b32 %r566,%r558,-4;
-mov.b64 %rd574,0;
-mov.b32 %r562,0;
-mov.b32 %r563,%r562;
-$L__BB216:
-shr.u32 %r131,%r563,5;
-mad.lo.s32 %r132,%r131,192,%r562;
-add.s32 %r133,%r132,1632;
+shr.u64 %rd239,%rd613,32;
+ld.local.b16 %r106,[%rd4+74];
+ld.local.b32 %r107,[%rd4+60];
+ld.b64 %rd240,[%rd90];
+mul.wide.u32 %rd241,%r107,8;
+add.s64 %rd235,%rd241,%rd240;
+ld.acquire.gpu.global.b64 %rd234,[%rd235];
+add.s64 %rd242,%rd234,32;
+and.b64 %rd243,%rd242,4294967295;
+and.b32 %r108,%r106,63;
+shl.b64 %rd244,%rd243,%r108;
+ld.b64 %rd245,[%rd90+24];
+add.s64 %rd238,%rd245,144;
+{ .reg .u64 at; cvta.to.global.u64 at,%rd238; ld.global.v2.b64 {%rd236,%rd237},[at]; }
+min.u64 %rd246,%rd237,%rd244;
+shr.u64 %rd247,%rd246,5;
+and.b64 %rd248,%rd246,31;
+setp.ne.b64 %p35,%rd248,0;
+selp.b64 %rd249,1,0,%p35;
+add.s64 %rd250,%rd247,%rd249;
+cvt.u32.u64 %r109,%rd613;
+and.b32 %r110,%r109,31;
+add.s32 %r111,%r110,4;
+shr.u64 %rd251,%rd246,%r111;
+min.u64 %rd252,%rd251,%rd239;
+shl.b64 %rd253,%rd252,32;
+and.b64 %rd254,%rd613,4293918719;
+or.b64 %rd613,%rd254,%rd253;
+or.b64 %rd612,%rd612,%rd253;
+and.b64 %rd611,%rd250,4294967295;
+bra.uni $L__BB214;
+$L__BB16:
+cvt.u32.u64 %r243,%rd15;
+cvt.u32.u64 %r244,%rd14;
+div.u32 %r245,%r244,%r243;
+cvt.u64.u32 %rd568,%r245;
+$L__BB18:
+mul.lo.s64 %rd394,%rd568,%rd15;
+setp.ne.b64 %p125,%rd14,%rd394;
+selp.b64 %rd395,1,0,%p125;
+add.s64 %rd16,%rd568,%rd395;
+setp.eq.b64 %p126,%rd16,0;
+mov.b64 %rd26,0;
+@%p126 bra $L__BB35;
+ld.local.b64 %rd17,[%rd7+48];
+ld.local.v2.b32 {%r1,%r2},[%rd7+64];
+not.pred %p2,%p1;
+ld.local.b32 %r246,[%rd7+60];
+ld.local.b16 %r3,[%rd7+72];
+mul.wide.u32 %rd18,%r246,8;
+setp.eq.b64 %p127,%rd16,1;
+mov.b64 %rd26,0;
+setp.eq.b16 %p270,%rs1,0;
+mov.b64 %rd571,%rd26;
+@%p127 bra $L__BB31;
+and.b64 %rd19,%rd16,1;
+and.b64 %rd569,%rd16,-2;
+neg.s64 %rd20,%rd15;
+shl.b64 %rd21,%rd15,1;
+mov.b64 %rd26,0;
+mov.b64 %rd570,%rd14;
+mov.b64 %rd571,%rd26;
+bra.uni $L__BB21;
+$L__BB28:
+add.s64 %rd411,%rd20,%rd570;
+min.u64 %rd412,%rd411,%rd15;
+add.s64 %rd26,%rd412,%rd26;
+)ptx" R"ptx($L__BB29:
+add.s64 %rd571,%rd23,%rd15;
+sub.s64 %rd570,%rd570,%rd21;
+add.s64 %rd569,%rd569,-2;
+setp.ne.b64 %p138,%rd569,0;
+@%p138 bra $L__BB21;
+bra.uni $L__BB30;
+$L__BB21:
+setp.lt.u64 %p128,%rd571,%rd17;
+or.pred %p129,%p128,%p2;
+or.pred %p130,%p129,%p270;
+@%p130 bra $L__BB24;
+bra.uni $L__BB22;
+$L__BB24:
+min.u64 %rd403,%rd570,%rd15;
+add.s64 %rd26,%rd403,%rd26;
+bra.uni $L__BB25;
+$L__BB22:
+shr.u64 %rd398,%rd571,%r242;
+cvt.u32.u64 %r4,%rd398;
+ld.b64 %rd22,[%rd13];
+add.s64 %rd397,%rd22,%rd18;
+ld.acquire.gpu.global.b64 %rd396,[%rd397];
+cvt.u32.u64 %r247,%rd396;
+add.s32 %r248,%r247,32;
+setp.le.u32 %p131,%r248,%r4;
+@%p131 bra $L__BB25;
+shr.u32 %r249,%r4,5;
+mad.lo.s32 %r250,%r249,%r2,%r1;
+and.b32 %r251,%r4,31;
+mad.lo.s32 %r252,%r251,%r3,%r250;
+mul.wide.u32 %rd401,%r252,8;
+add.s64 %rd400,%rd22,%rd401;
+ld.relaxed.gpu.global.b64 %rd399,[%rd400];
+and.b64 %rd402,%rd399,34358689792;
+setp.eq.b64 %p132,%rd402,34358689792;
+@%p132 bra $L__BB25;
+bra.uni $L__BB24;
+$L__BB25:
+add.s64 %rd23,%rd571,%rd15;
+setp.lt.u64 %p133,%rd23,%rd17;
+or.pred %p134,%p133,%p2;
+or.pred %p135,%p134,%p270;
+@%p135 bra $L__BB28;
+shr.u64 %rd406,%rd23,%r242;
+cvt.u32.u64 %r5,%rd406;
+ld.b64 %rd24,[%rd13];
+add.s64 %rd405,%rd24,%rd18;
+ld.acquire.gpu.global.b64 %rd404,[%rd405];
+cvt.u32.u64 %r253,%rd404;
+add.s32 %r254,%r253,32;
+setp.le.u32 %p136,%r254,%r5;
+@%p136 bra $L__BB29;
+shr.u32 %r255,%r5,5;
+mad.lo.s32 %r256,%r255,%r2,%r1;
+and.b32 %r257,%r5,31;
+mad.lo.s32 %r258,%r257,%r3,%r256;
+mul.wide.u32 %rd409,%r258,8;
+add.s64 %rd408,%rd24,%rd409;
+ld.relaxed.gpu.global.b64 %rd407,[%rd408];
+and.b64 %rd410,%rd407,34358689792;
+setp.eq.b64 %p137,%rd410,34358689792;
+@%p137 bra $L__BB29;
+bra.uni $L__BB28;
+$L__BB212:
+shr.u64 %rd611,%rd230,32;
+$L__BB214:
+cvt.u32.u64 %r52,%rd230;
 {
 .param .b64 param0;
 .param .b32 param1;
 .param .b64 retval0;
-st.param.b64 [param0],%rd78;
-st.param.b32 [param1],%r133;
-call.uni (retval0),warpheap_inspect_0,(param0,param1);
-ld.param.b64 %rd227,[retval0];
+st.param.b64 [param0],%rd127;
+st.param.b32 [param1],1600;
+call.uni (retval0),warpheap_inspect_3,(param0,param1);
+ld.param.b64 %rd255,[retval0];
 }
-cvt.u32.u64 %r134,%rd227;
-setp.gt.u32 %p50,%r134,4194303;
-and.b32 %r135,%r134,2143289344;
-setp.ne.b32 %p51,%r135,4194304;
-and.pred %p52,%p50,%p51;
-selp.b64 %rd228,1,0,%p52;
-add.s64 %rd229,%rd574,%rd228;
-add.s32 %r136,%r132,1636;
+min.u64 %rd256,%rd255,%rd611;
+cvt.u32.u64 %r53,%rd256;
+mov.b32 %r521,0;
+mov.b64 %rd91,0;
+mov.b64 %rd92,%rd91;
+$L__BB215:
+max.u32 %r54,%r53,%r521;
+mov.b32 %r519,%r521;
+$L__BB216:
+mov.b32 %r55,%r519;
+setp.eq.b32 %p36,%r54,%r55;
+mov.b32 %r520,2;
+@%p36 bra $L__BB221;
+add.s32 %r519,%r55,1;
+add.s32 %r112,%r52,%r55;
+{
+.param .b64 param0;
+.param .b32 param1;
+.param .b64 retval0;
+st.param.b64 [param0],%rd127;
+st.param.b32 [param1],%r112;
+call.uni (retval0),warpheap_inspect_3,(param0,param1);
+ld.param.b64 %rd257,[retval0];
+)ptx" R"ptx(}
+setp.eq.b64 %p37,%rd257,0;
+@%p37 bra $L__BB216;
+mul.wide.u32 %rd258,%r55,32;
+add.s64 %rd614,%rd258,32;
+setp.gt.s64 %p38,%rd257,-4611686018427387905;
+@%p38 bra $L__BB220;
+shr.u64 %rd259,%rd614,5;
+cvt.u32.u64 %r113,%rd259;
+and.b64 %rd260,%rd257,34359738367;
+max.u64 %rd261,%rd260,1;
+add.s64 %rd262,%rd261,31;
+shr.u64 %rd263,%rd262,5;
+cvt.u32.u64 %r114,%rd263;
+add.s32 %r115,%r113,%r114;
+add.s32 %r519,%r115,1;
+$L__BB220:
+selp.b32 %r520,1,0,%p38;
+mov.b64 %rd615,%rd257;
+mov.b32 %r521,%r519;
+$L__BB221:
+setp.eq.b32 %p39,%r520,2;
+@%p39 bra $L__BB224;
+setp.ne.b32 %p40,%r520,0;
+@%p40 bra $L__BB215;
+add.s64 %rd264,%rd614,%rd602;
+and.b64 %rd265,%rd615,34359738367;
+add.s64 %rd266,%rd265,%rd264;
+max.u64 %rd267,%rd266,%rd264;
+sub.s64 %rd268,%rd267,%rd264;
+add.s64 %rd92,%rd92,1;
+add.s64 %rd91,%rd268,%rd91;
+bra.uni $L__BB215;
+$L__BB224:
+cvt.u32.u64 %r56,%rd613;
+shr.u64 %rd93,%rd613,32;
+mov.b64 {_,%r57},%rd613;
+cvt.u32.u64 %r58,%rd612;
+setp.ne.b64 %p41,%rd93,0;
+shr.u32 %r478,%r56,21;
+@%p41 bra $L__BB226;
+bra.uni $L__BB225;
+$L__BB226:
+and.b32 %r525,%r57,3;
+setp.gt.u64 %p42,%rd613,17179869183;
+@%p42 bra $L__BB228;
+and.b32 %r524,%r478,2032;
+mov.b32 %r527,0;
+mov.b64 %rd616,0;
+bra.uni $L__BB231;
+$L__BB30:
+setp.eq.b64 %p139,%rd19,0;
+@%p139 bra $L__BB35;
+$L__BB31:
+setp.lt.u64 %p140,%rd571,%rd17;
+or.pred %p141,%p140,%p2;
+or.pred %p142,%p141,%p270;
+@%p142 bra $L__BB34;
+bra.uni $L__BB32;
+$L__BB34:
+sub.s64 %rd420,%rd14,%rd571;
+min.u64 %rd421,%rd420,%rd15;
+add.s64 %rd26,%rd421,%rd26;
+bra.uni $L__BB35;
+$L__BB225:
+and.b64 %rd617,%rd613,31;
+mov.b64 %rd94,0;
+bra.uni $L__BB234;
+$L__BB32:
+shr.u64 %rd415,%rd571,%r242;
+cvt.u32.u64 %r6,%rd415;
+ld.b64 %rd25,[%rd13];
+add.s64 %rd414,%rd25,%rd18;
+ld.acquire.gpu.global.b64 %rd413,[%rd414];
+cvt.u32.u64 %r259,%rd413;
+add.s32 %r260,%r259,32;
+setp.le.u32 %p143,%r260,%r6;
+@%p143 bra $L__BB35;
+shr.u32 %r261,%r6,5;
+mad.lo.s32 %r262,%r261,%r2,%r1;
+and.b32 %r263,%r6,31;
+mad.lo.s32 %r264,%r263,%r3,%r262;
+mul.wide.u32 %rd418,%r264,8;
+add.s64 %rd417,%rd25,%rd418;
+ld.relaxed.gpu.global.b64 %rd416,[%rd417];
+and.b64 %rd419,%rd416,34358689792;
+setp.eq.b64 %p144,%rd419,34358689792;
+@%p144 bra $L__BB35;
+bra.uni $L__BB34;
+$L__BB35:
+setp.ne.b64 %p145,%rd565,0;
+mov.b64 %rd632,2;
+@%p145 bra $L__BB310;
+ld.local.b64 %rd27,[%rd7];
+ld.b64 %rd424,[%rd27+24];
+add.s64 %rd423,%rd424,16;
+{ .reg .u64 at; cvta.to.global.u64 at,%rd423; ld.global.v2.b64 {%rd422,%rd28},[at]; }
+ld.local.b32 %r265,[%rd7+56];
+and.b32 %r266,%r265,1;
+setp.ne.b32 %p146,%r266,0;
+)ptx" R"ptx(shr.u64 %rd573,%rd422,32;
+cvt.u32.u64 %r7,%rd422;
+not.pred %p147,%p146;
+mov.b64 %rd572,%rd28;
+@%p147 bra $L__BB38;
+ld.local.b16 %r267,[%rd7+74];
+ld.local.b32 %r268,[%rd7+60];
+ld.b64 %rd430,[%rd27];
+mul.wide.u32 %rd431,%r268,8;
+add.s64 %rd426,%rd431,%rd430;
+ld.acquire.gpu.global.b64 %rd425,[%rd426];
+add.s64 %rd432,%rd425,32;
+and.b64 %rd433,%rd432,4294967295;
+and.b32 %r269,%r267,63;
+shl.b64 %rd434,%rd433,%r269;
+ld.b64 %rd435,[%rd27+24];
+add.s64 %rd429,%rd435,144;
+{ .reg .u64 at; cvta.to.global.u64 at,%rd429; ld.global.v2.b64 {%rd427,%rd428},[at]; }
+min.u64 %rd436,%rd428,%rd434;
+and.b32 %r270,%r7,31;
+add.s32 %r271,%r270,4;
+shr.u64 %rd437,%rd436,%r271;
+min.u64 %rd573,%rd437,%rd573;
+shl.b64 %rd438,%rd573,32;
+or.b64 %rd572,%rd28,%rd438;
+$L__BB38:
+cvt.u32.u64 %r9,%rd573;
+setp.eq.b32 %p148,%r9,0;
+mov.b64 %rd574,0;
+and.b32 %r505,%r7,31;
+shr.u32 %r483,%r7,21;
+and.b64 %rd562,%rd573,4294967295;
+mov.b64 %rd575,%rd574;
+@%p148 bra $L__BB46;
+cvt.u32.u64 %r8,%rd28;
+and.b32 %r10,%r483,2032;
+and.b64 %rd29,%rd422,31;
+mov.b32 %r272,1;
+shl.b32 %r11,%r272,%r505;
+cvt.u64.u32 %rd30,%r11;
+shr.u32 %r273,%r11,8;
+max.u32 %r12,%r273,1;
+max.u32 %r274,%r505,6;
+add.s32 %r13,%r274,-6;
+cvt.u32.u64 %r275,%rd29;
+shl.b64 %rd31,%rd562,%r275;
+mov.b32 %r276,-1;
+shl.b32 %r277,%r276,%r505;
+not.b32 %r14,%r277;
+add.s32 %r15,%r11,-1;
+shr.u32 %r16,%r11,1;
+cvt.rn.f32.u32 %r278,%r11;
+add.rn.f32 %r353,%r278,0f3F000000;
+mov.b32 %r17,0;
+mov.b64 %rd574,0;
+mov.b64 %rd575,%rd574;
+mov.b64 %rd579,%rd574;
+mov.b64 %rd576,%rd574;
+bra.uni $L__BB40;
+$L__BB42:
+max.u64 %rd467,%rd576,%rd34;
+max.u64 %rd576,%rd35,%rd467;
+$L__BB45:
+add.s32 %r17,%r17,1;
+setp.eq.b32 %p190,%r17,%r9;
+@%p190 bra $L__BB46;
+$L__BB40:
+shr.u32 %r279,%r17,5;
+shl.b32 %r280,%r17,2;
+mad.lo.s32 %r281,%r279,%r10,%r280;
+{
+.param .b64 param0;
+.param .b32 param1;
+.param .b64 retval0;
+st.param.b64 [param0],%rd127;
+st.param.b32 [param1],%r281;
+call.uni (retval0),warpheap_inspect_4,(param0,param1);
+ld.param.b64 %rd439,[retval0];
+}
+shr.u64 %rd32,%rd439,20;
+cvt.u32.u64 %r282,%rd32;
+and.b32 %r18,%r282,32767;
+add.s32 %r283,%r18,-1;
+setp.lt.u32 %p149,%r283,32764;
+and.b64 %rd33,%rd439,34359738368;
+setp.eq.b64 %p150,%rd33,0;
+and.pred %p151,%p150,%p149;
+cvt.u64.u32 %rd561,%r17;
+@%p151 bra $L__BB43;
+bra.uni $L__BB41;
+$L__BB43:
+cvt.rn.f32.u32 %r354,%r18;
+{ .reg .f32 real; rcp.approx.ftz.f32 real,%r354; mul.rn.f32 real,real,%r353;
+cvt.rzi.u32.f32 %r352,real; }
+shl.b64 %rd468,%rd561,%r275;
+cvt.u32.u64 %r355,%rd439;
+and.b32 %r19,%r355,1048575;
+setp.lt.u32 %p188,%r19,%r352;
+mul.lo.s32 %r356,%r352,%r18;
+selp.b32 %r357,%r356,%r11,%p188;
+)ptx" R"ptx(cvt.u64.u32 %rd469,%r357;
+add.s64 %rd36,%rd468,%rd469;
+max.u64 %rd576,%rd576,%rd468;
+setp.le.u64 %p189,%rd36,%rd576;
+@%p189 bra $L__BB45;
+shl.b32 %r358,%r18,4;
+min.u32 %r359,%r352,%r19;
+cvt.u64.u32 %rd470,%r359;
+add.s64 %rd575,%rd575,%rd470;
+mul.wide.u32 %rd471,%r359,%r358;
+add.s64 %rd574,%rd471,%rd574;
+mov.b64 %rd576,%rd36;
+bra.uni $L__BB45;
+$L__BB41:
+setp.eq.b32 %p152,%r18,32767;
+shl.b64 %rd34,%rd561,%r275;
+add.s64 %rd35,%rd34,%rd30;
+@%p152 bra $L__BB42;
+mul.lo.s32 %r284,%r17,3;
+add.s32 %r285,%r284,1;
+shl.b32 %r286,%r284,%r13;
+shl.b32 %r287,%r285,%r13;
+max.u32 %r288,%r18,1;
+cvt.rn.f32.u32 %r340,%r288;
+add.s32 %r20,%r18,-32765;
+and.b64 %rd37,%rd32,32767;
+add.s32 %r21,%r286,%r8;
+add.s32 %r22,%r287,%r8;
+setp.eq.b32 %p154,%r18,32765;
+setp.gt.u32 %p156,%r18,32765;
+setp.lt.u32 %p182,%r20,-32763;
+mov.b64 %rd585,%rd579;
+$L__BB49:
+mov.b32 %r489,%r12;
+@%p154 bra $L__BB51;
+setp.eq.b32 %p155,%r18,32766;
+mov.b32 %r489,%r18;
+@%p155 bra $L__BB311;
+bra.uni $L__BB51;
+$L__BB311:
+mov.b32 %r489,%r11;
+$L__BB51:
+setp.lt.u64 %p153,%rd585,%rd34;
+min.u64 %rd440,%rd585,%rd35;
+sub.s64 %rd441,%rd440,%rd34;
+cvt.u32.u64 %r289,%rd441;
+selp.b32 %r494,0,%r289,%p153;
+@%p156 bra $L__BB66;
+setp.eq.b32 %p157,%r18,0;
+mov.b32 %r493,%r494;
+mov.b32 %r494,%r11;
+@%p157 bra $L__BB66;
+bra.uni $L__BB53;
+$L__BB66:
+shr.u32 %r23,%r494,%r505;
+setp.ne.b32 %p169,%r23,0;
+@%p169 bra $L__BB89;
+cvt.u64.u32 %rd451,%r494;
+add.s64 %rd577,%rd34,%rd451;
+cvt.u32.u64 %r24,%rd577;
+@%p150 bra $L__BB86;
+and.b64 %rd40,%rd577,9223372036854775744;
+setp.ge.u64 %p170,%rd40,%rd31;
+mov.b64 %rd580,0;
+@%p170 bra $L__BB70;
+shr.u64 %rd452,%rd40,%r275;
+cvt.u32.u64 %r307,%rd452;
+and.b32 %r308,%r24,%r14;
+mad.lo.s32 %r309,%r307,3,2;
+shl.b32 %r310,%r309,%r13;
+shr.u32 %r311,%r308,6;
+add.s32 %r312,%r311,%r8;
+add.s32 %r313,%r312,%r310;
+{
+.param .b64 param0;
+.param .b32 param1;
+.param .b64 retval0;
+st.param.b64 [param0],%rd127;
+st.param.b32 [param1],%r313;
+call.uni (retval0),warpheap_inspect_4,(param0,param1);
+ld.param.b64 %rd580,[retval0];
+}
+$L__BB70:
+and.b32 %r25,%r24,63;
+shr.u64 %rd582,%rd580,%r25;
+not.b64 %rd581,%rd582;
+cvt.u32.u64 %r26,%rd581;
+setp.ne.b32 %p171,%r26,0;
+@%p171 bra $L__BB74;
+bra.uni $L__BB71;
+$L__BB74:
+add.s32 %r314,%r26,-1;
+not.b32 %r315,%r26;
+and.b32 %r316,%r315,%r314;
+popc.b32 %r496,%r316;
+bra.uni $L__BB75;
+$L__BB64:
+add.s64 %rd448,%rd39,-1;
+not.b64 %rd449,%rd39;
+and.b64 %rd450,%rd449,%rd448;
+)ptx" R"ptx(popc.b64 %r304,%rd450;
+add.s32 %r305,%r492,%r304;
+min.u32 %r493,%r305,%r11;
+$L__BB65:
+setp.ne.b32 %p168,%r493,%r494;
+@%p168 bra $L__BB53;
+bra.uni $L__BB66;
+$L__BB53:
+setp.ge.u32 %p158,%r493,%r11;
+mov.b32 %r494,%r11;
+@%p158 bra $L__BB66;
+setp.eq.b32 %p159,%r489,0;
+@%p159 bra $L__BB312;
+div.u32 %r490,%r493,%r489;
+div.u32 %r290,%r11,%r489;
+mul.lo.s32 %r291,%r290,%r489;
+setp.ne.b32 %p160,%r11,%r291;
+selp.b32 %r292,1,0,%p160;
+add.s32 %r491,%r290,%r292;
+setp.ge.u32 %p161,%r490,%r491;
+@%p161 bra $L__BB59;
+$L__BB56:
+shr.u32 %r293,%r490,6;
+add.s32 %r294,%r293,%r21;
+{
+.param .b64 param0;
+.param .b32 param1;
+.param .b64 retval0;
+st.param.b64 [param0],%rd127;
+st.param.b32 [param1],%r294;
+call.uni (retval0),warpheap_inspect_4,(param0,param1);
+ld.param.b64 %rd442,[retval0];
+}
+and.b32 %r295,%r490,63;
+shr.u64 %rd38,%rd442,%r295;
+setp.ne.b64 %p162,%rd38,0;
+@%p162 bra $L__BB58;
+or.b32 %r298,%r490,63;
+add.s32 %r490,%r298,1;
+setp.lt.u32 %p163,%r490,%r491;
+@%p163 bra $L__BB56;
+bra.uni $L__BB59;
+$L__BB58:
+add.s64 %rd443,%rd38,-1;
+not.b64 %rd444,%rd38;
+and.b64 %rd445,%rd444,%rd443;
+popc.b64 %r296,%rd445;
+add.s32 %r297,%r490,%r296;
+min.u32 %r491,%r297,%r491;
+$L__BB59:
+mul.lo.s32 %r299,%r491,%r489;
+setp.lt.u32 %p164,%r299,%r493;
+min.u32 %r300,%r299,%r11;
+selp.b32 %r494,%r493,%r300,%p164;
+mov.b32 %r493,%r494;
+@%p150 bra $L__BB65;
+setp.ge.u32 %p165,%r494,%r11;
+mov.b32 %r493,%r11;
+@%p165 bra $L__BB65;
+mov.b32 %r492,%r494;
+$L__BB62:
+shr.u32 %r301,%r492,6;
+add.s32 %r302,%r301,%r22;
+{
+.param .b64 param0;
+.param .b32 param1;
+.param .b64 retval0;
+st.param.b64 [param0],%rd127;
+st.param.b32 [param1],%r302;
+call.uni (retval0),warpheap_inspect_4,(param0,param1);
+ld.param.b64 %rd446,[retval0];
+}
+not.b64 %rd447,%rd446;
+and.b32 %r303,%r492,63;
+shr.u64 %rd39,%rd447,%r303;
+setp.ne.b64 %p166,%rd39,0;
+@%p166 bra $L__BB64;
+or.b32 %r306,%r492,63;
+add.s32 %r492,%r306,1;
+setp.lt.u32 %p167,%r492,%r11;
+mov.b32 %r493,%r11;
+@%p167 bra $L__BB62;
+bra.uni $L__BB65;
+$L__BB71:
+shr.u64 %rd453,%rd581,32;
+cvt.u32.u64 %r27,%rd453;
+setp.eq.b32 %p172,%r27,0;
+mov.b32 %r495,32;
+@%p172 bra $L__BB73;
+add.s32 %r317,%r27,-1;
+not.b32 %r318,%r27;
+and.b32 %r319,%r318,%r317;
+popc.b32 %r495,%r319;
+$L__BB73:
+add.s32 %r496,%r495,32;
+$L__BB75:
+setp.ne.b32 %p173,%r25,0;
+@%p173 bra $L__BB78;
+bra.uni $L__BB76;
+$L__BB78:
+)ptx" R"ptx(add.s32 %r320,%r496,1;
+add.s32 %r321,%r320,%r25;
+setp.lt.u32 %p174,%r321,65;
+setp.ne.b32 %p175,%r320,23;
+and.pred %p176,%p175,%p174;
+@%p176 bra $L__BB76;
+add.s64 %rd41,%rd577,64;
+and.b64 %rd42,%rd41,-64;
+setp.ge.u64 %p177,%rd42,%rd31;
+mov.b64 %rd583,0;
+@%p177 bra $L__BB81;
+shr.u64 %rd454,%rd42,%r275;
+cvt.u32.u64 %r322,%rd454;
+cvt.u32.u64 %r323,%rd41;
+and.b32 %r324,%r323,%r14;
+mad.lo.s32 %r325,%r322,3,2;
+shl.b32 %r326,%r325,%r13;
+shr.u32 %r327,%r324,6;
+add.s32 %r328,%r327,%r8;
+add.s32 %r329,%r328,%r326;
+{
+.param .b64 param0;
+.param .b32 param1;
+.param .b64 retval0;
+st.param.b64 [param0],%rd127;
+st.param.b32 [param1],%r329;
+call.uni (retval0),warpheap_inspect_4,(param0,param1);
+ld.param.b64 %rd583,[retval0];
+}
+$L__BB81:
+sub.s32 %r330,64,%r25;
+shl.b64 %rd455,%rd583,%r330;
+or.b64 %rd582,%rd455,%rd582;
+not.b64 %rd581,%rd582;
+$L__BB76:
+cvt.u32.u64 %r28,%rd581;
+setp.eq.b32 %p178,%r28,0;
+@%p178 bra $L__BB82;
+add.s32 %r331,%r28,-1;
+not.b32 %r332,%r28;
+and.b32 %r333,%r332,%r331;
+popc.b32 %r498,%r333;
+bra.uni $L__BB85;
+$L__BB82:
+shr.u64 %rd456,%rd581,32;
+cvt.u32.u64 %r29,%rd456;
+setp.eq.b32 %p179,%r29,0;
+mov.b32 %r497,32;
+@%p179 bra $L__BB84;
+add.s32 %r334,%r29,-1;
+not.b32 %r335,%r29;
+and.b32 %r336,%r335,%r334;
+popc.b32 %r497,%r336;
+$L__BB84:
+add.s32 %r498,%r497,32;
+$L__BB85:
+add.s32 %r337,%r498,1;
+setp.eq.b32 %p180,%r337,23;
+shr.u64 %rd457,%rd582,23;
+cvt.u64.u32 %rd458,%r337;
+selp.b64 %rd43,%rd457,%rd458,%p180;
+setp.ne.b64 %p181,%rd43,1;
+@%p181 bra $L__BB313;
+$L__BB86:
+and.b32 %r341,%r15,%r24;
+cvt.rn.f32.u32 %r342,%r341;
+add.rn.f32 %r339,%r342,0f3F000000;
+{ .reg .f32 real; rcp.approx.ftz.f32 real,%r340; mul.rn.f32 real,real,%r339;
+cvt.rzi.u32.f32 %r338,real; }
+mul.lo.s32 %r343,%r338,%r18;
+setp.ne.b32 %p183,%r343,%r341;
+or.pred %p184,%p182,%p183;
+or.pred %p185,%p150,%p184;
+selp.b64 %rd584,1,%rd37,%p184;
+@%p185 bra $L__BB88;
+shr.u64 %rd459,%rd577,%r275;
+cvt.u32.u64 %r344,%rd459;
+mul.lo.s32 %r345,%r344,3;
+shl.b32 %r346,%r345,%r13;
+add.s32 %r347,%r338,%r16;
+shr.u32 %r348,%r347,6;
+add.s32 %r349,%r346,%r8;
+add.s32 %r350,%r349,%r348;
+and.b32 %r351,%r347,63;
+{
+.param .b64 param0;
+.param .b32 param1;
+.param .b64 retval0;
+st.param.b64 [param0],%rd127;
+st.param.b32 [param1],%r350;
+call.uni (retval0),warpheap_inspect_4,(param0,param1);
+ld.param.b64 %rd460,[retval0];
+}
+shr.u64 %rd461,%rd460,%r351;
+and.b64 %rd462,%rd461,1;
+setp.ne.b64 %p186,%rd462,0;
+selp.b64 %rd584,1,%rd37,%p186;
+bra.uni $L__BB88;
+$L__BB313:
+max.u64 %rd584,%rd43,1;
+)ptx" R"ptx($L__BB88:
+add.s64 %rd585,%rd584,%rd577;
+mov.b64 %rd578,%rd585;
+$L__BB89:
+@%p169 bra $L__BB45;
+min.u64 %rd579,%rd31,%rd578;
+max.u64 %rd576,%rd576,%rd577;
+setp.le.u64 %p187,%rd579,%rd576;
+@%p187 bra $L__BB49;
+shl.b64 %rd463,%rd579,4;
+shl.b64 %rd464,%rd576,4;
+max.u64 %rd465,%rd463,%rd464;
+sub.s64 %rd466,%rd465,%rd464;
+add.s64 %rd575,%rd575,1;
+add.s64 %rd574,%rd466,%rd574;
+mov.b64 %rd576,%rd579;
+bra.uni $L__BB49;
+$L__BB46:
+setp.ne.b32 %p191,%r9,0;
+cvt.u32.u64 %r484,%rd572;
+@%p191 bra $L__BB92;
+bra.uni $L__BB47;
+$L__BB92:
+and.b32 %r502,%r9,3;
+setp.gt.u32 %p192,%r9,3;
+@%p192 bra $L__BB94;
+and.b32 %r501,%r483,2032;
+mov.b32 %r504,0;
+mov.b64 %rd586,0;
+bra.uni $L__BB97;
+$L__BB228:
+and.b32 %r527,%r57,-4;
+and.b32 %r524,%r478,2032;
+mov.b64 %rd616,0;
+mov.b32 %r522,0;
+mov.b32 %r523,%r522;
+$L__BB229:
+shr.u32 %r116,%r523,5;
+mad.lo.s32 %r117,%r524,%r116,%r522;
+add.s32 %r118,%r117,1632;
+{
+.param .b64 param0;
+.param .b32 param1;
+.param .b64 retval0;
+st.param.b64 [param0],%rd127;
+st.param.b32 [param1],%r118;
+call.uni (retval0),warpheap_inspect_3,(param0,param1);
+ld.param.b64 %rd269,[retval0];
+}
+shr.u64 %rd270,%rd269,20;
+cvt.u32.u64 %r119,%rd270;
+and.b32 %r120,%r119,32767;
+setp.ne.b32 %p43,%r120,0;
+setp.ne.b32 %p44,%r120,32767;
+and.pred %p45,%p43,%p44;
+selp.b64 %rd271,1,0,%p45;
+add.s64 %rd272,%rd616,%rd271;
+add.s32 %r121,%r117,1636;
+{
+.param .b64 param0;
+.param .b32 param1;
+.param .b64 retval0;
+st.param.b32 [param1],%r121;
+st.param.b64 [param0],%rd127;
+call.uni (retval0),warpheap_inspect_3,(param0,param1);
+ld.param.b64 %rd273,[retval0];
+}
+shr.u64 %rd274,%rd273,20;
+cvt.u32.u64 %r122,%rd274;
+and.b32 %r123,%r122,32767;
+setp.ne.b32 %p46,%r123,0;
+setp.ne.b32 %p47,%r123,32767;
+and.pred %p48,%p46,%p47;
+selp.b64 %rd275,1,0,%p48;
+add.s64 %rd276,%rd272,%rd275;
+add.s32 %r124,%r117,1640;
+{
+.param .b64 param0;
+.param .b32 param1;
+.param .b64 retval0;
+st.param.b32 [param1],%r124;
+st.param.b64 [param0],%rd127;
+call.uni (retval0),warpheap_inspect_3,(param0,param1);
+ld.param.b64 %rd277,[retval0];
+}
+shr.u64 %rd278,%rd277,20;
+cvt.u32.u64 %r125,%rd278;
+and.b32 %r126,%r125,32767;
+setp.ne.b32 %p49,%r126,0;
+setp.ne.b32 %p50,%r126,32767;
+and.pred %p51,%p49,%p50;
+selp.b64 %rd279,1,0,%p51;
+add.s64 %rd280,%rd276,%rd279;
+add.s32 %r523,%r523,4;
+add.s32 %r127,%r117,1644;
+{
+.param .b64 param0;
+.param .b32 param1;
+.param .b64 retval0;
+st.param.b32 [param1],%r127;
+)ptx" R"ptx(st.param.b64 [param0],%rd127;
+call.uni (retval0),warpheap_inspect_3,(param0,param1);
+ld.param.b64 %rd281,[retval0];
+}
+shr.u64 %rd282,%rd281,20;
+cvt.u32.u64 %r128,%rd282;
+and.b32 %r129,%r128,32767;
+setp.ne.b32 %p52,%r129,0;
+setp.ne.b32 %p53,%r129,32767;
+and.pred %p54,%p52,%p53;
+selp.b64 %rd283,1,0,%p54;
+add.s64 %rd616,%rd280,%rd283;
+add.s32 %r522,%r522,16;
+setp.ne.b32 %p55,%r527,%r523;
+@%p55 bra $L__BB229;
+setp.eq.b32 %p56,%r525,0;
+@%p56 bra $L__BB233;
+$L__BB231:
+shl.b32 %r130,%r527,2;
+add.s32 %r526,%r130,1632;
+$L__BB232:
+.pragma "nounroll";
+shr.u32 %r131,%r527,5;
+mad.lo.s32 %r132,%r524,%r131,%r526;
+add.s32 %r527,%r527,1;
+{
+.param .b64 param0;
+.param .b32 param1;
+.param .b64 retval0;
+st.param.b64 [param0],%rd127;
+st.param.b32 [param1],%r132;
+call.uni (retval0),warpheap_inspect_3,(param0,param1);
+ld.param.b64 %rd284,[retval0];
+}
+shr.u64 %rd285,%rd284,20;
+cvt.u32.u64 %r133,%rd285;
+and.b32 %r134,%r133,32767;
+setp.ne.b32 %p57,%r134,0;
+setp.ne.b32 %p58,%r134,32767;
+and.pred %p59,%p57,%p58;
+selp.b64 %rd286,1,0,%p59;
+add.s64 %rd616,%rd616,%rd286;
+add.s32 %r526,%r526,4;
+add.s32 %r525,%r525,-1;
+setp.ne.b32 %p60,%r525,0;
+@%p60 bra $L__BB232;
+$L__BB233:
+add.s32 %r135,%r58,1504;
+{
+.param .b64 param0;
+.param .b32 param1;
+.param .b64 retval0;
+st.param.b64 [param0],%rd127;
+st.param.b32 [param1],%r135;
+call.uni (retval0),warpheap_inspect_3,(param0,param1);
+ld.param.b64 %rd287,[retval0];
+}
+add.s32 %r136,%r58,1520;
 {
 .param .b64 param0;
 .param .b32 param1;
 .param .b64 retval0;
 st.param.b32 [param1],%r136;
-st.param.b64 [param0],%rd78;
-call.uni (retval0),warpheap_inspect_0,(param0,param1);
-ld.param.b64 %rd230,[retval0];
+st.param.b64 [param0],%rd127;
+call.uni (retval0),warpheap_inspect_3,(param0,param1);
+ld.param.b64 %rd288,[retval0];
 }
-cvt.u32.u64 %r137,%rd230;
-setp.gt.u32 %p53,%r137,4194303;
-and.b32 %r138,%r137,2143289344;
-setp.ne.b32 %p54,%r138,4194304;
-and.pred %p55,%p53,%p54;
-selp.b64 %rd231,1,0,%p55;
-add.s64 %rd232,%rd229,%rd231;
-add.s32 %r139,%r132,1640;
+add.s32 %r137,%r58,1536;
+{
+.param .b64 param0;
+.param .b32 param1;
+.param .b64 retval0;
+st.param.b32 [param1],%r137;
+st.param.b64 [param0],%rd127;
+call.uni (retval0),warpheap_inspect_3,(param0,param1);
+ld.param.b64 %rd289,[retval0];
+}
+add.s32 %r138,%r58,1552;
+{
+.param .b64 param0;
+.param .b32 param1;
+.param .b64 retval0;
+st.param.b32 [param1],%r138;
+st.param.b64 [param0],%rd127;
+call.uni (retval0),warpheap_inspect_3,(param0,param1);
+ld.param.b64 %rd290,[retval0];
+}
+add.s32 %r139,%r58,1568;
 {
 .param .b64 param0;
 .param .b32 param1;
 .param .b64 retval0;
 st.param.b32 [param1],%r139;
-st.param.b64 [param0],%rd78;
-call.uni (retval0),warpheap_inspect_0,(param0,param1);
-ld.param.b64 %rd233,[retval0];
+st.param.b64 [param0],%rd127;
+call.uni (retval0),warpheap_inspect_3,(param0,param1);
+ld.param.b64 %rd291,[retval0];
 }
-cvt.u32.u64 %r140,%rd233;
-setp.gt.u32 %p56,%r140,4194303;
-and.b32 %r141,%r140,2143289344;
-setp.ne.b32 %p57,%r141,4194304;
-and.pred %p58,%p56,%p57;
-selp.b64 %rd234,1,0,%p58;
-add.s64 %rd235,%rd232,%rd234;
-add.s32 %r563,%r563,4;
-add.s32 %r142,%r132,1644;
+add.s32 %r140,%r58,1584;
+{
+.param .b64 param0;
+)ptx" R"ptx(.param .b32 param1;
+.param .b64 retval0;
+st.param.b32 [param1],%r140;
+st.param.b64 [param0],%rd127;
+call.uni (retval0),warpheap_inspect_3,(param0,param1);
+ld.param.b64 %rd292,[retval0];
+}
+add.s32 %r141,%r58,1600;
+{
+.param .b64 param0;
+.param .b32 param1;
+.param .b64 retval0;
+st.param.b32 [param1],%r141;
+st.param.b64 [param0],%rd127;
+call.uni (retval0),warpheap_inspect_3,(param0,param1);
+ld.param.b64 %rd293,[retval0];
+}
+add.s32 %r142,%r58,1616;
 {
 .param .b64 param0;
 .param .b32 param1;
 .param .b64 retval0;
 st.param.b32 [param1],%r142;
-st.param.b64 [param0],%rd78;
-call.uni (retval0),warpheap_inspect_0,(param0,param1);
-ld.param.b64 %rd236,[retval0];
-}
-cvt.u32.u64 %r143,%rd236;
-setp.gt.u32 %p59,%r143,4194303;
-and.b32 %r144,%r143,2143289344;
-setp.ne.b32 %p60,%r144,4194304;
-and.pred %p61,%p59,%p60;
-selp.b64 %rd237,1,0,%p61;
-add.s64 %rd574,%rd235,%rd237;
-add.s32 %r562,%r562,16;
-setp.ne.b32 %p62,%r566,%r563;
-)ptx" R"ptx(@%p62 bra $L__BB216;
-setp.eq.b32 %p63,%r564,0;
-@%p63 bra $L__BB220;
-$L__BB218:
-shl.b32 %r145,%r566,2;
-add.s32 %r565,%r145,1632;
-$L__BB219:
-.pragma "nounroll";
-shr.u32 %r146,%r566,5;
-mad.lo.s32 %r147,%r146,192,%r565;
-add.s32 %r566,%r566,1;
-{
-.param .b64 param0;
-.param .b32 param1;
-.param .b64 retval0;
-st.param.b64 [param0],%rd78;
-st.param.b32 [param1],%r147;
-call.uni (retval0),warpheap_inspect_0,(param0,param1);
-ld.param.b64 %rd238,[retval0];
-}
-cvt.u32.u64 %r148,%rd238;
-setp.gt.u32 %p64,%r148,4194303;
-and.b32 %r149,%r148,2143289344;
-setp.ne.b32 %p65,%r149,4194304;
-and.pred %p66,%p64,%p65;
-selp.b64 %rd239,1,0,%p66;
-add.s64 %rd574,%rd574,%rd239;
-add.s32 %r565,%r565,4;
-add.s32 %r564,%r564,-1;
-setp.ne.b32 %p67,%r564,0;
-@%p67 bra $L__BB219;
-$L__BB220:
-cvt.u64.u32 %rd69,%r558;
-shr.u32 %r150,%r42,14;
-min.u32 %r151,%r150,8;
-or.b32 %r152,%r151,1;
-clz.b32 %r153,%r152;
-xor.b32 %r43,%r153,31;
-mov.b32 %r154,-1;
-shl.b32 %r155,%r154,%r43;
-not.b32 %r44,%r155;
-add.s32 %r45,%r42,1520;
-mov.b64 %rd575,0;
-mov.b32 %r567,0;
-$L__BB221:
-add.s32 %r46,%r567,1;
-and.b32 %r156,%r567,%r44;
-mad.lo.s32 %r157,%r156,-816,%r45;
-{
-.param .b64 param0;
-.param .b32 param1;
-.param .b64 retval0;
-st.param.b64 [param0],%rd78;
-st.param.b32 [param1],%r157;
-call.uni (retval0),warpheap_inspect_0,(param0,param1);
-ld.param.b64 %rd240,[retval0];
-}
-add.s64 %rd575,%rd240,%rd575;
-shr.u32 %r158,%r46,%r43;
-setp.eq.b32 %p68,%r158,0;
-mov.b32 %r567,%r46;
-@%p68 bra $L__BB221;
-add.s64 %rd241,%rd575,%rd574;
-and.b32 %r159,%r557,31;
-shl.b64 %rd577,%rd241,%r159;
-shl.b64 %rd576,%rd69,32;
-$L__BB223:
-st.local.b64 [%rd4],%rd78;
-mov.b64 %rd242,warpheap_constant_0;
-cvta.global.u64 %rd243,%rd242;
-st.local.b64 [%rd4+8],%rd243;
-st.local.b32 [%rd4+24],1632;
-st.local.b64 [%rd4+16],%rd561;
-cvt.u64.u32 %rd244,%r557;
-or.b64 %rd245,%rd576,%rd244;
-st.local.b64 [%rd3],%rd245;
-st.local.b64 [%rd3+8],%rd571;
-{
-.param .b64 param0;
-.param .b64 param1;
-.param .b64 retval0;
-st.param.b64 [param1],%rd76;
-st.param.b64 [param0],%rd77;
-call.uni (retval0),warpheap_largest_free_run_0,(param0,param1);
-ld.param.b64 %rd246,[retval0];
-}
-setp.eq.b64 %p69,%rd16,7;
-@%p69 bra $L__BB225;
-bra.uni $L__BB224;
-$L__BB225:
-st.global.b64 [%rd1+8],%rd569;
-st.global.b64 [%rd1+16],%rd68;
-st.global.b64 [%rd1+24],%rd67;
-st.global.b64 [%rd1+32],%rd577;
-st.global.b64 [%rd1+40],%rd246;
-st.global.b64 [%rd1+48],%rd135;
-st.global.b64 [%rd1+56],%rd136;
-mov.b64 %rd578,0;
-bra.uni $L__BB226;
-$L__BB32:
-)ptx" R"ptx(setp.eq.b64 %p91,%rd26,0;
-@%p91 bra $L__BB37;
-$L__BB33:
-setp.lt.u64 %p92,%rd469,%rd24;
-or.pred %p93,%p92,%p2;
-or.pred %p94,%p93,%p195;
-@%p94 bra $L__BB36;
-bra.uni $L__BB34;
-$L__BB36:
-sub.s64 %rd309,%rd21,%rd469;
-min.u64 %rd310,%rd309,%rd22;
-add.s64 %rd470,%rd310,%rd470;
-bra.uni $L__BB37;
-$L__BB34:
-shr.u64 %rd304,%rd469,%r164;
-cvt.u32.u64 %r6,%rd304;
-ld.b64 %rd32,[%rd20];
-add.s64 %rd303,%rd32,%rd25;
-ld.acquire.gpu.global.b64 %rd302,[%rd303];
-cvt.u32.u64 %r181,%rd302;
-add.s32 %r182,%r181,32;
-setp.le.u32 %p95,%r182,%r6;
-@%p95 bra $L__BB37;
-shr.u32 %r183,%r6,5;
-mad.lo.s32 %r184,%r183,%r2,%r1;
-and.b32 %r185,%r6,31;
-mad.lo.s32 %r186,%r185,%r3,%r184;
-mul.wide.u32 %rd307,%r186,8;
-add.s64 %rd306,%rd32,%rd307;
-ld.relaxed.gpu.global.b64 %rd305,[%rd306];
-and.b64 %rd308,%rd305,2143289344;
-setp.eq.b64 %p96,%rd308,4194304;
-@%p96 bra $L__BB37;
-bra.uni $L__BB36;
-$L__BB37:
-setp.ne.b64 %p97,%rd463,0;
-mov.b64 %rd578,2;
-@%p97 bra $L__BB226;
-ld.local.b64 %rd33,[%rd14];
-ld.b64 %rd314,[%rd33+24];
-add.s64 %rd313,%rd314,16;
-{ .reg .u64 at; cvta.to.global.u64 at,%rd313; ld.global.v2.b64 {%rd311,%rd312},[at]; }
-ld.local.b32 %r187,[%rd14+56];
-st.local.b64 [%rd12],%rd311;
-st.local.b64 [%rd12+8],%rd312;
-and.b32 %r188,%r187,1;
-setp.ne.b32 %p98,%r188,0;
-mov.b64 {_,%r503},%rd311;
-cvt.u32.u64 %r502,%rd311;
-not.pred %p99,%p98;
-@%p99 bra $L__BB42;
-ld.local.b16 %rs2,[%rd14+74];
-ld.local.b32 %r192,[%rd14+60];
-ld.b64 %rd317,[%rd33];
-mul.wide.u32 %rd318,%r192,8;
-add.s64 %rd316,%rd318,%rd317;
-ld.acquire.gpu.global.b64 %rd315,[%rd316];
-and.b64 %rd35,%rd311,31;
-bfe.u32 %r191,%r502,5,5;
-mov.b32 %r190,-1;
-shl.b32 %r189,%r190,%r191;
-not.b32 %r193,%r189;
-cvt.u64.u32 %rd319,%r193;
-add.s64 %rd36,%rd319,1;
-cvt.u32.u64 %r194,%rd35;
-mov.b64 %rd320,1;
-shl.b64 %rd321,%rd320,%r194;
-max.u64 %rd322,%rd321,%rd36;
-add.s64 %rd323,%rd322,-1;
-and.b64 %rd324,%rd322,%rd323;
-setp.eq.b64 %p100,%rd324,0;
-@%p100 bra $L__BB41;
-bra.uni $L__BB40;
-$L__BB41:
-shr.u64 %rd34,%rd311,32;
-ld.b64 %rd328,[%rd33+24];
-and.b32 %r199,%r502,31;
-add.s64 %rd327,%rd328,144;
-{ .reg .u64 at; cvta.to.global.u64 at,%rd327; ld.global.v2.b64 {%rd325,%rd326},[at]; }
-add.s64 %rd329,%rd315,32;
-and.b64 %rd330,%rd329,4294967295;
-and.b16 %rs8,%rs2,63;
-cvt.u32.u16 %r200,%rs8;
-shl.b64 %rd331,%rd330,%r200;
-min.u64 %rd332,%rd326,%rd331;
-shr.u64 %rd333,%rd332,%r194;
-min.u64 %rd334,%rd333,%rd34;
-cvt.u32.u64 %r503,%rd334;
-setp.eq.b64 %p101,%rd334,0;
-selp.b32 %r201,4,%r199,%p101;
-shr.u32 %r202,%r503,10;
-and.b32 %r203,%r503,1023;
-setp.ne.b32 %p102,%r203,0;
-selp.b32 %r204,1,0,%p102;
-add.s32 %r205,%r202,%r204;
-max.u64 %rd335,%rd36,16;
-shr.u64 %rd336,%rd335,32;
-setp.eq.b64 %p103,%rd336,0;
-cvt.u32.u64 %r206,%rd335;
-or.b32 %r207,%r206,1;
-)ptx" R"ptx(mov.b64 {_,%r208},%rd335;
-selp.b32 %r209,%r207,%r208,%p103;
-clz.b32 %r210,%r209;
-selp.b32 %r211,31,63,%p103;
-xor.b32 %r212,%r210,%r211;
-or.b32 %r213,%r205,1;
-clz.b32 %r214,%r213;
-xor.b32 %r215,%r214,31;
-mov.b32 %r216,1;
-shl.b32 %r217,%r216,%r215;
-shr.u32 %r218,%r503,4;
-add.s32 %r219,%r218,%r503;
-shr.u32 %r220,%r219,3;
-or.b32 %r196,%r220,1;
-bfind.u32 %r195,%r196;
-and.b32 %r221,%r195,31;
-mov.b32 %r222,8;
-shl.b32 %r223,%r222,%r221;
-shr.u32 %r224,%r223,10;
-min.u32 %r225,%r224,32;
-setp.lt.u32 %p104,%r217,%r225;
-max.u32 %r226,%r225,1;
-selp.b32 %r227,%r217,%r226,%p104;
-shl.b32 %r228,%r227,15;
-shl.b32 %r229,%r221,10;
-min.u32 %r230,%r503,4096;
-or.b32 %r198,%r230,1;
-bfind.u32 %r197,%r198;
-add.s32 %r231,%r221,1;
-min.u32 %r232,%r197,%r231;
-max.u32 %r233,%r221,%r232;
-shl.b32 %r234,%r233,26;
-min.u32 %r235,%r212,31;
-shl.b32 %r236,%r235,5;
-or.b32 %r237,%r229,%r236;
-or.b32 %r238,%r237,%r201;
-or.b32 %r239,%r238,%r234;
-add.s32 %r502,%r239,%r228;
-cvt.u32.u64 %r240,%rd312;
-st.local.v2.b32 [%rd12],{%r502,%r503};
-st.local.v2.b32 [%rd12+8],{%r240,0};
-$L__BB42:
-st.local.b64 [%rd11],%rd81;
-mov.b64 %rd337,warpheap_constant_3;
-cvta.global.u64 %rd338,%rd337;
-st.local.b64 [%rd11+8],%rd338;
-st.local.b64 [%rd11+16],%rd462;
-st.local.b32 [%rd11+24],0;
-st.local.b64 [%rd11+32],%rd78;
-st.local.b64 [%rd11+40],%rd470;
-st.local.b64 [%rd11+48],%rd265;
-st.local.b64 [%rd11+56],%rd266;
-st.local.b64 [%rd10],%rd81;
-st.local.b64 [%rd10+8],%rd338;
-st.local.b64 [%rd10+16],%rd462;
-st.local.b32 [%rd10+24],0;
-st.local.b64 [%rd10+32],%rd78;
-setp.eq.b32 %p105,%r503,0;
-mov.b64 %rd559,0;
-mov.b64 %rd471,%rd559;
-mov.b64 %rd472,%rd559;
-@%p105 bra $L__BB52;
-and.b32 %r241,%r502,31;
-add.s32 %r242,%r241,60;
-and.b32 %r243,%r242,63;
-cvt.u64.u32 %rd37,%r243;
-mov.b32 %r244,1;
-shl.b32 %r7,%r244,%r241;
-shr.u32 %r245,%r7,4;
-cvt.u64.u32 %rd38,%r245;
-mov.b32 %r8,0;
-mov.b64 %rd471,0;
-mov.b64 %rd472,%rd471;
-mov.b64 %rd473,%rd471;
-bra.uni $L__BB44;
-$L__BB64:
-cvt.u64.u32 %rd434,%r8;
-cvt.u32.u64 %r464,%rd37;
-shl.b64 %rd435,%rd434,%r464;
-add.s64 %rd436,%rd435,%rd38;
-max.u64 %rd437,%rd473,%rd435;
-max.u64 %rd473,%rd436,%rd437;
-$L__BB51:
-add.s32 %r8,%r8,1;
-setp.eq.b32 %p172,%r8,%r503;
-@%p172 bra $L__BB52;
-$L__BB44:
-shr.u32 %r246,%r8,5;
-shl.b32 %r247,%r8,2;
-mad.lo.s32 %r248,%r246,192,%r247;
-{
-.param .b64 param0;
-.param .b32 param1;
-.param .b64 retval0;
-st.param.b64 [param0],%rd81;
-st.param.b32 [param1],%r248;
+st.param.b64 [param0],%rd127;
 call.uni (retval0),warpheap_inspect_3,(param0,param1);
-ld.param.b64 %rd339,[retval0];
+ld.param.b64 %rd294,[retval0];
 }
-ld.local.b64 %rd474,[%rd10+32];
-)ptx" R"ptx(cvt.u32.u64 %r9,%rd339;
-shr.u32 %r10,%r9,22;
-bfe.u32 %r506,%r9,22,9;
-setp.lt.u32 %p106,%r506,2;
-@%p106 bra $L__BB48;
-ld.b32 %r11,[%rd474];
-and.b32 %r249,%r11,31;
-mov.b32 %r250,1;
-shl.b32 %r12,%r250,%r249;
-setp.gt.u32 %p107,%r506,63;
-@%p107 bra $L__BB47;
-bfe.u32 %r264,%r11,5,5;
-mov.b32 %r263,-1;
-shl.b32 %r262,%r263,%r264;
-cvt.rn.f32.u32 %r268,%r12;
-add.rn.f32 %r266,%r268,0f3F000000;
-cvt.rn.f32.u32 %r267,%r506;
-{ .reg .f32 real; rcp.approx.ftz.f32 real,%r267; mul.rn.f32 real,real,%r266;
-cvt.rzi.u32.f32 %r265,real; }
-and.b32 %r504,%r265,%r262;
-mov.b32 %r505,%r506;
-bra.uni $L__BB48;
+add.s64 %rd295,%rd287,%rd616;
+add.s64 %rd296,%rd295,%rd288;
+add.s64 %rd297,%rd296,%rd289;
+add.s64 %rd298,%rd297,%rd290;
+add.s64 %rd299,%rd298,%rd291;
+add.s64 %rd300,%rd299,%rd292;
+add.s64 %rd301,%rd300,%rd293;
+add.s64 %rd302,%rd301,%rd294;
+and.b64 %rd617,%rd613,31;
+cvt.u32.u64 %r143,%rd617;
+add.s32 %r144,%r143,4;
+shl.b64 %rd94,%rd302,%r144;
+$L__BB234:
+setp.eq.b64 %p61,%rd93,0;
+and.b32 %r59,%r56,31;
+mov.b64 %rd630,0;
+cvt.u32.u64 %r482,%rd617;
+mov.b64 %rd631,%rd630;
+@%p61 bra $L__BB306;
+mov.b64 %rd303,2;
+shl.b64 %rd95,%rd303,%r482;
+mov.b32 %r145,1;
+shl.b32 %r60,%r145,%r59;
+shr.u32 %r146,%r60,4;
+cvt.u64.u32 %rd96,%r146;
+shr.u32 %r147,%r60,8;
+max.u32 %r62,%r147,1;
+add.s32 %r148,%r62,-1;
+cvt.u64.u32 %rd97,%r148;
+and.b32 %r61,%r478,2032;
+cvt.u64.u32 %rd98,%r60;
+max.u32 %r149,%r59,6;
+add.s32 %r63,%r149,-6;
+add.s32 %r64,%r58,1632;
+mov.b32 %r65,0;
+mov.b64 %rd630,0;
+mov.b64 %rd631,%rd630;
+bra.uni $L__BB236;
+$L__BB245:
+add.s64 %rd348,%rd120,%rd100;
+add.s64 %rd629,%rd348,1;
+$L__BB246:
+max.u64 %rd630,%rd630,%rd629;
+$L__BB305:
+add.s32 %r65,%r65,1;
+setp.eq.b32 %p110,%r65,%r57;
+@%p110 bra $L__BB306;
+$L__BB236:
+mov.b64 %rd99,%rd631;
+shr.u32 %r150,%r65,5;
+shl.b32 %r151,%r65,2;
+mad.lo.s32 %r152,%r150,%r61,%r151;
+add.s32 %r153,%r152,1632;
+{
+.param .b64 param0;
+.param .b32 param1;
+.param .b64 retval0;
+st.param.b64 [param0],%rd127;
+st.param.b32 [param1],%r153;
+call.uni (retval0),warpheap_inspect_3,(param0,param1);
+ld.param.b64 %rd304,[retval0];
+}
+shr.u64 %rd306,%rd304,20;
+cvt.u32.u64 %r154,%rd306;
+and.b32 %r66,%r154,32767;
+setp.eq.b32 %p62,%r66,32765;
+mov.b32 %r67,%r62;
+@%p62 bra $L__BB238;
+setp.eq.b32 %p63,%r66,32766;
+mov.b32 %r67,%r66;
+@%p63 bra $L__BB254;
+bra.uni $L__BB238;
+$L__BB254:
+)ptx" R"ptx(mov.b32 %r67,%r60;
+$L__BB238:
+cvt.u64.u32 %rd305,%r65;
+shl.b64 %rd100,%rd305,%r482;
+setp.gt.u32 %p64,%r66,32765;
+@%p64 bra $L__BB239;
+bra.uni $L__BB255;
+$L__BB239:
+add.s64 %rd631,%rd100,%rd98;
+setp.gt.u64 %p104,%rd100,%rd99;
+@%p104 bra $L__BB240;
+bra.uni $L__BB305;
+$L__BB240:
+sub.s64 %rd119,%rd100,%rd99;
+neg.s64 %rd120,%rd99;
+cvt.u32.u64 %r214,%rd99;
+not.b32 %r215,%r214;
+cvt.u64.u32 %rd121,%r215;
+bra.uni $L__BB241;
+$L__BB244:
+setp.gt.u64 %p108,%rd628,%rd96;
+or.b64 %rd345,%rd627,%rd97;
+add.s64 %rd346,%rd345,1;
+selp.b64 %rd347,%rd346,%rd628,%p108;
+setp.gt.u64 %p109,%rd347,%rd119;
+add.s64 %rd100,%rd100,-1;
+@%p109 bra $L__BB241;
+bra.uni $L__BB245;
+$L__BB241:
+add.s64 %rd628,%rd120,%rd100;
+setp.lt.u64 %p105,%rd628,2;
+mov.b64 %rd629,1;
+@%p105 bra $L__BB246;
+add.s64 %rd627,%rd628,-1;
+setp.ge.u64 %p106,%rd628,%rd95;
+@%p106 bra $L__BB244;
+add.s64 %rd122,%rd628,-23;
+setp.eq.b64 %p107,%rd122,0;
+selp.b64 %rd342,1,0,%p107;
+add.s64 %rd343,%rd121,%rd100;
+add.s64 %rd344,%rd343,%rd342;
+cvt.u32.u64 %r216,%rd344;
+or.b32 %r217,%r216,32;
+clz.b32 %r218,%r217;
+sub.s32 %r219,26,%r218;
+shr.u32 %r220,%r216,%r219;
+add.s32 %r221,%r220,1;
+shl.b32 %r222,%r221,%r219;
+cvt.u64.u32 %rd628,%r222;
+add.s64 %rd627,%rd628,-1;
+bra.uni $L__BB244;
+$L__BB255:
+selp.b32 %r68,%r62,%r66,%p62;
+setp.eq.b32 %p65,%r66,0;
+mul.lo.s32 %r69,%r65,3;
+and.b64 %rd108,%rd304,34359738368;
+add.s32 %r70,%r69,1;
+shl.b32 %r479,%r69,%r63;
+shl.b32 %r480,%r70,%r63;
+setp.eq.b64 %p268,%rd108,0;
+setp.eq.b32 %p269,%r68,0;
+div.u32 %r481,%r60,%r68;
+mov.b32 %r540,%r60;
+@%p65 bra $L__BB270;
+add.s32 %r71,%r479,%r64;
+add.s32 %r72,%r480,%r64;
+mov.b32 %r531,0;
+bra.uni $L__BB257;
+$L__BB268:
+add.s64 %rd313,%rd110,-1;
+not.b64 %rd314,%rd110;
+and.b64 %rd315,%rd314,%rd313;
+popc.b64 %r169,%rd315;
+add.s32 %r170,%r530,%r169;
+min.u32 %r531,%r170,%r60;
+$L__BB269:
+setp.ne.b32 %p75,%r531,%r540;
+@%p75 bra $L__BB257;
+bra.uni $L__BB270;
+$L__BB257:
+setp.ge.u32 %p66,%r531,%r60;
+mov.b32 %r540,%r60;
+@%p66 bra $L__BB270;
+@%p269 bra $L__BB317;
+div.u32 %r528,%r531,%r68;
+mul.lo.s32 %r155,%r481,%r68;
+sub.s32 %r156,%r60,%r155;
+setp.ne.b32 %p67,%r156,0;
+selp.b32 %r157,1,0,%p67;
+add.s32 %r529,%r481,%r157;
+setp.ge.u32 %p68,%r528,%r529;
+@%p68 bra $L__BB263;
+$L__BB260:
+shr.u32 %r158,%r528,6;
+add.s32 %r159,%r158,%r71;
+{
+.param .b64 param0;
+.param .b32 param1;
+.param .b64 retval0;
+st.param.b64 [param0],%rd127;
+)ptx" R"ptx(st.param.b32 [param1],%r159;
+call.uni (retval0),warpheap_inspect_3,(param0,param1);
+ld.param.b64 %rd307,[retval0];
+}
+and.b32 %r160,%r528,63;
+shr.u64 %rd109,%rd307,%r160;
+setp.ne.b64 %p69,%rd109,0;
+@%p69 bra $L__BB262;
+or.b32 %r163,%r528,63;
+add.s32 %r528,%r163,1;
+setp.lt.u32 %p70,%r528,%r529;
+@%p70 bra $L__BB260;
+bra.uni $L__BB263;
+$L__BB262:
+add.s64 %rd308,%rd109,-1;
+not.b64 %rd309,%rd109;
+and.b64 %rd310,%rd309,%rd308;
+popc.b64 %r161,%rd310;
+add.s32 %r162,%r528,%r161;
+min.u32 %r529,%r162,%r529;
+$L__BB263:
+mul.lo.s32 %r164,%r529,%r68;
+setp.lt.u32 %p71,%r164,%r531;
+min.u32 %r165,%r164,%r60;
+selp.b32 %r540,%r531,%r165,%p71;
+mov.b32 %r531,%r540;
+@%p268 bra $L__BB269;
+setp.ge.u32 %p72,%r540,%r60;
+mov.b32 %r531,%r60;
+@%p72 bra $L__BB269;
+mov.b32 %r530,%r540;
+$L__BB266:
+shr.u32 %r166,%r530,6;
+add.s32 %r167,%r166,%r72;
+{
+.param .b64 param0;
+.param .b32 param1;
+.param .b64 retval0;
+st.param.b64 [param0],%rd127;
+st.param.b32 [param1],%r167;
+call.uni (retval0),warpheap_inspect_3,(param0,param1);
+ld.param.b64 %rd311,[retval0];
+}
+not.b64 %rd312,%rd311;
+and.b32 %r168,%r530,63;
+shr.u64 %rd110,%rd312,%r168;
+setp.ne.b64 %p73,%rd110,0;
+@%p73 bra $L__BB268;
+or.b32 %r171,%r530,63;
+add.s32 %r530,%r171,1;
+setp.lt.u32 %p74,%r530,%r60;
+mov.b32 %r531,%r60;
+@%p74 bra $L__BB266;
+bra.uni $L__BB269;
+$L__BB270:
+setp.ge.u32 %p76,%r540,%r60;
+mov.b64 %rd631,%rd99;
+@%p76 bra $L__BB305;
+setp.eq.b32 %p77,%r67,0;
+@%p77 bra $L__BB318;
+div.u32 %r172,%r60,%r67;
+mul.lo.s32 %r173,%r172,%r67;
+setp.ne.b32 %p78,%r60,%r173;
+selp.b32 %r174,1,0,%p78;
+add.s32 %r73,%r172,%r174;
+add.s32 %r74,%r479,%r64;
+add.s32 %r75,%r480,%r64;
+cvt.u32.u64 %r175,%rd100;
+add.s32 %r76,%r175,-1;
+setp.ne.b64 %p97,%rd108,0;
+mov.b64 %rd631,%rd99;
+bra.uni $L__BB273;
+$L__BB304:
+cvt.u64.u32 %rd325,%r535;
+add.s64 %rd631,%rd100,%rd325;
+setp.lt.u32 %p103,%r540,%r60;
+@%p103 bra $L__BB273;
+bra.uni $L__BB305;
+$L__BB273:
+div.u32 %r532,%r540,%r67;
+setp.ge.u32 %p79,%r532,%r73;
+mov.b32 %r533,%r73;
+@%p79 bra $L__BB277;
+$L__BB274:
+shr.u32 %r176,%r532,6;
+add.s32 %r177,%r176,%r74;
+{
+.param .b64 param0;
+.param .b32 param1;
+.param .b64 retval0;
+st.param.b64 [param0],%rd127;
+st.param.b32 [param1],%r177;
+call.uni (retval0),warpheap_inspect_3,(param0,param1);
+ld.param.b64 %rd316,[retval0];
+}
+not.b64 %rd317,%rd316;
+and.b32 %r178,%r532,63;
+shr.u64 %rd111,%rd317,%r178;
+setp.ne.b64 %p80,%rd111,0;
+@%p80 bra $L__BB276;
+)ptx" R"ptx(or.b32 %r181,%r532,63;
+add.s32 %r532,%r181,1;
+setp.lt.u32 %p81,%r532,%r73;
+mov.b32 %r533,%r73;
+@%p81 bra $L__BB274;
+bra.uni $L__BB277;
+$L__BB276:
+add.s64 %rd318,%rd111,-1;
+not.b64 %rd319,%rd111;
+and.b64 %rd320,%rd319,%rd318;
+popc.b64 %r179,%rd320;
+add.s32 %r180,%r532,%r179;
+min.u32 %r533,%r180,%r73;
+$L__BB277:
+mul.lo.s32 %r182,%r533,%r67;
+min.u32 %r535,%r182,%r60;
+setp.ge.u32 %p82,%r540,%r535;
+or.pred %p83,%p268,%p82;
+mov.b32 %r534,%r540;
+@%p83 bra $L__BB281;
+$L__BB278:
+shr.u32 %r183,%r534,6;
+add.s32 %r184,%r183,%r75;
+{
+.param .b64 param0;
+.param .b32 param1;
+.param .b64 retval0;
+st.param.b64 [param0],%rd127;
+st.param.b32 [param1],%r184;
+call.uni (retval0),warpheap_inspect_3,(param0,param1);
+ld.param.b64 %rd321,[retval0];
+}
+and.b32 %r185,%r534,63;
+shr.u64 %rd112,%rd321,%r185;
+setp.ne.b64 %p84,%rd112,0;
+@%p84 bra $L__BB280;
+or.b32 %r188,%r534,63;
+add.s32 %r534,%r188,1;
+setp.lt.u32 %p85,%r534,%r535;
+@%p85 bra $L__BB278;
+bra.uni $L__BB281;
+$L__BB280:
+add.s64 %rd322,%rd112,-1;
+not.b64 %rd323,%rd112;
+and.b64 %rd324,%rd323,%rd322;
+popc.b64 %r186,%rd324;
+add.s32 %r187,%r534,%r186;
+min.u32 %r535,%r187,%r535;
+$L__BB281:
+cvt.u64.u32 %rd113,%r540;
+add.s64 %rd114,%rd100,%rd113;
+setp.le.u64 %p86,%rd114,%rd631;
+@%p86 bra $L__BB289;
+sub.s64 %rd115,%rd114,%rd631;
+sub.s64 %rd623,%rd100,%rd631;
+cvt.u32.u64 %r189,%rd631;
+sub.s32 %r190,%r76,%r189;
+cvt.u64.u32 %rd622,%r190;
+bra.uni $L__BB283;
+$L__BB286:
+setp.gt.u64 %p90,%rd625,%rd96;
+or.b64 %rd329,%rd624,%rd97;
+add.s64 %rd330,%rd329,1;
+selp.b64 %rd331,%rd330,%rd625,%p90;
+setp.gt.u64 %p91,%rd331,%rd115;
+add.s64 %rd623,%rd623,-1;
+add.s64 %rd622,%rd622,-1;
+@%p91 bra $L__BB283;
+bra.uni $L__BB287;
+$L__BB283:
+add.s64 %rd625,%rd113,%rd623;
+setp.lt.u64 %p87,%rd625,2;
+mov.b64 %rd626,1;
+@%p87 bra $L__BB288;
+add.s64 %rd624,%rd625,-1;
+setp.ge.u64 %p88,%rd625,%rd95;
+@%p88 bra $L__BB286;
+add.s64 %rd116,%rd625,-23;
+setp.eq.b64 %p89,%rd116,0;
+selp.b64 %rd326,1,0,%p89;
+add.s64 %rd327,%rd113,%rd622;
+add.s64 %rd328,%rd327,%rd326;
+cvt.u32.u64 %r191,%rd328;
+or.b32 %r192,%r191,32;
+clz.b32 %r193,%r192;
+sub.s32 %r194,26,%r193;
+shr.u32 %r195,%r191,%r194;
+add.s32 %r196,%r195,1;
+shl.b32 %r197,%r196,%r194;
+cvt.u64.u32 %rd625,%r197;
+add.s64 %rd624,%rd625,-1;
+bra.uni $L__BB286;
+$L__BB287:
+add.s64 %rd332,%rd113,%rd623;
+add.s64 %rd626,%rd332,1;
+$L__BB288:
+max.u64 %rd630,%rd630,%rd626;
+$L__BB289:
+mov.b32 %r540,%r60;
+@%p65 bra $L__BB304;
+)ptx" R"ptx(mov.b32 %r539,%r535;
+bra.uni $L__BB291;
+$L__BB302:
+add.s64 %rd339,%rd118,-1;
+not.b64 %rd340,%rd118;
+and.b64 %rd341,%rd340,%rd339;
+popc.b64 %r211,%rd341;
+add.s32 %r212,%r538,%r211;
+min.u32 %r539,%r212,%r60;
+$L__BB303:
+setp.ne.b32 %p102,%r539,%r540;
+@%p102 bra $L__BB291;
+bra.uni $L__BB304;
+$L__BB291:
+setp.ge.u32 %p92,%r539,%r60;
+mov.b32 %r540,%r60;
+@%p92 bra $L__BB304;
+@%p269 bra $L__BB319;
+div.u32 %r536,%r539,%r68;
+mul.lo.s32 %r198,%r481,%r68;
+setp.ne.b32 %p93,%r60,%r198;
+selp.b32 %r199,1,0,%p93;
+add.s32 %r537,%r481,%r199;
+setp.ge.u32 %p94,%r536,%r537;
+@%p94 bra $L__BB297;
+$L__BB294:
+shr.u32 %r200,%r536,6;
+add.s32 %r201,%r200,%r74;
+{
+.param .b64 param0;
+.param .b32 param1;
+.param .b64 retval0;
+st.param.b64 [param0],%rd127;
+st.param.b32 [param1],%r201;
+call.uni (retval0),warpheap_inspect_3,(param0,param1);
+ld.param.b64 %rd333,[retval0];
+}
+and.b32 %r202,%r536,63;
+shr.u64 %rd117,%rd333,%r202;
+setp.ne.b64 %p95,%rd117,0;
+@%p95 bra $L__BB296;
+or.b32 %r205,%r536,63;
+add.s32 %r536,%r205,1;
+setp.lt.u32 %p96,%r536,%r537;
+@%p96 bra $L__BB294;
+bra.uni $L__BB297;
+$L__BB296:
+add.s64 %rd334,%rd117,-1;
+not.b64 %rd335,%rd117;
+and.b64 %rd336,%rd335,%rd334;
+popc.b64 %r203,%rd336;
+add.s32 %r204,%r536,%r203;
+min.u32 %r537,%r204,%r537;
+$L__BB297:
+mul.lo.s32 %r206,%r537,%r68;
+setp.lt.u32 %p98,%r206,%r539;
+min.u32 %r207,%r206,%r60;
+selp.b32 %r540,%r539,%r207,%p98;
+mov.b32 %r539,%r540;
+@%p97 bra $L__BB298;
+bra.uni $L__BB303;
+$L__BB298:
+setp.ge.u32 %p99,%r540,%r60;
+mov.b32 %r539,%r60;
+@%p99 bra $L__BB303;
+mov.b32 %r538,%r540;
+$L__BB300:
+shr.u32 %r208,%r538,6;
+add.s32 %r209,%r208,%r75;
+{
+.param .b64 param0;
+.param .b32 param1;
+.param .b64 retval0;
+st.param.b64 [param0],%rd127;
+st.param.b32 [param1],%r209;
+call.uni (retval0),warpheap_inspect_3,(param0,param1);
+ld.param.b64 %rd337,[retval0];
+}
+not.b64 %rd338,%rd337;
+and.b32 %r210,%r538,63;
+shr.u64 %rd118,%rd338,%r210;
+setp.ne.b64 %p100,%rd118,0;
+@%p100 bra $L__BB302;
+or.b32 %r213,%r538,63;
+add.s32 %r538,%r213,1;
+setp.lt.u32 %p101,%r538,%r60;
+mov.b32 %r539,%r60;
+@%p101 bra $L__BB300;
+bra.uni $L__BB303;
+$L__BB306:
+shl.b64 %rd618,%rd93,%r482;
+setp.gt.u64 %p111,%rd618,%rd631;
+@%p111 bra $L__BB247;
+bra.uni $L__BB307;
+$L__BB247:
+sub.s64 %rd101,%rd618,%rd631;
+mov.b64 %rd349,2;
+shl.b64 %rd102,%rd349,%r482;
+mov.b32 %r223,1;
+shl.b32 %r224,%r223,%r59;
+)ptx" R"ptx(shr.u32 %r225,%r224,4;
+cvt.u64.u32 %rd103,%r225;
+shr.u32 %r226,%r224,8;
+max.u32 %r227,%r226,1;
+add.s32 %r228,%r227,-1;
+cvt.u64.u32 %rd104,%r228;
+neg.s64 %rd105,%rd631;
+cvt.u32.u64 %r229,%rd631;
+not.b32 %r230,%r229;
+cvt.u64.u32 %rd106,%r230;
+bra.uni $L__BB248;
+$L__BB251:
+setp.gt.u64 %p115,%rd620,%rd103;
+or.b64 %rd353,%rd619,%rd104;
+add.s64 %rd354,%rd353,1;
+selp.b64 %rd355,%rd354,%rd620,%p115;
+setp.gt.u64 %p116,%rd355,%rd101;
+add.s64 %rd618,%rd618,-1;
+@%p116 bra $L__BB248;
+bra.uni $L__BB252;
+$L__BB248:
+add.s64 %rd620,%rd105,%rd618;
+setp.lt.u64 %p112,%rd620,2;
+mov.b64 %rd621,1;
+@%p112 bra $L__BB253;
+add.s64 %rd619,%rd620,-1;
+setp.ge.u64 %p113,%rd620,%rd102;
+@%p113 bra $L__BB251;
+add.s64 %rd107,%rd620,-23;
+setp.eq.b64 %p114,%rd107,0;
+selp.b64 %rd350,1,0,%p114;
+add.s64 %rd351,%rd106,%rd618;
+add.s64 %rd352,%rd351,%rd350;
+cvt.u32.u64 %r231,%rd352;
+or.b32 %r232,%r231,32;
+clz.b32 %r233,%r232;
+sub.s32 %r234,26,%r233;
+shr.u32 %r235,%r231,%r234;
+add.s32 %r236,%r235,1;
+shl.b32 %r237,%r236,%r234;
+cvt.u64.u32 %rd620,%r237;
+add.s64 %rd619,%rd620,-1;
+bra.uni $L__BB251;
+$L__BB252:
+add.s64 %rd356,%rd105,%rd618;
+add.s64 %rd621,%rd356,1;
+$L__BB253:
+max.u64 %rd630,%rd630,%rd621;
+$L__BB307:
+setp.eq.b64 %p117,%rd9,7;
+@%p117 bra $L__BB309;
+bra.uni $L__BB308;
+$L__BB309:
+shl.b64 %rd357,%rd630,4;
+st.global.b64 [%rd1+8],%rd610;
+st.global.b64 [%rd1+16],%rd92;
+st.global.b64 [%rd1+24],%rd91;
+st.global.b64 [%rd1+32],%rd94;
+st.global.b64 [%rd1+40],%rd357;
+st.global.b64 [%rd1+48],%rd183;
+st.global.b64 [%rd1+56],%rd184;
+mov.b64 %rd632,0;
+bra.uni $L__BB310;
 $L__BB47:
-add.s32 %r253,%r506,-64;
-shl.b32 %r254,%r253,4;
-shr.u32 %r255,%r253,5;
-max.u32 %r256,%r255,1;
-add.s32 %r257,%r256,-1;
-shl.b32 %r258,%r257,9;
-sub.s32 %r259,%r254,%r258;
-add.s32 %r260,%r259,16;
-shl.b32 %r504,%r260,%r257;
-cvt.rn.f32.u32 %r261,%r12;
-add.rn.f32 %r251,%r261,0f3F000000;
-cvt.rn.f32.u32 %r252,%r504;
-{ .reg .f32 real; rcp.approx.ftz.f32 real,%r252; mul.rn.f32 real,real,%r251;
-cvt.rzi.u32.f32 %r505,real; }
-$L__BB48:
-add.s32 %r269,%r10,-1;
-setp.gt.u32 %p108,%r269,510;
-or.pred %p109,%p106,%p108;
-@%p109 bra $L__BB65;
-cvt.u64.u32 %rd438,%r8;
-cvt.u32.u64 %r465,%rd37;
-shl.b64 %rd439,%rd438,%r465;
-add.s64 %rd39,%rd439,%rd38;
-and.b32 %r13,%r9,1048575;
-mov.b64 {_,%r466},%rd339;
-and.b32 %r467,%r466,131071;
-setp.gt.u32 %p170,%r13,%r467;
-mul.lo.s32 %r468,%r504,%r505;
-sub.s32 %r469,%r7,%r468;
-shr.u32 %r470,%r469,4;
-selp.b32 %r471,0,%r470,%p170;
-cvt.u64.u32 %rd440,%r471;
-add.s64 %rd441,%rd439,%rd440;
-max.u64 %rd473,%rd473,%rd441;
-setp.gt.u64 %p171,%rd39,%rd473;
-@%p171 bra $L__BB50;
-bra.uni $L__BB51;
-$L__BB50:
-min.u32 %r472,%r505,%r13;
-cvt.u64.u32 %rd442,%r472;
-add.s64 %rd472,%rd472,%rd442;
-mul.wide.u32 %rd443,%r472,%r504;
-add.s64 %rd471,%rd443,%rd471;
-mov.b64 %rd473,%rd39;
-bra.uni $L__BB51;
-$L__BB65:
-and.b64 %rd340,%rd339,2143289344;
-setp.eq.b64 %p110,%rd340,4194304;
-@%p110 bra $L__BB64;
-mov.b32 %r548,0;
-@%p106 bra $L__BB70;
-ld.b32 %r14,[%rd474];
-and.b32 %r270,%r14,31;
-mov.b32 %r548,1;
-shl.b32 %r15,%r548,%r270;
-setp.gt.u32 %p111,%r506,63;
-@%p111 bra $L__BB69;
-bfe.u32 %r284,%r14,5,5;
-mov.b32 %r283,-1;
-shl.b32 %r282,%r283,%r284;
-cvt.rn.f32.u32 %r288,%r15;
-add.rn.f32 %r286,%r288,0f3F000000;
-cvt.rn.f32.u32 %r287,%r506;
-{ .reg .f32 real; rcp.approx.ftz.f32 real,%r287; mul.rn.f32 real,real,%r286;
-cvt.rzi.u32.f32 %r285,real; }
-and.b32 %r507,%r285,%r282;
-bra.uni $L__BB70;
-$L__BB69:
-add.s32 %r273,%r506,-64;
-shl.b32 %r274,%r273,4;
-shr.u32 %r275,%r273,5;
-max.u32 %r276,%r275,1;
-add.s32 %r277,%r276,-1;
-shl.b32 %r278,%r277,9;
-sub.s32 %r279,%r274,%r278;
-add.s32 %r280,%r279,16;
-shl.b32 %r507,%r280,%r277;
-)ptx" R"ptx(cvt.rn.f32.u32 %r281,%r15;
-add.rn.f32 %r271,%r281,0f3F000000;
-cvt.rn.f32.u32 %r272,%r507;
-{ .reg .f32 real; rcp.approx.ftz.f32 real,%r272; mul.rn.f32 real,real,%r271;
-cvt.rzi.u32.f32 %r506,real; }
-$L__BB70:
-and.b64 %rd341,%rd339,2147483648;
-setp.eq.b64 %p112,%rd341,0;
-mov.b64 %rd507,2;
-mov.b64 %rd475,%rd507;
-@%p112 bra $L__BB72;
-ld.b32 %r289,[%rd474];
-and.b32 %r290,%r289,31;
-mov.b32 %r291,1;
-shl.b32 %r292,%r291,%r290;
-shr.u32 %r293,%r292,15;
-max.u32 %r508,%r293,1;
-mov.b64 %rd475,0;
-$L__BB72:
-cvt.u64.u32 %rd342,%r507;
-shl.b64 %rd40,%rd342,32;
-st.b64 [%SP+88],%rd475;
-shr.u32 %r294,%r506,6;
-and.b32 %r295,%r506,63;
-setp.ne.b32 %p113,%r295,0;
-selp.b32 %r296,1,0,%p113;
-add.s32 %r16,%r294,%r296;
-mov.pred %p214,0;
-mov.b64 %rd526,%rd507;
-mov.b64 %rd551,%rd507;
-mov.b64 %rd511,%rd476;
-mov.b64 %rd512,%rd477;
-$L__BB73:
-setp.ne.b64 %p114,%rd507,2;
-@%p114 bra $L__BB135;
-mov.b32 %r509,%r524;
-mov.b64 %rd482,%rd515;
-mov.b32 %r510,%r525;
-mov.b64 %rd483,%rd516;
-mov.b64 %rd484,%rd517;
-mov.b32 %r511,%r526;
-mov.b32 %r522,%r527;
-mov.b32 %r512,%r528;
-mov.b64 %rd485,%rd518;
-mov.b64 %rd507,%rd519;
-mov.pred %p196,%p205;
-mov.b32 %r513,%r529;
-mov.b64 %rd486,%rd520;
-mov.b64 %rd487,%rd521;
-mov.b32 %r514,%r530;
-mov.b32 %r519,%r517;
-mov.b32 %r515,%r531;
-mov.b64 %rd488,%rd522;
-mov.b64 %rd496,%rd523;
-mov.b64 %rd491,%rd526;
-bra.uni $L__BB75;
-$L__BB134:
-st.local.b64 [%rd510],2;
-ld.b64 %rd491,[%SP+80];
-setp.ne.b64 %p154,%rd491,2;
-mov.pred %p196,0;
-mov.b32 %r522,0;
-mov.b64 %rd507,0;
-mov.b32 %r519,%r522;
-mov.b64 %rd496,%rd507;
-mov.b64 %rd489,%rd511;
-mov.b64 %rd490,%rd512;
-mov.b64 %rd511,%rd476;
-mov.b64 %rd512,%rd477;
-mov.b64 %rd513,%rd476;
-mov.b64 %rd514,%rd477;
-@%p154 bra $L__BB75;
-bra.uni $L__BB135;
-$L__BB75:
-mov.b64 %rd522,%rd488;
-mov.b32 %r531,%r515;
-mov.b32 %r530,%r514;
-mov.b64 %rd521,%rd487;
-mov.b64 %rd520,%rd486;
-mov.b32 %r529,%r513;
-mov.b64 %rd518,%rd485;
-mov.b32 %r528,%r512;
-mov.b32 %r526,%r511;
-mov.b64 %rd517,%rd484;
-mov.b64 %rd516,%rd483;
-mov.b32 %r525,%r510;
-mov.b64 %rd515,%rd482;
-mov.b32 %r524,%r509;
-setp.eq.b64 %p115,%rd491,2;
-mov.pred %p210,0;
-mov.b64 %rd526,2;
-mov.b32 %r527,%r522;
-mov.b64 %rd519,%rd507;
-mov.pred %p205,%p196;
-mov.b32 %r517,%r519;
-mov.b64 %rd523,%rd496;
-mov.b64 %rd511,%rd489;
-mov.b64 %rd512,%rd490;
-@%p115 bra $L__BB131;
-cvt.u64.u32 %rd41,%r529;
-)ptx" R"ptx(and.b64 %rd343,%rd491,1;
-setp.ne.b64 %p197,%rd343,0;
-mov.b32 %r517,%r519;
-mov.b64 %rd492,%rd495;
-mov.b64 %rd493,%rd496;
-bra.uni $L__BB77;
-$L__BB110:
-not.pred %p128,%p200;
-mov.b64 %rd493,%rd496;
-@%p128 bra $L__BB80;
-$L__BB111:
-ld.local.b64 %rd405,[%rd520];
-ld.local.b64 %rd406,[%rd520+8];
-ld.local.b32 %r418,[%rd520+24];
-ld.local.b64 %rd407,[%rd520+32];
-ld.b32 %r419,[%rd407];
-and.b32 %r420,%r419,31;
-mov.b32 %r421,1;
-shl.b32 %r422,%r421,%r420;
-shr.u32 %r423,%r422,10;
-max.u32 %r424,%r423,1;
-mov.b32 %r425,97;
-shl.b32 %r426,%r425,%r420;
-shr.u32 %r427,%r426,15;
-max.u32 %r428,%r427,2;
-ld.b32 %r429,[%rd407+8];
-mad.lo.s32 %r430,%r529,%r428,%r529;
-add.s32 %r431,%r429,%r520;
-add.s32 %r432,%r431,%r424;
-add.s32 %r433,%r432,%r430;
-add.s32 %r434,%r418,%r433;
-ld.b64 %rd408,[%rd406+40];
+mov.b64 %rd44,0;
+bra.uni $L__BB100;
+$L__BB94:
+and.b32 %r504,%r9,-4;
+and.b32 %r501,%r483,2032;
+mov.b64 %rd586,0;
+mov.b32 %r499,0;
+mov.b32 %r500,%r499;
+$L__BB95:
+shr.u32 %r360,%r500,5;
+mad.lo.s32 %r361,%r501,%r360,%r499;
 {
 .param .b64 param0;
 .param .b32 param1;
 .param .b64 retval0;
-st.param.b64 [param0],%rd405;
-st.param.b32 [param1],%r434;
-prototype_224 : .callprototype (.param .b64 _) _ (.param .b64 _,.param .b32 _);
-call (retval0),%rd408,(param0,param1),prototype_224;
-ld.param.b64 %rd409,[retval0];
+st.param.b64 [param0],%rd127;
+st.param.b32 [param1],%r361;
+call.uni (retval0),warpheap_inspect_4,(param0,param1);
+ld.param.b64 %rd472,[retval0];
 }
-ld.local.b64 %rd410,[%rd520+32];
-ld.b32 %r435,[%rd410];
-and.b32 %r436,%r435,31;
-add.s32 %r437,%r436,60;
-and.b32 %r438,%r437,63;
-shl.b64 %rd411,%rd41,%r438;
-shl.b32 %r439,%r520,5;
-cvt.u64.u32 %rd412,%r439;
-add.s64 %rd524,%rd411,%rd412;
-and.b64 %rd525,%rd409,4294967295;
-mov.pred %p197,-1;
-mov.b64 %rd491,1;
-mov.b64 %rd492,%rd497;
-$L__BB77:
-not.pred %p116,%p197;
-mov.b64 %rd498,%rd491;
-@%p116 bra $L__BB98;
-setp.eq.b64 %p117,%rd525,0;
-mov.b64 %rd498,0;
-@%p117 bra $L__BB98;
-bra.uni $L__BB79;
-$L__BB98:
-setp.eq.b64 %p118,%rd493,0;
-@%p118 bra $L__BB103;
-setp.eq.b64 %p119,%rd492,0;
-mov.b64 %rd497,0;
-mov.pred %p198,-1;
-@%p119 bra $L__BB102;
-shl.b32 %r17,%r518,6;
-ld.b32 %r298,[%rd521];
-and.b32 %r299,%r298,31;
-mov.b32 %r300,1;
-shl.b32 %r301,%r300,%r299;
-shr.u32 %r302,%r301,9;
-max.u32 %r18,%r302,1;
-mov.b64 %rd495,%rd492;
-$L__BB101:
-not.b64 %rd348,%rd495;
-add.s64 %rd349,%rd495,-1;
-and.b64 %rd350,%rd348,%rd349;
-popc.b64 %r303,%rd350;
-and.b64 %rd495,%rd349,%rd495;
-or.b32 %r520,%r17,%r303;
-setp.ge.u32 %p198,%r520,%r18;
-setp.ne.b64 %p120,%rd495,0;
-and.pred %p121,%p120,%p198;
-mov.b64 %rd497,%rd495;
-@%p121 bra $L__BB101;
-$L__BB102:
-mov.b64 %rd493,1;
-not.pred %p122,%p198;
-mov.b64 %rd492,%rd497;
-@%p122 bra $L__BB111;
-$L__BB103:
-mov.b64 %rd523,0;
-cvta.to.local.u64 %rd351,%rd523;
-setp.eq.b64 %p123,%rd522,%rd351;
-mov.pred %p201,0;
-)ptx" R"ptx(mov.b64 %rd496,%rd523;
-mov.b64 %rd497,%rd492;
-mov.pred %p200,%p201;
-@%p123 bra $L__BB110;
-max.u32 %r19,%r530,%r519;
-setp.ge.u32 %p124,%r519,%r530;
-mov.b32 %r516,%r519;
-mov.b64 %rd496,%rd523;
-mov.b32 %r519,%r19;
-mov.b64 %rd497,%rd492;
-mov.pred %p200,%p201;
-@%p124 bra $L__BB110;
-$L__BB106:
-mov.b32 %r518,%r516;
-add.s32 %r517,%r518,1;
-ld.local.b64 %rd352,[%rd522];
-ld.local.b64 %rd353,[%rd522+8];
-ld.local.b32 %r304,[%rd522+24];
-ld.local.b64 %rd354,[%rd522+32];
-ld.b32 %r305,[%rd354];
-and.b32 %r306,%r305,31;
-mov.b32 %r307,1;
-shl.b32 %r308,%r307,%r306;
-shr.u32 %r309,%r308,9;
-max.u32 %r310,%r309,1;
-shr.u32 %r311,%r308,10;
-max.u32 %r312,%r311,1;
-mov.b32 %r313,97;
-shl.b32 %r314,%r313,%r306;
-shr.u32 %r315,%r314,15;
-max.u32 %r316,%r315,2;
-ld.b32 %r317,[%rd354+8];
-mad.lo.s32 %r318,%r531,%r316,%r531;
-add.s32 %r319,%r317,%r518;
-add.s32 %r320,%r319,%r310;
-add.s32 %r321,%r320,%r312;
-add.s32 %r322,%r321,%r318;
-add.s32 %r323,%r304,%r322;
-ld.b64 %rd355,[%rd353+40];
+shr.u64 %rd473,%rd472,20;
+cvt.u32.u64 %r362,%rd473;
+and.b32 %r363,%r362,32767;
+setp.ne.b32 %p193,%r363,0;
+setp.ne.b32 %p194,%r363,32767;
+and.pred %p195,%p193,%p194;
+selp.b64 %rd474,1,0,%p195;
+add.s64 %rd475,%rd586,%rd474;
+add.s32 %r364,%r361,4;
 {
 .param .b64 param0;
 .param .b32 param1;
 .param .b64 retval0;
-st.param.b64 [param0],%rd352;
-st.param.b32 [param1],%r323;
-prototype_218 : .callprototype (.param .b64 _) _ (.param .b64 _,.param .b32 _);
-call (retval0),%rd355,(param0,param1),prototype_218;
+st.param.b32 [param1],%r364;
+st.param.b64 [param0],%rd127;
+call.uni (retval0),warpheap_inspect_4,(param0,param1);
+)ptx" R"ptx(ld.param.b64 %rd476,[retval0];
+}
+shr.u64 %rd477,%rd476,20;
+cvt.u32.u64 %r365,%rd477;
+and.b32 %r366,%r365,32767;
+setp.ne.b32 %p196,%r366,0;
+setp.ne.b32 %p197,%r366,32767;
+and.pred %p198,%p196,%p197;
+selp.b64 %rd478,1,0,%p198;
+add.s64 %rd479,%rd475,%rd478;
+add.s32 %r367,%r361,8;
+{
+.param .b64 param0;
+.param .b32 param1;
+.param .b64 retval0;
+st.param.b32 [param1],%r367;
+st.param.b64 [param0],%rd127;
+call.uni (retval0),warpheap_inspect_4,(param0,param1);
+ld.param.b64 %rd480,[retval0];
+}
+shr.u64 %rd481,%rd480,20;
+cvt.u32.u64 %r368,%rd481;
+and.b32 %r369,%r368,32767;
+setp.ne.b32 %p199,%r369,0;
+setp.ne.b32 %p200,%r369,32767;
+and.pred %p201,%p199,%p200;
+selp.b64 %rd482,1,0,%p201;
+add.s64 %rd483,%rd479,%rd482;
+add.s32 %r500,%r500,4;
+add.s32 %r370,%r361,12;
+{
+.param .b64 param0;
+.param .b32 param1;
+.param .b64 retval0;
+st.param.b32 [param1],%r370;
+st.param.b64 [param0],%rd127;
+call.uni (retval0),warpheap_inspect_4,(param0,param1);
+ld.param.b64 %rd484,[retval0];
+}
+shr.u64 %rd485,%rd484,20;
+cvt.u32.u64 %r371,%rd485;
+and.b32 %r372,%r371,32767;
+setp.ne.b32 %p202,%r372,0;
+setp.ne.b32 %p203,%r372,32767;
+and.pred %p204,%p202,%p203;
+selp.b64 %rd486,1,0,%p204;
+add.s64 %rd586,%rd483,%rd486;
+add.s32 %r499,%r499,16;
+setp.ne.b32 %p205,%r504,%r500;
+@%p205 bra $L__BB95;
+setp.eq.b32 %p206,%r502,0;
+@%p206 bra $L__BB99;
+$L__BB97:
+shl.b32 %r503,%r504,2;
+$L__BB98:
+.pragma "nounroll";
+shr.u32 %r373,%r504,5;
+mad.lo.s32 %r374,%r501,%r373,%r503;
+add.s32 %r504,%r504,1;
+{
+.param .b64 param0;
+.param .b32 param1;
+.param .b64 retval0;
+st.param.b64 [param0],%rd127;
+st.param.b32 [param1],%r374;
+call.uni (retval0),warpheap_inspect_4,(param0,param1);
+ld.param.b64 %rd487,[retval0];
+}
+shr.u64 %rd488,%rd487,20;
+cvt.u32.u64 %r375,%rd488;
+and.b32 %r376,%r375,32767;
+setp.ne.b32 %p207,%r376,0;
+setp.ne.b32 %p208,%r376,32767;
+and.pred %p209,%p207,%p208;
+selp.b64 %rd489,1,0,%p209;
+add.s64 %rd586,%rd586,%rd489;
+add.s32 %r503,%r503,4;
+add.s32 %r502,%r502,-1;
+setp.ne.b32 %p210,%r502,0;
+@%p210 bra $L__BB98;
+$L__BB99:
+add.s32 %r377,%r484,-128;
+{
+.param .b64 param0;
+.param .b32 param1;
+.param .b64 retval0;
+st.param.b64 [param0],%rd127;
+st.param.b32 [param1],%r377;
+call.uni (retval0),warpheap_inspect_4,(param0,param1);
+ld.param.b64 %rd490,[retval0];
+}
+add.s32 %r378,%r484,-112;
+{
+.param .b64 param0;
+.param .b32 param1;
+.param .b64 retval0;
+st.param.b32 [param1],%r378;
+st.param.b64 [param0],%rd127;
+call.uni (retval0),warpheap_inspect_4,(param0,param1);
+ld.param.b64 %rd491,[retval0];
+)ptx" R"ptx(}
+add.s32 %r379,%r484,-96;
+{
+.param .b64 param0;
+.param .b32 param1;
+.param .b64 retval0;
+st.param.b32 [param1],%r379;
+st.param.b64 [param0],%rd127;
+call.uni (retval0),warpheap_inspect_4,(param0,param1);
+ld.param.b64 %rd492,[retval0];
+}
+add.s32 %r380,%r484,-80;
+{
+.param .b64 param0;
+.param .b32 param1;
+.param .b64 retval0;
+st.param.b32 [param1],%r380;
+st.param.b64 [param0],%rd127;
+call.uni (retval0),warpheap_inspect_4,(param0,param1);
+ld.param.b64 %rd493,[retval0];
+}
+add.s32 %r381,%r484,-64;
+{
+.param .b64 param0;
+.param .b32 param1;
+.param .b64 retval0;
+st.param.b32 [param1],%r381;
+st.param.b64 [param0],%rd127;
+call.uni (retval0),warpheap_inspect_4,(param0,param1);
 ld.param.b64 %rd494,[retval0];
 }
-shl.b32 %r20,%r518,6;
-$L__BB107:
-setp.eq.b64 %p125,%rd494,0;
-mov.b64 %rd495,0;
-mov.pred %p200,-1;
-mov.pred %p199,%p200;
-@%p125 bra $L__BB109;
-not.b64 %rd356,%rd494;
-add.s64 %rd357,%rd494,-1;
-and.b64 %rd358,%rd356,%rd357;
-popc.b64 %r324,%rd358;
-and.b64 %rd494,%rd357,%rd494;
-or.b32 %r520,%r20,%r324;
-ld.b32 %r325,[%rd521];
-and.b32 %r326,%r325,31;
-mov.b32 %r327,1;
-shl.b32 %r328,%r327,%r326;
-shr.u32 %r329,%r328,9;
-max.u32 %r330,%r329,1;
-setp.ge.u32 %p126,%r520,%r330;
-mov.pred %p199,0;
-mov.b64 %rd495,%rd494;
-@%p126 bra $L__BB107;
-$L__BB109:
-mov.b64 %rd496,1;
-mov.b32 %r519,%r517;
-mov.b64 %rd497,%rd495;
-@%p199 bra $L__BB105;
-bra.uni $L__BB110;
-$L__BB105:
-setp.eq.b32 %p127,%r517,%r19;
-mov.b32 %r516,%r517;
-mov.b32 %r517,%r19;
-mov.b32 %r519,%r19;
-mov.b64 %rd497,%rd495;
-mov.pred %p200,%p201;
-@%p127 bra $L__BB110;
-bra.uni $L__BB106;
-$L__BB79:
-not.b64 %rd344,%rd525;
-add.s64 %rd345,%rd525,-1;
-and.b64 %rd346,%rd344,%rd345;
-popc.b64 %r297,%rd346;
-cvt.u64.u32 %rd347,%r297;
-and.b64 %rd525,%rd345,%rd525;
-add.s64 %rd499,%rd347,%rd524;
-mov.pred %p201,-1;
-mov.b64 %rd523,%rd496;
-mov.b64 %rd498,%rd491;
-$L__BB80:
-not.pred %p129,%p201;
-)ptx" R"ptx(mov.b32 %r527,%r522;
-mov.b64 %rd519,%rd507;
-mov.pred %p205,%p196;
-mov.b64 %rd511,%rd489;
-mov.b64 %rd512,%rd490;
-@%p129 bra $L__BB131;
-not.pred %p130,%p196;
-@%p130 bra $L__BB86;
-mov.b64 %rd500,%rd504;
-$L__BB83:
-setp.eq.b64 %p131,%rd500,0;
-mov.b64 %rd504,0;
-mov.pred %p205,-1;
-mov.pred %p202,%p205;
-@%p131 bra $L__BB85;
-not.b64 %rd359,%rd500;
-add.s64 %rd360,%rd500,-1;
-and.b64 %rd361,%rd359,%rd360;
-popc.b64 %r331,%rd361;
-cvt.u64.u32 %rd362,%r331;
-and.b64 %rd500,%rd360,%rd500;
-add.s64 %rd505,%rd362,%rd502;
-setp.lt.u64 %p132,%rd505,%rd499;
-mov.pred %p202,0;
-mov.b64 %rd504,%rd500;
-@%p132 bra $L__BB83;
-$L__BB85:
-not.pred %p133,%p202;
-@%p133 bra $L__BB128;
-$L__BB86:
-setp.eq.b64 %p135,%rd507,0;
-mov.pred %p134,0;
-cvt.u64.u32 %rd460,%r525;
-mov.pred %p205,%p134;
-@%p135 bra $L__BB95;
-shl.b32 %r21,%r523,6;
-mov.pred %p205,0;
-bra.uni $L__BB88;
-$L__BB93:
-and.b64 %rd506,%rd364,%rd42;
-not.pred %p140,%p203;
-@%p140 bra $L__BB88;
-bra.uni $L__BB94;
-$L__BB88:
-mov.b64 %rd42,%rd506;
-setp.eq.b64 %p136,%rd42,0;
-mov.b64 %rd506,0;
-mov.pred %p209,-1;
-mov.pred %p204,%p209;
-@%p136 bra $L__BB94;
-not.b64 %rd363,%rd42;
-add.s64 %rd364,%rd42,-1;
-and.b64 %rd365,%rd363,%rd364;
-popc.b64 %r332,%rd365;
-or.b32 %r22,%r21,%r332;
-ld.b32 %r333,[%rd517];
-and.b32 %r334,%r333,31;
-mov.b32 %r335,1;
-shl.b32 %r336,%r335,%r334;
-shr.u32 %r337,%r336,9;
-max.u32 %r338,%r337,1;
-setp.ge.u32 %p137,%r22,%r338;
-mov.pred %p204,0;
-mov.pred %p203,%p204;
-@%p137 bra $L__BB93;
-ld.local.b64 %rd366,[%rd516];
-ld.local.b64 %rd367,[%rd516+8];
-ld.local.b32 %r339,[%rd516+24];
-ld.local.b64 %rd368,[%rd516+32];
-ld.b32 %r340,[%rd368];
-and.b32 %r341,%r340,31;
-shl.b32 %r342,%r335,%r341;
-shr.u32 %r343,%r342,10;
-max.u32 %r344,%r343,1;
-mov.b32 %r345,97;
-shl.b32 %r346,%r345,%r341;
-shr.u32 %r347,%r346,15;
-max.u32 %r348,%r347,2;
-ld.b32 %r349,[%rd368+8];
-mad.lo.s32 %r350,%r525,%r348,%r525;
-add.s32 %r351,%r349,%r22;
-add.s32 %r352,%r351,%r344;
-add.s32 %r353,%r352,%r350;
-add.s32 %r354,%r339,%r353;
-ld.b64 %rd369,[%rd367+40];
+add.s32 %r382,%r484,-48;
 {
 .param .b64 param0;
 .param .b32 param1;
 .param .b64 retval0;
-st.param.b64 [param0],%rd366;
-st.param.b32 [param1],%r354;
-prototype_219 : .callprototype (.param .b64 _) _ (.param .b64 _,.param .b32 _);
-call (retval0),%rd369,(param0,param1),prototype_219;
-ld.param.b64 %rd370,[retval0];
+st.param.b32 [param1],%r382;
+st.param.b64 [param0],%rd127;
+call.uni (retval0),warpheap_inspect_4,(param0,param1);
+ld.param.b64 %rd495,[retval0];
 }
-shr.u64 %rd501,%rd370,32;
-ld.local.b64 %rd371,[%rd516+32];
-ld.b32 %r355,[%rd371];
-and.b32 %r356,%r355,31;
-add.s32 %r357,%r356,60;
-)ptx" R"ptx(and.b32 %r358,%r357,63;
-shl.b64 %rd372,%rd460,%r358;
-mul.wide.u32 %rd373,%r22,32;
-add.s64 %rd502,%rd372,%rd373;
-$L__BB91:
-setp.eq.b64 %p138,%rd501,0;
-mov.pred %p205,-1;
-mov.b64 %rd504,0;
-mov.pred %p203,%p204;
-@%p138 bra $L__BB93;
-not.b64 %rd374,%rd501;
-add.s64 %rd375,%rd501,-1;
-and.b64 %rd376,%rd374,%rd375;
-popc.b64 %r359,%rd376;
-cvt.u64.u32 %rd377,%r359;
-and.b64 %rd501,%rd375,%rd501;
-add.s64 %rd505,%rd377,%rd502;
-setp.lt.u64 %p139,%rd505,%rd499;
-mov.pred %p205,-1;
-mov.b64 %rd504,%rd501;
-mov.pred %p203,%p205;
-@%p139 bra $L__BB91;
-bra.uni $L__BB93;
-$L__BB94:
-mov.b64 %rd507,1;
-not.pred %p141,%p204;
-@%p141 bra $L__BB123;
-$L__BB95:
-mov.b64 %rd507,0;
-cvta.to.local.u64 %rd378,%rd507;
-setp.eq.b64 %p142,%rd518,%rd378;
-mov.pred %p208,%p134;
-@%p142 bra $L__BB121;
-setp.ge.u32 %p143,%r522,%r526;
-mov.pred %p208,%p134;
-@%p143 bra $L__BB121;
-max.u32 %r23,%r526,%r522;
-mov.b32 %r521,%r522;
-$L__BB113:
-mov.b32 %r523,%r521;
-add.s32 %r522,%r523,1;
-ld.local.b64 %rd379,[%rd518];
-ld.local.b64 %rd380,[%rd518+8];
-ld.local.b32 %r360,[%rd518+24];
-ld.local.b64 %rd381,[%rd518+32];
-ld.b32 %r361,[%rd381];
-and.b32 %r362,%r361,31;
-mov.b32 %r363,1;
-shl.b32 %r364,%r363,%r362;
-shr.u32 %r365,%r364,9;
-max.u32 %r366,%r365,1;
-shr.u32 %r367,%r364,10;
-max.u32 %r368,%r367,1;
-mov.b32 %r369,97;
-shl.b32 %r370,%r369,%r362;
-shr.u32 %r371,%r370,15;
-max.u32 %r372,%r371,2;
-ld.b32 %r373,[%rd381+8];
-mad.lo.s32 %r374,%r528,%r372,%r528;
-add.s32 %r375,%r373,%r523;
-add.s32 %r376,%r375,%r366;
-add.s32 %r377,%r376,%r368;
-add.s32 %r378,%r377,%r374;
-add.s32 %r379,%r360,%r378;
-ld.b64 %rd382,[%rd380+40];
+add.s32 %r383,%r484,-32;
 {
 .param .b64 param0;
 .param .b32 param1;
 .param .b64 retval0;
-st.param.b64 [param0],%rd379;
-st.param.b32 [param1],%r379;
-prototype_220 : .callprototype (.param .b64 _) _ (.param .b64 _,.param .b32 _);
-call (retval0),%rd382,(param0,param1),prototype_220;
-ld.param.b64 %rd506,[retval0];
+st.param.b32 [param1],%r383;
+st.param.b64 [param0],%rd127;
+call.uni (retval0),warpheap_inspect_4,(param0,param1);
+ld.param.b64 %rd496,[retval0];
 }
-shl.b32 %r24,%r523,6;
-bra.uni $L__BB114;
-$L__BB119:
-and.b64 %rd506,%rd384,%rd43;
-not.pred %p148,%p206;
-@%p148 bra $L__BB114;
-bra.uni $L__BB120;
-$L__BB114:
-mov.b64 %rd43,%rd506;
-setp.eq.b64 %p144,%rd43,0;
-mov.b64 %rd506,0;
-mov.pred %p208,-1;
-mov.pred %p207,%p208;
-@%p144 bra $L__BB120;
-not.b64 %rd383,%rd43;
-add.s64 %rd384,%rd43,-1;
-and.b64 %rd385,%rd383,%rd384;
-popc.b64 %r380,%rd385;
-or.b32 %r25,%r24,%r380;
-ld.b32 %r381,[%rd517];
-and.b32 %r382,%r381,31;
-mov.b32 %r383,1;
-shl.b32 %r384,%r383,%r382;
-shr.u32 %r385,%r384,9;
-max.u32 %r386,%r385,1;
-)ptx" R"ptx(setp.ge.u32 %p145,%r25,%r386;
-mov.pred %p207,0;
-mov.pred %p206,%p207;
-@%p145 bra $L__BB119;
-ld.local.b64 %rd386,[%rd516];
-ld.local.b64 %rd387,[%rd516+8];
-ld.local.b32 %r387,[%rd516+24];
-ld.local.b64 %rd388,[%rd516+32];
-ld.b32 %r388,[%rd388];
-and.b32 %r389,%r388,31;
-shl.b32 %r390,%r383,%r389;
-shr.u32 %r391,%r390,10;
-max.u32 %r392,%r391,1;
-mov.b32 %r393,97;
-shl.b32 %r394,%r393,%r389;
-shr.u32 %r395,%r394,15;
-max.u32 %r396,%r395,2;
-ld.b32 %r397,[%rd388+8];
-mad.lo.s32 %r398,%r525,%r396,%r525;
-add.s32 %r399,%r397,%r25;
-add.s32 %r400,%r399,%r392;
-add.s32 %r401,%r400,%r398;
-add.s32 %r402,%r387,%r401;
-ld.b64 %rd389,[%rd387+40];
+add.s32 %r384,%r484,-16;
 {
 .param .b64 param0;
 .param .b32 param1;
 .param .b64 retval0;
-st.param.b64 [param0],%rd386;
-st.param.b32 [param1],%r402;
-prototype_221 : .callprototype (.param .b64 _) _ (.param .b64 _,.param .b32 _);
-call (retval0),%rd389,(param0,param1),prototype_221;
-ld.param.b64 %rd390,[retval0];
+st.param.b32 [param1],%r384;
+st.param.b64 [param0],%rd127;
+call.uni (retval0),warpheap_inspect_4,(param0,param1);
+ld.param.b64 %rd497,[retval0];
 }
-shr.u64 %rd503,%rd390,32;
-ld.local.b64 %rd391,[%rd516+32];
-ld.b32 %r403,[%rd391];
-and.b32 %r404,%r403,31;
-add.s32 %r405,%r404,60;
-and.b32 %r406,%r405,63;
-shl.b64 %rd392,%rd460,%r406;
-mul.wide.u32 %rd393,%r25,32;
-add.s64 %rd502,%rd392,%rd393;
-$L__BB117:
-setp.eq.b64 %p146,%rd503,0;
-mov.pred %p205,-1;
-mov.b64 %rd504,0;
-mov.pred %p206,%p207;
-@%p146 bra $L__BB119;
-not.b64 %rd394,%rd503;
-add.s64 %rd395,%rd503,-1;
-and.b64 %rd396,%rd394,%rd395;
-popc.b64 %r407,%rd396;
-cvt.u64.u32 %rd397,%r407;
-and.b64 %rd503,%rd395,%rd503;
-add.s64 %rd505,%rd397,%rd502;
-setp.lt.u64 %p147,%rd505,%rd499;
-mov.pred %p205,-1;
-mov.b64 %rd504,%rd503;
-mov.pred %p206,%p205;
-@%p147 bra $L__BB117;
-bra.uni $L__BB119;
-$L__BB120:
-mov.b64 %rd507,1;
-@%p207 bra $L__BB112;
-bra.uni $L__BB121;
+add.s64 %rd498,%rd490,%rd586;
+add.s64 %rd499,%rd498,%rd491;
+add.s64 %rd500,%rd499,%rd492;
+add.s64 %rd501,%rd500,%rd493;
+add.s64 %rd502,%rd501,%rd494;
+add.s64 %rd503,%rd502,%rd495;
+add.s64 %rd504,%rd503,%rd496;
+add.s64 %rd505,%rd504,%rd497;
+add.s32 %r385,%r505,4;
+shl.b64 %rd44,%rd505,%r385;
+$L__BB100:
+cvt.u64.u32 %rd45,%r505;
+mov.b64 %rd599,0;
+cvt.u32.u64 %r488,%rd45;
+mov.b64 %rd600,%rd599;
+@%p148 bra $L__BB172;
+mov.b64 %rd506,2;
+shl.b64 %rd46,%rd506,%r488;
+mov.b32 %r386,1;
+shl.b32 %r30,%r386,%r488;
+shr.u32 %r387,%r30,4;
+cvt.u64.u32 %rd47,%r387;
+shr.u32 %r388,%r30,8;
+max.u32 %r32,%r388,1;
+add.s32 %r389,%r32,-1;
+cvt.u64.u32 %rd48,%r389;
+and.b32 %r31,%r483,2032;
+cvt.u64.u32 %rd49,%r30;
+max.u32 %r390,%r488,6;
+add.s32 %r33,%r390,-6;
+mov.b32 %r34,0;
+mov.b64 %rd599,0;
+mov.b64 %rd600,%rd599;
+bra.uni $L__BB102;
+$L__BB111:
+add.s64 %rd551,%rd71,%rd51;
+add.s64 %rd598,%rd551,1;
 $L__BB112:
-setp.eq.b32 %p149,%r522,%r23;
-mov.b32 %r521,%r522;
-mov.b32 %r522,%r23;
-mov.pred %p208,%p134;
-@%p149 bra $L__BB121;
-bra.uni $L__BB113;
+max.u64 %rd599,%rd599,%rd598;
+)ptx" R"ptx($L__BB171:
+add.s32 %r34,%r34,1;
+setp.eq.b32 %p259,%r34,%r9;
+@%p259 bra $L__BB172;
+$L__BB102:
+mov.b64 %rd50,%rd600;
+shr.u32 %r391,%r34,5;
+shl.b32 %r392,%r34,2;
+mad.lo.s32 %r393,%r391,%r31,%r392;
+{
+.param .b64 param0;
+.param .b32 param1;
+.param .b64 retval0;
+st.param.b64 [param0],%rd127;
+st.param.b32 [param1],%r393;
+call.uni (retval0),warpheap_inspect_4,(param0,param1);
+ld.param.b64 %rd507,[retval0];
+}
+shr.u64 %rd509,%rd507,20;
+cvt.u32.u64 %r394,%rd509;
+and.b32 %r35,%r394,32767;
+setp.eq.b32 %p211,%r35,32765;
+mov.b32 %r36,%r32;
+@%p211 bra $L__BB104;
+setp.eq.b32 %p212,%r35,32766;
+mov.b32 %r36,%r35;
+@%p212 bra $L__BB120;
+bra.uni $L__BB104;
+$L__BB120:
+mov.b32 %r36,%r30;
+$L__BB104:
+cvt.u64.u32 %rd508,%r34;
+shl.b64 %rd51,%rd508,%r488;
+setp.gt.u32 %p213,%r35,32765;
+@%p213 bra $L__BB105;
+bra.uni $L__BB121;
+$L__BB105:
+add.s64 %rd600,%rd51,%rd49;
+setp.gt.u64 %p253,%rd51,%rd50;
+@%p253 bra $L__BB106;
+bra.uni $L__BB171;
+$L__BB106:
+sub.s64 %rd70,%rd51,%rd50;
+neg.s64 %rd71,%rd50;
+cvt.u32.u64 %r454,%rd50;
+not.b32 %r455,%r454;
+cvt.u64.u32 %rd72,%r455;
+bra.uni $L__BB107;
+$L__BB110:
+setp.gt.u64 %p257,%rd597,%rd47;
+or.b64 %rd548,%rd596,%rd48;
+add.s64 %rd549,%rd548,1;
+selp.b64 %rd550,%rd549,%rd597,%p257;
+setp.gt.u64 %p258,%rd550,%rd70;
+add.s64 %rd51,%rd51,-1;
+@%p258 bra $L__BB107;
+bra.uni $L__BB111;
+$L__BB107:
+add.s64 %rd597,%rd71,%rd51;
+setp.lt.u64 %p254,%rd597,2;
+mov.b64 %rd598,1;
+@%p254 bra $L__BB112;
+add.s64 %rd596,%rd597,-1;
+setp.ge.u64 %p255,%rd597,%rd46;
+@%p255 bra $L__BB110;
+add.s64 %rd73,%rd597,-23;
+setp.eq.b64 %p256,%rd73,0;
+selp.b64 %rd545,1,0,%p256;
+add.s64 %rd546,%rd72,%rd51;
+add.s64 %rd547,%rd546,%rd545;
+cvt.u32.u64 %r456,%rd547;
+or.b32 %r457,%r456,32;
+clz.b32 %r458,%r457;
+sub.s32 %r459,26,%r458;
+shr.u32 %r460,%r456,%r459;
+add.s32 %r461,%r460,1;
+shl.b32 %r462,%r461,%r459;
+cvt.u64.u32 %rd597,%r462;
+add.s64 %rd596,%rd597,-1;
+bra.uni $L__BB110;
 $L__BB121:
-mov.pred %p209,-1;
-@%p208 bra $L__BB123;
-mov.pred %p209,0;
-mov.b64 %rd507,0;
-$L__BB123:
-@%p209 bra $L__BB128;
-bra.uni $L__BB124;
-$L__BB128:
-add.s64 %rd508,%rd505,1;
-bra.uni $L__BB129;
-$L__BB124:
-shr.u32 %r408,%r524,5;
-shl.b32 %r409,%r524,2;
-mad.lo.s32 %r410,%r408,192,%r409;
-ld.local.b64 %rd398,[%rd515];
-ld.local.b64 %rd399,[%rd515+8];
-ld.local.b32 %r411,[%rd515+24];
-add.s32 %r412,%r411,%r410;
-add.s32 %r413,%r412,2;
-ld.b64 %rd400,[%rd399+40];
-{
-.param .b64 param0;
-.param .b32 param1;
-.param .b64 retval0;
-st.param.b64 [param0],%rd398;
-st.param.b32 [param1],%r413;
-)ptx" R"ptx(prototype_222 : .callprototype (.param .b64 _) _ (.param .b64 _,.param .b32 _);
-call (retval0),%rd400,(param0,param1),prototype_222;
-ld.param.b64 %rd401,[retval0];
-}
-setp.eq.b64 %p150,%rd401,0;
-shr.u64 %rd508,%rd401,16;
-mov.pred %p205,0;
-@%p150 bra $L__BB125;
-$L__BB129:
-add.s64 %rd509,%rd499,1;
-$L__BB126:
-ld.local.b64 %rd402,[%rd515+32];
-ld.b32 %rd403,[%rd402+4];
-ld.b32 %r414,[%rd402];
-and.b32 %r415,%r414,31;
-add.s32 %r416,%r415,60;
-and.b32 %r417,%r416,63;
-shl.b64 %rd44,%rd403,%r417;
-setp.le.u64 %p151,%rd509,%rd44;
-@%p151 bra $L__BB130;
-bra.uni $L__BB127;
-$L__BB130:
-setp.lt.u64 %p152,%rd508,%rd509;
-min.u64 %rd404,%rd508,%rd44;
-selp.b64 %rd511,%rd509,%rd404,%p152;
-mov.pred %p210,-1;
-mov.b32 %r527,%r522;
-mov.b64 %rd519,%rd507;
-mov.b64 %rd526,%rd498;
-mov.b64 %rd512,%rd499;
-$L__BB131:
-mov.b64 %rd507,1;
-mov.b64 %rd513,%rd511;
-mov.b64 %rd514,%rd512;
-@%p210 bra $L__BB135;
-ld.b64 %rd45,[%SP+88];
-setp.eq.b64 %p153,%rd45,3;
-mov.b64 %rd488,%rd527;
-mov.b32 %r515,%r532;
-mov.b32 %r514,%r533;
-mov.b64 %rd487,%rd528;
-mov.b64 %rd486,%rd529;
-mov.b32 %r513,%r534;
-mov.b64 %rd485,%rd530;
-mov.b32 %r512,%r535;
-mov.b32 %r511,%r536;
-mov.b64 %rd484,%rd531;
-mov.b64 %rd483,%rd532;
-mov.b32 %r510,%r537;
-mov.b64 %rd482,%rd533;
-mov.b32 %r509,%r538;
-mov.b64 %rd510,%rd8;
-@%p153 bra $L__BB134;
-st.b64 [%SP+80],%rd45;
-mov.b64 %rd488,%rd10;
-mov.b32 %r515,%r8;
-mov.b32 %r514,%r508;
-mov.b64 %rd487,%rd474;
-mov.b64 %rd486,%rd10;
-mov.b32 %r513,%r8;
-mov.b64 %rd485,%rd10;
-mov.b32 %r512,%r8;
-mov.b32 %r511,%r508;
-mov.b64 %rd484,%rd474;
-mov.b64 %rd483,%rd10;
-mov.b32 %r510,%r8;
-mov.b64 %rd482,%rd10;
-mov.b32 %r509,%r8;
-mov.b64 %rd510,%rd9;
-mov.b64 %rd527,%rd488;
-mov.b32 %r532,%r515;
-mov.b32 %r533,%r514;
-mov.b64 %rd528,%rd487;
-mov.b64 %rd529,%rd486;
-mov.b32 %r534,%r513;
-mov.b64 %rd530,%rd485;
-mov.b32 %r535,%r512;
-mov.b32 %r536,%r511;
-mov.b64 %rd531,%rd484;
-mov.b64 %rd532,%rd483;
-mov.b32 %r537,%r510;
-mov.b64 %rd533,%rd482;
-mov.b32 %r538,%r509;
-bra.uni $L__BB134;
-$L__BB125:
-add.s64 %rd508,%rd499,1;
-mov.pred %p205,0;
-mov.b64 %rd509,%rd508;
-bra.uni $L__BB126;
+selp.b32 %r37,%r32,%r35,%p211;
+setp.eq.b32 %p214,%r35,0;
+mul.lo.s32 %r38,%r34,3;
+and.b64 %rd59,%rd507,34359738368;
+add.s32 %r39,%r38,1;
+shl.b32 %r485,%r38,%r33;
+shl.b32 %r486,%r39,%r33;
+setp.eq.b64 %p271,%rd59,0;
+setp.eq.b32 %p272,%r37,0;
+div.u32 %r487,%r30,%r37;
+mov.b32 %r518,%r30;
+@%p214 bra $L__BB136;
+add.s32 %r40,%r485,%r484;
+add.s32 %r41,%r486,%r484;
+mov.b32 %r509,0;
+bra.uni $L__BB123;
+$L__BB134:
+add.s64 %rd516,%rd61,-1;
+not.b64 %rd517,%rd61;
+)ptx" R"ptx(and.b64 %rd518,%rd517,%rd516;
+popc.b64 %r409,%rd518;
+add.s32 %r410,%r508,%r409;
+min.u32 %r509,%r410,%r30;
 $L__BB135:
-and.b64 %rd413,%rd507,1;
-setp.ne.b64 %p155,%rd551,2;
-mov.b64 %rd549,%rd480;
-mov.b64 %rd550,%rd481;
-@%p155 bra $L__BB153;
-mov.b64 %rd545,%rd540;
-mov.b32 %r541,%r547;
-mov.b32 %r539,%r549;
-mov.b64 %rd534,%rd547;
-mov.b32 %r540,%r550;
-)ptx" R"ptx(mov.b64 %rd535,%rd548;
-mov.pred %p211,%p214;
-mov.b64 %rd541,%rd539;
-$L__BB137:
-mov.b64 %rd548,%rd535;
-mov.b32 %r550,%r540;
-mov.b64 %rd547,%rd534;
-mov.b32 %r549,%r539;
-mov.pred %p213,0;
-not.pred %p156,%p211;
-mov.b64 %rd540,%rd545;
-mov.b32 %r547,%r541;
-mov.b64 %rd549,%rd536;
-mov.b64 %rd550,%rd537;
-@%p156 bra $L__BB151;
-mov.b32 %r547,%r541;
-mov.b64 %rd538,%rd541;
+setp.ne.b32 %p224,%r509,%r518;
+@%p224 bra $L__BB123;
+bra.uni $L__BB136;
+$L__BB123:
+setp.ge.u32 %p215,%r509,%r30;
+mov.b32 %r518,%r30;
+@%p215 bra $L__BB136;
+@%p272 bra $L__BB314;
+div.u32 %r506,%r509,%r37;
+mul.lo.s32 %r395,%r487,%r37;
+sub.s32 %r396,%r30,%r395;
+setp.ne.b32 %p216,%r396,0;
+selp.b32 %r397,1,0,%p216;
+add.s32 %r507,%r487,%r397;
+setp.ge.u32 %p217,%r506,%r507;
+@%p217 bra $L__BB129;
+$L__BB126:
+shr.u32 %r398,%r506,6;
+add.s32 %r399,%r398,%r40;
+{
+.param .b64 param0;
+.param .b32 param1;
+.param .b64 retval0;
+st.param.b64 [param0],%rd127;
+st.param.b32 [param1],%r399;
+call.uni (retval0),warpheap_inspect_4,(param0,param1);
+ld.param.b64 %rd510,[retval0];
+}
+and.b32 %r400,%r506,63;
+shr.u64 %rd60,%rd510,%r400;
+setp.ne.b64 %p218,%rd60,0;
+@%p218 bra $L__BB128;
+or.b32 %r403,%r506,63;
+add.s32 %r506,%r403,1;
+setp.lt.u32 %p219,%r506,%r507;
+@%p219 bra $L__BB126;
+bra.uni $L__BB129;
+$L__BB128:
+add.s64 %rd511,%rd60,-1;
+not.b64 %rd512,%rd60;
+and.b64 %rd513,%rd512,%rd511;
+popc.b64 %r401,%rd513;
+add.s32 %r402,%r506,%r401;
+min.u32 %r507,%r402,%r507;
+$L__BB129:
+mul.lo.s32 %r404,%r507,%r37;
+setp.lt.u32 %p220,%r404,%r509;
+min.u32 %r405,%r404,%r30;
+selp.b32 %r518,%r509,%r405,%p220;
+mov.b32 %r509,%r518;
+@%p271 bra $L__BB135;
+setp.ge.u32 %p221,%r518,%r30;
+mov.b32 %r509,%r30;
+@%p221 bra $L__BB135;
+mov.b32 %r508,%r518;
+$L__BB132:
+shr.u32 %r406,%r508,6;
+add.s32 %r407,%r406,%r41;
+{
+.param .b64 param0;
+.param .b32 param1;
+.param .b64 retval0;
+st.param.b64 [param0],%rd127;
+st.param.b32 [param1],%r407;
+call.uni (retval0),warpheap_inspect_4,(param0,param1);
+ld.param.b64 %rd514,[retval0];
+}
+not.b64 %rd515,%rd514;
+and.b32 %r408,%r508,63;
+shr.u64 %rd61,%rd515,%r408;
+setp.ne.b64 %p222,%rd61,0;
+@%p222 bra $L__BB134;
+or.b32 %r411,%r508,63;
+add.s32 %r508,%r411,1;
+setp.lt.u32 %p223,%r508,%r30;
+mov.b32 %r509,%r30;
+@%p223 bra $L__BB132;
+bra.uni $L__BB135;
+$L__BB136:
+setp.ge.u32 %p225,%r518,%r30;
+mov.b64 %rd600,%rd50;
+@%p225 bra $L__BB171;
+setp.eq.b32 %p226,%r36,0;
+@%p226 bra $L__BB315;
+div.u32 %r412,%r30,%r36;
+mul.lo.s32 %r413,%r412,%r36;
+setp.ne.b32 %p227,%r30,%r413;
+selp.b32 %r414,1,0,%p227;
+add.s32 %r42,%r412,%r414;
+add.s32 %r43,%r485,%r484;
+add.s32 %r44,%r486,%r484;
+cvt.u32.u64 %r415,%rd51;
+add.s32 %r45,%r415,-1;
+setp.ne.b64 %p246,%rd59,0;
+mov.b64 %rd600,%rd50;
+)ptx" R"ptx(bra.uni $L__BB139;
+$L__BB170:
+cvt.u64.u32 %rd528,%r513;
+add.s64 %rd600,%rd51,%rd528;
+setp.lt.u32 %p252,%r518,%r30;
+@%p252 bra $L__BB139;
+bra.uni $L__BB171;
 $L__BB139:
-mov.b64 %rd414,0;
-cvta.to.local.u64 %rd540,%rd414;
-setp.eq.b64 %p157,%rd545,%rd540;
-mov.pred %p212,0;
-@%p157 bra $L__BB145;
-cvta.to.local.u64 %rd540,%rd414;
-setp.eq.b64 %p158,%rd538,0;
-mov.b64 %rd541,%rd414;
-@%p158 bra $L__BB145;
-shl.b32 %r26,%r544,6;
-$L__BB143:
-not.b64 %rd415,%rd538;
-add.s64 %rd416,%rd538,-1;
-and.b64 %rd417,%rd415,%rd416;
-popc.b64 %r440,%rd417;
-and.b64 %rd538,%rd416,%rd538;
-sub.s32 %r27,%r26,%r440;
-add.s32 %r441,%r27,63;
-setp.ge.u32 %p159,%r441,%r543;
-@%p159 bra $L__BB142;
-bra.uni $L__BB144;
-$L__BB142:
-mov.b64 %rd539,0;
-cvta.to.local.u64 %rd540,%rd539;
-setp.eq.b64 %p160,%rd538,0;
-mov.b64 %rd541,%rd539;
-@%p160 bra $L__BB145;
+div.u32 %r510,%r518,%r36;
+setp.ge.u32 %p228,%r510,%r42;
+mov.b32 %r511,%r42;
+@%p228 bra $L__BB143;
+$L__BB140:
+shr.u32 %r416,%r510,6;
+add.s32 %r417,%r416,%r43;
+{
+.param .b64 param0;
+.param .b32 param1;
+.param .b64 retval0;
+st.param.b64 [param0],%rd127;
+st.param.b32 [param1],%r417;
+call.uni (retval0),warpheap_inspect_4,(param0,param1);
+ld.param.b64 %rd519,[retval0];
+}
+not.b64 %rd520,%rd519;
+and.b32 %r418,%r510,63;
+shr.u64 %rd62,%rd520,%r418;
+setp.ne.b64 %p229,%rd62,0;
+@%p229 bra $L__BB142;
+or.b32 %r421,%r510,63;
+add.s32 %r510,%r421,1;
+setp.lt.u32 %p230,%r510,%r42;
+mov.b32 %r511,%r42;
+@%p230 bra $L__BB140;
 bra.uni $L__BB143;
+$L__BB142:
+add.s64 %rd521,%rd62,-1;
+not.b64 %rd522,%rd62;
+and.b64 %rd523,%rd522,%rd521;
+popc.b64 %r419,%rd523;
+add.s32 %r420,%r510,%r419;
+min.u32 %r511,%r420,%r42;
+$L__BB143:
+mul.lo.s32 %r422,%r511,%r36;
+min.u32 %r513,%r422,%r30;
+setp.ge.u32 %p231,%r518,%r513;
+or.pred %p232,%p271,%p231;
+mov.b32 %r512,%r518;
+@%p232 bra $L__BB147;
 $L__BB144:
-ld.local.b64 %rd418,[%rd545+32];
-ld.b32 %r442,[%rd418];
-and.b32 %r443,%r442,31;
-mov.b32 %r444,1;
-shl.b32 %r445,%r444,%r443;
-sub.s32 %r446,-64,%r27;
-mad.lo.s32 %r447,%r446,%r545,%r445;
-shr.u32 %r448,%r447,4;
-cvt.u64.u32 %rd419,%r546;
-add.s32 %r449,%r443,60;
-and.b32 %r450,%r449,63;
-shl.b64 %rd420,%rd419,%r450;
-cvt.u64.u32 %rd421,%r448;
-add.s64 %rd543,%rd420,%rd421;
-shr.u32 %r451,%r545,4;
-cvt.u64.u32 %rd422,%r451;
-add.s64 %rd542,%rd543,%rd422;
-mov.pred %p212,-1;
-mov.b64 %rd539,%rd538;
-mov.b64 %rd540,%rd545;
-mov.b64 %rd541,%rd538;
-$L__BB145:
-mov.pred %p213,-1;
-mov.b64 %rd549,%rd542;
-mov.b64 %rd550,%rd543;
-@%p212 bra $L__BB151;
-mov.b64 %rd423,0;
-cvta.to.local.u64 %rd545,%rd423;
-setp.eq.b64 %p161,%rd548,%rd545;
-mov.b32 %r542,%r541;
-@%p161 bra $L__BB149;
-cvta.to.local.u64 %rd545,%rd423;
-setp.eq.b32 %p162,%r541,0;
-mov.b32 %r542,0;
-@%p162 bra $L__BB149;
-add.s32 %r547,%r541,-1;
-ld.local.b64 %rd424,[%rd548];
-ld.local.b64 %rd425,[%rd548+8];
-ld.local.b32 %r452,[%rd548+24];
-ld.local.b64 %rd426,[%rd548+32];
-ld.b32 %r453,[%rd426];
-and.b32 %r454,%r453,31;
-mov.b32 %r455,97;
-shl.b32 %r456,%r455,%r454;
-shr.u32 %r457,%r456,15;
-max.u32 %r458,%r457,2;
-ld.b32 %r459,[%rd426+8];
-mad.lo.s32 %r460,%r550,%r458,%r550;
-add.s32 %r461,%r459,%r547;
-add.s32 %r462,%r461,%r460;
-add.s32 %r463,%r452,%r462;
-ld.b64 %rd427,[%rd425+40];
+shr.u32 %r423,%r512,6;
+add.s32 %r424,%r423,%r44;
 {
-)ptx" R"ptx(.param .b64 param0;
+.param .b64 param0;
 .param .b32 param1;
 .param .b64 retval0;
-st.param.b64 [param0],%rd424;
-st.param.b32 [param1],%r463;
-prototype_225 : .callprototype (.param .b64 _) _ (.param .b64 _,.param .b32 _);
-call (retval0),%rd427,(param0,param1),prototype_225;
-ld.param.b64 %rd428,[retval0];
+st.param.b64 [param0],%rd127;
+st.param.b32 [param1],%r424;
+call.uni (retval0),warpheap_inspect_4,(param0,param1);
+ld.param.b64 %rd524,[retval0];
 }
-brev.b64 %rd544,%rd428;
-mov.b64 %rd546,%rd547;
-mov.b32 %r542,%r547;
-mov.b64 %rd545,%rd548;
+and.b32 %r425,%r512,63;
+shr.u64 %rd63,%rd524,%r425;
+setp.ne.b64 %p233,%rd63,0;
+@%p233 bra $L__BB146;
+or.b32 %r428,%r512,63;
+add.s32 %r512,%r428,1;
+setp.lt.u32 %p234,%r512,%r513;
+@%p234 bra $L__BB144;
+bra.uni $L__BB147;
+$L__BB146:
+add.s64 %rd525,%rd63,-1;
+not.b64 %rd526,%rd63;
+and.b64 %rd527,%rd526,%rd525;
+popc.b64 %r426,%rd527;
+add.s32 %r427,%r512,%r426;
+min.u32 %r513,%r427,%r513;
+$L__BB147:
+cvt.u64.u32 %rd64,%r518;
+add.s64 %rd65,%rd51,%rd64;
+setp.le.u64 %p235,%rd65,%rd600;
+@%p235 bra $L__BB155;
+sub.s64 %rd66,%rd65,%rd600;
+sub.s64 %rd592,%rd51,%rd600;
+cvt.u32.u64 %r429,%rd600;
+sub.s32 %r430,%r45,%r429;
+cvt.u64.u32 %rd591,%r430;
+bra.uni $L__BB149;
+$L__BB152:
+setp.gt.u64 %p239,%rd594,%rd47;
+or.b64 %rd532,%rd593,%rd48;
+add.s64 %rd533,%rd532,1;
+selp.b64 %rd534,%rd533,%rd594,%p239;
+setp.gt.u64 %p240,%rd534,%rd66;
+add.s64 %rd592,%rd592,-1;
+add.s64 %rd591,%rd591,-1;
+@%p240 bra $L__BB149;
+bra.uni $L__BB153;
 $L__BB149:
-cvta.to.local.u64 %rd429,%rd423;
-setp.eq.b64 %p163,%rd545,%rd429;
-mov.pred %p213,0;
-mov.b64 %rd549,%rd536;
-mov.b64 %rd550,%rd537;
-@%p163 bra $L__BB151;
-mov.b64 {_,%r545},%rd546;
-mov.b32 %r543,%r549;
-mov.b32 %r544,%r547;
-mov.b64 %rd539,%rd544;
-mov.b32 %r546,%r550;
-mov.b64 %rd538,%rd544;
-mov.b32 %r541,%r542;
-mov.b64 %rd541,%rd538;
-bra.uni $L__BB139;
-$L__BB151:
-mov.b64 %rd551,1;
-mov.pred %p214,-1;
-@%p213 bra $L__BB153;
-mov.b64 %rd551,0;
-cvta.to.local.u64 %rd545,%rd551;
-setp.ne.b32 %p164,%r548,0;
-mov.pred %p211,-1;
-mov.pred %p214,0;
-mov.b32 %r548,0;
-mov.b32 %r541,%r16;
-mov.b32 %r539,%r506;
-mov.b64 %rd534,%rd40;
-mov.b32 %r540,%r8;
-mov.b64 %rd535,%rd10;
-mov.b64 %rd536,%rd549;
-mov.b64 %rd537,%rd550;
-@%p164 bra $L__BB137;
+add.s64 %rd594,%rd64,%rd592;
+)ptx" R"ptx(setp.lt.u64 %p236,%rd594,2;
+mov.b64 %rd595,1;
+@%p236 bra $L__BB154;
+add.s64 %rd593,%rd594,-1;
+setp.ge.u64 %p237,%rd594,%rd46;
+@%p237 bra $L__BB152;
+add.s64 %rd67,%rd594,-23;
+setp.eq.b64 %p238,%rd67,0;
+selp.b64 %rd529,1,0,%p238;
+add.s64 %rd530,%rd64,%rd591;
+add.s64 %rd531,%rd530,%rd529;
+cvt.u32.u64 %r431,%rd531;
+or.b32 %r432,%r431,32;
+clz.b32 %r433,%r432;
+sub.s32 %r434,26,%r433;
+shr.u32 %r435,%r431,%r434;
+add.s32 %r436,%r435,1;
+shl.b32 %r437,%r436,%r434;
+cvt.u64.u32 %rd594,%r437;
+add.s64 %rd593,%rd594,-1;
+bra.uni $L__BB152;
 $L__BB153:
-setp.ne.b64 %p3,%rd413,0;
-mov.pred %p165,0;
-mov.b64 %rd556,0;
-setp.ne.b64 %p166,%rd551,1;
-mov.b64 %rd552,%rd478;
-mov.b64 %rd553,%rd479;
-mov.b64 %rd554,%rd549;
-mov.b64 %rd555,%rd550;
-mov.pred %p215,%p165;
-@%p166 bra $L__BB156;
-selp.b64 %rd46,%rd514,-1,%p3;
-setp.lt.u64 %p167,%rd550,%rd46;
-mov.pred %p215,-1;
-mov.b64 %rd556,2;
-mov.b64 %rd552,%rd549;
-mov.b64 %rd553,%rd550;
-mov.b64 %rd554,%rd480;
-mov.b64 %rd555,%rd481;
-@%p167 bra $L__BB156;
-mov.b64 %rd556,1;
-mov.b64 %rd552,%rd478;
-mov.b64 %rd553,%rd479;
-mov.b64 %rd554,%rd549;
-mov.b64 %rd555,%rd550;
-mov.pred %p215,%p165;
-$L__BB156:
-mov.pred %p216,-1;
-@%p215 bra $L__BB158;
-mov.b64 %rd507,2;
-mov.b64 %rd552,%rd513;
-mov.b64 %rd553,%rd514;
-mov.pred %p216,%p3;
-$L__BB158:
-not.pred %p168,%p216;
-@%p168 bra $L__BB161;
-max.u64 %rd473,%rd473,%rd553;
-setp.le.u64 %p169,%rd552,%rd473;
-mov.b64 %rd476,%rd511;
-mov.b64 %rd477,%rd512;
-mov.b64 %rd478,%rd552;
-mov.b64 %rd479,%rd553;
-mov.b64 %rd480,%rd554;
-mov.b64 %rd481,%rd555;
-mov.b64 %rd551,%rd556;
-@%p169 bra $L__BB73;
-shl.b64 %rd430,%rd552,4;
-shl.b64 %rd431,%rd473,4;
-max.u64 %rd432,%rd430,%rd431;
-sub.s64 %rd433,%rd432,%rd431;
-add.s64 %rd472,%rd472,1;
-add.s64 %rd471,%rd433,%rd471;
-mov.b64 %rd473,%rd552;
-)ptx" R"ptx(mov.b64 %rd476,%rd511;
-mov.b64 %rd477,%rd512;
-mov.b64 %rd478,%rd552;
-mov.b64 %rd479,%rd553;
-mov.b64 %rd480,%rd554;
-mov.b64 %rd481,%rd555;
-mov.b64 %rd551,%rd556;
-bra.uni $L__BB73;
-$L__BB161:
-mov.b64 %rd476,%rd511;
-mov.b64 %rd477,%rd512;
-mov.b64 %rd478,%rd552;
-mov.b64 %rd479,%rd553;
-mov.b64 %rd480,%rd554;
-mov.b64 %rd481,%rd555;
-bra.uni $L__BB51;
-$L__BB52:
-@%p105 bra $L__BB62;
-and.b32 %r553,%r503,3;
-setp.lt.u32 %p173,%r503,4;
-mov.b32 %r555,0;
-mov.b64 %rd557,0;
-@%p173 bra $L__BB57;
-and.b32 %r555,%r503,-4;
-mov.b64 %rd557,0;
-mov.b32 %r551,0;
-mov.b32 %r552,%r551;
-$L__BB55:
-shr.u32 %r473,%r552,5;
-mad.lo.s32 %r474,%r473,192,%r551;
+add.s64 %rd535,%rd64,%rd592;
+add.s64 %rd595,%rd535,1;
+$L__BB154:
+max.u64 %rd599,%rd599,%rd595;
+$L__BB155:
+mov.b32 %r518,%r30;
+@%p214 bra $L__BB170;
+mov.b32 %r517,%r513;
+bra.uni $L__BB157;
+$L__BB168:
+add.s64 %rd542,%rd69,-1;
+not.b64 %rd543,%rd69;
+and.b64 %rd544,%rd543,%rd542;
+popc.b64 %r451,%rd544;
+add.s32 %r452,%r516,%r451;
+min.u32 %r517,%r452,%r30;
+$L__BB169:
+setp.ne.b32 %p251,%r517,%r518;
+@%p251 bra $L__BB157;
+bra.uni $L__BB170;
+$L__BB157:
+setp.ge.u32 %p241,%r517,%r30;
+mov.b32 %r518,%r30;
+@%p241 bra $L__BB170;
+@%p272 bra $L__BB316;
+div.u32 %r514,%r517,%r37;
+mul.lo.s32 %r438,%r487,%r37;
+setp.ne.b32 %p242,%r30,%r438;
+selp.b32 %r439,1,0,%p242;
+add.s32 %r515,%r487,%r439;
+setp.ge.u32 %p243,%r514,%r515;
+@%p243 bra $L__BB163;
+$L__BB160:
+shr.u32 %r440,%r514,6;
+add.s32 %r441,%r440,%r43;
 {
 .param .b64 param0;
 .param .b32 param1;
 .param .b64 retval0;
-st.param.b64 [param0],%rd81;
-st.param.b32 [param1],%r474;
-call.uni (retval0),warpheap_inspect_3,(param0,param1);
-ld.param.b64 %rd444,[retval0];
+st.param.b64 [param0],%rd127;
+st.param.b32 [param1],%r441;
+call.uni (retval0),warpheap_inspect_4,(param0,param1);
+ld.param.b64 %rd536,[retval0];
 }
-cvt.u32.u64 %r475,%rd444;
-setp.gt.u32 %p174,%r475,4194303;
-and.b32 %r476,%r475,2143289344;
-setp.ne.b32 %p175,%r476,4194304;
-and.pred %p176,%p174,%p175;
-selp.b64 %rd445,1,0,%p176;
-add.s64 %rd446,%rd557,%rd445;
-add.s32 %r477,%r474,4;
-{
-.param .b64 param0;
-.param .b32 param1;
-.param .b64 retval0;
-st.param.b32 [param1],%r477;
-st.param.b64 [param0],%rd81;
-call.uni (retval0),warpheap_inspect_3,(param0,param1);
-ld.param.b64 %rd447,[retval0];
-}
-cvt.u32.u64 %r478,%rd447;
-setp.gt.u32 %p177,%r478,4194303;
-and.b32 %r479,%r478,2143289344;
-setp.ne.b32 %p178,%r479,4194304;
-and.pred %p179,%p177,%p178;
-selp.b64 %rd448,1,0,%p179;
-add.s64 %rd449,%rd446,%rd448;
-add.s32 %r480,%r474,8;
-{
-.param .b64 param0;
-.param .b32 param1;
-.param .b64 retval0;
-st.param.b32 [param1],%r480;
-st.param.b64 [param0],%rd81;
-call.uni (retval0),warpheap_inspect_3,(param0,param1);
-ld.param.b64 %rd450,[retval0];
-}
-cvt.u32.u64 %r481,%rd450;
-setp.gt.u32 %p180,%r481,4194303;
-and.b32 %r482,%r481,2143289344;
-setp.ne.b32 %p181,%r482,4194304;
-and.pred %p182,%p180,%p181;
-selp.b64 %rd451,1,0,%p182;
-add.s64 %rd452,%rd449,%rd451;
-add.s32 %r552,%r552,4;
-add.s32 %r483,%r474,12;
-{
-.param .b64 param0;
-.param .b32 param1;
-.param .b64 retval0;
-st.param.b32 [param1],%r483;
-st.param.b64 [param0],%rd81;
-call.uni (retval0),warpheap_inspect_3,(param0,param1);
-ld.param.b64 %rd453,[retval0];
-}
-cvt.u32.u64 %r484,%rd453;
-setp.gt.u32 %p183,%r484,4194303;
-and.b32 %r485,%r484,2143289344;
-setp.ne.b32 %p184,%r485,4194304;
-and.pred %p185,%p183,%p184;
-selp.b64 %rd454,1,0,%p185;
-add.s64 %rd557,%rd452,%rd454;
-add.s32 %r551,%r551,16;
-setp.ne.b32 %p186,%r555,%r552;
-)ptx" R"ptx(@%p186 bra $L__BB55;
-setp.eq.b32 %p187,%r553,0;
-@%p187 bra $L__BB59;
-$L__BB57:
-shl.b32 %r554,%r555,2;
-$L__BB58:
-.pragma "nounroll";
-shr.u32 %r486,%r555,5;
-mad.lo.s32 %r487,%r486,192,%r554;
-add.s32 %r555,%r555,1;
-{
-.param .b64 param0;
-.param .b32 param1;
-.param .b64 retval0;
-st.param.b64 [param0],%rd81;
-st.param.b32 [param1],%r487;
-call.uni (retval0),warpheap_inspect_3,(param0,param1);
-ld.param.b64 %rd455,[retval0];
-}
-cvt.u32.u64 %r488,%rd455;
-setp.gt.u32 %p188,%r488,4194303;
-and.b32 %r489,%r488,2143289344;
-setp.ne.b32 %p189,%r489,4194304;
-and.pred %p190,%p188,%p189;
-selp.b64 %rd456,1,0,%p190;
-add.s64 %rd557,%rd557,%rd456;
-add.s32 %r554,%r554,4;
-add.s32 %r553,%r553,-1;
-setp.ne.b32 %p191,%r553,0;
-@%p191 bra $L__BB58;
-$L__BB59:
-ld.local.b32 %r490,[%rd12+8];
-shr.u32 %r491,%r490,14;
-min.u32 %r492,%r491,8;
-or.b32 %r493,%r492,1;
-clz.b32 %r494,%r493;
-xor.b32 %r28,%r494,31;
-add.s32 %r29,%r490,-112;
-mov.b32 %r495,-1;
-shl.b32 %r496,%r495,%r28;
-not.b32 %r30,%r496;
-mov.b64 %rd558,0;
-mov.b32 %r556,0;
-$L__BB60:
-add.s32 %r31,%r556,1;
-and.b32 %r497,%r556,%r30;
-mad.lo.s32 %r498,%r497,-816,%r29;
-{
-.param .b64 param0;
-.param .b32 param1;
-.param .b64 retval0;
-st.param.b64 [param0],%rd81;
-st.param.b32 [param1],%r498;
-call.uni (retval0),warpheap_inspect_3,(param0,param1);
-ld.param.b64 %rd457,[retval0];
-}
-add.s64 %rd558,%rd457,%rd558;
-shr.u32 %r499,%r31,%r28;
-setp.eq.b32 %p192,%r499,0;
-mov.b32 %r556,%r31;
-@%p192 bra $L__BB60;
-add.s64 %rd458,%rd558,%rd557;
-ld.local.b32 %r500,[%rd12];
-and.b32 %r501,%r500,31;
-shl.b64 %rd559,%rd458,%r501;
-$L__BB62:
-{
-.param .b64 param0;
-.param .b64 param1;
-.param .b64 retval0;
-st.param.b64 [param1],%rd78;
-st.param.b64 [param0],%rd77;
-call.uni (retval0),warpheap_largest_free_run_0,(param0,param1);
-ld.param.b64 %rd459,[retval0];
-}
-setp.eq.b64 %p193,%rd16,7;
-@%p193 bra $L__BB162;
-bra.uni $L__BB63;
+and.b32 %r442,%r514,63;
+shr.u64 %rd68,%rd536,%r442;
+setp.ne.b64 %p244,%rd68,0;
+@%p244 bra $L__BB162;
+or.b32 %r445,%r514,63;
+add.s32 %r514,%r445,1;
+setp.lt.u32 %p245,%r514,%r515;
+@%p245 bra $L__BB160;
+bra.uni $L__BB163;
 $L__BB162:
-st.global.b64 [%rd1+8],%rd470;
-st.global.b64 [%rd1+16],%rd472;
-st.global.b64 [%rd1+24],%rd471;
-st.global.b64 [%rd1+32],%rd559;
-st.global.b64 [%rd1+40],%rd459;
-st.global.b64 [%rd1+48],%rd265;
-st.global.b64 [%rd1+56],%rd266;
-mov.b64 %rd578,0;
-$L__BB226:
-st.global.b64 [%rd1],%rd578;
+add.s64 %rd537,%rd68,-1;
+not.b64 %rd538,%rd68;
+and.b64 %rd539,%rd538,%rd537;
+popc.b64 %r443,%rd539;
+add.s32 %r444,%r514,%r443;
+min.u32 %r515,%r444,%r515;
+$L__BB163:
+mul.lo.s32 %r446,%r515,%r37;
+setp.lt.u32 %p247,%r446,%r517;
+min.u32 %r447,%r446,%r30;
+selp.b32 %r518,%r517,%r447,%p247;
+mov.b32 %r517,%r518;
+@%p246 bra $L__BB164;
+bra.uni $L__BB169;
+$L__BB164:
+setp.ge.u32 %p248,%r518,%r30;
+mov.b32 %r517,%r30;
+@%p248 bra $L__BB169;
+mov.b32 %r516,%r518;
+$L__BB166:
+shr.u32 %r448,%r516,6;
+add.s32 %r449,%r448,%r44;
+{
+.param .b64 param0;
+)ptx" R"ptx(.param .b32 param1;
+.param .b64 retval0;
+st.param.b64 [param0],%rd127;
+st.param.b32 [param1],%r449;
+call.uni (retval0),warpheap_inspect_4,(param0,param1);
+ld.param.b64 %rd540,[retval0];
+}
+not.b64 %rd541,%rd540;
+and.b32 %r450,%r516,63;
+shr.u64 %rd69,%rd541,%r450;
+setp.ne.b64 %p249,%rd69,0;
+@%p249 bra $L__BB168;
+or.b32 %r453,%r516,63;
+add.s32 %r516,%r453,1;
+setp.lt.u32 %p250,%r516,%r30;
+mov.b32 %r517,%r30;
+@%p250 bra $L__BB166;
+bra.uni $L__BB169;
+$L__BB172:
+shl.b64 %rd587,%rd562,%r488;
+setp.gt.u64 %p260,%rd587,%rd600;
+@%p260 bra $L__BB113;
+bra.uni $L__BB173;
+$L__BB113:
+sub.s64 %rd52,%rd587,%rd600;
+mov.b64 %rd552,2;
+shl.b64 %rd53,%rd552,%r488;
+mov.b32 %r463,1;
+shl.b32 %r464,%r463,%r488;
+shr.u32 %r465,%r464,4;
+cvt.u64.u32 %rd54,%r465;
+shr.u32 %r466,%r464,8;
+max.u32 %r467,%r466,1;
+add.s32 %r468,%r467,-1;
+cvt.u64.u32 %rd55,%r468;
+neg.s64 %rd56,%rd600;
+cvt.u32.u64 %r469,%rd600;
+not.b32 %r470,%r469;
+cvt.u64.u32 %rd57,%r470;
+bra.uni $L__BB114;
+$L__BB117:
+setp.gt.u64 %p264,%rd589,%rd54;
+or.b64 %rd556,%rd588,%rd55;
+add.s64 %rd557,%rd556,1;
+selp.b64 %rd558,%rd557,%rd589,%p264;
+setp.gt.u64 %p265,%rd558,%rd52;
+add.s64 %rd587,%rd587,-1;
+@%p265 bra $L__BB114;
+bra.uni $L__BB118;
+$L__BB114:
+add.s64 %rd589,%rd56,%rd587;
+setp.lt.u64 %p261,%rd589,2;
+mov.b64 %rd590,1;
+@%p261 bra $L__BB119;
+add.s64 %rd588,%rd589,-1;
+setp.ge.u64 %p262,%rd589,%rd53;
+@%p262 bra $L__BB117;
+add.s64 %rd58,%rd589,-23;
+setp.eq.b64 %p263,%rd58,0;
+selp.b64 %rd553,1,0,%p263;
+add.s64 %rd554,%rd57,%rd587;
+add.s64 %rd555,%rd554,%rd553;
+cvt.u32.u64 %r471,%rd555;
+or.b32 %r472,%r471,32;
+clz.b32 %r473,%r472;
+sub.s32 %r474,26,%r473;
+shr.u32 %r475,%r471,%r474;
+add.s32 %r476,%r475,1;
+shl.b32 %r477,%r476,%r474;
+cvt.u64.u32 %rd589,%r477;
+add.s64 %rd588,%rd589,-1;
+bra.uni $L__BB117;
+$L__BB118:
+add.s64 %rd559,%rd56,%rd587;
+add.s64 %rd590,%rd559,1;
+$L__BB119:
+max.u64 %rd599,%rd599,%rd590;
+$L__BB173:
+setp.eq.b64 %p266,%rd9,7;
+@%p266 bra $L__BB175;
+bra.uni $L__BB174;
+$L__BB175:
+shl.b64 %rd560,%rd599,4;
+st.global.b64 [%rd1+8],%rd26;
+st.global.b64 [%rd1+16],%rd575;
+st.global.b64 [%rd1+24],%rd574;
+st.global.b64 [%rd1+32],%rd44;
+st.global.b64 [%rd1+40],%rd560;
+st.global.b64 [%rd1+48],%rd376;
+st.global.b64 [%rd1+56],%rd377;
+mov.b64 %rd632,0;
+$L__BB310:
+st.global.b64 [%rd1],%rd632;
 ret;
-$L__BB127:
+$L__BB319:
 {
-call.uni warpheap_panic_fmt_0,();
+call.uni warpheap_panic_const_div_by_zero_0,();
 }
 exit;
 trap; exit;
-$L__BB1:
-{
-call.uni warpheap_tell_of_depth_0,();
-}
-)ptx" R"ptx(bra.uni $L__BB2;
-$L__BB176:
+)ptx" R"ptx($L__BB189:
 {
 .param .b64 param0;
 st.param.b64 [param0],27;
@@ -15214,7 +14113,13 @@ call.uni warpheap_panic_0,(param0);
 }
 exit;
 trap; exit;
-$L__BB16:
+$L__BB316:
+{
+call.uni warpheap_panic_const_div_by_zero_0,();
+}
+exit;
+trap; exit;
+$L__BB14:
 {
 .param .b64 param0;
 st.param.b64 [param0],27;
@@ -15222,31 +14127,49 @@ call.uni warpheap_panic_0,(param0);
 }
 exit;
 trap; exit;
-$L__BB201:
-{
-call.uni warpheap_panic_fmt_0,();
-}
-exit;
-trap; exit;
-$L__BB224:
+$L__BB308:
 {
 .param .b64 param0;
-st.param.b64 [param0],%rd16;
+st.param.b64 [param0],%rd9;
 call.uni warpheap_len_mismatch_fail_0,(param0);
 }
 exit;
 trap; exit;
-$L__BB40:
+$L__BB312:
 {
-call.uni warpheap_panic_fmt_0,();
+call.uni warpheap_panic_const_div_by_zero_0,();
 }
 exit;
 trap; exit;
-$L__BB63:
+$L__BB174:
 {
 .param .b64 param0;
-st.param.b64 [param0],%rd16;
+st.param.b64 [param0],%rd9;
 call.uni warpheap_len_mismatch_fail_0,(param0);
+}
+exit;
+trap; exit;
+$L__BB317:
+{
+call.uni warpheap_panic_const_div_by_zero_0,();
+}
+exit;
+trap; exit;
+$L__BB314:
+{
+call.uni warpheap_panic_const_div_by_zero_0,();
+}
+exit;
+trap; exit;
+$L__BB318:
+{
+call.uni warpheap_panic_const_div_by_zero_0,();
+}
+exit;
+trap; exit;
+$L__BB315:
+{
+call.uni warpheap_panic_const_div_by_zero_0,();
 }
 exit;
 trap; exit;
@@ -15282,10 +14205,10 @@ ld.b64 %rd7,[%rd2+32];
 .param .b64 param0;
 .param .b32 param1;
 .param .b32 retval0;
-st.param.b32 [param1],%r1;
+)ptx" R"ptx(st.param.b32 [param1],%r1;
 st.param.b64 [param0],%rd1;
-prototype_236 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b32 _);
-call (retval0),%rd7,(param0,param1),prototype_236;
+prototype_251 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b32 _);
+call (retval0),%rd7,(param0,param1),prototype_251;
 ld.param.b32 %r2,[retval0];
 }
 and.b32 %r3,%r2,1;
@@ -15305,12 +14228,12 @@ ld.b64 %rd8,[%rd2+24];
 .param .b64 param0;
 .param .b64 param1;
 .param .b64 param2;
-)ptx" R"ptx(.param .b32 retval0;
+.param .b32 retval0;
 st.param.b64 [param2],%rd4;
 st.param.b64 [param1],%rd3;
 st.param.b64 [param0],%rd1;
-prototype_237 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
-call (retval0),%rd8,(param0,param1,param2),prototype_237;
+prototype_252 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
+call (retval0),%rd8,(param0,param1,param2),prototype_252;
 ld.param.b32 %r4,[retval0];
 }
 and.b32 %r5,%r4,1;
@@ -15359,7 +14282,7 @@ $L__BB2:
 ld.b64 %rd2,[%rd20];
 setp.lt.u64 %p2,%rd2,1000;
 mov.b64 %rd47,20;
-mov.b64 %rd46,warpheap_constant_8;
+mov.b64 %rd46,warpheap_constant_6;
 mov.b64 %rd49,%rd2;
 @%p2 bra $L__BB5;
 mov.b64 %rd48,16;
@@ -15382,7 +14305,7 @@ add.s64 %rd29,%rd1,%rd48;
 add.s64 %rd30,%rd46,%rd28;
 ld.global.nc.b8 %rs11,[%rd30];
 st.local.b8 [%rd29],%rs11;
-ld.global.nc.b8 %rs12,[%rd30+1];
+)ptx" R"ptx(ld.global.nc.b8 %rs12,[%rd30+1];
 st.local.b8 [%rd29+1],%rs12;
 shl.b16 %rs13,%rs9,1;
 cvt.u64.u16 %rd31,%rs13;
@@ -15405,7 +14328,7 @@ add.s64 %rd5,%rd47,-2;
 cvt.u16.u64 %rs16,%rd49;
 shr.u16 %rs17,%rs16,2;
 mul.hi.u16 %rs18,%rs17,5243;
-)ptx" R"ptx(shr.u16 %rs19,%rs18,1;
+shr.u16 %rs19,%rs18,1;
 cvt.u64.u16 %rd49,%rs19;
 mul.lo.s16 %rs20,%rs19,100;
 sub.s16 %rs21,%rs16,%rs20;
@@ -15482,7 +14405,7 @@ st.param.b32 [param2],%r2;
 st.param.b64 [param1],%rd14;
 st.param.b64 [param0],%rd13;
 st.param.b64 [param4],0;
-call.uni (retval0),warpheap_write_prefix_0,(param0,param1,param2,param3,param4);
+)ptx" R"ptx(call.uni (retval0),warpheap_write_prefix_0,(param0,param1,param2,param3,param4);
 ld.param.b32 %r7,[retval0];
 }
 and.b32 %r8,%r7,1;
@@ -15498,14 +14421,14 @@ ld.b64 %rd40,[%rd14+24];
 st.param.b64 [param2],%rd9;
 st.param.b64 [param1],%rd10;
 st.param.b64 [param0],%rd13;
-prototype_241 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
-call (retval0),%rd40,(param0,param1,param2),prototype_241;
+prototype_256 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
+call (retval0),%rd40,(param0,param1,param2),prototype_256;
 ld.param.b32 %r9,[retval0];
 }
 and.b32 %r10,%r9,1;
 setp.ne.b32 %p25,%r10,0;
 bra.uni $L__BB33;
-)ptx" R"ptx($L__BB25:
+$L__BB25:
 ld.b64 %rd17,[%rd21+16];
 cvt.u32.u64 %r12,%rd17;
 and.b32 %r13,%r12,-1612709888;
@@ -15549,9 +14472,9 @@ ld.b64 %rd41,[%rd19+32];
 .param .b32 param1;
 .param .b32 retval0;
 st.param.b64 [param0],%rd18;
-prototype_243 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b32 _);
+prototype_258 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b32 _);
 st.param.b32 [param1],48;
-call (retval0),%rd41,(param0,param1),prototype_243;
+call (retval0),%rd41,(param0,param1),prototype_258;
 ld.param.b32 %r18,[retval0];
 }
 and.b32 %r19,%r18,1;
@@ -15568,8 +14491,8 @@ ld.b64 %rd42,[%rd19+24];
 st.param.b64 [param2],%rd9;
 st.param.b64 [param1],%rd10;
 st.param.b64 [param0],%rd18;
-prototype_244 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
-call (retval0),%rd42,(param0,param1,param2),prototype_244;
+prototype_259 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
+call (retval0),%rd42,(param0,param1,param2),prototype_259;
 ld.param.b32 %r20,[retval0];
 }
 and.b32 %r21,%r20,1;
@@ -15582,7 +14505,7 @@ $L__BB13:
 shr.u16 %rs32,%rs2,1;
 $L__BB14:
 ld.b64 %rd15,[%rd21];
-ld.b64 %rd16,[%rd21+8];
+)ptx" R"ptx(ld.b64 %rd16,[%rd21+8];
 add.s16 %rs33,%rs32,1;
 $L__BB15:
 add.s16 %rs33,%rs33,-1;
@@ -15597,15 +14520,15 @@ ld.b64 %rd43,[%rd16+32];
 .param .b32 retval0;
 st.param.b32 [param1],%r3;
 st.param.b64 [param0],%rd15;
-prototype_245 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b32 _);
-call (retval0),%rd43,(param0,param1),prototype_245;
+prototype_260 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b32 _);
+call (retval0),%rd43,(param0,param1),prototype_260;
 ld.param.b32 %r23,[retval0];
 }
 and.b32 %r24,%r23,1;
 setp.ne.b32 %p17,%r24,0;
 mov.b32 %r32,1114112;
 not.pred %p18,%p17;
-)ptx" R"ptx(@%p18 bra $L__BB15;
+@%p18 bra $L__BB15;
 bra.uni $L__BB18;
 $L__BB16:
 sub.s16 %rs34,%rs2,%rs32;
@@ -15641,8 +14564,8 @@ ld.b64 %rd44,[%rd16+24];
 st.param.b64 [param2],%rd9;
 st.param.b64 [param1],%rd10;
 st.param.b64 [param0],%rd15;
-prototype_247 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
-call (retval0),%rd44,(param0,param1,param2),prototype_247;
+prototype_262 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
+call (retval0),%rd44,(param0,param1,param2),prototype_262;
 ld.param.b32 %r27,[retval0];
 }
 and.b32 %r28,%r27,1;
@@ -15662,8 +14585,8 @@ ld.b64 %rd45,[%rd16+32];
 .param .b32 retval0;
 st.param.b32 [param1],%r32;
 st.param.b64 [param0],%rd15;
-prototype_248 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b32 _);
-call (retval0),%rd45,(param0,param1),prototype_248;
+prototype_263 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b32 _);
+call (retval0),%rd45,(param0,param1),prototype_263;
 ld.param.b32 %r29,[retval0];
 }
 and.b32 %r30,%r29,1;
@@ -15682,7 +14605,7 @@ $L__BB1:
 call.uni warpheap_tell_of_depth_0,();
 }
 bra.uni $L__BB2;
-}
+)ptx" R"ptx(}
 .func warpheap_panic_0(
 .param .b64 warpheap_panic_0_param_0
 )
@@ -15705,7 +14628,7 @@ $L__BB1:
 call.uni warpheap_tell_of_depth_0,();
 }
 bra.uni $L__BB2;
-)ptx" R"ptx(}
+}
 .func warpheap_panic_bounds_check_0()
 .noreturn
 {
@@ -15752,7 +14675,7 @@ $L__BB2:
 ld.b32 %r1,[%rd17];
 setp.lt.u32 %p2,%r1,1000;
 mov.b64 %rd41,10;
-mov.b64 %rd40,warpheap_constant_8;
+mov.b64 %rd40,warpheap_constant_6;
 mov.b32 %r37,%r1;
 @%p2 bra $L__BB6;
 mov.b64 %rd42,0;
@@ -15782,7 +14705,7 @@ cvt.u64.u16 %rd25,%rs13;
 add.s64 %rd26,%rd40,%rd25;
 ld.global.nc.b8 %rs14,[%rd26];
 st.local.b8 [%rd23+8],%rs14;
-ld.global.nc.b8 %rs15,[%rd26+1];
+)ptx" R"ptx(ld.global.nc.b8 %rs15,[%rd26+1];
 st.local.b8 [%rd23+9],%rs15;
 setp.gt.u32 %p3,%r2,9999999;
 add.s64 %rd42,%rd42,-4;
@@ -15805,7 +14728,7 @@ shl.b16 %rs22,%rs21,1;
 cvt.u64.u16 %rd27,%rs22;
 add.s64 %rd28,%rd1,%rd41;
 add.s64 %rd29,%rd40,%rd27;
-)ptx" R"ptx(ld.global.nc.b8 %rs23,[%rd29];
+ld.global.nc.b8 %rs23,[%rd29];
 st.local.b8 [%rd28+-2],%rs23;
 ld.global.nc.b8 %rs24,[%rd29+1];
 st.local.b8 [%rd28+-1],%rs24;
@@ -15882,7 +14805,7 @@ setp.ne.b32 %p10,%r13,0;
 mov.pred %p25,-1;
 @%p10 bra $L__BB34;
 ld.b64 %rd34,[%rd11+24];
-{
+)ptx" R"ptx({
 .param .b64 param0;
 .param .b64 param1;
 .param .b64 param2;
@@ -15890,8 +14813,8 @@ ld.b64 %rd34,[%rd11+24];
 st.param.b64 [param2],%rd6;
 st.param.b64 [param1],%rd7;
 st.param.b64 [param0],%rd10;
-prototype_255 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
-call (retval0),%rd34,(param0,param1,param2),prototype_255;
+prototype_270 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
+call (retval0),%rd34,(param0,param1,param2),prototype_270;
 ld.param.b32 %r14,[retval0];
 }
 and.b32 %r15,%r14,1;
@@ -15905,7 +14828,7 @@ or.b32 %r19,%r18,536870960;
 st.b32 [%rd18+16],%r19;
 ld.b64 %rd15,[%rd18];
 ld.b64 %rd16,[%rd18+8];
-)ptx" R"ptx({
+{
 .param .b64 param0;
 .param .b64 param1;
 .param .b32 param2;
@@ -15941,9 +14864,9 @@ ld.b64 %rd35,[%rd16+32];
 .param .b32 param1;
 .param .b32 retval0;
 st.param.b64 [param0],%rd15;
-prototype_257 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b32 _);
+prototype_272 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b32 _);
 st.param.b32 [param1],48;
-call (retval0),%rd35,(param0,param1),prototype_257;
+call (retval0),%rd35,(param0,param1),prototype_272;
 ld.param.b32 %r23,[retval0];
 }
 and.b32 %r24,%r23,1;
@@ -15960,8 +14883,8 @@ ld.b64 %rd36,[%rd16+24];
 st.param.b64 [param2],%rd6;
 st.param.b64 [param1],%rd7;
 st.param.b64 [param0],%rd15;
-prototype_258 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
-call (retval0),%rd36,(param0,param1,param2),prototype_258;
+prototype_273 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
+call (retval0),%rd36,(param0,param1,param2),prototype_273;
 ld.param.b32 %r25,[retval0];
 }
 and.b32 %r26,%r25,1;
@@ -15982,15 +14905,15 @@ setp.ne.b16 %p16,%rs33,0;
 @%p16 bra $L__BB18;
 bra.uni $L__BB17;
 $L__BB18:
-ld.b64 %rd37,[%rd13+32];
+)ptx" R"ptx(ld.b64 %rd37,[%rd13+32];
 {
 .param .b64 param0;
 .param .b32 param1;
 .param .b32 retval0;
 st.param.b32 [param1],%r5;
 st.param.b64 [param0],%rd12;
-prototype_259 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b32 _);
-call (retval0),%rd37,(param0,param1),prototype_259;
+prototype_274 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b32 _);
+call (retval0),%rd37,(param0,param1),prototype_274;
 ld.param.b32 %r28,[retval0];
 }
 and.b32 %r29,%r28,1;
@@ -16005,7 +14928,7 @@ mov.b32 %r38,%r5;
 $L__BB19:
 setp.eq.b32 %p19,%r38,1114112;
 mov.pred %p25,-1;
-)ptx" R"ptx(@%p19 bra $L__BB34;
+@%p19 bra $L__BB34;
 {
 .param .b64 param0;
 .param .b64 param1;
@@ -16033,8 +14956,8 @@ ld.b64 %rd38,[%rd13+24];
 st.param.b64 [param2],%rd6;
 st.param.b64 [param1],%rd7;
 st.param.b64 [param0],%rd12;
-prototype_261 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
-call (retval0),%rd38,(param0,param1,param2),prototype_261;
+prototype_276 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
+call (retval0),%rd38,(param0,param1,param2),prototype_276;
 ld.param.b32 %r32,[retval0];
 }
 and.b32 %r33,%r32,1;
@@ -16054,8 +14977,8 @@ ld.b64 %rd39,[%rd13+32];
 .param .b32 retval0;
 st.param.b32 [param1],%r38;
 st.param.b64 [param0],%rd12;
-prototype_262 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b32 _);
-call (retval0),%rd39,(param0,param1),prototype_262;
+prototype_277 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b32 _);
+call (retval0),%rd39,(param0,param1),prototype_277;
 ld.param.b32 %r34,[retval0];
 }
 and.b32 %r35,%r34,1;
@@ -16082,7 +15005,7 @@ bra.uni $L__BB2;
 {
 .local .align 1 .b8 __local_depot[16];
 .reg .b64 %SP;
-.reg .b64 %SPL;
+)ptx" R"ptx(.reg .b64 %SPL;
 .reg .pred %p<22>;
 .reg .b16 %rs<14>;
 .reg .b32 %r<32>;
@@ -16099,13 +15022,13 @@ ld.param.b64 %rd15,[warpheap_fmt_10_param_1];
 ld.b64 %rd35,[%rd14];
 add.s64 %rd2,%rd1,15;
 mov.b64 %rd34,0;
-mov.b64 %rd20,warpheap_constant_7;
+mov.b64 %rd20,warpheap_constant_5;
 $L__BB3:
 and.b64 %rd18,%rd35,15;
 shr.u64 %rd35,%rd35,4;
 add.s64 %rd19,%rd2,%rd34;
 cvta.local.u64 %rd3,%rd19;
-)ptx" R"ptx(add.s64 %rd21,%rd20,%rd18;
+add.s64 %rd21,%rd20,%rd18;
 ld.global.nc.b8 %rs4,[%rd21];
 st.local.b8 [%rd19],%rs4;
 setp.ne.b64 %p2,%rd35,0;
@@ -16122,7 +15045,7 @@ sub.s64 %rd23,%rd22,%rd34;
 and.b32 %r6,%r1,8388608;
 setp.eq.b32 %p4,%r6,0;
 add.s64 %rd24,%rd23,2;
-mov.b64 %rd25,warpheap_constant_11;
+mov.b64 %rd25,warpheap_constant_9;
 cvta.global.u64 %rd26,%rd25;
 selp.b64 %rd5,0,%rd26,%p4;
 selp.b64 %rd6,%rd23,%rd24,%p4;
@@ -16180,9 +15103,9 @@ ld.b64 %rd28,[%rd8+24];
 st.param.b64 [param2],%rd4;
 st.param.b64 [param1],%rd3;
 st.param.b64 [param0],%rd7;
-prototype_265 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
-call (retval0),%rd28,(param0,param1,param2),prototype_265;
-ld.param.b32 %r9,[retval0];
+prototype_280 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
+call (retval0),%rd28,(param0,param1,param2),prototype_280;
+)ptx" R"ptx(ld.param.b32 %r9,[retval0];
 }
 and.b32 %r10,%r9,1;
 setp.ne.b32 %p21,%r10,0;
@@ -16205,7 +15128,7 @@ ld.b64 %rd13,[%rd15+8];
 st.param.b64 [param3],%rd5;
 st.param.b32 [param2],%r2;
 st.param.b64 [param1],%rd13;
-)ptx" R"ptx(st.param.b64 [param0],%rd12;
+st.param.b64 [param0],%rd12;
 st.param.b64 [param4],2;
 call.uni (retval0),warpheap_write_prefix_0,(param0,param1,param2,param3,param4);
 ld.param.b32 %r15,[retval0];
@@ -16227,9 +15150,9 @@ ld.b64 %rd29,[%rd13+32];
 .param .b32 param1;
 .param .b32 retval0;
 st.param.b64 [param0],%rd12;
-prototype_267 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b32 _);
+prototype_282 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b32 _);
 st.param.b32 [param1],48;
-call (retval0),%rd29,(param0,param1),prototype_267;
+call (retval0),%rd29,(param0,param1),prototype_282;
 ld.param.b32 %r17,[retval0];
 }
 and.b32 %r18,%r17,1;
@@ -16246,8 +15169,8 @@ ld.b64 %rd30,[%rd13+24];
 st.param.b64 [param2],%rd4;
 st.param.b64 [param1],%rd3;
 st.param.b64 [param0],%rd12;
-prototype_268 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
-call (retval0),%rd30,(param0,param1,param2),prototype_268;
+prototype_283 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
+call (retval0),%rd30,(param0,param1,param2),prototype_283;
 ld.param.b32 %r19,[retval0];
 }
 and.b32 %r20,%r19,1;
@@ -16275,14 +15198,14 @@ ld.b64 %rd31,[%rd10+32];
 .param .b32 retval0;
 st.param.b32 [param1],%r3;
 st.param.b64 [param0],%rd9;
-prototype_269 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b32 _);
-call (retval0),%rd31,(param0,param1),prototype_269;
+prototype_284 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b32 _);
+call (retval0),%rd31,(param0,param1),prototype_284;
 ld.param.b32 %r22,[retval0];
 }
 and.b32 %r23,%r22,1;
 setp.ne.b32 %p13,%r23,0;
 mov.b32 %r31,1114112;
-not.pred %p14,%p13;
+)ptx" R"ptx(not.pred %p14,%p13;
 @%p14 bra $L__BB10;
 bra.uni $L__BB13;
 $L__BB11:
@@ -16305,7 +15228,7 @@ st.param.b64 [param1],%rd10;
 st.param.b64 [param0],%rd9;
 st.param.b64 [param4],2;
 call.uni (retval0),warpheap_write_prefix_0,(param0,param1,param2,param3,param4);
-)ptx" R"ptx(ld.param.b32 %r24,[retval0];
+ld.param.b32 %r24,[retval0];
 }
 and.b32 %r25,%r24,1;
 setp.ne.b32 %p16,%r25,0;
@@ -16319,8 +15242,8 @@ ld.b64 %rd32,[%rd10+24];
 st.param.b64 [param2],%rd4;
 st.param.b64 [param1],%rd3;
 st.param.b64 [param0],%rd9;
-prototype_271 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
-call (retval0),%rd32,(param0,param1,param2),prototype_271;
+prototype_286 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
+call (retval0),%rd32,(param0,param1,param2),prototype_286;
 ld.param.b32 %r26,[retval0];
 }
 and.b32 %r27,%r26,1;
@@ -16340,8 +15263,8 @@ ld.b64 %rd33,[%rd10+32];
 .param .b32 retval0;
 st.param.b32 [param1],%r31;
 st.param.b64 [param0],%rd9;
-prototype_272 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b32 _);
-call (retval0),%rd33,(param0,param1),prototype_272;
+prototype_287 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b32 _);
+call (retval0),%rd33,(param0,param1),prototype_287;
 ld.param.b32 %r28,[retval0];
 }
 and.b32 %r29,%r28,1;
@@ -16382,30 +15305,18 @@ call.uni warpheap_tell_of_depth_0,();
 }
 bra.uni $L__BB2;
 }
-.func warpheap_len_mismatch_fail_0(
+)ptx" R"ptx(.func warpheap_len_mismatch_fail_0(
 .param .b64 warpheap_len_mismatch_fail_0_param_0
 )
 .noreturn
 {
-.reg .pred %p<2>;
-.reg .b64 %rd<3>;
-stacksave.u64 %rd1; mov.u64 %rd2,16763728;
-setp.ge.u64 %p1,%rd1,%rd2;
-@%p1 bra $L__BB2;
-bra.uni $L__BB1;
-$L__BB2:
 {
 call.uni warpheap_panic_fmt_0,();
 }
 exit;
 trap; exit;
-$L__BB1:
-{
-call.uni warpheap_tell_of_depth_0,();
 }
-bra.uni $L__BB2;
-}
-)ptx" R"ptx(.func (.param .b32 func_retval0) warpheap_fmt_1(
+.func (.param .b32 func_retval0) warpheap_fmt_1(
 .param .b64 warpheap_fmt_1_param_0,
 .param .b64 warpheap_fmt_1_param_1
 )
@@ -16430,7 +15341,7 @@ $L__BB2:
 ld.b64 %rd2,[%rd20];
 setp.lt.u64 %p2,%rd2,1000;
 mov.b64 %rd47,20;
-mov.b64 %rd46,warpheap_constant_8;
+mov.b64 %rd46,warpheap_constant_6;
 mov.b64 %rd49,%rd2;
 @%p2 bra $L__BB5;
 mov.b64 %rd48,16;
@@ -16494,7 +15405,7 @@ ld.param.b64 %rd21,[warpheap_fmt_1_param_1];
 setp.eq.b64 %p5,%rd49,0;
 setp.ne.b64 %p6,%rd2,0;
 and.pred %p7,%p6,%p5;
-@%p7 bra $L__BB9;
+)ptx" R"ptx(@%p7 bra $L__BB9;
 add.s64 %rd6,%rd47,-1;
 add.s64 %rd7,%rd1,%rd47;
 shl.b64 %rd36,%rd49,1;
@@ -16505,7 +15416,7 @@ mov.b64 %rd47,%rd6;
 $L__BB9:
 sub.s64 %rd9,20,%rd47;
 add.s64 %rd10,%rd24,%rd47;
-)ptx" R"ptx(ld.b32 %r1,[%rd21+16];
+ld.b32 %r1,[%rd21+16];
 and.b32 %r4,%r1,2097152;
 setp.eq.b32 %p8,%r4,0;
 selp.b32 %r2,1114112,43,%p8;
@@ -16569,8 +15480,8 @@ ld.b64 %rd40,[%rd14+24];
 st.param.b64 [param2],%rd9;
 st.param.b64 [param1],%rd10;
 st.param.b64 [param0],%rd13;
-prototype_279 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
-call (retval0),%rd40,(param0,param1,param2),prototype_279;
+prototype_293 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
+call (retval0),%rd40,(param0,param1,param2),prototype_293;
 ld.param.b32 %r9,[retval0];
 }
 and.b32 %r10,%r9,1;
@@ -16594,7 +15505,7 @@ ld.b64 %rd19,[%rd21+8];
 st.param.b64 [param3],%rd12;
 st.param.b32 [param2],%r2;
 st.param.b64 [param1],%rd19;
-st.param.b64 [param0],%rd18;
+)ptx" R"ptx(st.param.b64 [param0],%rd18;
 st.param.b64 [param4],0;
 call.uni (retval0),warpheap_write_prefix_0,(param0,param1,param2,param3,param4);
 ld.param.b32 %r15,[retval0];
@@ -16605,7 +15516,7 @@ mov.pred %p25,-1;
 @%p12 bra $L__BB33;
 cvt.u16.u64 %rs26,%rd47;
 add.s16 %rs27,%rs1,%rs26;
-)ptx" R"ptx(shr.u32 %r17,%r1,21;
+shr.u32 %r17,%r1,21;
 cvt.u16.u32 %rs28,%r17;
 and.b16 %rs29,%rs28,1;
 sub.s16 %rs30,%rs27,%rs29;
@@ -16620,9 +15531,9 @@ ld.b64 %rd41,[%rd19+32];
 .param .b32 param1;
 .param .b32 retval0;
 st.param.b64 [param0],%rd18;
-prototype_281 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b32 _);
+prototype_295 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b32 _);
 st.param.b32 [param1],48;
-call (retval0),%rd41,(param0,param1),prototype_281;
+call (retval0),%rd41,(param0,param1),prototype_295;
 ld.param.b32 %r18,[retval0];
 }
 and.b32 %r19,%r18,1;
@@ -16639,8 +15550,8 @@ ld.b64 %rd42,[%rd19+24];
 st.param.b64 [param2],%rd9;
 st.param.b64 [param1],%rd10;
 st.param.b64 [param0],%rd18;
-prototype_282 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
-call (retval0),%rd42,(param0,param1,param2),prototype_282;
+prototype_296 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
+call (retval0),%rd42,(param0,param1,param2),prototype_296;
 ld.param.b32 %r20,[retval0];
 }
 and.b32 %r21,%r20,1;
@@ -16668,8 +15579,8 @@ ld.b64 %rd43,[%rd16+32];
 .param .b32 retval0;
 st.param.b32 [param1],%r3;
 st.param.b64 [param0],%rd15;
-prototype_283 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b32 _);
-call (retval0),%rd43,(param0,param1),prototype_283;
+prototype_297 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b32 _);
+call (retval0),%rd43,(param0,param1),prototype_297;
 ld.param.b32 %r23,[retval0];
 }
 and.b32 %r24,%r23,1;
@@ -16694,7 +15605,7 @@ mov.pred %p25,-1;
 .param .b32 retval0;
 st.param.b64 [param3],%rd12;
 st.param.b32 [param2],%r2;
-st.param.b64 [param1],%rd16;
+)ptx" R"ptx(st.param.b64 [param1],%rd16;
 st.param.b64 [param0],%rd15;
 st.param.b64 [param4],0;
 call.uni (retval0),warpheap_write_prefix_0,(param0,param1,param2,param3,param4);
@@ -16705,15 +15616,15 @@ setp.ne.b32 %p20,%r26,0;
 @%p20 bra $L__BB33;
 ld.b64 %rd44,[%rd16+24];
 {
-)ptx" R"ptx(.param .b64 param0;
+.param .b64 param0;
 .param .b64 param1;
 .param .b64 param2;
 .param .b32 retval0;
 st.param.b64 [param2],%rd9;
 st.param.b64 [param1],%rd10;
 st.param.b64 [param0],%rd15;
-prototype_285 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
-call (retval0),%rd44,(param0,param1,param2),prototype_285;
+prototype_299 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
+call (retval0),%rd44,(param0,param1,param2),prototype_299;
 ld.param.b32 %r27,[retval0];
 }
 and.b32 %r28,%r27,1;
@@ -16733,8 +15644,8 @@ ld.b64 %rd45,[%rd16+32];
 .param .b32 retval0;
 st.param.b32 [param1],%r32;
 st.param.b64 [param0],%rd15;
-prototype_286 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b32 _);
-call (retval0),%rd45,(param0,param1),prototype_286;
+prototype_300 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b32 _);
+call (retval0),%rd45,(param0,param1),prototype_300;
 ld.param.b32 %r29,[retval0];
 }
 and.b32 %r30,%r29,1;
@@ -16780,7 +15691,7 @@ ld.b64 %rd2,[%rd21];
 abs.s64 %rd50,%rd2;
 setp.lt.u64 %p2,%rd50,1000;
 mov.b64 %rd48,20;
-mov.b64 %rd47,warpheap_constant_8;
+mov.b64 %rd47,warpheap_constant_6;
 @%p2 bra $L__BB5;
 mov.b64 %rd49,16;
 $L__BB4:
@@ -16794,7 +15705,7 @@ shr.u16 %rs5,%rs4,2;
 mul.hi.u16 %rs6,%rs5,5243;
 shr.u16 %rs7,%rs6,1;
 mul.lo.s16 %rs8,%rs7,100;
-sub.s16 %rs9,%rs4,%rs8;
+)ptx" R"ptx(sub.s16 %rs9,%rs4,%rs8;
 and.b16 %rs10,%rs6,2046;
 cvt.u64.u16 %rd29,%rs10;
 add.s64 %rd30,%rd1,%rd49;
@@ -16805,7 +15716,7 @@ ld.global.nc.b8 %rs12,[%rd31+1];
 st.local.b8 [%rd30+1],%rs12;
 shl.b16 %rs13,%rs9,1;
 cvt.u64.u16 %rd32,%rs13;
-)ptx" R"ptx(add.s64 %rd33,%rd47,%rd32;
+add.s64 %rd33,%rd47,%rd32;
 ld.global.nc.b8 %rs14,[%rd33];
 st.local.b8 [%rd30+2],%rs14;
 ld.global.nc.b8 %rs15,[%rd33+1];
@@ -16894,7 +15805,7 @@ ld.b64 %rd14,[%rd22];
 ld.b64 %rd15,[%rd22+8];
 {
 .param .b64 param0;
-.param .b64 param1;
+)ptx" R"ptx(.param .b64 param1;
 .param .b32 param2;
 .param .b64 param3;
 .param .b64 param4;
@@ -16905,7 +15816,7 @@ st.param.b64 [param1],%rd15;
 st.param.b64 [param0],%rd14;
 st.param.b64 [param4],0;
 call.uni (retval0),warpheap_write_prefix_0,(param0,param1,param2,param3,param4);
-)ptx" R"ptx(ld.param.b32 %r8,[retval0];
+ld.param.b32 %r8,[retval0];
 }
 and.b32 %r9,%r8,1;
 setp.ne.b32 %p11,%r9,0;
@@ -16920,8 +15831,8 @@ ld.b64 %rd41,[%rd15+24];
 st.param.b64 [param2],%rd9;
 st.param.b64 [param1],%rd10;
 st.param.b64 [param0],%rd14;
-prototype_289 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
-call (retval0),%rd41,(param0,param1,param2),prototype_289;
+prototype_303 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
+call (retval0),%rd41,(param0,param1,param2),prototype_303;
 ld.param.b32 %r10,[retval0];
 }
 and.b32 %r11,%r10,1;
@@ -16969,9 +15880,9 @@ ld.b64 %rd42,[%rd20+32];
 .param .b32 param1;
 .param .b32 retval0;
 st.param.b64 [param0],%rd19;
-prototype_291 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b32 _);
+prototype_305 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b32 _);
 st.param.b32 [param1],48;
-call (retval0),%rd42,(param0,param1),prototype_291;
+call (retval0),%rd42,(param0,param1),prototype_305;
 ld.param.b32 %r18,[retval0];
 }
 and.b32 %r19,%r18,1;
@@ -16988,13 +15899,13 @@ ld.b64 %rd43,[%rd20+24];
 st.param.b64 [param2],%rd9;
 st.param.b64 [param1],%rd10;
 st.param.b64 [param0],%rd19;
-prototype_292 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
-call (retval0),%rd43,(param0,param1,param2),prototype_292;
+prototype_306 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
+call (retval0),%rd43,(param0,param1,param2),prototype_306;
 ld.param.b32 %r20,[retval0];
 }
 and.b32 %r21,%r20,1;
 setp.ne.b32 %p16,%r21,0;
-@%p16 bra $L__BB33;
+)ptx" R"ptx(@%p16 bra $L__BB33;
 st.b64 [%rd22+16],%rd18;
 mov.pred %p26,0;
 bra.uni $L__BB33;
@@ -17005,7 +15916,7 @@ ld.b64 %rd16,[%rd22];
 ld.b64 %rd17,[%rd22+8];
 add.s16 %rs32,%rs31,1;
 $L__BB15:
-)ptx" R"ptx(add.s16 %rs32,%rs32,-1;
+add.s16 %rs32,%rs32,-1;
 setp.ne.b16 %p17,%rs32,0;
 @%p17 bra $L__BB17;
 bra.uni $L__BB16;
@@ -17017,8 +15928,8 @@ ld.b64 %rd44,[%rd17+32];
 .param .b32 retval0;
 st.param.b32 [param1],%r3;
 st.param.b64 [param0],%rd16;
-prototype_293 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b32 _);
-call (retval0),%rd44,(param0,param1),prototype_293;
+prototype_307 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b32 _);
+call (retval0),%rd44,(param0,param1),prototype_307;
 ld.param.b32 %r23,[retval0];
 }
 and.b32 %r24,%r23,1;
@@ -17061,8 +15972,8 @@ ld.b64 %rd45,[%rd17+24];
 st.param.b64 [param2],%rd9;
 st.param.b64 [param1],%rd10;
 st.param.b64 [param0],%rd16;
-prototype_295 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
-call (retval0),%rd45,(param0,param1,param2),prototype_295;
+prototype_309 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
+call (retval0),%rd45,(param0,param1,param2),prototype_309;
 ld.param.b32 %r27,[retval0];
 }
 and.b32 %r28,%r27,1;
@@ -17082,8 +15993,8 @@ ld.b64 %rd46,[%rd17+32];
 .param .b32 retval0;
 st.param.b32 [param1],%r32;
 st.param.b64 [param0],%rd16;
-prototype_296 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b32 _);
-call (retval0),%rd46,(param0,param1),prototype_296;
+prototype_310 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b32 _);
+call (retval0),%rd46,(param0,param1),prototype_310;
 ld.param.b32 %r29,[retval0];
 }
 and.b32 %r30,%r29,1;
@@ -17094,7 +16005,7 @@ mov.b16 %rs35,%rs3;
 $L__BB24:
 setp.lt.u16 %p26,%rs35,%rs33;
 $L__BB33:
-selp.b32 %r31,1,0,%p26;
+)ptx" R"ptx(selp.b32 %r31,1,0,%p26;
 st.param.b32 [func_retval0],%r31;
 ret;
 $L__BB1:
@@ -17105,7 +16016,7 @@ bra.uni $L__BB2;
 }
 .func (.param .b32 func_retval0) warpheap_fmt_2(
 .param .b64 warpheap_fmt_2_param_0,
-)ptx" R"ptx(.param .b64 warpheap_fmt_2_param_1
+.param .b64 warpheap_fmt_2_param_1
 )
 {
 .local .align 8 .b8 __local_depot[88];
@@ -17153,7 +16064,7 @@ ld.b64 %rd6,[%rd17+8];
 ld.b64 %rd7,[%rd17];
 ld.b64 %rd8,[%rd6+24];
 mov.b64 %rd55,0;
-mov.b64 %rd56,warpheap_constant_25;
+mov.b64 %rd56,warpheap_constant_23;
 mov.b16 %rs1,192;
 bra.uni $L__BB3;
 $L__BB8:
@@ -17169,8 +16080,8 @@ add.s64 %rd56,%rd53,1;
 st.param.b64 [param1],%rd9;
 st.param.b64 [param0],%rd7;
 st.param.b64 [param2],%rd52;
-prototype_301 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
-call (retval0),%rd8,(param0,param1,param2),prototype_301;
+prototype_315 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
+call (retval0),%rd8,(param0,param1,param2),prototype_315;
 ld.param.b32 %r18,[retval0];
 }
 and.b32 %r19,%r18,1;
@@ -17194,7 +16105,7 @@ setp.eq.b16 %p3,%rs3,128;
 @%p3 bra $L__BB9;
 setp.eq.b16 %p4,%rs3,192;
 @%p4 bra $L__BB6;
-bra.uni $L__BB10;
+)ptx" R"ptx(bra.uni $L__BB10;
 $L__BB6:
 shl.b64 %rd32,%rd55,4;
 add.s64 %rd33,%rd3,%rd32;
@@ -17205,12 +16116,12 @@ ld.local.b64 %rd34,[%rd33];
 ld.local.b64 %rd35,[%rd33+8];
 {
 .param .b64 param0;
-)ptx" R"ptx(.param .b64 param1;
+.param .b64 param1;
 .param .b32 retval0;
 st.param.b64 [param1],%rd20;
 st.param.b64 [param0],%rd34;
-prototype_298 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _);
-call (retval0),%rd35,(param0,param1),prototype_298;
+prototype_312 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _);
+call (retval0),%rd35,(param0,param1),prototype_312;
 ld.param.b32 %r1,[retval0];
 }
 and.b32 %r2,%r1,1;
@@ -17236,8 +16147,8 @@ add.s64 %rd56,%rd40,%rd39;
 st.param.b64 [param1],%rd41;
 st.param.b64 [param0],%rd7;
 st.param.b64 [param2],%rd39;
-prototype_299 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
-call (retval0),%rd8,(param0,param1,param2),prototype_299;
+prototype_313 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
+call (retval0),%rd8,(param0,param1,param2),prototype_313;
 ld.param.b32 %r3,[retval0];
 }
 and.b32 %r4,%r3,1;
@@ -17294,7 +16205,7 @@ ld.global.nc.b8 %rd42,[%rd54];
 ld.global.nc.b8 %rd43,[%rd54+1];
 shl.b64 %rd44,%rd43,8;
 or.b64 %rd55,%rd44,%rd42;
-mov.b64 %rd54,%rd13;
+)ptx" R"ptx(mov.b64 %rd54,%rd13;
 $L__BB18:
 and.b16 %rs14,%rs1,16;
 setp.eq.b16 %p12,%rs14,0;
@@ -17305,7 +16216,7 @@ add.s64 %rd14,%rd3,%rd45;
 ld.local.b16 %rs16,[%rd14+8];
 $L__BB20:
 and.b16 %rs15,%rs1,32;
-)ptx" R"ptx(setp.eq.b16 %p13,%rs15,0;
+setp.eq.b16 %p13,%rs15,0;
 @%p13 bra $L__BB22;
 cvt.u32.u16 %r15,%rs17;
 mul.wide.u32 %rd46,%r15,16;
@@ -17326,8 +16237,8 @@ ld.local.b64 %rd50,[%rd48+8];
 .param .b32 retval0;
 st.param.b64 [param1],%rd20;
 st.param.b64 [param0],%rd49;
-prototype_300 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _);
-call (retval0),%rd50,(param0,param1),prototype_300;
+prototype_314 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _);
+call (retval0),%rd50,(param0,param1),prototype_314;
 ld.param.b32 %r16,[retval0];
 }
 and.b32 %r17,%r16,1;
@@ -17392,9 +16303,9 @@ ld.b64 %rd76,[%rd23+8];
 ld.b64 %rd75,[%rd23];
 ld.b64 %rd10,[%rd76+24];
 mov.b64 %rd73,0;
-mov.b64 %rd74,warpheap_constant_27;
+mov.b64 %rd74,warpheap_constant_25;
 mov.b16 %rs1,7;
-bra.uni $L__BB4;
+)ptx" R"ptx(bra.uni $L__BB4;
 $L__BB20:
 cvt.u64.u16 %rd50,%rs1;
 and.b64 %rd51,%rd50,255;
@@ -17405,11 +16316,11 @@ add.s64 %rd74,%rd52,1;
 .param .b64 param1;
 .param .b64 param2;
 .param .b32 retval0;
-)ptx" R"ptx(st.param.b64 [param1],%rd11;
+st.param.b64 [param1],%rd11;
 st.param.b64 [param0],%rd75;
 st.param.b64 [param2],%rd51;
-prototype_307 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
-call (retval0),%rd10,(param0,param1,param2),prototype_307;
+prototype_321 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
+call (retval0),%rd10,(param0,param1,param2),prototype_321;
 ld.param.b32 %r18,[retval0];
 }
 and.b32 %r19,%r18,1;
@@ -17444,8 +16355,8 @@ ld.local.b64 %rd37,[%rd36+8];
 .param .b32 retval0;
 st.param.b64 [param1],%rd27;
 st.param.b64 [param0],%rd28;
-prototype_304 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _);
-call (retval0),%rd37,(param0,param1),prototype_304;
+prototype_318 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _);
+call (retval0),%rd37,(param0,param1),prototype_318;
 ld.param.b32 %r3,[retval0];
 }
 and.b32 %r4,%r3,1;
@@ -17470,8 +16381,8 @@ add.s64 %rd74,%rd42,%rd41;
 st.param.b64 [param1],%rd43;
 st.param.b64 [param0],%rd75;
 st.param.b64 [param2],%rd41;
-prototype_305 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
-call (retval0),%rd10,(param0,param1,param2),prototype_305;
+prototype_319 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
+call (retval0),%rd10,(param0,param1,param2),prototype_319;
 ld.param.b32 %r5,[retval0];
 }
 and.b32 %r6,%r5,1;
@@ -17494,7 +16405,7 @@ shl.b32 %r12,%r11,16;
 ld.global.nc.b8 %r13,[%rd72+3];
 shl.b32 %r14,%r13,24;
 or.b32 %r15,%r14,%r12;
-or.b32 %r54,%r15,%r10;
+)ptx" R"ptx(or.b32 %r54,%r15,%r10;
 mov.b64 %rd72,%rd12;
 $L__BB11:
 and.b16 %rs6,%rs1,2;
@@ -17505,7 +16416,7 @@ mov.b16 %rs27,%rs28;
 add.s64 %rd13,%rd72,2;
 ld.global.nc.b8 %rs7,[%rd72];
 ld.global.nc.b8 %rs8,[%rd72+1];
-)ptx" R"ptx(shl.b16 %rs9,%rs8,8;
+shl.b16 %rs9,%rs8,8;
 or.b16 %rs27,%rs9,%rs7;
 mov.b64 %rd72,%rd13;
 $L__BB13:
@@ -17542,8 +16453,8 @@ ld.local.b64 %rd49,[%rd48+8];
 .param .b32 retval0;
 st.param.b64 [param1],%rd27;
 st.param.b64 [param0],%rd28;
-prototype_306 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _);
-call (retval0),%rd49,(param0,param1),prototype_306;
+prototype_320 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _);
+call (retval0),%rd49,(param0,param1),prototype_320;
 ld.param.b32 %r16,[retval0];
 }
 and.b32 %r17,%r16,1;
@@ -17561,13 +16472,13 @@ ld.b64 %rd30,[%rd76+24];
 .param .b64 param1;
 .param .b64 param2;
 .param .b32 retval0;
-mov.b64 %rd31,warpheap_constant_26;
+mov.b64 %rd31,warpheap_constant_24;
 cvta.global.u64 %rd32,%rd31;
 st.param.b64 [param1],%rd32;
 st.param.b64 [param0],%rd75;
-prototype_303 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
+prototype_317 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
 st.param.b64 [param2],17;
-call (retval0),%rd30,(param0,param1,param2),prototype_303;
+call (retval0),%rd30,(param0,param1,param2),prototype_317;
 ld.param.b32 %r1,[retval0];
 }
 and.b32 %r2,%r1,1;
@@ -17594,7 +16505,7 @@ st.local.b32 [%rd6+36],%r26;
 ld.b32 %r27,[%rd9+52];
 st.local.b32 [%rd6+32],%r27;
 ld.b32 %r28,[%rd9+48];
-st.local.b32 [%rd6+28],%r28;
+)ptx" R"ptx(st.local.b32 [%rd6+28],%r28;
 ld.b32 %r29,[%rd9+44];
 st.local.b32 [%rd6+24],%r29;
 ld.b32 %r30,[%rd9+40];
@@ -17605,7 +16516,7 @@ ld.b32 %r32,[%rd9+32];
 st.local.b32 [%rd6+12],%r32;
 ld.b32 %r33,[%rd9+28];
 st.local.b32 [%rd6+8],%r33;
-)ptx" R"ptx(ld.b32 %r34,[%rd9+24];
+ld.b32 %r34,[%rd9+24];
 st.local.b32 [%rd6+4],%r34;
 ld.b32 %r35,[%rd9+20];
 st.local.b32 [%rd6],%r35;
@@ -17614,7 +16525,7 @@ mov.b64 %rd53,warpheap_fmt_4;
 st.local.b64 [%rd5+8],%rd53;
 ld.b64 %rd16,[%rd76+24];
 mov.b64 %rd78,0;
-mov.b64 %rd79,warpheap_constant_28;
+mov.b64 %rd79,warpheap_constant_26;
 mov.b16 %rs2,4;
 bra.uni $L__BB25;
 $L__BB30:
@@ -17630,8 +16541,8 @@ add.s64 %rd79,%rd71,1;
 st.param.b64 [param1],%rd17;
 st.param.b64 [param0],%rd75;
 st.param.b64 [param2],%rd70;
-prototype_311 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
-call (retval0),%rd16,(param0,param1,param2),prototype_311;
+prototype_325 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
+call (retval0),%rd16,(param0,param1,param2),prototype_325;
 ld.param.b32 %r51,[retval0];
 }
 and.b32 %r52,%r51,1;
@@ -17669,8 +16580,8 @@ ld.local.b64 %rd56,[%rd55+8];
 .param .b32 retval0;
 st.param.b64 [param1],%rd26;
 st.param.b64 [param0],%rd27;
-prototype_308 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _);
-call (retval0),%rd56,(param0,param1),prototype_308;
+prototype_322 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _);
+call (retval0),%rd56,(param0,param1),prototype_322;
 ld.param.b32 %r36,[retval0];
 }
 and.b32 %r37,%r36,1;
@@ -17694,10 +16605,10 @@ add.s64 %rd79,%rd61,%rd60;
 .param .b64 param2;
 .param .b32 retval0;
 st.param.b64 [param1],%rd62;
-st.param.b64 [param0],%rd75;
+)ptx" R"ptx(st.param.b64 [param0],%rd75;
 st.param.b64 [param2],%rd60;
-prototype_309 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
-call (retval0),%rd16,(param0,param1,param2),prototype_309;
+prototype_323 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
+call (retval0),%rd16,(param0,param1,param2),prototype_323;
 ld.param.b32 %r38,[retval0];
 }
 and.b32 %r39,%r38,1;
@@ -17705,7 +16616,7 @@ setp.ne.b32 %p23,%r39,0;
 mov.pred %p32,-1;
 @%p23 bra $L__BB43;
 bra.uni $L__BB42;
-)ptx" R"ptx($L__BB32:
+$L__BB32:
 and.b16 %rs17,%rs2,1;
 setp.ne.b16 %p24,%rs17,0;
 not.pred %p25,%p24;
@@ -17769,8 +16680,8 @@ ld.local.b64 %rd68,[%rd67+8];
 .param .b32 retval0;
 st.param.b64 [param1],%rd26;
 st.param.b64 [param0],%rd27;
-prototype_310 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _);
-call (retval0),%rd68,(param0,param1),prototype_310;
+prototype_324 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _);
+call (retval0),%rd68,(param0,param1),prototype_324;
 ld.param.b32 %r49,[retval0];
 }
 and.b32 %r50,%r49,1;
@@ -17794,7 +16705,7 @@ bra.uni $L__BB2;
 }
 .func (.param .b32 func_retval0) warpheap_fmt_4(
 .param .b64 warpheap_fmt_4_param_0,
-.param .b64 warpheap_fmt_4_param_1
+)ptx" R"ptx(.param .b64 warpheap_fmt_4_param_1
 )
 {
 .local .align 8 .b8 __local_depot[72];
@@ -17805,7 +16716,7 @@ bra.uni $L__BB2;
 .reg .b32 %r<34>;
 .reg .b64 %rd<81>;
 mov.b64 %SPL,__local_depot;
-)ptx" R"ptx(cvta.local.u64 %SP,%SPL;
+cvta.local.u64 %SP,%SPL;
 add.u64 %rd23,%SP,0;
 add.u64 %rd1,%SPL,0;
 add.u64 %rd2,%SPL,0;
@@ -17836,7 +16747,7 @@ setp.lt.s16 %p2,%rs1,0;
 bra.uni $L__BB4;
 $L__BB5:
 cvt.u64.u16 %rd7,%rs2;
-mov.b64 %rd25,warpheap_constant_9;
+mov.b64 %rd25,warpheap_constant_7;
 add.s64 %rd26,%rd25,%rd7;
 ld.global.nc.b8 %rs9,[%rd26];
 setp.eq.b16 %p3,%rs9,4;
@@ -17848,7 +16759,7 @@ mov.b64 %rd73,%rd5;
 @%p5 bra $L__BB26;
 setp.lt.u64 %p28,%rd5,51;
 add.s64 %rd44,%rd6,1;
-mov.b64 %rd45,warpheap_constant_10;
+mov.b64 %rd45,warpheap_constant_8;
 cvta.global.u64 %rd46,%rd45;
 selp.b64 %rd47,%rd44,%rd46,%p28;
 ld.s8 %rs21,[%rd47];
@@ -17862,7 +16773,7 @@ bra.uni $L__BB4;
 $L__BB10:
 setp.lt.u64 %p18,%rd5,51;
 add.s64 %rd37,%rd6,1;
-mov.b64 %rd38,warpheap_constant_10;
+mov.b64 %rd38,warpheap_constant_8;
 cvta.global.u64 %rd39,%rd38;
 selp.b64 %rd40,%rd37,%rd39,%p18;
 ld.s8 %rs3,[%rd40];
@@ -17879,7 +16790,7 @@ bra.uni $L__BB18;
 $L__BB14:
 setp.lt.u64 %p6,%rd5,51;
 add.s64 %rd27,%rd6,1;
-mov.b64 %rd28,warpheap_constant_10;
+mov.b64 %rd28,warpheap_constant_8;
 cvta.global.u64 %rd29,%rd28;
 selp.b64 %rd30,%rd27,%rd29,%p6;
 ld.s8 %rs4,[%rd30];
@@ -17894,7 +16805,7 @@ mov.b64 %rd73,%rd5;
 @%p9 bra $L__BB26;
 bra.uni $L__BB22;
 $L__BB25:
-and.b16 %rs16,%rs3,-32;
+)ptx" R"ptx(and.b16 %rs16,%rs3,-32;
 setp.eq.b16 %p22,%rs16,-96;
 mov.b64 %rd73,%rd5;
 @%p22 bra $L__BB18;
@@ -17905,7 +16816,7 @@ and.b16 %rs11,%rs10,255;
 setp.lt.u16 %p10,%rs11,48;
 mov.b64 %rd73,%rd5;
 @%p10 bra $L__BB22;
-)ptx" R"ptx(bra.uni $L__BB26;
+bra.uni $L__BB26;
 $L__BB12:
 add.s16 %rs17,%rs1,31;
 and.b16 %rs18,%rs17,255;
@@ -17994,7 +16905,7 @@ mov.b64 %rd75,0;
 add.s64 %rd8,%rd19,%rd73;
 add.s64 %rd74,%rd8,-1;
 ld.s8 %rs5,[%rd74];
-cvt.u32.u16 %r1,%rs5;
+)ptx" R"ptx(cvt.u32.u16 %r1,%rs5;
 and.b32 %r32,%r1,255;
 setp.gt.s16 %p32,%rs5,-1;
 @%p32 bra $L__BB31;
@@ -18005,7 +16916,7 @@ and.b16 %rs23,%rs22,31;
 cvt.u32.u16 %r30,%rs23;
 setp.lt.s16 %p33,%rs6,-64;
 @%p33 bra $L__BB39;
-)ptx" R"ptx(bra.uni $L__BB30;
+bra.uni $L__BB30;
 $L__BB39:
 add.s64 %rd74,%rd8,-3;
 ld.b8 %rs24,[%rd8+-3];
@@ -18042,7 +16953,7 @@ ld.b64 %rd9,[%rd20+8];
 ld.b64 %rd10,[%rd20];
 ld.b64 %rd11,[%rd9+24];
 mov.b64 %rd79,0;
-mov.b64 %rd80,warpheap_constant_29;
+mov.b64 %rd80,warpheap_constant_27;
 mov.b16 %rs8,192;
 bra.uni $L__BB36;
 $L__BB45:
@@ -18058,8 +16969,8 @@ add.s64 %rd80,%rd72,1;
 st.param.b64 [param1],%rd12;
 st.param.b64 [param0],%rd10;
 st.param.b64 [param2],%rd71;
-prototype_316 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
-call (retval0),%rd11,(param0,param1,param2),prototype_316;
+prototype_330 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
+call (retval0),%rd11,(param0,param1,param2),prototype_330;
 ld.param.b32 %r27,[retval0];
 }
 and.b32 %r28,%r27,1;
@@ -18094,18 +17005,18 @@ ld.local.b64 %rd53,[%rd52];
 ld.local.b64 %rd54,[%rd52+8];
 {
 .param .b64 param0;
-.param .b64 param1;
+)ptx" R"ptx(.param .b64 param1;
 .param .b32 retval0;
 st.param.b64 [param1],%rd23;
 st.param.b64 [param0],%rd53;
-prototype_313 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _);
-call (retval0),%rd54,(param0,param1),prototype_313;
+prototype_327 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _);
+call (retval0),%rd54,(param0,param1),prototype_327;
 ld.param.b32 %r10,[retval0];
 }
 and.b32 %r11,%r10,1;
 setp.ne.b32 %p41,%r11,0;
 mov.pred %p54,-1;
-)ptx" R"ptx(@%p41 bra $L__BB61;
+@%p41 bra $L__BB61;
 add.s64 %rd79,%rd79,1;
 mov.b64 %rd80,%rd78;
 bra.uni $L__BB60;
@@ -18125,8 +17036,8 @@ add.s64 %rd80,%rd59,%rd58;
 st.param.b64 [param1],%rd60;
 st.param.b64 [param0],%rd10;
 st.param.b64 [param2],%rd58;
-prototype_314 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
-call (retval0),%rd11,(param0,param1,param2),prototype_314;
+prototype_328 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
+call (retval0),%rd11,(param0,param1,param2),prototype_328;
 ld.param.b32 %r12,[retval0];
 }
 and.b32 %r13,%r12,1;
@@ -18194,7 +17105,7 @@ add.s64 %rd17,%rd3,%rd64;
 ld.local.b16 %rs42,[%rd17+8];
 $L__BB56:
 and.b16 %rs41,%rs8,32;
-setp.eq.b16 %p49,%rs41,0;
+)ptx" R"ptx(setp.eq.b16 %p49,%rs41,0;
 @%p49 bra $L__BB58;
 cvt.u32.u16 %r24,%rs43;
 mul.wide.u32 %rd65,%r24,16;
@@ -18205,7 +17116,7 @@ shl.b64 %rd66,%rd79,4;
 add.s64 %rd67,%rd3,%rd66;
 st.local.b32 [%rd1+16],%r33;
 st.local.v2.b16 [%rd1+20],{%rs42,%rs43};
-)ptx" R"ptx(st.local.b64 [%rd1],%rd10;
+st.local.b64 [%rd1],%rd10;
 st.local.b64 [%rd1+8],%rd9;
 ld.local.b64 %rd68,[%rd67];
 ld.local.b64 %rd69,[%rd67+8];
@@ -18215,8 +17126,8 @@ ld.local.b64 %rd69,[%rd67+8];
 .param .b32 retval0;
 st.param.b64 [param1],%rd23;
 st.param.b64 [param0],%rd68;
-prototype_315 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _);
-call (retval0),%rd69,(param0,param1),prototype_315;
+prototype_329 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _);
+call (retval0),%rd69,(param0,param1),prototype_329;
 ld.param.b32 %r25,[retval0];
 }
 and.b32 %r26,%r25,1;
@@ -18294,7 +17205,7 @@ selp.b16 %rs9,1,0,%p26;
 shl.b16 %rs10,%rs9,2;
 prmt.b32 %r12,%r8,0,0xbbb3U;
 cvt.u16.u32 %rs11,%r12;
-setp.gt.s16 %p27,%rs11,-65;
+)ptx" R"ptx(setp.gt.s16 %p27,%rs11,-65;
 selp.b16 %rs12,-1,0,%p27;
 shl.b16 %rs13,%rs12,3;
 or.b16 %rs14,%rs13,%rs10;
@@ -18305,7 +17216,7 @@ cvt.u16.u32 %rs16,%r13;
 setp.gt.s16 %p29,%rs16,-65;
 selp.b16 %rs17,-1,0,%p29;
 shl.b16 %rs18,%rs17,1;
-)ptx" R"ptx(or.b16 %rs19,%rs15,%rs18;
+or.b16 %rs19,%rs15,%rs18;
 and.b16 %rs20,%rs19,3;
 or.b16 %rs21,%rs20,%rs14;
 and.b16 %rs22,%rs21,15;
@@ -18374,8 +17285,8 @@ ld.b64 %rd89,[%rd88+24];
 st.param.b64 [param2],%rd109;
 st.param.b64 [param1],%rd1;
 st.param.b64 [param0],%rd87;
-prototype_322 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
-call (retval0),%rd89,(param0,param1,param2),prototype_322;
+prototype_336 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
+call (retval0),%rd89,(param0,param1,param2),prototype_336;
 ld.param.b32 %r33,[retval0];
 }
 and.b32 %r34,%r33,1;
@@ -18394,7 +17305,7 @@ mov.b64 %rd110,%rd8;
 bra.uni $L__BB33;
 $L__BB37:
 sub.s64 %rd19,%rd111,%rd9;
-add.s64 %rd112,%rd19,%rd112;
+)ptx" R"ptx(add.s64 %rd112,%rd19,%rd112;
 add.s64 %rd110,%rd110,-1;
 setp.ne.b64 %p10,%rd110,0;
 mov.b64 %rd113,0;
@@ -18405,7 +17316,7 @@ mov.b64 %rd9,%rd111;
 setp.eq.b64 %p5,%rd9,%rd7;
 mov.b64 %rd113,%rd110;
 @%p5 bra $L__BB38;
-)ptx" R"ptx(setp.ne.b64 %p6,%rd9,%rd7;
+setp.ne.b64 %p6,%rd9,%rd7;
 selp.b64 %rd17,1,0,%p6;
 add.s64 %rd10,%rd9,%rd17;
 ld.s8 %rs2,[%rd9];
@@ -18455,8 +17366,8 @@ ld.b64 %rd83,[%rd82+24];
 st.param.b64 [param2],%rd109;
 st.param.b64 [param1],%rd1;
 st.param.b64 [param0],%rd81;
-prototype_318 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
-call (retval0),%rd83,(param0,param1,param2),prototype_318;
+prototype_332 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
+call (retval0),%rd83,(param0,param1,param2),prototype_332;
 ld.param.b32 %r24,[retval0];
 }
 and.b32 %r25,%r24,1;
@@ -18494,7 +17405,7 @@ setp.eq.b64 %p16,%rd95,0;
 @%p16 bra $L__BB15;
 and.b64 %rd23,%rd22,9223372036854775800;
 add.s64 %rd94,%rd97,%rd23;
-mov.b64 %rd96,0;
+)ptx" R"ptx(mov.b64 %rd96,0;
 $L__BB14:
 ld.s8 %rs6,[%rd94];
 setp.gt.s16 %p17,%rs6,-65;
@@ -18505,7 +17416,7 @@ add.s64 %rd94,%rd94,1;
 setp.ne.b64 %p18,%rd95,0;
 @%p18 bra $L__BB14;
 $L__BB15:
-)ptx" R"ptx(shr.u64 %rd98,%rd22,3;
+shr.u64 %rd98,%rd22,3;
 add.s64 %rd108,%rd96,%rd93;
 bra.uni $L__BB16;
 $L__BB20:
@@ -18587,14 +17498,14 @@ ld.b64 %rd84,[%rd12+32];
 .param .b32 retval0;
 st.param.b32 [param1],%r2;
 st.param.b64 [param0],%rd11;
-prototype_319 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b32 _);
-call (retval0),%rd84,(param0,param1),prototype_319;
+prototype_333 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b32 _);
+call (retval0),%rd84,(param0,param1),prototype_333;
 ld.param.b32 %r27,[retval0];
 }
 and.b32 %r28,%r27,1;
 setp.ne.b32 %p40,%r28,0;
 mov.b32 %r36,1114112;
-not.pred %p41,%p40;
+)ptx" R"ptx(not.pred %p41,%p40;
 @%p41 bra $L__BB45;
 bra.uni $L__BB48;
 $L__BB46:
@@ -18605,7 +17516,7 @@ setp.eq.b32 %p42,%r36,1114112;
 mov.pred %p47,-1;
 @%p42 bra $L__BB54;
 ld.b64 %rd85,[%rd12+24];
-)ptx" R"ptx({
+{
 .param .b64 param0;
 .param .b64 param1;
 .param .b64 param2;
@@ -18613,8 +17524,8 @@ ld.b64 %rd85,[%rd12+24];
 st.param.b64 [param2],%rd109;
 st.param.b64 [param1],%rd1;
 st.param.b64 [param0],%rd11;
-prototype_320 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
-call (retval0),%rd85,(param0,param1,param2),prototype_320;
+prototype_334 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
+call (retval0),%rd85,(param0,param1,param2),prototype_334;
 ld.param.b32 %r29,[retval0];
 }
 and.b32 %r30,%r29,1;
@@ -18634,8 +17545,8 @@ ld.b64 %rd86,[%rd12+32];
 .param .b32 retval0;
 st.param.b32 [param1],%r36;
 st.param.b64 [param0],%rd11;
-prototype_321 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b32 _);
-call (retval0),%rd86,(param0,param1),prototype_321;
+prototype_335 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b32 _);
+call (retval0),%rd86,(param0,param1),prototype_335;
 ld.param.b32 %r31,[retval0];
 }
 and.b32 %r32,%r31,1;
@@ -18694,7 +17605,7 @@ bra.uni $L__BB2;
 {
 .reg .pred %p<2>;
 .reg .b32 %r<4>;
-.reg .b64 %rd<13>;
+)ptx" R"ptx(.reg .b64 %rd<13>;
 ld.param.b64 %rd2,[warpheap_fmt_12_param_1];
 ld.param.b64 %rd1,[warpheap_fmt_12_param_0];
 stacksave.u64 %rd3; mov.u64 %rd4,16763740;
@@ -18704,8 +17615,8 @@ bra.uni $L__BB1;
 $L__BB2:
 ld.b8 %r1,[%rd1];
 mul.wide.u32 %rd5,%r1,24;
-mov.b64 %rd6,warpheap_constant_24;
-)ptx" R"ptx(add.s64 %rd7,%rd6,%rd5;
+mov.b64 %rd6,warpheap_constant_22;
+add.s64 %rd7,%rd6,%rd5;
 ld.global.nc.b64 %rd8,[%rd7+8];
 ld.global.nc.b64 %rd9,[%rd7+16];
 ld.b64 %rd10,[%rd2];
@@ -18719,8 +17630,8 @@ ld.b64 %rd12,[%rd11+24];
 st.param.b64 [param0],%rd10;
 st.param.b64 [param2],%rd9;
 st.param.b64 [param1],%rd8;
-prototype_324 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
-call (retval0),%rd12,(param0,param1,param2),prototype_324;
+prototype_338 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
+call (retval0),%rd12,(param0,param1,param2),prototype_338;
 ld.param.b32 %r2,[retval0];
 }
 and.b32 %r3,%r2,1;
@@ -18776,7 +17687,7 @@ ld.b64 %rd75,[%rd22+8];
 ld.b64 %rd74,[%rd22];
 ld.b64 %rd9,[%rd75+24];
 mov.b64 %rd72,0;
-mov.b64 %rd73,warpheap_constant_27;
+mov.b64 %rd73,warpheap_constant_25;
 mov.b16 %rs1,7;
 bra.uni $L__BB4;
 $L__BB20:
@@ -18792,9 +17703,9 @@ add.s64 %rd73,%rd51,1;
 st.param.b64 [param1],%rd10;
 st.param.b64 [param0],%rd74;
 st.param.b64 [param2],%rd50;
-prototype_330 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
-call (retval0),%rd9,(param0,param1,param2),prototype_330;
-ld.param.b32 %r18,[retval0];
+prototype_344 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
+call (retval0),%rd9,(param0,param1,param2),prototype_344;
+)ptx" R"ptx(ld.param.b32 %r18,[retval0];
 }
 and.b32 %r19,%r18,1;
 setp.ne.b32 %p15,%r19,0;
@@ -18805,7 +17716,7 @@ setp.eq.b16 %p16,%rs1,0;
 @%p16 bra $L__BB23;
 $L__BB4:
 add.s64 %rd71,%rd73,1;
-)ptx" R"ptx(cvta.global.u64 %rd10,%rd71;
+cvta.global.u64 %rd10,%rd71;
 cvt.s16.s8 %rs3,%rs1;
 setp.gt.s16 %p4,%rs3,-1;
 @%p4 bra $L__BB20;
@@ -18828,8 +17739,8 @@ ld.local.b64 %rd36,[%rd35+8];
 .param .b32 retval0;
 st.param.b64 [param1],%rd26;
 st.param.b64 [param0],%rd27;
-prototype_327 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _);
-call (retval0),%rd36,(param0,param1),prototype_327;
+prototype_341 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _);
+call (retval0),%rd36,(param0,param1),prototype_341;
 ld.param.b32 %r3,[retval0];
 }
 and.b32 %r4,%r3,1;
@@ -18854,8 +17765,8 @@ add.s64 %rd73,%rd41,%rd40;
 st.param.b64 [param1],%rd42;
 st.param.b64 [param0],%rd74;
 st.param.b64 [param2],%rd40;
-prototype_328 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
-call (retval0),%rd9,(param0,param1,param2),prototype_328;
+prototype_342 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
+call (retval0),%rd9,(param0,param1,param2),prototype_342;
 ld.param.b32 %r5,[retval0];
 }
 and.b32 %r6,%r5,1;
@@ -18894,7 +17805,7 @@ or.b16 %rs27,%rs9,%rs7;
 mov.b64 %rd71,%rd12;
 $L__BB13:
 and.b16 %rs10,%rs1,4;
-setp.eq.b16 %p12,%rs10,0;
+)ptx" R"ptx(setp.eq.b16 %p12,%rs10,0;
 @%p12 bra $L__BB15;
 add.s64 %rd13,%rd71,2;
 ld.global.nc.b8 %rs11,[%rd71];
@@ -18905,7 +17816,7 @@ mov.b64 %rd71,%rd13;
 $L__BB15:
 and.b16 %rs14,%rs1,8;
 setp.eq.b16 %p13,%rs14,0;
-)ptx" R"ptx(@%p13 bra $L__BB17;
+@%p13 bra $L__BB17;
 add.s64 %rd14,%rd71,2;
 ld.global.nc.b8 %rd43,[%rd71];
 ld.global.nc.b8 %rd44,[%rd71+1];
@@ -18926,8 +17837,8 @@ ld.local.b64 %rd48,[%rd47+8];
 .param .b32 retval0;
 st.param.b64 [param1],%rd26;
 st.param.b64 [param0],%rd27;
-prototype_329 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _);
-call (retval0),%rd48,(param0,param1),prototype_329;
+prototype_343 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _);
+call (retval0),%rd48,(param0,param1),prototype_343;
 ld.param.b32 %r16,[retval0];
 }
 and.b32 %r17,%r16,1;
@@ -18945,13 +17856,13 @@ ld.b64 %rd29,[%rd75+24];
 .param .b64 param1;
 .param .b64 param2;
 .param .b32 retval0;
-mov.b64 %rd30,warpheap_constant_26;
+mov.b64 %rd30,warpheap_constant_24;
 cvta.global.u64 %rd31,%rd30;
 st.param.b64 [param1],%rd31;
 st.param.b64 [param0],%rd74;
-prototype_326 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
+prototype_340 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
 st.param.b64 [param2],17;
-call (retval0),%rd29,(param0,param1,param2),prototype_326;
+call (retval0),%rd29,(param0,param1,param2),prototype_340;
 ld.param.b32 %r1,[retval0];
 }
 and.b32 %r2,%r1,1;
@@ -18994,18 +17905,18 @@ ld.b32 %r34,[%rd21+24];
 st.local.b32 [%rd6+4],%r34;
 ld.b32 %r35,[%rd21+20];
 st.local.b32 [%rd6],%r35;
-st.local.b64 [%rd5],%rd26;
+)ptx" R"ptx(st.local.b64 [%rd5],%rd26;
 mov.b64 %rd52,warpheap_fmt_4;
 st.local.b64 [%rd5+8],%rd52;
 ld.b64 %rd15,[%rd75+24];
 mov.b64 %rd77,0;
-mov.b64 %rd78,warpheap_constant_28;
+mov.b64 %rd78,warpheap_constant_26;
 mov.b16 %rs2,4;
 bra.uni $L__BB26;
 $L__BB31:
 cvt.u64.u16 %rd68,%rs2;
 and.b64 %rd69,%rd68,255;
-)ptx" R"ptx(add.s64 %rd70,%rd78,%rd69;
+add.s64 %rd70,%rd78,%rd69;
 add.s64 %rd78,%rd70,1;
 {
 .param .b64 param0;
@@ -19015,8 +17926,8 @@ add.s64 %rd78,%rd70,1;
 st.param.b64 [param1],%rd16;
 st.param.b64 [param0],%rd74;
 st.param.b64 [param2],%rd69;
-prototype_334 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
-call (retval0),%rd15,(param0,param1,param2),prototype_334;
+prototype_348 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
+call (retval0),%rd15,(param0,param1,param2),prototype_348;
 ld.param.b32 %r51,[retval0];
 }
 and.b32 %r52,%r51,1;
@@ -19054,8 +17965,8 @@ ld.local.b64 %rd55,[%rd54+8];
 .param .b32 retval0;
 st.param.b64 [param1],%rd25;
 st.param.b64 [param0],%rd26;
-prototype_331 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _);
-call (retval0),%rd55,(param0,param1),prototype_331;
+prototype_345 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _);
+call (retval0),%rd55,(param0,param1),prototype_345;
 ld.param.b32 %r36,[retval0];
 }
 and.b32 %r37,%r36,1;
@@ -19081,8 +17992,8 @@ add.s64 %rd78,%rd60,%rd59;
 st.param.b64 [param1],%rd61;
 st.param.b64 [param0],%rd74;
 st.param.b64 [param2],%rd59;
-prototype_332 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
-call (retval0),%rd15,(param0,param1,param2),prototype_332;
+prototype_346 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
+call (retval0),%rd15,(param0,param1,param2),prototype_346;
 ld.param.b32 %r38,[retval0];
 }
 and.b32 %r39,%r38,1;
@@ -19094,7 +18005,7 @@ $L__BB33:
 and.b16 %rs17,%rs2,1;
 setp.ne.b16 %p23,%rs17,0;
 not.pred %p24,%p23;
-mov.b32 %r55,1610612768;
+)ptx" R"ptx(mov.b32 %r55,1610612768;
 @%p24 bra $L__BB35;
 add.s64 %rd17,%rd78,5;
 ld.global.nc.b8 %r40,[%rd76];
@@ -19105,7 +18016,7 @@ ld.global.nc.b8 %r44,[%rd76+2];
 shl.b32 %r45,%r44,16;
 ld.global.nc.b8 %r46,[%rd76+3];
 shl.b32 %r47,%r46,24;
-)ptx" R"ptx(or.b32 %r48,%r47,%r45;
+or.b32 %r48,%r47,%r45;
 or.b32 %r55,%r48,%r43;
 mov.b64 %rd76,%rd17;
 $L__BB35:
@@ -19154,8 +18065,8 @@ ld.local.b64 %rd67,[%rd66+8];
 .param .b32 retval0;
 st.param.b64 [param1],%rd25;
 st.param.b64 [param0],%rd26;
-prototype_333 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _);
-call (retval0),%rd67,(param0,param1),prototype_333;
+prototype_347 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _);
+call (retval0),%rd67,(param0,param1),prototype_347;
 ld.param.b32 %r49,[retval0];
 }
 and.b32 %r50,%r49,1;
@@ -19194,7 +18105,7 @@ cvta.local.u64 %SP,%SPL;
 ld.param.b64 %rd64,[warpheap_fmt_6_param_1];
 ld.param.b64 %rd63,[warpheap_fmt_6_param_0];
 add.u64 %rd67,%SP,0;
-add.u64 %rd1,%SPL,0;
+)ptx" R"ptx(add.u64 %rd1,%SPL,0;
 add.u64 %rd2,%SPL,0;
 add.u64 %rd3,%SPL,0;
 add.u64 %rd4,%SPL,0;
@@ -19205,7 +18116,7 @@ add.u64 %rd8,%SPL,0;
 add.u64 %rd9,%SPL,0;
 add.u64 %rd10,%SPL,0;
 add.u64 %rd68,%SP,24;
-)ptx" R"ptx(add.u64 %rd11,%SPL,24;
+add.u64 %rd11,%SPL,24;
 add.u64 %rd69,%SP,40;
 add.u64 %rd12,%SPL,40;
 add.u64 %rd13,%SPL,24;
@@ -19234,7 +18145,7 @@ ld.b64 %rd22,[%rd64];
 ld.b64 %rd23,[%rd64+8];
 ld.b64 %rd24,[%rd23+24];
 mov.b64 %rd198,0;
-mov.b64 %rd199,warpheap_constant_30;
+mov.b64 %rd199,warpheap_constant_28;
 mov.b16 %rs1,192;
 bra.uni $L__BB3;
 $L__BB28:
@@ -19250,8 +18161,8 @@ add.s64 %rd199,%rd95,1;
 st.param.b64 [param1],%rd25;
 st.param.b64 [param0],%rd22;
 st.param.b64 [param2],%rd94;
-prototype_339 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
-call (retval0),%rd24,(param0,param1,param2),prototype_339;
+prototype_353 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
+call (retval0),%rd24,(param0,param1,param2),prototype_353;
 ld.param.b32 %r18,[retval0];
 }
 and.b32 %r19,%r18,1;
@@ -19287,14 +18198,14 @@ ld.local.b64 %rd77,[%rd75+8];
 .param .b32 retval0;
 st.param.b64 [param1],%rd67;
 st.param.b64 [param0],%rd76;
-prototype_336 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _);
-call (retval0),%rd77,(param0,param1),prototype_336;
+prototype_350 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _);
+call (retval0),%rd77,(param0,param1),prototype_350;
 ld.param.b32 %r1,[retval0];
 }
 and.b32 %r2,%r1,1;
 setp.ne.b32 %p5,%r2,0;
 @%p5 bra $L__BB29;
-add.s64 %rd198,%rd198,1;
+)ptx" R"ptx(add.s64 %rd198,%rd198,1;
 mov.b64 %rd199,%rd197;
 bra.uni $L__BB22;
 $L__BB117:
@@ -19305,7 +18216,7 @@ or.b64 %rd81,%rd80,%rd78;
 add.s64 %rd82,%rd199,3;
 cvta.global.u64 %rd83,%rd82;
 add.s64 %rd199,%rd82,%rd81;
-)ptx" R"ptx({
+{
 .param .b64 param0;
 .param .b64 param1;
 .param .b64 param2;
@@ -19313,8 +18224,8 @@ add.s64 %rd199,%rd82,%rd81;
 st.param.b64 [param1],%rd83;
 st.param.b64 [param0],%rd22;
 st.param.b64 [param2],%rd81;
-prototype_337 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
-call (retval0),%rd24,(param0,param1,param2),prototype_337;
+prototype_351 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
+call (retval0),%rd24,(param0,param1,param2),prototype_351;
 ld.param.b32 %r3,[retval0];
 }
 and.b32 %r4,%r3,1;
@@ -19394,7 +18305,7 @@ st.local.b32 [%rd9+16],%r92;
 st.local.v2.b16 [%rd9+20],{%rs75,%rs76};
 st.local.b64 [%rd9],%rd22;
 st.local.b64 [%rd9+8],%rd23;
-ld.local.b64 %rd91,[%rd90];
+)ptx" R"ptx(ld.local.b64 %rd91,[%rd90];
 ld.local.b64 %rd92,[%rd90+8];
 {
 .param .b64 param0;
@@ -19402,10 +18313,10 @@ ld.local.b64 %rd92,[%rd90+8];
 .param .b32 retval0;
 st.param.b64 [param1],%rd67;
 st.param.b64 [param0],%rd91;
-prototype_338 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _);
-call (retval0),%rd92,(param0,param1),prototype_338;
+prototype_352 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _);
+call (retval0),%rd92,(param0,param1),prototype_352;
 ld.param.b32 %r16,[retval0];
-)ptx" R"ptx(}
+}
 and.b32 %r17,%r16,1;
 setp.ne.b32 %p14,%r17,0;
 @%p14 bra $L__BB29;
@@ -19438,7 +18349,7 @@ mov.b64 %rd104,warpheap_fmt_8;
 st.local.b64 [%rd17+24],%rd104;
 ld.b64 %rd32,[%rd23+24];
 mov.b64 %rd201,0;
-mov.b64 %rd202,warpheap_constant_31;
+mov.b64 %rd202,warpheap_constant_29;
 mov.b16 %rs2,7;
 bra.uni $L__BB25;
 $L__BB57:
@@ -19454,8 +18365,8 @@ add.s64 %rd202,%rd126,1;
 st.param.b64 [param1],%rd33;
 st.param.b64 [param0],%rd22;
 st.param.b64 [param2],%rd125;
-prototype_343 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
-call (retval0),%rd32,(param0,param1,param2),prototype_343;
+prototype_357 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
+call (retval0),%rd32,(param0,param1,param2),prototype_357;
 ld.param.b32 %r37,[retval0];
 }
 and.b32 %r38,%r37,1;
@@ -19491,10 +18402,10 @@ ld.local.b64 %rd108,[%rd106+8];
 .param .b32 retval0;
 st.param.b64 [param1],%rd67;
 st.param.b64 [param0],%rd107;
-prototype_340 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _);
-call (retval0),%rd108,(param0,param1),prototype_340;
+prototype_354 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _);
+call (retval0),%rd108,(param0,param1),prototype_354;
 ld.param.b32 %r20,[retval0];
-}
+)ptx" R"ptx(}
 and.b32 %r21,%r20,1;
 setp.ne.b32 %p21,%r21,0;
 @%p21 bra $L__BB58;
@@ -19505,7 +18416,7 @@ $L__BB27:
 ld.global.nc.b8 %rd109,[%rd202+1];
 ld.global.nc.b8 %rd110,[%rd202+2];
 shl.b64 %rd111,%rd110,8;
-)ptx" R"ptx(or.b64 %rd112,%rd111,%rd109;
+or.b64 %rd112,%rd111,%rd109;
 add.s64 %rd113,%rd202,3;
 cvta.global.u64 %rd114,%rd113;
 add.s64 %rd202,%rd113,%rd112;
@@ -19517,8 +18428,8 @@ add.s64 %rd202,%rd113,%rd112;
 st.param.b64 [param1],%rd114;
 st.param.b64 [param0],%rd22;
 st.param.b64 [param2],%rd112;
-prototype_341 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
-call (retval0),%rd32,(param0,param1,param2),prototype_341;
+prototype_355 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
+call (retval0),%rd32,(param0,param1,param2),prototype_355;
 ld.param.b32 %r22,[retval0];
 }
 and.b32 %r23,%r22,1;
@@ -19594,7 +18505,7 @@ ld.local.b16 %rs78,[%rd39+8];
 $L__BB45:
 shl.b64 %rd120,%rd201,4;
 add.s64 %rd121,%rd17,%rd120;
-st.local.b32 [%rd7+16],%r93;
+)ptx" R"ptx(st.local.b32 [%rd7+16],%r93;
 st.local.v2.b16 [%rd7+20],{%rs77,%rs78};
 st.local.b64 [%rd7],%rd22;
 st.local.b64 [%rd7+8],%rd23;
@@ -19605,9 +18516,9 @@ ld.local.b64 %rd123,[%rd121+8];
 .param .b64 param1;
 .param .b32 retval0;
 st.param.b64 [param1],%rd67;
-)ptx" R"ptx(st.param.b64 [param0],%rd122;
-prototype_342 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _);
-call (retval0),%rd123,(param0,param1),prototype_342;
+st.param.b64 [param0],%rd122;
+prototype_356 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _);
+call (retval0),%rd123,(param0,param1),prototype_356;
 ld.param.b32 %r35,[retval0];
 }
 and.b32 %r36,%r35,1;
@@ -19655,7 +18566,7 @@ mov.b64 %rd178,warpheap_fmt_13;
 st.local.b64 [%rd11+8],%rd178;
 ld.b64 %rd57,[%rd23+24];
 mov.b64 %rd212,0;
-mov.b64 %rd213,warpheap_constant_34;
+mov.b64 %rd213,warpheap_constant_32;
 mov.b16 %rs5,11;
 bra.uni $L__BB97;
 $L__BB105:
@@ -19671,8 +18582,8 @@ add.s64 %rd213,%rd196,1;
 st.param.b64 [param1],%rd58;
 st.param.b64 [param0],%rd22;
 st.param.b64 [param2],%rd195;
-prototype_355 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
-call (retval0),%rd57,(param0,param1,param2),prototype_355;
+prototype_369 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
+call (retval0),%rd57,(param0,param1,param2),prototype_369;
 ld.param.b32 %r89,[retval0];
 }
 and.b32 %r90,%r89,1;
@@ -19694,7 +18605,7 @@ setp.gt.s16 %p65,%rs63,-1;
 and.b16 %rs64,%rs5,255;
 setp.eq.b16 %p66,%rs64,128;
 @%p66 bra $L__BB99;
-setp.eq.b16 %p67,%rs64,192;
+)ptx" R"ptx(setp.eq.b16 %p67,%rs64,192;
 @%p67 bra $L__BB103;
 bra.uni $L__BB106;
 $L__BB103:
@@ -19705,13 +18616,13 @@ st.local.b64 [%rd2],%rd22;
 st.local.b64 [%rd2+8],%rd23;
 ld.local.b64 %rd181,[%rd180+8];
 {
-)ptx" R"ptx(.param .b64 param0;
+.param .b64 param0;
 .param .b64 param1;
 .param .b32 retval0;
 st.param.b64 [param1],%rd67;
 st.param.b64 [param0],%rd69;
-prototype_352 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _);
-call (retval0),%rd181,(param0,param1),prototype_352;
+prototype_366 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _);
+call (retval0),%rd181,(param0,param1),prototype_366;
 ld.param.b32 %r74,[retval0];
 }
 and.b32 %r75,%r74,1;
@@ -19737,8 +18648,8 @@ add.s64 %rd213,%rd186,%rd185;
 st.param.b64 [param1],%rd187;
 st.param.b64 [param0],%rd22;
 st.param.b64 [param2],%rd185;
-prototype_353 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
-call (retval0),%rd57,(param0,param1,param2),prototype_353;
+prototype_367 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
+call (retval0),%rd57,(param0,param1,param2),prototype_367;
 ld.param.b32 %r76,[retval0];
 }
 and.b32 %r77,%r76,1;
@@ -19794,7 +18705,7 @@ add.s64 %rd62,%rd211,2;
 ld.global.nc.b8 %rd188,[%rd211];
 ld.global.nc.b8 %rd189,[%rd211+1];
 shl.b64 %rd190,%rd189,8;
-or.b64 %rd212,%rd190,%rd188;
+)ptx" R"ptx(or.b64 %rd212,%rd190,%rd188;
 mov.b64 %rd211,%rd62;
 $L__BB114:
 shl.b64 %rd191,%rd212,4;
@@ -19805,13 +18716,13 @@ st.local.b64 [%rd1],%rd22;
 st.local.b64 [%rd1+8],%rd23;
 ld.local.b64 %rd193,[%rd192+8];
 {
-)ptx" R"ptx(.param .b64 param0;
+.param .b64 param0;
 .param .b64 param1;
 .param .b32 retval0;
 st.param.b64 [param1],%rd67;
 st.param.b64 [param0],%rd69;
-prototype_354 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _);
-call (retval0),%rd193,(param0,param1),prototype_354;
+prototype_368 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _);
+call (retval0),%rd193,(param0,param1),prototype_368;
 ld.param.b32 %r87,[retval0];
 }
 and.b32 %r88,%r87,1;
@@ -19838,7 +18749,7 @@ mov.b64 %rd157,warpheap_fmt_13;
 st.local.b64 [%rd13+8],%rd157;
 ld.b64 %rd49,[%rd23+24];
 mov.b64 %rd208,0;
-mov.b64 %rd209,warpheap_constant_33;
+mov.b64 %rd209,warpheap_constant_31;
 mov.b16 %rs4,15;
 bra.uni $L__BB54;
 $L__BB100:
@@ -19854,8 +18765,8 @@ add.s64 %rd209,%rd175,1;
 st.param.b64 [param1],%rd50;
 st.param.b64 [param0],%rd22;
 st.param.b64 [param2],%rd174;
-prototype_351 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
-call (retval0),%rd49,(param0,param1,param2),prototype_351;
+prototype_365 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
+call (retval0),%rd49,(param0,param1,param2),prototype_365;
 ld.param.b32 %r72,[retval0];
 }
 and.b32 %r73,%r72,1;
@@ -19890,11 +18801,11 @@ ld.local.b64 %rd160,[%rd159+8];
 .param .b32 retval0;
 st.param.b64 [param1],%rd67;
 st.param.b64 [param0],%rd69;
-prototype_348 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _);
-call (retval0),%rd160,(param0,param1),prototype_348;
+prototype_362 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _);
+call (retval0),%rd160,(param0,param1),prototype_362;
 ld.param.b32 %r57,[retval0];
 }
-and.b32 %r58,%r57,1;
+)ptx" R"ptx(and.b32 %r58,%r57,1;
 setp.ne.b32 %p53,%r58,0;
 @%p53 bra $L__BB101;
 add.s64 %rd208,%rd208,1;
@@ -19905,7 +18816,7 @@ ld.global.nc.b8 %rd161,[%rd209+1];
 ld.global.nc.b8 %rd162,[%rd209+2];
 shl.b64 %rd163,%rd162,8;
 or.b64 %rd164,%rd163,%rd161;
-)ptx" R"ptx(add.s64 %rd165,%rd209,3;
+add.s64 %rd165,%rd209,3;
 cvta.global.u64 %rd166,%rd165;
 add.s64 %rd209,%rd165,%rd164;
 {
@@ -19916,8 +18827,8 @@ add.s64 %rd209,%rd165,%rd164;
 st.param.b64 [param1],%rd166;
 st.param.b64 [param0],%rd22;
 st.param.b64 [param2],%rd164;
-prototype_349 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
-call (retval0),%rd49,(param0,param1,param2),prototype_349;
+prototype_363 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
+call (retval0),%rd49,(param0,param1,param2),prototype_363;
 ld.param.b32 %r59,[retval0];
 }
 and.b32 %r60,%r59,1;
@@ -19988,13 +18899,13 @@ ld.local.b64 %rd172,[%rd171+8];
 .param .b32 retval0;
 st.param.b64 [param1],%rd67;
 st.param.b64 [param0],%rd69;
-prototype_350 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _);
-call (retval0),%rd172,(param0,param1),prototype_350;
+prototype_364 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _);
+call (retval0),%rd172,(param0,param1),prototype_364;
 ld.param.b32 %r70,[retval0];
 }
 and.b32 %r71,%r70,1;
 setp.ne.b32 %p60,%r71,0;
-@%p60 bra $L__BB101;
+)ptx" R"ptx(@%p60 bra $L__BB101;
 add.s64 %rd208,%rd208,1;
 mov.b64 %rd209,%rd207;
 bra.uni $L__BB92;
@@ -20005,7 +18916,7 @@ $L__BB60:
 ld.b64 %rd40,[%rd63+32];
 st.local.b64 [%rd16],1;
 st.local.b64 [%rd16+8],%rd40;
-)ptx" R"ptx(ld.b64 %rd129,[%rd63+208];
+ld.b64 %rd129,[%rd63+208];
 st.local.b64 [%rd16+16],%rd129;
 ld.b64 %rd130,[%rd63+216];
 st.local.b64 [%rd16+24],%rd130;
@@ -20026,7 +18937,7 @@ mov.b64 %rd136,warpheap_fmt_13;
 st.local.b64 [%rd15+8],%rd136;
 ld.b64 %rd42,[%rd23+24];
 mov.b64 %rd204,0;
-mov.b64 %rd205,warpheap_constant_32;
+mov.b64 %rd205,warpheap_constant_30;
 mov.b16 %rs3,5;
 bra.uni $L__BB61;
 $L__BB77:
@@ -20042,8 +18953,8 @@ add.s64 %rd205,%rd154,1;
 st.param.b64 [param1],%rd43;
 st.param.b64 [param0],%rd22;
 st.param.b64 [param2],%rd153;
-prototype_347 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
-call (retval0),%rd42,(param0,param1,param2),prototype_347;
+prototype_361 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
+call (retval0),%rd42,(param0,param1,param2),prototype_361;
 ld.param.b32 %r55,[retval0];
 }
 and.b32 %r56,%r55,1;
@@ -20078,8 +18989,8 @@ ld.local.b64 %rd139,[%rd138+8];
 .param .b32 retval0;
 st.param.b64 [param1],%rd67;
 st.param.b64 [param0],%rd69;
-prototype_344 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _);
-call (retval0),%rd139,(param0,param1),prototype_344;
+prototype_358 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _);
+call (retval0),%rd139,(param0,param1),prototype_358;
 ld.param.b32 %r40,[retval0];
 }
 and.b32 %r41,%r40,1;
@@ -20094,7 +19005,7 @@ ld.global.nc.b8 %rd141,[%rd205+2];
 shl.b64 %rd142,%rd141,8;
 or.b64 %rd143,%rd142,%rd140;
 add.s64 %rd144,%rd205,3;
-cvta.global.u64 %rd145,%rd144;
+)ptx" R"ptx(cvta.global.u64 %rd145,%rd144;
 add.s64 %rd205,%rd144,%rd143;
 {
 .param .b64 param0;
@@ -20104,8 +19015,8 @@ add.s64 %rd205,%rd144,%rd143;
 st.param.b64 [param1],%rd145;
 st.param.b64 [param0],%rd22;
 st.param.b64 [param2],%rd143;
-prototype_345 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
-)ptx" R"ptx(call (retval0),%rd42,(param0,param1,param2),prototype_345;
+prototype_359 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
+call (retval0),%rd42,(param0,param1,param2),prototype_359;
 ld.param.b32 %r42,[retval0];
 }
 and.b32 %r43,%r42,1;
@@ -20176,8 +19087,8 @@ ld.local.b64 %rd151,[%rd150+8];
 .param .b32 retval0;
 st.param.b64 [param1],%rd67;
 st.param.b64 [param0],%rd69;
-prototype_346 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _);
-call (retval0),%rd151,(param0,param1),prototype_346;
+prototype_360 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _);
+call (retval0),%rd151,(param0,param1),prototype_360;
 ld.param.b32 %r53,[retval0];
 }
 and.b32 %r54,%r53,1;
@@ -20194,7 +19105,7 @@ mov.pred %p78,-1;
 bra.uni $L__BB59;
 $L__BB1:
 {
-call.uni warpheap_tell_of_depth_0,();
+)ptx" R"ptx(call.uni warpheap_tell_of_depth_0,();
 }
 bra.uni $L__BB2;
 }
@@ -20205,7 +19116,7 @@ bra.uni $L__BB2;
 {
 .local .align 8 .b8 __local_depot[40];
 .reg .b64 %SP;
-)ptx" R"ptx(.reg .b64 %SPL;
+.reg .b64 %SPL;
 .reg .pred %p<31>;
 .reg .b16 %rs<31>;
 .reg .b32 %r<38>;
@@ -20236,7 +19147,7 @@ ld.b64 %rd7,[%rd25+8];
 ld.b64 %rd8,[%rd25];
 ld.b64 %rd9,[%rd7+24];
 mov.b64 %rd69,0;
-mov.b64 %rd70,warpheap_constant_35;
+mov.b64 %rd70,warpheap_constant_33;
 mov.b16 %rs1,192;
 bra.uni $L__BB4;
 $L__BB25:
@@ -20252,8 +19163,8 @@ add.s64 %rd70,%rd47,1;
 st.param.b64 [param1],%rd10;
 st.param.b64 [param0],%rd8;
 st.param.b64 [param2],%rd46;
-prototype_360 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
-call (retval0),%rd9,(param0,param1,param2),prototype_360;
+prototype_374 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
+call (retval0),%rd9,(param0,param1,param2),prototype_374;
 ld.param.b32 %r16,[retval0];
 }
 and.b32 %r17,%r16,1;
@@ -20288,13 +19199,13 @@ ld.local.b64 %rd32,[%rd31+8];
 .param .b32 retval0;
 st.param.b64 [param1],%rd28;
 st.param.b64 [param0],%rd24;
-prototype_357 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _);
-call (retval0),%rd32,(param0,param1),prototype_357;
+prototype_371 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _);
+call (retval0),%rd32,(param0,param1),prototype_371;
 ld.param.b32 %r1,[retval0];
 }
 and.b32 %r2,%r1,1;
 setp.ne.b32 %p6,%r2,0;
-@%p6 bra $L__BB26;
+)ptx" R"ptx(@%p6 bra $L__BB26;
 add.s64 %rd69,%rd69,1;
 mov.b64 %rd70,%rd68;
 bra.uni $L__BB19;
@@ -20305,7 +19216,7 @@ shl.b64 %rd35,%rd34,8;
 or.b64 %rd36,%rd35,%rd33;
 add.s64 %rd37,%rd70,3;
 cvta.global.u64 %rd38,%rd37;
-)ptx" R"ptx(add.s64 %rd70,%rd37,%rd36;
+add.s64 %rd70,%rd37,%rd36;
 {
 .param .b64 param0;
 .param .b64 param1;
@@ -20314,8 +19225,8 @@ cvta.global.u64 %rd38,%rd37;
 st.param.b64 [param1],%rd38;
 st.param.b64 [param0],%rd8;
 st.param.b64 [param2],%rd36;
-prototype_358 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
-call (retval0),%rd9,(param0,param1,param2),prototype_358;
+prototype_372 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
+call (retval0),%rd9,(param0,param1,param2),prototype_372;
 ld.param.b32 %r3,[retval0];
 }
 and.b32 %r4,%r3,1;
@@ -20386,15 +19297,15 @@ ld.local.b64 %rd44,[%rd43+8];
 .param .b32 retval0;
 st.param.b64 [param1],%rd28;
 st.param.b64 [param0],%rd24;
-prototype_359 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _);
-call (retval0),%rd44,(param0,param1),prototype_359;
+prototype_373 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _);
+call (retval0),%rd44,(param0,param1),prototype_373;
 ld.param.b32 %r14,[retval0];
 }
 and.b32 %r15,%r14,1;
 setp.ne.b32 %p13,%r15,0;
 @%p13 bra $L__BB26;
 add.s64 %rd69,%rd69,1;
-mov.b64 %rd70,%rd68;
+)ptx" R"ptx(mov.b64 %rd70,%rd68;
 bra.uni $L__BB19;
 $L__BB20:
 ld.b64 %rd48,[%rd24+8];
@@ -20405,10 +19316,10 @@ add.s64 %rd15,%rd24,8;
 st.local.b64 [%rd5],%rd15;
 st.local.b64 [%rd5+8],%rd67;
 ld.b64 %rd16,[%rd25+8];
-)ptx" R"ptx(ld.b64 %rd17,[%rd25];
+ld.b64 %rd17,[%rd25];
 ld.b64 %rd18,[%rd16+24];
 mov.b64 %rd72,0;
-mov.b64 %rd73,warpheap_constant_36;
+mov.b64 %rd73,warpheap_constant_34;
 mov.b16 %rs2,18;
 bra.uni $L__BB22;
 $L__BB30:
@@ -20424,8 +19335,8 @@ add.s64 %rd73,%rd66,1;
 st.param.b64 [param1],%rd19;
 st.param.b64 [param0],%rd17;
 st.param.b64 [param2],%rd65;
-prototype_364 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
-call (retval0),%rd18,(param0,param1,param2),prototype_364;
+prototype_378 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
+call (retval0),%rd18,(param0,param1,param2),prototype_378;
 ld.param.b32 %r33,[retval0];
 }
 and.b32 %r34,%r33,1;
@@ -20463,8 +19374,8 @@ ld.local.b64 %rd51,[%rd50+8];
 .param .b32 retval0;
 st.param.b64 [param1],%rd28;
 st.param.b64 [param0],%rd15;
-prototype_361 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _);
-call (retval0),%rd51,(param0,param1),prototype_361;
+prototype_375 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _);
+call (retval0),%rd51,(param0,param1),prototype_375;
 ld.param.b32 %r18,[retval0];
 }
 and.b32 %r19,%r18,1;
@@ -20490,11 +19401,11 @@ add.s64 %rd73,%rd56,%rd55;
 st.param.b64 [param1],%rd57;
 st.param.b64 [param0],%rd17;
 st.param.b64 [param2],%rd55;
-prototype_362 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
-call (retval0),%rd18,(param0,param1,param2),prototype_362;
+prototype_376 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _,.param .b64 _);
+call (retval0),%rd18,(param0,param1,param2),prototype_376;
 ld.param.b32 %r20,[retval0];
 }
-and.b32 %r21,%r20,1;
+)ptx" R"ptx(and.b32 %r21,%r20,1;
 setp.ne.b32 %p21,%r21,0;
 mov.pred %p30,-1;
 @%p21 bra $L__BB42;
@@ -20505,7 +19416,7 @@ setp.ne.b16 %p22,%rs17,0;
 not.pred %p23,%p22;
 mov.b32 %r37,1610612768;
 @%p23 bra $L__BB33;
-)ptx" R"ptx(add.s64 %rd20,%rd73,5;
+add.s64 %rd20,%rd73,5;
 ld.global.nc.b8 %r22,[%rd71];
 ld.global.nc.b8 %r23,[%rd71+1];
 shl.b32 %r24,%r23,8;
@@ -20563,8 +19474,8 @@ ld.local.b64 %rd63,[%rd62+8];
 .param .b32 retval0;
 st.param.b64 [param1],%rd28;
 st.param.b64 [param0],%rd15;
-prototype_363 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _);
-call (retval0),%rd63,(param0,param1),prototype_363;
+prototype_377 : .callprototype (.param .b32 _) _ (.param .b64 _,.param .b64 _);
+call (retval0),%rd63,(param0,param1),prototype_377;
 ld.param.b32 %r31,[retval0];
 }
 and.b32 %r32,%r31,1;
@@ -20594,7 +19505,7 @@ bra.uni $L__BB2;
 mov.u64 %rd2,%gridid;
 mov.b64 %rd4,warpheap_tell_of_depth_1;
 cvta.global.u64 %rd3,%rd4;
-{ .reg .pred p; isspacep.local p,%rd3; selp.u32 %r1,1,0,p; }
+)ptx" R"ptx({ .reg .pred p; isspacep.local p,%rd3; selp.u32 %r1,1,0,p; }
 setp.eq.b32 %p1,%r1,0;
 @%p1 bra $L__BB2;
 ld.global.b64 %rd31,[warpheap_tell_of_depth_1];
@@ -20605,7 +19516,7 @@ ld.relaxed.gpu.b64 %rd31,[%rd5];
 $L__BB3:
 setp.eq.b64 %p2,%rd31,%rd2;
 @%p2 bra $L__BB5;
-)ptx" R"ptx(ld.global.b64 %rd1,[WARPHEAP_GLOBAL];
+ld.global.b64 %rd1,[WARPHEAP_GLOBAL];
 setp.ne.b64 %p3,%rd1,0;
 @%p3 bra $L__BB6;
 bra.uni $L__BB5;
