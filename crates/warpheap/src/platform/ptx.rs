@@ -59,11 +59,17 @@ impl Ptx<'_> {
 
     #[inline(always)]
     fn header_field(self, bytes_before_words: usize) -> *mut u8 {
-        let address = self.words - self.skipped * 8 - bytes_before_words as u64;
+        let offset = self.skipped * 8 + bytes_before_words as u64;
         let field;
-        // SAFETY: the promise made to `new`.
+        // SAFETY: the promise made to `new`. A difference worked out in Rust would keep two registers.
         unsafe {
-            asm!("ld.global.b64 {}, [{}];", out(reg64) field, in(reg64) address, options(nostack))
+            asm!(
+                "{{ .reg .b64 at; sub.u64 at, {}, {}; ld.global.b64 {}, [at]; }}",
+                in(reg64) self.words,
+                in(reg64) offset,
+                out(reg64) field,
+                options(nostack),
+            )
         };
         field
     }

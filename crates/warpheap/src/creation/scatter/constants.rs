@@ -33,8 +33,8 @@ pub const THREADS_PER_PAGE: u32 = 32;
 pub const ROWS: u32 = 8;
 /// A request tries so many pages of its ticket's zone, where it meets nobody, before others' holes.
 pub const ZONE_ROUNDS: u32 = 3;
-/// How many stale bits of a class's set a round clears on its way to a slab.
-pub const PRUNES: u32 = if cfg!(test) { 1 } else { 4 };
+/// How often a round walks down a class's set, whose slabs may fill up meanwhile.
+pub const DESCENTS: u32 = if cfg!(test) { 1 } else { 4 };
 /// A warp tries for slots together in so many rounds. Then each lane goes on alone, for as
 /// long as it finds slabs or empty pages: a crowd of small extents would be much slower.
 pub const SLAB_ROUNDS: u32 = if cfg!(test) { 2 } else { 14 };
@@ -50,8 +50,6 @@ pub const HAND_CROWD: u32 = if cfg!(test) { 2 } else { 128 };
 pub const DRAWS: u32 = if cfg!(test) { 1 } else { 8 };
 /// The hand skips to runs of so many empty pages, and leaves shorter ones to the search.
 pub const HAND_RUN: u32 = if cfg!(test) { 1 } else { 4 };
-/// How often a request for a long extent waits for a neighbour's claim to finish.
-pub const MOST_DOUBTS: u32 = if cfg!(test) { 2 } else { 256 };
 /// How many more places a request that has found no room looks at, while rivals may be hiding some.
 /// Each search of the whole heap counts for `PASS_STEPS` of them.
 pub const PATIENCE: u32 = 256;

@@ -159,8 +159,9 @@ pub fn scan(
 #[inline(never)]
 fn around(heap: &impl Pages, position: u64, shape: &Shape) -> Span {
     let start = over_free(heap, position, 0);
+    // From the start again: if that lies within a claim, the part above it has been taken by now.
     let reach = shape.aligned(start, heap.cx().data().addr()) + shape.length;
-    Span { start, end: over_free(heap, position, reach.max(position)) }
+    Span { start, end: over_free(heap, start, reach) }
 }
 
 /// The next grain of a page that is worth measuring from, or at least `stop`. It may skip holes that are
@@ -171,33 +172,36 @@ fn next_free(heap: &impl Pages, page: u32, at: u32, stop: u32, detail: u32) -> (
     if (at >= stop) | (at == 0) | state.is_empty() | state.is_solid() {
         return (if state.is_solid() { stop } else { at }, 0);
     }
-    let (unit, slots) = (heap.geometry().unit(state), heap.geometry().bitmap(page, Bitmap::Slots));
-    let (mut slot, end) =
-        (divide_small(at, unit), divide_small(heap.geometry().page_grains() + unit - 1, unit));
+    let unit = heap.geometry().unit(state);
     let wanted = divide_small(detail.min(1 << 20) / 4, unit).max(2) - 1;
+    // A longer hole has that many whole slots in it.
+    let skipped = opaque((wanted - 1) * unit + if state.has(MIXED) { 2 * unit - 1 } else { 0 });
+    let reads_grains = state.has(MIXED) & (detail < 2 * unit);
+    let end = divide_small(heap.geometry().page_grains() + unit - 1, unit);
+    let slots = heap.geometry().bitmap(page, Bitmap::Slots);
+    let grain =
+        (free_slots(heap, slots, divide_small(at, unit), end, wanted) * unit).max(at).min(stop);
+    match reads_grains {
+        true => {
+            (over_bits(heap, heap.geometry().bitmap(page, Bitmap::Grains), at, grain, false), 0)
+        }
+        false => (grain, skipped),
+    }
+}
+
+/// The first of so many free slots in a row, or of those that reach `end`.
+#[inline(never)]
+fn free_slots(heap: &impl Pages, bitmap: u32, mut slot: u32, end: u32, wanted: u32) -> u32 {
     loop {
-        slot = over_bits(heap, slots, slot, end, true);
+        slot = over_bits(heap, bitmap, slot, end, true);
         // From the far end, so that each miss skips all the slots before it.
-        let start = if wanted > 1 {
-            over_bits(heap, slots, (slot + wanted).min(end), slot, false)
-        } else {
-            slot
-        };
+        let far = if wanted > 1 { (slot + wanted).min(end) } else { slot };
+        let start = over_bits(heap, bitmap, far, slot, false);
         if start == slot {
-            break;
+            return slot;
         }
         slot = start;
     }
-    let grain = (slot * unit).max(at).min(stop);
-    if state.has(MIXED) & (detail < 2 * unit) {
-        return (
-            over_bits(heap, heap.geometry().bitmap(page, Bitmap::Grains), at, grain, false),
-            0,
-        );
-    }
-    // A longer hole has that many whole slots in it.
-    let skipped = (wanted - 1) * unit + if state.has(MIXED) { 2 * unit - 1 } else { 0 };
-    (grain, skipped)
 }
 
 /// Files a page by its longest hole, which it returns. Holes that are shorter than `length` may be
@@ -235,7 +239,7 @@ pub fn watch(heap: &impl Pages, page: u32, length: u64) {
         && heap.cx().fetch_or(word, WATCHED, Order::Relaxed) & WATCHED == 0
     {
         survey(heap, page, length);
-        sets::flip(heap, Set::UNSEEN, page);
+        sets::flip(heap, Set::UNSEEN, page, 1);
     }
     pages::unpin(heap, page);
     hiding::end(heap);

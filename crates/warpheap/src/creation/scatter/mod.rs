@@ -139,8 +139,8 @@ unsafe impl<Config: ScatterConfig> Creation for Scatter<Config> {
         layout: Layout,
     ) -> Option<NonNull<u8>> {
         let (mut heap, lanes) = (View::new(cx, &geometry.afresh()), cx.lanes());
-        let shape = Shape::of(layout);
-        let (block, ticket) = slabs::allocate(&mut heap, lanes, shape);
+        let mut shape = Shape::of(layout);
+        let (block, ticket) = slabs::allocate(&mut heap, lanes, &mut shape);
         if cx
             .ballot(
                 lanes,

@@ -1,26 +1,83 @@
 //! Changes of a page's state, and the sets that follow from it.
 
-use super::constants::OFFERED_SHARE;
+use super::constants::{FAN, OFFERED_SHARE};
 use super::layout::class::Class;
 use super::layout::state::{State, WATCHED, counting};
 use super::sets::{self, Set};
-use super::view::{Pages, View};
+use super::view::Pages;
 use crate::platform::sealed::Sealed;
-use crate::platform::{Context, Order, Update, use_standard_calls};
+use crate::platform::{Context, Order, Update, opaque, use_standard_calls};
 
-/// The highest count with which a slab of so many slots is in one of its class's sets.
+/// The sets of its class that a slab with so many slots is in: a bit for the holed one above one for the fresh.
 #[inline(always)]
-pub fn most_offered(slots: u32, state: State) -> u32 {
-    slots.wrapping_sub(if state.freed() == 0 { 1 } else { (slots / OFFERED_SHARE).max(1) })
+pub fn sets_of(slots: u32, state: State) -> u32 {
+    match state.freed() {
+        0 => u32::from(state.count() < slots),
+        _ => 2 * u32::from(state.count() + (slots / OFFERED_SHARE).max(1) <= slots),
+    }
 }
 
-/// The set that a page of this state is in, besides [`Set::UNSEEN`]. The class matters only for a slab.
-#[inline(always)]
-pub fn set_of(class: Class, state: State) -> Set {
-    match state.is_slab() & (state.count() <= most_offered(class.slots, state)) {
-        true => Set(Set::fresh(class.tag).0 + u32::from(state.freed() != 0)),
-        false if state.is_empty() => Set::EMPTY,
-        false => Set::NONE,
+/// What changes of a page's state mean for the sets: flips for [`sets::toggle`] and the bits below,
+/// under the tag of its class.
+#[derive(Clone, Copy, Default)]
+pub struct Move(u32);
+
+impl Move {
+    const OPENED: u32 = 4;
+    const EMPTIED: u32 = 8;
+    const UNWATCHED: u32 = 16;
+    const TAG: u32 = 32;
+
+    #[inline(always)]
+    pub fn opening(class: Class, state: State) -> Self {
+        Self(class.tag * Self::TAG + Self::OPENED + sets_of(class.slots, state))
+    }
+
+    /// `class` is the page's own, or [`Class::NONE`].
+    #[inline(always)]
+    pub fn between(class: Class, old: State, new: State) -> Self {
+        Self(opaque(
+            class.tag * Self::TAG + (sets_of(class.slots, old) ^ sets_of(class.slots, new)),
+        ))
+    }
+
+    /// This and a later one of the same slab.
+    #[inline(always)]
+    pub fn then(self, later: Self) -> Self {
+        Self(self.0 ^ (later.0 % Self::TAG))
+    }
+
+    /// The same as [`between`](Self::between), but it makes the page empty if nothing is left in it.
+    #[inline(always)]
+    pub fn leaving(heap: &impl Pages, page: u32, class: Class, old: State, new: State) -> Self {
+        let (word, stayed) = (heap.geometry().state_word(page), Self::between(class, old, new));
+        let emptied = sets_of(class.slots, new)
+            + Self::EMPTIED
+            + u32::from(new.has(WATCHED)) * Self::UNWATCHED;
+        // If it fails, another thread has come, and will do this when it leaves.
+        let is_emptied = !new.is_empty() & (new.count() == 0)
+            && heap.cx().compare_exchange(word, new.0, 0, Order::Relaxed).is_ok();
+        if is_emptied & !new.is_absent() {
+            note_use(heap, page, -1);
+        }
+        if is_emptied { stayed.then(Self(emptied)) } else { stayed }
+    }
+
+    #[inline(always)]
+    pub fn publish(self, heap: &impl Pages, page: u32) {
+        if self.0 & Self::OPENED != 0 {
+            sets::flip(heap, Set::EMPTY, page, 1);
+            note_use(heap, page, 1);
+        }
+        if !self.0.is_multiple_of(Self::OPENED) {
+            sets::toggle(heap, self.0 / Self::TAG, page, self.0 % Self::OPENED);
+        }
+        // The two sets that are stored inverted, or only the first.
+        let mut entered = (self.0 % Self::TAG / Self::EMPTIED).div_ceil(2);
+        while entered > 0 {
+            entered = opaque(entered - 1);
+            sets::enter(heap, Set(entered), page, 1);
+        }
     }
 }
 
@@ -29,12 +86,22 @@ pub fn set_of(class: Class, state: State) -> Set {
 pub fn change<P: Pages>(heap: &P, page: u32, added: u64) -> State {
     use_standard_calls!(change::<P: Pages>);
     // Acquire: the page's earlier blocks, and a watcher's flag.
-    let old = heap.cx().fetch_add(heap.geometry().state_word(page), added, Order::Acquire);
-    let new = State(old).plus(added);
-    if new.is_slab() | (new.count() == 0) {
-        follow(heap, page, State(old), new);
+    let old = State(heap.cx().fetch_add(heap.geometry().state_word(page), added, Order::Acquire));
+    if old.is_slab() | (old.plus(added).count() == 0) {
+        follow(heap, page, old, old.plus(added));
     }
-    State(old)
+    old
+}
+
+#[inline(never)]
+fn follow(heap: &impl Pages, page: u32, old: State, new: State) {
+    publish(heap, page, Move::leaving(heap, page, heap.geometry().class_at(old), old, new));
+}
+
+/// One copy for the rare paths.
+#[inline(never)]
+pub fn publish(heap: &impl Pages, page: u32, moved: Move) {
+    moved.publish(heap, page);
 }
 
 /// Keeps a page's kind as it is, and returns its state.
@@ -48,47 +115,47 @@ pub fn unpin(heap: &impl Pages, page: u32) -> State {
     change(heap, page, counting(-1))
 }
 
-/// Brings the sets up to date after a change, and makes the page empty if nothing is left in it.
-#[inline(never)]
-pub fn follow<P: Pages>(heap: &P, page: u32, old: State, new: State) {
-    use_standard_calls!(follow::<P: Pages>);
-    let heap = &View::new(heap.cx(), heap.geometry());
-    let word = heap.geometry().state_word(page);
-    // If it fails, another thread has come, and will do this when it leaves.
-    let is_emptied = !new.is_empty() & (new.count() == 0)
-        && heap.cx().compare_exchange(word, new.0, 0, Order::Relaxed).is_ok();
-    let class = heap.geometry().class(if old.is_slab() { old.kind() } else { 1 });
-    let (from, mut to) =
-        (set_of(class, old), if is_emptied { Set::EMPTY } else { set_of(class, new) });
-    if from == to {
-        return;
-    }
-    if from.0 % 2 == 0 {
-        sets::flip(heap, from, page);
-    } else if from != Set::NONE {
-        sets::leave(heap, from, page);
-    }
-    if is_emptied & !new.is_absent() {
-        note_use(heap, page, -1);
-    }
-    if !is_emptied & (to.0 % 2 == 0) {
-        return sets::flip(heap, to, page);
-    }
-    while to != Set::NONE {
-        sets::enter(heap, to, page);
-        to = if (to == Set::EMPTY) & new.has(WATCHED) { Set::UNSEEN } else { Set::NONE };
-    }
-}
-
 /// Gives an empty page that has the state `seen` a kind and a count. Otherwise it returns the state.
+/// The caller has yet to publish that.
 #[inline(always)]
 pub fn open(heap: &impl Pages, page: u32, seen: State, added: u64) -> Result<(), State> {
     let word = heap.geometry().state_word(page);
     // Acquire: the page may have held other blocks, whose slot bits were elsewhere.
-    heap.cx().compare_exchange(word, seen.0, seen.0 + added, Order::Acquire).map_err(State)?;
-    sets::flip(heap, Set::EMPTY, page);
-    note_use(heap, page, 1);
-    Ok(())
+    heap.cx().compare_exchange(word, seen.0, seen.0 + added, Order::Acquire).map_err(State)
+}
+
+/// Takes or gives up whole pages for an extent, from the one before `end` down to `first` or the start
+/// of the zone. It stops at a page that another thread has touched, and returns how many it has changed.
+#[inline(never)]
+pub fn flip_whole(heap: &impl Pages, first: u32, end: u32, takes: bool) -> u32 {
+    let whole = State::WHOLE.0;
+    let (first, old, mut page) =
+        (first.max((end - 1) / FAN * FAN), if takes { 0 } else { whole }, end);
+    let together = heap.together();
+    // Acquire: as in `open`.
+    while page > first
+        && (heap.cx())
+            .compare_exchange(
+                heap.geometry().state_word(page - 1),
+                old,
+                old ^ whole,
+                Order::Acquire,
+            )
+            .is_ok()
+    {
+        page = opaque(page - 1);
+    }
+    drop(together);
+    let count = end - page;
+    if (count > 0) & takes {
+        sets::flip(heap, Set::EMPTY, page, count);
+    } else if count > 0 {
+        sets::enter(heap, Set::EMPTY, page, count);
+    }
+    if count > 0 {
+        note_use(heap, page, if takes { count.cast_signed() } else { -count.cast_signed() });
+    }
+    count
 }
 
 /// The high-water mark is the used pages and the headroom. A page that comes into use takes from the

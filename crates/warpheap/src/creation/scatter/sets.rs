@@ -3,8 +3,8 @@
 //! A set is a tree of bit masks. Its leaves have a bit for each page of a zone. A bit above them says
 //! that its child may have some, and stays until a search finds that the child has none.
 
-use super::constants::{FAN, FAN_SHIFT, PRUNES};
-use super::layout::bits::{Dice, low_bits, lowest_bit};
+use super::constants::{DESCENTS, FAN, FAN_SHIFT};
+use super::layout::bits::{Dice, low_bits, lowest_bit, ones};
 use super::layout::geometry::{Geometry, Shared};
 use super::view::Pages;
 use super::{ScatterConfig, hiding};
@@ -100,20 +100,19 @@ pub fn read(heap: &impl Pages, set: Set, node: Node) -> u32 {
     set.members(heap.cx().load(set.word(heap.geometry(), node), Order::Relaxed))
 }
 
-/// Takes a page out of a set that follows from its state, or puts it into one that has only leaves.
-/// Such flips give the same result in any order.
+/// Takes pages of one zone out of [`Set::EMPTY`] or [`Set::UNSEEN`]. Flips give the same result in any order.
 #[inline(always)]
-pub fn flip(heap: &impl Pages, set: Set, page: u32) {
+pub fn flip(heap: &impl Pages, set: Set, page: u32, count: u32) {
     let leaf = Node::leaf(page);
-    heap.cx().send(set.word(heap.geometry(), leaf), Update::Xor, set.bit(leaf));
+    heap.cx().send(set.word(heap.geometry(), leaf), Update::Xor, set.bit(leaf) * ones(count));
 }
 
-/// Flips a page into a set that follows from its state.
+/// Flips pages of one zone into [`Set::EMPTY`] or [`Set::UNSEEN`].
 #[inline(always)]
-pub fn enter(heap: &impl Pages, set: Set, page: u32) {
-    let leaf = Node::leaf(page);
-    // Acquire: a `prune` that has missed this bit has cleared the one above it.
-    heap.cx().fetch_xor(set.word(heap.geometry(), leaf), set.bit(leaf), Order::Acquire);
+pub fn enter(heap: &impl Pages, set: Set, page: u32, count: u32) {
+    let (leaf, bits) = (Node::leaf(page), set.bit(Node::leaf(page)) * ones(count));
+    // Acquire: a `prune` that has missed these bits has cleared the one above them.
+    heap.cx().fetch_xor(set.word(heap.geometry(), leaf), bits, Order::Acquire);
     raise(heap, set, page, 1);
 }
 
@@ -170,7 +169,7 @@ fn bit_of_bin(heap: &impl Pages, set: Set) -> Option<(u32, u64)> {
 /// Clears the bit above a node that has no members, and puts it back if one has come meanwhile.
 #[inline(never)]
 fn prune(heap: &impl Pages, set: Set, level: u32, page: u32) {
-    if level == heap.geometry().top() && bit_of_bin(heap, set).is_none() {
+    if level == heap.geometry().top() && set.is_inverted() {
         return;
     }
     hiding::begin(heap);
@@ -251,44 +250,32 @@ pub fn any(heap: &impl Pages, set: Set, dice: &mut Dice) -> u32 {
     descend(heap, set, dice).unwrap_or_else(|node| next(heap, set, node.page))
 }
 
-/// A quick [`prune`] for a class's set, on which no refusal rests. Returns whether the parent has no bits left.
+/// Flips a page into or out of a class's two sets, by two bits: holed above fresh.
 #[inline(always)]
-fn forget(heap: &impl Pages, set: Set, node: Node) -> bool {
-    let above = Node { level: node.level + 1, ..node };
-    let (word, bit) = (set.word(heap.geometry(), above), set.bit(above));
-    let old = heap.cx().fetch_and(word, !bit, Order::Relaxed);
-    if old & bit != 0 && read(heap, set, node) != 0 {
-        heap.cx().send(word, Update::Or, bit);
-        return false;
-    }
-    set.members(old & !bit) == 0
-}
-
-/// [`flip`] for a class's set of holed slabs. Otherwise the next crowd would all clear up after it.
-#[inline(always)]
-pub fn leave(heap: &impl Pages, set: Set, page: u32) {
-    let mut node = Node::leaf(page);
-    let now = heap.cx().fetch_xor(set.word(heap.geometry(), node), set.bit(node), Order::Relaxed)
-        ^ set.bit(node);
-    let mut is_bare = set.members(now) == 0;
-    while is_bare & (node.level < heap.geometry().top()) {
-        is_bare = forget(heap, set, node);
+pub fn toggle(heap: &impl Pages, tag: u32, page: u32, sets: u32) {
+    let (set, mut node) = (Set::holed(tag), Node::leaf(page));
+    let mut bits = (u64::from(sets / 2) << 32 | u64::from(sets % 2)) << node.child();
+    while (bits >> 32 != 0) & (node.level < heap.geometry().top()) {
+        let old = heap.cx().fetch_xor(set.word(heap.geometry(), node), bits, Order::Relaxed);
+        if set.members(old & !bits) != 0 {
+            return;
+        }
         node.level = opaque(node.level + 1);
+        bits = set.bit(node);
     }
+    heap.cx().send(set.word(heap.geometry(), node), Update::Xor, bits);
 }
 
-/// The same for a class's set, without a call. It may miss members, or lose track of some for a while.
+/// A random slab of a class that has holes, or [`NONE`]. It misses those whose flips are under way.
 #[inline(always)]
-pub fn sample(heap: &impl Pages, set: Set, dice: &mut Dice) -> u32 {
-    let mut tries = PRUNES;
+pub fn sample(heap: &impl Pages, tag: u32, dice: &mut Dice) -> u32 {
+    let mut tries = DESCENTS;
     loop {
-        let node = match descend(heap, set, dice) {
+        match descend(heap, Set::holed(tag), dice) {
             Ok(page) => return page,
-            Err(node) if (node.level == heap.geometry().top()) | (tries == 0) => return NONE,
-            Err(node) => node,
-        };
-        forget(heap, set, node);
-        tries -= 1;
+            Err(node) if (node.level == heap.geometry().top()) | (tries == 1) => return NONE,
+            Err(_) => tries = opaque(tries - 1),
+        }
     }
 }
 

@@ -30,9 +30,9 @@ pub fn change_zones(heap: &impl Pages, count: u32, reach: Reach, zone: impl Fn(u
 pub fn make_absent(heap: &impl Pages, zone: u32) {
     for page in zone * FAN..(zone + 1) * FAN {
         heap.cx().store(heap.geometry().state_word(page), State::ABSENT.0, Order::Relaxed);
-        sets::flip(heap, Set::EMPTY, page);
-        sets::flip(heap, Set::UNSEEN, page);
     }
+    sets::flip(heap, Set::EMPTY, zone * FAN, FAN);
+    sets::flip(heap, Set::UNSEEN, zone * FAN, FAN);
 }
 
 /// Makes an absent zone of any heap empty.

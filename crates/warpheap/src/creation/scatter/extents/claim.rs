@@ -3,19 +3,21 @@
 //! A span takes the slots that it covers like any other block, whatever their size. A slot that it
 //! covers in part is split: the slot stays taken, and its other grains get bits of their own. Whoever
 //! flips a bit from free to taken owns what it stands for.
+//!
+//! A claim goes from its end to its start. So what it has taken so far ends where its block will, and
+//! a rival that goes on behind that leaves no gap.
 
 use crate::creation::scatter::constants::{COARSE_SLOTS, FAN};
 use crate::creation::scatter::layout::bits::ones;
+use crate::creation::scatter::layout::class::Class;
 use crate::creation::scatter::layout::geometry::Bitmap;
 use crate::creation::scatter::layout::state::{
-    CLAIM, COARSE, FREED, KIND, MIXED, State, WATCHED, WHOLE, freeing,
+    COARSE, KIND, MIXED, State, WATCHED, WHOLE, counting, freeing,
 };
+use crate::creation::scatter::pages::Move;
 use crate::creation::scatter::view::Pages;
 use crate::creation::scatter::{holes, pages, sets};
 use crate::platform::{Context, InMemory, Order, divide_small, keep_in_memory};
-
-/// The change with which a claim leaves a page.
-const LEAVE: u64 = (CLAIM + 1).wrapping_neg();
 
 /// What a claim has found.
 #[derive(Clone, Copy)]
@@ -24,95 +26,103 @@ pub struct Outcome {
     pub is_watched: bool,
 }
 
-/// A walk over a span, page by page and part by part.
-struct Walk {
-    /// Where the span ends, and the part that the walk has come to.
+/// Takes all of a span, or nothing.
+#[inline(never)]
+pub fn take(heap: &impl Pages, start: u64, end: u64) -> Outcome {
+    let _together = heap.together();
+    let (reached, is_watched) = walk(heap, start, end, true);
+    if reached > start {
+        // A watcher may have found any of it taken, and some more below it.
+        if release(heap, reached, end) | is_watched {
+            holes::report(heap, start.max(reached - 1), end);
+        }
+        return Outcome { is_won: false, is_watched };
+    }
+    let mut page = heap.geometry().split(start).0;
+    while heap.geometry().start_of(page) < end {
+        sets::tidy_empty(heap, page);
+        page = (page | (FAN - 1)) + 1;
+    }
+    Outcome { is_won: true, is_watched }
+}
+
+/// Gives up a span, after a release. Returns whether it touches a watched page.
+#[inline(never)]
+pub fn release(heap: &impl Pages, start: u64, end: u64) -> bool {
+    walk(heap, start, end, false).1
+}
+
+/// Takes or gives up a span. Returns how far down it has come, and whether it has met a watched page.
+#[inline(always)]
+fn walk(heap: &impl Pages, start: u64, end: u64, takes: bool) -> (u64, bool) {
+    let (_together, mut part) = (heap.together(), Part { start, end, ..Part::default() });
+    keep_in_memory(&mut part);
+    while part.end > part.start {
+        if !part.pass_whole_pages(heap, takes) {
+            continue;
+        }
+        let is_done = if takes { part.take_all(heap) } else { part.release_all(heap) };
+        part.is_watched |= pages::change(heap, part.page, part.change).has(WATCHED);
+        part.end = heap.geometry().start_of(part.page) + u64::from(part.until);
+        if !is_done {
+            break;
+        }
+    }
+    (part.end, part.is_watched)
+}
+
+/// One after another, the parts of a span: a row of whole slots in a page, or a piece of one.
+#[derive(Default)]
+struct Part {
+    /// What is left of the span.
+    start: u64,
     end: u64,
+    is_watched: bool,
     page: u32,
+    unit: u32,
+    /// Where the span starts in the page, and the part's own grains.
+    first: u32,
     from: u32,
     until: u32,
-    /// The part's first slot, and how many it covers whole: none if it is a piece of one.
+    /// Its first slot, and how many it covers whole.
     slot: u32,
     slots: u32,
-    unit: u32,
-    /// What the page's count has yet to learn.
+    /// What the page's state has yet to learn.
     change: u64,
-    is_watched: bool,
     _in_memory: InMemory,
 }
 
-impl Walk {
+impl Part {
+    /// Moves to the next page that needs its slots. Returns false if it has not come to one yet.
     #[inline(always)]
-    fn new(heap: &impl Pages, start: u64, end: u64) -> Self {
-        let ((page, from), _in_memory) = (heap.geometry().split(start), InMemory::default());
-        Self {
-            end,
-            page,
-            from,
-            until: from,
-            slot: 0,
-            slots: 0,
-            unit: 1,
-            change: 0,
-            is_watched: false,
-            _in_memory,
+    fn pass_whole_pages(&mut self, heap: &impl Pages, takes: bool) -> bool {
+        let (_together, (page, grain)) = (heap.together(), heap.geometry().split(self.end));
+        let first =
+            heap.geometry().split(self.start + u64::from(heap.geometry().page_grains() - 1)).0;
+        if (grain == 0) & (first < page) {
+            let passed = pages::flip_whole(heap, first, page, takes);
+            self.end -= heap.geometry().start_of(passed);
+            if (self.end == self.start)
+                | (passed > 0) & heap.geometry().split(self.end).0.is_multiple_of(FAN)
+            {
+                return false;
+            }
         }
+        let (page, last) = heap.geometry().split(self.end - 1);
+        self.first = self.start.saturating_sub(heap.geometry().start_of(page)) as u32;
+        (self.page, self.until, self.change) = (page, last + 1, 0);
+        true
     }
 
-    #[inline(always)]
-    fn position(&self, heap: &impl Pages, grain: u32) -> u64 {
-        heap.geometry().start_of(self.page) + u64::from(grain)
-    }
-
-    #[inline(always)]
-    fn covers_page(&self, heap: &impl Pages) -> bool {
-        (self.until == 0) & (self.position(heap, heap.geometry().page_grains()) <= self.end)
-    }
-
-    /// Whether it has had the last part of its page.
-    #[inline(always)]
-    fn is_done(&self, heap: &impl Pages) -> bool {
-        (self.until == heap.geometry().page_grains())
-            | (self.position(heap, self.until) == self.end)
-    }
-
-    /// Moves to the page's next part. What a page has after its slots is one more, shorter slot.
+    /// Finds the part that ends at `until`. What a page has after its slots is one more, shorter slot.
     #[inline(never)]
-    fn next_part(&mut self, heap: &impl Pages) {
-        let (page, unit) = (heap.geometry().page_grains(), self.unit);
-        let last = (self.end - self.position(heap, 0)).min(page.into()) as u32;
-        (self.from, self.slot) = (self.until, divide_small(self.until, unit));
-        let end_slot = divide_small(if last == page { last + unit - 1 } else { last }, unit);
-        self.slots = if self.slot * unit == self.from { end_slot - self.slot } else { 0 };
-        self.until = ((self.slot + self.slots.max(1)) * unit).min(last);
-    }
-
-    #[inline(always)]
-    fn settle(&mut self, heap: &impl Pages, page: u32, change: u64) {
-        self.is_watched |= pages::change(heap, page, change).has(WATCHED);
-    }
-
-    /// Gives back what it has taken since `start`. The page before has yet to learn of `earlier`.
-    #[inline(never)]
-    fn give_up(&mut self, heap: &impl Pages, start: u64, earlier: Option<u64>) {
-        self.settle(heap, self.page, self.change);
-        if let Some(change) = earlier {
-            self.settle(heap, self.page - 1, change);
-        }
-        self.is_watched |= release(heap, start, self.position(heap, self.from));
-        // It counts as a free, which tells `is_border` that something has happened.
-        self.settle(
-            heap,
-            self.page,
-            LEAVE.wrapping_add(if heap.state(self.page).is_absent() { 0 } else { FREED }),
-        );
-        if earlier.is_some() {
-            self.settle(heap, self.page - 1, LEAVE);
-        }
-        // A watcher may have found any of it taken.
-        if self.is_watched {
-            holes::report(heap, start, self.position(heap, self.until));
-        }
+    fn measure(&mut self, heap: &impl Pages) {
+        let (unit, first, until) = (self.unit, self.first, self.until);
+        let (lowest, last) = (divide_small(first + unit - 1, unit), divide_small(until - 1, unit));
+        let is_whole =
+            (lowest <= last) & (until == ((last + 1) * unit).min(heap.geometry().page_grains()));
+        (self.slot, self.slots) = if is_whole { (lowest, last + 1 - lowest) } else { (last, 0) };
+        self.from = first.max(self.slot * unit);
     }
 
     #[inline(always)]
@@ -120,27 +130,67 @@ impl Walk {
         (self.slot * self.unit, ((self.slot + 1) * self.unit).min(heap.geometry().page_grains()))
     }
 
+    /// Returns whether it has got them all.
     #[inline(never)]
-    fn take_part(&mut self, heap: &impl Pages) -> bool {
-        if take_bits(heap, self.page, Bitmap::Slots, self.slot, self.slot + self.slots.max(1)) {
-            self.change = self.change.wrapping_add(self.slots.max(1).into());
-            if self.slots == 0 {
-                // Release: the slot's earlier contents, for those that take the rest.
-                heap.cx().fence(Order::Release);
-                flip_bits(heap, self.page, Bitmap::Grains, self.slot_grains(heap).0, self.from);
-                flip_bits(heap, self.page, Bitmap::Grains, self.until, self.slot_grains(heap).1);
+    fn take_all(&mut self, heap: &impl Pages) -> bool {
+        let (_together, state) = (heap.together(), enter(heap, self.page));
+        (self.unit, self.change) = (heap.geometry().unit(state), counting(-1));
+        while (self.until > self.first) & !state.is_solid() {
+            self.measure(heap);
+            let slots = self.slot + self.slots.max(1);
+            let has_slots = take_bits(heap, self.page, Bitmap::Slots, self.slot, slots);
+            if has_slots {
+                self.change = self.change.wrapping_add(self.slots.max(1).into());
             }
-            return true;
+            if !if self.slots == 0 { self.take_piece(heap, has_slots) } else { has_slots } {
+                break;
+            }
+            self.until = self.from;
         }
-        let is_won =
-            self.slots == 0 && take_bits(heap, self.page, Bitmap::Grains, self.from, self.until);
-        if !is_won & (self.slots == 0) {
-            self.join(heap);
-        }
-        is_won
+        self.until == self.first
     }
 
-    /// Makes the part's slot a free one, if all its grains are free. Each thread that gives some back
+    #[inline(never)]
+    fn take_piece(&mut self, heap: &impl Pages, has_slot: bool) -> bool {
+        if has_slot {
+            // Release: the slot's earlier contents, for those that take the rest.
+            heap.cx().fence(Order::Release);
+            flip_bits(heap, self.page, Bitmap::Grains, self.until, self.slot_grains(heap).1);
+            flip_bits(heap, self.page, Bitmap::Grains, self.slot_grains(heap).0, self.from);
+        } else if !take_bits(heap, self.page, Bitmap::Grains, self.from, self.until) {
+            self.join(heap);
+            return false;
+        }
+        true
+    }
+
+    #[inline(never)]
+    fn release_all(&mut self, heap: &impl Pages) -> bool {
+        let (_together, state) = (heap.together(), heap.state(self.page));
+        self.unit = heap.geometry().unit(state);
+        if state.is_solid() & (self.until - self.first == self.unit) {
+            (self.until, self.change) = (0, freeing(1));
+        } else if state.is_solid() {
+            self.unit = cut_up(heap, self.page);
+        }
+        while self.until > self.first {
+            self.measure(heap);
+            if self.slots > 0 {
+                flip_bits(heap, self.page, Bitmap::Slots, self.slot, self.slot + self.slots);
+                self.change = self.change.wrapping_add(freeing(self.slots));
+            } else {
+                // Once the grains are free, another thread could join the slot and empty the page.
+                pages::pin(heap, self.page);
+                self.change = self.change.wrapping_sub(1);
+                flip_bits(heap, self.page, Bitmap::Grains, self.from, self.until);
+                self.join(heap);
+            }
+            self.until = self.from;
+        }
+        true
+    }
+
+    /// Makes its slot a free one, if all its grains are free. Each thread that gives some back
     /// tries this.
     #[inline(never)]
     fn join(&mut self, heap: &impl Pages) {
@@ -162,76 +212,6 @@ impl Walk {
     }
 }
 
-/// Takes all of a span, or nothing.
-#[inline(never)]
-pub fn take(heap: &impl Pages, start: u64, end: u64) -> Outcome {
-    let _together = heap.together();
-    let mut walk = Walk::new(heap, start, end);
-    keep_in_memory(&mut walk);
-    // It stays in a page until it has the next one's part, since its end so far is no border for others.
-    let mut earlier = None;
-    keep_in_memory(&mut earlier);
-    while walk.position(heap, walk.until) < walk.end {
-        walk.change = 0;
-        let opened = u64::from(WHOLE) * KIND + MIXED + CLAIM + 2;
-        if !walk.covers_page(heap) || pages::open(heap, walk.page, State(0), opened).is_err() {
-            let state = enter(heap, walk.page);
-            walk.unit = heap.geometry().unit(state);
-            while !walk.is_done(heap) {
-                walk.next_part(heap);
-                if state.is_solid() || !walk.take_part(heap) {
-                    walk.give_up(heap, start, earlier);
-                    return Outcome { is_won: false, is_watched: false };
-                }
-            }
-        }
-        if let Some(change) = earlier.replace(walk.change) {
-            walk.settle(heap, walk.page - 1, change.wrapping_add(LEAVE));
-        }
-        (walk.page, walk.until) = (walk.page + 1, 0);
-    }
-    walk.settle(heap, walk.page - 1, walk.change.wrapping_add(LEAVE));
-    let mut page = heap.geometry().split(start).0;
-    while page < walk.page {
-        sets::tidy_empty(heap, page);
-        page = (page | (FAN - 1)) + 1;
-    }
-    Outcome { is_won: true, is_watched: walk.is_watched }
-}
-
-/// Gives up a span, after a release. Returns whether it touches a watched page.
-#[inline(never)]
-pub fn release(heap: &impl Pages, start: u64, end: u64) -> bool {
-    let _together = heap.together();
-    let mut walk = Walk::new(heap, start, end);
-    keep_in_memory(&mut walk);
-    while walk.position(heap, walk.until) < walk.end {
-        let state = heap.state(walk.page);
-        (walk.unit, walk.change) = (heap.geometry().unit(state), 0);
-        if state.is_solid() & walk.covers_page(heap) {
-            (walk.until, walk.change) = (walk.unit, freeing(1));
-        } else if state.is_solid() {
-            walk.unit = cut_up(heap, walk.page);
-        }
-        while !walk.is_done(heap) {
-            walk.next_part(heap);
-            if walk.slots > 0 {
-                flip_bits(heap, walk.page, Bitmap::Slots, walk.slot, walk.slot + walk.slots);
-                walk.change = walk.change.wrapping_add(freeing(walk.slots));
-            } else {
-                // Once the grains are free, another thread could join the slot and empty the page.
-                pages::pin(heap, walk.page);
-                walk.change = walk.change.wrapping_sub(1);
-                flip_bits(heap, walk.page, Bitmap::Grains, walk.from, walk.until);
-                walk.join(heap);
-            }
-        }
-        walk.settle(heap, walk.page, walk.change);
-        (walk.page, walk.until) = (walk.page + 1, 0);
-    }
-    walk.is_watched
-}
-
 /// Makes a whole page of this thread's a coarse one whose slots it has, and returns their grains.
 #[inline(never)]
 fn cut_up(heap: &impl Pages, page: u32) -> u32 {
@@ -243,28 +223,22 @@ fn cut_up(heap: &impl Pages, page: u32) -> u32 {
     heap.geometry().coarse_unit()
 }
 
-/// Whether a block ends at a position, and not just the part that an unfinished claim has taken. A block
-/// that was placed behind that would leave a useless hole if the claim failed.
-#[inline(never)]
-pub fn is_border(heap: &impl Pages, position: u64) -> bool {
-    let word = heap.geometry().state_word(heap.geometry().split(position - 1).0);
-    let before = heap.cx().load(word, Order::Relaxed);
-    before % FREED < CLAIM
-        && holes::over_free(heap, position, position - 1) == position
-        && heap.cx().load(word, Order::Relaxed) == before
-}
-
 /// Pins a page, opens it if it is empty, and returns its state.
 #[inline(never)]
 fn enter(heap: &impl Pages, page: u32) -> State {
     let _together = heap.together();
     let opened = u64::from(COARSE) * KIND + MIXED;
-    if pages::open(heap, page, State(0), opened + CLAIM + 1).is_ok() {
-        return State(opened);
-    }
-    let mut state = pages::change(heap, page, CLAIM + 1).plus(CLAIM + 1);
+    let (mut state, mut pin) = (State(0), 1);
     while state.is_empty() {
-        state = pages::open(heap, page, state, opened).err().unwrap_or(State(opened));
+        state = match pages::open(heap, page, state, opened + pin) {
+            Ok(()) => {
+                Move::opening(Class::NONE, State(opened)).publish(heap, page);
+                State(opened)
+            }
+            Err(_) if pin > 0 => pages::pin(heap, page),
+            Err(state) => state,
+        };
+        pin = 0;
     }
     if !state.has(MIXED) && !state.is_absent() {
         heap.cx().fetch_or(heap.geometry().state_word(page), MIXED, Order::Relaxed);
@@ -272,19 +246,14 @@ fn enter(heap: &impl Pages, page: u32) -> State {
     state
 }
 
-/// Those bits of the word with bit `from` that lie from there up to `until`.
-#[inline(always)]
-fn bits_from(from: u32, until: u32) -> u64 {
-    ones(until - from) << (from % 64)
-}
-
 /// Takes all of some bits, or none.
 #[inline(never)]
 fn take_bits(heap: &impl Pages, page: u32, bitmap: Bitmap, from: u32, until: u32) -> bool {
     let _together = heap.together();
-    let (cx, mut at) = (heap.cx(), from);
-    while at < until {
-        let (word, wanted) = (heap.geometry().bitmap(page, bitmap) + at / 64, bits_from(at, until));
+    let (cx, words, mut at) = (heap.cx(), heap.geometry().bitmap(page, bitmap), until);
+    while at > from {
+        let lowest = from.max((at - 1) & !63);
+        let (word, wanted) = (words + lowest / 64, ones(at - lowest) << (lowest % 64));
         // Acquire: the writes of their last owners.
         let free = match bitmap {
             Bitmap::Slots => !cx.fetch_or(word, wanted, Order::Acquire),
@@ -293,10 +262,10 @@ fn take_bits(heap: &impl Pages, page: u32, bitmap: Bitmap, from: u32, until: u32
         if free & wanted != wanted {
             // Acquire: as in `flip_bits`.
             cx.fetch_xor(word, free & wanted, Order::Acquire);
-            flip_bits(heap, page, bitmap, from, at);
+            flip_bits(heap, page, bitmap, at, until);
             return false;
         }
-        at = (at | 63) + 1;
+        at = lowest;
     }
     true
 }
@@ -305,10 +274,10 @@ fn take_bits(heap: &impl Pages, page: u32, bitmap: Bitmap, from: u32, until: u32
 #[inline(never)]
 fn flip_bits(heap: &impl Pages, page: u32, bitmap: Bitmap, mut from: u32, until: u32) {
     let _together = heap.together();
+    let (cx, words) = (heap.cx(), heap.geometry().bitmap(page, bitmap));
     while from < until {
-        let word = heap.geometry().bitmap(page, bitmap) + from / 64;
         // Acquire: the flag of a watcher that has found them taken.
-        heap.cx().fetch_xor(word, bits_from(from, until), Order::Acquire);
+        cx.fetch_xor(words + from / 64, ones(until - from) << (from % 64), Order::Acquire);
         from = (from | 63) + 1;
     }
 }

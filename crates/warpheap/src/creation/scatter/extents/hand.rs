@@ -67,6 +67,7 @@ fn skip(heap: &impl Pages, from: u32) {
     let page =
         sets::empty_run(heap, from.max(home(heap)), HAND_RUN).min(heap.geometry().page_count());
     let start = holes::over_free(heap, heap.geometry().start_of(page), 0);
+    let start = heap.geometry().in_coarse_slots(start);
     let ahead = if page == heap.geometry().page_count() { heap.geometry().end() } else { start };
     heap.cx().send(
         heap.shared(Shared::Hand),

@@ -4,7 +4,7 @@
 //! pages, and within a hole. So a crowd spreads out in a few rounds, and a lone request fits tightly.
 
 use super::{NOWHERE, SLOT, claim};
-use crate::creation::scatter::constants::{MOST_DOUBTS, PASS_STEPS, PATIENCE};
+use crate::creation::scatter::constants::{PASS_STEPS, PATIENCE};
 use crate::creation::scatter::hiding::{self, Hiding};
 use crate::creation::scatter::layout::bits::Dice;
 use crate::creation::scatter::layout::span::Shape;
@@ -23,7 +23,6 @@ struct Search {
     /// Claims lost to rivals, and pages that had no room after all.
     losses: u32,
     misses: u32,
-    doubts: u32,
     /// How much of its patience is spent.
     steps: u32,
     /// The set that the latest page is from.
@@ -46,7 +45,6 @@ pub fn run(heap: &impl Pages, request: &Shape, shape: &Shape) -> u64 {
         dice: Dice(heap.cx().thread() as u32),
         losses: 0,
         misses: 0,
-        doubts: 0,
         steps: 0,
         set: Set::NONE,
         origin: 0,
@@ -198,9 +196,6 @@ impl Search {
                 return NOWHERE;
             }
         };
-        if self.must_wait(heap, start) {
-            return NOWHERE;
-        }
         // Whole lengths apart, blocks of one size waste nothing between them.
         let places = self.dice.below(1 << self.losses.saturating_sub(1).saturating_mul(2).min(10));
         if places > 0 {
@@ -230,23 +225,6 @@ impl Search {
             }
         }
         start
-    }
-
-    /// Whether the hole may start at an unfinished claim. A crowd of short extents does not care.
-    #[inline(never)]
-    fn must_wait(&mut self, heap: &impl Pages, start: u64) -> bool {
-        let cares = heap.geometry().is_long(self.shape.length) & (self.doubts < MOST_DOUBTS);
-        let border = if cares & self.is_overaligned(heap) {
-            holes::over_free(heap, start, 0)
-        } else {
-            start
-        };
-        let is_unsure = cares & (border > 0) && !claim::is_border(heap, border);
-        if is_unsure {
-            self.doubts += 1;
-            heap.cx().pause(self.dice.below(256 << self.doubts.min(6)));
-        }
-        is_unsure
     }
 
     #[inline(never)]

@@ -76,8 +76,9 @@ impl<Config: ScatterConfig> Idle<'_, Config> {
         set.members(self.metadata.word(set.word(self.geometry, node))) >> node.child() & 1 != 0
     }
 
-    fn set_of(&self, state: State) -> Set {
-        pages::set_of(self.geometry.class(if state.is_slab() { state.kind() } else { 1 }), state)
+    fn is_in(&self, set: Set, state: State) -> bool {
+        let class = self.geometry.class_at(state);
+        (class.tag == set.0 / 2) & (pages::sets_of(class.slots, state) >> (set.0 % 2) & 1 != 0)
     }
 
     fn leads_to(&self, set: Set, page: u32) -> bool {
@@ -85,7 +86,7 @@ impl<Config: ScatterConfig> Idle<'_, Config> {
     }
 
     fn check_sets(&self, page: u32, state: State) -> Result<(), Violation> {
-        let (word, own) = (self.geometry.state_word(page), self.set_of(state));
+        let (word, class) = (self.geometry.state_word(page), self.geometry.class_at(state));
         require(!state.is_empty() || state.0 == 0, "an empty page has a count or a flag", word)?;
         require(state.is_empty() || state.count() > 0, "a page has not been emptied", word)?;
         for (set, is_member) in [(Set::EMPTY, state.is_empty()), (Set::UNSEEN, !state.has(WATCHED))]
@@ -94,16 +95,20 @@ impl<Config: ScatterConfig> Idle<'_, Config> {
                 if is_member { self.leads_to(set, page) } else { !self.has(set, 0, page) };
             require(is_right, "a set is wrong about a page", word)?;
         }
-        require(own == Set::NONE || self.has(own, 0, page), "a slab is not in its set", word)?;
+        let is_shown = match pages::sets_of(class.slots, state) {
+            0 => true,
+            1 => self.has(Set::fresh(class.tag), 0, page),
+            _ => self.leads_to(Set::holed(class.tag), page),
+        };
+        require(is_shown, "a slab is not in its set", word)?;
         if page.is_multiple_of(FAN) {
             for set in
                 (Set::fresh(1).0..2 * tag_count::<Config>(self.geometry.page_grains())).map(Set)
             {
                 let members =
                     set.members(self.metadata.word(set.word(self.geometry, Node::leaf(page))));
-                let is_right = |child| {
-                    members >> child & 1 == 0 || self.set_of(self.state(page + child)) == set
-                };
+                let is_right =
+                    |child| members >> child & 1 == 0 || self.is_in(set, self.state(page + child));
                 require(members == 0 || (0..FAN).all(is_right), "a page is in a wrong set", word)?;
             }
         }

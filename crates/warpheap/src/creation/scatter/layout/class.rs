@@ -62,10 +62,15 @@ impl Class {
         if class.unit & own_mask != 0 { Self::NONE } else { class }
     }
 
+    /// The same, but not known before a [`late_zero`](crate::platform::late_zero) is.
     #[inline(always)]
-    pub fn is_wasteful(self, shape: Shape, page: u32) -> bool {
-        (self.slots < MOST_WASTE)
-            & (self.slots * shape.length as u32 + page / (MOST_WASTE * 3 / 4) < page)
+    pub fn after(self, zero: u32) -> Self {
+        Self { tag: self.tag | zero, unit: self.unit | zero, slots: self.slots | zero }
+    }
+
+    #[inline(always)]
+    pub fn is_wasteful(self, length: u32, page: u32) -> bool {
+        (self.slots < MOST_WASTE) & (self.slots * length + page / (MOST_WASTE * 3 / 4) < page)
     }
 }
 

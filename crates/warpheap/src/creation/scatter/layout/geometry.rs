@@ -212,10 +212,19 @@ impl<Config: ScatterConfig> Geometry<Config> {
     /// Whether a request is an extent unless its ticket leads straight to a slot. So is one without a class.
     #[inline(always)]
     pub(crate) fn is_wasteful(&self, request: Shape) -> bool {
-        self.class_of(request).is_wasteful(request, self.page_grains())
+        self.class_of(request).is_wasteful(request.length as u32, self.page_grains())
+    }
+
+    /// The page for a place of a ticket's column. Beyond the first row, those count down from the
+    /// heap's end, which keeps slabs out of the hand's way.
+    #[inline(always)]
+    pub(crate) fn in_column(&self, place: u32) -> u32 {
+        let beyond = place.checked_sub(self.first_row_pages());
+        beyond.map_or(place, |beyond| self.page_count - 1 - beyond)
     }
 
     /// The pages in which such a request may open a slab.
+    #[inline(always)]
     pub(crate) fn first_row_pages(&self) -> u32 {
         (1 << self.row_shift()).max(FAN)
     }
@@ -241,9 +250,22 @@ impl<Config: ScatterConfig> Geometry<Config> {
         Class::of_unit::<Config>(unit, self.page_grains())
     }
 
+    /// The class of a page, or [`Class::NONE`] if it is no slab.
+    #[inline(always)]
+    pub(crate) fn class_at(&self, state: State) -> Class {
+        if state.is_slab() { self.class(state.kind()) } else { Class::NONE }
+    }
+
     #[inline(always)]
     pub(crate) fn coarse_unit(&self) -> u32 {
         (self.page_grains() / COARSE_SLOTS).max(1)
+    }
+
+    /// Rounded up to those of whole coarse slots.
+    #[inline(always)]
+    pub(crate) fn in_coarse_slots(&self, grains: u64) -> u64 {
+        let mask = u64::from(self.coarse_unit() - 1);
+        (grains + mask) & !mask
     }
 
     /// The grains of a slot of a page that is not empty.
@@ -360,7 +382,7 @@ impl<Config: ScatterConfig> Geometry<Config> {
         }
         // Neighbours that split no slot do not get in each other's way.
         if self.is_long(length) {
-            length = ((length - 1) | u64::from(self.coarse_unit() - 1)) + 1;
+            length = self.in_coarse_slots(length);
         }
         Shape { length, ..request }
     }

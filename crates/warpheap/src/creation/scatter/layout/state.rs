@@ -1,7 +1,7 @@
 //! A page's state word.
 //!
 //! ```text
-//! | slots freed: 18 | claims: 9 | watched | mixed | kind: 15 | count: 20 |
+//! | slots freed: 27 | watched | mixed | kind: 15 | count: 20 |
 //! ```
 //!
 //! The count has the slots that are taken or reserved, and one for each thread that has pinned the
@@ -12,9 +12,7 @@ pub const KIND: u64 = 1 << 20;
 pub const MIXED: u64 = 1 << 35;
 /// Its holes are in the bins, so whoever changes them must report that.
 pub const WATCHED: u64 = 1 << 36;
-/// Claims under way whose part so far may end in it. A crowd of them can carry into the next field.
-pub const CLAIM: u64 = 1 << 37;
-pub const FREED: u64 = 1 << 46;
+pub const FREED: u64 = 1 << 37;
 
 /// Zero is the kind of an empty page. That of a slab is the grains of its slots.
 pub const COARSE: u32 = 0x7ffd;
@@ -29,6 +27,7 @@ pub struct State(pub u64);
 impl State {
     /// Its count keeps it from becoming empty.
     pub const ABSENT: Self = Self(ABSENT as u64 * KIND + WATCHED + 1);
+    pub const WHOLE: Self = Self(WHOLE as u64 * KIND + MIXED + 1);
 
     #[inline(always)]
     pub fn count(self) -> u32 {

@@ -5,7 +5,7 @@ use core::ptr::NonNull;
 
 use super::choice::{self, Choice, Ticket};
 use super::slots::{self, Reservation};
-use crate::creation::scatter::constants::{LONE_ROUNDS, ROWS, SLAB_ROUNDS, ZONE_ROUNDS};
+use crate::creation::scatter::constants::{LONE_ROUNDS, SLAB_ROUNDS, ZONE_ROUNDS};
 use crate::creation::scatter::layout::bits::{Dice, low_bits, ones};
 use crate::creation::scatter::layout::class::Class;
 use crate::creation::scatter::layout::span::Shape;
@@ -14,88 +14,94 @@ use crate::creation::scatter::sets::NONE;
 use crate::creation::scatter::view::{Pages, View};
 use crate::creation::scatter::{ScatterConfig, elastic, pages};
 use crate::platform::sealed::Sealed;
-use crate::platform::{Context, Lanes, divide_small, highest_bit, keep_in_memory, late_zero};
+use crate::platform::{
+    Context, Lanes, divide_small, highest_bit, keep_in_memory, late_zero, opaque,
+};
 
 /// Gives each of `lanes` a slot, if its ticket leads to one. It narrows an elastic heap to the pages that it has now.
 #[inline(always)]
 pub fn allocate<X: Context, Config: ScatterConfig>(
     heap: &mut View<X, Config>,
     lanes: Lanes,
-    shape: Shape,
+    shape: &mut Shape,
 ) -> (Option<NonNull<u8>>, Ticket) {
-    let mut class = heap.geometry().class_of(shape);
-    let lanes = heap.cx().ballot(lanes, class.slots > 0);
+    let (cx, mut class) = (heap.cx(), heap.geometry().class_of(*shape));
+    let lanes = cx.ballot(lanes, class.slots > 0);
     if class.slots == 0 {
-        *heap = View::new(heap.cx(), &elastic::present(heap.cx(), *heap.geometry()));
+        *heap = View::new(cx, &elastic::present(cx, *heap.geometry()));
         return (None, Ticket::default());
     }
+    // Now one register holds it.
+    shape.length = opaque(shape.length as u32).into();
     let drawn = choice::draw(heap, lanes, class);
     // Read while the number is on its way.
-    *heap = View::new(heap.cx(), &elastic::present(heap.cx(), *heap.geometry()));
-    let ((mut ticket, mut group), cx) = (drawn.ticket(heap, lanes, class), heap.cx());
-    let most_rows =
-        if class.is_wasteful(shape, heap.geometry().page_grains()) { 0 } else { 2 * ROWS + 1 };
-    let (mut lanes, mut round) = (lanes, 0);
-    loop {
+    *heap = View::new(cx, &elastic::present(cx, *heap.geometry()));
+    let ((mut ticket, mut group), mut lanes) = (drawn.ticket(heap, lanes, class), lanes);
+    let (page, mut slot) = loop {
         // All the lanes choose, which keeps the warp in one piece. Only their leader's choice counts.
-        let choice = choice::choose(heap, class, ticket, &mut round, group.count(), most_rows);
-        let (block, page, excess) = attempt(heap, lanes, group, class, choice, ticket);
-        round += 1;
-        let is_over = block.is_some() | (page == NONE / 64) | (round >= SLAB_ROUNDS);
+        let choice = choice::choose(heap, class, shape.length as u32, &mut ticket, group);
+        let (page, slot) = attempt(heap, lanes, group, class, choice);
+        ticket = ticket.after(1);
+        let is_over = (slot != NONE) | (page == NO_PAGE) | (ticket.round() >= SLAB_ROUNDS);
         lanes = cx.ballot(lanes, !is_over);
-        if is_over & (excess == 0) {
-            return (block, ticket.after(round));
+        if is_over {
+            break (page, slot);
         }
         cold_path();
-        if excess > 0 {
-            // This lends the call their registers.
-            let mut aside = (block, ticket, lanes, group, round, class, is_over);
-            keep_in_memory(&mut aside);
-            slots::withdraw(&heap.parked(), page, excess);
-            let is_over;
-            let block;
-            (block, ticket, lanes, group, round, class, is_over) = aside;
-            if is_over {
-                return (block, ticket.after(round));
-            }
-        }
+        group = group & lanes;
         // A slab with few slots has too few holes for a whole warp.
-        let most = 1 << highest_bit((class.slots / 16).clamp(1, 32));
-        let part = Lanes::from_mask(low_bits(most) << (cx.lane() & !(most - 1)));
-        group = group
-            & lanes
-            & if cx.shuffle(lanes, round, (group & lanes).leader()) > ZONE_ROUNDS {
-                part
-            } else {
-                lanes
-            };
-        let zero = late_zero(round);
-        *heap = View::new(cx, &heap.geometry().after(zero));
-        class = Class { tag: class.tag | zero, unit: class.unit | zero, slots: class.slots | zero };
-        ticket = ticket.after(zero);
+        if cx.shuffle(lanes, ticket.round(), group.leader()) > ZONE_ROUNDS {
+            let most = 1 << highest_bit((class.slots / 16).clamp(1, 32));
+            group = group & Lanes::from_mask(low_bits(most) << (cx.lane() & !(most - 1)));
+        }
+        let zero = late_zero(ticket.round());
+        (*heap, class) = (View::new(cx, &heap.geometry().after(zero)), class.after(zero));
+    };
+    if slot == SOME_SLOT {
+        cold_path();
+        slot = slots::find(heap, page, class.slots, ticket.dice(heap, 0));
+        if slot == NONE {
+            let mut aside = (ticket, *heap.geometry());
+            keep_in_memory(&mut aside);
+            pages::unpin(&heap.parked(), page);
+            *heap = View::new(cx, &aside.1).parked();
+            return (None, aside.0);
+        }
     }
+    let position = heap.geometry().start_of(page) + u64::from(slot.wrapping_mul(class.unit));
+    ((slot != NONE).then(|| heap.block_at(position)), ticket)
 }
 
-/// Gives the lanes of each `group` slots of its leader's choice, for as far as those go. Also
-/// returns the page, and what the lane must withdraw from it.
+/// For a lane that has reserved a slot, but found the one whose turn it was taken.
+const SOME_SLOT: u32 = NONE - 1;
+/// What is left of [`Choice::NONE`]'s page above six bits.
+const NO_PAGE: u32 = NONE / 64;
+
+/// Gives the lanes of each `group` slots of its leader's choice, for as far as those go. Also returns the page.
 #[inline(always)]
-fn attempt(
-    heap: &impl Pages,
+fn attempt<X: Context, Config: ScatterConfig>(
+    heap: &mut View<X, Config>,
     lanes: Lanes,
     group: Lanes,
     class: Class,
     choice: Choice,
-    ticket: Ticket,
-) -> (Option<NonNull<u8>>, u32, u32) {
-    let (cx, rank, mut found) = (heap.cx(), group.rank(heap.cx().lane()), Reservation::default());
-    if (rank == 0) & (choice != Choice::NONE) {
-        found = slots::reserve(heap, choice.page(), choice.is_empty(), class, group.count());
+) -> (u32, u32) {
+    let (cx, mut found) = (heap.cx(), Reservation::default());
+    if group.is_led_by(cx.lane()) & (choice != Choice::NONE) {
+        let moved;
+        (found, moved) =
+            slots::reserve(heap, choice.page(), choice.is_empty(), class, group.count());
+        let zero = late_zero(found.slots);
+        moved.publish(&View::new(cx, &heap.geometry().after(zero)), choice.page());
     }
     // Passes on what the leader has acquired.
     cx.sync(lanes);
+    // Read while the bits are on their way.
+    *heap = View::new(cx.reread(), heap.geometry());
     let both = cx.shuffle(lanes, choice.page().wrapping_mul(64) + found.slots, group.leader());
-    let (page, reserved, turn) =
-        (both / 64, both % 64, cx.shuffle(lanes, found.turn, group.leader()) + rank);
+    let (page, reserved, rank) = (both / 64, both % 64, group.rank(cx.lane()));
+    // Without its high bits it suits `divide_small`.
+    let turn = cx.shuffle(lanes, found.turn % (1 << 19), group.leader()) + rank;
 
     // The slots whose turn it is are free in a new slab, and in an old one have been in use the longest.
     let mut slot = turn - divide_small(turn, class.slots) * class.slots;
@@ -111,12 +117,10 @@ fn attempt(
         let actor =
             highest_bit((cx.ballot(lanes, behind == 0) & group).below(cx.lane() + 1).mask());
         if cx.shuffle(lanes, taken, actor) >> behind & 1 != 0 {
-            slot = slots::find(heap, page, class.slots, ticket.dice(turn));
+            slot = SOME_SLOT;
         }
     }
-    let position = heap.geometry().start_of(page) + u64::from(slot.wrapping_mul(class.unit));
-    let is_served = (rank < reserved) & (slot != NONE);
-    (is_served.then(|| heap.block_at(position)), page, found.excess + u32::from(slot == NONE))
+    (page, if rank < reserved { slot } else { NONE })
 }
 
 /// Finds a slot anywhere, for one lane whose ticket has led to none.
@@ -131,7 +135,7 @@ pub fn persevere(heap: &impl Pages, shape: &Shape, ticket: Ticket) -> Option<Non
         }
         if choice == Choice::NONE {
             heap.cx().pause(500);
-        } else if let Some(block) = take_alone(heap, choice, unit, ticket.dice(round)) {
+        } else if let Some(block) = take_alone(heap, choice, unit, ticket.dice(heap, round)) {
             return Some(block);
         }
         round += 1;

@@ -7,54 +7,59 @@
 use core::hint::cold_path;
 
 use crate::creation::scatter::constants::{
-    CLASSES_SHARING, FAN, HAND_CROWD, LENDERS, MOST_PAGES, THREADS_PER_COUNTER, THREADS_PER_PAGE,
+    CLASSES_SHARING, FAN, HAND_CROWD, LENDERS, ROWS, THREADS_PER_COUNTER, THREADS_PER_PAGE,
     ZONE_ROUNDS,
 };
 use crate::creation::scatter::layout::bits::{Dice, next_set};
 use crate::creation::scatter::layout::class::Class;
 use crate::creation::scatter::layout::span::Shape;
 use crate::creation::scatter::sets::{self, NONE, Node, Set};
-use crate::creation::scatter::view::Pages;
+use crate::creation::scatter::view::{Pages, View};
 use crate::platform::sealed::Sealed;
-use crate::platform::{Context, Lanes, Order, divide_small, highest_bit, keep_in_memory};
+use crate::platform::{
+    Context, Lanes, Order, divide_small, highest_bit, keep_in_memory, late_zero,
+};
 
 /// Batches start anew with each lap, which keeps the division short.
 const LAP: u32 = 1 << 20;
 /// Odd, and no fewer than a lap of the longest batches has, so that those take new places.
 const BATCHES_PER_LAP: u32 = 65;
 
+/// From the top: a hash whose low bits are its place, the shift of the pages that places are scattered
+/// over, and the round that its request has come to. The last two have five bits each.
 #[derive(Clone, Copy, Default)]
-pub struct Ticket {
-    /// Its place, above five bits for the shift of the pages that places are scattered over. The
-    /// highest bit is set once it has taken more than a look at its own zone.
-    place: u32,
-    number: u32,
-}
+pub struct Ticket(u32);
 
 impl Ticket {
     #[inline(always)]
     pub fn place(self) -> u32 {
-        self.place / 32 % MOST_PAGES
-    }
-
-    #[inline(always)]
-    pub fn after(self, rounds: u32) -> Self {
-        Self { place: self.place | u32::from(rounds > 1) << 31, ..self }
-    }
-
-    #[inline(always)]
-    pub fn is_late(self) -> bool {
-        self.place >> 31 != 0
-    }
-
-    #[inline(always)]
-    pub fn dice(self, round: u32) -> Dice {
-        Dice::new(self.number ^ self.place << 12 ^ round << 27)
+        self.0 >> 10 & (self.scatter() - 1)
     }
 
     #[inline(always)]
     fn scatter(self) -> u32 {
-        1 << (self.place % 32)
+        1 << (self.0 / 32 % 32)
+    }
+
+    #[inline(always)]
+    pub fn round(self) -> u32 {
+        self.0 % 32
+    }
+
+    #[inline(always)]
+    pub fn after(self, rounds: u32) -> Self {
+        Self(self.0 + rounds)
+    }
+
+    /// Whether it has taken more than a look at its own zone.
+    #[inline(always)]
+    pub fn is_late(self) -> bool {
+        self.round() > 1
+    }
+
+    #[inline(always)]
+    pub fn dice(self, heap: &impl Pages, seed: u32) -> Dice {
+        Dice::new(self.0 ^ heap.cx().seat() << 13 ^ seed.wrapping_mul(0x10dcd))
     }
 }
 
@@ -99,7 +104,7 @@ impl Drawn {
             (batch + number / LAP * BATCHES_PER_LAP).wrapping_mul(*counters).wrapping_add(*counter);
         let place =
             turn.wrapping_mul(0x9e37_79b1).wrapping_add(class.tag.wrapping_mul(0x85eb_ca77));
-        (Ticket { place: (place & ((1 << shift) - 1)) * 32 + shift, number }, group)
+        (Ticket(place << 10 | shift << 5), group)
     }
 }
 
@@ -147,7 +152,7 @@ fn in_zone(heap: &impl Pages, class: Class, place: u32, lanes: u32) -> Choice {
     }
 }
 
-/// The page that so many lanes try in a round.
+/// The page that a group tries in its ticket's round.
 ///
 /// A batch fills a page of its own zone, where it meets nobody. Holes come next. Then it climbs its
 /// column, whose zones are one scatter apart, and so finds again the page that it has opened.
@@ -155,33 +160,48 @@ fn in_zone(heap: &impl Pages, class: Class, place: u32, lanes: u32) -> Choice {
 pub fn choose(
     heap: &impl Pages,
     class: Class,
-    ticket: Ticket,
-    round: &mut u32,
-    lanes: u32,
-    most_rows: u32,
+    length: u32,
+    ticket: &mut Ticket,
+    group: Lanes,
 ) -> Choice {
-    let (mut place, mut holed, mut rows) = (ticket.place(), NONE, u32::from(*round >= ZONE_ROUNDS));
-    loop {
-        if rows == 1 {
-            cold_path();
-            let mut dice = ticket.dice(*round);
-            *round = ZONE_ROUNDS.max(*round);
-            holed = sets::sample(heap, Set::holed(class.tag), &mut dice);
-            if holed != NONE && !may_open(class, &mut dice, (lanes << *round) >> (2 * ZONE_ROUNDS))
-            {
-                return Choice::slab(holed);
-            }
-        } else if (place >= heap.geometry().page_count()) | (rows > most_rows) {
-            return Choice::slab(holed);
-        } else {
-            let choice = in_zone(heap, class, place, lanes);
-            if choice != Choice::NONE {
-                return choice;
-            }
-            place += ticket.scatter().max(FAN);
+    if ticket.round() < ZONE_ROUNDS {
+        let choice = in_zone(heap, class, ticket.place(), group.count());
+        if choice != Choice::NONE {
+            return choice;
         }
-        rows += 1;
     }
+    cold_path();
+    *ticket = ticket.after(ZONE_ROUNDS.saturating_sub(ticket.round()));
+    let mut dice = ticket.dice(heap, 0);
+    let holed = sets::sample(heap, class.tag, &mut dice);
+    let opens = may_open(class, &mut dice, (group.count() << ticket.round()) >> (2 * ZONE_ROUNDS));
+    if !opens & (holed != NONE)
+        | class.is_wasteful(length | late_zero(holed / 2), heap.geometry().page_grains())
+    {
+        return Choice::slab(holed);
+    }
+    let mut row = 1;
+    loop {
+        let zero = late_zero(row);
+        let (heap, ticket) =
+            (&View::new(heap.cx(), &heap.geometry().after(zero)), ticket.after(zero));
+        let place = ticket.place() + row * ticket.scatter().max(FAN);
+        if (place >= heap.geometry().page_count()) | (row > 2 * ROWS) {
+            return Choice::slab(holed);
+        }
+        let choice = in_zone(heap, class, heap.geometry().in_column(place), group.count());
+        if choice != Choice::NONE {
+            return choice;
+        }
+        row += 1;
+    }
+}
+
+/// One copy for the rare paths.
+#[inline(never)]
+fn sample(heap: &impl Pages, tag: u32, dice: &mut Dice) -> u32 {
+    let _together = heap.together();
+    sets::sample(heap, tag, dice)
 }
 
 /// A request that keeps losing holes to rivals has a growing chance to open a page. So the slabs come
@@ -195,10 +215,10 @@ fn may_open(class: Class, dice: &mut Dice, chances: u32) -> bool {
 /// but with a size, it should try again.
 #[inline(never)]
 pub fn anywhere(heap: &impl Pages, shape: &Shape, ticket: Ticket, round: u32) -> (Choice, u32) {
-    let mut state = (heap.geometry().class_of(*shape), ticket.dice(!round));
+    let mut state = (heap.geometry().class_of(*shape), ticket.dice(heap, !round));
     keep_in_memory(&mut state);
     let (class, dice) = &mut state;
-    let holed = Choice::slab(sets::any(heap, Set::holed(class.tag), dice));
+    let holed = Choice::slab(sample(heap, class.tag, dice));
     let lowest =
         if heap.geometry().is_wasteful(*shape) { NONE } else { sets::first(heap, Set::EMPTY, 0) };
     if lowest != NONE {
@@ -222,7 +242,7 @@ pub fn anywhere(heap: &impl Pages, shape: &Shape, ticket: Ticket, round: u32) ->
             (u64::from(class.unit + dice.below((class.unit / 2) >> (tries / 2))) | align_mask) + 1;
         let lender = heap.geometry().class_of(Shape { length, align_mask });
         if (lender.slots > 0) & (lender.unit <= class.unit + class.unit / 2) {
-            let page = sets::any(heap, Set::holed(lender.tag), dice);
+            let page = sample(heap, lender.tag, dice);
             if page != NONE {
                 return (Choice::slab(page), lender.unit);
             }

@@ -1,10 +1,11 @@
 //! Gives slots back.
 
+use core::hint::cold_path;
+
 use super::slots;
 use crate::creation::scatter::layout::bits::low_bits;
-use crate::creation::scatter::layout::state::{State, WATCHED};
 use crate::creation::scatter::view::Pages;
-use crate::platform::{Context, Lanes, divide_small, use_standard_calls};
+use crate::platform::{Context, Lanes, divide_small, opaque, use_standard_calls};
 
 /// Frees the slot of each of `lanes`, after a release.
 #[inline(always)]
@@ -21,33 +22,20 @@ pub fn free(heap: &impl Pages, lanes: Lanes, start: u64, unit: u32) {
     }
     // Passes on what each lane has acquired to the one that lowers the count.
     cx.sync(lanes);
-    let (mut old, mut has_work) = (State(0), false);
-    if group.is_led_by(lane) {
-        (old, has_work) = slots::give_back(heap, page, unit, group.count());
-    }
-    let busy = cx.ballot(lanes, has_work);
-    if !(busy & group).is_empty() {
-        finish(
-            heap.parked(),
-            group,
-            old,
-            page,
-            slot * 64 + if stretch.is_led_by(lane) { stretch.count() } else { 0 },
-        );
+    let slots = if stretch.is_led_by(lane) { stretch.count() } else { 0 };
+    let freed = opaque(slot * 64 + slots);
+    let is_watched = group.is_led_by(lane) && slots::give_back(heap, page, unit, group.count());
+    if !(cx.ballot(lanes, is_watched) & group).is_empty() & !freed.is_multiple_of(64) {
+        cold_path();
+        report(heap.parked(), page, unit, freed);
     }
 }
 
-/// Brings the sets and the bins up to date. `stretch` has a slot, above six bits for how many from there this lane has freed.
+/// `freed` has a slot, above six bits for how many from there this lane has freed.
 #[inline(never)]
-extern "C-unwind" fn finish<P: Pages>(heap: P, group: Lanes, old: State, page: u32, stretch: u32) {
-    use_standard_calls!(finish::<P: Pages>);
-    let unit = heap.cx().shuffle(group, old.kind() * u32::from(old.has(WATCHED)), group.leader());
-    if group.is_led_by(heap.cx().lane()) {
-        slots::follow(&heap, page, old, group.count());
-    }
-    if (unit > 0) & (stretch % 64 > 0) {
-        slots::report(&heap, page, unit, stretch / 64, stretch % 64);
-    }
+extern "C-unwind" fn report<P: Pages>(heap: P, page: u32, unit: u32, freed: u32) {
+    use_standard_calls!(report::<P: Pages>);
+    slots::report(&heap, page, unit, freed / 64, freed % 64);
 }
 
 /// The lanes that have the same page, and those of them whose slots are in a row in one word.

@@ -2,23 +2,23 @@
 
 use core::hint::cold_path;
 
+use crate::creation::scatter::constants::OFFERED_SHARE;
 use crate::creation::scatter::layout::bits::{Dice, next_set, ones};
 use crate::creation::scatter::layout::class::Class;
 use crate::creation::scatter::layout::geometry::Bitmap;
 use crate::creation::scatter::layout::state::{KIND, State, WATCHED, counting, freeing};
-use crate::creation::scatter::sets::{self, NONE, Set};
+use crate::creation::scatter::pages::Move;
+use crate::creation::scatter::sets::NONE;
 use crate::creation::scatter::view::Pages;
 use crate::creation::scatter::{holes, pages};
 use crate::platform::sealed::Sealed;
-use crate::platform::{Context, Order, divide_small, highest_bit};
+use crate::platform::{Context, Order, divide_small, highest_bit, opaque};
 
 #[derive(Clone, Copy, Default)]
 pub struct Reservation {
     pub slots: u32,
     /// How many slots the slab had given out before, which tells where free ones are likely.
     pub turn: u32,
-    /// What the lane has added to the count, and has yet to take back with [`withdraw`].
-    pub excess: u32,
 }
 
 /// Reserves up to `wanted` slots. There are none if the page is full, or has another use.
@@ -29,62 +29,44 @@ pub fn reserve(
     is_empty: bool,
     class: Class,
     wanted: u32,
-) -> Reservation {
+) -> (Reservation, Move) {
     let (word, wanted) = (heap.geometry().state_word(page), wanted.min(class.slots));
     if is_empty {
-        match pages::open(heap, page, State(0), u64::from(class.unit) * KIND + u64::from(wanted)) {
+        let opened = State(u64::from(class.unit) * KIND + u64::from(wanted));
+        match pages::open(heap, page, State(0), opened.0) {
             Ok(()) => {
-                if wanted < class.slots {
-                    sets::flip(heap, Set::fresh(class.tag), page);
-                }
-                return Reservation { slots: wanted, turn: 0, excess: 0 };
+                return (Reservation { slots: wanted, turn: 0 }, Move::opening(class, opened));
             }
             Err(state) if (state.kind() != class.unit) | (state.count() >= class.slots) => {
-                return Reservation::default();
+                return Default::default();
             }
             Err(_) => {}
         }
     }
     // Acquire: the page may have held other blocks, whose slot bits were elsewhere.
     let old = State(heap.cx().fetch_add(word, wanted.into(), Order::Acquire));
-    let mut slots = class.slots;
-    if old.kind() != class.unit {
-        cold_path();
-        slots =
-            if old.is_slab() { divide_small(heap.geometry().page_grains(), old.kind()) } else { 0 };
+    let (turn, is_own) = (old.count() + old.freed(), old.kind() == class.unit);
+    if is_own & (old.count() + wanted + class.slots / OFFERED_SHARE < class.slots) {
+        return (Reservation { slots: wanted, turn }, Move::default());
     }
-    let most = pages::most_offered(slots, old);
-    if (old.count() <= most) & (old.count() + wanted > most) {
-        cold_path();
-        let tag = if old.kind() == class.unit {
-            class.tag
-        } else {
-            heap.geometry().class(old.kind()).tag
-        };
-        sets::flip(heap, Set(Set::fresh(tag).0 + u32::from(old.freed() != 0)), page);
+    cold_path();
+    let slots = if is_own { class.slots.saturating_sub(old.count()).min(wanted) } else { 0 };
+    let class = if is_own { class } else { heap.geometry().class_at(old) };
+    let mut moved = Move::between(class, old, old.plus(wanted.into()));
+    if slots < wanted {
+        let excess = counting(slots.cast_signed() - wanted.cast_signed());
+        let old = State(heap.cx().fetch_add(word, excess, Order::Relaxed));
+        moved = moved.then(Move::leaving(heap, page, class, old, old.plus(excess)));
     }
-    let slots = if old.kind() == class.unit {
-        class.slots.saturating_sub(old.count()).min(wanted)
-    } else {
-        0
-    };
-    // Without its high bits it suits `divide_small`.
-    Reservation { slots, turn: (old.count() + old.freed()) % (1 << 19), excess: wanted - slots }
+    (Reservation { slots, turn }, moved)
 }
 
-/// The same for the rare paths, which share one copy of it. It leaves no excess.
+/// The same for the rare paths, which share one copy of it.
 #[inline(never)]
 pub fn reserve_alone(heap: &impl Pages, page: u32, is_empty: bool, unit: u32, wanted: u32) -> u32 {
-    let found = reserve(heap, page, is_empty, heap.geometry().class(unit), wanted);
-    if found.excess > 0 {
-        withdraw(heap, page, found.excess);
-    }
+    let (found, moved) = reserve(heap, page, is_empty, heap.geometry().class(unit), wanted);
+    pages::publish(heap, page, moved);
     found.slots
-}
-
-#[inline(always)]
-pub fn withdraw(heap: &impl Pages, page: u32, excess: u32) {
-    pages::change(heap, page, counting(-excess.cast_signed()));
 }
 
 /// Sets some bits of the word that has a slot's, and returns which were set already.
@@ -130,23 +112,22 @@ pub fn clear_bits(heap: &impl Pages, page: u32, unit: u32, first: u32, bits: u32
     if missing != 0 {
         let position =
             heap.geometry().start_of(page) + u64::from((first + highest_bit(missing)) * unit);
-        heap.cx().reject_free(heap.block_at(position).addr().get());
+        heap.cx().reject_free(heap.parked().block_at(position).addr().get());
     }
 }
 
-/// Takes slots whose bits are cleared off the count. Returns the state from before, and whether that leaves work for [`follow`].
+/// Takes slots whose bits are cleared off the count. Returns whether the page is watched.
 #[inline(always)]
-pub fn give_back(heap: &impl Pages, page: u32, unit: u32, slots: u32) -> (State, bool) {
+pub fn give_back(heap: &impl Pages, page: u32, unit: u32, slots: u32) -> bool {
     let word = heap.geometry().state_word(page);
     let old = State(heap.cx().fetch_add(word, freeing(slots), Order::Relaxed));
     let (new, all) = (old.plus(freeing(slots)), divide_small(heap.geometry().page_grains(), unit));
-    let was_offered = (old.freed() != 0) & (old.count() <= pages::most_offered(all, old));
-    (old, !was_offered | (new.count() == 0) | (new.freed() == 0) | old.has(WATCHED))
-}
-
-#[inline(always)]
-pub fn follow(heap: &impl Pages, page: u32, old: State, slots: u32) {
-    pages::follow(heap, page, old, old.plus(freeing(slots)));
+    let is_watched = opaque(old.has(WATCHED).into());
+    if (pages::sets_of(all, old) != 2) | (new.count() == 0) | (new.freed() == 0) {
+        cold_path();
+        Move::leaving(heap, page, heap.geometry().class(unit), old, new).publish(heap, page);
+    }
+    is_watched != 0
 }
 
 /// Files the hole around some slots in a row.
