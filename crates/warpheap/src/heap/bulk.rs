@@ -1,6 +1,6 @@
 //! Zeroes and copies blocks with the widest accesses, and long ones with the warp's other lanes.
 
-use crate::platform::{Chunk, Context, Lanes, late_zero, opaque, use_standard_calls};
+use crate::platform::{Chunk, Context, Lanes, opaque, use_standard_calls};
 
 const CHUNK: usize = size_of::<Chunk>();
 /// What a lane has on its way at once. More would take too many registers.
@@ -93,7 +93,7 @@ unsafe fn take_share(from: usize, to: usize, size: usize, rank: u32, count: u32)
             (0..).zip(batch).for_each(|(index, bytes)| bytes.store(chunk(to, at, index)));
         }
         // Or ptxas would have several batches on their way, and each multiple of a quarter at hand.
-        quarter += late_zero(at);
+        quarter += opaque(at) >> 31;
         at += count;
     }
 }

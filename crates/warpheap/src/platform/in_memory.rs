@@ -68,13 +68,14 @@ pub(crate) fn opaque(mut value: u32) -> u32 {
     value
 }
 
-/// Zero, worked out from a number below 2^31 that changes in a loop.
+/// Zero, worked out from a number that changes in a loop.
 ///
 /// ptxas sees through [`opaque`]. It would compute before the loop, and keep in registers, all that
 /// follows from values that stay the same. It cannot do that with those that this is added to.
 #[inline(always)]
 pub(crate) fn late_zero(changing: u32) -> u32 {
-    opaque(changing) >> 31
+    // No square has this bit.
+    opaque(opaque(changing).wrapping_mul(changing) & 2)
 }
 
 /// Zero, which ptxas does not know before this point. It would otherwise use a word that is still on
@@ -90,8 +91,7 @@ pub(crate) fn zero_from_here() -> u32 {
     unsafe {
         core::arch::asm!("mov.u32 {}, %clock;", out(reg32) time, options(nostack))
     };
-    // No square has this bit.
-    opaque(time).wrapping_mul(time) & 2
+    late_zero(time)
 }
 
 /// Makes a function that is not inlined, and all that it calls, save the registers that they use.

@@ -61,10 +61,11 @@ impl Ptx<'_> {
     fn header_field(self, bytes_before_words: usize) -> *mut u8 {
         let offset = self.skipped * 8 + bytes_before_words as u64;
         let field;
-        // SAFETY: the promise made to `new`. A difference worked out in Rust would keep two registers.
+        // SAFETY: the promise made to `new`. Without the zero, ptxas would keep the address in two registers.
         unsafe {
             asm!(
-                "{{ .reg .b64 at; sub.u64 at, {}, {}; ld.global.b64 {}, [at]; }}",
+                "{{ .reg .b64 at; .reg .u32 zero; mov.u32 zero, %laneid; shr.u32 zero, zero, 5;",
+                "mad.wide.u32 at, zero, 8, {}; sub.u64 at, at, {}; ld.global.b64 {}, [at]; }}",
                 in(reg64) self.words,
                 in(reg64) offset,
                 out(reg64) field,

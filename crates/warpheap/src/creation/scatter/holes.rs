@@ -56,7 +56,9 @@ pub fn over_bits(heap: &impl Pages, bitmap: u32, mut from: u32, limit: u32, set:
 #[inline(never)]
 pub fn over_free(heap: &impl Pages, mut from: u64, limit: u64) -> u64 {
     let _together = heap.together();
-    let (is_down, limit) = (limit < from, limit.min(heap.geometry().end()));
+    let is_down = limit < from;
+    let mut limit = limit.min(heap.geometry().end());
+    keep_in_memory(&mut limit);
     while if is_down { from > limit } else { from < limit } {
         let reached = step_over_free(heap, from, limit);
         if reached == from {
@@ -86,14 +88,15 @@ fn step_over_free(heap: &impl Pages, from: u64, limit: u64) -> u64 {
     );
     let (slot, last) =
         (divide_small(grain, unit) + down, divide_small(stop + (unit - 1) * (1 - down), unit));
-    let (grain, stop) =
-        (opaque(grain + down), opaque(if state.has(MIXED) { stop } else { grain + down }));
-    let (page, unit) = (opaque(page), opaque(unit));
-    let reached = match over_bits(heap, geometry.bitmap(page, Bitmap::Slots), slot, last, false) {
-        reached if reached != slot => (reached * unit).min(geometry.page_grains()),
-        _ => over_bits(heap, geometry.bitmap(page, Bitmap::Grains), grain, stop, true),
+    let mut aside = (page, unit, grain + down, if state.has(MIXED) { stop } else { grain + down });
+    keep_in_memory(&mut aside);
+    let reached = over_bits(heap, geometry.bitmap(page, Bitmap::Slots), slot, last, false);
+    let (page, unit, grain, stop) = aside;
+    let reached = match reached == slot {
+        true => over_bits(heap, geometry.bitmap(page, Bitmap::Grains), grain, stop, true),
+        false => (reached * unit).min(geometry.page_grains()),
     };
-    geometry.start_of(page) + u64::from(reached)
+    geometry.start_of(aside.0) + u64::from(reached)
 }
 
 /// Files the hole around a span that has just become free.

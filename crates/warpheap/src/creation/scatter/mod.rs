@@ -83,13 +83,16 @@ fn measure(heap: &impl Pages, block: NonNull<u8>) -> (u64, bool) {
 extern "C-unwind" fn allocate_slowly<P: Pages>(
     heap: P,
     lanes: Lanes,
-    length: u64,
-    align_mask: u64,
+    layout: Layout,
     block: Option<NonNull<u8>>,
     ticket: Ticket,
+    debt: u32,
 ) -> Option<NonNull<u8>> {
     use_standard_calls!(here: allocate_slowly::<P>);
-    let shape = Shape { length, align_mask };
+    let shape = Shape::of(layout);
+    if debt != sets::NONE {
+        pages::unpin(&heap, debt);
+    }
     let mut block = block.or_else(|| slabs::persevere(&heap, &shape, ticket));
     let is_picked = !heap.cx().ballot(lanes, elastic::goes_on(&heap, lanes, block)).is_empty();
     let goes_on = is_picked & heap.geometry().is_elastic();
@@ -104,19 +107,13 @@ extern "C-unwind" fn allocate_slowly<P: Pages>(
     block
 }
 
-/// Frees blocks of pages that are not plain slabs.
+/// Frees a block of a page that is not a plain slab, unless it is a slot. Returns whether it is.
 #[inline(never)]
-extern "C-unwind" fn free_slowly<P: Pages>(heap: P, lanes: Lanes, start: u64, state: State) {
+extern "C-unwind" fn free_slowly<P: Pages>(heap: P, start: u64, state: State) -> bool {
     use_standard_calls!(free_slowly::<P: Pages>);
-    let (mut heap, mut aside) = (heap, (lanes, start, state));
+    let mut heap = heap.present();
     keep_in_memory(&mut heap);
-    keep_in_memory(&mut aside);
-    let is_slot = !extents::free(&heap, start, state);
-    let (lanes, start, state) = aside;
-    let with_slots = heap.cx().ballot(lanes, is_slot);
-    if is_slot {
-        slabs::free(&heap, with_slots, start, state.kind());
-    }
+    !extents::free(&heap, start, state)
 }
 
 // SAFETY: see `docs/correctness.md`.
@@ -139,19 +136,13 @@ unsafe impl<Config: ScatterConfig> Creation for Scatter<Config> {
         layout: Layout,
     ) -> Option<NonNull<u8>> {
         let (mut heap, lanes) = (View::new(cx, &geometry.afresh()), cx.lanes());
-        let mut shape = Shape::of(layout);
-        let (block, ticket) = slabs::allocate(&mut heap, lanes, &mut shape);
-        if cx
-            .ballot(
-                lanes,
-                block.is_none() | ticket.is_late() & elastic::goes_on(&heap, lanes, block),
-            )
-            .is_empty()
-        {
+        let (block, outcome) = slabs::allocate(&mut heap, lanes, layout);
+        let is_picked = outcome.ticket.is_late() && elastic::goes_on(&heap, lanes, block);
+        if cx.ballot(lanes, block.is_none() | is_picked).is_empty() {
             return block;
         }
         cold_path();
-        allocate_slowly(heap.parked(), lanes, shape.length, shape.align_mask, block, ticket)
+        allocate_slowly(heap.parked(), lanes, layout, block, outcome.ticket, outcome.debt())
     }
 
     #[inline(always)]
@@ -164,21 +155,29 @@ unsafe impl<Config: ScatterConfig> Creation for Scatter<Config> {
         // Release: every lane's last accesses to its block must land before any lane gives it up.
         cx.sync(lanes);
         cx.fence(Order::Release);
-        let state = state.plus(zero_from_here().into());
-        let is_plain = state.is_slab() & !state.has(MIXED);
-        let plain = cx.ballot(lanes, is_plain);
-        if is_plain {
-            slabs::free(&heap, plain, start, state.kind());
-        } else {
+        let zero = zero_from_here();
+        let (state, mut heap) = (state.plus(zero.into()), heap.after(zero));
+        let (mut is_slot, mut kept) =
+            (state.is_slab() & !state.has(MIXED), (lanes, start, state.kind()));
+        if !is_slot {
             cold_path();
-            free_slowly(heap.parked(), lanes.without(plain), start, state);
+            // This lends the call their registers.
+            let mut aside = (kept, *heap.geometry());
+            keep_in_memory(&mut aside);
+            is_slot = free_slowly(heap.parked(), start, state);
+            (kept, heap) = (aside.0, View::new(cx, &aside.1));
+        }
+        let (lanes, start, unit) = kept;
+        let with_slots = cx.ballot(lanes, is_slot);
+        if is_slot {
+            slabs::free(&heap, with_slots, start, unit);
         }
         cx.rejoin(lanes.mask());
     }
 
     #[inline(always)]
     unsafe fn lend(cx: impl Context, geometry: &Geometry<Config>, loans: &mut Loans) -> bool {
-        lend::lend(&View::new(cx, &elastic::present(cx, *geometry)), loans)
+        lend::lend(&View::new(cx, geometry).present(), loans)
     }
 
     #[inline(always)]
@@ -216,10 +215,7 @@ unsafe impl<Config: ScatterConfig> Creation for Scatter<Config> {
         let heap = View::new(cx, geometry);
         match measure(&heap, block) {
             (length, true) => size <= length as usize * GRAIN as usize,
-            _ => {
-                let present = View::new(cx, &elastic::present(cx, *geometry));
-                elastic::resize(&present.parked(), heap.position_of(block), size)
-            }
+            _ => elastic::resize(&heap.present().parked(), heap.position_of(block), size),
         }
     }
 

@@ -17,12 +17,13 @@ pub fn sets_of(slots: u32, state: State) -> u32 {
     }
 }
 
-/// What changes of a page's state mean for the sets: flips for [`sets::toggle`] and the bits below,
-/// under the tag of its class.
+/// What changes of a page's state mean for the sets: some of the bits below, under the tag of its class.
 #[derive(Clone, Copy, Default)]
 pub struct Move(u32);
 
 impl Move {
+    const FRESH: u32 = 1;
+    const HOLED: u32 = 2;
     const OPENED: u32 = 4;
     const EMPTIED: u32 = 8;
     const UNWATCHED: u32 = 16;
@@ -41,6 +42,11 @@ impl Move {
         ))
     }
 
+    #[inline(always)]
+    pub fn is_some(self) -> bool {
+        !self.0.is_multiple_of(Self::TAG)
+    }
+
     /// This and a later one of the same slab.
     #[inline(always)]
     pub fn then(self, later: Self) -> Self {
@@ -51,32 +57,33 @@ impl Move {
     #[inline(always)]
     pub fn leaving(heap: &impl Pages, page: u32, class: Class, old: State, new: State) -> Self {
         let (word, stayed) = (heap.geometry().state_word(page), Self::between(class, old, new));
-        let emptied = sets_of(class.slots, new)
-            + Self::EMPTIED
-            + u32::from(new.has(WATCHED)) * Self::UNWATCHED;
         // If it fails, another thread has come, and will do this when it leaves.
-        let is_emptied = !new.is_empty() & (new.count() == 0)
-            && heap.cx().compare_exchange(word, new.0, 0, Order::Relaxed).is_ok();
-        if is_emptied & !new.is_absent() {
-            note_use(heap, page, -1);
+        if new.is_empty() | (new.count() > 0)
+            || heap.cx().compare_exchange(word, new.0, 0, Order::Relaxed).is_err()
+        {
+            return stayed;
         }
-        if is_emptied { stayed.then(Self(emptied)) } else { stayed }
+        let unwatched = u32::from(new.has(WATCHED)) * Self::UNWATCHED;
+        Self(opaque(stayed.0 ^ (sets_of(class.slots, new) + Self::EMPTIED + unwatched)))
     }
 
     #[inline(always)]
     pub fn publish(self, heap: &impl Pages, page: u32) {
-        if self.0 & Self::OPENED != 0 {
+        let has = |flags| self.0 & flags != 0;
+        if has(Self::OPENED) {
             sets::flip(heap, Set::EMPTY, page, 1);
-            note_use(heap, page, 1);
         }
-        if !self.0.is_multiple_of(Self::OPENED) {
-            sets::toggle(heap, self.0 / Self::TAG, page, self.0 % Self::OPENED);
+        if has(Self::OPENED | Self::EMPTIED) {
+            note_use(heap, page, if has(Self::OPENED) { 1 } else { -1 });
         }
-        // The two sets that are stored inverted, or only the first.
-        let mut entered = (self.0 % Self::TAG / Self::EMPTIED).div_ceil(2);
-        while entered > 0 {
-            entered = opaque(entered - 1);
-            sets::enter(heap, Set(entered), page, 1);
+        if has(Self::FRESH) {
+            sets::flip(heap, Set::fresh(self.0 / Self::TAG), page, 1);
+        }
+        if has(Self::EMPTIED) {
+            sets::enter_empty(heap, page, 1, has(Self::UNWATCHED));
+        }
+        if has(Self::HOLED) {
+            sets::toggle(heap, Set::holed(self.0 / Self::TAG), page);
         }
     }
 }
@@ -93,8 +100,9 @@ pub fn change<P: Pages>(heap: &P, page: u32, added: u64) -> State {
     old
 }
 
+/// Brings the sets up to date after a change, and makes the page empty if nothing is left in it.
 #[inline(never)]
-fn follow(heap: &impl Pages, page: u32, old: State, new: State) {
+pub fn follow(heap: &impl Pages, page: u32, old: State, new: State) {
     publish(heap, page, Move::leaving(heap, page, heap.geometry().class_at(old), old, new));
 }
 
@@ -150,7 +158,7 @@ pub fn flip_whole(heap: &impl Pages, first: u32, end: u32, takes: bool) -> u32 {
     if (count > 0) & takes {
         sets::flip(heap, Set::EMPTY, page, count);
     } else if count > 0 {
-        sets::enter(heap, Set::EMPTY, page, count);
+        sets::enter_empty(heap, page, count, false);
     }
     if count > 0 {
         note_use(heap, page, if takes { count.cast_signed() } else { -count.cast_signed() });

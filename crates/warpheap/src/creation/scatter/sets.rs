@@ -10,7 +10,7 @@ use super::view::Pages;
 use super::{ScatterConfig, hiding};
 use crate::platform::counts::trailing_zeros;
 use crate::platform::sealed::Sealed;
-use crate::platform::{Context, Order, Update, highest_bit, opaque};
+use crate::platform::{Context, Order, Update, highest_bit, late_zero, opaque};
 
 /// Stands for no page.
 pub const NONE: u32 = u32::MAX;
@@ -35,7 +35,8 @@ impl Set {
     /// The other slabs of a class that have room.
     #[inline(always)]
     pub fn holed(tag: u32) -> Self {
-        Self(2 * tag + 1)
+        // This tells the compiler that it is not stored inverted.
+        Self(2 * tag.max(1) + 1)
     }
 
     /// The pages that may touch a hole of about one length.
@@ -95,25 +96,48 @@ impl Node {
     }
 }
 
+/// A bit, by its number in its level. The hot path climbs with fewer registers so.
+#[derive(Clone, Copy)]
+struct Bit {
+    level: u32,
+    index: u32,
+}
+
+impl Bit {
+    /// Only for one above the leaves.
+    #[inline(always)]
+    fn word(self, heap: &impl Pages, set: Set) -> u32 {
+        let zero = late_zero(self.index);
+        heap.geometry().after(zero).upper_record(self.level, self.index / FAN) + set.0 / 2
+    }
+
+    #[inline(always)]
+    fn parent(self) -> Self {
+        Self { level: opaque(self.level + 1), index: self.index / FAN }
+    }
+}
+
 #[inline(always)]
 pub fn read(heap: &impl Pages, set: Set, node: Node) -> u32 {
     set.members(heap.cx().load(set.word(heap.geometry(), node), Order::Relaxed))
 }
 
-/// Takes pages of one zone out of [`Set::EMPTY`] or [`Set::UNSEEN`]. Flips give the same result in any order.
+/// Takes pages of one zone out of a set that follows from their states, or puts them into a fresh one.
+/// Flips give the same result in any order.
 #[inline(always)]
 pub fn flip(heap: &impl Pages, set: Set, page: u32, count: u32) {
     let leaf = Node::leaf(page);
     heap.cx().send(set.word(heap.geometry(), leaf), Update::Xor, set.bit(leaf) * ones(count));
 }
 
-/// Flips pages of one zone into [`Set::EMPTY`] or [`Set::UNSEEN`].
+/// Flips pages of one zone into [`Set::EMPTY`], and into [`Set::UNSEEN`] if they were watched.
 #[inline(always)]
-pub fn enter(heap: &impl Pages, set: Set, page: u32, count: u32) {
-    let (leaf, bits) = (Node::leaf(page), set.bit(Node::leaf(page)) * ones(count));
+pub fn enter_empty(heap: &impl Pages, page: u32, count: u32, were_watched: bool) {
+    let (leaf, bits) = (Node::leaf(page), low_bits(count) << (page % FAN));
+    let bits = u64::from(if were_watched { bits } else { 0 }) << 32 | u64::from(bits);
     // Acquire: a `prune` that has missed these bits has cleared the one above them.
-    heap.cx().fetch_xor(set.word(heap.geometry(), leaf), bits, Order::Acquire);
-    raise(heap, set, page, 1);
+    heap.cx().fetch_xor(Set::EMPTY.word(heap.geometry(), leaf), bits, Order::Acquire);
+    raise(heap, Set::EMPTY, page, 1);
 }
 
 /// Notes that a page may touch a hole of this length.
@@ -122,7 +146,7 @@ pub fn file(heap: &impl Pages, page: u32, length: u64) {
     if length > 0 {
         let (set, leaf) =
             (Set::bin(heap.geometry(), heap.geometry().bin(length)), Node::leaf(page));
-        // Release: the hole, for one that takes the page out and looks again. Acquire: as in `enter`.
+        // Release: the hole, for one that takes the page out and looks again. Acquire: as in `enter_empty`.
         heap.cx().fetch_or(set.word(heap.geometry(), leaf), set.bit(leaf), Order::AcqRel);
         raise_all(heap, set, page, 1);
     }
@@ -130,11 +154,14 @@ pub fn file(heap: &impl Pages, page: u32, length: u64) {
 
 /// Gives each node above a page its bit. It goes all the way: another that has set one may be stalled.
 #[inline(always)]
-fn raise(heap: &impl Pages, set: Set, page: u32, mut level: u32) {
-    while level <= heap.geometry().top() {
-        let node = Node { level, page };
-        show(heap, set.word(heap.geometry(), node), set.bit(node), set.is_inverted());
-        level = opaque(level + 1);
+fn raise(heap: &impl Pages, set: Set, page: u32, level: u32) {
+    let mut above = Bit { level, index: page >> (level * FAN_SHIFT) };
+    while above.level <= heap.geometry().top() {
+        let bit = u64::from(opaque(1 << (above.index % FAN)));
+        // An empty page is never watched.
+        let bits = if set == Set::EMPTY { bit << 32 | bit } else { bit << (set.0 % 2 * 32) };
+        show(heap, above.word(heap, set), bits, set.is_inverted());
+        above = above.parent();
     }
 }
 
@@ -150,7 +177,7 @@ fn raise_all(heap: &impl Pages, set: Set, page: u32, level: u32) {
 #[inline(always)]
 fn show(heap: &impl Pages, word: u32, bit: u64, is_inverted: bool) {
     if (heap.cx().load(word, Order::Relaxed) & bit == 0) != is_inverted {
-        // Acquire: as in `enter`.
+        // Acquire: as in `enter_empty`.
         _ = match is_inverted {
             true => heap.cx().fetch_and(word, !bit, Order::Acquire),
             false => heap.cx().fetch_or(word, bit, Order::Acquire),
@@ -158,7 +185,7 @@ fn show(heap: &impl Pages, word: u32, bit: u64, is_inverted: bool) {
     }
 }
 
-/// Above its root, each bin has one more bit.
+/// Bit its root, each bin has one more bit.
 #[inline(always)]
 fn bit_of_bin(heap: &impl Pages, set: Set) -> Option<(u32, u64)> {
     let bin = Set::bin(heap.geometry(), 0).0 - set.0;
@@ -231,8 +258,10 @@ pub fn first(heap: &impl Pages, set: Set, page: u32) -> u32 {
 fn descend(heap: &impl Pages, set: Set, dice: &mut Dice) -> Result<u32, Node> {
     let mut node = Node { level: heap.geometry().top(), page: 0 };
     loop {
+        let heap = &heap.after(late_zero(node.page));
         let members = read(heap, set, node);
-        let page = node.start_of(dice.pick(members | u32::from(members == 0)));
+        let page =
+            node.page + (dice.pick(members | u32::from(members == 0)) << (node.level * FAN_SHIFT));
         if (members == 0) | (page >= heap.geometry().page_count()) {
             return Err(node);
         }
@@ -243,27 +272,27 @@ fn descend(heap: &impl Pages, set: Set, dice: &mut Dice) -> Result<u32, Node> {
     }
 }
 
-/// A random member, or [`NONE`].
+/// A random member of a bin, or [`NONE`].
 #[inline(never)]
 pub fn any(heap: &impl Pages, set: Set, dice: &mut Dice) -> u32 {
     let _together = heap.together();
     descend(heap, set, dice).unwrap_or_else(|node| next(heap, set, node.page))
 }
 
-/// Flips a page into or out of a class's two sets, by two bits: holed above fresh.
+/// Flips a page into or out of a class's set of holed slabs, and each node's bit that follows from that.
 #[inline(always)]
-pub fn toggle(heap: &impl Pages, tag: u32, page: u32, sets: u32) {
-    let (set, mut node) = (Set::holed(tag), Node::leaf(page));
-    let mut bits = (u64::from(sets / 2) << 32 | u64::from(sets % 2)) << node.child();
-    while (bits >> 32 != 0) & (node.level < heap.geometry().top()) {
-        let old = heap.cx().fetch_xor(set.word(heap.geometry(), node), bits, Order::Relaxed);
-        if set.members(old & !bits) != 0 {
+pub fn toggle(heap: &impl Pages, set: Set, page: u32) {
+    let (mut word, mut at) =
+        (set.word(heap.geometry(), Node::leaf(page)), Bit { level: 0, index: page });
+    loop {
+        let bit = set.bit(Node::leaf(at.index));
+        let old = heap.cx().fetch_xor(word, bit, Order::Relaxed);
+        at = at.parent();
+        if (set.members(old & !bit) != 0) | (at.level > heap.geometry().top()) {
             return;
         }
-        node.level = opaque(node.level + 1);
-        bits = set.bit(node);
+        word = at.word(heap, set);
     }
-    heap.cx().send(set.word(heap.geometry(), node), Update::Xor, bits);
 }
 
 /// A random slab of a class that has holes, or [`NONE`]. It misses those whose flips are under way.

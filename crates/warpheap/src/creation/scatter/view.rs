@@ -5,6 +5,7 @@ use core::ptr::NonNull;
 use super::ScatterConfig;
 use super::constants::GRAIN;
 use super::layout::geometry::{Geometry, Shared};
+use super::layout::reach::Reach;
 use super::layout::state::State;
 use crate::platform::sealed::Sealed;
 use crate::platform::{Context, InMemory, Order, Together};
@@ -22,6 +23,27 @@ pub trait Pages {
     #[inline(always)]
     fn parked(&self) -> View<Self::Context, Self::Config> {
         View::new(self.cx().reread(), &self.geometry().afresh())
+    }
+
+    /// With only the pages that the heap has now. Those that an elastic one has yet to reach have no metadata.
+    #[inline(always)]
+    fn present(&self) -> View<Self::Context, Self::Config> {
+        let geometry = *self.geometry();
+        View::new(
+            self.cx(),
+            &if geometry.is_elastic() { geometry.within(self.reach()) } else { geometry },
+        )
+    }
+
+    #[inline(always)]
+    fn reach(&self) -> Reach {
+        reach_at(self.cx(), self.shared(Shared::Reach))
+    }
+
+    /// The same, but not known before a [`late_zero`](crate::platform::late_zero) is.
+    #[inline(always)]
+    fn after(&self, zero: u32) -> View<Self::Context, Self::Config> {
+        View::new(self.cx(), &self.geometry().after(zero))
     }
 
     #[inline(always)]
@@ -79,6 +101,12 @@ impl<X: Context, Config: ScatterConfig> Pages for View<X, Config> {
     fn geometry(&self) -> &Geometry<Config> {
         &self.geometry
     }
+}
+
+#[inline(always)]
+pub fn reach_at(cx: impl Context, word: u32) -> Reach {
+    // Acquire: the cleared metadata of every zone that it covers.
+    Reach(cx.load(word, Order::Acquire))
 }
 
 /// Adds `change` to a shared word for each lane that is here, in one update. Returns the word from before.

@@ -1,11 +1,12 @@
 use crate::creation::scatter::constants::FAN;
 use crate::creation::scatter::layout::geometry::{Growing, Shared};
 use crate::creation::scatter::layout::reach::Reach;
-use crate::creation::scatter::layout::state::State;
+use crate::creation::scatter::layout::state::{State, counting};
 use crate::creation::scatter::pages;
 use crate::creation::scatter::sets::{self, Set};
 use crate::creation::scatter::view::Pages;
-use crate::platform::{Context, Order, opaque};
+use crate::platform::sealed::Sealed;
+use crate::platform::{Context, Order, Update, opaque};
 
 /// Has an idle heap of `count` zones take a new reach. `zone` says of each whether the heap has it,
 /// and whether it is to have it.
@@ -40,5 +41,9 @@ pub fn make_absent(heap: &impl Pages, zone: u32) {
 pub fn make_present(heap: &impl Pages, zone: u32) {
     // Release: the cleared bits, for whoever finds a page empty.
     heap.cx().fence(Order::Release);
-    (zone * FAN..(zone + 1) * FAN).for_each(|page| _ = pages::unpin(heap, opaque(page)));
+    for page in (zone * FAN..(zone + 1) * FAN).map(opaque) {
+        // It becomes empty without having been used.
+        heap.cx().send(heap.geometry().headroom_word(page), Update::Add, counting(-1));
+        pages::unpin(heap, page);
+    }
 }

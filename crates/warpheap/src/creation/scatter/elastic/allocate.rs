@@ -4,9 +4,10 @@ use core::ptr::NonNull;
 
 use super::admit::Task;
 use super::turn::{Need, Turn};
-use super::{pressure, reach, vacancy};
+use super::{pressure, vacancy};
 use crate::creation::scatter::constants::FAN;
 use crate::creation::scatter::layout::bits::Dice;
+use crate::creation::scatter::layout::geometry::Shared;
 use crate::creation::scatter::layout::reach::Reach;
 use crate::creation::scatter::layout::span::Shape;
 use crate::creation::scatter::view::{Pages, View};
@@ -115,7 +116,7 @@ impl<X: Context, Config: ScatterConfig> Call<X, Config> {
     /// Brings the group's view up to date. Returns whether that has given any lane more pages.
     #[inline(never)]
     pub fn look(&mut self) -> bool {
-        let now = if self.leads() { reach(self.heap.cx(), self.heap.geometry()).0 } else { 0 };
+        let now = if self.leads() { self.heap.reach().0 } else { 0 };
         self.seen = Reach(self.share(now));
         let (old, new) = (self.heap.geometry(), self.heap.geometry().within(self.seen));
         let has_more = new.page_count() > old.page_count();
@@ -171,7 +172,7 @@ impl<X: Context, Config: ScatterConfig> Call<X, Config> {
     /// Whether it has a need, or would see more of the heap by now.
     #[inline(always)]
     pub fn has_hope(&self) -> bool {
-        self.need.pages() > 0 || reach(self.heap.cx(), self.heap.geometry()) != self.seen
+        self.need.pages() > 0 || self.heap.reach() != self.seen
     }
 
     /// Returns whether the heap has grown, or only a greater need than this lane's has failed.
@@ -215,7 +216,7 @@ impl<X: Context, Config: ScatterConfig> Call<X, Config> {
         let (heap, mut nap) = (&self.heap, SHORTEST_NAP);
         loop {
             let turn = Turn::read(heap);
-            let word = heap.geometry().shared_word(super::Shared::Reach);
+            let word = heap.shared(Shared::Reach);
             self.failure = turn.failure_since(first).unwrap_or(0);
             let is_over = (self.failure > 0) | (self.need.pages() == 0) & !turn.is_taken();
             if is_over || heap.cx().load(word, Order::Relaxed) != self.seen.0 {

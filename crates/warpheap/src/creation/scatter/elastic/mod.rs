@@ -24,10 +24,8 @@ pub use allocate::{go_on, goes_on};
 pub use presence::Presence;
 pub use resize::resize;
 
-use super::layout::geometry::{Geometry, Shared};
-use super::layout::reach::Reach;
+use super::layout::geometry::Geometry;
 use super::{Scatter, ScatterConfig};
-use crate::platform::Context;
 use crate::policy::Growth;
 
 /// A stack of policies that `Allocator::elastic` can make a heap of: [`Scatter`], with any adaptors
@@ -58,18 +56,4 @@ impl<Config: ScatterConfig> AroundScatter for Scatter<Config> {
         *geometry = geometry.elastic();
         Presence::of(geometry)
     }
-}
-
-#[inline(always)]
-fn reach<Config: ScatterConfig>(cx: impl Context, geometry: &Geometry<Config>) -> Reach {
-    presence::reach_at(cx, geometry.shared_word(Shared::Reach))
-}
-
-/// The header's geometry, with only the pages that the heap has now.
-#[inline(always)]
-pub fn present<Config: ScatterConfig>(
-    cx: impl Context,
-    geometry: Geometry<Config>,
-) -> Geometry<Config> {
-    if geometry.is_elastic() { geometry.within(reach(cx, &geometry)) } else { geometry }
 }

@@ -4,6 +4,7 @@ use crate::creation::scatter::constants::FAN;
 use crate::creation::scatter::layout::geometry;
 use crate::creation::scatter::layout::reach::Reach;
 use crate::creation::scatter::layout::state::State;
+use crate::creation::scatter::view::reach_at;
 use crate::platform::{Context, Order};
 
 /// Where to look, in the words of some policy. All zeros stand for a heap that has all its memory.
@@ -77,10 +78,4 @@ impl Presence {
         }
         (Reach(cx.load(self.reach_word, Order::Relaxed)).front_page() as usize) << self.page_shift
     }
-}
-
-#[inline(always)]
-pub(super) fn reach_at(cx: impl Context, word: u32) -> Reach {
-    // Acquire: the cleared metadata of every zone that it covers.
-    Reach(cx.load(word, Order::Acquire))
 }

@@ -1,7 +1,7 @@
 //! One thread at a time deals with the host, and decides which zones are admitted next.
 
+use super::admit;
 use super::supply::{self, SETBACK, Setback};
-use super::{admit, reach};
 use crate::creation::scatter::constants::FAN;
 use crate::creation::scatter::layout::geometry::Growing;
 use crate::creation::scatter::layout::reach::Reach;
@@ -70,7 +70,7 @@ impl Turn {
         {
             return false;
         }
-        if reach(cx, heap.geometry()) != seen {
+        if heap.reach() != seen {
             end(heap, self.0);
             return false;
         }

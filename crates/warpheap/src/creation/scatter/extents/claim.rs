@@ -196,9 +196,12 @@ impl Part {
     fn join(&mut self, heap: &impl Pages) {
         loop {
             // Of two threads that give grains back at once, one must see the other's.
+            let careful = holes::careful(heap);
             let (grains, (start, end)) =
                 (heap.geometry().bitmap(self.page, Bitmap::Grains), self.slot_grains(heap));
-            if holes::over_bits(&holes::careful(heap), grains, start, end, true) < end {
+            let reached = holes::over_bits(&careful, grains, start, end, true);
+            let (start, end) = self.slot_grains(heap);
+            if reached < end {
                 return;
             }
             if take_bits(heap, self.page, Bitmap::Grains, start, end) {

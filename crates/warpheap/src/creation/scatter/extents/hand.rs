@@ -10,7 +10,7 @@ use crate::creation::scatter::layout::span::Shape;
 use crate::creation::scatter::view::Pages;
 use crate::creation::scatter::{ScatterConfig, hiding, holes, sets};
 use crate::platform::sealed::Sealed;
-use crate::platform::{Context, Lanes, Order, Update, highest_bit};
+use crate::platform::{Context, Lanes, Order, Update, highest_bit, opaque};
 
 /// The page above those that this grid's tickets may scatter over.
 #[inline(always)]
@@ -122,33 +122,34 @@ pub fn note(heap: &impl Pages, old: u64, new: u64) -> bool {
     if !heap.geometry().is_long(old.max(new)) {
         return false;
     }
-    let (cx, lanes, geometry) = (heap.cx(), heap.cx().lanes(), heap.geometry());
-    let change = weight(geometry.shift(), old).abs_diff(weight(geometry.shift(), new));
-    let group = cx.peers(lanes, u32::from(new < old));
-    let (sum, last) =
-        (u64::from(sum_below(heap, lanes, group, change) + change), highest_bit(group.mask()));
+    let (cx, lanes, shift) = (heap.cx(), heap.cx().lanes(), heap.geometry().shift());
+    let (change, shrinks) = (opaque(weight(shift, old).abs_diff(weight(shift, new))), new < old);
+    let group = cx.peers(lanes, shrinks.into());
+    let (sum, last) = (sum_below(heap, lanes, group, change) + change, highest_bit(group.mask()));
     let mut is_sought = false;
-    if (last == cx.lane()) & (sum > 0) & (new > old) {
-        cx.send(heap.shared(Shared::Tally), Update::Add, sum);
-    } else if (last == cx.lane()) & (sum > 0) {
-        let tally =
-            cx.fetch_add(heap.shared(Shared::Tally), (sum << 32).wrapping_sub(sum), Order::Relaxed);
-        let (live, all) = (
-            u64::from(tally as u32).saturating_sub(sum),
-            u64::from(geometry.page_count() * MOST_WASTE),
-        );
-        is_sought = (live > all * 2 / 5) | (cx.crowd() < HAND_CROWD);
-        if (live == 0) | (live <= all * 2 / 5) & ((tally >> 32) + sum >= live + live / 2 + all / 32)
-        {
-            cx.send(heap.shared(Shared::Tally), Update::And, u32::MAX.into());
-            cx.swap(
-                heap.shared(Shared::Hand),
-                geometry.start_of(if live == 0 { 0 } else { home(heap) }),
-                Order::Relaxed,
-            );
-        } else {
-            is_sought |= cx.load(heap.shared(Shared::Hand), Order::Relaxed) >= geometry.end();
-        }
+    if (last == heap.cx().lane()) & (sum > 0) & !shrinks {
+        heap.cx().send(heap.shared(Shared::Tally), Update::Add, sum.into());
+    } else if (last == heap.cx().lane()) & (sum > 0) {
+        is_sought = count_out(heap, sum);
     }
-    (cx.shuffle(lanes, is_sought.into(), last) != 0) & (change > 0)
+    (heap.cx().shuffle(lanes, is_sought.into(), last) != 0) & (change > 0)
+}
+
+/// Takes a weight off the tally, and sends the hand back if enough has been freed.
+#[inline(never)]
+fn count_out(heap: &impl Pages, weight: u32) -> bool {
+    let (cx, word) = (heap.cx(), heap.shared(Shared::Tally));
+    let tally = cx.fetch_add(word, u64::from(weight) * u64::from(u32::MAX), Order::Relaxed);
+    let (live, freed) =
+        ((tally as u32).saturating_sub(weight), ((tally >> 32) as u32).saturating_add(weight));
+    let all = heap.geometry().page_count() * MOST_WASTE;
+    let is_crowded = live > all / 5 * 2;
+    if (live == 0) | !is_crowded & (freed >= live + live / 2 + all / 32) {
+        cx.send(word, Update::And, u32::MAX.into());
+        let start = heap.geometry().start_of(if live == 0 { 0 } else { home(heap) });
+        cx.swap(heap.shared(Shared::Hand), start, Order::Relaxed);
+        return cx.crowd() < HAND_CROWD;
+    }
+    is_crowded | (cx.crowd() < HAND_CROWD)
+        || cx.load(heap.shared(Shared::Hand), Order::Relaxed) >= heap.geometry().end()
 }

@@ -13,7 +13,7 @@ use super::layout::span::{Shape, Span};
 use super::layout::state::{MIXED, State};
 use super::view::Pages;
 use crate::platform::sealed::Sealed;
-use crate::platform::{Context, Lanes, Order, Update, use_standard_calls};
+use crate::platform::{Context, Lanes, Order, Update, keep_in_memory, use_standard_calls};
 
 /// Stands for no position.
 const NOWHERE: u64 = u64::MAX;
@@ -77,9 +77,8 @@ pub fn length_at<P: Pages>(heap: &P, start: u64, state: State) -> u64 {
 }
 
 /// Frees a block of a page that is not a plain slab, after a release. Returns false if it is a slot.
-#[inline(never)]
-pub fn free<P: Pages>(heap: &P, start: u64, state: State) -> bool {
-    use_standard_calls!(free::<P: Pages>);
+#[inline(always)]
+pub fn free(heap: &impl Pages, start: u64, state: State) -> bool {
     let length = if state.has(MIXED) { length_at(heap, start, state) } else { 1 };
     // An extent that has been freed already has no marks.
     if length <= 1 && (state.is_absent() || holes::over_free(heap, start, start + 1) > start) {
@@ -117,24 +116,23 @@ pub fn resized(heap: &impl Pages, start: u64, size: usize) -> Span {
 /// Changes an extent's length, if it is to shrink or the memory behind it is free.
 #[inline(never)]
 pub fn resize(heap: &impl Pages, start: u64, size: usize) -> bool {
-    let (old, new) = (extent_at(heap, start), resized(heap, start, size));
-    if size <= old.bytes().len() && new.end > old.end {
+    let mut spans = (extent_at(heap, start), resized(heap, start, size));
+    keep_in_memory(&mut spans);
+    let (old, new) = (&spans.0, &spans.1);
+    if (new.end == old.end) | (size <= old.bytes().len()) & (new.end > old.end) {
         return true;
     }
-    if new.end > old.end {
-        if holes::over_free(heap, old.end, new.end) < new.end
-            || !search::claim(heap, old.end, new.end)
-        {
-            return false;
-        }
-        hand::note(heap, old.length(), new.length());
+    if new.end > old.end
+        && (holes::over_free(heap, old.end, new.end) < new.end
+            || !search::claim(heap, old.end, new.end))
+    {
+        return false;
     }
-    if new.end != old.end {
-        flip_marks(heap, start, old.length());
-        flip_marks(heap, start, new.length());
-    }
+    flip_marks(heap, old.start, old.length());
+    flip_marks(heap, new.start, new.length());
+    let is_sought = hand::note(heap, old.length(), new.length());
     if new.end < old.end {
-        give_up(heap, new.end, old.end, hand::note(heap, old.length(), new.length()));
+        give_up(heap, new.end, old.end, is_sought);
     }
     true
 }

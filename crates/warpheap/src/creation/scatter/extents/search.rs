@@ -196,35 +196,42 @@ impl Search {
                 return NOWHERE;
             }
         };
-        // Whole lengths apart, blocks of one size waste nothing between them.
-        let places = self.dice.below(1 << self.losses.saturating_sub(1).saturating_mul(2).min(10));
-        if places > 0 {
-            let shift = ilog2(length as usize).saturating_sub(8);
-            let room =
-                holes::over_free(heap, start, start + u64::from(places + 1) * length) - start;
-            let fitting = ((room >> shift) as u32).min(1 << 20);
-            let fitting = divide_small(fitting, ((length - 1) >> shift) as u32 + 1).min(places + 1);
-            // A short hole is better lost than cut in two.
-            start += u64::from(self.dice.below(if fitting < 8 { 0 } else { fitting })) * length;
-        }
+        start = self.place_in_hole(heap, start);
+        let length = self.shape.length;
         // An extent would cut up the slots that others of its size count on.
         let slot = slabs::take_instead(heap, &self.request, start, start + length, &mut self.dice);
         if let Some(Some(block)) = slot {
             return SLOT + heap.position_of(block);
         }
-        if slot.is_some() || !claim(heap, start, start + length) {
+        if slot.is_some() || !claim(heap, start, start + self.shape.length) {
             self.losses += 1;
             self.start_over(heap);
             return NOWHERE;
         }
         // The next request for a long hole would be one of few, and find many such stale pages.
-        if is_long & (self.set.0 > Set::UNSEEN.0) {
-            let bin = heap.geometry().bin(holes::survey(heap, page, length).max(1));
+        if heap.geometry().is_long(self.shape.length) & (self.set.0 > Set::UNSEEN.0) {
+            let bin = heap.geometry().bin(holes::survey(heap, page, self.shape.length).max(1));
             if Set::bin(heap.geometry(), bin).0 > self.set.0 {
-                holes::unfile(heap, page, self.set, length);
+                holes::unfile(heap, page, self.set, self.shape.length);
             }
         }
         start
+    }
+
+    /// Whole lengths apart, blocks of one size waste nothing between them.
+    #[inline(never)]
+    fn place_in_hole(&mut self, heap: &impl Pages, start: u64) -> u64 {
+        let places = self.dice.below(1 << self.losses.saturating_sub(1).saturating_mul(2).min(10));
+        if places == 0 {
+            return start;
+        }
+        let reach = start + u64::from(places + 1) * self.shape.length;
+        let (room, length) = (holes::over_free(heap, start, reach) - start, self.shape.length);
+        let shift = ilog2(length as usize).saturating_sub(8);
+        let fitting = ((room >> shift) as u32).min(1 << 20);
+        let fitting = divide_small(fitting, ((length - 1) >> shift) as u32 + 1).min(places + 1);
+        // A short hole is better lost than cut in two.
+        start + u64::from(self.dice.below(if fitting < 8 { 0 } else { fitting })) * length
     }
 
     #[inline(never)]

@@ -65,7 +65,7 @@ impl Class {
     /// The same, but not known before a [`late_zero`](crate::platform::late_zero) is.
     #[inline(always)]
     pub fn after(self, zero: u32) -> Self {
-        Self { tag: self.tag | zero, unit: self.unit | zero, slots: self.slots | zero }
+        Self { tag: self.tag + zero, unit: self.unit + zero, slots: self.slots + zero }
     }
 
     #[inline(always)]

@@ -2,7 +2,7 @@
 //!
 //! ```text
 //! for each zone:      its pages' states, and a record of its sets
-//! for each district,  three records: its sets, those of a node above it, and ticket counters
+//! for each district,  a record of ticket counters, and one for a node of each level
 //! the last one first
 //! once:               the words that the whole heap shares
 //! for each page:      three bits for each grain: for slots, free grains and marks
@@ -118,7 +118,9 @@ impl<Config: ScatterConfig> Geometry<Config> {
     /// The same, but not known before a [`late_zero`](crate::platform::late_zero) is.
     #[inline(always)]
     pub(crate) fn after(&self, zero: u32) -> Self {
-        Self { fields: self.fields | zero, ..*self }
+        let [fields, page_count, first_bitmap_word] =
+            [self.fields + zero, self.page_count + zero, self.first_bitmap_word + zero];
+        Self { fields, page_count, first_bitmap_word, ..*self }
     }
 
     #[inline(always)]
@@ -133,7 +135,7 @@ impl<Config: ScatterConfig> Geometry<Config> {
 
     #[inline(always)]
     pub(crate) fn careful(&self) -> Self {
-        self.after(1 << Field::IsCareful as u32)
+        Self { fields: self.fields | 1 << Field::IsCareful as u32, ..*self }
     }
 
     #[inline(always)]
@@ -312,26 +314,25 @@ impl<Config: ScatterConfig> Geometry<Config> {
         page / FAN * self.record_words() + page * STATE_WORDS
     }
 
+    /// The record of a level's node with this index. That of level 0 has ticket counters instead.
     #[inline(always)]
-    fn district_record(&self, district: u32, record: u32) -> u32 {
-        self.first_bitmap_word - SHARED_WORDS - (3 * district + record + 1) * self.record_words()
+    pub(crate) fn upper_record(&self, level: u32, index: u32) -> u32 {
+        let records = index * (self.top() + 1) + level + 1;
+        self.first_bitmap_word - SHARED_WORDS - records * self.record_words()
     }
 
     /// The record of the sets of the node above `page` that has this level.
     #[inline(always)]
     pub(crate) fn record(&self, level: u32, page: u32) -> u32 {
-        if level == 0 {
-            return page / FAN * self.zone_words() + FAN * STATE_WORDS;
+        match level {
+            0 => page / FAN * self.zone_words() + FAN * STATE_WORDS,
+            _ => self.upper_record(level, page >> ((level + 1) * FAN_SHIFT)),
         }
-        // A higher node has the spare record of one of the first districts below it.
-        let first = page >> ((level + 1) * FAN_SHIFT) << ((level - 1) * FAN_SHIFT);
-        let skipped = if level == 1 { 0 } else { (1 << (level - 2)) - 1 };
-        self.district_record(first + skipped, u32::from(level > 1))
     }
 
     #[inline(always)]
     pub(crate) fn counter_word(&self, tag: u32, counter: u32) -> u32 {
-        self.district_record(counter, 2) + tag
+        self.upper_record(0, counter) + tag
     }
 
     #[inline(always)]

@@ -50,7 +50,7 @@ impl<Config: ScatterConfig> Geometry<Config> {
         let zones =
             Track { start: 0, end: page_count.div_ceil(FAN) * step_words, step_words, step_shift };
         if page_count > 0 {
-            let records = 3 * (districts + (1 << top.saturating_sub(2)) - 1);
+            let records = (top + 1) * districts;
             geometry.first_bitmap_word =
                 zones.end + records * geometry.record_words() + SHARED_WORDS;
         }

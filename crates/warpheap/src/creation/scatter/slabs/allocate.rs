@@ -1,5 +1,6 @@
 //! From a ticket to a page to a slot.
 
+use core::alloc::Layout;
 use core::hint::cold_path;
 use core::ptr::NonNull;
 
@@ -10,42 +11,80 @@ use crate::creation::scatter::layout::bits::{Dice, low_bits, ones};
 use crate::creation::scatter::layout::class::Class;
 use crate::creation::scatter::layout::span::Shape;
 use crate::creation::scatter::layout::state::{FREED, counting};
+use crate::creation::scatter::pages::Move;
 use crate::creation::scatter::sets::NONE;
 use crate::creation::scatter::view::{Pages, View};
-use crate::creation::scatter::{ScatterConfig, elastic, pages};
+use crate::creation::scatter::{ScatterConfig, pages};
 use crate::platform::sealed::Sealed;
-use crate::platform::{
-    Context, Lanes, divide_small, highest_bit, keep_in_memory, late_zero, opaque,
-};
+use crate::platform::{Context, Lanes, divide_small, highest_bit, late_zero, opaque};
+
+/// How far a lane has come with its ticket.
+#[derive(Clone, Copy)]
+pub struct Outcome {
+    pub ticket: Ticket,
+    /// The page that it has tried last, and its slot there: [`NONE`], [`SOME_SLOT`] or a real one.
+    page: u32,
+    slot: u32,
+}
+
+/// For a lane that has reserved a slot, but found the one whose turn it was taken.
+const SOME_SLOT: u32 = NONE - 1;
+
+impl Outcome {
+    /// The page in which it has reserved a slot that extents have taken, or [`NONE`].
+    #[inline(always)]
+    pub fn debt(self) -> u32 {
+        if self.slot == SOME_SLOT { self.page } else { NONE }
+    }
+}
 
 /// Gives each of `lanes` a slot, if its ticket leads to one. It narrows an elastic heap to the pages that it has now.
 #[inline(always)]
 pub fn allocate<X: Context, Config: ScatterConfig>(
     heap: &mut View<X, Config>,
     lanes: Lanes,
-    shape: &mut Shape,
-) -> (Option<NonNull<u8>>, Ticket) {
-    let (cx, mut class) = (heap.cx(), heap.geometry().class_of(*shape));
+    layout: Layout,
+) -> (Option<NonNull<u8>>, Outcome) {
+    let (cx, mut class) = (heap.cx(), heap.geometry().class_of(Shape::of(layout)));
     let lanes = cx.ballot(lanes, class.slots > 0);
-    if class.slots == 0 {
-        *heap = View::new(cx, &elastic::present(cx, *heap.geometry()));
-        return (None, Ticket::default());
+    let mut outcome = Outcome { ticket: Ticket::default(), page: 0, slot: NONE };
+    if class.slots > 0 {
+        outcome = in_rounds(heap, lanes, &mut class, layout.size() as u32);
+    } else {
+        *heap = heap.present();
     }
-    // Now one register holds it.
-    shape.length = opaque(shape.length as u32).into();
-    let drawn = choice::draw(heap, lanes, class);
+    if outcome.slot == SOME_SLOT {
+        cold_path();
+        let dice = outcome.ticket.dice(heap, 0);
+        outcome.slot = slots::find(heap, outcome.page, class.slots, dice).min(SOME_SLOT);
+    }
+    let (page, slot) = (opaque(outcome.page), opaque(outcome.slot));
+    let block =
+        heap.block_at(heap.geometry().start_of(page) + u64::from(slot.wrapping_mul(class.unit)));
+    ((slot < SOME_SLOT).then_some(block), Outcome { page, slot, ..outcome })
+}
+
+#[inline(always)]
+fn in_rounds<X: Context, Config: ScatterConfig>(
+    heap: &mut View<X, Config>,
+    lanes: Lanes,
+    class: &mut Class,
+    bytes: u32,
+) -> Outcome {
+    let cx = heap.cx();
+    let drawn = choice::draw(heap, lanes, *class);
     // Read while the number is on its way.
-    *heap = View::new(cx, &elastic::present(cx, *heap.geometry()));
-    let ((mut ticket, mut group), mut lanes) = (drawn.ticket(heap, lanes, class), lanes);
-    let (page, mut slot) = loop {
+    *heap = heap.present();
+    let ((mut ticket, mut group), mut lanes) = (drawn.ticket(heap, lanes, *class), lanes);
+    loop {
         // All the lanes choose, which keeps the warp in one piece. Only their leader's choice counts.
-        let choice = choice::choose(heap, class, shape.length as u32, &mut ticket, group);
-        let (page, slot) = attempt(heap, lanes, group, class, choice);
+        let choice = choice::choose(heap, *class, bytes, &mut ticket, group);
+        let (page, slot) = attempt(heap, lanes, group, *class, choice);
         ticket = ticket.after(1);
         let is_over = (slot != NONE) | (page == NO_PAGE) | (ticket.round() >= SLAB_ROUNDS);
         lanes = cx.ballot(lanes, !is_over);
         if is_over {
-            break (page, slot);
+            return Outcome { ticket, page, slot };
         }
         cold_path();
         group = group & lanes;
@@ -55,25 +94,10 @@ pub fn allocate<X: Context, Config: ScatterConfig>(
             group = group & Lanes::from_mask(low_bits(most) << (cx.lane() & !(most - 1)));
         }
         let zero = late_zero(ticket.round());
-        (*heap, class) = (View::new(cx, &heap.geometry().after(zero)), class.after(zero));
-    };
-    if slot == SOME_SLOT {
-        cold_path();
-        slot = slots::find(heap, page, class.slots, ticket.dice(heap, 0));
-        if slot == NONE {
-            let mut aside = (ticket, *heap.geometry());
-            keep_in_memory(&mut aside);
-            pages::unpin(&heap.parked(), page);
-            *heap = View::new(cx, &aside.1).parked();
-            return (None, aside.0);
-        }
+        (*heap, *class) = (heap.after(zero), class.after(zero));
     }
-    let position = heap.geometry().start_of(page) + u64::from(slot.wrapping_mul(class.unit));
-    ((slot != NONE).then(|| heap.block_at(position)), ticket)
 }
 
-/// For a lane that has reserved a slot, but found the one whose turn it was taken.
-const SOME_SLOT: u32 = NONE - 1;
 /// What is left of [`Choice::NONE`]'s page above six bits.
 const NO_PAGE: u32 = NONE / 64;
 
@@ -86,19 +110,22 @@ fn attempt<X: Context, Config: ScatterConfig>(
     class: Class,
     choice: Choice,
 ) -> (u32, u32) {
-    let (cx, mut found) = (heap.cx(), Reservation::default());
+    let (cx, (mut found, mut moved)) = (heap.cx(), (Reservation::default(), Move::default()));
     if group.is_led_by(cx.lane()) & (choice != Choice::NONE) {
-        let moved;
         (found, moved) =
             slots::reserve(heap, choice.page(), choice.is_empty(), class, group.count());
-        let zero = late_zero(found.slots);
-        moved.publish(&View::new(cx, &heap.geometry().after(zero)), choice.page());
+    }
+    let both = opaque(choice.page().wrapping_mul(64) + found.slots);
+    if moved.is_some() {
+        cold_path();
+        *heap = heap.after(late_zero(both));
+        moved.publish(heap, both / 64);
     }
     // Passes on what the leader has acquired.
     cx.sync(lanes);
     // Read while the bits are on their way.
     *heap = View::new(cx.reread(), heap.geometry());
-    let both = cx.shuffle(lanes, choice.page().wrapping_mul(64) + found.slots, group.leader());
+    let both = cx.shuffle(lanes, both, group.leader());
     let (page, reserved, rank) = (both / 64, both % 64, group.rank(cx.lane()));
     // Without its high bits it suits `divide_small`.
     let turn = cx.shuffle(lanes, found.turn % (1 << 19), group.leader()) + rank;
@@ -152,24 +179,25 @@ pub fn take_instead(
     end: u64,
     dice: &mut Dice,
 ) -> Option<Option<NonNull<u8>>> {
-    let geometry = heap.geometry();
-    let (mut page, last) = (geometry.split(start).0, geometry.split(end - 1).0);
-    while page <= last && geometry.class_of(*request).slots > 0 {
-        let state = heap.state(page);
-        if geometry.slots_for(*request, state) > 0 {
-            let unit =
-                if state.is_empty() { geometry.class_of(*request).unit } else { state.kind() };
-            dice.below(0);
-            return Some(take_alone(
-                heap,
-                Choice(2 * page + u32::from(state.is_empty())),
-                unit,
-                *dice,
-            ));
-        }
-        page += 1;
+    // Only a block of a quarter page or less has a class, so it touches two pages at most.
+    let [first, last] = [start, end - 1].map(|position| heap.geometry().split(position).0);
+    let (page, unit) = match slot_for(heap, request, first) {
+        0 => (last, slot_for(heap, request, last)),
+        unit => (first, unit),
+    };
+    dice.below(0);
+    (unit > 0).then(|| take_alone(heap, Choice(2 * page + unit % 2), unit / 2, *dice))
+}
+
+/// The grains of a slot that a page has for a request, above a bit that is set if it is empty. Or zero.
+#[inline(never)]
+fn slot_for(heap: &impl Pages, request: &Shape, page: u32) -> u32 {
+    let state = heap.state(page);
+    match heap.geometry().slots_for(*request, state) {
+        0 => 0,
+        _ if state.is_empty() => 2 * heap.geometry().class_of(*request).unit + 1,
+        _ => 2 * state.kind(),
     }
-    None
 }
 
 #[inline(never)]

@@ -7,14 +7,14 @@
 use core::hint::cold_path;
 
 use crate::creation::scatter::constants::{
-    CLASSES_SHARING, FAN, HAND_CROWD, LENDERS, ROWS, THREADS_PER_COUNTER, THREADS_PER_PAGE,
+    CLASSES_SHARING, FAN, GRAIN, HAND_CROWD, LENDERS, ROWS, THREADS_PER_COUNTER, THREADS_PER_PAGE,
     ZONE_ROUNDS,
 };
 use crate::creation::scatter::layout::bits::{Dice, next_set};
 use crate::creation::scatter::layout::class::Class;
 use crate::creation::scatter::layout::span::Shape;
 use crate::creation::scatter::sets::{self, NONE, Node, Set};
-use crate::creation::scatter::view::{Pages, View};
+use crate::creation::scatter::view::Pages;
 use crate::platform::sealed::Sealed;
 use crate::platform::{
     Context, Lanes, Order, divide_small, highest_bit, keep_in_memory, late_zero,
@@ -160,7 +160,7 @@ fn in_zone(heap: &impl Pages, class: Class, place: u32, lanes: u32) -> Choice {
 pub fn choose(
     heap: &impl Pages,
     class: Class,
-    length: u32,
+    bytes: u32,
     ticket: &mut Ticket,
     group: Lanes,
 ) -> Choice {
@@ -175,16 +175,14 @@ pub fn choose(
     let mut dice = ticket.dice(heap, 0);
     let holed = sets::sample(heap, class.tag, &mut dice);
     let opens = may_open(class, &mut dice, (group.count() << ticket.round()) >> (2 * ZONE_ROUNDS));
-    if !opens & (holed != NONE)
-        | class.is_wasteful(length | late_zero(holed / 2), heap.geometry().page_grains())
-    {
+    let length = (bytes + late_zero(holed / 2)).div_ceil(GRAIN);
+    if !opens & (holed != NONE) | class.is_wasteful(length, heap.geometry().page_grains()) {
         return Choice::slab(holed);
     }
     let mut row = 1;
     loop {
         let zero = late_zero(row);
-        let (heap, ticket) =
-            (&View::new(heap.cx(), &heap.geometry().after(zero)), ticket.after(zero));
+        let (heap, ticket) = (&heap.after(zero), ticket.after(zero));
         let place = ticket.place() + row * ticket.scatter().max(FAN);
         if (place >= heap.geometry().page_count()) | (row > 2 * ROWS) {
             return Choice::slab(holed);
@@ -231,22 +229,33 @@ pub fn anywhere(heap: &impl Pages, shape: &Shape, ticket: Ticket, round: u32) ->
         let page = sets::next(heap, Set::EMPTY, lowest + dice.below(ticket.scatter()));
         return (Choice(Choice::slab(page).0 | 1), class.unit);
     }
-    // Borrowing pools the spare slots of all classes, which would otherwise each need pages for their own peak.
-    let (mut tries, align_mask) = (LENDERS, heap.geometry().align_mask().into());
-    while (tries > 0)
-        & (shape.align_mask <= align_mask)
-        & ((holed == Choice::NONE) | (round % 2 == 1))
-    {
+    if (holed == Choice::NONE) | (round % 2 == 1) {
+        let (lender, unit) = borrow(heap, shape, class.unit, dice);
+        if unit > 0 {
+            return (lender, unit);
+        }
+    }
+    (holed, if holed == Choice::NONE { 0 } else { class.unit })
+}
+
+/// A slab with slots that are up to half as large again as `unit`, and their grains, or zero.
+///
+/// That pools the spare slots of all classes, which would otherwise each need pages for their own peak.
+#[inline(never)]
+fn borrow(heap: &impl Pages, shape: &Shape, unit: u32, dice: &mut Dice) -> (Choice, u32) {
+    let mut tries =
+        if shape.align_mask <= heap.geometry().align_mask().into() { LENDERS } else { 0 };
+    while tries > 0 {
         tries -= 1;
-        let length =
-            (u64::from(class.unit + dice.below((class.unit / 2) >> (tries / 2))) | align_mask) + 1;
+        let align_mask = heap.geometry().align_mask().into();
+        let length = (u64::from(unit + dice.below((unit / 2) >> (tries / 2))) | align_mask) + 1;
         let lender = heap.geometry().class_of(Shape { length, align_mask });
-        if (lender.slots > 0) & (lender.unit <= class.unit + class.unit / 2) {
+        if (lender.slots > 0) & (lender.unit <= unit + unit / 2) {
             let page = sample(heap, lender.tag, dice);
             if page != NONE {
                 return (Choice::slab(page), lender.unit);
             }
         }
     }
-    (holed, if holed == Choice::NONE { 0 } else { class.unit })
+    (Choice::NONE, 0)
 }

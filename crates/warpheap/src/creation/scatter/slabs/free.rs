@@ -4,8 +4,10 @@ use core::hint::cold_path;
 
 use super::slots;
 use crate::creation::scatter::layout::bits::low_bits;
+use crate::creation::scatter::layout::state::{State, WATCHED, freeing};
+use crate::creation::scatter::pages::{self, Move};
 use crate::creation::scatter::view::Pages;
-use crate::platform::{Context, Lanes, divide_small, opaque, use_standard_calls};
+use crate::platform::{Context, Lanes, Order, divide_small, use_standard_calls};
 
 /// Frees the slot of each of `lanes`, after a release.
 #[inline(always)]
@@ -22,20 +24,34 @@ pub fn free(heap: &impl Pages, lanes: Lanes, start: u64, unit: u32) {
     }
     // Passes on what each lane has acquired to the one that lowers the count.
     cx.sync(lanes);
-    let slots = if stretch.is_led_by(lane) { stretch.count() } else { 0 };
-    let freed = opaque(slot * 64 + slots);
-    let is_watched = group.is_led_by(lane) && slots::give_back(heap, page, unit, group.count());
-    if !(cx.ballot(lanes, is_watched) & group).is_empty() & !freed.is_multiple_of(64) {
+    let (word, change, mut old) =
+        (heap.geometry().state_word(page), freeing(group.count()), State(0));
+    if group.is_led_by(lane) {
+        old = State(cx.fetch_add(word, change, Order::Relaxed));
+    }
+    let (new, slots) = (old.plus(change), divide_small(heap.geometry().page_grains(), unit));
+    let stays_holed = (pages::sets_of(slots, old) == 2) & (new.count() > 0) & (new.freed() > 0);
+    if !(cx.ballot(lanes, old.has(WATCHED)) & group).is_empty() {
         cold_path();
-        report(heap.parked(), page, unit, freed);
+        let freed = if stretch.is_led_by(lane) { stretch.count() } else { 0 };
+        report(heap.parked(), old, page, unit * 64 + group.count(), slot * 64 + freed);
+    } else if !old.is_empty() & !stays_holed {
+        cold_path();
+        Move::leaving(heap, page, heap.geometry().class(unit), old, new).publish(heap, page);
     }
 }
 
-/// `freed` has a slot, above six bits for how many from there this lane has freed.
+/// The rest of a free in a watched page. Only the group's leader has its `old` state. The other two
+/// have the grains of a slot and this lane's slot, above six bits for how many the group and the lane have freed.
 #[inline(never)]
-extern "C-unwind" fn report<P: Pages>(heap: P, page: u32, unit: u32, freed: u32) {
+extern "C-unwind" fn report<P: Pages>(heap: P, old: State, page: u32, all: u32, own: u32) {
     use_standard_calls!(report::<P: Pages>);
-    slots::report(&heap, page, unit, freed / 64, freed % 64);
+    if !old.is_empty() {
+        pages::follow(&heap, page, old, old.plus(freeing(all % 64)));
+    }
+    if !own.is_multiple_of(64) {
+        slots::report(&heap, page, all / 64, own / 64, own % 64);
+    }
 }
 
 /// The lanes that have the same page, and those of them whose slots are in a row in one word.

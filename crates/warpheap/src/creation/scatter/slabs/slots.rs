@@ -3,16 +3,16 @@
 use core::hint::cold_path;
 
 use crate::creation::scatter::constants::OFFERED_SHARE;
-use crate::creation::scatter::layout::bits::{Dice, next_set, ones};
+use crate::creation::scatter::layout::bits::{Dice, low_bits, next_set};
 use crate::creation::scatter::layout::class::Class;
 use crate::creation::scatter::layout::geometry::Bitmap;
-use crate::creation::scatter::layout::state::{KIND, State, WATCHED, counting, freeing};
+use crate::creation::scatter::layout::state::{KIND, State, counting};
 use crate::creation::scatter::pages::Move;
 use crate::creation::scatter::sets::NONE;
 use crate::creation::scatter::view::Pages;
 use crate::creation::scatter::{holes, pages};
 use crate::platform::sealed::Sealed;
-use crate::platform::{Context, Order, divide_small, highest_bit, opaque};
+use crate::platform::{Context, Order, divide_small, highest_bit, late_zero, opaque};
 
 #[derive(Clone, Copy, Default)]
 pub struct Reservation {
@@ -51,11 +51,14 @@ pub fn reserve(
     }
     cold_path();
     let slots = if is_own { class.slots.saturating_sub(old.count()).min(wanted) } else { 0 };
+    let (turn, excess) = (opaque(turn), opaque(wanted - slots));
     let class = if is_own { class } else { heap.geometry().class_at(old) };
     let mut moved = Move::between(class, old, old.plus(wanted.into()));
-    if slots < wanted {
-        let excess = counting(slots.cast_signed() - wanted.cast_signed());
-        let old = State(heap.cx().fetch_add(word, excess, Order::Relaxed));
+    if excess > 0 {
+        let (zero, excess) = (late_zero(excess), counting(-excess.cast_signed()));
+        let (heap, page) = (&heap.after(zero), page + zero);
+        let old =
+            State(heap.cx().fetch_add(heap.geometry().state_word(page), excess, Order::Relaxed));
         moved = moved.then(Move::leaving(heap, page, class, old, old.plus(excess)));
     }
     (Reservation { slots, turn }, moved)
@@ -83,18 +86,18 @@ pub fn claim_bits(heap: &impl Pages, page: u32, slot: u32, wanted: u64) -> u64 {
 /// Finds a free slot for a lane that has reserved one. There is none if extents have taken those.
 #[inline(always)]
 pub fn find(heap: &impl Pages, page: u32, slots: u32, mut dice: Dice) -> u32 {
-    let halves = slots.div_ceil(32);
-    let (mut half, mut misses) = (dice.below(halves), 0);
-    while misses < 2 * halves {
-        let (word, shift) = (heap.geometry().bitmap(page, Bitmap::Slots) + half / 2, half % 2 * 32);
-        let free =
-            (!heap.cx().load(word, Order::Relaxed) >> shift & ones(slots - half * 32)) as u32;
+    let (mut half, mut misses) = (dice.below(slots.div_ceil(32)), 2 * slots.div_ceil(32));
+    while misses > 0 {
+        let heap = &heap.after(late_zero(dice.0));
+        let word = heap.geometry().bitmap(page, Bitmap::Slots) + half / 2;
+        let taken = (heap.cx().load(word, Order::Relaxed) >> (half % 2 * 32)) as u32;
+        let free = !taken & low_bits(slots - half * 32);
         if free == 0 {
-            (half, misses) = (if half + 1 < halves { half + 1 } else { 0 }, misses + 1);
+            (half, misses) = (if (half + 1) * 32 < slots { half + 1 } else { 0 }, misses - 1);
             continue;
         }
-        let slot =
-            half * 32 + next_set(free, dice.below((highest_bit(free) + 1).min(heap.cx().crowd())));
+        let from = dice.below((highest_bit(free) + 1).min(heap.cx().crowd()));
+        let slot = half * 32 + next_set(free, from);
         if claim_bits(heap, page, slot, 1 << (slot % 64)) >> (slot % 64) & 1 == 0 {
             return slot;
         }
@@ -116,23 +119,9 @@ pub fn clear_bits(heap: &impl Pages, page: u32, unit: u32, first: u32, bits: u32
     }
 }
 
-/// Takes slots whose bits are cleared off the count. Returns whether the page is watched.
-#[inline(always)]
-pub fn give_back(heap: &impl Pages, page: u32, unit: u32, slots: u32) -> bool {
-    let word = heap.geometry().state_word(page);
-    let old = State(heap.cx().fetch_add(word, freeing(slots), Order::Relaxed));
-    let (new, all) = (old.plus(freeing(slots)), divide_small(heap.geometry().page_grains(), unit));
-    let is_watched = opaque(old.has(WATCHED).into());
-    if (pages::sets_of(all, old) != 2) | (new.count() == 0) | (new.freed() == 0) {
-        cold_path();
-        Move::leaving(heap, page, heap.geometry().class(unit), old, new).publish(heap, page);
-    }
-    is_watched != 0
-}
-
 /// Files the hole around some slots in a row.
 #[inline(always)]
 pub fn report(heap: &impl Pages, page: u32, unit: u32, first: u32, slots: u32) {
     let start = heap.geometry().start_of(page) + u64::from(first * unit);
-    holes::report(heap, start, start + u64::from(slots * unit));
+    holes::report(&heap.present(), start, start + u64::from(slots * unit));
 }
