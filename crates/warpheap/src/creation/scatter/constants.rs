@@ -46,6 +46,10 @@ pub const LENDERS: u32 = if cfg!(test) { 1 } else { 6 };
 pub const BINNED_PAGES: u32 = 16;
 /// A smaller grid does without the hand, since a search packs its extents better.
 pub const HAND_CROWD: u32 = if cfg!(test) { 2 } else { 128 };
+/// The hand leaves the tickets' pages alone if they are so many. A few slabs are no obstacle.
+pub const LEAST_HOME: u32 = 1024;
+/// So often, a request leaves a slot that it could have had to the one that has reserved it.
+pub const COURTESIES: u32 = if cfg!(test) { 1 } else { 32 };
 /// How often a request draws from the hand before it searches.
 pub const DRAWS: u32 = if cfg!(test) { 1 } else { 8 };
 /// The hand skips to runs of so many empty pages, and leaves shorter ones to the search.

@@ -18,11 +18,17 @@ use crate::platform::counts::{ilog2, trailing_zeros};
 use crate::platform::{Context, Order, divide_small, keep_in_memory, opaque, use_standard_calls};
 
 #[inline(always)]
-fn look(heap: &impl Pages, word: u32) -> u64 {
+fn look(heap: &impl Pages, word: u32, order: Order) -> u64 {
     match heap.geometry().is_careful() {
-        true => heap.cx().fetch_or(word, 0, Order::Relaxed),
+        true => heap.cx().fetch_or(word, 0, order),
         false => heap.cx().load(word, Order::Relaxed),
     }
+}
+
+#[inline(always)]
+fn look_at_state(heap: &impl Pages, page: u32) -> State {
+    // Acquire: the cleared bits of a page that was absent.
+    State(look(heap, heap.geometry().state_word(page), Order::Acquire))
 }
 
 /// A view that looks in that way.
@@ -39,7 +45,7 @@ pub fn over_bits(heap: &impl Pages, bitmap: u32, mut from: u32, limit: u32, set:
     let is_down = limit < from;
     while from != limit {
         let bit = from - u32::from(is_down);
-        let others = look(heap, bitmap + bit / 64) ^ if set { u64::MAX } else { 0 };
+        let others = look(heap, bitmap + bit / 64, Order::Relaxed) ^ if set { u64::MAX } else { 0 };
         let ahead = others & if is_down { ones(bit % 64 + 1) } else { !ones(bit % 64) };
         from = match is_down {
             true => (bit / 64 * 64 + ilog2(ahead as usize) + u32::from(ahead != 0)).max(limit),
@@ -74,7 +80,7 @@ pub fn over_free(heap: &impl Pages, mut from: u64, limit: u64) -> u64 {
 fn step_over_free(heap: &impl Pages, from: u64, limit: u64) -> u64 {
     let (geometry, down) = (heap.geometry(), u32::from(limit < from));
     let (page, grain) = geometry.split(from - u64::from(down));
-    let state = State(look(heap, geometry.state_word(page)));
+    let state = look_at_state(heap, page);
     if state.is_empty() {
         let last = geometry.split(limit - u64::from(1 - down)).0;
         return geometry.start_of(sets::over_empty(heap, page + 1 - down, last + 1 - down));
@@ -154,7 +160,7 @@ pub fn scan(
             return Ok(place);
         }
         *longest = (*longest).max(hole.length());
-        *at = (*at + 1).max((hole.end - heap.geometry().start_of(page)).min((*stop).into()) as u32);
+        *at = (*at + 1).max(hole.end.saturating_sub(heap.geometry().start_of(page)).min((*stop).into()) as u32);
     }
 }
 
@@ -171,7 +177,7 @@ fn around(heap: &impl Pages, position: u64, shape: &Shape) -> Span {
 /// much shorter than `detail`, and says how long those can be.
 #[inline(never)]
 fn next_free(heap: &impl Pages, page: u32, at: u32, stop: u32, detail: u32) -> (u32, u32) {
-    let state = State(look(heap, heap.geometry().state_word(page)));
+    let state = look_at_state(heap, page);
     if (at >= stop) | (at == 0) | state.is_empty() | state.is_solid() {
         return (if state.is_solid() { stop } else { at }, 0);
     }

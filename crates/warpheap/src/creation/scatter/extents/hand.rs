@@ -4,7 +4,7 @@
 //! has given out has been freed. So on a heap that stays full it comes to rest at the end.
 
 use super::{NOWHERE, claim};
-use crate::creation::scatter::constants::{DRAWS, HAND_CROWD, HAND_RUN, MOST_WASTE};
+use crate::creation::scatter::constants::{DRAWS, HAND_CROWD, HAND_RUN, LEAST_HOME, MOST_WASTE};
 use crate::creation::scatter::layout::geometry::{Geometry, Shared};
 use crate::creation::scatter::layout::span::Shape;
 use crate::creation::scatter::view::Pages;
@@ -15,7 +15,7 @@ use crate::platform::{Context, Lanes, Order, Update, highest_bit, opaque};
 /// The page above those that this grid's tickets may scatter over.
 #[inline(always)]
 fn home(heap: &impl Pages) -> u32 {
-    (heap.cx().crowd() / 2).min(1 << heap.geometry().row_shift()) & !1023
+    (heap.cx().crowd() / 2).min(1 << heap.geometry().row_shift()) & !(LEAST_HOME - 1)
 }
 
 /// Whether a crowd's requests for this shape use the hand.

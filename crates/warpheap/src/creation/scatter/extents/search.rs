@@ -3,8 +3,10 @@
 //! Each setback doubles the range that a request chooses from at random: among the bins, among the
 //! pages, and within a hole. So a crowd spreads out in a few rounds, and a lone request fits tightly.
 
+use core::ptr::NonNull;
+
 use super::{NOWHERE, SLOT, claim};
-use crate::creation::scatter::constants::{PASS_STEPS, PATIENCE};
+use crate::creation::scatter::constants::{COURTESIES, PASS_STEPS, PATIENCE};
 use crate::creation::scatter::hiding::{self, Hiding};
 use crate::creation::scatter::layout::bits::Dice;
 use crate::creation::scatter::layout::span::Shape;
@@ -197,9 +199,8 @@ impl Search {
             }
         };
         start = self.place_in_hole(heap, start);
-        let length = self.shape.length;
         // An extent would cut up the slots that others of its size count on.
-        let slot = slabs::take_instead(heap, &self.request, start, start + length, &mut self.dice);
+        let slot = self.take_instead(heap, start).or_else(|| self.take_instead(heap, start + self.shape.length - 1));
         if let Some(Some(block)) = slot {
             return SLOT + heap.position_of(block);
         }
@@ -216,6 +217,12 @@ impl Search {
             }
         }
         start
+    }
+
+    /// A block that has a class touches two pages at most.
+    #[inline(always)]
+    fn take_instead(&self, heap: &impl Pages, position: u64) -> Option<Option<NonNull<u8>>> {
+        slabs::take_instead(heap, &self.request, position, self.losses < COURTESIES, self.dice)
     }
 
     /// Whole lengths apart, blocks of one size waste nothing between them.

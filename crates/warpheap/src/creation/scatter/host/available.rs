@@ -22,7 +22,7 @@ impl<Config: ScatterConfig> Available for Scatter<Config> {
         let is_open = |page, state: State| state.is_empty() && page < geometry.first_row_pages();
         let free_slots = |page, state| match geometry.is_wasteful(request) && is_open(page, state) {
             true => geometry.class_of(request).slots.saturating_sub(1),
-            false => geometry.slots_for(request, state),
+            false => geometry.slots_for(request, state).unwrap_or(0),
         };
         let mut count = heap.pages().map(|(page, state)| u64::from(free_slots(page, state))).sum();
         heap.holes(

@@ -2,8 +2,9 @@
 //!
 //! ```text
 //! for each zone:      its pages' states, and a record of its sets
-//! for each district,  a record of ticket counters, and one for a node of each level
+//! for each node,      a record of its sets
 //! the last one first
+//! for each counter:   a record with that ticket counter of each class
 //! once:               the words that the whole heap shares
 //! for each page:      three bits for each grain: for slots, free grains and marks
 //! ```
@@ -21,7 +22,7 @@ use super::span::Shape;
 use super::state::{COARSE, State, WHOLE};
 use crate::creation::scatter::ScatterConfig;
 use crate::creation::scatter::constants::{
-    BINNED_PAGES, COARSE_SLOTS, FAN, FAN_SHIFT, GRAIN, MOST_WASTE, ROWS, STEPS_PER_DOUBLING,
+    BINNED_PAGES, COARSE_SLOTS, FAN, FAN_SHIFT, GRAIN, MOST_COUNTERS, MOST_WASTE, ROWS, STEPS_PER_DOUBLING,
 };
 use crate::platform::{divide_small, highest_bit, opaque};
 
@@ -76,7 +77,8 @@ pub enum Bitmap {
 pub(super) enum Field {
     PageShift = 0,
     AlignShift = 5,
-    CountersShift = 10,
+    /// Each level above the districts has room for two to the power of this many records.
+    LevelShift = 10,
     Top = 15,
     IsElastic = 20,
     /// Not part of a heap's layout: see `holes`.
@@ -173,7 +175,7 @@ impl<Config: ScatterConfig> Geometry<Config> {
 
     #[inline(always)]
     pub(crate) fn counters(&self) -> u32 {
-        1 << self.field(Field::CountersShift)
+        (1 << self.field(Field::LevelShift)).min(MOST_COUNTERS)
     }
 
     /// The level of a set's root, where its zones have level 0.
@@ -217,32 +219,24 @@ impl<Config: ScatterConfig> Geometry<Config> {
         self.class_of(request).is_wasteful(request.length as u32, self.page_grains())
     }
 
-    /// The page for a place of a ticket's column. Beyond the first row, those count down from the
-    /// heap's end, which keeps slabs out of the hand's way.
-    #[inline(always)]
-    pub(crate) fn in_column(&self, place: u32) -> u32 {
-        let beyond = place.checked_sub(self.first_row_pages());
-        beyond.map_or(place, |beyond| self.page_count - 1 - beyond)
-    }
-
     /// The pages in which such a request may open a slab.
     #[inline(always)]
     pub(crate) fn first_row_pages(&self) -> u32 {
         (1 << self.row_shift()).max(FAN)
     }
 
-    /// How many slots a page can give or lend to a request.
+    /// How many slots a page can give or lend to a request, if its slots would suit that.
     #[inline(always)]
-    pub(crate) fn slots_for(&self, request: Shape, state: State) -> u32 {
+    pub(crate) fn slots_for(&self, request: Shape, state: State) -> Option<u32> {
         let class = self.class_of(request);
         let widest = class.unit
             + if request.align_mask > self.align_mask().into() { 0 } else { class.unit / 2 };
         match state.kind() {
-            0 if !self.is_wasteful(request) => class.slots,
+            0 if !self.is_wasteful(request) => Some(class.slots),
             unit if state.is_slab() & (class.unit..=widest).contains(&unit) => {
-                divide_small(self.page_grains(), unit).saturating_sub(state.count())
+                Some(divide_small(self.page_grains(), unit).saturating_sub(state.count()))
             }
-            _ => 0,
+            _ => None,
         }
     }
 
@@ -314,10 +308,10 @@ impl<Config: ScatterConfig> Geometry<Config> {
         page / FAN * self.record_words() + page * STATE_WORDS
     }
 
-    /// The record of a level's node with this index. That of level 0 has ticket counters instead.
+    /// The record of a level's node with this index. Those above the root have ticket counters instead.
     #[inline(always)]
     pub(crate) fn upper_record(&self, level: u32, index: u32) -> u32 {
-        let records = index * (self.top() + 1) + level + 1;
+        let records = ((self.top() + 1 - level) << self.field(Field::LevelShift)) + index + 1;
         self.first_bitmap_word - SHARED_WORDS - records * self.record_words()
     }
 
@@ -332,7 +326,7 @@ impl<Config: ScatterConfig> Geometry<Config> {
 
     #[inline(always)]
     pub(crate) fn counter_word(&self, tag: u32, counter: u32) -> u32 {
-        self.upper_record(0, counter) + tag
+        self.upper_record(self.top() + 1, counter) + tag
     }
 
     #[inline(always)]

@@ -15,8 +15,9 @@ use crate::policy::{Budget, Plan, Track};
 impl<Config: ScatterConfig> Geometry<Config> {
     pub(crate) fn plan(budget: Budget) -> Plan<Self> {
         let page_shift = choose_page_shift::<Config>(budget.bytes());
-        // Keeps word indices inside 32 bits.
-        let most_pages = MOST_PAGES.min(u32::MAX / (64 + (3 << page_shift) / 1024));
+        // Keeps word indices inside 32 bits. A record has under 1,024 words, and a set under 25 levels.
+        let hint_words = 1024 * (FAN + 25) / (FAN * FAN);
+        let most_pages = MOST_PAGES.min(u32::MAX / (hint_words + (3 << page_shift) / 1024));
         let plan = |pages| Self::plan_pages(page_shift, budget.alignment(), pages as u32);
         let page_count = budget.largest(most_pages.into(), plan).geometry().page_count;
         // A heap of one zone never gives any memory back.
@@ -31,11 +32,12 @@ impl<Config: ScatterConfig> Geometry<Config> {
         let bins = step_holding(BINNED_PAGES << shift).0 + 1;
         let lines = (tag_count::<Config>(1 << shift) + bins.div_ceil(2)).div_ceil(LINE_WORDS);
         let top = ((page_count.saturating_sub(1) | FAN).ilog2() / FAN_SHIFT).max(1);
+        let level_records = districts.clamp(1, MOST_COUNTERS).max(districts.div_ceil(FAN).next_power_of_two());
         let fields = [
             // Without pages, it gets ones too small for any slot, which spares each call a test.
             (Field::PageShift, if page_count == 0 { 0 } else { shift }),
             (Field::AlignShift, counts::ilog2(alignment / GRAIN as usize).min(31)),
-            (Field::CountersShift, districts.clamp(1, MOST_COUNTERS).ilog2()),
+            (Field::LevelShift, level_records.ilog2()),
             (Field::Top, top),
             (Field::RecordLines, lines),
         ];
@@ -50,7 +52,7 @@ impl<Config: ScatterConfig> Geometry<Config> {
         let zones =
             Track { start: 0, end: page_count.div_ceil(FAN) * step_words, step_words, step_shift };
         if page_count > 0 {
-            let records = (top + 1) * districts;
+            let records = (top << level_records.ilog2()) + districts;
             geometry.first_bitmap_word =
                 zones.end + records * geometry.record_words() + SHARED_WORDS;
         }

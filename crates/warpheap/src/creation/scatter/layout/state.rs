@@ -13,6 +13,7 @@ pub const MIXED: u64 = 1 << 35;
 /// Its holes are in the bins, so whoever changes them must report that.
 pub const WATCHED: u64 = 1 << 36;
 pub const FREED: u64 = 1 << 37;
+pub const MOST_FREED: u32 = (u64::MAX / FREED) as u32;
 
 /// Zero is the kind of an empty page. That of a slab is the grains of its slots.
 pub const COARSE: u32 = 0x7ffd;

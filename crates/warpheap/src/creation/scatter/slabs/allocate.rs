@@ -9,6 +9,7 @@ use super::slots::{self, Reservation};
 use crate::creation::scatter::constants::{LONE_ROUNDS, SLAB_ROUNDS, ZONE_ROUNDS};
 use crate::creation::scatter::layout::bits::{Dice, low_bits, ones};
 use crate::creation::scatter::layout::class::Class;
+use crate::creation::scatter::layout::geometry::Bitmap;
 use crate::creation::scatter::layout::span::Shape;
 use crate::creation::scatter::layout::state::{FREED, counting};
 use crate::creation::scatter::pages::Move;
@@ -16,7 +17,7 @@ use crate::creation::scatter::sets::NONE;
 use crate::creation::scatter::view::{Pages, View};
 use crate::creation::scatter::{ScatterConfig, pages};
 use crate::platform::sealed::Sealed;
-use crate::platform::{Context, Lanes, divide_small, highest_bit, late_zero, opaque};
+use crate::platform::{Context, Lanes, Order, divide_small, highest_bit, late_zero, opaque};
 
 /// How far a lane has come with its ticket.
 #[derive(Clone, Copy)]
@@ -170,34 +171,27 @@ pub fn persevere(heap: &impl Pages, shape: &Shape, ticket: Ticket) -> Option<Non
     None
 }
 
-/// Tries for a slot, if a page that a span touches has one for a request.
+/// Tries for a slot, if the page of a position has one for a request. One that `is_courteous` also
+/// tries, in vain, if the slot there is reserved.
 #[inline(never)]
 pub fn take_instead(
     heap: &impl Pages,
     request: &Shape,
-    start: u64,
-    end: u64,
-    dice: &mut Dice,
+    position: u64,
+    is_courteous: bool,
+    dice: Dice,
 ) -> Option<Option<NonNull<u8>>> {
-    // Only a block of a quarter page or less has a class, so it touches two pages at most.
-    let [first, last] = [start, end - 1].map(|position| heap.geometry().split(position).0);
-    let (page, unit) = match slot_for(heap, request, first) {
-        0 => (last, slot_for(heap, request, last)),
-        unit => (first, unit),
-    };
-    dice.below(0);
-    (unit > 0).then(|| take_alone(heap, Choice(2 * page + unit % 2), unit / 2, *dice))
-}
-
-/// The grains of a slot that a page has for a request, above a bit that is set if it is empty. Or zero.
-#[inline(never)]
-fn slot_for(heap: &impl Pages, request: &Shape, page: u32) -> u32 {
+    let (page, grain) = heap.geometry().split(position);
     let state = heap.state(page);
-    match heap.geometry().slots_for(*request, state) {
-        0 => 0,
-        _ if state.is_empty() => 2 * heap.geometry().class_of(*request).unit + 1,
-        _ => 2 * state.kind(),
+    let slots = heap.geometry().slots_for(*request, state)?;
+    let unit = if state.is_empty() { heap.geometry().class_of(*request).unit } else { state.kind() };
+    if slots > 0 {
+        return Some(take_alone(heap, Choice(2 * page + u32::from(state.is_empty())), unit, dice));
     }
+    let slot = divide_small(grain, unit);
+    let bits = heap.cx().load(heap.geometry().bitmap(page, Bitmap::Slots) + slot / 64, Order::Relaxed);
+    let is_reserved = (bits >> (slot % 64) & 1 == 0) & ((slot + 1) * unit <= heap.geometry().page_grains());
+    (is_reserved & is_courteous).then_some(None)
 }
 
 #[inline(never)]

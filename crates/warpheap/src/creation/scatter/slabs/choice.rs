@@ -7,7 +7,7 @@
 use core::hint::cold_path;
 
 use crate::creation::scatter::constants::{
-    CLASSES_SHARING, FAN, GRAIN, HAND_CROWD, LENDERS, ROWS, THREADS_PER_COUNTER, THREADS_PER_PAGE,
+    CLASSES_SHARING, FAN, GRAIN, HAND_CROWD, LEAST_HOME, LENDERS, ROWS, THREADS_PER_COUNTER, THREADS_PER_PAGE,
     ZONE_ROUNDS,
 };
 use crate::creation::scatter::layout::bits::{Dice, next_set};
@@ -187,7 +187,10 @@ pub fn choose(
         if (place >= heap.geometry().page_count()) | (row > 2 * ROWS) {
             return Choice::slab(holed);
         }
-        let choice = in_zone(heap, class, heap.geometry().in_column(place), group.count());
+        // The rows of a crowd that fills the first go down from the heap's end, out of the hand's way.
+        let is_mirrored = ticket.scatter() >= heap.geometry().first_row_pages().max(LEAST_HOME);
+        let place = if is_mirrored { heap.geometry().page_count() - 1 - (place - ticket.scatter()) } else { place };
+        let choice = in_zone(heap, class, place, group.count());
         if choice != Choice::NONE {
             return choice;
         }

@@ -4,10 +4,10 @@ use core::hint::cold_path;
 
 use super::slots;
 use crate::creation::scatter::layout::bits::low_bits;
-use crate::creation::scatter::layout::state::{State, WATCHED, freeing};
+use crate::creation::scatter::layout::state::{MOST_FREED, State, WATCHED, freeing};
 use crate::creation::scatter::pages::{self, Move};
 use crate::creation::scatter::view::Pages;
-use crate::platform::{Context, Lanes, Order, divide_small, use_standard_calls};
+use crate::platform::{Context, Lanes, Order, divide_small, keep_in_memory, late_zero, use_standard_calls};
 
 /// Frees the slot of each of `lanes`, after a release.
 #[inline(always)]
@@ -24,19 +24,24 @@ pub fn free(heap: &impl Pages, lanes: Lanes, start: u64, unit: u32) {
     }
     // Passes on what each lane has acquired to the one that lowers the count.
     cx.sync(lanes);
-    let (word, change, mut old) =
-        (heap.geometry().state_word(page), freeing(group.count()), State(0));
+    let (mut old, mut has_moved, zero) = (State(0), false, late_zero(slot));
+    let (heap, page, unit) = (&heap.after(zero), page + zero, unit + zero);
     if group.is_led_by(lane) {
+        let (word, change) = (heap.geometry().state_word(page), freeing(group.count()));
         old = State(cx.fetch_add(word, change, Order::Relaxed));
+        let slots = divide_small(heap.geometry().page_grains(), unit);
+        // Nearly always it stays among the holed slabs. The count of frees may be about to wrap.
+        has_moved = (pages::sets_of(slots, old) != 2)
+            | (old.count() == group.count())
+            | (old.freed() >= MOST_FREED - 32);
     }
-    let (new, slots) = (old.plus(change), divide_small(heap.geometry().page_grains(), unit));
-    let stays_holed = (pages::sets_of(slots, old) == 2) & (new.count() > 0) & (new.freed() > 0);
     if !(cx.ballot(lanes, old.has(WATCHED)) & group).is_empty() {
         cold_path();
         let freed = if stretch.is_led_by(lane) { stretch.count() } else { 0 };
         report(heap.parked(), old, page, unit * 64 + group.count(), slot * 64 + freed);
-    } else if !old.is_empty() & !stays_holed {
+    } else if has_moved {
         cold_path();
+        let new = old.plus(freeing(group.count()));
         Move::leaving(heap, page, heap.geometry().class(unit), old, new).publish(heap, page);
     }
 }
@@ -46,6 +51,8 @@ pub fn free(heap: &impl Pages, lanes: Lanes, start: u64, unit: u32) {
 #[inline(never)]
 extern "C-unwind" fn report<P: Pages>(heap: P, old: State, page: u32, all: u32, own: u32) {
     use_standard_calls!(report::<P: Pages>);
+    let mut heap = heap;
+    keep_in_memory(&mut heap);
     if !old.is_empty() {
         pages::follow(&heap, page, old, old.plus(freeing(all % 64)));
     }

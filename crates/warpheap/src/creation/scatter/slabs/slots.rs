@@ -12,7 +12,7 @@ use crate::creation::scatter::sets::NONE;
 use crate::creation::scatter::view::Pages;
 use crate::creation::scatter::{holes, pages};
 use crate::platform::sealed::Sealed;
-use crate::platform::{Context, Order, divide_small, highest_bit, late_zero, opaque};
+use crate::platform::{Context, Order, highest_bit, late_zero, opaque};
 
 #[derive(Clone, Copy, Default)]
 pub struct Reservation {
@@ -120,7 +120,7 @@ pub fn clear_bits(heap: &impl Pages, page: u32, unit: u32, first: u32, bits: u32
 }
 
 /// Files the hole around some slots in a row.
-#[inline(always)]
+#[inline(never)]
 pub fn report(heap: &impl Pages, page: u32, unit: u32, first: u32, slots: u32) {
     let start = heap.geometry().start_of(page) + u64::from(first * unit);
     holes::report(&heap.present(), start, start + u64::from(slots * unit));
