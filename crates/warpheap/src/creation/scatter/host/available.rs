@@ -3,7 +3,6 @@
 use core::alloc::Layout;
 
 use super::Idle;
-use crate::creation::scatter::extents::hand;
 use crate::creation::scatter::layout::geometry::{Geometry, Shared};
 use crate::creation::scatter::layout::span::Shape;
 use crate::creation::scatter::layout::state::State;
@@ -30,20 +29,17 @@ impl<Config: ScatterConfig> Available for Scatter<Config> {
             |hole| {
                 let start = shape.aligned(hole.start, metadata.data_address());
                 let fitting = hole.end.saturating_sub(start) / shape.length;
-                // The hand may come down in the middle of a hole, and again after a skip.
-                let is_in_step =
-                    start == 0 && metadata.word(geometry.shared_word(Shared::Hand)) == 0;
-                let is_exact = is_in_step || !hand::suits(geometry, &request, &shape);
+                // Rivals that split slots, or a hand that comes down in a hole, can get out of step. Each
+                // gap that this leaves is shorter than a block.
+                let is_slab = |position| heap.state(geometry.split(position).0).is_slab();
+                let may_split = is_slab(hole.start)
+                    | is_slab(hole.end - 1)
+                    | (geometry.in_coarse_slots(start) != start);
+                let is_at_hand = start == metadata.word(geometry.shared_word(Shared::Hand));
                 let margin = match geometry.is_long(shape.length) {
-                    true => {
-                        if is_exact {
-                            0
-                        } else {
-                            2
-                        }
-                    }
-                    // Short extents may land behind a claim that then fails.
-                    false => u64::MAX,
+                    true if may_split => 2 + fitting / 16,
+                    true => 2 * u64::from(!is_at_hand),
+                    false => fitting,
                 };
                 count += fitting - margin.min(fitting / 2);
             },

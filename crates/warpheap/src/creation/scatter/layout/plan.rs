@@ -95,7 +95,7 @@ impl<Config: ScatterConfig> Geometry<Config> {
 }
 
 /// Large pages lose less to their remainders and change hands less often; small ones lose less to
-/// classes that are barely used. Growing with the square root of the heap balances the two.
+/// classes that are barely used. Growing about with the square root of the heap balances the two.
 fn choose_page_shift<Config: ScatterConfig>(heap_bytes: usize) -> u32 {
     if let Some(bytes) = Config::PAGE_BYTES {
         return counts::ilog2(bytes);
@@ -103,7 +103,7 @@ fn choose_page_shift<Config: ScatterConfig>(heap_bytes: usize) -> u32 {
     let heap_shift = counts::ilog2(heap_bytes);
     // A page's own words would weigh too much below 4 KiB, which only a tiny heap goes.
     let least = heap_shift.saturating_sub(6).clamp(10, 12);
-    let mut shift = (heap_shift.div_ceil(2) + 1).clamp(least, LARGEST_DEFAULT_PAGE_SHIFT);
+    let mut shift = (3 * (heap_shift + 9) / 7).clamp(least, LARGEST_DEFAULT_PAGE_SHIFT);
     let long_remainder = |shift: u32| {
         Config::EXACT_SIZES.iter().any(|size| (1 << shift) % size > (1 << shift) / 100)
     };
