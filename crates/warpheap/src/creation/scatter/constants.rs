@@ -44,6 +44,8 @@ pub const LENDERS: u32 = if cfg!(test) { 1 } else { 6 };
 
 /// Holes of up to so many pages are told apart by length.
 pub const BINNED_PAGES: u32 = 16;
+/// A search takes a hole from a bin only if it is at most so many steps longer than the bin says.
+pub const SLACK: u32 = 8;
 /// A smaller grid does without the hand, since a search packs its extents better.
 pub const HAND_CROWD: u32 = if cfg!(test) { 2 } else { 128 };
 /// The hand leaves the tickets' pages alone if they are so many. A few slabs are no obstacle.

@@ -128,23 +128,26 @@ pub fn report_beside(heap: &impl Pages, start: u64, end: u64) {
     sets::file(heap, heap.geometry().split(end).0, over_free(heap, end, end + reach) - end);
 }
 
-/// Returns a place for a shape in the first hole that fits it and touches a page, from the grain `from`
-/// on and then round the page. Without one, it returns how long those holes are at most.
+/// The hole that a scan is after.
+pub struct Wanted {
+    pub shape: Shape,
+    /// Holes that are much shorter than this need not be measured.
+    pub detail: u64,
+    /// A longer hole will not do, unless this is zero.
+    pub most: u32,
+}
+
+/// Returns a place in the first wanted hole that touches a page, from the grain `from` on and then round
+/// the page. Without one, it returns how long the holes are at most that are too short.
 #[inline(never)]
-pub fn scan(
-    heap: &impl Pages,
-    page: u32,
-    shape: &Shape,
-    detail: u64,
-    from: u32,
-) -> Result<u64, u64> {
+pub fn scan(heap: &impl Pages, page: u32, wanted: &Wanted, from: u32) -> Result<u64, u64> {
     let _together = heap.together();
     let mut state = (from, heap.geometry().page_grains(), 0u64, from);
     keep_in_memory(&mut state);
     let (at, stop, longest, from) = &mut state;
     loop {
         let (grain, skipped) =
-            next_free(heap, page, *at, *stop, detail.min(u32::MAX.into()) as u32);
+            next_free(heap, page, *at, *stop, wanted.detail.min(u32::MAX.into()) as u32);
         *longest = (*longest).max(skipped.into());
         if grain >= *stop {
             if stop <= from {
@@ -154,22 +157,27 @@ pub fn scan(
             continue;
         }
         *at = grain;
-        let hole = around(heap, heap.geometry().start_of(page) + u64::from(grain), shape);
-        let place = shape.aligned(hole.start, heap.cx().data().addr());
-        if place + shape.length <= hole.end {
+        let hole = around(heap, heap.geometry().start_of(page) + u64::from(grain), wanted);
+        let place = wanted.shape.aligned(hole.start, heap.cx().data().addr());
+        if place + wanted.shape.length > hole.end {
+            *longest = (*longest).max(hole.length());
+        } else if (wanted.most == 0) | (hole.length() <= wanted.most.into()) {
             return Ok(place);
         }
-        *longest = (*longest).max(hole.length());
-        *at = (*at + 1).max(hole.end.saturating_sub(heap.geometry().start_of(page)).min((*stop).into()) as u32);
+        let end = hole.end.saturating_sub(heap.geometry().start_of(page));
+        *at = (*at + 1).max(end.min((*stop).into()) as u32);
     }
 }
 
-/// The hole around a position, for as far as a shape would reach in it.
+/// The hole around a position, for as far as it takes to tell whether it is wanted.
 #[inline(never)]
-fn around(heap: &impl Pages, position: u64, shape: &Shape) -> Span {
+fn around(heap: &impl Pages, position: u64, wanted: &Wanted) -> Span {
     let start = over_free(heap, position, 0);
+    let reach = match wanted.most {
+        0 => wanted.shape.aligned(start, heap.cx().data().addr()) + wanted.shape.length,
+        most => (start + u64::from(most)).max(position | u64::from(heap.geometry().page_grains() - 1)) + 1,
+    };
     // From the start again: if that lies within a claim, the part above it has been taken by now.
-    let reach = shape.aligned(start, heap.cx().data().addr()) + shape.length;
     Span { start, end: over_free(heap, start, reach) }
 }
 
@@ -218,8 +226,8 @@ fn free_slots(heap: &impl Pages, bitmap: u32, mut slot: u32, end: u32, wanted: u
 #[inline(never)]
 pub fn survey(heap: &impl Pages, page: u32, length: u64) -> u64 {
     let most = heap.geometry().longest_binned().into();
-    let shape = Shape { length: most, align_mask: 0 };
-    let longest = scan(&careful(heap), page, &shape, length, 0).err().unwrap_or(most);
+    let wanted = Wanted { shape: Shape { length: most, align_mask: 0 }, detail: length, most: 0 };
+    let longest = scan(&careful(heap), page, &wanted, 0).err().unwrap_or(most);
     sets::file(heap, page, longest);
     longest
 }

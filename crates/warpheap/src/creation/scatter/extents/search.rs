@@ -6,21 +6,23 @@
 use core::ptr::NonNull;
 
 use super::{NOWHERE, SLOT, claim};
-use crate::creation::scatter::constants::{COURTESIES, PASS_STEPS, PATIENCE};
+use crate::creation::scatter::constants::{COURTESIES, PASS_STEPS, PATIENCE, SLACK};
 use crate::creation::scatter::hiding::{self, Hiding};
 use crate::creation::scatter::layout::bits::Dice;
+use crate::creation::scatter::holes::{self, Wanted};
+use crate::creation::scatter::layout::class::step_length;
 use crate::creation::scatter::layout::span::Shape;
 use crate::creation::scatter::layout::state::WATCHED;
 use crate::creation::scatter::sets::{self, NONE, Set};
 use crate::creation::scatter::view::Pages;
-use crate::creation::scatter::{holes, slabs};
+use crate::creation::scatter::slabs;
 use crate::platform::counts::ilog2;
 use crate::platform::sealed::Sealed;
 use crate::platform::{Context, InMemory, divide_small, highest_bit, keep_in_memory};
 
 struct Search {
     request: Shape,
-    shape: Shape,
+    wanted: Wanted,
     dice: Dice,
     /// Claims lost to rivals, and pages that had no room after all.
     losses: u32,
@@ -43,7 +45,7 @@ struct Search {
 pub fn run(heap: &impl Pages, request: &Shape, shape: &Shape) -> u64 {
     let mut search = Search {
         request: *request,
-        shape: *shape,
+        wanted: Wanted { shape: *shape, detail: shape.length, most: 0 },
         dice: Dice(heap.cx().thread() as u32),
         losses: 0,
         misses: 0,
@@ -90,18 +92,18 @@ impl Search {
 
     #[inline(always)]
     fn pages(&self, heap: &impl Pages) -> u32 {
-        heap.geometry().split(self.shape.length).0
+        heap.geometry().split(self.wanted.shape.length).0
     }
 
     #[inline(always)]
     fn is_overaligned(&self, heap: &impl Pages) -> bool {
-        self.shape.align_mask > heap.geometry().align_mask().into()
+        self.wanted.shape.align_mask > heap.geometry().align_mask().into()
     }
 
     /// Any hole of this length fits it.
     #[inline(always)]
     fn sure_length(&self, heap: &impl Pages) -> u64 {
-        self.shape.length + if self.is_overaligned(heap) { self.shape.align_mask } else { 0 }
+        self.wanted.shape.length + if self.is_overaligned(heap) { self.wanted.shape.align_mask } else { 0 }
     }
 
     /// Begins a sweep, the further up the more rivals and setbacks there are.
@@ -123,6 +125,7 @@ impl Search {
     /// The next page from the cursor on that may have a hole which no bin shows.
     #[inline(never)]
     fn sweep(&mut self, heap: &impl Pages) -> u32 {
+        self.wanted.most = 0;
         if self.pages(heap) >= 2 {
             // Such a hole has empty pages in it, so no other page need be read.
             self.set = Set::EMPTY;
@@ -144,7 +147,9 @@ impl Search {
             if bin == NONE {
                 return NONE;
             }
-            self.set = Set::bin(heap.geometry(), bin);
+            // A page stays in its bin when its hole grows, and that hole is better kept for a longer block.
+            let most = if bin + SLACK < heap.geometry().last_bin() { step_length(bin + SLACK) } else { 0 };
+            (self.set, self.wanted.most) = (Set::bin(heap.geometry(), bin), most);
             let page = sets::any(heap, self.set, &mut self.dice);
             if page != NONE {
                 return page;
@@ -157,12 +162,12 @@ impl Search {
     fn next_page(&mut self, heap: &impl Pages) -> u32 {
         // Rivals for long holes spread less, since a poor fit costs them more.
         let rivals =
-            self.hiding.threads() << if heap.geometry().is_long(self.shape.length) { 4 } else { 7 };
+            self.hiding.threads() << if heap.geometry().is_long(self.wanted.shape.length) { 4 } else { 7 };
         let crowding = rivals >> highest_bit(heap.geometry().page_count());
         // Only a request that has met many stale pages skips all the bins.
-        let longer = heap.geometry().last_bin() - heap.geometry().bin(self.shape.length);
+        let longer = heap.geometry().last_bin() - heap.geometry().bin(self.wanted.shape.length);
         let most = if self.misses < 32 { longer } else { 2 * longer };
-        let most = if heap.geometry().is_long(self.shape.length) {
+        let most = if heap.geometry().is_long(self.wanted.shape.length) {
             most.min(12 + 4 * self.losses + self.misses * self.misses / 8)
         } else {
             most
@@ -189,9 +194,9 @@ impl Search {
     /// Claims a place in a hole of the page, or corrects the hint that has led there.
     #[inline(never)]
     fn visit(&mut self, heap: &impl Pages, page: u32) -> u64 {
-        let (length, is_long) = (self.shape.length, heap.geometry().is_long(self.shape.length));
+        let is_long = heap.geometry().is_long(self.wanted.shape.length);
         let from = if is_long { 0 } else { self.dice.below(heap.geometry().page_grains()) };
-        let mut start = match holes::scan(heap, page, &self.shape, length, from) {
+        let mut start = match holes::scan(heap, page, &self.wanted, from) {
             Ok(start) => start,
             Err(longest) => {
                 self.miss(heap, page, longest);
@@ -200,20 +205,20 @@ impl Search {
         };
         start = self.place_in_hole(heap, start);
         // An extent would cut up the slots that others of its size count on.
-        let slot = self.take_instead(heap, start).or_else(|| self.take_instead(heap, start + self.shape.length - 1));
+        let slot = self.take_instead(heap, start).or_else(|| self.take_instead(heap, start + self.wanted.shape.length - 1));
         if let Some(Some(block)) = slot {
             return SLOT + heap.position_of(block);
         }
-        if slot.is_some() || !claim(heap, start, start + self.shape.length) {
+        if slot.is_some() || !claim(heap, start, start + self.wanted.shape.length) {
             self.losses += 1;
             self.start_over(heap);
             return NOWHERE;
         }
         // The next request for a long hole would be one of few, and find many such stale pages.
-        if heap.geometry().is_long(self.shape.length) & (self.set.0 > Set::UNSEEN.0) {
-            let bin = heap.geometry().bin(holes::survey(heap, page, self.shape.length).max(1));
+        if heap.geometry().is_long(self.wanted.shape.length) & (self.set.0 > Set::UNSEEN.0) {
+            let bin = heap.geometry().bin(holes::survey(heap, page, self.wanted.shape.length).max(1));
             if Set::bin(heap.geometry(), bin).0 > self.set.0 {
-                holes::unfile(heap, page, self.set, self.shape.length);
+                holes::unfile(heap, page, self.set, self.wanted.shape.length);
             }
         }
         start
@@ -232,8 +237,8 @@ impl Search {
         if places == 0 {
             return start;
         }
-        let reach = start + u64::from(places + 1) * self.shape.length;
-        let (room, length) = (holes::over_free(heap, start, reach) - start, self.shape.length);
+        let reach = start + u64::from(places + 1) * self.wanted.shape.length;
+        let (room, length) = (holes::over_free(heap, start, reach) - start, self.wanted.shape.length);
         let shift = ilog2(length as usize).saturating_sub(8);
         let fitting = ((room >> shift) as u32).min(1 << 20);
         let fitting = divide_small(fitting, ((length - 1) >> shift) as u32 + 1).min(places + 1);

@@ -91,3 +91,9 @@ pub fn step_holding(length: u32) -> (u32, u32) {
     let leading = (length - 1) >> doublings;
     (doublings * STEPS_PER_DOUBLING + leading, (leading + 1) << doublings)
 }
+
+#[inline(always)]
+pub fn step_length(step: u32) -> u32 {
+    let doublings = (step / STEPS_PER_DOUBLING).saturating_sub(1);
+    (step + 1 - doublings * STEPS_PER_DOUBLING) << doublings
+}
