@@ -173,7 +173,7 @@ impl<R: Rig, C: Variant<Memory = Pool> + Available, P: Reserve<Memory = Pool>> F
         self.allocator.available(layout(size)).unwrap()
     }
 
-    /// Makes as many requests at once as there is room for. All must succeed, and no more.
+    /// Makes as many requests at once as there is room for. All must succeed.
     pub fn fill_up(&self, size: usize) -> Blocks<R::Machine> {
         let room = self.available(size);
         let blocks = self.fill(room, Requests::of(size));

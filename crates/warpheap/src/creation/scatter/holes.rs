@@ -39,6 +39,12 @@ pub fn careful<P: Pages>(heap: &P) -> View<P::Context, P::Config> {
     View::new(heap.cx(), &heap.geometry().careful())
 }
 
+/// The same with all the pages that the heap has by now, into which a hole may reach.
+#[inline(never)]
+fn careful_now<P: Pages>(heap: &P) -> View<P::Context, P::Config> {
+    careful(&heap.present())
+}
+
 /// Goes from the border before bit `from` of a bitmap towards that before `limit`, over bits that are `set`.
 #[inline(never)]
 pub fn over_bits(heap: &impl Pages, bitmap: u32, mut from: u32, limit: u32, set: bool) -> u32 {
@@ -109,7 +115,8 @@ fn step_over_free(heap: &impl Pages, from: u64, limit: u64) -> u64 {
 #[inline(never)]
 pub fn report<P: Pages>(heap: &P, start: u64, end: u64) {
     use_standard_calls!(report::<P: Pages>);
-    let (reach, heap) = (u64::from(heap.geometry().longest_binned()), &careful(heap));
+    let heap = &careful_now(heap);
+    let reach = u64::from(heap.geometry().longest_binned());
     let length =
         over_free(heap, end, end + reach) - over_free(heap, start, start.saturating_sub(reach));
     let (first, last) = (heap.geometry().split(start).0, heap.geometry().split(end - 1).0);
@@ -122,7 +129,8 @@ pub fn report<P: Pages>(heap: &P, start: u64, end: u64) {
 /// Files the holes that a new extent has left on either side.
 #[inline(never)]
 pub fn report_beside(heap: &impl Pages, start: u64, end: u64) {
-    let (reach, heap) = (u64::from(heap.geometry().longest_binned()), &careful(heap));
+    let heap = &careful_now(heap);
+    let reach = u64::from(heap.geometry().longest_binned());
     let before = start - over_free(heap, start, start.saturating_sub(reach));
     sets::file(heap, heap.geometry().split(start - before.min(1)).0, before);
     sets::file(heap, heap.geometry().split(end).0, over_free(heap, end, end + reach) - end);
@@ -142,12 +150,12 @@ pub struct Wanted {
 #[inline(never)]
 pub fn scan(heap: &impl Pages, page: u32, wanted: &Wanted, from: u32) -> Result<u64, u64> {
     let _together = heap.together();
-    let mut state = (from, heap.geometry().page_grains(), 0u64, from);
+    let mut state = (from, heap.geometry().page_grains(), 0u64, from, page);
     keep_in_memory(&mut state);
-    let (at, stop, longest, from) = &mut state;
+    let (at, stop, longest, from, page) = &mut state;
     loop {
         let (grain, skipped) =
-            next_free(heap, page, *at, *stop, wanted.detail.min(u32::MAX.into()) as u32);
+            next_free(heap, *page, *at, *stop, wanted.detail.min(u32::MAX.into()) as u32);
         *longest = (*longest).max(skipped.into());
         if grain >= *stop {
             if stop <= from {
@@ -157,14 +165,14 @@ pub fn scan(heap: &impl Pages, page: u32, wanted: &Wanted, from: u32) -> Result<
             continue;
         }
         *at = grain;
-        let hole = around(heap, heap.geometry().start_of(page) + u64::from(grain), wanted);
+        let hole = around(heap, heap.geometry().start_of(*page) + u64::from(grain), wanted);
         let place = wanted.shape.aligned(hole.start, heap.cx().data().addr());
         if place + wanted.shape.length > hole.end {
             *longest = (*longest).max(hole.length());
         } else if (wanted.most == 0) | (hole.length() <= wanted.most.into()) {
             return Ok(place);
         }
-        let end = hole.end.saturating_sub(heap.geometry().start_of(page));
+        let end = hole.end.saturating_sub(heap.geometry().start_of(*page));
         *at = (*at + 1).max(end.min((*stop).into()) as u32);
     }
 }
@@ -175,7 +183,10 @@ fn around(heap: &impl Pages, position: u64, wanted: &Wanted) -> Span {
     let start = over_free(heap, position, 0);
     let reach = match wanted.most {
         0 => wanted.shape.aligned(start, heap.cx().data().addr()) + wanted.shape.length,
-        most => (start + u64::from(most)).max(position | u64::from(heap.geometry().page_grains() - 1)) + 1,
+        most => {
+            (start + u64::from(most)).max(position | u64::from(heap.geometry().page_grains() - 1))
+                + 1
+        }
     };
     // From the start again: if that lies within a claim, the part above it has been taken by now.
     Span { start, end: over_free(heap, start, reach) }
@@ -196,6 +207,9 @@ fn next_free(heap: &impl Pages, page: u32, at: u32, stop: u32, detail: u32) -> (
     let reads_grains = state.has(MIXED) & (detail < 2 * unit);
     let end = divide_small(heap.geometry().page_grains() + unit - 1, unit);
     let slots = heap.geometry().bitmap(page, Bitmap::Slots);
+    // A hole may start in a split last slot, and go on in the next page.
+    let is_cut = state.has(MIXED) & !reads_grains;
+    let stop = stop.min(heap.geometry().page_grains() - u32::from(is_cut));
     let grain =
         (free_slots(heap, slots, divide_small(at, unit), end, wanted) * unit).max(at).min(stop);
     match reads_grains {
@@ -227,7 +241,7 @@ fn free_slots(heap: &impl Pages, bitmap: u32, mut slot: u32, end: u32, wanted: u
 pub fn survey(heap: &impl Pages, page: u32, length: u64) -> u64 {
     let most = heap.geometry().longest_binned().into();
     let wanted = Wanted { shape: Shape { length: most, align_mask: 0 }, detail: length, most: 0 };
-    let longest = scan(&careful(heap), page, &wanted, 0).err().unwrap_or(most);
+    let longest = scan(&careful_now(heap), page, &wanted, 0).err().unwrap_or(most);
     sets::file(heap, page, longest);
     longest
 }
@@ -252,11 +266,14 @@ pub fn unfile(heap: &impl Pages, page: u32, bin: Set, length: u64) {
 pub fn watch(heap: &impl Pages, page: u32, length: u64) {
     let (word, _together) = (heap.geometry().state_word(page), heap.together());
     hiding::begin(heap);
-    if !pages::pin(heap, page).is_empty()
+    let state = pages::pin(heap, page);
+    if !state.is_empty() & !state.has(WATCHED)
         && heap.cx().fetch_or(word, WATCHED, Order::Relaxed) & WATCHED == 0
     {
         survey(heap, page, length);
         sets::flip(heap, Set::UNSEEN, page, 1);
+        // Release: that flip, for whoever empties the page and flips it back.
+        heap.cx().fence(Order::Release);
     }
     pages::unpin(heap, page);
     hiding::end(heap);

@@ -1,5 +1,6 @@
 //! Changes of a page's state, and the sets that follow from it.
 
+use super::ScatterConfig;
 use super::constants::{FAN, OFFERED_SHARE};
 use super::layout::class::Class;
 use super::layout::state::{State, WATCHED, counting};
@@ -8,13 +9,18 @@ use super::view::Pages;
 use crate::platform::sealed::Sealed;
 use crate::platform::{Context, Order, Update, opaque, use_standard_calls};
 
-/// The sets of its class that a slab with so many slots is in: a bit for the holed one above one for the fresh.
+/// Whether a slab with so many slots has had frees, and has enough room for a warp's visit to pay.
 #[inline(always)]
-pub fn sets_of(slots: u32, state: State) -> u32 {
-    match state.freed() {
-        0 => u32::from(state.count() < slots),
-        _ => 2 * u32::from(state.count() + (slots / OFFERED_SHARE).max(1) <= slots),
-    }
+pub fn is_holed(slots: u32, state: State) -> bool {
+    (state.freed() != 0) & (state.count() + (slots / OFFERED_SHARE).max(1) <= slots)
+}
+
+/// The sets of its class that a slab is in, as the bits of a [`Move`].
+#[inline(always)]
+pub fn sets_of<Config: ScatterConfig>(class: Class, state: State) -> u32 {
+    let has_room = state.count() < class.slots;
+    let is_holed = is_holed(class.slots, state) | has_room & class.is_tight::<Config>();
+    u32::from(is_holed) * Move::HOLED + u32::from(has_room & (state.freed() == 0)) * Move::FRESH
 }
 
 /// What changes of a page's state mean for the sets: some of the bits below, under the tag of its class.
@@ -22,23 +28,24 @@ pub fn sets_of(slots: u32, state: State) -> u32 {
 pub struct Move(u32);
 
 impl Move {
-    const FRESH: u32 = 1;
-    const HOLED: u32 = 2;
+    pub const FRESH: u32 = 1;
+    pub const HOLED: u32 = 2;
     const OPENED: u32 = 4;
     const EMPTIED: u32 = 8;
     const UNWATCHED: u32 = 16;
     const TAG: u32 = 32;
 
     #[inline(always)]
-    pub fn opening(class: Class, state: State) -> Self {
-        Self(class.tag * Self::TAG + Self::OPENED + sets_of(class.slots, state))
+    pub fn opening<P: Pages>(class: Class, state: State) -> Self {
+        Self(class.tag * Self::TAG + Self::OPENED + sets_of::<P::Config>(class, state))
     }
 
     /// `class` is the page's own, or [`Class::NONE`].
     #[inline(always)]
-    pub fn between(class: Class, old: State, new: State) -> Self {
+    pub fn between<P: Pages>(class: Class, old: State, new: State) -> Self {
         Self(opaque(
-            class.tag * Self::TAG + (sets_of(class.slots, old) ^ sets_of(class.slots, new)),
+            class.tag * Self::TAG
+                + (sets_of::<P::Config>(class, old) ^ sets_of::<P::Config>(class, new)),
         ))
     }
 
@@ -55,8 +62,9 @@ impl Move {
 
     /// The same as [`between`](Self::between), but it makes the page empty if nothing is left in it.
     #[inline(always)]
-    pub fn leaving(heap: &impl Pages, page: u32, class: Class, old: State, new: State) -> Self {
-        let (word, stayed) = (heap.geometry().state_word(page), Self::between(class, old, new));
+    pub fn leaving<P: Pages>(heap: &P, page: u32, class: Class, old: State, new: State) -> Self {
+        let (word, stayed) =
+            (heap.geometry().state_word(page), Self::between::<P>(class, old, new));
         // If it fails, another thread has come, and will do this when it leaves.
         if new.is_empty() | (new.count() > 0)
             || heap.cx().compare_exchange(word, new.0, 0, Order::Relaxed).is_err()
@@ -64,7 +72,7 @@ impl Move {
             return stayed;
         }
         let unwatched = u32::from(new.has(WATCHED)) * Self::UNWATCHED;
-        Self(opaque(stayed.0 ^ (sets_of(class.slots, new) + Self::EMPTIED + unwatched)))
+        Self(opaque(stayed.0 ^ (sets_of::<P::Config>(class, new) + Self::EMPTIED + unwatched)))
     }
 
     #[inline(always)]

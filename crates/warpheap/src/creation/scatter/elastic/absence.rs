@@ -1,8 +1,7 @@
 use crate::creation::scatter::constants::FAN;
 use crate::creation::scatter::layout::geometry::{Growing, Shared};
 use crate::creation::scatter::layout::reach::Reach;
-use crate::creation::scatter::layout::state::{State, counting};
-use crate::creation::scatter::pages;
+use crate::creation::scatter::layout::state::State;
 use crate::creation::scatter::sets::{self, Set};
 use crate::creation::scatter::view::Pages;
 use crate::platform::sealed::Sealed;
@@ -42,8 +41,9 @@ pub fn make_present(heap: &impl Pages, zone: u32) {
     // Release: the cleared bits, for whoever finds a page empty.
     heap.cx().fence(Order::Release);
     for page in (zone * FAN..(zone + 1) * FAN).map(opaque) {
-        // It becomes empty without having been used.
-        heap.cx().send(heap.geometry().headroom_word(page), Update::Add, counting(-1));
-        pages::unpin(heap, page);
+        // In one step, since a visitor's count would keep it absent while its neighbours are in use.
+        let word = heap.geometry().state_word(page);
+        heap.cx().send(word, Update::Add, State::ABSENT.0.wrapping_neg());
     }
+    sets::enter_empty(heap, zone * FAN, FAN, true);
 }

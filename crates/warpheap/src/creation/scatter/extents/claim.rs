@@ -16,7 +16,7 @@ use crate::creation::scatter::layout::state::{
 };
 use crate::creation::scatter::pages::Move;
 use crate::creation::scatter::view::Pages;
-use crate::creation::scatter::{holes, pages, sets};
+use crate::creation::scatter::{hiding, holes, pages, sets};
 use crate::platform::{Context, InMemory, Order, divide_small, keep_in_memory};
 
 /// What a claim has found.
@@ -32,9 +32,10 @@ pub fn take(heap: &impl Pages, start: u64, end: u64) -> Outcome {
     let _together = heap.together();
     let (reached, is_watched) = walk(heap, start, end, true);
     if reached > start {
-        // A watcher may have found any of it taken, and some more below it.
+        // A watcher may have found any of it taken, and more of the page in which it has failed.
         if release(heap, reached, end) | is_watched {
-            holes::report(heap, start.max(reached - 1), end);
+            let page = heap.geometry().split(reached - 1).0;
+            holes::report(heap, start.max(heap.geometry().start_of(page)), end);
         }
         return Outcome { is_won: false, is_watched };
     }
@@ -62,6 +63,10 @@ fn walk(heap: &impl Pages, start: u64, end: u64, takes: bool) -> (u64, bool) {
             continue;
         }
         let is_done = if takes { part.take_all(heap) } else { part.release_all(heap) };
+        if !is_done {
+            // Release: the flips for the pages that it has opened, for whoever empties those again.
+            heap.cx().fence(Order::Release);
+        }
         part.is_watched |= pages::change(heap, part.page, part.change).has(WATCHED);
         part.end = heap.geometry().start_of(part.page) + u64::from(part.until);
         if !is_done {
@@ -200,15 +205,20 @@ impl Part {
             let (grains, (start, end)) =
                 (heap.geometry().bitmap(self.page, Bitmap::Grains), self.slot_grains(heap));
             let reached = holes::over_bits(&careful, grains, start, end, true);
-            let (start, end) = self.slot_grains(heap);
-            if reached < end {
+            if reached < self.slot_grains(heap).1 {
                 return;
             }
-            if take_bits(heap, self.page, Bitmap::Grains, start, end) {
+            hiding::begin(heap);
+            let (start, end) = self.slot_grains(heap);
+            let is_joined = take_bits(heap, self.page, Bitmap::Grains, start, end);
+            if is_joined {
                 // Release: what the grains' last owners wrote.
                 heap.cx().fence(Order::Release);
                 flip_bits(heap, self.page, Bitmap::Slots, self.slot, self.slot + 1);
                 self.change = self.change.wrapping_add(freeing(1));
+            }
+            hiding::end(heap);
+            if is_joined {
                 return;
             }
         }
@@ -228,14 +238,14 @@ fn cut_up(heap: &impl Pages, page: u32) -> u32 {
 
 /// Pins a page, opens it if it is empty, and returns its state.
 #[inline(never)]
-fn enter(heap: &impl Pages, page: u32) -> State {
+fn enter<P: Pages>(heap: &P, page: u32) -> State {
     let _together = heap.together();
     let opened = u64::from(COARSE) * KIND + MIXED;
     let (mut state, mut pin) = (State(0), 1);
     while state.is_empty() {
         state = match pages::open(heap, page, state, opened + pin) {
             Ok(()) => {
-                Move::opening(Class::NONE, State(opened)).publish(heap, page);
+                pages::publish(heap, page, Move::opening::<P>(Class::NONE, State(opened)));
                 State(opened)
             }
             Err(_) if pin > 0 => pages::pin(heap, page),

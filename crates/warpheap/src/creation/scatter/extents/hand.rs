@@ -28,6 +28,7 @@ fn suits<Config: ScatterConfig>(
     let unit = geometry.coarse_unit();
     // A warp's slots must add up in 32 bits.
     geometry.is_long(shape.length)
+        & (geometry.in_coarse_slots(shape.length) == shape.length)
         & geometry.is_wasteful(*request)
         & (shape.length <= (geometry.end() / 8).min(u64::from(unit) << 26))
         & (shape.align_mask <= (geometry.align_mask() | (unit - 1)).into())

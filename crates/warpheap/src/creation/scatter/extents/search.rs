@@ -8,14 +8,14 @@ use core::ptr::NonNull;
 use super::{NOWHERE, SLOT, claim};
 use crate::creation::scatter::constants::{COURTESIES, PASS_STEPS, PATIENCE, SLACK};
 use crate::creation::scatter::hiding::{self, Hiding};
-use crate::creation::scatter::layout::bits::Dice;
 use crate::creation::scatter::holes::{self, Wanted};
+use crate::creation::scatter::layout::bits::Dice;
 use crate::creation::scatter::layout::class::step_length;
 use crate::creation::scatter::layout::span::Shape;
 use crate::creation::scatter::layout::state::WATCHED;
 use crate::creation::scatter::sets::{self, NONE, Set};
-use crate::creation::scatter::view::Pages;
 use crate::creation::scatter::slabs;
+use crate::creation::scatter::view::Pages;
 use crate::platform::counts::ilog2;
 use crate::platform::sealed::Sealed;
 use crate::platform::{Context, InMemory, divide_small, highest_bit, keep_in_memory};
@@ -103,7 +103,8 @@ impl Search {
     /// Any hole of this length fits it.
     #[inline(always)]
     fn sure_length(&self, heap: &impl Pages) -> u64 {
-        self.wanted.shape.length + if self.is_overaligned(heap) { self.wanted.shape.align_mask } else { 0 }
+        self.wanted.shape.length
+            + if self.is_overaligned(heap) { self.wanted.shape.align_mask } else { 0 }
     }
 
     /// Begins a sweep, the further up the more rivals and setbacks there are.
@@ -148,7 +149,8 @@ impl Search {
                 return NONE;
             }
             // A page stays in its bin when its hole grows, and that hole is better kept for a longer block.
-            let most = if bin + SLACK < heap.geometry().last_bin() { step_length(bin + SLACK) } else { 0 };
+            let most =
+                if bin + SLACK < heap.geometry().last_bin() { step_length(bin + SLACK) } else { 0 };
             (self.set, self.wanted.most) = (Set::bin(heap.geometry(), bin), most);
             let page = sets::any(heap, self.set, &mut self.dice);
             if page != NONE {
@@ -161,14 +163,14 @@ impl Search {
     #[inline(never)]
     fn next_page(&mut self, heap: &impl Pages) -> u32 {
         // Rivals for long holes spread less, since a poor fit costs them more.
-        let rivals =
-            self.hiding.threads() << if heap.geometry().is_long(self.wanted.shape.length) { 4 } else { 7 };
+        let rivals = self.hiding.threads()
+            << if heap.geometry().is_long(self.wanted.shape.length) { 4 } else { 7 };
         let crowding = rivals >> highest_bit(heap.geometry().page_count());
         // Only a request that has met many stale pages skips all the bins.
         let longer = heap.geometry().last_bin() - heap.geometry().bin(self.wanted.shape.length);
         let most = if self.misses < 32 { longer } else { 2 * longer };
         let most = if heap.geometry().is_long(self.wanted.shape.length) {
-            most.min(12 + 4 * self.losses + self.misses * self.misses / 8)
+            most.min(12 + 4 * self.losses + self.misses.min(256).pow(2) / 8)
         } else {
             most
         };
@@ -205,7 +207,9 @@ impl Search {
         };
         start = self.place_in_hole(heap, start);
         // An extent would cut up the slots that others of its size count on.
-        let slot = self.take_instead(heap, start).or_else(|| self.take_instead(heap, start + self.wanted.shape.length - 1));
+        let slot = self
+            .take_instead(heap, start)
+            .or_else(|| self.take_instead(heap, start + self.wanted.shape.length - 1));
         if let Some(Some(block)) = slot {
             return SLOT + heap.position_of(block);
         }
@@ -216,7 +220,8 @@ impl Search {
         }
         // The next request for a long hole would be one of few, and find many such stale pages.
         if heap.geometry().is_long(self.wanted.shape.length) & (self.set.0 > Set::UNSEEN.0) {
-            let bin = heap.geometry().bin(holes::survey(heap, page, self.wanted.shape.length).max(1));
+            let bin =
+                heap.geometry().bin(holes::survey(heap, page, self.wanted.shape.length).max(1));
             if Set::bin(heap.geometry(), bin).0 > self.set.0 {
                 holes::unfile(heap, page, self.set, self.wanted.shape.length);
             }
@@ -238,7 +243,8 @@ impl Search {
             return start;
         }
         let reach = start + u64::from(places + 1) * self.wanted.shape.length;
-        let (room, length) = (holes::over_free(heap, start, reach) - start, self.wanted.shape.length);
+        let (room, length) =
+            (holes::over_free(heap, start, reach) - start, self.wanted.shape.length);
         let shift = ilog2(length as usize).saturating_sub(8);
         let fitting = ((room >> shift) as u32).min(1 << 20);
         let fitting = divide_small(fitting, ((length - 1) >> shift) as u32 + 1).min(places + 1);

@@ -9,6 +9,7 @@ use crate::creation::scatter::layout::geometry::{Bitmap, Geometry, Growing, Shar
 use crate::creation::scatter::layout::mark;
 use crate::creation::scatter::layout::span::Span;
 use crate::creation::scatter::layout::state::{MIXED, State, WATCHED};
+use crate::creation::scatter::pages::Move;
 use crate::creation::scatter::sets::{Node, Set};
 use crate::creation::scatter::{Scatter, ScatterConfig, pages};
 use crate::platform::Snapshot;
@@ -78,7 +79,7 @@ impl<Config: ScatterConfig> Idle<'_, Config> {
 
     fn is_in(&self, set: Set, state: State) -> bool {
         let class = self.geometry.class_at(state);
-        (class.tag == set.0 / 2) & (pages::sets_of(class.slots, state) >> (set.0 % 2) & 1 != 0)
+        (class.tag == set.0 / 2) & (pages::sets_of::<Config>(class, state) >> (set.0 % 2) & 1 != 0)
     }
 
     fn leads_to(&self, set: Set, page: u32) -> bool {
@@ -95,11 +96,9 @@ impl<Config: ScatterConfig> Idle<'_, Config> {
                 if is_member { self.leads_to(set, page) } else { !self.has(set, 0, page) };
             require(is_right, "a set is wrong about a page", word)?;
         }
-        let is_shown = match pages::sets_of(class.slots, state) {
-            0 => true,
-            1 => self.has(Set::fresh(class.tag), 0, page),
-            _ => self.leads_to(Set::holed(class.tag), page),
-        };
+        let sets = pages::sets_of::<Config>(class, state);
+        let is_shown = (sets & Move::FRESH == 0 || self.has(Set::fresh(class.tag), 0, page))
+            && (sets & Move::HOLED == 0 || self.leads_to(Set::holed(class.tag), page));
         require(is_shown, "a slab is not in its set", word)?;
         if page.is_multiple_of(FAN) {
             for set in

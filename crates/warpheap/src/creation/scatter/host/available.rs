@@ -34,7 +34,7 @@ impl<Config: ScatterConfig> Available for Scatter<Config> {
                 let is_slab = |position| heap.state(geometry.split(position).0).is_slab();
                 let may_split = is_slab(hole.start)
                     | is_slab(hole.end - 1)
-                    | (geometry.in_coarse_slots(start) != start);
+                    | (geometry.in_coarse_slots(start | shape.length) != start | shape.length);
                 let is_at_hand = start == metadata.word(geometry.shared_word(Shared::Hand));
                 let margin = match geometry.is_long(shape.length) {
                     true if may_split => 2 + fitting / 16,

@@ -3,10 +3,11 @@
 //! They go in steps: every number up to 64, then 32 to each doubling. Where a page has few slots,
 //! there is a class for each number of slots instead, which are as large as that number allows.
 
+use super::mark;
 use super::span::Shape;
 use crate::creation::scatter::ScatterConfig;
 use crate::creation::scatter::constants::{
-    FEW_SLOTS, FEWEST_SLOTS, GRAIN, MOST_WASTE, STEPS_PER_DOUBLING,
+    FEW_SLOTS, FEWEST_SLOTS, GRAIN, MOST_WASTE, SMALL_PAGE_GRAINS, STEPS_PER_DOUBLING,
 };
 use crate::platform::divide_small;
 
@@ -62,6 +63,14 @@ impl Class {
         if class.unit & own_mask != 0 { Self::NONE } else { class }
     }
 
+    /// Whether its slots may be shorter than the extent for the same request. No search finds such a
+    /// slot, so its class's set must lead to each.
+    #[inline(always)]
+    pub fn is_tight<Config: ScatterConfig>(self) -> bool {
+        (mark::expressible(self.unit) != self.unit)
+            | (FEW_SLOTS..first_step_tag::<Config>()).contains(&self.tag)
+    }
+
     /// The same, but not known before a [`late_zero`](crate::platform::late_zero) is.
     #[inline(always)]
     pub fn after(self, zero: u32) -> Self {
@@ -70,7 +79,8 @@ impl Class {
 
     #[inline(always)]
     pub fn is_wasteful(self, length: u32, page: u32) -> bool {
-        (self.slots < MOST_WASTE) & (self.slots * length + page / (MOST_WASTE * 3 / 4) < page)
+        let wastes_much = self.slots * length + page / (MOST_WASTE * 3 / 4) < page;
+        (self.slots < MOST_WASTE) & (wastes_much | (page <= SMALL_PAGE_GRAINS))
     }
 }
 

@@ -22,7 +22,8 @@ use super::span::Shape;
 use super::state::{COARSE, State, WHOLE};
 use crate::creation::scatter::ScatterConfig;
 use crate::creation::scatter::constants::{
-    BINNED_PAGES, COARSE_SLOTS, FAN, FAN_SHIFT, GRAIN, MOST_COUNTERS, MOST_WASTE, ROWS, STEPS_PER_DOUBLING,
+    BINNED_PAGES, COARSE_SLOTS, FAN, FAN_SHIFT, GRAIN, MOST_COUNTERS, MOST_WASTE, ROWS,
+    STEPS_PER_DOUBLING,
 };
 use crate::platform::{divide_small, highest_bit, opaque};
 
@@ -225,12 +226,18 @@ impl<Config: ScatterConfig> Geometry<Config> {
         (1 << self.row_shift()).max(FAN)
     }
 
+    /// The grains of the largest slot that a request may borrow: half as many again as its own has.
+    #[inline(always)]
+    pub(crate) fn widest_slot(&self, request: Shape) -> u32 {
+        let unit = self.class_of(request).unit;
+        let borrows = (request.align_mask <= self.align_mask().into()) & !self.is_wasteful(request);
+        unit + if borrows { unit / 2 } else { 0 }
+    }
+
     /// How many slots a page can give or lend to a request, if its slots would suit that.
     #[inline(always)]
     pub(crate) fn slots_for(&self, request: Shape, state: State) -> Option<u32> {
-        let class = self.class_of(request);
-        let widest = class.unit
-            + if request.align_mask > self.align_mask().into() { 0 } else { class.unit / 2 };
+        let (class, widest) = (self.class_of(request), self.widest_slot(request));
         match state.kind() {
             0 if !self.is_wasteful(request) => Some(class.slots),
             unit if state.is_slab() & (class.unit..=widest).contains(&unit) => {
@@ -375,9 +382,10 @@ impl<Config: ScatterConfig> Geometry<Config> {
         if length < 2 << self.shift() {
             length = step_holding(mark::expressible(length as u32)).1.into();
         }
-        // Neighbours that split no slot do not get in each other's way.
-        if self.is_long(length) {
-            length = self.in_coarse_slots(length);
+        // Neighbours that split no slot do not get in each other's way. But it must fit its class's slots.
+        let (rounded, unit) = (self.in_coarse_slots(length), self.class_of(request).unit);
+        if self.is_long(length) & ((unit == 0) | (rounded <= unit.into())) {
+            length = rounded;
         }
         Shape { length, ..request }
     }

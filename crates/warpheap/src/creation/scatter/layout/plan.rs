@@ -32,7 +32,8 @@ impl<Config: ScatterConfig> Geometry<Config> {
         let bins = step_holding(BINNED_PAGES << shift).0 + 1;
         let lines = (tag_count::<Config>(1 << shift) + bins.div_ceil(2)).div_ceil(LINE_WORDS);
         let top = ((page_count.saturating_sub(1) | FAN).ilog2() / FAN_SHIFT).max(1);
-        let level_records = districts.clamp(1, MOST_COUNTERS).max(districts.div_ceil(FAN).next_power_of_two());
+        let level_records =
+            districts.clamp(1, MOST_COUNTERS).max(districts.div_ceil(FAN).next_power_of_two());
         let fields = [
             // Without pages, it gets ones too small for any slot, which spares each call a test.
             (Field::PageShift, if page_count == 0 { 0 } else { shift }),

@@ -1,18 +1,19 @@
 //! A page's state word.
 //!
 //! ```text
-//! | slots freed: 27 | watched | mixed | kind: 15 | count: 20 |
+//! | slots freed: 22 | watched | mixed | kind: 15 | count: 25 |
 //! ```
 //!
 //! The count has the slots that are taken or reserved, and one for each thread that has pinned the
-//! page. The kind cannot change until the count is zero.
+//! page. The kind cannot change until the count is zero. The count has room for a loan of 32 slots
+//! to each thread of a GPU at once.
 
-pub const KIND: u64 = 1 << 20;
+pub const KIND: u64 = 1 << 25;
 /// Extents have been placed in it since it was empty.
-pub const MIXED: u64 = 1 << 35;
+pub const MIXED: u64 = 1 << 40;
 /// Its holes are in the bins, so whoever changes them must report that.
-pub const WATCHED: u64 = 1 << 36;
-pub const FREED: u64 = 1 << 37;
+pub const WATCHED: u64 = 1 << 41;
+pub const FREED: u64 = 1 << 42;
 pub const MOST_FREED: u32 = (u64::MAX / FREED) as u32;
 
 /// Zero is the kind of an empty page. That of a slab is the grains of its slots.
@@ -26,7 +27,7 @@ pub const ABSENT: u32 = 0x7fff;
 pub struct State(pub u64);
 
 impl State {
-    /// Its count keeps it from becoming empty.
+    /// Its count keeps a visitor from making it empty.
     pub const ABSENT: Self = Self(ABSENT as u64 * KIND + WATCHED + 1);
     pub const WHOLE: Self = Self(WHOLE as u64 * KIND + MIXED + 1);
 

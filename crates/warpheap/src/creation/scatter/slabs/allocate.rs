@@ -184,13 +184,16 @@ pub fn take_instead(
     let (page, grain) = heap.geometry().split(position);
     let state = heap.state(page);
     let slots = heap.geometry().slots_for(*request, state)?;
-    let unit = if state.is_empty() { heap.geometry().class_of(*request).unit } else { state.kind() };
+    let unit =
+        if state.is_empty() { heap.geometry().class_of(*request).unit } else { state.kind() };
     if slots > 0 {
         return Some(take_alone(heap, Choice(2 * page + u32::from(state.is_empty())), unit, dice));
     }
     let slot = divide_small(grain, unit);
-    let bits = heap.cx().load(heap.geometry().bitmap(page, Bitmap::Slots) + slot / 64, Order::Relaxed);
-    let is_reserved = (bits >> (slot % 64) & 1 == 0) & ((slot + 1) * unit <= heap.geometry().page_grains());
+    let bits =
+        heap.cx().load(heap.geometry().bitmap(page, Bitmap::Slots) + slot / 64, Order::Relaxed);
+    let is_reserved =
+        (bits >> (slot % 64) & 1 == 0) & ((slot + 1) * unit <= heap.geometry().page_grains());
     (is_reserved & is_courteous).then_some(None)
 }
 

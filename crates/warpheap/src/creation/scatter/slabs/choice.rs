@@ -7,8 +7,8 @@
 use core::hint::cold_path;
 
 use crate::creation::scatter::constants::{
-    CLASSES_SHARING, FAN, GRAIN, HAND_CROWD, LEAST_HOME, LENDERS, ROWS, THREADS_PER_COUNTER, THREADS_PER_PAGE,
-    ZONE_ROUNDS,
+    CLASSES_SHARING, FAN, GRAIN, HAND_CROWD, LEAST_HOME, LENDERS, ROWS, THREADS_PER_COUNTER,
+    THREADS_PER_PAGE, ZONE_ROUNDS,
 };
 use crate::creation::scatter::layout::bits::{Dice, next_set};
 use crate::creation::scatter::layout::class::Class;
@@ -189,7 +189,11 @@ pub fn choose(
         }
         // The rows of a crowd that fills the first go down from the heap's end, out of the hand's way.
         let is_mirrored = ticket.scatter() >= heap.geometry().first_row_pages().max(LEAST_HOME);
-        let place = if is_mirrored { heap.geometry().page_count() - 1 - (place - ticket.scatter()) } else { place };
+        let place = if is_mirrored {
+            heap.geometry().page_count() - 1 - (place - ticket.scatter())
+        } else {
+            place
+        };
         let choice = in_zone(heap, class, place, group.count());
         if choice != Choice::NONE {
             return choice;
@@ -246,8 +250,7 @@ pub fn anywhere(heap: &impl Pages, shape: &Shape, ticket: Ticket, round: u32) ->
 /// That pools the spare slots of all classes, which would otherwise each need pages for their own peak.
 #[inline(never)]
 fn borrow(heap: &impl Pages, shape: &Shape, unit: u32, dice: &mut Dice) -> (Choice, u32) {
-    let mut tries =
-        if shape.align_mask <= heap.geometry().align_mask().into() { LENDERS } else { 0 };
+    let mut tries = if heap.geometry().widest_slot(*shape) > unit { LENDERS } else { 0 };
     while tries > 0 {
         tries -= 1;
         let align_mask = heap.geometry().align_mask().into();

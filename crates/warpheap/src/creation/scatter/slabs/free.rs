@@ -7,7 +7,9 @@ use crate::creation::scatter::layout::bits::low_bits;
 use crate::creation::scatter::layout::state::{MOST_FREED, State, WATCHED, freeing};
 use crate::creation::scatter::pages::{self, Move};
 use crate::creation::scatter::view::Pages;
-use crate::platform::{Context, Lanes, Order, divide_small, keep_in_memory, late_zero, use_standard_calls};
+use crate::platform::{
+    Context, Lanes, Order, divide_small, keep_in_memory, late_zero, use_standard_calls,
+};
 
 /// Frees the slot of each of `lanes`, after a release.
 #[inline(always)]
@@ -31,7 +33,7 @@ pub fn free(heap: &impl Pages, lanes: Lanes, start: u64, unit: u32) {
         old = State(cx.fetch_add(word, change, Order::Relaxed));
         let slots = divide_small(heap.geometry().page_grains(), unit);
         // Nearly always it stays among the holed slabs. The count of frees may be about to wrap.
-        has_moved = (pages::sets_of(slots, old) != 2)
+        has_moved = !pages::is_holed(slots, old)
             | (old.count() == group.count())
             | (old.freed() >= MOST_FREED - 32);
     }

@@ -23,8 +23,8 @@ pub struct Reservation {
 
 /// Reserves up to `wanted` slots. There are none if the page is full, or has another use.
 #[inline(always)]
-pub fn reserve(
-    heap: &impl Pages,
+pub fn reserve<P: Pages>(
+    heap: &P,
     page: u32,
     is_empty: bool,
     class: Class,
@@ -35,7 +35,7 @@ pub fn reserve(
         let opened = State(u64::from(class.unit) * KIND + u64::from(wanted));
         match pages::open(heap, page, State(0), opened.0) {
             Ok(()) => {
-                return (Reservation { slots: wanted, turn: 0 }, Move::opening(class, opened));
+                return (Reservation { slots: wanted, turn: 0 }, Move::opening::<P>(class, opened));
             }
             Err(state) if (state.kind() != class.unit) | (state.count() >= class.slots) => {
                 return Default::default();
@@ -53,7 +53,7 @@ pub fn reserve(
     let slots = if is_own { class.slots.saturating_sub(old.count()).min(wanted) } else { 0 };
     let (turn, excess) = (opaque(turn), opaque(wanted - slots));
     let class = if is_own { class } else { heap.geometry().class_at(old) };
-    let mut moved = Move::between(class, old, old.plus(wanted.into()));
+    let mut moved = Move::between::<P>(class, old, old.plus(wanted.into()));
     if excess > 0 {
         let (zero, excess) = (late_zero(excess), counting(-excess.cast_signed()));
         let (heap, page) = (&heap.after(zero), page + zero);
@@ -123,5 +123,5 @@ pub fn clear_bits(heap: &impl Pages, page: u32, unit: u32, first: u32, bits: u32
 #[inline(never)]
 pub fn report(heap: &impl Pages, page: u32, unit: u32, first: u32, slots: u32) {
     let start = heap.geometry().start_of(page) + u64::from(first * unit);
-    holes::report(&heap.present(), start, start + u64::from(slots * unit));
+    holes::report(heap, start, start + u64::from(slots * unit));
 }
