@@ -173,11 +173,22 @@ impl<R: Rig, C: Variant<Memory = Pool> + Available, P: Reserve<Memory = Pool>> F
         self.allocator.available(layout(size)).unwrap()
     }
 
-    /// Makes as many requests at once as there is room for. All must succeed.
+    /// Makes as many requests at once as are counted, until none is. All must succeed, and no more.
+    ///
+    /// The first count may be cautious by the manual's margin: half, and what lies beside counted slots.
     pub fn fill_up(&self, size: usize) -> Blocks<R::Machine> {
-        let room = self.available(size);
-        let blocks = self.fill(room, Requests::of(size));
-        assert_eq!(blocks.tally().granted, room, "of size {size} in {:?}", self.allocator);
+        let mut room = self.available(size);
+        let most = if C::IS_CAUTIOUS { 2 * room + room / 4 } else { room };
+        let mut blocks = Blocks::new(&self.machine, most, Requests::of(size));
+        blocks.wave.count = 0;
+        while room > 0 {
+            let counted = u64::from(blocks.wave.count) + room;
+            assert!(counted <= most, "{counted} blocks of size {size} are too far above the count");
+            blocks.wave.count = counted as u32;
+            self.launch(Grid::of(blocks.wave.count), Fill(blocks.wave));
+            assert_eq!(self.check(&blocks), counted, "of size {size} in {:?}", self.allocator);
+            room = self.available(size);
+        }
         assert_eq!(self.fill(1, Requests::of(size)).tally().refused, 1, "of size {size}");
         blocks
     }

@@ -111,9 +111,9 @@ pub fn slabs_have_exactly_their_slots_around_word_boundaries<R: Rig>() {
 pub fn a_reset_frees_everything<R: Rig>() {
     fn check<R: Rig, C: Variant<Memory = Pool> + Available>() {
         let mut heap = Fixture::<R, C>::new(8 * MIB);
-        let fresh = heap.fill_up(1000).tally();
+        let (room, fresh) = (heap.available(1000), heap.fill_up(1024).tally());
         heap.allocator.reset().unwrap();
-        assert_eq!(heap.fill_up(1000).tally(), fresh);
+        assert_eq!((heap.available(1000), heap.fill_up(1024).tally()), (room, fresh));
         assert!(fresh.granted > 7500);
     }
     check::<R, Scatter>();

@@ -82,7 +82,7 @@ impl Move {
             sets::flip(heap, Set::EMPTY, page, 1);
         }
         if has(Self::OPENED | Self::EMPTIED) {
-            note_use(heap, page, if has(Self::OPENED) { 1 } else { -1 });
+            note_use(heap, page, has(Self::OPENED));
         }
         if has(Self::FRESH) {
             sets::flip(heap, Set::fresh(self.0 / Self::TAG), page, 1);
@@ -160,6 +160,7 @@ pub fn flip_whole(heap: &impl Pages, first: u32, end: u32, takes: bool) -> u32 {
             .is_ok()
     {
         page = opaque(page - 1);
+        note_use(heap, page, takes);
     }
     drop(together);
     let count = end - page;
@@ -168,23 +169,20 @@ pub fn flip_whole(heap: &impl Pages, first: u32, end: u32, takes: bool) -> u32 {
     } else if count > 0 {
         sets::enter_empty(heap, page, count, false);
     }
-    if count > 0 {
-        note_use(heap, page, if takes { count.cast_signed() } else { -count.cast_signed() });
-    }
     count
 }
 
 /// The high-water mark is the used pages and the headroom. A page that comes into use takes from the
 /// headroom, unless there is none: that is a new record.
 #[inline(always)]
-fn note_use(heap: &impl Pages, page: u32, change: i32) {
+fn note_use(heap: &impl Pages, page: u32, is_opened: bool) {
     // No decision reads the word, and each order of its updates would be a case for the model checks.
     if cfg!(test) {
         return;
     }
     let word = heap.geometry().headroom_word(page);
-    heap.cx().send(word, Update::Add, counting(-change));
-    if change > 0 {
+    heap.cx().send(word, Update::Add, counting(if is_opened { -1 } else { 1 }));
+    if is_opened {
         heap.cx().send(word, Update::SignedMax, 0);
     }
 }

@@ -20,7 +20,7 @@ fn home(heap: &impl Pages) -> u32 {
 
 /// Whether a crowd's requests for this shape use the hand.
 #[inline(always)]
-fn suits<Config: ScatterConfig>(
+pub fn suits<Config: ScatterConfig>(
     geometry: &Geometry<Config>,
     request: &Shape,
     shape: &Shape,

@@ -3,8 +3,9 @@
 use core::alloc::Layout;
 
 use super::Idle;
+use crate::creation::scatter::extents::hand;
 use crate::creation::scatter::layout::geometry::{Geometry, Shared};
-use crate::creation::scatter::layout::span::Shape;
+use crate::creation::scatter::layout::span::{Shape, Span};
 use crate::creation::scatter::layout::state::State;
 use crate::creation::scatter::{Scatter, ScatterConfig};
 use crate::platform::Snapshot;
@@ -17,8 +18,12 @@ impl<Config: ScatterConfig> Available for Scatter<Config> {
     fn available(metadata: Snapshot<'_>, geometry: &Geometry<Config>, layout: Layout) -> u64 {
         let (heap, request) = (Idle { metadata, geometry }, Shape::of(layout));
         let shape = geometry.extent_for(request);
+        let is_new = heap.pages().all(|(_, state)| state.is_empty());
         // A wasteful size may get a slab in such a page, or extents that are out of step with its ends.
-        let is_open = |page, state: State| state.is_empty() && page < geometry.first_row_pages();
+        let is_open = |page, state: State| {
+            let tiles_pages = u64::from(geometry.page_grains()).is_multiple_of(shape.length);
+            state.is_empty() & (page < geometry.first_row_pages()) & !(tiles_pages & is_new)
+        };
         let free_slots = |page, state| match geometry.is_wasteful(request) && is_open(page, state) {
             true => geometry.class_of(request).slots.saturating_sub(1),
             false => geometry.slots_for(request, state).unwrap_or(0),
@@ -26,25 +31,32 @@ impl<Config: ScatterConfig> Available for Scatter<Config> {
         let mut count = heap.pages().map(|(page, state)| u64::from(free_slots(page, state))).sum();
         heap.holes(
             |page, state| free_slots(page, state) > 0,
-            |hole| {
-                let start = shape.aligned(hole.start, metadata.data_address());
-                let fitting = hole.end.saturating_sub(start) / shape.length;
-                // Rivals that split slots, or a hand that comes down in a hole, can get out of step. Each
-                // gap that this leaves is shorter than a block.
-                let is_slab = |position| heap.state(geometry.split(position).0).is_slab();
-                let may_split = is_slab(hole.start)
-                    | is_slab(hole.end - 1)
-                    | (geometry.in_coarse_slots(start | shape.length) != start | shape.length);
-                let is_at_hand = start == metadata.word(geometry.shared_word(Shared::Hand));
-                let margin = match geometry.is_long(shape.length) {
-                    true if may_split => 2 + fitting / 16,
-                    true => 2 * u64::from(!is_at_hand),
-                    false => fitting,
-                };
-                count += fitting - margin.min(fitting / 2);
-            },
+            |hole| count += heap.extents_within(hole, request, shape),
         );
         count
+    }
+}
+
+impl<Config: ScatterConfig> Idle<'_, Config> {
+    /// Rivals that split slots can get out of step, and so can a hand that comes down in a hole. Each gap
+    /// that this leaves is shorter than a block, so half of them fit in any case.
+    fn extents_within(&self, hole: Span, request: Shape, shape: Shape) -> u64 {
+        let (geometry, start) =
+            (self.geometry, shape.aligned(hole.start, self.metadata.data_address()));
+        let fitting = hole.end.saturating_sub(start) / shape.length;
+        let is_slab = |position| self.state(geometry.split(position).0).is_slab();
+        let may_split = is_slab(hole.start)
+            | is_slab(hole.end - 1)
+            | (geometry.in_coarse_slots(start | shape.length) != start | shape.length);
+        let hand = self.metadata.word(geometry.shared_word(Shared::Hand));
+        let is_in_step = !hand::suits(geometry, &request, &shape) | (start == hand);
+        let margin = match geometry.is_long(shape.length) {
+            true if may_split => 2 + fitting / 16,
+            true if is_in_step => 0,
+            true => 2,
+            false => fitting,
+        };
+        fitting - margin.min(fitting / 2)
     }
 }
 

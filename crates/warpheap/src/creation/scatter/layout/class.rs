@@ -78,9 +78,10 @@ impl Class {
     }
 
     #[inline(always)]
-    pub fn is_wasteful(self, length: u32, page: u32) -> bool {
+    pub fn is_wasteful<Config: ScatterConfig>(self, length: u32, page: u32) -> bool {
         let wastes_much = self.slots * length + page / (MOST_WASTE * 3 / 4) < page;
-        (self.slots < MOST_WASTE) & (wastes_much | (page <= SMALL_PAGE_GRAINS))
+        let is_heap_small = Config::PAGE_BYTES.is_none() & (page <= SMALL_PAGE_GRAINS);
+        (self.slots < MOST_WASTE) & (wastes_much | is_heap_small)
     }
 }
 

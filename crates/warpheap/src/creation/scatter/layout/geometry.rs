@@ -217,7 +217,7 @@ impl<Config: ScatterConfig> Geometry<Config> {
     /// Whether a request is an extent unless its ticket leads straight to a slot. So is one without a class.
     #[inline(always)]
     pub(crate) fn is_wasteful(&self, request: Shape) -> bool {
-        self.class_of(request).is_wasteful(request.length as u32, self.page_grains())
+        self.class_of(request).is_wasteful::<Config>(request.length as u32, self.page_grains())
     }
 
     /// The pages in which such a request may open a slab.

@@ -157,8 +157,8 @@ fn in_zone(heap: &impl Pages, class: Class, place: u32, lanes: u32) -> Choice {
 /// A batch fills a page of its own zone, where it meets nobody. Holes come next. Then it climbs its
 /// column, whose zones are one scatter apart, and so finds again the page that it has opened.
 #[inline(always)]
-pub fn choose(
-    heap: &impl Pages,
+pub fn choose<P: Pages>(
+    heap: &P,
     class: Class,
     bytes: u32,
     ticket: &mut Ticket,
@@ -176,7 +176,9 @@ pub fn choose(
     let holed = sets::sample(heap, class.tag, &mut dice);
     let opens = may_open(class, &mut dice, (group.count() << ticket.round()) >> (2 * ZONE_ROUNDS));
     let length = (bytes + late_zero(holed / 2)).div_ceil(GRAIN);
-    if !opens & (holed != NONE) | class.is_wasteful(length, heap.geometry().page_grains()) {
+    if !opens & (holed != NONE)
+        | class.is_wasteful::<P::Config>(length, heap.geometry().page_grains())
+    {
         return Choice::slab(holed);
     }
     let mut row = 1;
