@@ -13,6 +13,7 @@
 //! and an acquire in between fail the test. The pool is dirty, and guarded at both ends.
 
 mod capabilities;
+mod effort;
 mod guarded;
 mod oracle;
 mod programs;
@@ -25,6 +26,7 @@ use std::vec;
 use std::vec::Vec;
 
 use self::capabilities::Capabilities;
+pub use self::effort::{Effort, Turnover};
 use self::subject::Subject;
 use crate::policy::{Align, Alignment, Audit, Available, Creation, Growth, Restorable, UsableSize};
 

@@ -7,7 +7,7 @@
 mod clocks;
 mod scheduler;
 
-use core::cell::RefCell;
+use core::cell::{Cell, RefCell};
 use core::ops::Range;
 use core::panic::Location;
 use core::sync::atomic::AtomicU64;
@@ -56,6 +56,7 @@ pub(crate) struct Thread<'a> {
     crowd: u32,
     yielder: &'a Yielder<u32, Pause>,
     clocks: &'a RefCell<Clocks>,
+    steps: &'a Cell<u64>,
 }
 
 impl<'a> Thread<'a> {
@@ -66,6 +67,16 @@ impl<'a> Thread<'a> {
     /// This thread's context for a heap.
     pub fn on(self, memory: Cpu<'a>) -> Simulated<'a> {
         Simulated { thread: self, memory }
+    }
+
+    /// How often it has accessed the metadata, or paused.
+    pub fn steps(self) -> u64 {
+        self.steps.get()
+    }
+
+    fn step(self) {
+        self.steps.set(self.steps() + 1);
+        self.yielder.suspend(Pause::Step);
     }
 
     /// Marks what this thread has done so far.
@@ -88,7 +99,7 @@ pub(crate) struct Simulated<'a> {
 impl Simulated<'_> {
     /// Lets other lanes run, then performs `access`, which says whether it wrote.
     fn atomic<T>(self, word: u32, order: Order, access: impl FnOnce() -> (T, bool)) -> T {
-        self.thread.yielder.suspend(Pause::Step);
+        self.thread.step();
         let (result, wrote) = access();
         let mut clocks = self.thread.clocks.borrow_mut();
         clocks.read(self.thread.index, self.address(word), order);
@@ -129,7 +140,7 @@ macro_rules! updates {
 impl Sealed for Simulated<'_> {
     /// It reads nothing that a later fence could acquire.
     fn send(self, word: u32, update: Update, operand: u64) -> Option<u64> {
-        self.thread.yielder.suspend(Pause::Step);
+        self.thread.step();
         let (thread, address) = (self.thread.index, self.address(word));
         self.thread.clocks.borrow_mut().update(thread, address, Order::Relaxed);
         self.memory.send(word, update, operand)
@@ -137,7 +148,7 @@ impl Sealed for Simulated<'_> {
 
     /// Each later write to the words must happen after this.
     fn wipe(self, words: Range<u32>, lanes: Lanes) {
-        self.thread.yielder.suspend(Pause::Step);
+        self.thread.step();
         let moment = self.thread.now();
         for word in words.skip(lanes.rank(self.lane()) as usize).step_by(lanes.count() as usize) {
             self.memory.store(word, 0, Order::Relaxed);
@@ -166,7 +177,7 @@ impl Sealed for Simulated<'_> {
     }
 
     fn pause(self, _: u32) {
-        self.thread.yielder.suspend(Pause::Step);
+        self.thread.step();
     }
 }
 
@@ -187,7 +198,7 @@ impl Context for Simulated<'_> {
     }
 
     fn store(self, word: u32, value: u64, order: Order) {
-        self.thread.yielder.suspend(Pause::Step);
+        self.thread.step();
         self.memory.store(word, value, order);
         self.thread.clocks.borrow_mut().store(self.thread.index, self.address(word), order);
     }

@@ -1,6 +1,6 @@
 //! Decides which simulated lane runs next, and completes collective calls.
 
-use core::cell::RefCell;
+use core::cell::{Cell, RefCell};
 use std::vec;
 use std::vec::Vec;
 
@@ -30,7 +30,7 @@ pub(crate) fn launch(threads: usize, seed: u64, kernel: &dyn Fn(Thread<'_>)) {
             // outlive what they borrow.
             unsafe {
                 Coroutine::with_stack_unchecked(stack, move |yielder, _| {
-                    kernel(Thread { index, crowd, yielder, clocks })
+                    kernel(Thread { index, crowd, yielder, clocks, steps: &Cell::new(0) })
                 })
             }
         })

@@ -217,6 +217,12 @@ impl Part {
                 flip_bits(heap, self.page, Bitmap::Slots, self.slot, self.slot + 1);
                 self.change = self.change.wrapping_add(freeing(1));
             }
+            // A watcher may have found none of it free.
+            if heap.state(self.page).has(WATCHED) {
+                let (start, end) = self.slot_grains(heap);
+                let page = heap.geometry().start_of(self.page);
+                holes::report(heap, page + u64::from(start), page + u64::from(end));
+            }
             hiding::end(heap);
             if is_joined {
                 return;

@@ -100,6 +100,14 @@ fn give_up(heap: &impl Pages, start: u64, end: u64, is_sought: bool) {
     }
 }
 
+/// Claims a span, and gives it up again.
+#[cfg(test)]
+pub fn borrow(heap: &impl Pages, start: u64, end: u64) {
+    if search::claim(heap, start, end) {
+        give_up(heap, start, end, false);
+    }
+}
+
 #[inline(always)]
 pub fn extent_at(heap: &impl Pages, start: u64) -> Span {
     Span::new(start, length_at(heap, start, heap.state(heap.geometry().split(start).0)))

@@ -65,7 +65,9 @@ pub fn run(heap: &impl Pages, request: &Shape, shape: &Shape) -> u64 {
         heap.cx().rejoin(company);
         let start = if page == NONE { NOWHERE } else { search.visit(heap, page) };
         heap.cx().rejoin(company);
-        if start != NOWHERE || page == NONE && search.gives_up(heap) {
+        // The bins of a heap that has grown lead to holes beyond this view. Its caller will look again.
+        let is_outgrown = || heap.present().geometry().page_count() > heap.geometry().page_count();
+        if start != NOWHERE || is_outgrown() || page == NONE && search.gives_up(heap) {
             return start;
         }
     }

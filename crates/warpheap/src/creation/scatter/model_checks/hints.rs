@@ -2,7 +2,7 @@
 
 use super::PAGE;
 use super::idle::{Block, Idle};
-use super::race::Call::{Free, Need, Prune, PruneBin, Try, Unfile, Watch};
+use super::race::Call::{Claim, Free, Need, Prune, PruneBin, Try, Unfile, Watch};
 
 /// A full heap of so many pages, with four extents of 192 bytes in each three.
 fn full<const N: usize>() -> (Idle, [Block; N]) {
@@ -73,4 +73,23 @@ fn a_request_is_not_refused_while_a_rival_hides_its_hole() {
     heap.free(first);
     heap.race(2, &[&[Need(192)], &[Try(256)]]);
     heap.watched().race(2, &[&[Need(192)], &[Unfile(0, 192)]]);
+}
+
+#[test]
+fn a_failed_claim_files_all_that_a_watcher_has_found_taken() {
+    let mut heap = Idle::with_page_bytes(1, 1024);
+    let [_, slots @ ..] = heap.allocate([64; 16]);
+    slots.into_iter().for_each(|slot| heap.free(slot));
+    // The next slot to be given out is in the middle.
+    heap.allocate([64; 7]).into_iter().for_each(|slot| heap.free(slot));
+    heap.race(2, &[&[Claim(64, 1024)], &[Try(64)], &[Watch(0)]]);
+}
+
+#[test]
+fn a_request_is_not_refused_while_a_free_joins_its_hole_s_slot() {
+    let mut heap = Idle::new(1);
+    let [first, ..] = heap.allocate([64; 4]);
+    heap.free(first);
+    let [part] = heap.allocate([16]);
+    heap.watched().race(2, &[&[Free(part)], &[Need(32)]]);
 }

@@ -15,10 +15,10 @@ use crate::adaptors::scratch::{self, Lender, ThreadScratch};
 use crate::creation::scatter::DefaultConfig;
 use crate::creation::scatter::constants::FAN;
 use crate::creation::scatter::elastic::supply;
-use crate::creation::scatter::holes;
 use crate::creation::scatter::layout::geometry::Geometry;
 use crate::creation::scatter::sets::{self, Set};
 use crate::creation::scatter::view::View;
+use crate::creation::scatter::{extents, holes};
 use crate::platform::model::{Model, ModelMemory};
 use crate::platform::sealed::Sealed;
 use crate::policy::Creation;
@@ -36,6 +36,8 @@ pub enum Call {
     FreeIt,
     /// One step of a search, which keeps a race short enough for more preemptions.
     Watch(u32),
+    /// Another: claims the bytes from one offset up to another, and gives them back if it gets them.
+    Claim(u64, u64),
     /// Another: takes a page out of the bin for so many bytes.
     Unfile(u32, usize),
     /// Another: looks for an empty page, and so prunes that set.
@@ -173,6 +175,9 @@ impl Racing {
                 Call::Resize(block, size) => got.push(self.resize(cx, block, size)),
                 Call::FreeIt => got.last().unwrap().iter().for_each(|block| self.free(cx, *block)),
                 Call::Watch(page) => holes::watch(&view, page, 1),
+                Call::Claim(start, end) => {
+                    extents::borrow(&view, start / UNIT as u64, end / UNIT as u64)
+                }
                 Call::Unfile(page, size) => holes::unfile(&view, page, self.bin(size), 1),
                 Call::Prune => _ = sets::first(&view, Set::EMPTY, 0),
                 Call::PruneBin(size) => _ = sets::first(&view, self.bin(size), 0),
