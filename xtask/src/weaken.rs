@@ -14,10 +14,6 @@ use xshell::{Shell, cmd};
 
 use crate::workspace::{artifacts, root, shell};
 
-/// The weakenings that no test notices, by the start of their names. `docs/correctness.md` says why.
-const UNNOTICED: &[&str] =
-    &["elastic/turn.rs read acquire 1", "slabs/allocate.rs attempt barrier 1"];
-
 const SWITCH: &str = r#"
 fn is_weakened(site: usize) -> bool {
     static SITE: std::sync::OnceLock<Option<usize>> = std::sync::OnceLock::new();
@@ -64,8 +60,7 @@ pub fn run(filters: &[String]) -> Result<()> {
     };
     let cores = thread::available_parallelism()?.get();
     thread::scope(|scope| (0..cores).for_each(|_| _ = scope.spawn(work)));
-    let mut missed = missed.into_inner().unwrap();
-    missed.retain(|name| !UNNOTICED.iter().any(|known| name.starts_with(known)));
+    let missed = missed.into_inner().unwrap();
     ensure!(missed.is_empty(), "no test needs {missed:#?}");
     Ok(())
 }

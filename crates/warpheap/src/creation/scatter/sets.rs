@@ -36,7 +36,7 @@ impl Set {
     #[inline(always)]
     pub fn holed(tag: u32) -> Self {
         // This tells the compiler that it is not stored inverted.
-        Self(2 * tag.max(1) + 1)
+        Self(2 * tag.clamp(1, u16::MAX.into()) + 1)
     }
 
     /// The pages that may touch a hole of about one length.
@@ -195,7 +195,7 @@ fn bit_of_bin(heap: &impl Pages, set: Set) -> Option<(u32, u64)> {
 
 /// Clears the bit above a node that has no members, and puts it back if one has come meanwhile.
 #[inline(never)]
-fn prune(heap: &impl Pages, set: Set, level: u32, page: u32) {
+pub fn prune(heap: &impl Pages, set: Set, level: u32, page: u32) {
     if level == heap.geometry().top() && set.is_inverted() {
         return;
     }
@@ -256,19 +256,22 @@ pub fn first(heap: &impl Pages, set: Set, page: u32) -> u32 {
 /// Walks down at random to a member, or else to a node that has none within the heap.
 #[inline(always)]
 fn descend(heap: &impl Pages, set: Set, dice: &mut Dice) -> Result<u32, Node> {
-    let mut node = Node { level: heap.geometry().top(), page: 0 };
+    let (mut level, mut index) = (heap.geometry().top(), 0);
+    let mut word = heap.geometry().upper_record(level, 0);
     loop {
-        let heap = &heap.after(late_zero(node.page));
-        let members = read(heap, set, node);
-        let page =
-            node.page + (dice.pick(members | u32::from(members == 0)) << (node.level * FAN_SHIFT));
-        if (members == 0) | (page >= heap.geometry().page_count()) {
-            return Err(node);
+        let members = set.members(heap.cx().load(word + set.0 / 2, Order::Relaxed));
+        let child = index * FAN + dice.pick(members | u32::from(members == 0));
+        let (geometry, page) =
+            (heap.geometry().after(late_zero(child)), child << (level * FAN_SHIFT));
+        if (members == 0) | (page >= geometry.page_count()) {
+            return Err(Node { level, page });
         }
-        if node.level == 0 {
+        if level == 0 {
             return Ok(page);
         }
-        node = Node { level: opaque(node.level - 1), page };
+        (level, index) = (opaque(level - 1), child);
+        word =
+            if level == 0 { geometry.record(0, page) } else { geometry.upper_record(level, index) };
     }
 }
 

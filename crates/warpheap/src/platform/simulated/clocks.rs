@@ -36,6 +36,8 @@ pub(super) struct Clocks {
     /// What an acquire of each word would see.
     released: BTreeMap<usize, Clock>,
     wiped: BTreeMap<usize, Moment>,
+    /// The latest update of each word that its thread has not waited for.
+    pub sent: BTreeMap<usize, Moment>,
 }
 
 fn acquires(order: Order) -> bool {
@@ -50,7 +52,8 @@ impl Clocks {
     pub fn new(threads: usize) -> Self {
         let start = vec![0; threads];
         let view = View { seen: start.clone(), met: start.clone(), fenced: start };
-        Self { threads: vec![view; threads], released: BTreeMap::new(), wiped: BTreeMap::new() }
+        let (released, wiped, sent) = Default::default();
+        Self { threads: vec![view; threads], released, wiped, sent }
     }
 
     pub fn mark(&mut self, thread: usize) -> Moment {

@@ -97,6 +97,12 @@ pub(crate) struct Simulated<'a> {
 }
 
 impl Simulated<'_> {
+    /// Whether the latest `send` to a word, of which there must be one, happens before this.
+    #[cfg(test)]
+    pub fn has_seen_sends(self, word: u32) -> bool {
+        self.thread.has_seen(self.thread.clocks.borrow().sent[&self.address(word)])
+    }
+
     /// Lets other lanes run, then performs `access`, which says whether it wrote.
     fn atomic<T>(self, word: u32, order: Order, access: impl FnOnce() -> (T, bool)) -> T {
         self.thread.step();
@@ -143,6 +149,8 @@ impl Sealed for Simulated<'_> {
         self.thread.step();
         let (thread, address) = (self.thread.index, self.address(word));
         self.thread.clocks.borrow_mut().update(thread, address, Order::Relaxed);
+        let moment = self.thread.now();
+        self.thread.clocks.borrow_mut().sent.insert(address, moment);
         self.memory.send(word, update, operand)
     }
 

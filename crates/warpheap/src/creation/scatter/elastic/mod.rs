@@ -16,7 +16,7 @@ mod presence;
 mod pressure;
 mod resize;
 pub mod supply;
-mod turn;
+pub(super) mod turn;
 mod vacancy;
 
 pub use absence::change_zones;

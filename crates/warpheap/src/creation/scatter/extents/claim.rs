@@ -267,7 +267,7 @@ fn enter<P: Pages>(heap: &P, page: u32) -> State {
 
 /// Takes all of some bits, or none.
 #[inline(never)]
-fn take_bits(heap: &impl Pages, page: u32, bitmap: Bitmap, from: u32, until: u32) -> bool {
+pub fn take_bits(heap: &impl Pages, page: u32, bitmap: Bitmap, from: u32, until: u32) -> bool {
     let _together = heap.together();
     let (cx, words, mut at) = (heap.cx(), heap.geometry().bitmap(page, bitmap), until);
     while at > from {
@@ -291,7 +291,7 @@ fn take_bits(heap: &impl Pages, page: u32, bitmap: Bitmap, from: u32, until: u32
 
 /// Flips some bits that this thread owns.
 #[inline(never)]
-fn flip_bits(heap: &impl Pages, page: u32, bitmap: Bitmap, mut from: u32, until: u32) {
+pub fn flip_bits(heap: &impl Pages, page: u32, bitmap: Bitmap, mut from: u32, until: u32) {
     let _together = heap.together();
     let (cx, words) = (heap.cx(), heap.geometry().bitmap(page, bitmap));
     while from < until {

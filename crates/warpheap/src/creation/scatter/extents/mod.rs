@@ -1,6 +1,6 @@
 //! Blocks that have no slot of their own. They may lie in any hole, even across pages.
 
-mod claim;
+pub mod claim;
 pub mod hand;
 mod search;
 
@@ -97,14 +97,6 @@ fn give_up(heap: &impl Pages, start: u64, end: u64, is_sought: bool) {
     heap.cx().fence(Order::Release);
     if claim::release(heap, start, end) | is_sought {
         holes::report(heap, start, end);
-    }
-}
-
-/// Claims a span, and gives it up again.
-#[cfg(test)]
-pub fn borrow(heap: &impl Pages, start: u64, end: u64) {
-    if search::claim(heap, start, end) {
-        give_up(heap, start, end, false);
     }
 }
 

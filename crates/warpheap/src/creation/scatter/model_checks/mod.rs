@@ -10,7 +10,8 @@ mod elastic;
 mod extents;
 mod hints;
 mod idle;
-mod lanes;
+
+mod orderings;
 mod race;
 mod resizing;
 mod scratch;

@@ -15,10 +15,11 @@ use crate::adaptors::scratch::{self, Lender, ThreadScratch};
 use crate::creation::scatter::DefaultConfig;
 use crate::creation::scatter::constants::FAN;
 use crate::creation::scatter::elastic::supply;
+use crate::creation::scatter::extents::claim;
+use crate::creation::scatter::holes;
 use crate::creation::scatter::layout::geometry::Geometry;
 use crate::creation::scatter::sets::{self, Set};
 use crate::creation::scatter::view::View;
-use crate::creation::scatter::{extents, holes};
 use crate::platform::model::{Model, ModelMemory};
 use crate::platform::sealed::Sealed;
 use crate::policy::Creation;
@@ -176,7 +177,10 @@ impl Racing {
                 Call::FreeIt => got.last().unwrap().iter().for_each(|block| self.free(cx, *block)),
                 Call::Watch(page) => holes::watch(&view, page, 1),
                 Call::Claim(start, end) => {
-                    extents::borrow(&view, start / UNIT as u64, end / UNIT as u64)
+                    let [start, end] = [start, end].map(|offset| offset / UNIT as u64);
+                    if claim::take(&view, start, end).is_won && claim::release(&view, start, end) {
+                        holes::report(&view, start, end);
+                    }
                 }
                 Call::Unfile(page, size) => holes::unfile(&view, page, self.bin(size), 1),
                 Call::Prune => _ = sets::first(&view, Set::EMPTY, 0),

@@ -181,20 +181,39 @@ pub fn take_instead(
     is_courteous: bool,
     dice: Dice,
 ) -> Option<Option<NonNull<u8>>> {
-    let (page, grain) = heap.geometry().split(position);
-    let state = heap.state(page);
-    let slots = heap.geometry().slots_for(*request, state)?;
-    let unit =
-        if state.is_empty() { heap.geometry().class_of(*request).unit } else { state.kind() };
-    if slots > 0 {
-        return Some(take_alone(heap, Choice(2 * page + u32::from(state.is_empty())), unit, dice));
+    let page = heap.geometry().split(position).0;
+    match offer(heap, request, position) {
+        Offer::NONE => None,
+        Offer::RESERVED => is_courteous.then_some(None),
+        Offer(unit) => Some(take_alone(heap, Choice(2 * page + unit % 2), unit / 2, dice)),
     }
-    let slot = divide_small(grain, unit);
-    let bits =
-        heap.cx().load(heap.geometry().bitmap(page, Bitmap::Slots) + slot / 64, Order::Relaxed);
-    let is_reserved =
-        (bits >> (slot % 64) & 1 == 0) & ((slot + 1) * unit <= heap.geometry().page_grains());
-    (is_reserved & is_courteous).then_some(None)
+}
+
+/// The grains of a slot that a page has for a request, above a bit that is set if it is empty.
+#[derive(PartialEq, Eq)]
+struct Offer(u32);
+
+impl Offer {
+    const NONE: Self = Self(0);
+    const RESERVED: Self = Self(1);
+}
+
+#[inline(never)]
+fn offer(heap: &impl Pages, request: &Shape, position: u64) -> Offer {
+    let (geometry, (page, grain)) = (heap.geometry(), heap.geometry().split(position));
+    let state = heap.state(page);
+    match geometry.slots_for(*request, state) {
+        None => Offer::NONE,
+        Some(_) if state.is_empty() => Offer(2 * geometry.class_of(*request).unit + 1),
+        Some(1..) => Offer(2 * state.kind()),
+        Some(0) => {
+            let slot = divide_small(grain, state.kind());
+            let bits =
+                heap.cx().load(geometry.bitmap(page, Bitmap::Slots) + slot / 64, Order::Relaxed);
+            let is_whole = (slot + 1) * state.kind() <= geometry.page_grains();
+            if is_whole & (bits >> (slot % 64) & 1 == 0) { Offer::RESERVED } else { Offer::NONE }
+        }
+    }
 }
 
 #[inline(never)]

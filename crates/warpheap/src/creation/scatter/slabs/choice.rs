@@ -173,8 +173,8 @@ pub fn choose<P: Pages>(
     cold_path();
     *ticket = ticket.after(ZONE_ROUNDS.saturating_sub(ticket.round()));
     let mut dice = ticket.dice(heap, 0);
-    let holed = sets::sample(heap, class.tag, &mut dice);
     let opens = may_open(class, &mut dice, (group.count() << ticket.round()) >> (2 * ZONE_ROUNDS));
+    let holed = sets::sample(heap, class.tag, &mut dice);
     let length = (bytes + late_zero(holed / 2)).div_ceil(GRAIN);
     if !opens & (holed != NONE)
         | class.is_wasteful::<P::Config>(length, heap.geometry().page_grains())
