@@ -36,8 +36,8 @@ pub const THREADS_PER_PAGE: u32 = 32;
 pub const ROWS: u32 = 8;
 /// A request tries so many pages of its ticket's zone, where it meets nobody, before others' holes.
 pub const ZONE_ROUNDS: u32 = 3;
-/// How often a round walks down a class's set, whose slabs may fill up meanwhile.
-pub const DESCENTS: u32 = if cfg!(test) { 1 } else { 4 };
+/// How often a round walks down a class's set on average, while its slabs keep filling up meanwhile.
+pub const DESCENTS: u32 = if cfg!(test) { 1 } else { 8 };
 /// A warp tries for slots together in so many rounds. Then each lane goes on alone, for as
 /// long as it finds slabs or empty pages: a crowd of small extents would be much slower.
 pub const SLAB_ROUNDS: u32 = if cfg!(test) { 2 } else { 14 };

@@ -35,8 +35,7 @@ impl Set {
     /// The other slabs of a class that have room.
     #[inline(always)]
     pub fn holed(tag: u32) -> Self {
-        // This tells the compiler that it is not stored inverted.
-        Self(2 * tag.clamp(1, u16::MAX.into()) + 1)
+        Self(2 * tag + 1)
     }
 
     /// The pages that may touch a hole of about one length.
@@ -56,11 +55,15 @@ impl Set {
         1 << (self.0 % 2 * 32 + node.child())
     }
 
-    /// Its part of a word, with a one for each member.
+    #[inline(always)]
+    fn half(self, word: u64) -> u32 {
+        (word >> (self.0 % 2 * 32)) as u32
+    }
+
+    /// Its half of a word, with a one for each member.
     #[inline(always)]
     pub fn members(self, word: u64) -> u32 {
-        let half = (word >> (self.0 % 2 * 32)) as u32;
-        (if self.is_inverted() { !half } else { half }) & low_bits(FAN)
+        (if self.is_inverted() { !self.half(word) } else { self.half(word) }) & low_bits(FAN)
     }
 
     #[inline(always)]
@@ -253,25 +256,22 @@ pub fn first(heap: &impl Pages, set: Set, page: u32) -> u32 {
     NONE
 }
 
-/// Walks down at random to a member, or else to a node that has none within the heap.
+/// Walks down a set that is not stored inverted, at random, to a member or else to a node that has none within the heap.
 #[inline(always)]
 fn descend(heap: &impl Pages, set: Set, dice: &mut Dice) -> Result<u32, Node> {
-    let (mut level, mut index) = (heap.geometry().top(), 0);
-    let mut word = heap.geometry().upper_record(level, 0);
+    let mut node = Node { level: heap.geometry().top(), page: 0 };
     loop {
-        let members = set.members(heap.cx().load(word + set.0 / 2, Order::Relaxed));
-        let child = index * FAN + dice.pick(members | u32::from(members == 0));
-        let (geometry, page) =
-            (heap.geometry().after(late_zero(child)), child << (level * FAN_SHIFT));
+        let geometry = heap.geometry().after(late_zero(node.page));
+        let members = set.half(heap.cx().load(set.word(&geometry, node), Order::Relaxed));
+        let child = dice.pick(members | u32::from(members == 0));
+        let page = node.page + (child << (node.level * FAN_SHIFT));
         if (members == 0) | (page >= geometry.page_count()) {
-            return Err(Node { level, page });
+            return Err(node);
         }
-        if level == 0 {
+        if node.level == 0 {
             return Ok(page);
         }
-        (level, index) = (opaque(level - 1), child);
-        word =
-            if level == 0 { geometry.record(0, page) } else { geometry.upper_record(level, index) };
+        node = Node { level: opaque(node.level - 1), page };
     }
 }
 
@@ -291,7 +291,7 @@ pub fn toggle(heap: &impl Pages, set: Set, page: u32) {
         let bit = set.bit(Node::leaf(at.index));
         let old = heap.cx().fetch_xor(word, bit, Order::Relaxed);
         at = at.parent();
-        if (set.members(old & !bit) != 0) | (at.level > heap.geometry().top()) {
+        if (set.half(old & !bit) != 0) | (at.level > heap.geometry().top()) {
             return;
         }
         word = at.word(heap, set);
@@ -301,12 +301,13 @@ pub fn toggle(heap: &impl Pages, set: Set, page: u32) {
 /// A random slab of a class that has holes, or [`NONE`]. It misses those whose flips are under way.
 #[inline(always)]
 pub fn sample(heap: &impl Pages, tag: u32, dice: &mut Dice) -> u32 {
-    let mut tries = DESCENTS;
     loop {
         match descend(heap, Set::holed(tag), dice) {
             Ok(page) => return page,
-            Err(node) if (node.level == heap.geometry().top()) | (tries == 1) => return NONE,
-            Err(_) => tries = opaque(tries - 1),
+            Err(node) if (node.level == heap.geometry().top()) | (dice.below(DESCENTS) == 0) => {
+                return NONE;
+            }
+            Err(_) => {}
         }
     }
 }

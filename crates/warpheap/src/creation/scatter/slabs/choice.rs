@@ -173,8 +173,9 @@ pub fn choose<P: Pages>(
     cold_path();
     *ticket = ticket.after(ZONE_ROUNDS.saturating_sub(ticket.round()));
     let mut dice = ticket.dice(heap, 0);
-    let opens = may_open(class, &mut dice, (group.count() << ticket.round()) >> (2 * ZONE_ROUNDS));
     let holed = sets::sample(heap, class.tag, &mut dice);
+    let lanes = Lanes::from_mask(group.mask() + late_zero(holed)).count();
+    let opens = may_open(class, &mut dice, (lanes << ticket.round()) >> (2 * ZONE_ROUNDS));
     let length = (bytes + late_zero(holed / 2)).div_ceil(GRAIN);
     if !opens & (holed != NONE)
         | class.is_wasteful::<P::Config>(length, heap.geometry().page_grains())
@@ -196,7 +197,7 @@ pub fn choose<P: Pages>(
         } else {
             place
         };
-        let choice = in_zone(heap, class, place, group.count());
+        let choice = in_zone(heap, class, place, lanes);
         if choice != Choice::NONE {
             return choice;
         }

@@ -52,7 +52,7 @@ pub fn reserve<P: Pages>(
     cold_path();
     let slots = if is_own { class.slots.saturating_sub(old.count()).min(wanted) } else { 0 };
     let (turn, excess) = (opaque(turn), opaque(wanted - slots));
-    let class = if is_own { class } else { heap.geometry().class_at(old) };
+    let class = heap.geometry().class_at(old);
     let mut moved = Move::between::<P>(class, old, old.plus(wanted.into()));
     if excess > 0 {
         let (zero, excess) = (late_zero(excess), counting(-excess.cast_signed()));
