@@ -91,7 +91,7 @@ impl Move {
             sets::enter_empty(heap, page, 1, has(Self::UNWATCHED));
         }
         if has(Self::HOLED) {
-            sets::toggle(heap, Set::holed(self.0 / Self::TAG), page);
+            sets::toggle(heap, self.0 / Self::TAG, page);
         }
     }
 }

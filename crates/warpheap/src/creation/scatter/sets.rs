@@ -4,7 +4,7 @@
 //! that its child may have some, and stays until a search finds that the child has none.
 
 use super::constants::{DESCENTS, FAN, FAN_SHIFT};
-use super::layout::bits::{Dice, low_bits, lowest_bit, ones};
+use super::layout::bits::{Dice, low_bits, lowest_bit};
 use super::layout::geometry::{Geometry, Shared};
 use super::view::Pages;
 use super::{ScatterConfig, hiding};
@@ -129,8 +129,12 @@ pub fn read(heap: &impl Pages, set: Set, node: Node) -> u32 {
 /// Flips give the same result in any order.
 #[inline(always)]
 pub fn flip(heap: &impl Pages, set: Set, page: u32, count: u32) {
-    let leaf = Node::leaf(page);
-    heap.cx().send(set.word(heap.geometry(), leaf), Update::Xor, set.bit(leaf) * ones(count));
+    let (leaf, bits) = (Node::leaf(page), opaque(low_bits(count) << (page % FAN)));
+    heap.cx().send(
+        set.word(heap.geometry(), leaf),
+        Update::Xor,
+        u64::from(bits) << (set.0 % 2 * 32),
+    );
 }
 
 /// Flips pages of one zone into [`Set::EMPTY`], and into [`Set::UNSEEN`] if they were watched.
@@ -160,10 +164,12 @@ pub fn file(heap: &impl Pages, page: u32, length: u64) {
 fn raise(heap: &impl Pages, set: Set, page: u32, level: u32) {
     let mut above = Bit { level, index: page >> (level * FAN_SHIFT) };
     while above.level <= heap.geometry().top() {
-        let bit = u64::from(opaque(1 << (above.index % FAN)));
+        let word = opaque(above.word(heap, set));
+        let bit = 1 << ((above.index + late_zero(word)) % FAN);
         // An empty page is never watched.
-        let bits = if set == Set::EMPTY { bit << 32 | bit } else { bit << (set.0 % 2 * 32) };
-        show(heap, above.word(heap, set), bits, set.is_inverted());
+        let both = u64::from(opaque(bit)) << 32 | u64::from(bit);
+        let bits = if set == Set::EMPTY { both } else { u64::from(bit) << (set.0 % 2 * 32) };
+        show(heap, word, bits, set.is_inverted());
         above = above.parent();
     }
 }
@@ -284,14 +290,15 @@ pub fn any(heap: &impl Pages, set: Set, dice: &mut Dice) -> u32 {
 
 /// Flips a page into or out of a class's set of holed slabs, and each node's bit that follows from that.
 #[inline(always)]
-pub fn toggle(heap: &impl Pages, set: Set, page: u32) {
+pub fn toggle(heap: &impl Pages, tag: u32, page: u32) {
+    let set = Set::holed(tag);
     let (mut word, mut at) =
         (set.word(heap.geometry(), Node::leaf(page)), Bit { level: 0, index: page });
     loop {
-        let bit = set.bit(Node::leaf(at.index));
-        let old = heap.cx().fetch_xor(word, bit, Order::Relaxed);
+        let bit = opaque(1 << (at.index % FAN));
+        let old = heap.cx().fetch_xor(word, u64::from(bit) << 32, Order::Relaxed);
         at = at.parent();
-        if (set.half(old & !bit) != 0) | (at.level > heap.geometry().top()) {
+        if (opaque(set.half(old)) & !bit != 0) | (at.level > heap.geometry().top()) {
             return;
         }
         word = at.word(heap, set);

@@ -51,9 +51,11 @@ pub fn reserve<P: Pages>(
     }
     cold_path();
     let slots = if is_own { class.slots.saturating_sub(old.count()).min(wanted) } else { 0 };
-    let (turn, excess) = (opaque(turn), opaque(wanted - slots));
-    let class = heap.geometry().class_at(old);
+    let slots = opaque(slots);
+    let class = heap.geometry().class_at(old.plus(late_zero(slots).into()));
+    let old = old.plus(late_zero(class.tag).into());
     let mut moved = Move::between::<P>(class, old, old.plus(wanted.into()));
+    let (turn, excess) = (opaque(old.count() + old.freed()), opaque(wanted - slots));
     if excess > 0 {
         let (zero, excess) = (late_zero(excess), counting(-excess.cast_signed()));
         let (heap, page) = (&heap.after(zero), page + zero);
