@@ -19,50 +19,47 @@ use crate::creation::scatter::view::Pages;
 use crate::creation::scatter::{hiding, holes, pages, sets};
 use crate::platform::{Context, InMemory, Order, divide_small, keep_in_memory};
 
-/// What a claim has found.
-#[derive(Clone, Copy)]
-pub struct Outcome {
-    pub is_won: bool,
-    pub is_watched: bool,
-}
-
-/// Takes all of a span, or nothing.
+/// Takes all of a span or nothing. It files what is left of the hole if that is watched or `is_sought`.
 #[inline(never)]
-pub fn take(heap: &impl Pages, start: u64, end: u64) -> Outcome {
-    let _together = heap.together();
+pub fn take(heap: &impl Pages, start: u64, end: u64, is_sought: bool) -> bool {
+    hiding::begin(heap);
+    let together = heap.together();
     let (reached, is_watched) = walk(heap, start, end, true);
-    if reached > start {
-        // A watcher may have found any of it taken, and more of the page in which it has failed.
-        if release(heap, reached, end) | is_watched {
-            let page = heap.geometry().split(reached - 1).0;
-            holes::report(heap, start.max(heap.geometry().start_of(page)), end);
+    if reached == start {
+        let mut page = heap.geometry().split(start).0;
+        while heap.geometry().start_of(page) < end {
+            sets::tidy_empty(heap, page);
+            page = (page | (FAN - 1)) + 1;
         }
-        return Outcome { is_won: false, is_watched };
+        if is_watched | is_sought {
+            holes::report_beside(heap, start, end);
+        }
+    } else if release(heap, reached, end) | is_watched {
+        // A watcher may have found any of it taken, and more of the page in which it has failed.
+        let page = heap.geometry().split(reached - 1).0;
+        holes::report(heap, start.max(heap.geometry().start_of(page)), end);
     }
-    let mut page = heap.geometry().split(start).0;
-    while heap.geometry().start_of(page) < end {
-        sets::tidy_empty(heap, page);
-        page = (page | (FAN - 1)) + 1;
-    }
-    Outcome { is_won: true, is_watched }
+    drop(together);
+    hiding::end(heap);
+    reached == start
 }
 
 /// Gives up a span, after a release. Returns whether it touches a watched page.
-#[inline(never)]
+#[inline(always)]
 pub fn release(heap: &impl Pages, start: u64, end: u64) -> bool {
     walk(heap, start, end, false).1
 }
 
 /// Takes or gives up a span. Returns how far down it has come, and whether it has met a watched page.
-#[inline(always)]
+#[inline(never)]
 fn walk(heap: &impl Pages, start: u64, end: u64, takes: bool) -> (u64, bool) {
-    let (_together, mut part) = (heap.together(), Part { start, end, ..Part::default() });
+    let (_together, mut part) = (heap.together(), Part { start, end, takes, ..Part::default() });
     keep_in_memory(&mut part);
     while part.end > part.start {
-        if !part.pass_whole_pages(heap, takes) {
+        if !part.pass_whole_pages(heap) {
             continue;
         }
-        let is_done = if takes { part.take_all(heap) } else { part.release_all(heap) };
+        let is_done = if part.takes { part.take_all(heap) } else { part.release_all(heap) };
         if !is_done {
             // Release: the flips for the pages that it has opened, for whoever empties those again.
             heap.cx().fence(Order::Release);
@@ -82,6 +79,7 @@ struct Part {
     /// What is left of the span.
     start: u64,
     end: u64,
+    takes: bool,
     is_watched: bool,
     page: u32,
     unit: u32,
@@ -100,12 +98,12 @@ struct Part {
 impl Part {
     /// Moves to the next page that needs its slots. Returns false if it has not come to one yet.
     #[inline(always)]
-    fn pass_whole_pages(&mut self, heap: &impl Pages, takes: bool) -> bool {
+    fn pass_whole_pages(&mut self, heap: &impl Pages) -> bool {
         let (_together, (page, grain)) = (heap.together(), heap.geometry().split(self.end));
         let first =
             heap.geometry().split(self.start + u64::from(heap.geometry().page_grains() - 1)).0;
         if (grain == 0) & (first < page) {
-            let passed = pages::flip_whole(heap, first, page, takes);
+            let passed = pages::flip_whole(heap, first, page, self.takes);
             self.end -= heap.geometry().start_of(passed);
             if (self.end == self.start)
                 | (passed > 0) & heap.geometry().split(self.end).0.is_multiple_of(FAN)

@@ -8,7 +8,7 @@ use crate::creation::scatter::constants::{DRAWS, HAND_CROWD, HAND_RUN, LEAST_HOM
 use crate::creation::scatter::layout::geometry::{Geometry, Shared};
 use crate::creation::scatter::layout::span::Shape;
 use crate::creation::scatter::view::Pages;
-use crate::creation::scatter::{ScatterConfig, hiding, holes, sets};
+use crate::creation::scatter::{ScatterConfig, holes, sets};
 use crate::platform::sealed::Sealed;
 use crate::platform::{Context, Lanes, Order, Update, highest_bit, opaque};
 
@@ -96,19 +96,9 @@ fn next(heap: &impl Pages, lanes: Lanes, length: u64) -> u64 {
 
 #[inline(never)]
 fn try_claim(heap: &impl Pages, start: u64, shape: &Shape, is_wary: bool) -> bool {
-    let end = start + shape.length;
-    if shape.aligned(start, heap.cx().data().addr()) != start
-        || is_wary && holes::over_free(heap, start, end) < end
-    {
-        return false;
-    }
-    hiding::begin(heap);
-    let outcome = claim::take(heap, start, end);
-    if outcome.is_won & outcome.is_watched {
-        holes::report_beside(heap, start, end);
-    }
-    hiding::end(heap);
-    outcome.is_won
+    shape.aligned(start, heap.cx().data().addr()) == start
+        && (!is_wary || holes::over_free(heap, start, start + shape.length) >= start + shape.length)
+        && claim::take(heap, start, start + shape.length, false)
 }
 
 /// What an extent counts for in the tally. A whole heap's come to less than 2^32.

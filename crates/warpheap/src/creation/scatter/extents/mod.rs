@@ -124,7 +124,7 @@ pub fn resize(heap: &impl Pages, start: u64, size: usize) -> bool {
     }
     if new.end > old.end
         && (holes::over_free(heap, old.end, new.end) < new.end
-            || !search::claim(heap, old.end, new.end))
+            || !claim::take(heap, old.end, new.end, heap.geometry().is_long(new.end - old.end)))
     {
         return false;
     }

@@ -7,7 +7,7 @@ use core::ptr::NonNull;
 
 use super::{NOWHERE, SLOT, claim};
 use crate::creation::scatter::constants::{COURTESIES, PASS_STEPS, PATIENCE, SLACK};
-use crate::creation::scatter::hiding::{self, Hiding};
+use crate::creation::scatter::hiding::Hiding;
 use crate::creation::scatter::holes::{self, Wanted};
 use crate::creation::scatter::layout::bits::Dice;
 use crate::creation::scatter::layout::class::step_length;
@@ -71,18 +71,6 @@ pub fn run(heap: &impl Pages, request: &Shape, shape: &Shape) -> u64 {
             return start;
         }
     }
-}
-
-/// Takes all of a span or nothing, and files what that leaves of its hole.
-#[inline(never)]
-pub fn claim(heap: &impl Pages, start: u64, end: u64) -> bool {
-    hiding::begin(heap);
-    let outcome = claim::take(heap, start, end);
-    if outcome.is_won && outcome.is_watched | heap.geometry().is_long(end - start) {
-        holes::report_beside(heap, start, end);
-    }
-    hiding::end(heap);
-    outcome.is_won
 }
 
 impl Search {
@@ -215,7 +203,10 @@ impl Search {
         if let Some(Some(block)) = slot {
             return SLOT + heap.position_of(block);
         }
-        if slot.is_some() || !claim(heap, start, start + self.wanted.shape.length) {
+        let length = self.wanted.shape.length;
+        if slot.is_some()
+            || !claim::take(heap, start, start + length, heap.geometry().is_long(length))
+        {
             self.losses += 1;
             self.start_over(heap);
             return NOWHERE;

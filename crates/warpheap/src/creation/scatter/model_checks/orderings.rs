@@ -78,7 +78,7 @@ fn finds_taken(heap: &Heap<'_>, slot: u32) -> bool {
 fn a_split_slot_passes_to_those_that_take_its_other_grains() {
     let take =
         |heap: &Heap<'_>, _: &_| (0..20).any(|_| claim::take_bits(heap, 0, Bitmap::Grains, 2, 4));
-    passes_on(&slab(), 1, |heap| claim::take(heap, 0, 2).is_won, take);
+    passes_on(&slab(), 1, |heap| claim::take(heap, 0, 2, false), take);
 }
 
 #[test]
@@ -149,5 +149,5 @@ fn whoever_empties_a_page_has_seen_it_leave_the_sets_that_it_enters() {
 
     let mut heap = Idle::new(2);
     heap.allocate([PAGE]);
-    passes_on_later(&heap, 1, |heap| assert!(!claim::take(heap, 8, 20).is_won), look(1));
+    passes_on_later(&heap, 1, |heap| assert!(!claim::take(heap, 8, 20, false)), look(1));
 }

@@ -178,7 +178,7 @@ impl Racing {
                 Call::Watch(page) => holes::watch(&view, page, 1),
                 Call::Claim(start, end) => {
                     let [start, end] = [start, end].map(|offset| offset / UNIT as u64);
-                    if claim::take(&view, start, end).is_won && claim::release(&view, start, end) {
+                    if claim::take(&view, start, end, false) && claim::release(&view, start, end) {
                         holes::report(&view, start, end);
                     }
                 }
