@@ -2,6 +2,7 @@
 
 use core::alloc::Layout;
 
+use crate::creation::scatter::constants::FEWEST_SLOTS;
 use crate::creation::scatter::layout::geometry::Geometry;
 use crate::creation::scatter::layout::span::Shape;
 use crate::creation::scatter::{Scatter, ScatterConfig};
@@ -56,8 +57,9 @@ fn grains_needed<Config: ScatterConfig>(
                     * (page_grains - u128::from(class.slots - 1) * u128::from(shape.length))
                     + 2 * u128::from(shape.length);
             }
-            // The data area itself is aligned only to a page.
-            let lead = (u128::from(shape.align_mask) + 1).saturating_sub(page_grains);
+            // The data area itself is aligned only to the largest slot.
+            let lead = (u128::from(shape.align_mask) + 1)
+                .saturating_sub(page_grains / u128::from(FEWEST_SLOTS));
             grains = grains.saturating_add(u128::from(shape.length) * count + lead);
             (pieces, longest) = (pieces + count, longest.max(shape.length.into()));
         }

@@ -7,7 +7,8 @@ use super::geometry::{Bitmap, Field, Geometry, LINE_WORDS, SHARED_WORDS};
 use super::reach::Reach;
 use crate::creation::scatter::config::{LARGEST_PAGE_SHIFT, ScatterConfig};
 use crate::creation::scatter::constants::{
-    BINNED_PAGES, FAN, FAN_SHIFT, GRAIN, LARGEST_DEFAULT_PAGE_SHIFT, MOST_COUNTERS, MOST_PAGES,
+    BINNED_PAGES, FAN, FAN_SHIFT, FEWEST_SLOTS, GRAIN, LARGEST_DEFAULT_PAGE_SHIFT, MOST_COUNTERS,
+    MOST_PAGES,
 };
 use crate::platform::counts;
 use crate::policy::{Budget, Plan, Track};
@@ -58,9 +59,11 @@ impl<Config: ScatterConfig> Geometry<Config> {
                 zones.end + records * geometry.record_words() + SHARED_WORDS;
         }
         let [start, next, end] = [0, 1, page_count].map(|it| geometry.bitmap(it, Bitmap::Slots));
+        // No slot is aligned to more than its size.
+        let largest_slot = (1 << page_shift) / FEWEST_SLOTS as usize;
         Plan::new(geometry)
             .with_words(end)
-            .with_data((page_count as usize) << page_shift, alignment.max(1 << page_shift))
+            .with_data((page_count as usize) << page_shift, alignment.max(largest_slot))
             .with_track(zones)
             .with_track(Track { start, end, step_words: next - start, step_shift: page_shift })
     }
