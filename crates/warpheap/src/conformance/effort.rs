@@ -48,8 +48,8 @@ impl Turnover {
         let (heap, mut rng) = (allocator.heap(), Rng::with_seed(self.seed));
         let (least, most) = (*self.sizes.start() as f64, *self.sizes.end() as f64);
         let draw = |rng: &mut Rng| layout((least * (most / least).powf(rng.f64())) as usize, 16);
-        let mean = (0..10_000).map(|_| draw(&mut rng).size()).sum::<usize>() / 10_000;
-        let count = self.heap_bytes / 100 * self.percent / mean;
+        let mean = if most > least { (most - least) / (most / least).ln() } else { least };
+        let count = self.heap_bytes / 100 * self.percent / mean as usize;
         let blocks: Vec<Cell<Option<NonNull<u8>>>> = (0..count).map(|_| Cell::default()).collect();
         for turn in 0..(1 + AGE) * count {
             let index = if turn < count { turn } else { rng.usize(..count) };

@@ -263,13 +263,17 @@ pub fn first(heap: &impl Pages, set: Set, page: u32) -> u32 {
 }
 
 /// Walks down a set that is not stored inverted, at random, to a member or else to a node that has none within the heap.
+///
+/// One that `stays_low` goes no further above the lowest member than a page for each thread of the grid.
+/// So high slabs get the chance to empty.
 #[inline(always)]
-fn descend(heap: &impl Pages, set: Set, dice: &mut Dice) -> Result<u32, Node> {
+fn descend(heap: &impl Pages, set: Set, dice: &mut Dice, stays_low: bool) -> Result<u32, Node> {
     let mut node = Node { level: heap.geometry().top(), page: 0 };
     loop {
         let geometry = heap.geometry().after(late_zero(node.page));
         let members = set.half(heap.cx().load(set.word(&geometry, node), Order::Relaxed));
-        let child = dice.pick(members | u32::from(members == 0));
+        let spread = if stays_low { heap.cx().crowd() >> (node.level * FAN_SHIFT) } else { FAN };
+        let child = dice.pick(members | u32::from(members == 0), spread);
         let page = node.page + (child << (node.level * FAN_SHIFT));
         if (members == 0) | (page >= geometry.page_count()) {
             return Err(node);
@@ -285,7 +289,7 @@ fn descend(heap: &impl Pages, set: Set, dice: &mut Dice) -> Result<u32, Node> {
 #[inline(never)]
 pub fn any(heap: &impl Pages, set: Set, dice: &mut Dice) -> u32 {
     let _together = heap.together();
-    descend(heap, set, dice).unwrap_or_else(|node| next(heap, set, node.page))
+    descend(heap, set, dice, false).unwrap_or_else(|node| next(heap, set, node.page))
 }
 
 /// Flips a page into or out of a class's set of holed slabs, and each node's bit that follows from that.
@@ -307,9 +311,9 @@ pub fn toggle(heap: &impl Pages, tag: u32, page: u32) {
 
 /// A random slab of a class that has holes, or [`NONE`]. It misses those whose flips are under way.
 #[inline(always)]
-pub fn sample(heap: &impl Pages, tag: u32, dice: &mut Dice) -> u32 {
+pub fn sample(heap: &impl Pages, tag: u32, dice: &mut Dice, stays_low: bool) -> u32 {
     loop {
-        match descend(heap, Set::holed(tag), dice) {
+        match descend(heap, Set::holed(tag), dice, stays_low) {
             Ok(page) => return page,
             Err(node) if (node.level == heap.geometry().top()) | (dice.below(DESCENTS) == 0) => {
                 return NONE;

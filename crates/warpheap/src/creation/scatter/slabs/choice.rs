@@ -173,7 +173,7 @@ pub fn choose<P: Pages>(
     cold_path();
     *ticket = ticket.after(ZONE_ROUNDS.saturating_sub(ticket.round()));
     let mut dice = ticket.dice(heap, 0);
-    let holed = sets::sample(heap, class.tag, &mut dice);
+    let holed = sets::sample(heap, class.tag, &mut dice, true);
     let lanes = Lanes::from_mask(group.mask() + late_zero(holed)).count();
     let opens = may_open(class, &mut dice, (lanes << ticket.round()) >> (2 * ZONE_ROUNDS));
     let length = (bytes + late_zero(holed / 2)).div_ceil(GRAIN);
@@ -205,11 +205,11 @@ pub fn choose<P: Pages>(
     }
 }
 
-/// One copy for the rare paths.
+/// One copy for the rare paths. It looks everywhere, since a stalled flip may block the way to the lowest slabs.
 #[inline(never)]
 fn sample(heap: &impl Pages, tag: u32, dice: &mut Dice) -> u32 {
     let _together = heap.together();
-    sets::sample(heap, tag, dice)
+    sets::sample(heap, tag, dice, false)
 }
 
 /// A request that keeps losing holes to rivals has a growing chance to open a page. So the slabs come
