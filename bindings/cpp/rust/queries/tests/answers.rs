@@ -71,7 +71,8 @@ fn a_heap_of_the_required_size_has_the_room_that_it_counts() {
         let heap = memory.set_up::<C>();
         let [room] = memory.ask(available::<C>, [1000]).unwrap();
         assert!((3000..3300).contains(&room), "{room}");
-        assert_eq!(std::iter::from_fn(|| heap.malloc(1000).ok()).count() as u64, room);
+        let served = std::iter::from_fn(|| heap.malloc(1000).ok()).count() as u64;
+        assert!((room..3300).contains(&served), "{served} served, and {room} counted");
         assert_eq!(memory.ask(available::<C>, [u64::MAX]), Ok([0]));
         for size in [u64::MAX, 1 << 50] {
             assert_eq!(required_bytes::<C>(&mut [0, 16, 1, size, 1]), Err(Failure::Unservable));

@@ -45,9 +45,13 @@ pub fn take(heap: &impl Pages, start: u64, end: u64, is_sought: bool) -> bool {
 }
 
 /// Gives up a span, after a release. Returns whether it touches a watched page.
-#[inline(always)]
+///
+/// Its last page goes last. The hole behind it would otherwise seem to start in its middle, and a rival
+/// of its size would leave a gap there.
+#[inline(never)]
 pub fn release(heap: &impl Pages, start: u64, end: u64) -> bool {
-    walk(heap, start, end, false).1
+    let last = heap.geometry().start_of(heap.geometry().split(end - 1).0).max(start);
+    walk(heap, start, last, false).1 | walk(heap, last, end, false).1
 }
 
 /// Takes or gives up a span. Returns how far down it has come, and whether it has met a watched page.
