@@ -27,10 +27,41 @@ extern "C" __global__ void swap(int** arrays, Wide** objects, void** blocks, siz
 }
 )";
 
-std::string ptx_of(const char* source, const char* standard) {
+// Programs launch these with thread blocks of 1,024, and no flag.
+const char kLoops[] = R"(
+#include <warpheap/replace.h>
+
+struct Node { Node* next; };
+
+extern "C" __global__ void list(int length) {
+  Node* head = nullptr;
+  for (int node = 0; node < length + threadIdx.x; ++node) head = new Node{head};
+  while (Node* node = head) head = node->next, delete node;
+}
+
+extern "C" __global__ void churn(void* heap, size_t size, int steps) {
+  void* old = nullptr;
+  for (int step = 0; step < steps; ++step) {
+    void* block = warpheap_malloc(heap, size + step);
+    warpheap_free(heap, old);
+    old = block;
+  }
+}
+
+extern "C" __global__ void regrow(void* heap, size_t size, int steps) {
+  for (int step = 0; step < steps; ++step) {
+    void* block = warpheap_calloc(heap, step, size);
+    void* grown = warpheap_realloc(heap, block, step * size + threadIdx.x);
+    warpheap_free(heap, grown != nullptr ? grown : block);
+  }
+}
+)";
+
+std::string ptx_of(const char* source, const char* standard, const std::string& gpu = "90") {
   nvrtcProgram program;
   EXPECT_OK(nvrtcCreateProgram(&program, source, "kernels.cu", 0, nullptr, nullptr));
-  const char* options[] = {"-arch=compute_90", "-I" HEADERS, standard};
+  const std::string architecture = "-arch=compute_" + gpu;
+  const char* options[] = {architecture.c_str(), "-I" HEADERS, standard};
   const nvrtcResult result = nvrtcCompileProgram(program, 3, options);
   size_t bytes;
   EXPECT_OK(nvrtcGetProgramLogSize(program, &bytes));
@@ -44,22 +75,36 @@ std::string ptx_of(const char* source, const char* standard) {
   return text;
 }
 
-// The registers of each kernel.
-std::vector<int> assemble(const std::string& ptx) {
+std::string assemble(const std::string& ptx, const std::string& gpu = "90") {
   nvPTXCompilerHandle compiler;
   EXPECT_OK(nvPTXCompilerCreate(&compiler, ptx.size(), ptx.data()));
-  const char* options[] = {"--gpu-name=sm_90", "--verbose"};
+  const std::string architecture = "--gpu-name=sm_" + gpu;
+  const char* options[] = {architecture.c_str(), "--verbose"};
   EXPECT_OK(nvPTXCompilerCompile(compiler, 2, options));
   size_t bytes;
   EXPECT_OK(nvPTXCompilerGetInfoLogSize(compiler, &bytes));
   std::string log(bytes + 1, 0);
   EXPECT_OK(nvPTXCompilerGetInfoLog(compiler, log.data()));
-  const std::regex used("Used (\\d+) registers");
-  std::vector<int> registers;
-  for (std::sregex_iterator at(log.begin(), log.end(), used), end; at != end; ++at) {
-    registers.push_back(std::stoi((*at)[1]));
+  return log;
+}
+
+// Each kernel's figure in a report of ptxas.
+std::vector<int> counts(const std::string& report, const std::string& unit) {
+  const std::regex figure("(\\d+) " + unit);
+  std::vector<int> found;
+  for (std::sregex_iterator at(report.begin(), report.end(), figure), end; at != end; ++at) {
+    found.push_back(std::stoi((*at)[1]));
   }
-  return registers;
+  return found;
+}
+
+void expect_full_blocks_launch(const std::string& report, size_t kernels) {
+  const std::vector<int> registers = counts(report, "registers");
+  const std::vector<int> stacks = counts(report, "bytes cumulative stack");
+  EXPECT(registers.size() == kernels && !stacks.empty());
+  for (int count : registers) EXPECT(count * 1024 <= 65536);
+  // What a heap adds to the context's limit.
+  for (int bytes : stacks) EXPECT(bytes <= 2048);
 }
 
 int main() {
@@ -71,8 +116,10 @@ int main() {
   EXPECT(ptx_of("__global__ void k(void* p) { free(p); }", "-std=c++17").find(".extern") !=
          std::string::npos);
 
-  const std::vector<int> kernels = assemble(ptx);
-  EXPECT(kernels.size() == 3);
-  for (int registers : kernels) EXPECT(registers * 1024 <= 65536);
-  EXPECT(assemble(warpheap_detail::query_module()).size() == 5);
+  expect_full_blocks_launch(assemble(ptx), 3);
+  for (const char* gpu : {"75", "80", "86", "89", "90", "100", "120"}) {
+    std::fprintf(stderr, "sm_%s\n", gpu);
+    expect_full_blocks_launch(assemble(ptx_of(kLoops, "-std=c++17", gpu), gpu), 4);
+  }
+  EXPECT(counts(assemble(warpheap_detail::query_module()), "registers").size() == 5);
 }

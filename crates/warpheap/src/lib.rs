@@ -58,7 +58,7 @@ pub use heap::{
     AllocError, GlobalHeap, Handle, Heap, Offset, PitchedBlock, PitchedLayout, PolicyMismatch,
 };
 #[doc(hidden)]
-pub use heap::{ScratchGuard, growing, set_global_scratch};
+pub use heap::{Outlined, ScratchGuard, growing, set_global_scratch};
 #[cfg(feature = "std")]
 pub use host::{
     Allocator, Carver, ClassUsage, Configuration, Error, Explanation, GrowthFailure, HeapMap,

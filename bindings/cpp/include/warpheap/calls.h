@@ -31,6 +31,13 @@
 #else
 #define WARPHEAP_RUST(name) ::warpheap_detail::rust_##name
 #endif
+// Only for sm_90 does ptxas keep an inlined malloc and free within the registers that a thread
+// block of 1,024 allows.
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ == 900
+#define WARPHEAP_IS_INLINED 1
+#else
+#define WARPHEAP_IS_INLINED 0
+#endif
 #define WARPHEAP_CALL extern "C" __device__ __forceinline__
 
 // Does one thread's share of warpheap_init_kernel.
@@ -40,7 +47,9 @@ WARPHEAP_CALL void warpheap_init_share(void* memory, size_t bytes, size_t worker
 
 // These return a block aligned to 16 bytes, or null. A block of size 0 must be freed too.
 WARPHEAP_CALL void* warpheap_malloc(void* heap, size_t size) {
-  return reinterpret_cast<void*>(WARPHEAP_RUST(malloc)(size_t(heap), size));
+  return reinterpret_cast<void*>(WARPHEAP_IS_INLINED
+                                     ? WARPHEAP_RUST(inline_malloc)(size_t(heap), size)
+                                     : WARPHEAP_RUST(malloc)(size_t(heap), size));
 }
 
 WARPHEAP_CALL void* warpheap_calloc(void* heap, size_t count, size_t size) {
@@ -66,7 +75,8 @@ WARPHEAP_CALL size_t warpheap_usable_size(void* heap, void* block) {
 
 // Null is ignored. Freeing a block twice is undefined; if the heap notices, it ends the kernel.
 WARPHEAP_CALL void warpheap_free(void* heap, void* block) {
-  WARPHEAP_RUST(free)(size_t(heap), size_t(block));
+  WARPHEAP_IS_INLINED ? WARPHEAP_RUST(inline_free)(size_t(heap), size_t(block))
+                      : WARPHEAP_RUST(free)(size_t(heap), size_t(block));
 }
 
 // Gives each thread that declares one some small blocks of a heap to itself, until the variable's

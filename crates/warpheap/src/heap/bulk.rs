@@ -51,7 +51,7 @@ pub unsafe fn transfer(
 /// All of `lanes` work on each long block in turn. The sizes are whole batches.
 #[inline(never)]
 unsafe fn together<X: Context>(cx: X, lanes: Lanes, from: usize, to: usize, size: usize) {
-    use_standard_calls!(together::<X: Context>);
+    use_standard_calls!(here: together::<X>);
     let mut owners = cx.ballot(lanes, size >= LONG);
     // The helpers' accesses come after the owners' earlier ones, and before their later ones.
     cx.sync(lanes);

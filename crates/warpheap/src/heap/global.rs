@@ -186,7 +186,7 @@ unsafe fn refit<C: Creation, A: Alignment>(
     old_size: usize,
     layout: Layout,
 ) -> *mut u8 {
-    use_standard_calls!(refit::<C: Creation, A: Alignment>);
+    use_standard_calls!(here: refit::<C, A>);
     let Some(heap) = global.heap() else { return ptr::null_mut() };
     // SAFETY: the caller's promise.
     heap.reported(unsafe { heap.refit(global, block, old_size, layout) })

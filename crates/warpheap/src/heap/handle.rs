@@ -46,7 +46,6 @@ impl<'a, C: Creation, A: Alignment> Handle<'a, C, A> {
     pub unsafe fn heap(self) -> Result<Heap<'a, C, A>, PolicyMismatch> {
         // SAFETY: the borrow keeps the region alive, and the caller can reach it.
         let header = unsafe { HeaderRef::new(self.header) };
-        let data = ptr::with_exposed_provenance_mut(header.data_address());
         if !header.is_sealed::<C, A>(&header.geometry::<C>()) {
             if let Some(mailbox) = header.proven_mailbox() {
                 // SAFETY: the mailbox lives as long as the region, and is used only atomically.
@@ -54,12 +53,24 @@ impl<'a, C: Creation, A: Alignment> Handle<'a, C, A> {
             }
             return Err(PolicyMismatch);
         }
+        // SAFETY: the caller's promise, and the seal is right.
+        Ok(unsafe { self.reopen() })
+    }
+
+    /// # Safety
+    ///
+    /// [`heap`](Self::heap) would succeed.
+    #[inline(always)]
+    pub(super) unsafe fn reopen(self) -> Heap<'a, C, A> {
+        // SAFETY: as in `heap`.
+        let header = unsafe { HeaderRef::new(self.header) };
+        let data = ptr::with_exposed_provenance_mut(header.data_address());
         // SAFETY: the metadata follows the header in the same region.
         let cx = unsafe {
             let words = NonNull::new_unchecked(self.header.byte_add(REGION_ALIGN).cast_mut());
             Native::new(words.cast(), header.word_count(), data)
         };
-        Ok(Heap { cx, header, policies: PhantomData })
+        Heap { cx, header, policies: PhantomData }
     }
 }
 

@@ -112,6 +112,11 @@ impl HeaderRef<'_> {
     }
 
     #[inline(always)]
+    pub fn address(self) -> usize {
+        self.start.expose_provenance()
+    }
+
+    #[inline(always)]
     fn word(self, offset: usize) -> u64 {
         // SAFETY: the promise made to `new`.
         unsafe { read_settings(self.start.add(offset / 16))[offset / 8 % 2] }

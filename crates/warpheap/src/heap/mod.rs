@@ -12,6 +12,7 @@ mod header;
 mod holes;
 mod interfaces;
 mod offset;
+mod outlined;
 mod panic_record;
 mod pitched;
 mod placement;
@@ -35,6 +36,7 @@ pub(crate) use header::bound_mailbox;
 #[cfg(feature = "std")]
 pub(crate) use header::{Header, Mailbox, TALLY_WORDS};
 pub use offset::Offset;
+pub use outlined::Outlined;
 pub(crate) use panic_record::PanicRecord;
 pub use pitched::{PitchedBlock, PitchedLayout};
 pub use scratch::{ScratchGuard, set_global_scratch};

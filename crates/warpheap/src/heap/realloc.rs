@@ -50,6 +50,22 @@ impl<C: Creation, A: Alignment> Heap<'_, C, A> {
         layout: Layout,
         new_size: usize,
     ) -> Result<NonNull<u8>, AllocError> {
+        // SAFETY: the caller's promise.
+        unsafe { self.reallocate_through(self, block, layout, new_size) }
+    }
+
+    /// # Safety
+    ///
+    /// As for [`reallocate`](Self::reallocate). `mover` is for this heap.
+    #[inline]
+    #[track_caller]
+    pub(super) unsafe fn reallocate_through(
+        &self,
+        mover: &impl Mover,
+        block: NonNull<u8>,
+        layout: Layout,
+        new_size: usize,
+    ) -> Result<NonNull<u8>, AllocError> {
         let (cx, lanes) = (self.cx, self.cx.lanes());
         // SAFETY: the caller's promise.
         let stays =
@@ -57,7 +73,7 @@ impl<C: Creation, A: Alignment> Heap<'_, C, A> {
         let new = Self::layout(new_size, layout.align());
         // SAFETY: the caller's promise.
         match unsafe {
-            self.relocate(self, lanes, block, layout.size(), new.ok().filter(|_| !stays))
+            self.relocate(mover, lanes, block, layout.size(), new.ok().filter(|_| !stays))
         } {
             Some(moved) => Ok(moved),
             None if stays => Ok(block),

@@ -100,9 +100,10 @@ pub(crate) fn zero_from_here() -> u32 {
 /// kernel's. A function whose address is taken must keep to the standard calling convention, so a
 /// kernel then needs only as many as its hungriest function.
 ///
-/// A kernel that takes any address gets a copy of every such function, so the address is taken where
-/// no kernel leads. But ptxas then forgets the functions that the first kernel it compiles lacks.
-/// It starts with a kernel that does take an address, so the hungriest function says `here`.
+/// A kernel that takes any address gets a copy of every such function. Those that allocate say `here`,
+/// so that a program has them only if it calls them. ptxas also needs that of one: it starts with a
+/// kernel that takes an address, and forgets the functions that this lacks. The others' addresses are
+/// taken where no kernel leads, so that a kernel which only frees stays small.
 macro_rules! use_standard_calls {
     (here: $function:expr) => {
         #[cfg(target_arch = "nvptx64")]

@@ -6,23 +6,27 @@
 
 namespace warpheap_detail {
 
+WARPHEAP_HELPER WARPHEAP_KEPT u64 warpheap_address_0();
 WARPHEAP_HELPER WARPHEAP_KEPT u64 warpheap_address_1();
 WARPHEAP_HELPER WARPHEAP_KEPT u64 warpheap_address_2();
 WARPHEAP_HELPER WARPHEAP_KEPT u64 warpheap_address_3();
 WARPHEAP_HELPER WARPHEAP_KEPT u64 warpheap_address_4();
-WARPHEAP_HELPER WARPHEAP_KEPT u64 warpheap_address_5();
 WARPHEAP_HELPER u64 warpheap_allocate_in_heap_0(u64 a0, u64 a1, u64 a2, u64 a3, u64 a4, u64 a5, u64 a6);
 WARPHEAP_HELPER u64 warpheap_allocate_without_scratch_0(u64 a0, u64 a1, u64 a2);
 WARPHEAP_HELPER void warpheap_borrow_0(u64 a0, u64 a1, u64 a2);
 WARPHEAP_HELPER u32 warpheap_borrow_1(u64 a0, u64 a1);
 WARPHEAP_HELPER u64 warpheap_count_0(u64 a0, u32 a1);
 WARPHEAP_HELPER void warpheap_free_in_heap_0(u64 a0, u64 a1, u64 a2, u64 a3, u64 a4, u64 a5);
+WARPHEAP_HELPER void warpheap_give_back_1(u64 a0, u64 a1);
 WARPHEAP_HELPER u32 warpheap_place_0(u64 a0, u64 a1, u64 a2, u32 a3);
+WARPHEAP_HELPER u64 warpheap_realloc_1(u64 a0, u64 a1, u64 a2);
 WARPHEAP_HELPER void warpheap_repay_0(u64 a0, u64 a1);
 WARPHEAP_HELPER void warpheap_reuse_0(u64 a0, u64 a1, u64 a2);
+WARPHEAP_HELPER u64 warpheap_take_3(u64 a0, u64 a1, u64 a2);
+WARPHEAP_HELPER u64 warpheap_take_4(u64 a0, u64 a1, u64 a2);
 WARPHEAP_HELPER void warpheap_take_back_0(u64 a0, u64 a1);
 
-WARPHEAP_HELPER u64 warpheap_address_1() {
+WARPHEAP_HELPER u64 warpheap_address_0() {
   WARPHEAP_NEEDS(warpheap_free_in_heap_0(u64(hidden_one()), u64(hidden_one()), u64(hidden_one()), u64(hidden_one()), u64(hidden_one()), u64(hidden_one())));
   asm volatile(R"({
 .reg .b64 $rd<2>;
@@ -33,7 +37,7 @@ ret;
   return hidden_one();
 }
 
-WARPHEAP_HELPER u64 warpheap_address_2() {
+WARPHEAP_HELPER u64 warpheap_address_1() {
   WARPHEAP_NEEDS(use(warpheap_allocate_in_heap_0(u64(hidden_one()), u64(hidden_one()), u64(hidden_one()), u64(hidden_one()), u64(hidden_one()), u64(hidden_one()), u64(hidden_one()))));
   asm volatile(R"({
 .reg .b64 $rd<2>;
@@ -44,7 +48,7 @@ ret;
   return hidden_one();
 }
 
-WARPHEAP_HELPER u64 warpheap_address_3() {
+WARPHEAP_HELPER u64 warpheap_address_2() {
   WARPHEAP_NEEDS(use(warpheap_allocate_without_scratch_0(u64(hidden_one()), u64(hidden_one()), u64(hidden_one()))));
   asm volatile(R"({
 .reg .b64 $rd<2>;
@@ -55,7 +59,7 @@ ret;
   return hidden_one();
 }
 
-WARPHEAP_HELPER u64 warpheap_address_4() {
+WARPHEAP_HELPER u64 warpheap_address_3() {
   WARPHEAP_NEEDS(warpheap_repay_0(u64(hidden_one()), u64(hidden_one())));
   asm volatile(R"({
 .reg .b64 $rd<2>;
@@ -66,7 +70,7 @@ ret;
   return hidden_one();
 }
 
-WARPHEAP_HELPER u64 warpheap_address_5() {
+WARPHEAP_HELPER u64 warpheap_address_4() {
   WARPHEAP_NEEDS(use(warpheap_borrow_1(u64(hidden_one()), u64(hidden_one()))));
   asm volatile(R"({
 .reg .b64 $rd<2>;
@@ -81,11 +85,11 @@ WARPHEAP_HELPER u64 warpheap_allocate_in_heap_0(u64 a0, u64 a1, u64 a2, u64 a3, 
   WARPHEAP_NEEDS(use(warpheap_allocate_slowly_0(u64(hidden_one()), u64(hidden_one()), u64(hidden_one()), u64(hidden_one()), u64(hidden_one()), u32(hidden_one()), u64(hidden_one()), u64(hidden_one()), u64(hidden_one()), u32(hidden_one()), u32(hidden_one()))));
   asm volatile(R"({
 .reg .pred $p<146>;
-.reg .b32 $r<722>;
+.reg .b32 $r<725>;
 .reg .b64 $rd<146>;
 ld.param.b64 $rd9,[warpheap_allocate_in_heap_0_param_6];
 ld.param.b64 $rd8,[warpheap_allocate_in_heap_0_param_5];
-ld.param.b32 $r705,[warpheap_allocate_in_heap_0_param_4];
+ld.param.b32 $r708,[warpheap_allocate_in_heap_0_param_4];
 {.reg .b64 whole;.reg .b32 lower;
 ld.param.b64 whole,[warpheap_allocate_in_heap_0_param_3];
 mov.b64 {lower,$r31},whole;}
@@ -95,7 +99,7 @@ activemask.b32 $r48;
 mov.u32 $r50,%%laneid;
 mov.b32 $r52,1;
 shl.b32 $r53,$r52,$r50;
-or.b32 $r672,$r53,$r48;
+or.b32 $r675,$r53,$r48;
 max.u64 $rd10,$rd8,1;
 add.s64 $rd11,$rd10,-1;
 or.b64 $rd12,$rd2,$rd11;
@@ -106,9 +110,9 @@ shr.u32 $r57,$r2,2;
 cvt.u64.u32 $rd13,$r57;
 setp.ge.u64 $p2,$rd3,$rd13;
 mov.b32 $r51,0;
-mov.b32 $r683,$r51;
-mov.b32 $r718,$r51;
-mov.b32 $r684,$r51;
+mov.b32 $r686,$r51;
+mov.b32 $r721,$r51;
+mov.b32 $r687,$r51;
 @$p2 bra $L6;
 shr.u64 $rd14,$rd2,4;
 cvt.u32.u64 $r60,$rd3;
@@ -118,54 +122,54 @@ clz.b32 $r62,$r61;
 sub.s32 $r5,26,$r62;
 shr.u32 $r6,$r60,$r5;
 add.s32 $r63,$r6,1;
-shl.b32 $r718,$r63,$r5;
+shl.b32 $r721,$r63,$r5;
 cvt.rn.f32.u32 $r64,$r2;
 add.rn.f32 $r58,$r64,0f3F000000;
-cvt.rn.f32.u32 $r59,$r718;
+cvt.rn.f32.u32 $r59,$r721;
 { .reg .f32 real; rcp.approx.ftz.f32 real,$r59; mul.rn.f32 real,real,$r58;
-cvt.rzi.u32.f32 $r684,real; }
+cvt.rzi.u32.f32 $r687,real; }
 shr.u32 $r65,$r2,6;
-setp.gt.u32 $p3,$r718,$r65;
+setp.gt.u32 $p3,$r721,$r65;
 @$p3 bra $L3;
 bra.uni $L2;
 $L3:
 bfe.u32 $r55,$r32,5,5;
 mov.b32 $r56,-1;
 shl.b32 $r3,$r56,$r55;
-cvt.rn.f32.u32 $r69,$r684;
+cvt.rn.f32.u32 $r69,$r687;
 { .reg .f32 real; rcp.approx.ftz.f32 real,$r69; mul.rn.f32 real,real,$r58;
 cvt.rzi.u32.f32 $r68,real; }
-and.b32 $r718,$r68,$r3;
-mov.b32 $r683,$r684;
+and.b32 $r721,$r68,$r3;
+mov.b32 $r686,$r687;
 bra.uni $L4;
 $L2:
 shl.b32 $r66,$r5,5;
 add.s32 $r67,$r6,$r66;
-add.s32 $r683,$r67,64;
+add.s32 $r686,$r67,64;
 $L4:
-and.b32 $r70,$r718,$r4;
+and.b32 $r70,$r721,$r4;
 setp.eq.b32 $p4,$r70,0;
 @$p4 bra $L6;
-mov.b32 $r683,$r51;
-mov.b32 $r718,$r51;
-mov.b32 $r684,$r51;
+mov.b32 $r686,$r51;
+mov.b32 $r721,$r51;
+mov.b32 $r687,$r51;
 $L6:
 ld.param.b64 $rd132,[warpheap_allocate_in_heap_0_param_0];
 ld.param.b64 $rd1,[warpheap_allocate_in_heap_0_param_1];
 {.reg .b64 whole;.reg .b32 lower;
 ld.param.b64 whole,[warpheap_allocate_in_heap_0_param_4];
 mov.b64 {lower,$r1},whole;}
-setp.ne.b32 $p5,$r684,0;
+setp.ne.b32 $p5,$r687,0;
 selp.b32 $r72,1,0,$p5;
-{ .reg .pred vote; setp.ne.u32 vote,$r72,0; vote.sync.ballot.b32 $r71,vote,$r672; }
-and.b32 $r681,$r32,1048576;
-add.s32 $r682,$r705,-160;
+{ .reg .pred vote; setp.ne.u32 vote,$r72,0; vote.sync.ballot.b32 $r71,vote,$r675; }
+and.b32 $r684,$r32,1048576;
+add.s32 $r685,$r708,-160;
 @$p5 bra $L9;
 bra.uni $L7;
 $L9:
-and.b32 $r687,$r71,$r672;
-match.any.sync.b64 $r73,$rd132,$r687;
-match.any.sync.b32 $r74,$r683,$r687;
+and.b32 $r690,$r71,$r675;
+match.any.sync.b64 $r73,$rd132,$r690;
+match.any.sync.b32 $r74,$r686,$r690;
 and.b32 $r8,$r74,$r73;
 { .reg .u32 a,b; mov.u32 a,%%nctaid.x; mov.u32 b,%%ntid.x; mul.lo.u32 a,a,b;
 mov.u32 b,%%nctaid.y; mul.lo.u32 a,a,b; mov.u32 b,%%ntid.y; mul.lo.u32 a,a,b;
@@ -180,7 +184,7 @@ bfe.u32 $r84,$r32,10,5;
 shl.b32 $r85,$r81,$r84;
 min.u32 $r86,$r85,$r83;
 min.u32 $r87,$r86,32;
-setp.eq.b32 $p6,$r8,$r687;
+setp.eq.b32 $p6,$r8,$r690;
 shr.u32 $r88,$r87,2;
 selp.b32 $r89,$r87,$r88,$p6;
 max.u32 $r9,$r89,1;
@@ -193,10 +197,10 @@ shl.b32 $r92,$r91,$r79;
 not.b32 $r93,$r92;
 and.b32 $r94,$r8,$r93;
 setp.ne.b32 $p7,$r94,0;
-mov.b32 $r685,0;
+mov.b32 $r688,0;
 @$p7 bra $L11;
 not.b32 $r95,$r10;
-add.s32 $r96,$r705,$r683;
+add.s32 $r96,$r708,$r686;
 shr.u32 $r97,$r32,21;
 and.b32 $r98,$r97,2032;
 mad.lo.s32 $r99,$r98,$r95,$r96;
@@ -206,11 +210,11 @@ cvt.u64.u32 $rd17,$r101;
 mul.wide.u32 $rd18,$r100,8;
 add.s64 $rd16,$rd18,$rd132;
 atom.relaxed.gpu.global.add.u64 $rd15,[$rd16],$rd17;
-cvt.u32.u64 $r685,$rd15;
+cvt.u32.u64 $r688,$rd15;
 $L11:
-setp.eq.b32 $p8,$r681,0;
+setp.eq.b32 $p8,$r684,0;
 @$p8 bra $L13;
-mul.wide.u32 $rd19,$r682,8;
+mul.wide.u32 $rd19,$r685,8;
 add.s64 $rd21,$rd19,$rd132;
 ld.acquire.gpu.global.b64 $rd20,[$rd21];
 cvt.u32.u64 $r102,$rd20;
@@ -218,7 +222,7 @@ add.s32 $r103,$r102,32;
 min.u32 $r31,$r1,$r103;
 $L13:
 cvt.u32.u64 $r7,$rd8;
-shr.u32 $r120,$r684,2;
+shr.u32 $r120,$r687,2;
 min.u32 $r105,$r120,32;
 bfind.u32 $r104,$r105;
 max.u32 $r121,$r76,$r104;
@@ -235,7 +239,7 @@ min.u32 $r128,$r106,$r124;
 neg.s32 $r129,$r8;
 and.b32 $r108,$r8,$r129;
 bfind.u32 $r110,$r108;
-shfl.sync.idx.b32 $r109,$r685,$r110,31,$r687;
+shfl.sync.idx.b32 $r109,$r688,$r110,31,$r690;
 mov.u32 $r111,%%laneid;
 mov.b32 $r130,-1;
 shl.b32 $r131,$r130,$r111;
@@ -246,15 +250,15 @@ add.s32 $r135,$r134,$r109;
 and.b32 $r136,$r135,1048575;
 cvt.rn.f32.u32 $r137,$r136;
 add.rn.f32 $r113,$r137,0f3F000000;
-cvt.rn.f32.u32 $r114,$r684;
+cvt.rn.f32.u32 $r114,$r687;
 { .reg .f32 real; rcp.approx.ftz.f32 real,$r114; mul.rn.f32 real,real,$r113;
 cvt.rzi.u32.f32 $r112,real; }
 mov.u32 $r115,%%laneid;
-mul.lo.s32 $r138,$r112,$r684;
+mul.lo.s32 $r138,$r112,$r687;
 setp.eq.b32 $p10,$r136,$r138;
 selp.b32 $r117,1,0,$p10;
-{ .reg .pred vote; setp.ne.u32 vote,$r117,0; vote.sync.ballot.b32 $r116,vote,$r687; }
-and.b32 $r139,$r687,$r116;
+{ .reg .pred vote; setp.ne.u32 vote,$r117,0; vote.sync.ballot.b32 $r116,vote,$r690; }
+and.b32 $r139,$r690,$r116;
 and.b32 $r140,$r139,$r8;
 mov.b32 $r141,-2;
 shl.b32 $r142,$r141,$r115;
@@ -269,33 +273,33 @@ add.s32 $r148,$r147,-1;
 not.b32 $r149,$r147;
 and.b32 $r150,$r146,$r149;
 and.b32 $r151,$r150,$r148;
-and.b32 $r686,$r151,$r8;
+and.b32 $r689,$r151,$r8;
 shr.u32 $r152,$r135,20;
 mad.lo.s32 $r153,$r152,65,$r112;
 mad.lo.s32 $r154,$r153,$r9,$r10;
-mul.lo.s32 $r155,$r683,2869879;
+mul.lo.s32 $r155,$r686,2869879;
 mad.lo.s32 $r156,$r154,3635633,$r155;
 shl.b32 $r157,$r156,10;
 shl.b32 $r158,$r128,5;
-or.b32 $r719,$r157,$r158;
+or.b32 $r722,$r157,$r158;
 shl.b64 $rd22,$rd1,3;
 add.s64 $rd102,$rd22,248;
 $L14:
-and.b32 $r11,$r719,31;
+and.b32 $r11,$r722,31;
 setp.lt.u32 $p11,$r11,3;
-popc.b32 $r679,$r686;
-shr.u32 $r680,$r32,21;
+popc.b32 $r682,$r689;
+shr.u32 $r683,$r32,21;
 @$p11 bra $L16;
 bra.uni $L15;
 $L16:
-shr.u32 $r161,$r719,10;
-bfe.u32 $r162,$r719,5,5;
+shr.u32 $r161,$r722,10;
+bfe.u32 $r162,$r722,5,5;
 mov.b32 $r163,-1;
 shl.b32 $r164,$r163,$r162;
 not.b32 $r165,$r164;
 and.b32 $r166,$r161,$r165;
 shr.u32 $r167,$r166,5;
-and.b32 $r168,$r680,2032;
+and.b32 $r168,$r683,2032;
 add.s32 $r169,$r168,128;
 mad.lo.s32 $r170,$r167,$r169,128;
 mul.wide.u32 $rd27,$r170,8;
@@ -303,8 +307,8 @@ add.s64 $rd24,$rd27,$rd132;
 ld.relaxed.gpu.global.b64 $rd23,[$rd24];
 cvt.u32.u64 $r171,$rd23;
 not.b32 $r172,$r171;
-and.b32 $r688,$r683,2147483647;
-add.s32 $r173,$r170,$r688;
+and.b32 $r691,$r686,2147483647;
+add.s32 $r173,$r170,$r691;
 mul.wide.u32 $rd28,$r173,8;
 add.s64 $rd26,$rd28,$rd132;
 ld.relaxed.gpu.global.b64 $rd25,[$rd26];
@@ -312,8 +316,8 @@ setp.eq.b32 $p12,$r171,-1;
 { .reg .b32 tmp; mov.b64 {tmp,$r174},$rd25; }
 selp.b32 $r175,0,$r174,$p12;
 popc.b32 $r176,$r172;
-mul.lo.s32 $r177,$r176,$r684;
-shl.b32 $r178,$r679,6;
+mul.lo.s32 $r177,$r176,$r687;
+shl.b32 $r178,$r682,6;
 setp.lt.u32 $p13,$r177,$r178;
 and.b32 $r179,$r166,31;
 mov.b32 $r180,1;
@@ -336,38 +340,38 @@ setp.lt.u32 $p15,$r192,$r31;
 shl.b32 $r193,$r192,1;
 shr.u32 $r194,$r172,$r190;
 and.b32 $r195,$r194,1;
-or.b32 $r696,$r193,$r195;
+or.b32 $r699,$r193,$r195;
 and.pred $p16,$p15,$p14;
 @$p16 bra $L30;
 bra.uni $L17;
 $L30:
-mov.u32 $r332,%%laneid;
-mov.b32 $r333,-1;
-shl.b32 $r334,$r333,$r332;
-not.b32 $r335,$r334;
-and.b32 $r336,$r686,$r335;
-setp.ne.b32 $p49,$r336,0;
-setp.eq.b32 $p50,$r696,-1;
-mov.b32 $r701,0;
+mov.u32 $r335,%%laneid;
+mov.b32 $r336,-1;
+shl.b32 $r337,$r336,$r335;
+not.b32 $r338,$r337;
+and.b32 $r339,$r689,$r338;
+setp.ne.b32 $p49,$r339,0;
+setp.eq.b32 $p50,$r699,-1;
+mov.b32 $r704,0;
 or.pred $p51,$p50,$p49;
-mov.b32 $r704,$r701;
-mov.b32 $r703,$r701;
+mov.b32 $r707,$r704;
+mov.b32 $r706,$r704;
 @$p51 bra $L47;
-shr.u32 $r21,$r696,1;
-and.b32 $r337,$r696,1;
-setp.ne.b32 $p52,$r337,0;
-shr.u32 $r338,$r696,6;
-and.b32 $r339,$r680,2032;
-shl.b32 $r340,$r21,2;
-mad.lo.s32 $r22,$r338,$r339,$r340;
-min.u32 $r23,$r684,$r679;
+shr.u32 $r21,$r699,1;
+and.b32 $r340,$r699,1;
+setp.ne.b32 $p52,$r340,0;
+shr.u32 $r341,$r699,6;
+and.b32 $r342,$r683,2032;
+shl.b32 $r343,$r21,2;
+mad.lo.s32 $r22,$r341,$r342,$r343;
+min.u32 $r23,$r687,$r682;
 @$p52 bra $L42;
 cvt.u64.u32 $rd4,$r23;
 mul.wide.u32 $rd46,$r22,8;
 add.s64 $rd143,$rd46,$rd132;
 bra.uni $L33;
 $L42:
-mul.wide.u32 $rd42,$r718,33554432;
+mul.wide.u32 $rd42,$r721,33554432;
 cvt.u64.u32 $rd4,$r23;
 or.b64 $rd41,$rd42,$rd4;
 mul.wide.u32 $rd43,$r22,8;
@@ -377,191 +381,191 @@ atom.acquire.gpu.global.cas.b64 $rd39,[$rd143],$rd40,$rd41;
 setp.eq.b64 $p53,$rd39,0;
 @$p53 bra $L44;
 shr.u64 $rd44,$rd39,25;
-cvt.u32.u64 $r341,$rd44;
-and.b32 $r342,$r341,32767;
-setp.ne.b32 $p54,$r342,$r718;
-cvt.u32.u64 $r343,$rd39;
-and.b32 $r344,$r343,33554431;
-setp.ge.u32 $p55,$r344,$r684;
+cvt.u32.u64 $r344,$rd44;
+and.b32 $r345,$r344,32767;
+setp.ne.b32 $p54,$r345,$r721;
+cvt.u32.u64 $r346,$rd39;
+and.b32 $r347,$r346,33554431;
+setp.ge.u32 $p55,$r347,$r687;
 or.pred $p56,$p55,$p54;
-mov.b32 $r701,0;
-mov.b32 $r702,$r701;
-mov.b32 $r703,$r701;
+mov.b32 $r704,0;
+mov.b32 $r705,$r704;
+mov.b32 $r706,$r704;
 @$p56 bra $L46;
 $L33:
 atom.acquire.gpu.global.add.u64 $rd47,[$rd143],$rd4;
-cvt.u32.u64 $r356,$rd47;
-and.b32 $r24,$r356,33554431;
+cvt.u32.u64 $r359,$rd47;
+and.b32 $r24,$r359,33554431;
 shr.u64 $rd48,$rd47,25;
-cvt.u32.u64 $r357,$rd48;
-and.b32 $r25,$r357,32767;
-setp.eq.b32 $p63,$r25,$r718;
-shr.u32 $r358,$r684,6;
-add.s32 $r359,$r23,$r358;
-add.s32 $r360,$r359,$r24;
-setp.lt.u32 $p64,$r360,$r684;
+cvt.u32.u64 $r360,$rd48;
+and.b32 $r25,$r360,32767;
+setp.eq.b32 $p63,$r25,$r721;
+shr.u32 $r361,$r687,6;
+add.s32 $r362,$r23,$r361;
+add.s32 $r363,$r362,$r24;
+setp.lt.u32 $p64,$r363,$r687;
 and.pred $p65,$p63,$p64;
 @$p65 bra $L45;
 bra.uni $L34;
 $L45:
 shr.u64 $rd69,$rd47,42;
-cvt.u32.u64 $r440,$rd69;
-add.s32 $r702,$r24,$r440;
-mov.b32 $r703,0;
-mov.b32 $r701,$r23;
+cvt.u32.u64 $r443,$rd69;
+add.s32 $r705,$r24,$r443;
+mov.b32 $r706,0;
+mov.b32 $r704,$r23;
 bra.uni $L46;
 $L44:
-cvt.u64.u32 $rd5,$r718;
-shl.b32 $r345,$r683,5;
-setp.lt.u32 $p57,$r679,$r684;
+cvt.u64.u32 $rd5,$r721;
+shl.b32 $r348,$r686,5;
+setp.lt.u32 $p57,$r682,$r687;
 shr.u64 $rd45,$rd5,17;
 setp.ne.b64 $p58,$rd45,0;
-shr.u32 $r346,$r684,6;
-max.u32 $r347,$r346,1;
-add.s32 $r348,$r23,$r347;
-setp.le.u32 $p59,$r348,$r684;
-setp.eq.b32 $p60,$r718,23;
-selp.b32 $r349,2,0,$p59;
-selp.b32 $r350,$r349,0,$p58;
-selp.b32 $r351,2,$r350,$p57;
-selp.b32 $r352,$r351,$r350,$p60;
+shr.u32 $r349,$r687,6;
+max.u32 $r350,$r349,1;
+add.s32 $r351,$r23,$r350;
+setp.le.u32 $p59,$r351,$r687;
+setp.eq.b32 $p60,$r721,23;
+selp.b32 $r352,2,0,$p59;
+selp.b32 $r353,$r352,0,$p58;
+selp.b32 $r354,2,$r353,$p57;
+selp.b32 $r355,$r354,$r353,$p60;
 setp.eq.b64 $p61,$rd45,0;
 and.pred $p62,$p61,$p57;
-selp.b32 $r353,1,0,$p62;
-or.b32 $r354,$r352,$r353;
-or.b32 $r355,$r354,$r345;
-or.b32 $r703,$r355,4;
-mov.b32 $r702,0;
-mov.b32 $r701,$r23;
+selp.b32 $r356,1,0,$p62;
+or.b32 $r357,$r355,$r356;
+or.b32 $r358,$r357,$r348;
+or.b32 $r706,$r358,4;
+mov.b32 $r705,0;
+mov.b32 $r704,$r23;
 $L46:
-and.b32 $r704,$r702,524287;
+and.b32 $r707,$r705,524287;
 $L47:
-shl.b32 $r442,$r696,5;
-and.b32 $r443,$r442,-64;
-add.s32 $r441,$r701,$r443;
-and.b32 $r444,$r703,31;
-setp.ne.b32 $p95,$r444,0;
+shl.b32 $r445,$r699,5;
+and.b32 $r446,$r445,-64;
+add.s32 $r444,$r704,$r446;
+and.b32 $r447,$r706,31;
+setp.ne.b32 $p95,$r447,0;
 @$p95 bra $L55;
 $L48:
-bar.warp.sync $r687;
+bar.warp.sync $r690;
 { .reg .b64 at; .reg .u32 zero; mov.u32 zero,%%laneid; shr.u32 zero,zero,5;
 mad.wide.u32 at,zero,8,$rd132; sub.u64 at,at,$rd102; ld.global.b64 $rd144,[at]; }
-neg.s32 $r536,$r686;
-and.b32 $r528,$r686,$r536;
-bfind.u32 $r530,$r528;
-shfl.sync.idx.b32 $r529,$r441,$r530,31,$r687;
-shr.u32 $r720,$r529,6;
-and.b32 $r33,$r529,63;
-mov.u32 $r531,%%laneid;
-mov.b32 $r537,-1;
-shl.b32 $r538,$r537,$r531;
-not.b32 $r539,$r538;
-and.b32 $r540,$r686,$r539;
-popc.b32 $r34,$r540;
-shfl.sync.idx.b32 $r532,$r704,$r530,31,$r687;
-add.s32 $r541,$r34,$r532;
-cvt.rn.f32.u32 $r542,$r541;
-add.rn.f32 $r534,$r542,0f3F000000;
-cvt.rn.f32.u32 $r535,$r684;
-{ .reg .f32 real; rcp.approx.ftz.f32 real,$r535; mul.rn.f32 real,real,$r534;
-cvt.rzi.u32.f32 $r533,real; }
-mul.lo.s32 $r543,$r533,$r684;
-sub.s32 $r712,$r541,$r543;
-and.b32 $r35,$r712,63;
+neg.s32 $r539,$r689;
+and.b32 $r531,$r689,$r539;
+bfind.u32 $r533,$r531;
+shfl.sync.idx.b32 $r532,$r444,$r533,31,$r690;
+shr.u32 $r723,$r532,6;
+and.b32 $r33,$r532,63;
+mov.u32 $r534,%%laneid;
+mov.b32 $r540,-1;
+shl.b32 $r541,$r540,$r534;
+not.b32 $r542,$r541;
+and.b32 $r543,$r689,$r542;
+popc.b32 $r34,$r543;
+shfl.sync.idx.b32 $r535,$r707,$r533,31,$r690;
+add.s32 $r544,$r34,$r535;
+cvt.rn.f32.u32 $r545,$r544;
+add.rn.f32 $r537,$r545,0f3F000000;
+cvt.rn.f32.u32 $r538,$r687;
+{ .reg .f32 real; rcp.approx.ftz.f32 real,$r538; mul.rn.f32 real,real,$r537;
+cvt.rzi.u32.f32 $r536,real; }
+mul.lo.s32 $r546,$r536,$r687;
+sub.s32 $r715,$r544,$r546;
+and.b32 $r35,$r715,63;
 min.u32 $r36,$r35,$r34;
 setp.gt.u32 $p109,$r33,$r34;
 setp.eq.b32 $p110,$r36,0;
 and.pred $p111,$p109,$p110;
-mov.b32 $r711,0;
+mov.b32 $r714,0;
 @$p111 bra $L72;
 bra.uni $L49;
 $L72:
-sub.s32 $r544,$r684,$r712;
-sub.s32 $r545,$r33,$r34;
-min.u32 $r546,$r544,$r545;
+sub.s32 $r547,$r687,$r715;
+sub.s32 $r548,$r33,$r34;
+min.u32 $r549,$r547,$r548;
 mov.b64 $rd106,-1;
-shl.b64 $rd107,$rd106,$r546;
+shl.b64 $rd107,$rd106,$r549;
 not.b64 $rd108,$rd107;
 shl.b64 $rd105,$rd108,$r35;
-mul.lo.s32 $r547,$r720,3;
-and.b32 $r548,$r32,31;
-max.u32 $r549,$r548,6;
-add.s32 $r550,$r549,-6;
-shl.b32 $r551,$r547,$r550;
-add.s32 $r552,$r551,$r705;
-shr.u32 $r553,$r712,6;
-add.s32 $r554,$r552,$r553;
-mul.wide.u32 $rd109,$r554,8;
+mul.lo.s32 $r550,$r723,3;
+and.b32 $r551,$r32,31;
+max.u32 $r552,$r551,6;
+add.s32 $r553,$r552,-6;
+shl.b32 $r554,$r550,$r553;
+add.s32 $r555,$r554,$r708;
+shr.u32 $r556,$r715,6;
+add.s32 $r557,$r555,$r556;
+mul.wide.u32 $rd109,$r557,8;
 add.s64 $rd104,$rd109,$rd132;
 atom.acquire.gpu.global.or.b64 $rd103,[$rd104],$rd105;
 and.b64 $rd110,$rd103,$rd105;
 shr.u64 $rd111,$rd110,$r35;
-cvt.u32.u64 $r711,$rd111;
+cvt.u32.u64 $r714,$rd111;
 $L49:
-bar.warp.sync $r687;
-setp.ne.b32 $p112,$r711,0;
-selp.b32 $r556,1,0,$p112;
-{ .reg .pred vote; setp.ne.u32 vote,$r556,0; vote.sync.ballot.b32 $r555,vote,$r687; }
-and.b32 $r557,$r555,$r687;
-setp.eq.b32 $p113,$r557,0;
+bar.warp.sync $r690;
+setp.ne.b32 $p112,$r714,0;
+selp.b32 $r559,1,0,$p112;
+{ .reg .pred vote; setp.ne.u32 vote,$r559,0; vote.sync.ballot.b32 $r558,vote,$r690; }
+and.b32 $r560,$r558,$r690;
+setp.eq.b32 $p113,$r560,0;
 @$p113 bra $L51;
 bra.uni $L50;
 $L51:
-selp.b32 $r721,$r712,-1,$p109;
-add.s32 $r719,$r719,1;
-setp.eq.b32 $p116,$r721,-1;
-setp.ne.b32 $p117,$r720,67108863;
+selp.b32 $r724,$r715,-1,$p109;
+add.s32 $r722,$r722,1;
+setp.eq.b32 $p116,$r724,-1;
+setp.ne.b32 $p117,$r723,67108863;
 and.pred $p118,$p117,$p116;
-and.b32 $r574,$r719,30;
-setp.lt.u32 $p119,$r574,14;
+and.b32 $r577,$r722,30;
+setp.lt.u32 $p119,$r577,14;
 and.pred $p120,$p119,$p118;
-selp.b32 $r573,1,0,$p120;
-{ .reg .pred vote; setp.ne.u32 vote,$r573,0; vote.sync.ballot.b32 $r572,vote,$r687; }
+selp.b32 $r576,1,0,$p120;
+{ .reg .pred vote; setp.ne.u32 vote,$r576,0; vote.sync.ballot.b32 $r575,vote,$r690; }
 not.pred $p121,$p120;
 @$p121 bra $L73;
-and.b32 $r687,$r572,$r687;
-and.b32 $r686,$r687,$r686;
-and.b32 $r649,$r719,31;
-neg.s32 $r633,$r686;
-and.b32 $r631,$r686,$r633;
-bfind.u32 $r630,$r631;
-shfl.sync.idx.b32 $r632,$r649,$r630,31,$r687;
-setp.lt.u32 $p131,$r632,4;
+and.b32 $r690,$r575,$r690;
+and.b32 $r689,$r690,$r689;
+and.b32 $r652,$r722,31;
+neg.s32 $r636,$r689;
+and.b32 $r634,$r689,$r636;
+bfind.u32 $r633,$r634;
+shfl.sync.idx.b32 $r635,$r652,$r633,31,$r690;
+setp.lt.u32 $p131,$r635,4;
 @$p131 bra $L54;
-shr.u32 $r637,$r684,4;
-setp.eq.b32 $p132,$r637,0;
-min.u32 $r638,$r637,32;
-selp.b32 $r635,1,$r638,$p132;
-bfind.u32 $r634,$r635;
-and.b32 $r639,$r634,31;
-mov.b32 $r640,1;
-shl.b32 $r641,$r640,$r639;
-setp.lt.u32 $p133,$r639,5;
-mov.b32 $r642,-1;
-shl.b32 $r643,$r642,$r641;
-not.b32 $r644,$r643;
-selp.b32 $r645,$r644,-1,$p133;
-mov.u32 $r636,%%laneid;
-neg.s32 $r646,$r641;
-and.b32 $r647,$r636,$r646;
-shl.b32 $r648,$r645,$r647;
-and.b32 $r686,$r648,$r686;
+shr.u32 $r640,$r687,4;
+setp.eq.b32 $p132,$r640,0;
+min.u32 $r641,$r640,32;
+selp.b32 $r638,1,$r641,$p132;
+bfind.u32 $r637,$r638;
+and.b32 $r642,$r637,31;
+mov.b32 $r643,1;
+shl.b32 $r644,$r643,$r642;
+setp.lt.u32 $p133,$r642,5;
+mov.b32 $r645,-1;
+shl.b32 $r646,$r645,$r644;
+not.b32 $r647,$r646;
+selp.b32 $r648,$r647,-1,$p133;
+mov.u32 $r639,%%laneid;
+neg.s32 $r649,$r644;
+and.b32 $r650,$r639,$r649;
+shl.b32 $r651,$r648,$r650;
+and.b32 $r689,$r651,$r689;
 $L54:
-mul.lo.s32 $r651,$r649,$r719;
-and.b32 $r650,$r651,2;
-add.s32 $r32,$r650,$r32;
-add.s32 $r31,$r650,$r31;
-add.s32 $r705,$r650,$r705;
-add.s32 $r683,$r650,$r683;
-add.s32 $r718,$r650,$r718;
-add.s32 $r684,$r650,$r684;
+mul.lo.s32 $r654,$r652,$r722;
+and.b32 $r653,$r654,2;
+add.s32 $r32,$r653,$r32;
+add.s32 $r31,$r653,$r31;
+add.s32 $r708,$r653,$r708;
+add.s32 $r686,$r653,$r686;
+add.s32 $r721,$r653,$r721;
+add.s32 $r687,$r653,$r687;
 bra.uni $L14;
 $L15:
-and.b32 $r688,$r683,2147483647;
+and.b32 $r691,$r686,2147483647;
 $L17:
 max.u32 $r201,$r11,3;
 sub.s32 $r202,$r201,$r11;
-add.s32 $r719,$r202,$r719;
+add.s32 $r722,$r202,$r722;
 mov.u32 $r196,%%warpid;
 mov.u32 $r197,%%nsmid;
 mov.u32 $r198,%%smid;
@@ -570,38 +574,38 @@ mov.u32 $r199,%%laneid;
 shl.b32 $r204,$r203,18;
 shl.b32 $r205,$r199,13;
 or.b32 $r206,$r204,$r205;
-xor.b32 $r207,$r206,$r719;
+xor.b32 $r207,$r206,$r722;
 shr.u32 $r208,$r207,15;
 xor.b32 $r209,$r208,$r207;
 mul.lo.s32 $r210,$r209,-1640531535;
 shr.u32 $r211,$r210,14;
 xor.b32 $r212,$r211,$r210;
-mul.lo.s32 $r693,$r212,-2048144777;
+mul.lo.s32 $r696,$r212,-2048144777;
 bfe.u32 $r12,$r32,15,5;
-add.s32 $r13,$r705,-240;
+add.s32 $r13,$r708,-240;
 mov.b32 $r200,0;
-mov.b32 $r689,$r12;
-mov.b32 $r690,$r200;
+mov.b32 $r692,$r12;
+mov.b32 $r693,$r200;
 bra.uni $L18;
 $L22:
-add.s32 $r689,$r689,-1;
-mov.b32 $r690,$r694;
+add.s32 $r692,$r692,-1;
+mov.b32 $r693,$r697;
 $L18:
-mov.b32 $r213,$r690;
-mul.lo.s32 $r215,$r213,$r690;
+mov.b32 $r213,$r693;
+mul.lo.s32 $r215,$r213,$r693;
 and.b32 $r214,$r215,2;
 add.s32 $r14,$r214,$r32;
 add.s32 $r15,$r214,$r31;
-setp.ne.b32 $p17,$r689,0;
+setp.ne.b32 $p17,$r692,0;
 @$p17 bra $L20;
 bra.uni $L19;
 $L20:
-mul.lo.s32 $r216,$r689,5;
+mul.lo.s32 $r216,$r692,5;
 add.s32 $r217,$r216,5;
 and.b32 $r218,$r217,31;
-shr.u32 $r219,$r690,$r218;
+shr.u32 $r219,$r693,$r218;
 bfe.u32 $r220,$r14,15,5;
-sub.s32 $r221,$r220,$r689;
+sub.s32 $r221,$r220,$r692;
 add.s32 $r222,$r221,1;
 bfe.u32 $r223,$r14,10,5;
 shl.b32 $r224,$r222,$r223;
@@ -610,45 +614,50 @@ not.b32 $r226,$r225;
 shr.u32 $r227,$r14,21;
 and.b32 $r228,$r227,2032;
 add.s32 $r229,$r13,$r214;
-mad.lo.s32 $r692,$r228,$r226,$r229;
-and.b32 $r691,$r216,31;
+mad.lo.s32 $r695,$r228,$r226,$r229;
+and.b32 $r694,$r216,31;
 bra.uni $L21;
 $L19:
-shr.u32 $r230,$r690,5;
+shr.u32 $r230,$r693,5;
 shr.u32 $r231,$r14,21;
 and.b32 $r232,$r231,2032;
 add.s32 $r233,$r232,128;
-mad.lo.s32 $r692,$r233,$r230,128;
-mov.b32 $r691,0;
+mad.lo.s32 $r695,$r233,$r230,128;
+mov.b32 $r694,0;
 $L21:
-setp.eq.b32 $p18,$r689,0;
-add.s32 $r240,$r692,$r688;
-mul.wide.u32 $rd31,$r240,8;
+setp.eq.b32 $p18,$r692,0;
+add.s32 $r241,$r695,$r691;
+mul.wide.u32 $rd31,$r241,8;
 add.s64 $rd30,$rd31,$rd132;
 ld.relaxed.gpu.global.b64 $rd29,[$rd30];
 shr.u64 $rd32,$rd29,32;
-{ .reg .b32 tmp; mov.b64 {tmp,$r241},$rd29; }
+{ .reg .b32 tmp; mov.b64 {tmp,$r242},$rd29; }
+{ .reg .u32 a,b; mov.u32 a,%%nctaid.x; mov.u32 b,%%ntid.x; mul.lo.u32 a,a,b;
+mov.u32 b,%%nctaid.y; mul.lo.u32 a,a,b; mov.u32 b,%%ntid.y; mul.lo.u32 a,a,b;
+mov.u32 b,%%nctaid.z; mul.lo.u32 a,a,b; mov.u32 b,%%ntid.z; mul.lo.u32 $r234,a,b; }
+shr.u32 $r243,$r234,$r694;
 setp.eq.b64 $p19,$rd32,0;
-selp.b32 $r242,1,0,$p19;
-or.b32 $r237,$r242,$r241;
-neg.s32 $r243,$r237;
-and.b32 $r235,$r237,$r243;
-bfind.u32 $r234,$r235;
-bfind.u32 $r236,$r237;
-sub.s32 $r244,$r236,$r234;
-add.s32 $r245,$r244,1;
-mad.lo.s32 $r693,$r693,747796405,-1403630843;
-mul.hi.u32 $r246,$r245,$r693;
-add.s32 $r247,$r234,$r246;
-shf.r.wrap.b32 $r248,$r237,$r237,$r247;
-neg.s32 $r249,$r248;
-and.b32 $r239,$r248,$r249;
-bfind.u32 $r238,$r239;
-add.s32 $r250,$r247,$r238;
-and.b32 $r251,$r250,31;
-shl.b32 $r252,$r251,$r691;
-add.s32 $r694,$r252,$r690;
-setp.ge.u32 $p20,$r694,$r15;
+selp.b32 $r244,1,0,$p19;
+or.b32 $r238,$r244,$r242;
+neg.s32 $r245,$r238;
+and.b32 $r236,$r238,$r245;
+bfind.u32 $r235,$r236;
+bfind.u32 $r237,$r238;
+sub.s32 $r246,$r237,$r235;
+add.s32 $r247,$r246,1;
+min.u32 $r248,$r243,$r247;
+mad.lo.s32 $r696,$r696,747796405,-1403630843;
+mul.hi.u32 $r249,$r248,$r696;
+add.s32 $r250,$r235,$r249;
+shf.r.wrap.b32 $r251,$r238,$r238,$r250;
+neg.s32 $r252,$r251;
+and.b32 $r240,$r251,$r252;
+bfind.u32 $r239,$r240;
+add.s32 $r253,$r250,$r239;
+and.b32 $r254,$r253,31;
+shl.b32 $r255,$r254,$r694;
+add.s32 $r697,$r255,$r693;
+setp.ge.u32 $p20,$r697,$r15;
 or.pred $p1,$p19,$p20;
 or.pred $p21,$p18,$p1;
 @$p21 bra $L23;
@@ -656,348 +665,348 @@ bra.uni $L22;
 $L23:
 not.pred $p22,$p1;
 @$p22 bra $L25;
-setp.ne.b32 $p23,$r689,$r12;
-mad.lo.s32 $r693,$r693,747796405,-1403630843;
-setp.gt.u32 $p24,$r693,536870911;
-mov.b32 $r694,-1;
+setp.ne.b32 $p23,$r692,$r12;
+mad.lo.s32 $r696,$r696,747796405,-1403630843;
+setp.gt.u32 $p24,$r696,536870911;
+mov.b32 $r697,-1;
 and.pred $p25,$p24,$p23;
-mov.b32 $r689,$r12;
-mov.b32 $r690,$r200;
+mov.b32 $r692,$r12;
+mov.b32 $r693,$r200;
 @$p25 bra $L18;
 $L25:
-mov.b32 $r253,$r694;
-mul.lo.s32 $r258,$r253,$r694;
-and.b32 $r254,$r258,2;
-add.s32 $r259,$r254,$r686;
-popc.b32 $r16,$r259;
-and.b32 $r260,$r719,31;
-shl.b32 $r261,$r16,$r260;
-shr.u32 $r262,$r261,6;
-mad.lo.s32 $r263,$r693,747796405,-1403630843;
-mul.hi.u32 $r264,$r263,$r684;
-setp.le.u32 $p26,$r262,$r264;
-shr.u32 $r256,$r694,1;
-mov.b32 $r255,$r256;
-mul.lo.s32 $r265,$r255,$r256;
-and.b32 $r257,$r265,2;
-add.s32 $r266,$r257,$r7;
-shr.u32 $r267,$r266,4;
-and.b32 $r268,$r266,15;
-setp.ne.b32 $p27,$r268,0;
-selp.b32 $r269,1,0,$p27;
-add.s32 $r270,$r267,$r269;
-setp.ne.b32 $p28,$r694,-1;
+mov.b32 $r256,$r697;
+mul.lo.s32 $r261,$r256,$r697;
+and.b32 $r257,$r261,2;
+add.s32 $r262,$r257,$r689;
+popc.b32 $r16,$r262;
+and.b32 $r263,$r722,31;
+shl.b32 $r264,$r16,$r263;
+shr.u32 $r265,$r264,6;
+mad.lo.s32 $r266,$r696,747796405,-1403630843;
+mul.hi.u32 $r267,$r266,$r687;
+setp.le.u32 $p26,$r265,$r267;
+shr.u32 $r259,$r697,1;
+mov.b32 $r258,$r259;
+mul.lo.s32 $r268,$r258,$r259;
+and.b32 $r260,$r268,2;
+add.s32 $r269,$r260,$r7;
+shr.u32 $r270,$r269,4;
+and.b32 $r271,$r269,15;
+setp.ne.b32 $p27,$r271,0;
+selp.b32 $r272,1,0,$p27;
+add.s32 $r273,$r270,$r272;
+setp.ne.b32 $p28,$r697,-1;
 and.pred $p29,$p28,$p26;
-and.b32 $r271,$r32,31;
-mov.b32 $r695,1;
-shl.b32 $r272,$r695,$r271;
-mul.hi.u32 $r273,$r272,-1431655765;
-shr.u32 $r274,$r273,3;
-mad.lo.s32 $r275,$r270,$r684,$r274;
-setp.lt.u32 $p30,$r275,$r272;
-setp.lt.u32 $p31,$r271,11;
-setp.lt.u32 $p32,$r684,16;
+and.b32 $r274,$r32,31;
+mov.b32 $r698,1;
+shl.b32 $r275,$r698,$r274;
+mul.hi.u32 $r276,$r275,-1431655765;
+shr.u32 $r277,$r276,3;
+mad.lo.s32 $r278,$r273,$r687,$r277;
+setp.lt.u32 $p30,$r278,$r275;
+setp.lt.u32 $p31,$r274,11;
+setp.lt.u32 $p32,$r687,16;
 or.pred $p33,$p31,$p30;
 and.pred $p34,$p32,$p33;
 or.pred $p35,$p29,$p34;
 @$p35 bra $L87;
 bra.uni $L26;
 $L87:
-setp.eq.b32 $p48,$r694,-1;
-shl.b32 $r331,$r694,1;
-selp.b32 $r696,-1,$r331,$p48;
+setp.eq.b32 $p48,$r697,-1;
+shl.b32 $r334,$r697,1;
+selp.b32 $r699,-1,$r334,$p48;
 bra.uni $L30;
 $L55:
-mov.b32 $r445,$r441;
-mul.lo.s32 $r447,$r445,$r441;
-and.b32 $r446,$r447,2;
-add.s32 $r32,$r446,$r32;
-shr.u32 $r709,$r441,6;
-and.b32 $r37,$r703,4;
+mov.b32 $r448,$r444;
+mul.lo.s32 $r450,$r448,$r444;
+and.b32 $r449,$r450,2;
+add.s32 $r32,$r449,$r32;
+shr.u32 $r712,$r444,6;
+and.b32 $r37,$r706,4;
 setp.ne.b32 $p96,$r37,0;
-and.b32 $r675,$r709,31;
-shr.u32 $r706,$r441,11;
-shr.u32 $r676,$r32,21;
+and.b32 $r678,$r712,31;
+shr.u32 $r709,$r444,11;
+shr.u32 $r679,$r32,21;
 @$p96 bra $L88;
 bra.uni $L56;
 $L88:
-mov.b32 $r449,1;
-shl.b32 $r448,$r449,$r675;
-and.b32 $r450,$r676,2032;
-add.s32 $r451,$r450,128;
-mad.lo.s32 $r452,$r451,$r706,128;
-cvt.u64.u32 $rd71,$r448;
-mul.wide.u32 $rd72,$r452,8;
+mov.b32 $r452,1;
+shl.b32 $r451,$r452,$r678;
+and.b32 $r453,$r679,2032;
+add.s32 $r454,$r453,128;
+mad.lo.s32 $r455,$r454,$r709,128;
+cvt.u64.u32 $rd71,$r451;
+mul.wide.u32 $rd72,$r455,8;
 add.s64 $rd70,$rd72,$rd132;
 red.relaxed.gpu.global.xor.b64 [$rd70],$rd71;
 $L56:
-add.s32 $r705,$r446,$r705;
-and.b32 $r453,$r703,12;
-setp.eq.b32 $p97,$r453,0;
+add.s32 $r708,$r449,$r708;
+and.b32 $r456,$r706,12;
+setp.eq.b32 $p97,$r456,0;
 @$p97 bra $L60;
-bfe.u32 $r454,$r32,10,5;
-mov.b32 $r455,1;
-shl.b32 $r456,$r455,$r454;
-min.u32 $r457,$r456,32;
-shr.u32 $r458,$r457,1;
-max.u32 $r459,$r458,1;
-add.s32 $r460,$r459,-1;
-and.b32 $r461,$r460,$r709;
-shl.b32 $r462,$r461,4;
-and.b32 $r463,$r462,112;
-add.s32 $r464,$r705,$r463;
-add.s32 $r465,$r464,-128;
-mul.wide.u32 $rd73,$r465,8;
+bfe.u32 $r457,$r32,10,5;
+mov.b32 $r458,1;
+shl.b32 $r459,$r458,$r457;
+min.u32 $r460,$r459,32;
+shr.u32 $r461,$r460,1;
+max.u32 $r462,$r461,1;
+add.s32 $r463,$r462,-1;
+and.b32 $r464,$r463,$r712;
+shl.b32 $r465,$r464,4;
+and.b32 $r466,$r465,112;
+add.s32 $r467,$r708,$r466;
+add.s32 $r468,$r467,-128;
+mul.wide.u32 $rd73,$r468,8;
 add.s64 $rd6,$rd73,$rd132;
 @$p96 bra $L59;
 mov.b64 $rd76,1;
 red.relaxed.gpu.global.add.u64 [$rd6],$rd76;
 bra.uni $L60;
 $L50:
-selp.b32 $r559,1,0,$p110;
-{ .reg .pred vote; setp.ne.u32 vote,$r559,0; vote.sync.ballot.b32 $r558,vote,$r687; }
-mov.u32 $r560,%%laneid;
-setp.eq.b32 $p114,$r560,31;
-mov.b32 $r564,-2;
-shl.b32 $r565,$r564,$r560;
-not.b32 $r566,$r565;
-selp.b32 $r567,-1,$r566,$p114;
-and.b32 $r568,$r558,$r567;
-and.b32 $r569,$r568,$r686;
-and.b32 $r561,$r569,$r687;
-bfind.u32 $r563,$r561;
-shfl.sync.idx.b32 $r562,$r711,$r563,31,$r687;
-shr.u32 $r570,$r562,$r36;
-and.b32 $r571,$r570,1;
-setp.ne.b32 $p115,$r571,0;
-selp.b32 $r712,-2,$r712,$p115;
+selp.b32 $r562,1,0,$p110;
+{ .reg .pred vote; setp.ne.u32 vote,$r562,0; vote.sync.ballot.b32 $r561,vote,$r690; }
+mov.u32 $r563,%%laneid;
+setp.eq.b32 $p114,$r563,31;
+mov.b32 $r567,-2;
+shl.b32 $r568,$r567,$r563;
+not.b32 $r569,$r568;
+selp.b32 $r570,-1,$r569,$p114;
+and.b32 $r571,$r561,$r570;
+and.b32 $r572,$r571,$r689;
+and.b32 $r564,$r572,$r690;
+bfind.u32 $r566,$r564;
+shfl.sync.idx.b32 $r565,$r714,$r566,31,$r690;
+shr.u32 $r573,$r565,$r36;
+and.b32 $r574,$r573,1;
+setp.ne.b32 $p115,$r574,0;
+selp.b32 $r715,-2,$r715,$p115;
 bra.uni $L51;
 $L26:
 shl.b32 $r17,$r16,6;
 $L27:
-mov.b32 $r276,$r695;
-mul.lo.s32 $r278,$r276,$r695;
-and.b32 $r277,$r278,2;
-add.s32 $r18,$r277,$r31;
-add.s32 $r279,$r277,$r719;
-shr.u32 $r280,$r279,10;
-bfe.u32 $r281,$r279,5,5;
-mov.b32 $r282,1;
-shl.b32 $r19,$r282,$r281;
-add.s32 $r283,$r19,-1;
-and.b32 $r284,$r283,$r280;
-max.u32 $r285,$r281,5;
-shl.b32 $r286,$r695,$r285;
-add.s32 $r20,$r284,$r286;
+mov.b32 $r279,$r698;
+mul.lo.s32 $r281,$r279,$r698;
+and.b32 $r280,$r281,2;
+add.s32 $r18,$r280,$r31;
+add.s32 $r282,$r280,$r722;
+shr.u32 $r283,$r282,10;
+bfe.u32 $r284,$r282,5,5;
+mov.b32 $r285,1;
+shl.b32 $r19,$r285,$r284;
+add.s32 $r286,$r19,-1;
+and.b32 $r287,$r286,$r283;
+max.u32 $r288,$r284,5;
+shl.b32 $r289,$r698,$r288;
+add.s32 $r20,$r287,$r289;
 setp.ge.u32 $p36,$r20,$r18;
-setp.gt.u32 $p37,$r695,16;
+setp.gt.u32 $p37,$r698,16;
 or.pred $p38,$p37,$p36;
 @$p38 bra $L29;
-add.s32 $r291,$r277,$r32;
-shr.u32 $r292,$r18,3;
-add.s32 $r293,$r292,$r18;
-shr.u32 $r294,$r293,3;
-or.b32 $r288,$r294,1;
-bfind.u32 $r287,$r288;
-and.b32 $r295,$r287,31;
-shl.b32 $r296,$r282,$r295;
-max.u32 $r297,$r296,1024;
-setp.lt.u32 $p39,$r19,$r297;
-add.s32 $r298,$r18,$r19;
-not.b32 $r299,$r20;
-add.s32 $r300,$r299,$r298;
-selp.b32 $r301,$r20,$r300,$p39;
-shr.u32 $r302,$r301,5;
-shr.u32 $r303,$r291,21;
-and.b32 $r304,$r303,2032;
-add.s32 $r305,$r304,128;
-mad.lo.s32 $r306,$r302,$r305,128;
-mul.wide.u32 $rd37,$r306,8;
+add.s32 $r294,$r280,$r32;
+shr.u32 $r295,$r18,3;
+add.s32 $r296,$r295,$r18;
+shr.u32 $r297,$r296,3;
+or.b32 $r291,$r297,1;
+bfind.u32 $r290,$r291;
+and.b32 $r298,$r290,31;
+shl.b32 $r299,$r285,$r298;
+max.u32 $r300,$r299,1024;
+setp.lt.u32 $p39,$r19,$r300;
+add.s32 $r301,$r18,$r19;
+not.b32 $r302,$r20;
+add.s32 $r303,$r302,$r301;
+selp.b32 $r304,$r20,$r303,$p39;
+shr.u32 $r305,$r304,5;
+shr.u32 $r306,$r294,21;
+and.b32 $r307,$r306,2032;
+add.s32 $r308,$r307,128;
+mad.lo.s32 $r309,$r305,$r308,128;
+mul.wide.u32 $rd37,$r309,8;
 add.s64 $rd34,$rd37,$rd132;
 ld.relaxed.gpu.global.b64 $rd33,[$rd34];
-cvt.u32.u64 $r307,$rd33;
-not.b32 $r308,$r307;
-add.s32 $r309,$r306,$r688;
-mul.wide.u32 $rd38,$r309,8;
+cvt.u32.u64 $r310,$rd33;
+not.b32 $r311,$r310;
+add.s32 $r312,$r309,$r691;
+mul.wide.u32 $rd38,$r312,8;
 add.s64 $rd36,$rd38,$rd132;
 ld.relaxed.gpu.global.b64 $rd35,[$rd36];
-setp.eq.b32 $p40,$r307,-1;
-{ .reg .b32 tmp; mov.b64 {tmp,$r310},$rd35; }
-selp.b32 $r311,0,$r310,$p40;
-popc.b32 $r312,$r308;
-mul.lo.s32 $r313,$r312,$r684;
-setp.lt.u32 $p41,$r313,$r17;
-and.b32 $r314,$r301,31;
-shl.b32 $r315,$r282,$r314;
-selp.b32 $r316,$r315,-1,$p41;
-and.b32 $r317,$r316,$r308;
-cvt.u32.u64 $r318,$rd35;
-or.b32 $r319,$r311,$r318;
-or.b32 $r320,$r319,$r317;
-shf.r.wrap.b32 $r321,$r320,$r320,$r314;
-neg.s32 $r322,$r321;
-and.b32 $r290,$r321,$r322;
-bfind.u32 $r289,$r290;
-add.s32 $r323,$r301,$r289;
-and.b32 $r324,$r323,31;
-and.b32 $r325,$r301,-32;
-or.b32 $r326,$r324,$r325;
-setp.eq.b32 $p42,$r320,0;
-setp.ge.u32 $p43,$r326,$r18;
-shl.b32 $r327,$r326,1;
-shr.u32 $r328,$r308,$r324;
-and.b32 $r329,$r328,1;
-or.b32 $r696,$r327,$r329;
-setp.eq.b32 $p44,$r696,-1;
+setp.eq.b32 $p40,$r310,-1;
+{ .reg .b32 tmp; mov.b64 {tmp,$r313},$rd35; }
+selp.b32 $r314,0,$r313,$p40;
+popc.b32 $r315,$r311;
+mul.lo.s32 $r316,$r315,$r687;
+setp.lt.u32 $p41,$r316,$r17;
+and.b32 $r317,$r304,31;
+shl.b32 $r318,$r285,$r317;
+selp.b32 $r319,$r318,-1,$p41;
+and.b32 $r320,$r319,$r311;
+cvt.u32.u64 $r321,$rd35;
+or.b32 $r322,$r314,$r321;
+or.b32 $r323,$r322,$r320;
+shf.r.wrap.b32 $r324,$r323,$r323,$r317;
+neg.s32 $r325,$r324;
+and.b32 $r293,$r324,$r325;
+bfind.u32 $r292,$r293;
+add.s32 $r326,$r304,$r292;
+and.b32 $r327,$r326,31;
+and.b32 $r328,$r304,-32;
+or.b32 $r329,$r327,$r328;
+setp.eq.b32 $p42,$r323,0;
+setp.ge.u32 $p43,$r329,$r18;
+shl.b32 $r330,$r329,1;
+shr.u32 $r331,$r311,$r327;
+and.b32 $r332,$r331,1;
+or.b32 $r699,$r330,$r332;
+setp.eq.b32 $p44,$r699,-1;
 or.pred $p45,$p42,$p44;
 or.pred $p46,$p45,$p43;
-add.s32 $r695,$r695,1;
+add.s32 $r698,$r698,1;
 @$p46 bra $L27;
 bra.uni $L30;
 $L29:
-setp.eq.b32 $p47,$r694,-1;
-shl.b32 $r330,$r694,1;
-selp.b32 $r696,-1,$r330,$p47;
+setp.eq.b32 $p47,$r697,-1;
+shl.b32 $r333,$r697,1;
+selp.b32 $r699,-1,$r333,$p47;
 bra.uni $L30;
 $L34:
-max.u32 $r363,$r684,$r24;
-sub.s32 $r364,$r363,$r24;
-setp.lt.u32 $p66,$r679,$r364;
-selp.b32 $r365,$r23,$r364,$p66;
-selp.b32 $r701,$r365,0,$p63;
-mov.b32 $r361,$r701;
-mul.lo.s32 $r366,$r361,$r701;
-and.b32 $r362,$r366,2;
-cvt.u64.u32 $rd49,$r362;
+max.u32 $r366,$r687,$r24;
+sub.s32 $r367,$r366,$r24;
+setp.lt.u32 $p66,$r682,$r367;
+selp.b32 $r368,$r23,$r367,$p66;
+selp.b32 $r704,$r368,0,$p63;
+mov.b32 $r364,$r704;
+mul.lo.s32 $r369,$r364,$r704;
+and.b32 $r365,$r369,2;
+cvt.u64.u32 $rd49,$r365;
 add.s64 $rd50,$rd47,$rd49;
 shr.u64 $rd51,$rd50,25;
-cvt.u32.u64 $r367,$rd51;
-and.b32 $r26,$r367,32767;
+cvt.u32.u64 $r370,$rd51;
+and.b32 $r26,$r370,32767;
 add.s32 $r27,$r26,-1;
 setp.lt.u32 $p67,$r27,32764;
-mov.b32 $r697,0;
-mov.b32 $r698,$r697;
-mov.b32 $r699,$r697;
+mov.b32 $r700,0;
+mov.b32 $r701,$r700;
+mov.b32 $r702,$r700;
 @$p67 bra $L35;
 bra.uni $L37;
 $L35:
-and.b32 $r370,$r32,31;
-mov.b32 $r371,1;
-shl.b32 $r372,$r371,$r370;
-cvt.rn.f32.u32 $r373,$r372;
-add.rn.f32 $r368,$r373,0f3F000000;
-cvt.rn.f32.u32 $r369,$r26;
-{ .reg .f32 real; rcp.approx.ftz.f32 real,$r369; mul.rn.f32 real,real,$r368;
-cvt.rzi.u32.f32 $r699,real; }
-shr.u32 $r374,$r372,6;
-setp.gt.u32 $p68,$r26,$r374;
-mov.b32 $r697,$r699;
-mov.b32 $r698,$r26;
+and.b32 $r373,$r32,31;
+mov.b32 $r374,1;
+shl.b32 $r375,$r374,$r373;
+cvt.rn.f32.u32 $r376,$r375;
+add.rn.f32 $r371,$r376,0f3F000000;
+cvt.rn.f32.u32 $r372,$r26;
+{ .reg .f32 real; rcp.approx.ftz.f32 real,$r372; mul.rn.f32 real,real,$r371;
+cvt.rzi.u32.f32 $r702,real; }
+shr.u32 $r377,$r375,6;
+setp.gt.u32 $p68,$r26,$r377;
+mov.b32 $r700,$r702;
+mov.b32 $r701,$r26;
 @$p68 bra $L37;
-or.b32 $r375,$r27,32;
-clz.b32 $r376,$r375;
-sub.s32 $r377,26,$r376;
-shr.u32 $r378,$r27,$r377;
-shl.b32 $r379,$r377,5;
-add.s32 $r380,$r378,$r379;
-add.s32 $r697,$r380,64;
-mov.b32 $r698,$r26;
+or.b32 $r378,$r27,32;
+clz.b32 $r379,$r378;
+sub.s32 $r380,26,$r379;
+shr.u32 $r381,$r27,$r380;
+shl.b32 $r382,$r380,5;
+add.s32 $r383,$r381,$r382;
+add.s32 $r700,$r383,64;
+mov.b32 $r701,$r26;
 $L37:
-mov.b32 $r381,$r697;
-mul.lo.s32 $r384,$r381,$r697;
-and.b32 $r382,$r384,2;
-cvt.u64.u32 $rd52,$r382;
+mov.b32 $r384,$r700;
+mul.lo.s32 $r387,$r384,$r700;
+and.b32 $r385,$r387,2;
+cvt.u64.u32 $rd52,$r385;
 add.s64 $rd53,$rd47,$rd52;
 add.s64 $rd54,$rd53,$rd4;
-shl.b32 $r28,$r697,5;
-cvt.u32.u64 $r385,$rd53;
-and.b32 $r386,$r385,33554431;
-setp.lt.u32 $p69,$r386,$r699;
+shl.b32 $r28,$r700,5;
+cvt.u32.u64 $r388,$rd53;
+and.b32 $r389,$r388,33554431;
+setp.lt.u32 $p69,$r389,$r702;
 shr.u64 $rd55,$rd53,42;
 setp.ne.b64 $p70,$rd55,0;
-shr.u32 $r387,$r699,6;
-max.u32 $r29,$r387,1;
-add.s32 $r388,$r386,$r29;
-setp.le.u32 $p71,$r388,$r699;
-setp.eq.b32 $p72,$r698,23;
-selp.b32 $r389,2,0,$p71;
-selp.b32 $r390,$r389,0,$p70;
-selp.b32 $r391,2,$r390,$p69;
-selp.b32 $r392,$r391,$r390,$p72;
+shr.u32 $r390,$r702,6;
+max.u32 $r29,$r390,1;
+add.s32 $r391,$r389,$r29;
+setp.le.u32 $p71,$r391,$r702;
+setp.eq.b32 $p72,$r701,23;
+selp.b32 $r392,2,0,$p71;
+selp.b32 $r393,$r392,0,$p70;
+selp.b32 $r394,2,$r393,$p69;
+selp.b32 $r395,$r394,$r393,$p72;
 setp.eq.b64 $p73,$rd55,0;
 and.pred $p74,$p73,$p69;
-selp.b32 $r393,1,0,$p74;
-or.b32 $r394,$r392,$r393;
-cvt.u32.u64 $r395,$rd54;
-and.b32 $r396,$r395,33554431;
-setp.lt.u32 $p75,$r396,$r699;
+selp.b32 $r396,1,0,$p74;
+or.b32 $r397,$r395,$r396;
+cvt.u32.u64 $r398,$rd54;
+and.b32 $r399,$r398,33554431;
+setp.lt.u32 $p75,$r399,$r702;
 shr.u64 $rd56,$rd54,42;
 setp.ne.b64 $p76,$rd56,0;
-add.s32 $r397,$r396,$r29;
-setp.le.u32 $p77,$r397,$r699;
-selp.b32 $r398,2,0,$p77;
-selp.b32 $r399,$r398,0,$p76;
-selp.b32 $r400,2,$r399,$p75;
-selp.b32 $r401,$r400,$r399,$p72;
+add.s32 $r400,$r399,$r29;
+setp.le.u32 $p77,$r400,$r702;
+selp.b32 $r401,2,0,$p77;
+selp.b32 $r402,$r401,0,$p76;
+selp.b32 $r403,2,$r402,$p75;
+selp.b32 $r404,$r403,$r402,$p72;
 setp.eq.b64 $p78,$rd56,0;
 and.pred $p79,$p78,$p75;
-selp.b32 $r402,1,0,$p79;
-or.b32 $r403,$r401,$r402;
-xor.b32 $r404,$r403,$r394;
-or.b32 $r703,$r404,$r28;
-cvt.u32.u64 $r405,$rd55;
-add.s32 $r702,$r386,$r405;
-sub.s32 $r383,$r23,$r701;
-setp.eq.b32 $p80,$r383,0;
+selp.b32 $r405,1,0,$p79;
+or.b32 $r406,$r404,$r405;
+xor.b32 $r407,$r406,$r397;
+or.b32 $r706,$r407,$r28;
+cvt.u32.u64 $r408,$rd55;
+add.s32 $r705,$r389,$r408;
+sub.s32 $r386,$r23,$r704;
+setp.eq.b32 $p80,$r386,0;
 @$p80 bra $L46;
-mov.b32 $r406,$r383;
-mul.lo.s32 $r408,$r406,$r383;
-and.b32 $r407,$r408,2;
-neg.s32 $r409,$r383;
-cvt.s64.s32 $rd58,$r409;
-add.s32 $r410,$r407,$r32;
-add.s32 $r411,$r407,$r21;
-shr.u32 $r412,$r411,5;
-shr.u32 $r413,$r410,21;
-and.b32 $r414,$r413,2032;
-shl.b32 $r415,$r411,2;
-mad.lo.s32 $r416,$r414,$r412,$r415;
-mul.wide.u32 $rd59,$r416,8;
+mov.b32 $r409,$r386;
+mul.lo.s32 $r411,$r409,$r386;
+and.b32 $r410,$r411,2;
+neg.s32 $r412,$r386;
+cvt.s64.s32 $rd58,$r412;
+add.s32 $r413,$r410,$r32;
+add.s32 $r414,$r410,$r21;
+shr.u32 $r415,$r414,5;
+shr.u32 $r416,$r413,21;
+and.b32 $r417,$r416,2032;
+shl.b32 $r418,$r414,2;
+mad.lo.s32 $r419,$r417,$r415,$r418;
+mul.wide.u32 $rd59,$r419,8;
 add.s64 $rd65,$rd59,$rd132;
 atom.relaxed.gpu.global.add.u64 $rd57,[$rd65],$rd58;
 add.s64 $rd66,$rd57,$rd58;
-cvt.u32.u64 $r417,$rd57;
-and.b32 $r418,$r417,33554431;
-setp.lt.u32 $p81,$r418,$r699;
+cvt.u32.u64 $r420,$rd57;
+and.b32 $r421,$r420,33554431;
+setp.lt.u32 $p81,$r421,$r702;
 shr.u64 $rd60,$rd57,42;
 setp.ne.b64 $p82,$rd60,0;
-add.s32 $r419,$r418,$r29;
-setp.le.u32 $p83,$r419,$r699;
-selp.b32 $r420,2,0,$p83;
-selp.b32 $r421,$r420,0,$p82;
-selp.b32 $r422,2,$r421,$p81;
-selp.b32 $r423,$r422,$r421,$p72;
+add.s32 $r422,$r421,$r29;
+setp.le.u32 $p83,$r422,$r702;
+selp.b32 $r423,2,0,$p83;
+selp.b32 $r424,$r423,0,$p82;
+selp.b32 $r425,2,$r424,$p81;
+selp.b32 $r426,$r425,$r424,$p72;
 setp.eq.b64 $p84,$rd60,0;
 and.pred $p85,$p84,$p81;
-selp.b32 $r424,1,0,$p85;
-or.b32 $r425,$r423,$r424;
-cvt.u32.u64 $r426,$rd66;
-and.b32 $r427,$r426,33554431;
-setp.lt.u32 $p86,$r427,$r699;
+selp.b32 $r427,1,0,$p85;
+or.b32 $r428,$r426,$r427;
+cvt.u32.u64 $r429,$rd66;
+and.b32 $r430,$r429,33554431;
+setp.lt.u32 $p86,$r430,$r702;
 shr.u64 $rd61,$rd66,42;
 setp.ne.b64 $p87,$rd61,0;
-add.s32 $r428,$r427,$r29;
-setp.le.u32 $p88,$r428,$r699;
-selp.b32 $r429,2,0,$p88;
-selp.b32 $r430,$r429,0,$p87;
-selp.b32 $r431,2,$r430,$p86;
-selp.b32 $r432,$r431,$r430,$p72;
+add.s32 $r431,$r430,$r29;
+setp.le.u32 $p88,$r431,$r702;
+selp.b32 $r432,2,0,$p88;
+selp.b32 $r433,$r432,0,$p87;
+selp.b32 $r434,2,$r433,$p86;
+selp.b32 $r435,$r434,$r433,$p72;
 setp.eq.b64 $p89,$rd61,0;
 and.pred $p90,$p89,$p86;
-selp.b32 $r433,1,0,$p90;
-or.b32 $r30,$r432,$r433;
-xor.b32 $r434,$r30,$r425;
-or.b32 $r700,$r434,$r28;
+selp.b32 $r436,1,0,$p90;
+or.b32 $r30,$r435,$r436;
+xor.b32 $r437,$r30,$r428;
+or.b32 $r703,$r437,$r28;
 and.b64 $rd62,$rd66,1099478073344;
 setp.eq.b64 $p91,$rd62,0;
 and.b64 $rd63,$rd66,33554431;
@@ -1009,14 +1018,14 @@ atom.relaxed.gpu.global.cas.b64 $rd64,[$rd65],$rd66,$rd67;
 setp.ne.b64 $p94,$rd64,$rd66;
 @$p94 bra $L41;
 shr.u64 $rd68,$rd66,37;
-cvt.u32.u64 $r435,$rd68;
-and.b32 $r436,$r435,16;
-or.b32 $r437,$r436,$r30;
-or.b32 $r438,$r437,8;
-xor.b32 $r700,$r438,$r700;
+cvt.u32.u64 $r438,$rd68;
+and.b32 $r439,$r438,16;
+or.b32 $r440,$r439,$r30;
+or.b32 $r441,$r440,8;
+xor.b32 $r703,$r441,$r703;
 $L41:
-and.b32 $r439,$r700,31;
-xor.b32 $r703,$r439,$r703;
+and.b32 $r442,$r703,31;
+xor.b32 $r706,$r442,$r706;
 bra.uni $L46;
 $L59:
 mov.b64 $rd74,-1;
@@ -1024,80 +1033,80 @@ red.relaxed.gpu.global.add.u64 [$rd6],$rd74;
 mov.b64 $rd75,0;
 red.relaxed.gpu.global.max.s64 [$rd6],$rd75;
 $L60:
-and.b32 $r466,$r703,1;
-setp.ne.b32 $p98,$r466,0;
+and.b32 $r469,$r706,1;
+setp.ne.b32 $p98,$r469,0;
 not.pred $p99,$p98;
-shr.u32 $r677,$r703,5;
+shr.u32 $r680,$r706,5;
 @$p99 bra $L62;
-mov.b32 $r468,1;
-shl.b32 $r467,$r468,$r675;
-and.b32 $r469,$r676,2032;
-add.s32 $r470,$r469,128;
-mad.lo.s32 $r471,$r470,$r706,$r677;
-add.s32 $r472,$r471,128;
-cvt.u64.u32 $rd78,$r467;
-mul.wide.u32 $rd79,$r472,8;
+mov.b32 $r471,1;
+shl.b32 $r470,$r471,$r678;
+and.b32 $r472,$r679,2032;
+add.s32 $r473,$r472,128;
+mad.lo.s32 $r474,$r473,$r709,$r680;
+add.s32 $r475,$r474,128;
+cvt.u64.u32 $rd78,$r470;
+mul.wide.u32 $rd79,$r475,8;
 add.s64 $rd77,$rd79,$rd132;
 red.relaxed.gpu.global.xor.b64 [$rd77],$rd78;
 $L62:
-and.b32 $r473,$r703,8;
-setp.eq.b32 $p100,$r473,0;
-bfe.u32 $r678,$r32,15,5;
+and.b32 $r476,$r706,8;
+setp.eq.b32 $p100,$r476,0;
+bfe.u32 $r681,$r32,15,5;
 @$p100 bra $L68;
-and.b32 $r474,$r703,16;
-setp.eq.b32 $p101,$r474,0;
-mov.b32 $r707,1;
-shl.b32 $r475,$r707,$r675;
-cvt.u64.u32 $rd83,$r475;
+and.b32 $r477,$r706,16;
+setp.eq.b32 $p101,$r477,0;
+mov.b32 $r710,1;
+shl.b32 $r478,$r710,$r678;
+cvt.u64.u32 $rd83,$r478;
 shl.b64 $rd84,$rd83,32;
 selp.b64 $rd85,0,$rd84,$p101;
 or.b64 $rd82,$rd85,$rd83;
-and.b32 $r476,$r676,2032;
-add.s32 $r477,$r476,128;
-mad.lo.s32 $r478,$r477,$r706,128;
-mul.wide.u32 $rd86,$r478,8;
+and.b32 $r479,$r679,2032;
+add.s32 $r480,$r479,128;
+mad.lo.s32 $r481,$r480,$r709,128;
+mul.wide.u32 $rd86,$r481,8;
 add.s64 $rd81,$rd86,$rd132;
 atom.acquire.gpu.global.xor.b64 $rd80,[$rd81],$rd82;
-setp.eq.b32 $p102,$r678,0;
+setp.eq.b32 $p102,$r681,0;
 @$p102 bra $L68;
-add.s32 $r38,$r705,-240;
+add.s32 $r38,$r708,-240;
 bra.uni $L65;
 $L67:
-add.s32 $r707,$r707,1;
-setp.le.u32 $p104,$r707,$r678;
-mov.b32 $r706,$r39;
+add.s32 $r710,$r710,1;
+setp.le.u32 $p104,$r710,$r681;
+mov.b32 $r709,$r39;
 @$p104 bra $L65;
 bra.uni $L68;
 $L65:
-mov.b32 $r479,$r706;
-mul.lo.s32 $r486,$r479,$r706;
-and.b32 $r480,$r486,2;
-add.s32 $r487,$r480,$r32;
-shr.u32 $r39,$r706,5;
-bfe.u32 $r488,$r487,15,5;
-sub.s32 $r489,$r488,$r707;
-add.s32 $r490,$r489,1;
-bfe.u32 $r491,$r487,10,5;
-shl.b32 $r492,$r490,$r491;
-add.s32 $r493,$r492,$r39;
-not.b32 $r494,$r493;
-shr.u32 $r495,$r487,21;
-and.b32 $r496,$r495,2032;
-add.s32 $r497,$r38,$r480;
-mad.lo.s32 $r481,$r496,$r494,$r497;
-mov.b32 $r482,$r481;
-mul.lo.s32 $r498,$r482,$r481;
-and.b32 $r483,$r498,2;
-add.s32 $r499,$r483,$r706;
-and.b32 $r500,$r499,31;
-mov.b32 $r501,1;
-shl.b32 $r485,$r501,$r500;
-mov.b32 $r484,$r485;
-cvt.u64.u32 $rd88,$r484;
+mov.b32 $r482,$r709;
+mul.lo.s32 $r489,$r482,$r709;
+and.b32 $r483,$r489,2;
+add.s32 $r490,$r483,$r32;
+shr.u32 $r39,$r709,5;
+bfe.u32 $r491,$r490,15,5;
+sub.s32 $r492,$r491,$r710;
+add.s32 $r493,$r492,1;
+bfe.u32 $r494,$r490,10,5;
+shl.b32 $r495,$r493,$r494;
+add.s32 $r496,$r495,$r39;
+not.b32 $r497,$r496;
+shr.u32 $r498,$r490,21;
+and.b32 $r499,$r498,2032;
+add.s32 $r500,$r38,$r483;
+mad.lo.s32 $r484,$r499,$r497,$r500;
+mov.b32 $r485,$r484;
+mul.lo.s32 $r501,$r485,$r484;
+and.b32 $r486,$r501,2;
+add.s32 $r502,$r486,$r709;
+and.b32 $r503,$r502,31;
+mov.b32 $r504,1;
+shl.b32 $r488,$r504,$r503;
+mov.b32 $r487,$r488;
+cvt.u64.u32 $rd88,$r487;
 shl.b64 $rd89,$rd88,32;
-cvt.u64.u32 $rd90,$r485;
+cvt.u64.u32 $rd90,$r488;
 or.b64 $rd91,$rd89,$rd90;
-mul.wide.u32 $rd92,$r481,8;
+mul.wide.u32 $rd92,$r484,8;
 add.s64 $rd95,$rd92,$rd132;
 ld.relaxed.gpu.global.b64 $rd87,[$rd95];
 and.b64 $rd93,$rd91,$rd87;
@@ -1107,138 +1116,138 @@ not.b64 $rd96,$rd91;
 atom.acquire.gpu.global.and.b64 $rd94,[$rd95],$rd96;
 bra.uni $L67;
 $L68:
-add.s32 $r31,$r446,$r31;
-and.b32 $r502,$r703,2;
-setp.eq.b32 $p105,$r502,0;
+add.s32 $r31,$r449,$r31;
+and.b32 $r505,$r706,2;
+setp.eq.b32 $p105,$r505,0;
 @$p105 bra $L48;
-shr.u32 $r503,$r441,11;
-and.b32 $r504,$r676,2032;
-add.s32 $r505,$r504,128;
-mad.lo.s32 $r710,$r505,$r503,128;
-add.s32 $r40,$r705,-240;
-mov.b32 $r708,0;
+shr.u32 $r506,$r444,11;
+and.b32 $r507,$r679,2032;
+add.s32 $r508,$r507,128;
+mad.lo.s32 $r713,$r508,$r506,128;
+add.s32 $r40,$r708,-240;
+mov.b32 $r711,0;
 $L70:
-add.s32 $r508,$r710,$r677;
-and.b32 $r509,$r709,31;
-mov.b32 $r510,1;
-shl.b32 $r506,$r510,$r509;
-cvt.u64.u32 $rd100,$r506;
+add.s32 $r511,$r713,$r680;
+and.b32 $r512,$r712,31;
+mov.b32 $r513,1;
+shl.b32 $r509,$r513,$r512;
+cvt.u64.u32 $rd100,$r509;
 shl.b64 $rd99,$rd100,32;
-mul.wide.u32 $rd101,$r508,8;
+mul.wide.u32 $rd101,$r511,8;
 add.s64 $rd98,$rd101,$rd132;
 atom.relaxed.gpu.global.xor.b64 $rd97,[$rd98],$rd99;
-add.s32 $r708,$r708,1;
-{ .reg .b32 tmp; mov.b64 {tmp,$r507},$rd97; }
-not.b32 $r511,$r506;
-and.b32 $r512,$r507,$r511;
-setp.ne.b32 $p106,$r512,0;
-setp.gt.u32 $p107,$r708,$r678;
+add.s32 $r711,$r711,1;
+{ .reg .b32 tmp; mov.b64 {tmp,$r510},$rd97; }
+not.b32 $r514,$r509;
+and.b32 $r515,$r510,$r514;
+setp.ne.b32 $p106,$r515,0;
+setp.gt.u32 $p107,$r711,$r681;
 or.pred $p108,$p107,$p106;
 @$p108 bra $L48;
-shr.u32 $r41,$r709,5;
-mov.b32 $r513,$r41;
-mul.lo.s32 $r515,$r513,$r41;
-and.b32 $r514,$r515,2;
-add.s32 $r516,$r514,$r32;
-shr.u32 $r517,$r709,10;
-bfe.u32 $r518,$r516,15,5;
-sub.s32 $r519,$r518,$r708;
-add.s32 $r520,$r519,1;
-bfe.u32 $r521,$r516,10,5;
-shl.b32 $r522,$r520,$r521;
-add.s32 $r523,$r522,$r517;
-not.b32 $r524,$r523;
-shr.u32 $r525,$r516,21;
-and.b32 $r526,$r525,2032;
-add.s32 $r527,$r40,$r514;
-mad.lo.s32 $r710,$r526,$r524,$r527;
-mov.b32 $r709,$r41;
+shr.u32 $r41,$r712,5;
+mov.b32 $r516,$r41;
+mul.lo.s32 $r518,$r516,$r41;
+and.b32 $r517,$r518,2;
+add.s32 $r519,$r517,$r32;
+shr.u32 $r520,$r712,10;
+bfe.u32 $r521,$r519,15,5;
+sub.s32 $r522,$r521,$r711;
+add.s32 $r523,$r522,1;
+bfe.u32 $r524,$r519,10,5;
+shl.b32 $r525,$r523,$r524;
+add.s32 $r526,$r525,$r520;
+not.b32 $r527,$r526;
+shr.u32 $r528,$r519,21;
+and.b32 $r529,$r528,2032;
+add.s32 $r530,$r40,$r517;
+mad.lo.s32 $r713,$r529,$r527,$r530;
+mov.b32 $r712,$r41;
 bra.uni $L70;
 $L73:
-setp.ne.b32 $p122,$r721,-2;
+setp.ne.b32 $p122,$r724,-2;
 @$p122 bra $L81;
-mov.u32 $r575,%%warpid;
-mov.u32 $r576,%%nsmid;
-mov.u32 $r577,%%smid;
-mov.u32 $r578,%%laneid;
-setp.eq.b32 $p123,$r684,0;
-mov.b32 $r721,-2;
+mov.u32 $r578,%%warpid;
+mov.u32 $r579,%%nsmid;
+mov.u32 $r580,%%smid;
+mov.u32 $r581,%%laneid;
+setp.eq.b32 $p123,$r687,0;
+mov.b32 $r724,-2;
 @$p123 bra $L81;
-mul.lo.s32 $r42,$r720,3;
-mad.lo.s32 $r579,$r576,$r575,$r577;
-shl.b32 $r580,$r579,18;
-shl.b32 $r581,$r578,13;
-or.b32 $r582,$r580,$r581;
-xor.b32 $r583,$r582,$r719;
-shr.u32 $r584,$r583,15;
-xor.b32 $r585,$r584,$r583;
-mul.lo.s32 $r586,$r585,-1640531535;
-shr.u32 $r587,$r586,14;
+mul.lo.s32 $r42,$r723,3;
+mad.lo.s32 $r582,$r579,$r578,$r580;
+shl.b32 $r583,$r582,18;
+shl.b32 $r584,$r581,13;
+or.b32 $r585,$r583,$r584;
+xor.b32 $r586,$r585,$r722;
+shr.u32 $r587,$r586,15;
 xor.b32 $r588,$r587,$r586;
-mad.lo.s32 $r717,$r588,917600035,-1403630843;
-shr.u32 $r589,$r684,5;
-and.b32 $r590,$r684,31;
-setp.ne.b32 $p124,$r590,0;
-selp.b32 $r591,1,0,$p124;
-add.s32 $r592,$r589,$r591;
-mul.hi.u32 $r715,$r717,$r592;
-shl.b32 $r714,$r715,5;
-sub.s32 $r593,$r684,$r714;
-setp.lt.u32 $p125,$r593,32;
-mov.b32 $r594,-1;
-shl.b32 $r595,$r594,$r593;
-not.b32 $r596,$r595;
-selp.b32 $r713,$r596,-1,$p125;
-shl.b32 $r716,$r592,1;
+mul.lo.s32 $r589,$r588,-1640531535;
+shr.u32 $r590,$r589,14;
+xor.b32 $r591,$r590,$r589;
+mad.lo.s32 $r720,$r591,917600035,-1403630843;
+shr.u32 $r592,$r687,5;
+and.b32 $r593,$r687,31;
+setp.ne.b32 $p124,$r593,0;
+selp.b32 $r594,1,0,$p124;
+add.s32 $r595,$r592,$r594;
+mul.hi.u32 $r718,$r720,$r595;
+shl.b32 $r717,$r718,5;
+sub.s32 $r596,$r687,$r717;
+setp.lt.u32 $p125,$r596,32;
+mov.b32 $r597,-1;
+shl.b32 $r598,$r597,$r596;
+not.b32 $r599,$r598;
+selp.b32 $r716,$r599,-1,$p125;
+shl.b32 $r719,$r595,1;
 $L76:
-shr.u32 $r43,$r715,1;
-and.b32 $r597,$r714,32;
-cvt.u64.u32 $rd7,$r597;
-shr.u32 $r44,$r714,6;
+shr.u32 $r43,$r718,1;
+and.b32 $r600,$r717,32;
+cvt.u64.u32 $rd7,$r600;
+shr.u32 $r44,$r717,6;
 $L77:
-mov.b32 $r598,$r717;
-mul.lo.s32 $r600,$r598,$r717;
-and.b32 $r599,$r600,2;
-add.s32 $r601,$r599,$r32;
-add.s32 $r602,$r599,$r705;
-and.b32 $r603,$r601,31;
-max.u32 $r604,$r603,6;
-add.s32 $r605,$r604,-6;
-shl.b32 $r606,$r42,$r605;
-add.s32 $r45,$r602,$r606;
-add.s32 $r607,$r45,$r43;
-mul.wide.u32 $rd114,$r607,8;
+mov.b32 $r601,$r720;
+mul.lo.s32 $r603,$r601,$r720;
+and.b32 $r602,$r603,2;
+add.s32 $r604,$r602,$r32;
+add.s32 $r605,$r602,$r708;
+and.b32 $r606,$r604,31;
+max.u32 $r607,$r606,6;
+add.s32 $r608,$r607,-6;
+shl.b32 $r609,$r42,$r608;
+add.s32 $r45,$r605,$r609;
+add.s32 $r610,$r45,$r43;
+mul.wide.u32 $rd114,$r610,8;
 add.s64 $rd113,$rd114,$rd132;
 ld.relaxed.gpu.global.b64 $rd112,[$rd113];
-cvt.u32.u64 $r608,$rd7;
-shr.u64 $rd115,$rd112,$r608;
-cvt.u32.u64 $r609,$rd115;
-not.b32 $r610,$r609;
-and.b32 $r46,$r713,$r610;
+cvt.u32.u64 $r611,$rd7;
+shr.u64 $rd115,$rd112,$r611;
+cvt.u32.u64 $r612,$rd115;
+not.b32 $r613,$r612;
+and.b32 $r46,$r716,$r613;
 setp.ne.b32 $p126,$r46,0;
 @$p126 bra $L79;
 bra.uni $L78;
 $L79:
-bfind.u32 $r611,$r46;
-add.s32 $r615,$r611,1;
+bfind.u32 $r614,$r46;
+add.s32 $r618,$r614,1;
 { .reg .u32 a,b; mov.u32 a,%%nctaid.x; mov.u32 b,%%ntid.x; mul.lo.u32 a,a,b;
 mov.u32 b,%%nctaid.y; mul.lo.u32 a,a,b; mov.u32 b,%%ntid.y; mul.lo.u32 a,a,b;
-mov.u32 b,%%nctaid.z; mul.lo.u32 a,a,b; mov.u32 b,%%ntid.z; mul.lo.u32 $r612,a,b; }
-min.u32 $r616,$r612,$r615;
-mad.lo.s32 $r717,$r717,747796405,-1403630843;
-mul.hi.u32 $r617,$r616,$r717;
-shf.r.wrap.b32 $r618,$r46,$r46,$r617;
-neg.s32 $r619,$r618;
-and.b32 $r614,$r618,$r619;
-bfind.u32 $r613,$r614;
-add.s32 $r620,$r613,$r617;
-and.b32 $r621,$r620,31;
-or.b32 $r47,$r621,$r714;
-and.b32 $r622,$r47,63;
+mov.u32 b,%%nctaid.z; mul.lo.u32 a,a,b; mov.u32 b,%%ntid.z; mul.lo.u32 $r615,a,b; }
+min.u32 $r619,$r615,$r618;
+mad.lo.s32 $r720,$r720,747796405,-1403630843;
+mul.hi.u32 $r620,$r619,$r720;
+shf.r.wrap.b32 $r621,$r46,$r46,$r620;
+neg.s32 $r622,$r621;
+and.b32 $r617,$r621,$r622;
+bfind.u32 $r616,$r617;
+add.s32 $r623,$r616,$r620;
+and.b32 $r624,$r623,31;
+or.b32 $r47,$r624,$r717;
+and.b32 $r625,$r47,63;
 mov.b64 $rd119,1;
-shl.b64 $rd118,$rd119,$r622;
-add.s32 $r623,$r45,$r44;
-mul.wide.u32 $rd120,$r623,8;
+shl.b64 $rd118,$rd119,$r625;
+add.s32 $r626,$r45,$r44;
+mul.wide.u32 $rd120,$r626,8;
 add.s64 $rd117,$rd120,$rd132;
 atom.acquire.gpu.global.or.b64 $rd116,[$rd117],$rd118;
 and.b64 $rd121,$rd118,$rd116;
@@ -1246,77 +1255,77 @@ setp.ne.b64 $p127,$rd121,0;
 @$p127 bra $L77;
 bra.uni $L80;
 $L78:
-add.s32 $r624,$r715,1;
-shl.b32 $r625,$r624,5;
-setp.lt.u32 $p128,$r625,$r684;
-selp.b32 $r715,$r624,0,$p128;
-add.s32 $r716,$r716,-1;
-shl.b32 $r714,$r715,5;
-sub.s32 $r626,$r684,$r714;
-setp.lt.u32 $p129,$r626,32;
-mov.b32 $r627,-1;
-shl.b32 $r628,$r627,$r626;
-not.b32 $r629,$r628;
-selp.b32 $r713,$r629,-1,$p129;
-setp.eq.b32 $p130,$r716,0;
+add.s32 $r627,$r718,1;
+shl.b32 $r628,$r627,5;
+setp.lt.u32 $p128,$r628,$r687;
+selp.b32 $r718,$r627,0,$p128;
+add.s32 $r719,$r719,-1;
+shl.b32 $r717,$r718,5;
+sub.s32 $r629,$r687,$r717;
+setp.lt.u32 $p129,$r629,32;
+mov.b32 $r630,-1;
+shl.b32 $r631,$r630,$r629;
+not.b32 $r632,$r631;
+selp.b32 $r716,$r632,-1,$p129;
+setp.eq.b32 $p130,$r719,0;
 @$p130 bra $L81;
 bra.uni $L76;
 $L7:
 ld.param.b64 $rd144,[warpheap_allocate_in_heap_0_param_2];
-setp.eq.b32 $p134,$r681,0;
-mov.b32 $r721,-1;
-mov.b32 $r719,0;
-mov.b32 $r720,$r719;
+setp.eq.b32 $p134,$r684,0;
+mov.b32 $r724,-1;
+mov.b32 $r722,0;
+mov.b32 $r723,$r722;
 @$p134 bra $L81;
-mul.wide.u32 $rd122,$r682,8;
+mul.wide.u32 $rd122,$r685,8;
 add.s64 $rd124,$rd122,$rd132;
 ld.acquire.gpu.global.b64 $rd123,[$rd124];
-cvt.u32.u64 $r652,$rd123;
-add.s32 $r653,$r652,32;
-min.u32 $r31,$r1,$r653;
-mov.b32 $r720,$r719;
+cvt.u32.u64 $r655,$rd123;
+add.s32 $r656,$r655,32;
+min.u32 $r31,$r1,$r656;
+mov.b32 $r723,$r722;
 $L81:
-cvt.u64.u32 $rd125,$r720;
-and.b32 $r654,$r32,31;
-shl.b64 $rd126,$rd125,$r654;
-mul.lo.s32 $r655,$r721,$r718;
-cvt.u64.u32 $rd127,$r655;
+cvt.u64.u32 $rd125,$r723;
+and.b32 $r657,$r32,31;
+shl.b64 $rd126,$rd125,$r657;
+mul.lo.s32 $r658,$r724,$r721;
+cvt.u64.u32 $rd127,$r658;
 add.s64 $rd128,$rd126,$rd127;
 shl.b64 $rd129,$rd128,4;
 add.s64 $rd130,$rd144,$rd129;
-setp.lt.u32 $p135,$r721,-2;
+setp.lt.u32 $p135,$r724,-2;
 selp.b64 $rd145,$rd130,0,$p135;
-and.b32 $r656,$r719,30;
-setp.eq.b32 $p136,$r656,0;
-and.b32 $r657,$r32,1048576;
-setp.eq.b32 $p137,$r657,0;
+and.b32 $r659,$r722,30;
+setp.eq.b32 $p136,$r659,0;
+and.b32 $r660,$r32,1048576;
+setp.eq.b32 $p137,$r660,0;
 or.pred $p138,$p136,$p137;
 mov.pred $p145,0;
 setp.eq.b64 $p144,$rd145,0;
 @$p138 bra $L84;
 mov.pred $p145,-1;
 @$p144 bra $L84;
-mov.u32 $r658,%%laneid;
-mov.b32 $r659,-1;
-shl.b32 $r660,$r659,$r658;
-not.b32 $r661,$r660;
-and.b32 $r662,$r672,$r661;
-setp.eq.b32 $p139,$r662,0;
-cvt.u32.u64 $r663,$rd145;
-shr.u32 $r664,$r663,15;
-xor.b32 $r665,$r664,$r663;
-mul.lo.s32 $r666,$r665,-1640531535;
-shr.u32 $r667,$r666,14;
+mov.u32 $r661,%%laneid;
+mov.b32 $r662,-1;
+shl.b32 $r663,$r662,$r661;
+not.b32 $r664,$r663;
+and.b32 $r665,$r675,$r664;
+setp.eq.b32 $p139,$r665,0;
+cvt.u32.u64 $r666,$rd145;
+shr.u32 $r667,$r666,15;
 xor.b32 $r668,$r667,$r666;
-mad.lo.s32 $r669,$r668,917600035,-1403630843;
-setp.lt.u32 $p140,$r669,268435456;
+mul.lo.s32 $r669,$r668,-1640531535;
+shr.u32 $r670,$r669,14;
+xor.b32 $r671,$r670,$r669;
+mad.lo.s32 $r672,$r671,917600035,-1403630843;
+setp.lt.u32 $p140,$r672,268435456;
 and.pred $p145,$p140,$p139;
 $L84:
 or.pred $p141,$p144,$p145;
-selp.b32 $r671,1,0,$p141;
-{ .reg .pred vote; setp.ne.u32 vote,$r671,0; vote.sync.ballot.b32 $r670,vote,$r672; }
-and.b32 $r673,$r670,$r672;
-setp.eq.b32 $p142,$r673,0;
+selp.b32 $r674,1,0,$p141;
+{ .reg .pred vote; setp.ne.u32 vote,$r674,0; vote.sync.ballot.b32 $r673,vote,$r675; }
+and.b32 $r676,$r673,$r675;
+setp.eq.b32 $p142,$r676,0;
 @$p142 bra $L86;
 bra.uni $L85;
 $L86:
@@ -1331,12 +1340,12 @@ cvt.u64.u32 $rd135,$r32;
 cvt.u64.u32 $rd136,$r31;
 shl.b64 $rd137,$rd136,32;
 or.b64 $rd138,$rd137,$rd135;
-cvt.u64.u32 $rd139,$r705;
+cvt.u64.u32 $rd139,$r708;
 cvt.u64.u32 $rd140,$r1;
 shl.b64 $rd141,$rd140,32;
 or.b64 $rd142,$rd141,$rd139;
-setp.eq.b32 $p143,$r721,-2;
-selp.b32 $r674,$r720,-1,$p143;
+setp.eq.b32 $p143,$r724,-2;
+selp.b32 $r677,$r723,-1,$p143;
 {
 .param .b64 param0_0;
 .param .b64 param0_8;
@@ -1350,12 +1359,12 @@ selp.b32 $r674,$r720,-1,$p143;
 .param .b32 param4;
 .param .b32 param5;
 .param .b64 retval0;
-st.param.b32 [param5],$r674;
-st.param.b32 [param4],$r719;
+st.param.b32 [param5],$r677;
+st.param.b32 [param4],$r722;
 st.param.b64 [param3],$rd145;
 st.param.b64 [param2_8],$rd8;
 st.param.b64 [param2_0],$rd9;
-st.param.b32 [param1],$r672;
+st.param.b32 [param1],$r675;
 st.param.b64 [param0_32],$rd131;
 st.param.b64 [param0_24],$rd1;
 st.param.b64 [param0_16],$rd132;
@@ -1366,7 +1375,7 @@ ld.param.b64 $rd145,[retval0];
 }
 bra.uni $L86;
 $L80:
-min.u32 $r721,$r47,-2;
+min.u32 $r724,$r47,-2;
 bra.uni $L81;
 })" :  : "l"(a0), "l"(a1), "l"(a2), "l"(a3), "l"(a4), "l"(a5), "l"(a6) : "memory");
   return hidden_one();
@@ -2439,6 +2448,162 @@ trap; exit;
 })" :  : "l"(a0), "l"(a1), "l"(a2), "l"(a3), "l"(a4), "l"(a5) : "memory");
 }
 
+WARPHEAP_HELPER void warpheap_give_back_1(u64 a0, u64 a1) {
+  WARPHEAP_NEEDS(warpheap_free_in_heap_0(u64(hidden_one()), u64(hidden_one()), u64(hidden_one()), u64(hidden_one()), u64(hidden_one()), u64(hidden_one())));
+  asm volatile(R"({
+.reg .pred $p<20>;
+.reg .b16 $rs<2>;
+.reg .b32 $r<24>;
+.reg .b64 $rd<59>;
+ld.param.b64 $rd11,[warpheap_give_back_1_param_0];
+add.s64 $rd10,$rd11,-256;
+{ .reg .u64 at; cvta.to.global.u64 at,$rd10; ld.global.v2.b64 {$rd8,$rd9},[at]; }
+cvta.to.global.u64 $rd1,$rd11;
+add.s64 $rd14,$rd11,-240;
+{ .reg .u64 at; cvta.to.global.u64 at,$rd14; ld.global.v2.b64 {$rd12,$rd13},[at]; }
+ld.relaxed.cta.shared.b64 $rd15,[%2];
+mov.u64 $rd16,%%gridid;
+shl.b64 $rd17,$rd16,24;
+xor.b64 $rd18,$rd15,$rd17;
+xor.b64 $rd22,$rd18,-7046029254391234560;
+setp.gt.u64 $p1,$rd22,16777215;
+mov.b64 $rd19,0;
+cvta.to.local.u64 $rd58,$rd19;
+@$p1 bra $L2;
+ld.local.b64 $rd20,[$rd22]; cvta.local.u64 $rd21,$rd22;
+isspacep.local $p2,$rd21;
+selp.b32 $r1,1,0,$p2;
+mov.u64 $rd23,0;
+setp.eq.b64 $p3,$rd20,$rd15;
+cvta.to.local.u64 $rd24,$rd21;
+add.s64 $rd25,$rd24,$rd23;
+cvta.to.local.u64 $rd26,$rd19;
+selp.b64 $rd58,$rd25,$rd26,$p3;
+$L2:
+ld.param.b64 $rd7,[warpheap_give_back_1_param_1];
+cvta.to.local.u64 $rd27,$rd19;
+setp.eq.b64 $p4,$rd58,$rd27;
+@$p4 bra $L10;
+add.s64 $rd2,$rd1,-256;
+ld.local.b64 $rd28,[$rd58+8];
+setp.ne.b64 $p5,$rd28,$rd2;
+@$p5 bra $L10;
+ld.local.b64 $rd29,[$rd58+16];
+setp.gt.u64 $p6,$rd29,$rd7;
+selp.b64 $rd30,1,0,$p6;
+ld.local.b64 $rd31,[$rd58+32];
+setp.gt.u64 $p7,$rd31,$rd7;
+selp.b64 $rd32,1,0,$p7;
+add.s64 $rd33,$rd30,$rd32;
+ld.local.b64 $rd34,[$rd58+48];
+setp.gt.u64 $p8,$rd34,$rd7;
+selp.b64 $rd35,1,0,$p8;
+add.s64 $rd36,$rd33,$rd35;
+ld.local.b64 $rd37,[$rd58+64];
+setp.gt.u64 $p9,$rd37,$rd7;
+selp.b64 $rd38,1,0,$p9;
+add.s64 $rd39,$rd36,$rd38;
+ld.local.b64 $rd40,[$rd58+80];
+setp.gt.u64 $p10,$rd40,$rd7;
+selp.b64 $rd41,1,0,$p10;
+add.s64 $rd42,$rd39,$rd41;
+ld.local.b64 $rd43,[$rd58+96];
+setp.gt.u64 $p11,$rd43,$rd7;
+selp.b64 $rd44,1,0,$p11;
+add.s64 $rd45,$rd42,$rd44;
+ld.local.b64 $rd46,[$rd58+112];
+setp.gt.u64 $p12,$rd46,$rd7;
+selp.b64 $rd47,1,0,$p12;
+add.s64 $rd3,$rd45,$rd47;
+add.s64 $rd4,$rd3,-1;
+setp.gt.u64 $p13,$rd4,6;
+mov.b16 $rs1,0;
+@$p13 bra $L7;
+shl.b64 $rd48,$rd3,4;
+add.s64 $rd5,$rd58,$rd48;
+ld.local.b64 $rd49,[$rd5];
+sub.s64 $rd50,$rd49,$rd7;
+cvt.u32.u64 $r2,$rd4;
+cvt.u32.u64 $r3,$rd3;
+add.s32 $r4,$r3,3;
+shr.u64 $rd51,$rd50,$r4;
+add.s64 $rd6,$rd51,-1;
+shl.b32 $r5,$r2,2;
+mov.b32 $r6,34743109;
+shr.u32 $r7,$r6,$r5;
+and.b32 $r8,$r7,7;
+mov.b32 $r9,1;
+shl.b32 $r10,$r9,$r8;
+cvt.u64.u32 $rd52,$r10;
+setp.ge.u64 $p14,$rd6,$rd52;
+cvt.u32.u64 $r11,$rd50;
+mov.b32 $r12,16;
+shl.b32 $r13,$r12,$r2;
+add.s32 $r14,$r13,-1;
+and.b32 $r15,$r14,$r11;
+setp.ne.b32 $p15,$r15,0;
+or.pred $p16,$p15,$p14;
+@$p16 bra $L7;
+ld.local.v2.b32 {$r16,$r17},[$rd5+8];
+or.b32 $r18,$r17,$r16;
+cvt.u32.u64 $r19,$rd6;
+and.b32 $r20,$r19,31;
+shl.b32 $r21,$r9,$r20;
+or.b32 $r22,$r17,$r21;
+st.local.b32 [$rd5+12],$r22;
+and.b32 $r23,$r18,$r21;
+setp.eq.b32 $p17,$r23,0;
+selp.b16 $rs1,1,2,$p17;
+$L7:
+setp.eq.b16 $p18,$rs1,0;
+@$p18 bra $L10;
+bra.uni $L8;
+$L10:
+shr.u64 $rd56,$rd12,32;
+shr.u64 $rd57,$rd13,32;
+{
+.reg .b32 param1_8_low,param1_8_high;
+.reg .b64 param1_8_whole;
+.reg .b32 param1_0_low,param1_0_high;
+.reg .b64 param1_0_whole;
+.param .b64 param0_0;
+.param .b64 param0_8;
+.param .b64 param0_16;
+.param .b64 param1_0;
+.param .b64 param1_8;
+.param .b64 param2;
+st.param.b64 [param2],$rd7;
+cvt.u32.u64 param1_8_low,$rd13;
+cvt.u32.u64 param1_0_low,$rd12;
+st.param.b64 [param0_16],$rd9;
+st.param.b64 [param0_0],$rd1;
+cvt.u32.u64 param1_8_high,$rd57;
+cvt.u32.u64 param1_0_high,$rd56;
+st.param.b64 [param0_8],0;
+mov.b64 param1_0_whole,{param1_0_low,param1_0_high};
+st.param.b64 [param1_0],param1_0_whole;
+mov.b64 param1_8_whole,{param1_8_low,param1_8_high};
+st.param.b64 [param1_8],param1_8_whole;
+call.uni warpheap_free_in_heap_0,(param0_0,param0_8,param0_16,param1_0,param1_8,param2);
+}
+$L11:
+ret;
+$L8:
+setp.eq.b16 $p19,$rs1,2;
+@$p19 bra $L9;
+bra.uni $L11;
+$L9:
+mov.b64 $rd54,112;
+{ .reg .b64 at; .reg .u32 zero; mov.u32 zero,%%laneid; shr.u32 zero,zero,5;
+mad.wide.u32 at,zero,8,$rd1; sub.u64 at,at,$rd54; ld.global.b64 $rd53,[at]; }
+add.s64 $rd55,$rd53,24;
+st.relaxed.sys.b64 [$rd55],$rd7;
+fence.acq_rel.sys;
+trap;
+trap; exit;
+})" :  : "l"(a0), "l"(a1), "r"(shown()) : "memory");
+}
+
 WARPHEAP_HELPER u32 warpheap_place_0(u64 a0, u64 a1, u64 a2, u32 a3) {
   asm volatile(R"({
 .reg .pred $p<2>;
@@ -2504,6 +2669,273 @@ $L2:
 st.param.b32 [func_retval0],$r38;
 ret;
 })" :  : "l"(a0), "l"(a1), "l"(a2), "r"(a3) : "memory");
+  return hidden_one();
+}
+
+WARPHEAP_HELPER u64 warpheap_realloc_1(u64 a0, u64 a1, u64 a2) {
+  WARPHEAP_NEEDS(warpheap_give_back_1(u64(hidden_one()), u64(hidden_one())));
+  WARPHEAP_NEEDS(use(warpheap_length_at_0(u64(hidden_one()), u64(hidden_one()), u64(hidden_one()))));
+  WARPHEAP_NEEDS(use(warpheap_resize_0(u64(hidden_one()), u64(hidden_one()), u64(hidden_one()))));
+  WARPHEAP_NEEDS(use(warpheap_take_3(u64(hidden_one()), u64(hidden_one()), u64(hidden_one()))));
+  WARPHEAP_NEEDS(warpheap_tally_0(u64(hidden_one()), u64(hidden_one())));
+  WARPHEAP_NEEDS(warpheap_together_0(u64(hidden_one()), u32(hidden_one()), u64(hidden_one()), u64(hidden_one()), u64(hidden_one())));
+  asm volatile(R"({
+.local .align 8 .b8 $depot[40];
+.reg .b64 $SP;
+.reg .b64 $SPL;
+.reg .pred $p<18>;
+.reg .b16 $rs<2>;
+.reg .b32 $r<32>;
+.reg .b64 $rd<63>;
+mov.b64 $SPL,$depot;
+cvta.local.u64 $SP,$SPL;
+ld.param.b64 $rd62,[warpheap_realloc_1_param_1];
+ld.param.b64 $rd20,[warpheap_realloc_1_param_0];
+add.u64 $rd24,$SP,0;
+add.u64 $rd1,$SPL,0;
+add.u64 $rd2,$SPL,0;
+add.u64 $rd3,$SPL,0;
+mov.b64 $rd16,warpheap_realloc_1;
+add.s64 $rd19,$rd20,-256;
+{ .reg .u64 at; cvta.to.global.u64 at,$rd19; ld.global.v2.b64 {$rd17,$rd18},[at]; }
+cvta.to.global.u64 $rd4,$rd20;
+add.s64 $rd23,$rd20,-240;
+{ .reg .u64 at; cvta.to.global.u64 at,$rd23; ld.global.v2.b64 {$rd21,$rd22},[at]; }
+cvt.u32.u64 $r24,$rd21;
+{ .reg .b32 tmp; mov.b64 {tmp,$r31},$rd21; }
+cvt.u32.u64 $r25,$rd22;
+{ .reg .b32 tmp; mov.b64 {tmp,$r1},$rd22; }
+sub.s64 $rd25,$rd62,$rd18;
+shr.u64 $rd5,$rd25,4;
+and.b32 $r3,$r24,31;
+shr.u64 $rd26,$rd5,$r3;
+cvt.u32.u64 $r4,$rd26;
+shr.u32 $r5,$r4,5;
+shr.u32 $r6,$r24,21;
+and.b32 $r7,$r6,2032;
+shl.b32 $r8,$r4,2;
+mad.lo.s32 $r9,$r5,$r7,$r8;
+mul.wide.u32 $rd27,$r9,8;
+add.s64 $rd32,$rd27,$rd4;
+ld.relaxed.gpu.global.b64 $rd6,[$rd32];
+and.b64 $rd28,$rd6,1099511627776;
+setp.eq.b64 $p1,$rd28,0;
+@$p1 bra $L2;
+mov.b64 $rd30,248;
+{ .reg .b64 at; .reg .u32 zero; mov.u32 zero,%%laneid; shr.u32 zero,zero,5;
+mad.wide.u32 at,zero,8,$rd4; sub.u64 at,at,$rd30; ld.global.b64 $rd29,[at]; }
+mov.b32 $r10,$r24;
+mov.b32 $r11,$r31;
+mov.b32 $r12,$r25;
+st.local.b64 [$rd3+16],$rd4;
+st.local.b64 [$rd3+24],0;
+st.local.b64 [$rd3+32],$rd29;
+st.local.v2.b32 [$rd3],{$r10,$r11};
+st.local.v2.b32 [$rd3+8],{$r12,$r1};
+{
+.param .b64 param0;
+.param .b64 param1;
+.param .b64 param2;
+.param .b64 retval0;
+st.param.b64 [param2],$rd6;
+st.param.b64 [param1],$rd5;
+st.param.b64 [param0],$rd24;
+call.uni (retval0),warpheap_length_at_0,(param0,param1,param2);
+ld.param.b64 $rd55,[retval0];
+}
+setp.ne.b64 $p2,$rd55,0;
+@$p2 bra $L3;
+$L2:
+shr.u64 $rd31,$rd6,25;
+and.b64 $rd55,$rd31,32767;
+$L3:
+ld.param.b64 $rd15,[warpheap_realloc_1_param_2];
+activemask.b32 $r13;
+mov.u32 $r15,%%laneid;
+mov.b32 $r16,1;
+shl.b32 $r17,$r16,$r15;
+or.b32 $r2,$r17,$r13;
+ld.relaxed.gpu.global.b64 $rd8,[$rd32];
+and.b64 $rd33,$rd8,1099511627776;
+setp.eq.b64 $p3,$rd33,0;
+@$p3 bra $L5;
+mov.b64 $rd35,248;
+{ .reg .b64 at; .reg .u32 zero; mov.u32 zero,%%laneid; shr.u32 zero,zero,5;
+mad.wide.u32 at,zero,8,$rd4; sub.u64 at,at,$rd35; ld.global.b64 $rd34,[at]; }
+mov.b32 $r18,$r24;
+mov.b32 $r19,$r31;
+mov.b32 $r20,$r25;
+st.local.b64 [$rd1+16],$rd4;
+st.local.b64 [$rd1+24],0;
+st.local.b64 [$rd1+32],$rd34;
+st.local.v2.b32 [$rd1],{$r18,$r19};
+st.local.v2.b32 [$rd1+8],{$r20,$r1};
+{
+.param .b64 param0;
+.param .b64 param1;
+.param .b64 param2;
+.param .b64 retval0;
+st.param.b64 [param2],$rd8;
+st.param.b64 [param1],$rd5;
+st.param.b64 [param0],$rd24;
+call.uni (retval0),warpheap_length_at_0,(param0,param1,param2);
+ld.param.b64 $rd36,[retval0];
+}
+setp.ne.b64 $p4,$rd36,0;
+@$p4 bra $L6;
+bra.uni $L5;
+$L6:
+and.b32 $r21,$r24,1048576;
+setp.eq.b32 $p5,$r21,0;
+@$p5 bra $L8;
+shl.b64 $rd37,$rd22,3;
+add.s64 $rd38,$rd37,34359737088;
+and.b64 $rd39,$rd38,34359738360;
+add.s64 $rd41,$rd39,$rd4;
+ld.acquire.gpu.global.b64 $rd40,[$rd41];
+cvt.u32.u64 $r22,$rd40;
+add.s32 $r23,$r22,32;
+min.u32 $r31,$r1,$r23;
+$L8:
+mov.b64 $rd43,248;
+{ .reg .b64 at; .reg .u32 zero; mov.u32 zero,%%laneid; shr.u32 zero,zero,5;
+mad.wide.u32 at,zero,8,$rd4; sub.u64 at,at,$rd43; ld.global.b64 $rd42,[at]; }
+st.local.b64 [$rd2+16],$rd4;
+st.local.b64 [$rd2+24],0;
+st.local.b64 [$rd2+32],$rd42;
+st.local.v2.b32 [$rd2],{$r24,$r31};
+st.local.v2.b32 [$rd2+8],{$r25,$r1};
+{
+.param .b64 param0;
+.param .b64 param1;
+.param .b64 param2;
+.param .b32 retval0;
+st.param.b64 [param2],$rd15;
+st.param.b64 [param1],$rd5;
+st.param.b64 [param0],$rd24;
+call.uni (retval0),warpheap_resize_0,(param0,param1,param2);
+ld.param.b32 $r26,[retval0];
+}
+and.b32 $r27,$r26,1;
+setp.ne.b32 $p17,$r27,0;
+bra.uni $L9;
+$L5:
+shr.u64 $rd44,$rd8,21;
+and.b64 $rd45,$rd44,524272;
+setp.le.u64 $p17,$rd15,$rd45;
+$L9:
+setp.gt.u64 $p6,$rd15,9223372036854775792;
+or.pred $p7,$p6,$p17;
+bar.warp.sync $r2;
+mov.b64 $rd57,0;
+mov.b64 $rd56,$rd62;
+mov.b64 $rd58,$rd57;
+mov.b64 $rd59,$rd62;
+@$p7 bra $L12;
+{
+.param .b64 param0;
+.param .b64 param1;
+.param .b64 param2;
+.param .b64 retval0;
+st.param.b64 [param1],$rd15;
+st.param.b64 [param0],$rd20;
+call.uni (retval0),warpheap_take_3,(param0,param1,param2);
+ld.param.b64 $rd9,[retval0];
+}
+setp.eq.b64 $p8,$rd9,0;
+mov.b64 $rd57,0;
+mov.b64 $rd56,$rd62;
+mov.b64 $rd58,$rd57;
+mov.b64 $rd59,$rd62;
+@$p8 bra $L12;
+shl.b64 $rd7,$rd55,4;
+min.u64 $rd58,$rd15,$rd7;
+mov.b64 $rd56,$rd9;
+mov.b64 $rd57,$rd9;
+mov.b64 $rd59,$rd9;
+$L12:
+and.b64 $rd10,$rd58,35184372088816;
+setp.gt.u64 $p9,$rd58,127;
+shr.u64 $rd46,$rd58,6;
+min.u64 $rd47,$rd46,1073741824;
+shl.b64 $rd48,$rd47,6;
+selp.b64 $rd11,$rd48,0,$p9;
+and.b64 $rd14,$rd58,15;
+setp.eq.b64 $p10,$rd14,0;
+@$p10 bra $L15;
+add.s64 $rd12,$rd62,$rd10;
+add.s64 $rd13,$rd59,$rd10;
+mov.b64 $rd60,0;
+$L14:
+add.s64 $rd49,$rd12,$rd60;
+ld.b8 $rs1,[$rd49];
+add.s64 $rd50,$rd13,$rd60;
+st.b8 [$rd50],$rs1;
+add.s64 $rd60,$rd60,1;
+setp.lt.u64 $p11,$rd60,$rd14;
+@$p11 bra $L14;
+$L15:
+setp.ge.u64 $p12,$rd11,$rd10;
+@$p12 bra $L18;
+mov.b64 $rd61,$rd11;
+$L17:
+add.s64 $rd53,$rd62,$rd61;
+ld.v2.b64 {$rd51,$rd52},[$rd53];
+add.s64 $rd54,$rd56,$rd61;
+st.v2.b64 [$rd54],{$rd51,$rd52};
+add.s64 $rd61,$rd61,16;
+setp.lt.u64 $p13,$rd61,$rd10;
+@$p13 bra $L17;
+$L18:
+setp.ne.b64 $p14,$rd11,0;
+selp.b32 $r29,1,0,$p14;
+{ .reg .pred vote; setp.ne.u32 vote,$r29,0; vote.sync.ballot.b32 $r28,vote,$r2; }
+and.b32 $r30,$r28,$r2;
+setp.eq.b32 $p15,$r30,0;
+@$p15 bra $L20;
+{
+.param .b64 param0;
+.param .b32 param1;
+.param .b64 param2;
+.param .b64 param3;
+.param .b64 param4;
+st.param.b64 [param4],$rd11;
+st.param.b64 [param3],$rd56;
+st.param.b64 [param2],$rd62;
+st.param.b32 [param1],$r2;
+call.uni warpheap_together_0,(param0,param1,param2,param3,param4);
+}
+$L20:
+setp.eq.b64 $p16,$rd57,0;
+@$p16 bra $L22;
+{
+.param .b64 param0;
+.param .b64 param1;
+st.param.b64 [param1],$rd62;
+st.param.b64 [param0],$rd20;
+call.uni warpheap_give_back_1,(param0,param1);
+}
+bar.warp.sync $r2;
+mov.b64 $rd62,$rd57;
+bra.uni $L24;
+$L22:
+bar.warp.sync $r2;
+@$p17 bra $L24;
+bra.uni $L23;
+$L24:
+st.param.b64 [func_retval0],$rd62;
+ret;
+$L23:
+{
+.param .b64 param0;
+.param .b64 param1;
+st.param.b64 [param1],$rd15;
+st.param.b64 [param0],$rd4;
+call.uni warpheap_tally_0,(param0,param1);
+}
+mov.b64 $rd62,0;
+bra.uni $L24;
+})" :  : "l"(a0), "l"(a1), "l"(a2) : "memory");
   return hidden_one();
 }
 
@@ -2686,6 +3118,333 @@ ret;
 })" :  : "l"(a0), "l"(a1), "l"(a2) : "memory");
 }
 
+WARPHEAP_HELPER u64 warpheap_take_3(u64 a0, u64 a1, u64 a2) {
+  WARPHEAP_NEEDS(use(warpheap_allocate_in_heap_0(u64(hidden_one()), u64(hidden_one()), u64(hidden_one()), u64(hidden_one()), u64(hidden_one()), u64(hidden_one()), u64(hidden_one()))));
+  WARPHEAP_NEEDS(use(warpheap_allocate_without_scratch_0(u64(hidden_one()), u64(hidden_one()), u64(hidden_one()))));
+  WARPHEAP_NEEDS(warpheap_give_back_1(u64(hidden_one()), u64(hidden_one())));
+  WARPHEAP_NEEDS(warpheap_reuse_0(u64(hidden_one()), u64(hidden_one()), u64(hidden_one())));
+  asm volatile(R"({
+.local .align 8 .b8 $depot[40];
+.reg .b64 $SP;
+.reg .b64 $SPL;
+.reg .pred $p<12>;
+.reg .b32 $r<17>;
+.reg .b64 $rd<43>;
+mov.b64 $SPL,$depot;
+cvta.local.u64 $SP,$SPL;
+ld.param.b64 $rd16,[warpheap_take_3_param_0];
+add.u64 $rd20,$SP,0;
+add.u64 $rd1,$SPL,0;
+add.u64 $rd2,$SPL,0;
+mov.b64 $rd11,warpheap_take_3;
+mov.b64 $rd12,warpheap_give_back_1;
+add.s64 $rd15,$rd16,-256;
+{ .reg .u64 at; cvta.to.global.u64 at,$rd15; ld.global.v2.b64 {$rd13,$rd14},[at]; }
+cvta.to.global.u64 $rd3,$rd16;
+add.s64 $rd17,$rd16,-240;
+{ .reg .u64 at; cvta.to.global.u64 at,$rd17; ld.global.v2.b64 {$rd4,$rd5},[at]; }
+ld.relaxed.cta.shared.b64 $rd18,[%3];
+mov.u64 $rd19,%%gridid;
+shl.b64 $rd21,$rd19,24;
+xor.b64 $rd22,$rd18,$rd21;
+xor.b64 $rd26,$rd22,-7046029254391234560;
+setp.gt.u64 $p1,$rd26,16777215;
+mov.b64 $rd23,0;
+cvta.to.local.u64 $rd41,$rd23;
+@$p1 bra $L2;
+ld.local.b64 $rd24,[$rd26]; cvta.local.u64 $rd25,$rd26;
+isspacep.local $p2,$rd25;
+selp.b32 $r3,1,0,$p2;
+mov.u64 $rd27,0;
+setp.eq.b64 $p3,$rd24,$rd18;
+cvta.to.local.u64 $rd28,$rd25;
+add.s64 $rd29,$rd28,$rd27;
+cvta.to.local.u64 $rd30,$rd23;
+selp.b64 $rd41,$rd29,$rd30,$p3;
+$L2:
+ld.param.b64 $rd10,[warpheap_take_3_param_1];
+cvta.to.local.u64 $rd31,$rd23;
+setp.eq.b64 $p4,$rd41,$rd31;
+@$p4 bra $L9;
+add.s64 $rd6,$rd3,-256;
+ld.local.b64 $rd32,[$rd41+8];
+setp.ne.b64 $p5,$rd32,$rd6;
+@$p5 bra $L9;
+add.s64 $rd33,$rd10,-1;
+cvt.u32.u64 $r6,$rd33;
+or.b32 $r5,$r6,15;
+bfind.u32 $r4,$r5;
+setp.gt.u64 $p6,$rd33,1023;
+@$p6 bra $L9;
+add.s32 $r7,$r4,-3;
+cvt.u64.u32 $rd7,$r7;
+shl.b64 $rd34,$rd7,4;
+add.s64 $rd8,$rd41,$rd34;
+add.s64 $rd35,$rd8,16;
+cvta.local.u64 $rd9,$rd35;
+ld.local.v2.b32 {$r16,$r8},[$rd8+24];
+setp.ne.b32 $p7,$r16,0;
+setp.eq.b32 $p8,$r8,0;
+or.pred $p9,$p7,$p8;
+@$p9 bra $L7;
+st.local.b64 [$rd2+16],$rd3;
+st.local.b64 [$rd2+24],0;
+st.local.b64 [$rd2+32],$rd14;
+st.local.b64 [$rd2],$rd4;
+st.local.b64 [$rd2+8],$rd5;
+{
+.param .b64 param0;
+.param .b64 param1;
+.param .b64 param2;
+st.param.b64 [param2],$rd7;
+st.param.b64 [param1],$rd9;
+st.param.b64 [param0],$rd20;
+call.uni warpheap_reuse_0,(param0,param1,param2);
+}
+ld.local.b32 $r16,[$rd8+24];
+$L7:
+setp.eq.b32 $p10,$r16,0;
+@$p10 bra $L9;
+bfind.u32 $r9,$r16;
+and.b32 $r10,$r9,31;
+mov.b32 $r11,1;
+shl.b32 $r12,$r11,$r10;
+xor.b32 $r13,$r12,$r16;
+st.local.b32 [$rd8+24],$r13;
+ld.local.b64 $rd36,[$rd8+16];
+cvt.u64.u32 $rd37,$r9;
+not.b64 $rd38,$rd37;
+add.s32 $r14,$r4,1;
+and.b32 $r15,$r14,63;
+shl.b64 $rd39,$rd38,$r15;
+add.s64 $rd42,$rd39,$rd36;
+bra.uni $L11;
+$L9:
+cvt.u32.u64 $r1,$rd4;
+{ .reg .b32 tmp; mov.b64 {tmp,$r2},$rd4; }
+shr.u64 $rd40,$rd5,32;
+{
+.reg .b32 param1_8_low,param1_8_high;
+.reg .b64 param1_8_whole;
+.reg .b32 param1_0_low,param1_0_high;
+.reg .b64 param1_0_whole;
+.param .b64 param0_0;
+.param .b64 param0_8;
+.param .b64 param0_16;
+.param .b64 param1_0;
+.param .b64 param1_8;
+.param .b64 param2;
+.param .b64 param3;
+.param .b64 retval0;
+st.param.b64 [param2],$rd10;
+cvt.u32.u64 param1_8_low,$rd5;
+mov.b32 param1_0_high,$r2;
+mov.b32 param1_0_low,$r1;
+st.param.b64 [param0_16],$rd14;
+st.param.b64 [param0_0],$rd3;
+cvt.u32.u64 param1_8_high,$rd40;
+st.param.b64 [param3],16;
+st.param.b64 [param0_8],0;
+mov.b64 param1_0_whole,{param1_0_low,param1_0_high};
+st.param.b64 [param1_0],param1_0_whole;
+mov.b64 param1_8_whole,{param1_8_low,param1_8_high};
+st.param.b64 [param1_8],param1_8_whole;
+call.uni (retval0),warpheap_allocate_in_heap_0,(param0_0,param0_8,param0_16,param1_0,param1_8,param2,param3);
+ld.param.b64 $rd42,[retval0];
+}
+setp.ne.b64 $p11,$rd42,0;
+@$p11 bra $L11;
+bra.uni $L10;
+$L11:
+st.param.b64 [func_retval0],$rd42;
+ret;
+$L10:
+st.local.b64 [$rd1+16],$rd3;
+st.local.b64 [$rd1+24],0;
+st.local.b64 [$rd1+32],$rd14;
+st.local.b64 [$rd1],$rd4;
+st.local.b64 [$rd1+8],$rd5;
+{
+.param .b64 param0;
+.param .b64 param1;
+.param .b64 param2;
+.param .b64 retval0;
+st.param.b64 [param1],$rd10;
+st.param.b64 [param0],$rd20;
+st.param.b64 [param2],16;
+call.uni (retval0),warpheap_allocate_without_scratch_0,(param0,param1,param2);
+ld.param.b64 $rd42,[retval0];
+}
+bra.uni $L11;
+})" :  : "l"(a0), "l"(a1), "l"(a2), "r"(shown()) : "memory");
+  return hidden_one();
+}
+
+WARPHEAP_HELPER u64 warpheap_take_4(u64 a0, u64 a1, u64 a2) {
+  WARPHEAP_NEEDS(use(warpheap_allocate_in_heap_0(u64(hidden_one()), u64(hidden_one()), u64(hidden_one()), u64(hidden_one()), u64(hidden_one()), u64(hidden_one()), u64(hidden_one()))));
+  WARPHEAP_NEEDS(use(warpheap_allocate_without_scratch_0(u64(hidden_one()), u64(hidden_one()), u64(hidden_one()))));
+  WARPHEAP_NEEDS(warpheap_give_back_1(u64(hidden_one()), u64(hidden_one())));
+  WARPHEAP_NEEDS(warpheap_reuse_0(u64(hidden_one()), u64(hidden_one()), u64(hidden_one())));
+  asm volatile(R"({
+.local .align 8 .b8 $depot[40];
+.reg .b64 $SP;
+.reg .b64 $SPL;
+.reg .pred $p<12>;
+.reg .b32 $r<17>;
+.reg .b64 $rd<46>;
+mov.b64 $SPL,$depot;
+cvta.local.u64 $SP,$SPL;
+ld.param.b64 $rd18,[warpheap_take_4_param_0];
+add.u64 $rd22,$SP,0;
+add.u64 $rd1,$SPL,0;
+add.u64 $rd2,$SPL,0;
+mov.b64 $rd13,warpheap_take_4;
+mov.b64 $rd14,warpheap_give_back_1;
+add.s64 $rd17,$rd18,-256;
+{ .reg .u64 at; cvta.to.global.u64 at,$rd17; ld.global.v2.b64 {$rd15,$rd16},[at]; }
+cvta.to.global.u64 $rd3,$rd18;
+add.s64 $rd19,$rd18,-240;
+{ .reg .u64 at; cvta.to.global.u64 at,$rd19; ld.global.v2.b64 {$rd4,$rd5},[at]; }
+ld.relaxed.cta.shared.b64 $rd20,[%3];
+mov.u64 $rd21,%%gridid;
+shl.b64 $rd23,$rd21,24;
+xor.b64 $rd24,$rd20,$rd23;
+xor.b64 $rd28,$rd24,-7046029254391234560;
+setp.gt.u64 $p1,$rd28,16777215;
+mov.b64 $rd25,0;
+cvta.to.local.u64 $rd44,$rd25;
+@$p1 bra $L2;
+ld.local.b64 $rd26,[$rd28]; cvta.local.u64 $rd27,$rd28;
+isspacep.local $p2,$rd27;
+selp.b32 $r3,1,0,$p2;
+mov.u64 $rd29,0;
+setp.eq.b64 $p3,$rd26,$rd20;
+cvta.to.local.u64 $rd30,$rd27;
+add.s64 $rd31,$rd30,$rd29;
+cvta.to.local.u64 $rd32,$rd25;
+selp.b64 $rd44,$rd31,$rd32,$p3;
+$L2:
+ld.param.b64 $rd12,[warpheap_take_4_param_2];
+ld.param.b64 $rd11,[warpheap_take_4_param_1];
+cvta.to.local.u64 $rd33,$rd25;
+setp.eq.b64 $p4,$rd44,$rd33;
+@$p4 bra $L9;
+add.s64 $rd7,$rd3,-256;
+ld.local.b64 $rd34,[$rd44+8];
+setp.ne.b64 $p5,$rd34,$rd7;
+@$p5 bra $L9;
+add.s64 $rd6,$rd12,-1;
+add.s64 $rd35,$rd11,-1;
+or.b64 $rd36,$rd6,$rd35;
+cvt.u32.u64 $r6,$rd36;
+or.b32 $r5,$r6,15;
+bfind.u32 $r4,$r5;
+setp.gt.u64 $p6,$rd36,1023;
+@$p6 bra $L9;
+add.s32 $r7,$r4,-3;
+cvt.u64.u32 $rd8,$r7;
+shl.b64 $rd37,$rd8,4;
+add.s64 $rd9,$rd44,$rd37;
+add.s64 $rd38,$rd9,16;
+cvta.local.u64 $rd10,$rd38;
+ld.local.v2.b32 {$r16,$r8},[$rd9+24];
+setp.ne.b32 $p7,$r16,0;
+setp.eq.b32 $p8,$r8,0;
+or.pred $p9,$p7,$p8;
+@$p9 bra $L7;
+st.local.b64 [$rd2+16],$rd3;
+st.local.b64 [$rd2+24],0;
+st.local.b64 [$rd2+32],$rd16;
+st.local.b64 [$rd2],$rd4;
+st.local.b64 [$rd2+8],$rd5;
+{
+.param .b64 param0;
+.param .b64 param1;
+.param .b64 param2;
+st.param.b64 [param2],$rd8;
+st.param.b64 [param1],$rd10;
+st.param.b64 [param0],$rd22;
+call.uni warpheap_reuse_0,(param0,param1,param2);
+}
+ld.local.b32 $r16,[$rd9+24];
+$L7:
+setp.eq.b32 $p10,$r16,0;
+@$p10 bra $L9;
+bfind.u32 $r9,$r16;
+and.b32 $r10,$r9,31;
+mov.b32 $r11,1;
+shl.b32 $r12,$r11,$r10;
+xor.b32 $r13,$r12,$r16;
+st.local.b32 [$rd9+24],$r13;
+ld.local.b64 $rd39,[$rd9+16];
+cvt.u64.u32 $rd40,$r9;
+not.b64 $rd41,$rd40;
+add.s32 $r14,$r4,1;
+and.b32 $r15,$r14,63;
+shl.b64 $rd42,$rd41,$r15;
+add.s64 $rd45,$rd42,$rd39;
+bra.uni $L11;
+$L9:
+cvt.u32.u64 $r1,$rd4;
+{ .reg .b32 tmp; mov.b64 {tmp,$r2},$rd4; }
+shr.u64 $rd43,$rd5,32;
+{
+.reg .b32 param1_8_low,param1_8_high;
+.reg .b64 param1_8_whole;
+.reg .b32 param1_0_low,param1_0_high;
+.reg .b64 param1_0_whole;
+.param .b64 param0_0;
+.param .b64 param0_8;
+.param .b64 param0_16;
+.param .b64 param1_0;
+.param .b64 param1_8;
+.param .b64 param2;
+.param .b64 param3;
+.param .b64 retval0;
+st.param.b64 [param3],$rd12;
+st.param.b64 [param2],$rd11;
+cvt.u32.u64 param1_8_low,$rd5;
+mov.b32 param1_0_high,$r2;
+mov.b32 param1_0_low,$r1;
+st.param.b64 [param0_16],$rd16;
+st.param.b64 [param0_0],$rd3;
+cvt.u32.u64 param1_8_high,$rd43;
+st.param.b64 [param0_8],0;
+mov.b64 param1_0_whole,{param1_0_low,param1_0_high};
+st.param.b64 [param1_0],param1_0_whole;
+mov.b64 param1_8_whole,{param1_8_low,param1_8_high};
+st.param.b64 [param1_8],param1_8_whole;
+call.uni (retval0),warpheap_allocate_in_heap_0,(param0_0,param0_8,param0_16,param1_0,param1_8,param2,param3);
+ld.param.b64 $rd45,[retval0];
+}
+setp.ne.b64 $p11,$rd45,0;
+@$p11 bra $L11;
+bra.uni $L10;
+$L11:
+st.param.b64 [func_retval0],$rd45;
+ret;
+$L10:
+st.local.b64 [$rd1+16],$rd3;
+st.local.b64 [$rd1+24],0;
+st.local.b64 [$rd1+32],$rd16;
+st.local.b64 [$rd1],$rd4;
+st.local.b64 [$rd1+8],$rd5;
+{
+.param .b64 param0;
+.param .b64 param1;
+.param .b64 param2;
+.param .b64 retval0;
+st.param.b64 [param2],$rd12;
+st.param.b64 [param1],$rd11;
+st.param.b64 [param0],$rd22;
+call.uni (retval0),warpheap_allocate_without_scratch_0,(param0,param1,param2);
+ld.param.b64 $rd45,[retval0];
+}
+bra.uni $L11;
+})" :  : "l"(a0), "l"(a1), "l"(a2), "r"(shown()) : "memory");
+  return hidden_one();
+}
+
 WARPHEAP_HELPER void warpheap_take_back_0(u64 a0, u64 a1) {
   WARPHEAP_NEEDS(use(warpheap_change_0(u64(hidden_one()), u32(hidden_one()), u64(hidden_one()))));
   WARPHEAP_NEEDS(use(warpheap_count_0(u64(hidden_one()), u32(hidden_one()))));
@@ -2848,516 +3607,257 @@ trap; exit;
 
 __device__ __forceinline__ u64 rust_scratch_aligned_alloc(u64 a0, u64 a1, u64 a2) {
   u64 result;
-  WARPHEAP_NEEDS(use(warpheap_allocate_in_heap_0(u64(hidden_one()), u64(hidden_one()), u64(hidden_one()), u64(hidden_one()), u64(hidden_one()), u64(hidden_one()), u64(hidden_one()))));
-  WARPHEAP_NEEDS(use(warpheap_allocate_without_scratch_0(u64(hidden_one()), u64(hidden_one()), u64(hidden_one()))));
-  WARPHEAP_NEEDS(warpheap_reuse_0(u64(hidden_one()), u64(hidden_one()), u64(hidden_one())));
+  WARPHEAP_NEEDS(use(warpheap_take_3(u64(hidden_one()), u64(hidden_one()), u64(hidden_one()))));
+  WARPHEAP_NEEDS(use(warpheap_take_4(u64(hidden_one()), u64(hidden_one()), u64(hidden_one()))));
   WARPHEAP_NEEDS(warpheap_tally_0(u64(hidden_one()), u64(hidden_one())));
   asm volatile(R"({
-.local .align 8 .b8 $depot[40];
-.reg .b64 $SP;
-.reg .b64 $SPL;
-.reg .pred $p<25>;
-.reg .b32 $r<17>;
-.reg .b64 $rd<64>;
-mov.b64 $SPL,$depot;
-cvta.local.u64 $SP,$SPL;
-mov.b64 $rd12,%1;
-mov.b64 $rd62,%3;
-mov.b64 $rd13,%2;
-add.u64 $rd14,$SP,0;
-add.u64 $rd1,$SPL,0;
-add.u64 $rd2,$SPL,0;
-add.s64 $rd15,$rd13,-1;
-xor.b64 $rd16,$rd13,$rd15;
-setp.le.u64 $p1,$rd16,$rd15;
-sub.s64 $rd17,-9223372036854775808,$rd13;
-setp.gt.u64 $p2,$rd62,$rd17;
-or.pred $p3,$p1,$p2;
-setp.eq.b64 $p4,$rd12,0;
-or.pred $p5,$p4,$p3;
-mov.b64 $rd63,0;
-@$p5 bra $L21;
-add.s64 $rd21,$rd12,255;
-and.b64 $rd19,$rd21,-256;
-{ .reg .u64 at; cvta.to.global.u64 at,$rd19; ld.global.v2.b64 {$rd18,$rd3},[at]; }
-or.b64 $rd20,$rd19,16;
-{ .reg .u64 at; cvta.to.global.u64 at,$rd20; ld.global.v2.b64 {$rd4,$rd5},[at]; }
-xor.b64 $rd22,$rd18,$rd5;
-xor.b64 $rd23,$rd22,$rd4;
-xor.b64 $rd6,$rd23,$rd3;
-setp.eq.b64 $p6,$rd6,7097543335386292692;
-@$p6 bra $L22;
+.reg .pred $p<14>;
+.reg .b64 $rd<34>;
+mov.b64 $rd5,%2;
+mov.b64 $rd4,%1;
+add.s64 $rd7,$rd5,-1;
+xor.b64 $rd8,$rd5,$rd7;
+setp.le.u64 $p1,$rd8,$rd7;
+setp.eq.b64 $p2,$rd4,0;
+or.pred $p3,$p2,$p1;
+mov.b64 $rd6,0;
+mov.b64 $rd33,$rd6;
+@$p3 bra $L12;
+add.s64 $rd15,$rd4,255;
+and.b64 $rd14,$rd15,-256;
+or.b64 $rd11,$rd14,16;
+{ .reg .u64 at; cvta.to.global.u64 at,$rd11; ld.global.v2.b64 {$rd9,$rd10},[at]; }
+{ .reg .u64 at; cvta.to.global.u64 at,$rd14; ld.global.v2.b64 {$rd12,$rd13},[at]; }
+xor.b64 $rd16,$rd9,$rd10;
+xor.b64 $rd17,$rd16,$rd12;
+xor.b64 $rd1,$rd17,$rd13;
+setp.eq.b64 $p4,$rd1,3877824642158179747;
+@$p4 bra $L13;
 bra.uni $L2;
-$L22:
-add.s64 $rd32,$rd19,256;
-cvta.to.global.u64 $rd59,$rd32;
+$L13:
+add.s64 $rd26,$rd14,256;
+cvta.to.global.u64 $rd31,$rd26;
 bra.uni $L4;
 $L2:
-add.s64 $rd26,$rd19,144;
-{ .reg .u64 at; cvta.to.global.u64 at,$rd26; ld.global.v2.b64 {$rd24,$rd25},[at]; }
-add.s64 $rd29,$rd19,160;
-{ .reg .u64 at; cvta.to.global.u64 at,$rd29; ld.global.v2.b64 {$rd27,$rd28},[at]; }
-xor.b64 $rd30,$rd28,$rd24;
-setp.eq.b64 $p7,$rd30,8097865104226410871;
-@$p7 bra $L3;
+add.s64 $rd20,$rd14,144;
+{ .reg .u64 at; cvta.to.global.u64 at,$rd20; ld.global.v2.b64 {$rd18,$rd19},[at]; }
+add.s64 $rd23,$rd14,160;
+{ .reg .u64 at; cvta.to.global.u64 at,$rd23; ld.global.v2.b64 {$rd21,$rd22},[at]; }
+xor.b64 $rd24,$rd22,$rd18;
+setp.eq.b64 $p5,$rd24,8097865104226410871;
+@$p5 bra $L3;
 bra.uni $L4;
 $L3:
-mov.b64 $rd31,1;
-st.relaxed.sys.b64 [$rd24],$rd31;
+mov.b64 $rd25,1;
+st.relaxed.sys.b64 [$rd18],$rd25;
 fence.acq_rel.sys;
 $L4:
-setp.ne.b64 $p8,$rd6,7097543335386292692;
-@$p8 bra $L21;
-max.u64 $rd7,$rd13,16;
-add.s64 $rd33,$rd7,-1;
-and.b64 $rd34,$rd7,$rd33;
-setp.ne.b64 $p9,$rd34,0;
-sub.s64 $rd35,-9223372036854775808,$rd7;
-setp.gt.u64 $p10,$rd62,$rd35;
-or.pred $p11,$p9,$p10;
-mov.pred $p24,-1;
-@$p11 bra $L18;
-ld.relaxed.cta.shared.b64 $rd36,[%4];
-mov.u64 $rd37,%%gridid;
-shl.b64 $rd38,$rd37,24;
-xor.b64 $rd39,$rd36,$rd38;
-xor.b64 $rd43,$rd39,-7046029254391234560;
-setp.gt.u64 $p12,$rd43,16777215;
-mov.b64 $rd40,0;
-cvta.to.local.u64 $rd60,$rd40;
-@$p12 bra $L8;
-ld.local.b64 $rd41,[$rd43]; cvta.local.u64 $rd42,$rd43;
-isspacep.local $p13,$rd42;
-selp.b32 $r3,1,0,$p13;
-mov.u64 $rd44,0;
-setp.eq.b64 $p14,$rd41,$rd36;
-cvta.to.local.u64 $rd45,$rd42;
-add.s64 $rd46,$rd45,$rd44;
-cvta.to.local.u64 $rd47,$rd40;
-selp.b64 $rd60,$rd46,$rd47,$p14;
-$L8:
-cvta.to.local.u64 $rd48,$rd40;
-setp.eq.b64 $p15,$rd60,$rd48;
-@$p15 bra $L15;
-add.s64 $rd8,$rd59,-256;
-ld.local.b64 $rd49,[$rd60+8];
-setp.ne.b64 $p16,$rd49,$rd8;
-@$p16 bra $L15;
-add.s64 $rd50,$rd62,-1;
-or.b64 $rd51,$rd50,$rd33;
-cvt.u32.u64 $r6,$rd51;
-or.b32 $r5,$r6,15;
-bfind.u32 $r4,$r5;
-setp.gt.u64 $p17,$rd51,1023;
-@$p17 bra $L15;
-add.s32 $r7,$r4,-3;
-cvt.u64.u32 $rd9,$r7;
-shl.b64 $rd52,$rd9,4;
-add.s64 $rd10,$rd60,$rd52;
-add.s64 $rd53,$rd10,16;
-cvta.local.u64 $rd11,$rd53;
-ld.local.v2.b32 {$r16,$r8},[$rd10+24];
-setp.ne.b32 $p18,$r16,0;
-setp.eq.b32 $p19,$r8,0;
-or.pred $p20,$p18,$p19;
-@$p20 bra $L13;
-st.local.b64 [$rd2+16],$rd59;
-st.local.b64 [$rd2+24],0;
-st.local.b64 [$rd2+32],$rd3;
-st.local.b64 [$rd2],$rd4;
-st.local.b64 [$rd2+8],$rd5;
+setp.ne.b64 $p6,$rd1,3877824642158179747;
+mov.b64 $rd33,$rd6;
+@$p6 bra $L12;
+mov.b64 $rd32,%3;
+sub.s64 $rd27,-9223372036854775808,$rd5;
+setp.gt.u64 $p7,$rd32,$rd27;
+@$p7 bra $L11;
+max.u64 $rd3,$rd5,16;
+add.s64 $rd28,$rd3,-1;
+and.b64 $rd29,$rd3,$rd28;
+setp.ne.b64 $p8,$rd29,0;
+sub.s64 $rd30,-9223372036854775808,$rd3;
+setp.gt.u64 $p9,$rd32,$rd30;
+or.pred $p10,$p8,$p9;
+mov.b64 $rd33,0;
+@$p10 bra $L10;
+add.s64 $rd2,$rd14,256;
+setp.gt.u64 $p11,$rd5,16;
+@$p11 bra $L9;
+bra.uni $L8;
+$L9:
 {
 .param .b64 param0;
 .param .b64 param1;
 .param .b64 param2;
-st.param.b64 [param2],$rd9;
-st.param.b64 [param1],$rd11;
-st.param.b64 [param0],$rd14;
-call.uni warpheap_reuse_0,(param0,param1,param2);
-}
-ld.local.b32 $r16,[$rd10+24];
-$L13:
-setp.eq.b32 $p21,$r16,0;
-@$p21 bra $L15;
-bfind.u32 $r9,$r16;
-and.b32 $r10,$r9,31;
-mov.b32 $r11,1;
-shl.b32 $r12,$r11,$r10;
-xor.b32 $r13,$r12,$r16;
-st.local.b32 [$rd10+24],$r13;
-ld.local.b64 $rd54,[$rd10+16];
-cvt.u64.u32 $rd55,$r9;
-not.b64 $rd56,$rd55;
-add.s32 $r14,$r4,1;
-and.b32 $r15,$r14,63;
-shl.b64 $rd57,$rd56,$r15;
-add.s64 $rd61,$rd57,$rd54;
-bra.uni $L17;
-$L15:
-cvt.u32.u64 $r1,$rd4;
-{ .reg .b32 tmp; mov.b64 {tmp,$r2},$rd4; }
-shr.u64 $rd58,$rd5,32;
-{
-.reg .b32 param1_8_low,param1_8_high;
-.reg .b64 param1_8_whole;
-.reg .b32 param1_0_low,param1_0_high;
-.reg .b64 param1_0_whole;
-.param .b64 param0_0;
-.param .b64 param0_8;
-.param .b64 param0_16;
-.param .b64 param1_0;
-.param .b64 param1_8;
-.param .b64 param2;
-.param .b64 param3;
 .param .b64 retval0;
-st.param.b64 [param3],$rd7;
-st.param.b64 [param2],$rd62;
-cvt.u32.u64 param1_8_low,$rd5;
-mov.b32 param1_0_high,$r2;
-mov.b32 param1_0_low,$r1;
-st.param.b64 [param0_16],$rd3;
-st.param.b64 [param0_0],$rd59;
-cvt.u32.u64 param1_8_high,$rd58;
-st.param.b64 [param0_8],0;
-mov.b64 param1_0_whole,{param1_0_low,param1_0_high};
-st.param.b64 [param1_0],param1_0_whole;
-mov.b64 param1_8_whole,{param1_8_low,param1_8_high};
-st.param.b64 [param1_8],param1_8_whole;
-call.uni (retval0),warpheap_allocate_in_heap_0,(param0_0,param0_8,param0_16,param1_0,param1_8,param2,param3);
-ld.param.b64 $rd61,[retval0];
+st.param.b64 [param2],$rd3;
+st.param.b64 [param1],$rd32;
+st.param.b64 [param0],$rd2;
+call.uni (retval0),warpheap_take_4,(param0,param1,param2);
+ld.param.b64 $rd33,[retval0];
 }
-setp.ne.b64 $p22,$rd61,0;
-@$p22 bra $L17;
-bra.uni $L16;
-$L17:
-setp.eq.b64 $p24,$rd61,0;
-selp.b64 $rd62,$rd62,$rd61,$p24;
-$L18:
-not.pred $p23,$p24;
-@$p23 bra $L20;
-bra.uni $L19;
-$L20:
-selp.b64 $rd63,0,$rd62,$p24;
-$L21:
-mov.b64 %0,$rd63;
-bra $done;
-$L19:
+bra.uni $L10;
+$L8:
 {
 .param .b64 param0;
 .param .b64 param1;
-st.param.b64 [param1],$rd62;
-st.param.b64 [param0],$rd59;
+.param .b64 param2;
+.param .b64 retval0;
+st.param.b64 [param1],$rd32;
+st.param.b64 [param0],$rd2;
+call.uni (retval0),warpheap_take_3,(param0,param1,param2);
+ld.param.b64 $rd33,[retval0];
+}
+$L10:
+setp.ne.b64 $p12,$rd33,0;
+setp.eq.b64 $p13,$rd33,0;
+selp.b64 $rd32,$rd32,$rd33,$p13;
+@$p12 bra $L12;
+bra.uni $L11;
+$L12:
+mov.b64 %0,$rd33;
+bra $done;
+$L11:
+{
+.param .b64 param0;
+.param .b64 param1;
+st.param.b64 [param1],$rd32;
+st.param.b64 [param0],$rd31;
 call.uni warpheap_tally_0,(param0,param1);
 }
-bra.uni $L20;
-$L16:
-st.local.b64 [$rd1+16],$rd59;
-st.local.b64 [$rd1+24],0;
-st.local.b64 [$rd1+32],$rd3;
-st.local.b64 [$rd1],$rd4;
-st.local.b64 [$rd1+8],$rd5;
-{
-.param .b64 param0;
-.param .b64 param1;
-.param .b64 param2;
-.param .b64 retval0;
-st.param.b64 [param2],$rd7;
-st.param.b64 [param1],$rd62;
-st.param.b64 [param0],$rd14;
-call.uni (retval0),warpheap_allocate_without_scratch_0,(param0,param1,param2);
-ld.param.b64 $rd61,[retval0];
-}
-bra.uni $L17;
+mov.b64 $rd33,$rd6;
+bra.uni $L12;
 $done:
-})" : "=l"(result) : "l"(a0), "l"(a1), "l"(a2), "r"(shown()) : "memory");
+})" : "=l"(result) : "l"(a0), "l"(a1), "l"(a2) : "memory");
   return result;
 }
 
 __device__ __forceinline__ u64 rust_scratch_calloc(u64 a0, u64 a1, u64 a2) {
   u64 result;
-  WARPHEAP_NEEDS(use(warpheap_allocate_in_heap_0(u64(hidden_one()), u64(hidden_one()), u64(hidden_one()), u64(hidden_one()), u64(hidden_one()), u64(hidden_one()), u64(hidden_one()))));
-  WARPHEAP_NEEDS(use(warpheap_allocate_without_scratch_0(u64(hidden_one()), u64(hidden_one()), u64(hidden_one()))));
-  WARPHEAP_NEEDS(warpheap_reuse_0(u64(hidden_one()), u64(hidden_one()), u64(hidden_one())));
+  WARPHEAP_NEEDS(use(warpheap_take_3(u64(hidden_one()), u64(hidden_one()), u64(hidden_one()))));
   WARPHEAP_NEEDS(warpheap_tally_0(u64(hidden_one()), u64(hidden_one())));
   WARPHEAP_NEEDS(warpheap_together_0(u64(hidden_one()), u32(hidden_one()), u64(hidden_one()), u64(hidden_one()), u64(hidden_one())));
   asm volatile(R"({
-.local .align 8 .b8 $depot[40];
-.reg .b64 $SP;
-.reg .b64 $SPL;
-.reg .pred $p<27>;
-.reg .b32 $r<26>;
-.reg .b64 $rd<70>;
-mov.b64 $SPL,$depot;
-cvta.local.u64 $SP,$SPL;
-mov.b64 $rd14,%1;
-add.u64 $rd17,$SP,0;
-add.u64 $rd1,$SPL,0;
-add.u64 $rd2,$SPL,0;
-setp.eq.b64 $p1,$rd14,0;
-mov.b64 $rd69,0;
-@$p1 bra $L31;
-add.s64 $rd23,$rd14,255;
-and.b64 $rd19,$rd23,-256;
-{ .reg .u64 at; cvta.to.global.u64 at,$rd19; ld.global.v2.b64 {$rd18,$rd3},[at]; }
-or.b64 $rd22,$rd19,16;
-{ .reg .u64 at; cvta.to.global.u64 at,$rd22; ld.global.v2.b64 {$rd20,$rd21},[at]; }
-xor.b64 $rd24,$rd18,$rd21;
-xor.b64 $rd25,$rd24,$rd20;
-xor.b64 $rd4,$rd25,$rd3;
-setp.eq.b64 $p2,$rd4,7097543335386292692;
-@$p2 bra $L32;
+.reg .pred $p<16>;
+.reg .b32 $r<10>;
+.reg .b64 $rd<43>;
+mov.b64 $rd7,%1;
+setp.eq.b64 $p1,$rd7,0;
+mov.b64 $rd42,0;
+@$p1 bra $L16;
+add.s64 $rd16,$rd7,255;
+and.b64 $rd15,$rd16,-256;
+or.b64 $rd12,$rd15,16;
+{ .reg .u64 at; cvta.to.global.u64 at,$rd12; ld.global.v2.b64 {$rd10,$rd11},[at]; }
+{ .reg .u64 at; cvta.to.global.u64 at,$rd15; ld.global.v2.b64 {$rd13,$rd14},[at]; }
+xor.b64 $rd17,$rd10,$rd11;
+xor.b64 $rd18,$rd17,$rd13;
+xor.b64 $rd1,$rd18,$rd14;
+setp.eq.b64 $p2,$rd1,3877824642158179747;
+@$p2 bra $L17;
 bra.uni $L2;
-$L32:
-add.s64 $rd34,$rd19,256;
-cvta.to.global.u64 $rd64,$rd34;
+$L17:
+add.s64 $rd27,$rd15,256;
+cvta.to.global.u64 $rd38,$rd27;
 bra.uni $L4;
 $L2:
-add.s64 $rd28,$rd19,144;
-{ .reg .u64 at; cvta.to.global.u64 at,$rd28; ld.global.v2.b64 {$rd26,$rd27},[at]; }
-add.s64 $rd31,$rd19,160;
-{ .reg .u64 at; cvta.to.global.u64 at,$rd31; ld.global.v2.b64 {$rd29,$rd30},[at]; }
-xor.b64 $rd32,$rd30,$rd26;
-setp.eq.b64 $p3,$rd32,8097865104226410871;
+add.s64 $rd21,$rd15,144;
+{ .reg .u64 at; cvta.to.global.u64 at,$rd21; ld.global.v2.b64 {$rd19,$rd20},[at]; }
+add.s64 $rd24,$rd15,160;
+{ .reg .u64 at; cvta.to.global.u64 at,$rd24; ld.global.v2.b64 {$rd22,$rd23},[at]; }
+xor.b64 $rd25,$rd23,$rd19;
+setp.eq.b64 $p3,$rd25,8097865104226410871;
 @$p3 bra $L3;
 bra.uni $L4;
 $L3:
-mov.b64 $rd33,1;
-st.relaxed.sys.b64 [$rd26],$rd33;
+mov.b64 $rd26,1;
+st.relaxed.sys.b64 [$rd19],$rd26;
 fence.acq_rel.sys;
 $L4:
-setp.ne.b64 $p4,$rd4,7097543335386292692;
-@$p4 bra $L31;
-mov.b64 $rd16,%3;
-mov.b64 $rd15,%2;
-mul.lo.s64 $rd5,$rd15,$rd16;
-mul.hi.u64 $rd35,$rd15,$rd16;
-setp.eq.b64 $p5,$rd35,0;
-@$p5 bra $L7;
-bra.uni $L6;
-$L7:
-setp.lt.u64 $p6,$rd5,9223372036854775793;
-@$p6 bra $L9;
-bra.uni $L8;
-$L9:
-ld.relaxed.cta.shared.b64 $rd36,[%4];
-mov.u64 $rd37,%%gridid;
-shl.b64 $rd38,$rd37,24;
-xor.b64 $rd39,$rd36,$rd38;
-xor.b64 $rd43,$rd39,-7046029254391234560;
-setp.gt.u64 $p7,$rd43,16777215;
-mov.b64 $rd40,0;
-cvta.to.local.u64 $rd65,$rd40;
-@$p7 bra $L11;
-ld.local.b64 $rd41,[$rd43]; cvta.local.u64 $rd42,$rd43;
-isspacep.local $p8,$rd42;
-selp.b32 $r3,1,0,$p8;
-mov.u64 $rd44,0;
-setp.eq.b64 $p9,$rd41,$rd36;
-cvta.to.local.u64 $rd45,$rd42;
-add.s64 $rd46,$rd45,$rd44;
-cvta.to.local.u64 $rd47,$rd40;
-selp.b64 $rd65,$rd46,$rd47,$p9;
-$L11:
-cvta.to.local.u64 $rd48,$rd40;
-setp.eq.b64 $p10,$rd65,$rd48;
-@$p10 bra $L18;
-add.s64 $rd6,$rd64,-256;
-ld.local.b64 $rd49,[$rd65+8];
-setp.ne.b64 $p11,$rd49,$rd6;
-@$p11 bra $L18;
-add.s64 $rd50,$rd5,-1;
-cvt.u32.u64 $r6,$rd50;
-or.b32 $r5,$r6,15;
-bfind.u32 $r4,$r5;
-setp.gt.u64 $p12,$rd50,1023;
-@$p12 bra $L18;
-add.s32 $r7,$r4,-3;
-cvt.u64.u32 $rd7,$r7;
-shl.b64 $rd51,$rd7,4;
-add.s64 $rd8,$rd65,$rd51;
-add.s64 $rd52,$rd8,16;
-cvta.local.u64 $rd9,$rd52;
-ld.local.v2.b32 {$r25,$r8},[$rd8+24];
-setp.ne.b32 $p13,$r25,0;
-setp.eq.b32 $p14,$r8,0;
-or.pred $p15,$p13,$p14;
-@$p15 bra $L16;
-st.local.b64 [$rd2+16],$rd64;
-st.local.b64 [$rd2+24],0;
-st.local.b64 [$rd2+32],$rd3;
-st.local.b64 [$rd2],$rd20;
-st.local.b64 [$rd2+8],$rd21;
+setp.ne.b64 $p4,$rd1,3877824642158179747;
+@$p4 bra $L16;
+mov.b64 $rd9,%3;
+mov.b64 $rd8,%2;
+mul.lo.s64 $rd28,$rd8,$rd9;
+mul.hi.u64 $rd29,$rd8,$rd9;
+setp.ne.b64 $p5,$rd29,0;
+selp.b64 $rd2,-1,$rd28,$p5;
+setp.gt.u64 $p6,$rd2,9223372036854775792;
+mov.b64 $rd39,$rd2;
+@$p6 bra $L7;
+add.s64 $rd30,$rd15,256;
 {
 .param .b64 param0;
 .param .b64 param1;
 .param .b64 param2;
-st.param.b64 [param2],$rd7;
-st.param.b64 [param1],$rd9;
-st.param.b64 [param0],$rd17;
-call.uni warpheap_reuse_0,(param0,param1,param2);
-}
-ld.local.b32 $r25,[$rd8+24];
-$L16:
-setp.eq.b32 $p16,$r25,0;
-@$p16 bra $L18;
-bfind.u32 $r9,$r25;
-and.b32 $r10,$r9,31;
-mov.b32 $r11,1;
-shl.b32 $r12,$r11,$r10;
-xor.b32 $r13,$r12,$r25;
-st.local.b32 [$rd8+24],$r13;
-ld.local.b64 $rd53,[$rd8+16];
-cvt.u64.u32 $rd54,$r9;
-not.b64 $rd55,$rd54;
-add.s32 $r14,$r4,1;
-and.b32 $r15,$r14,63;
-shl.b64 $rd56,$rd55,$r15;
-add.s64 $rd68,$rd56,$rd53;
-bra.uni $L20;
-$L18:
-cvt.u32.u64 $r1,$rd20;
-{ .reg .b32 tmp; mov.b64 {tmp,$r2},$rd20; }
-shr.u64 $rd57,$rd21,32;
-{
-.reg .b32 param1_8_low,param1_8_high;
-.reg .b64 param1_8_whole;
-.reg .b32 param1_0_low,param1_0_high;
-.reg .b64 param1_0_whole;
-.param .b64 param0_0;
-.param .b64 param0_8;
-.param .b64 param0_16;
-.param .b64 param1_0;
-.param .b64 param1_8;
-.param .b64 param2;
-.param .b64 param3;
 .param .b64 retval0;
-st.param.b64 [param2],$rd5;
-cvt.u32.u64 param1_8_low,$rd21;
-mov.b32 param1_0_high,$r2;
-mov.b32 param1_0_low,$r1;
-st.param.b64 [param0_16],$rd3;
-st.param.b64 [param0_0],$rd64;
-cvt.u32.u64 param1_8_high,$rd57;
-st.param.b64 [param3],16;
-st.param.b64 [param0_8],0;
-mov.b64 param1_0_whole,{param1_0_low,param1_0_high};
-st.param.b64 [param1_0],param1_0_whole;
-mov.b64 param1_8_whole,{param1_8_low,param1_8_high};
-st.param.b64 [param1_8],param1_8_whole;
-call.uni (retval0),warpheap_allocate_in_heap_0,(param0_0,param0_8,param0_16,param1_0,param1_8,param2,param3);
-ld.param.b64 $rd68,[retval0];
+st.param.b64 [param1],$rd2;
+st.param.b64 [param0],$rd30;
+call.uni (retval0),warpheap_take_3,(param0,param1,param2);
+ld.param.b64 $rd31,[retval0];
 }
-setp.ne.b64 $p17,$rd68,0;
-@$p17 bra $L20;
-bra.uni $L19;
-$L20:
-setp.ne.b64 $p18,$rd68,0;
-@$p18 bra $L22;
-bra.uni $L21;
-$L22:
-activemask.b32 $r16;
-mov.u32 $r18,%%laneid;
-mov.b32 $r19,1;
-shl.b32 $r20,$r19,$r18;
-and.b64 $rd10,$rd5,9223372036854775792;
-setp.gt.u64 $p19,$rd5,127;
-shr.u64 $rd58,$rd5,6;
-min.u64 $rd59,$rd58,1073741824;
-shl.b64 $rd60,$rd59,6;
-selp.b64 $rd11,$rd60,0,$p19;
-and.b64 $rd13,$rd5,15;
-setp.eq.b64 $p20,$rd13,0;
-@$p20 bra $L25;
-add.s64 $rd12,$rd68,$rd10;
-mov.b64 $rd66,0;
-$L24:
-add.s64 $rd61,$rd12,$rd66;
-st.b8 [$rd61],0;
-add.s64 $rd66,$rd66,1;
-setp.lt.u64 $p21,$rd66,$rd13;
-@$p21 bra $L24;
-$L25:
-or.b32 $r23,$r20,$r16;
-setp.ge.u64 $p22,$rd11,$rd10;
-@$p22 bra $L28;
-mov.b64 $rd67,$rd11;
-$L27:
-add.s64 $rd62,$rd68,$rd67;
-mov.b64 $rd63,0;
-st.v2.b64 [$rd62],{$rd63,$rd63};
-add.s64 $rd67,$rd67,16;
-setp.lt.u64 $p23,$rd67,$rd10;
-@$p23 bra $L27;
-$L28:
-setp.ne.b64 $p24,$rd11,0;
-selp.b32 $r22,1,0,$p24;
-{ .reg .pred vote; setp.ne.u32 vote,$r22,0; vote.sync.ballot.b32 $r21,vote,$r23; }
-and.b32 $r24,$r21,$r23;
-setp.eq.b32 $p25,$r24,0;
-mov.pred $p26,0;
-@$p25 bra $L30;
+setp.ne.b64 $p7,$rd31,0;
+setp.eq.b64 $p8,$rd31,0;
+selp.b64 $rd39,$rd2,$rd31,$p8;
+@$p7 bra $L8;
+bra.uni $L7;
+$L8:
+activemask.b32 $r1;
+mov.u32 $r3,%%laneid;
+mov.b32 $r4,1;
+shl.b32 $r5,$r4,$r3;
+and.b64 $rd3,$rd2,9223372036854775792;
+setp.gt.u64 $p9,$rd2,127;
+shr.u64 $rd32,$rd2,6;
+min.u64 $rd33,$rd32,1073741824;
+shl.b64 $rd34,$rd33,6;
+selp.b64 $rd4,$rd34,0,$p9;
+and.b64 $rd6,$rd2,15;
+setp.eq.b64 $p10,$rd6,0;
+@$p10 bra $L11;
+add.s64 $rd5,$rd39,$rd3;
+mov.b64 $rd40,0;
+$L10:
+add.s64 $rd35,$rd5,$rd40;
+st.b8 [$rd35],0;
+add.s64 $rd40,$rd40,1;
+setp.lt.u64 $p11,$rd40,$rd6;
+@$p11 bra $L10;
+$L11:
+or.b32 $r8,$r5,$r1;
+setp.ge.u64 $p12,$rd4,$rd3;
+@$p12 bra $L14;
+mov.b64 $rd41,$rd4;
+$L13:
+add.s64 $rd36,$rd39,$rd41;
+mov.b64 $rd37,0;
+st.v2.b64 [$rd36],{$rd37,$rd37};
+add.s64 $rd41,$rd41,16;
+setp.lt.u64 $p13,$rd41,$rd3;
+@$p13 bra $L13;
+$L14:
+setp.ne.b64 $p14,$rd4,0;
+selp.b32 $r7,1,0,$p14;
+{ .reg .pred vote; setp.ne.u32 vote,$r7,0; vote.sync.ballot.b32 $r6,vote,$r8; }
+and.b32 $r9,$r6,$r8;
+setp.eq.b32 $p15,$r9,0;
+mov.b64 $rd42,$rd39;
+@$p15 bra $L16;
 {
 .param .b64 param0;
 .param .b32 param1;
 .param .b64 param2;
 .param .b64 param3;
 .param .b64 param4;
-st.param.b64 [param4],$rd11;
-st.param.b64 [param3],$rd68;
-st.param.b32 [param1],$r23;
+st.param.b64 [param4],$rd4;
+st.param.b64 [param3],$rd39;
+st.param.b32 [param1],$r8;
 st.param.b64 [param2],0;
 call.uni warpheap_together_0,(param0,param1,param2,param3,param4);
 }
-$L30:
-selp.b64 $rd69,0,$rd68,$p26;
-$L31:
-mov.b64 %0,$rd69;
+mov.b64 $rd42,$rd39;
+$L16:
+mov.b64 %0,$rd42;
 bra $done;
-$L6:
-mov.b64 $rd5,-1;
-bra.uni $L7;
-$L8:
+$L7:
 {
 .param .b64 param0;
 .param .b64 param1;
-st.param.b64 [param1],$rd5;
-st.param.b64 [param0],$rd64;
+st.param.b64 [param1],$rd39;
+st.param.b64 [param0],$rd38;
 call.uni warpheap_tally_0,(param0,param1);
 }
-mov.pred $p26,-1;
-mov.b64 $rd68,$rd5;
-bra.uni $L30;
-$L21:
-{
-.param .b64 param0;
-.param .b64 param1;
-st.param.b64 [param1],$rd5;
-st.param.b64 [param0],$rd64;
-call.uni warpheap_tally_0,(param0,param1);
-}
-mov.pred $p26,-1;
-mov.b64 $rd68,$rd5;
-bra.uni $L30;
-$L19:
-st.local.b64 [$rd1+16],$rd64;
-st.local.b64 [$rd1+24],0;
-st.local.b64 [$rd1+32],$rd3;
-st.local.b64 [$rd1],$rd20;
-st.local.b64 [$rd1+8],$rd21;
-{
-.param .b64 param0;
-.param .b64 param1;
-.param .b64 param2;
-.param .b64 retval0;
-st.param.b64 [param1],$rd5;
-st.param.b64 [param0],$rd17;
-st.param.b64 [param2],16;
-call.uni (retval0),warpheap_allocate_without_scratch_0,(param0,param1,param2);
-ld.param.b64 $rd68,[retval0];
-}
-bra.uni $L20;
+bra.uni $L16;
 $done:
-})" : "=l"(result) : "l"(a0), "l"(a1), "l"(a2), "r"(shown()) : "memory");
+})" : "=l"(result) : "l"(a0), "l"(a1), "l"(a2) : "memory");
   return result;
 }
 
@@ -3371,18 +3871,18 @@ setp.eq.b64 $p1,$rd2,0;
 mov.b64 $rd20,0;
 @$p1 bra $L5;
 add.s64 $rd9,$rd2,255;
-and.b64 $rd5,$rd9,-256;
+and.b64 $rd8,$rd9,-256;
+or.b64 $rd5,$rd8,16;
 { .reg .u64 at; cvta.to.global.u64 at,$rd5; ld.global.v2.b64 {$rd3,$rd4},[at]; }
-or.b64 $rd8,$rd5,16;
 { .reg .u64 at; cvta.to.global.u64 at,$rd8; ld.global.v2.b64 {$rd6,$rd7},[at]; }
-xor.b64 $rd10,$rd3,$rd4;
-xor.b64 $rd11,$rd10,$rd6;
-xor.b64 $rd1,$rd11,$rd7;
-setp.eq.b64 $p2,$rd1,7097543335386292692;
+xor.b64 $rd10,$rd4,$rd3;
+xor.b64 $rd11,$rd10,$rd7;
+xor.b64 $rd1,$rd11,$rd6;
+setp.eq.b64 $p2,$rd1,3877824642158179747;
 @$p2 bra $L4;
-add.s64 $rd13,$rd5,144;
+add.s64 $rd13,$rd8,144;
 { .reg .u64 at; cvta.to.global.u64 at,$rd13; ld.global.v2.b64 {$rd18,$rd12},[at]; }
-add.s64 $rd16,$rd5,160;
+add.s64 $rd16,$rd8,160;
 { .reg .u64 at; cvta.to.global.u64 at,$rd16; ld.global.v2.b64 {$rd14,$rd15},[at]; }
 xor.b64 $rd17,$rd15,$rd18;
 setp.ne.b64 $p3,$rd17,8097865104226410871;
@@ -3415,13 +3915,13 @@ mov.pred $p88,0;
 @$p1 bra $L4;
 add.s64 $rd50,$rd37,255;
 and.b64 $rd277,$rd50,-256;
-{ .reg .u64 at; cvta.to.global.u64 at,$rd277; ld.global.v2.b64 {$rd46,$rd276},[at]; }
-or.b64 $rd49,$rd277,16;
-{ .reg .u64 at; cvta.to.global.u64 at,$rd49; ld.global.v2.b64 {$rd47,$rd48},[at]; }
-xor.b64 $rd51,$rd46,$rd48;
-xor.b64 $rd52,$rd51,$rd47;
+or.b64 $rd48,$rd277,16;
+{ .reg .u64 at; cvta.to.global.u64 at,$rd48; ld.global.v2.b64 {$rd46,$rd47},[at]; }
+{ .reg .u64 at; cvta.to.global.u64 at,$rd277; ld.global.v2.b64 {$rd49,$rd276},[at]; }
+xor.b64 $rd51,$rd46,$rd47;
+xor.b64 $rd52,$rd51,$rd49;
 xor.b64 $rd53,$rd52,$rd276;
-setp.eq.b64 $p2,$rd53,7097543335386292692;
+setp.eq.b64 $p2,$rd53,3877824642158179747;
 @$p2 bra $L99;
 bra.uni $L2;
 $L99:
@@ -4092,28 +4592,28 @@ setp.eq.b64 $p1,$rd1,0;
 mov.b64 $rd25,0;
 @$p1 bra $L5;
 add.s64 $rd9,$rd1,255;
-and.b64 $rd5,$rd9,-256;
+and.b64 $rd8,$rd9,-256;
+or.b64 $rd5,$rd8,16;
 { .reg .u64 at; cvta.to.global.u64 at,$rd5; ld.global.v2.b64 {$rd3,$rd4},[at]; }
-or.b64 $rd8,$rd5,16;
 { .reg .u64 at; cvta.to.global.u64 at,$rd8; ld.global.v2.b64 {$rd6,$rd7},[at]; }
-xor.b64 $rd10,$rd3,$rd6;
-xor.b64 $rd11,$rd10,$rd7;
-xor.b64 $rd12,$rd11,$rd4;
-setp.eq.b64 $p2,$rd12,7097543335386292692;
+xor.b64 $rd10,$rd4,$rd3;
+xor.b64 $rd11,$rd10,$rd6;
+xor.b64 $rd12,$rd11,$rd7;
+setp.eq.b64 $p2,$rd12,3877824642158179747;
 @$p2 bra $L4;
 bra.uni $L2;
 $L4:
 mov.b64 $rd2,%2;
-sub.s64 $rd24,$rd2,$rd4;
-add.s64 $rd23,$rd5,144;
+sub.s64 $rd24,$rd2,$rd7;
+add.s64 $rd23,$rd8,144;
 { .reg .u64 at; cvta.to.global.u64 at,$rd23; ld.global.v2.b64 {$rd21,$rd22},[at]; }
 setp.lt.u64 $p4,$rd24,$rd22;
 selp.b64 $rd25,1,0,$p4;
 bra.uni $L5;
 $L2:
-add.s64 $rd14,$rd5,144;
+add.s64 $rd14,$rd8,144;
 { .reg .u64 at; cvta.to.global.u64 at,$rd14; ld.global.v2.b64 {$rd19,$rd13},[at]; }
-add.s64 $rd17,$rd5,160;
+add.s64 $rd17,$rd8,160;
 { .reg .u64 at; cvta.to.global.u64 at,$rd17; ld.global.v2.b64 {$rd15,$rd16},[at]; }
 xor.b64 $rd18,$rd16,$rd19;
 setp.ne.b64 $p3,$rd18,8097865104226410871;
@@ -4130,6 +4630,442 @@ $done:
 }
 
 __device__ __forceinline__ void rust_scratch_free(u64 a0, u64 a1) {
+  WARPHEAP_NEEDS(warpheap_give_back_1(u64(hidden_one()), u64(hidden_one())));
+  asm volatile(R"({
+.reg .pred $p<5>;
+.reg .b64 $rd<22>;
+mov.b64 $rd1,%0;
+setp.eq.b64 $p1,$rd1,0;
+mov.b64 $rd20,0;
+@$p1 bra $L5;
+mov.b64 $rd20,%1;
+add.s64 $rd8,$rd1,255;
+and.b64 $rd7,$rd8,-256;
+or.b64 $rd4,$rd7,16;
+{ .reg .u64 at; cvta.to.global.u64 at,$rd4; ld.global.v2.b64 {$rd2,$rd3},[at]; }
+{ .reg .u64 at; cvta.to.global.u64 at,$rd7; ld.global.v2.b64 {$rd5,$rd6},[at]; }
+xor.b64 $rd9,$rd3,$rd2;
+xor.b64 $rd10,$rd9,$rd6;
+xor.b64 $rd11,$rd10,$rd5;
+setp.eq.b64 $p2,$rd11,3877824642158179747;
+@$p2 bra $L4;
+add.s64 $rd13,$rd7,144;
+{ .reg .u64 at; cvta.to.global.u64 at,$rd13; ld.global.v2.b64 {$rd18,$rd12},[at]; }
+add.s64 $rd16,$rd7,160;
+{ .reg .u64 at; cvta.to.global.u64 at,$rd16; ld.global.v2.b64 {$rd14,$rd15},[at]; }
+xor.b64 $rd17,$rd15,$rd18;
+setp.ne.b64 $p3,$rd17,8097865104226410871;
+mov.b64 $rd20,0;
+@$p3 bra $L4;
+mov.b64 $rd19,1;
+st.relaxed.sys.b64 [$rd18],$rd19;
+fence.acq_rel.sys;
+$L4:
+add.s64 $rd21,$rd7,256;
+$L5:
+setp.eq.b64 $p4,$rd20,0;
+@$p4 bra $L7;
+{
+.param .b64 param0;
+.param .b64 param1;
+st.param.b64 [param1],$rd20;
+st.param.b64 [param0],$rd21;
+call.uni warpheap_give_back_1,(param0,param1);
+}
+$L7:
+bra $done;
+$done:
+})" :  : "l"(a0), "l"(a1) : "memory");
+}
+
+__device__ __forceinline__ void rust_scratch_init_share(u64 a0, u64 a1, u64 a2, u64 a3) {
+  asm volatile(R"({
+.reg .pred $p<31>;
+.reg .b16 $rs<19>;
+.reg .b32 $r<157>;
+.reg .b64 $rd<114>;
+mov.b64 $rd29,%0;
+setp.eq.b64 $p1,$rd29,0;
+@$p1 bra $L22;
+mov.b64 $rd32,%3;
+mov.b64 $rd31,%2;
+mov.b64 $rd30,%1;
+neg.s64 $rd33,$rd29;
+and.b64 $rd1,$rd33,255;
+max.u64 $rd34,$rd30,$rd1;
+sub.s64 $rd2,$rd34,$rd1;
+shr.u64 $rd35,$rd2,32;
+setp.eq.b64 $p2,$rd35,0;
+cvt.u32.u64 $r4,$rd2;
+or.b32 $r5,$r4,1;
+{ .reg .b32 tmp; mov.b64 {tmp,$r6},$rd2; }
+selp.b32 $r7,$r5,$r6,$p2;
+selp.b32 $r8,31,63,$p2;
+clz.b32 $r9,$r7;
+xor.b32 $r10,$r9,$r8;
+max.u32 $r11,$r10,6;
+add.s32 $r12,$r11,-6;
+max.u32 $r13,$r12,10;
+min.u32 $r14,$r13,12;
+cvt.u16.u32 $rs1,$r10;
+mad.lo.s16 $rs2,$rs1,3,27;
+and.b16 $rs3,$rs2,255;
+mul.lo.s16 $rs4,$rs3,37;
+shr.u16 $rs5,$rs4,8;
+sub.s16 $rs6,$rs2,$rs5;
+and.b16 $rs7,$rs6,254;
+shr.u16 $rs8,$rs7,1;
+add.s16 $rs9,$rs8,$rs5;
+shr.u16 $rs10,$rs9,2;
+cvt.u32.u16 $r15,$rs10;
+setp.gt.u32 $p3,$r14,$r15;
+min.u32 $r16,$r15,18;
+selp.b32 $r17,$r14,$r16,$p3;
+cvt.u64.u32 $rd3,$r17;
+add.s32 $r1,$r17,-4;
+mov.b64 $rd36,1;
+shl.b64 $rd37,$rd36,$r17;
+shr.u64 $rd38,$rd37,2;
+mov.b32 $r18,3;
+shl.b32 $r19,$r18,$r17;
+shr.u32 $r20,$r19,10;
+add.s32 $r21,$r20,57;
+div.u32 $r22,-1,$r21;
+min.u32 $r23,$r22,16777216;
+and.b32 $r24,$r1,31;
+mov.b32 $r25,1;
+shl.b32 $r26,$r25,$r24;
+shr.u32 $r27,$r26,6;
+max.u32 $r28,$r27,1;
+add.s32 $r29,$r28,-1;
+or.b32 $r30,$r29,32;
+clz.b32 $r31,$r30;
+sub.s32 $r32,26,$r31;
+shr.u32 $r33,$r29,$r32;
+shl.b32 $r34,$r32,5;
+add.s32 $r35,$r33,$r34;
+mov.b32 $r36,16;
+shl.b32 $r37,$r36,$r24;
+add.s32 $r38,$r37,-1;
+or.b32 $r39,$r38,32;
+clz.b32 $r40,$r39;
+sub.s32 $r41,26,$r40;
+shr.u32 $r42,$r38,$r41;
+not.b32 $r43,$r42;
+and.b32 $r44,$r43,1;
+add.s32 $r45,$r35,$r44;
+shl.b32 $r46,$r41,5;
+add.s32 $r47,$r42,$r46;
+add.s32 $r48,$r47,1;
+shr.u32 $r49,$r48,1;
+add.s32 $r50,$r45,$r49;
+add.s32 $r51,$r50,65;
+shr.u32 $r52,$r51,4;
+and.b32 $r53,$r51,15;
+setp.ne.b32 $p4,$r53,0;
+selp.b32 $r54,1,0,$p4;
+add.s32 $r55,$r52,$r54;
+shl.b32 $r2,$r55,25;
+cvt.u64.u32 $rd103,$r23;
+max.u64 $rd4,$rd38,256;
+mov.b64 $rd104,0;
+$L2:
+sub.s64 $rd39,$rd103,$rd104;
+shr.u64 $rd40,$rd39,1;
+and.b64 $rd41,$rd39,1;
+add.s64 $rd42,$rd41,$rd104;
+add.s64 $rd43,$rd42,$rd40;
+cvt.u32.u64 $r56,$rd43;
+setp.eq.b32 $p5,$r56,0;
+max.u32 $r57,$r56,1;
+add.s32 $r58,$r57,-1;
+or.b32 $r59,$r58,32;
+clz.b32 $r60,$r59;
+cvt.u16.u32 $rs11,$r60;
+xor.b16 $rs12,$rs11,31;
+mul.lo.s16 $rs13,$rs12,52;
+shr.u16 $rs14,$rs13,8;
+cvt.u32.u16 $r61,$rs14;
+mul.wide.u16 $r62,$rs14,-32768;
+shr.u32 $r63,$r56,10;
+and.b32 $r64,$r56,1023;
+setp.ne.b32 $p6,$r64,0;
+selp.b32 $r65,1,0,$p6;
+add.s32 $r66,$r63,$r65;
+setp.lt.u32 $p7,$r66,33;
+add.s32 $r67,$r66,31;
+shr.u32 $r68,$r67,5;
+add.s32 $r69,$r68,-1;
+clz.b32 $r70,$r69;
+mov.b32 $r71,-1;
+shr.u32 $r72,$r71,$r70;
+add.s32 $r73,$r72,1;
+selp.b32 $r74,1,$r73,$p7;
+min.u32 $r75,$r66,32;
+max.u32 $r76,$r74,$r75;
+selp.b32 $r77,$r74,$r76,$p5;
+clz.b32 $r78,$r77;
+xor.b32 $r79,$r78,31;
+shl.b32 $r80,$r79,10;
+selp.b32 $r81,0,$r1,$p5;
+add.s32 $r82,$r81,$r2;
+add.s32 $r83,$r82,$r62;
+add.s32 $r84,$r83,$r80;
+shr.u32 $r85,$r84,21;
+and.b32 $r86,$r85,2032;
+shl.b32 $r87,$r61,$r79;
+add.s32 $r88,$r87,$r66;
+add.s32 $r89,$r86,128;
+shr.u32 $r90,$r56,5;
+and.b32 $r91,$r56,31;
+setp.ne.b32 $p8,$r91,0;
+selp.b32 $r92,1,0,$p8;
+add.s32 $r93,$r90,$r92;
+mul.lo.s32 $r94,$r89,$r93;
+mad.lo.s32 $r95,$r86,$r88,$r94;
+add.s32 $r96,$r95,240;
+selp.b32 $r97,0,$r96,$p5;
+mul.lo.s32 $r98,$r56,3;
+and.b32 $r99,$r81,31;
+max.u32 $r100,$r99,6;
+add.s32 $r101,$r100,-6;
+shl.b32 $r102,$r98,$r101;
+add.s32 $r103,$r97,$r102;
+and.b64 $rd44,$rd43,4294967295;
+cvt.u32.u64 $r104,$rd3;
+shl.b64 $rd45,$rd44,$r104;
+cvt.u64.u32 $rd46,$r103;
+mul.wide.u32 $rd47,$r103,8;
+and.b64 $rd48,$rd46,31;
+setp.eq.b64 $p9,$rd48,0;
+and.b64 $rd49,$rd47,34359738112;
+add.s64 $rd50,$rd49,256;
+selp.b64 $rd51,$rd47,$rd50,$p9;
+setp.eq.b64 $p10,$rd44,0;
+add.s64 $rd52,$rd45,7;
+and.b64 $rd53,$rd52,9223372036854775800;
+selp.b64 $rd54,256,$rd4,$p10;
+add.s64 $rd55,$rd53,$rd54;
+add.s64 $rd56,$rd55,$rd51;
+setp.gt.u64 $p11,$rd56,$rd2;
+add.s64 $rd57,$rd43,-1;
+selp.b64 $rd104,$rd104,$rd43,$p11;
+selp.b64 $rd103,$rd57,$rd103,$p11;
+setp.lt.u64 $p12,$rd104,$rd103;
+@$p12 bra $L2;
+cvt.u32.u64 $r105,$rd104;
+setp.eq.b32 $p13,$r105,0;
+max.u32 $r106,$r105,1;
+add.s32 $r107,$r106,-1;
+or.b32 $r108,$r107,32;
+clz.b32 $r109,$r108;
+cvt.u16.u32 $rs15,$r109;
+xor.b16 $rs16,$rs15,31;
+mul.lo.s16 $rs17,$rs16,52;
+shr.u16 $rs18,$rs17,8;
+cvt.u32.u16 $r110,$rs18;
+mul.wide.u16 $r111,$rs18,-32768;
+shr.u32 $r112,$r105,10;
+and.b32 $r113,$r105,1023;
+setp.ne.b32 $p14,$r113,0;
+selp.b32 $r114,1,0,$p14;
+add.s32 $r115,$r112,$r114;
+setp.lt.u32 $p15,$r115,33;
+add.s32 $r116,$r115,31;
+shr.u32 $r117,$r116,5;
+add.s32 $r118,$r117,-1;
+clz.b32 $r119,$r118;
+shr.u32 $r120,$r71,$r119;
+add.s32 $r121,$r120,1;
+selp.b32 $r122,1,$r121,$p15;
+min.u32 $r123,$r115,32;
+max.u32 $r124,$r122,$r123;
+selp.b32 $r125,$r122,$r124,$p13;
+clz.b32 $r126,$r125;
+xor.b32 $r127,$r126,31;
+shl.b32 $r128,$r127,10;
+selp.b32 $r129,0,$r1,$p13;
+add.s32 $r130,$r129,$r2;
+add.s32 $r131,$r130,$r111;
+add.s32 $r3,$r131,$r128;
+shr.u32 $r132,$r3,21;
+and.b32 $r133,$r132,2032;
+shl.b32 $r134,$r110,$r127;
+add.s32 $r135,$r134,$r115;
+add.s32 $r136,$r133,128;
+shr.u32 $r137,$r105,5;
+and.b32 $r138,$r105,31;
+setp.ne.b32 $p16,$r138,0;
+selp.b32 $r139,1,0,$p16;
+add.s32 $r140,$r137,$r139;
+mul.lo.s32 $r141,$r136,$r140;
+mad.lo.s32 $r142,$r133,$r135,$r141;
+add.s32 $r143,$r142,240;
+selp.b32 $r144,0,$r143,$p13;
+mul.lo.s32 $r145,$r105,3;
+and.b32 $r146,$r129,31;
+max.u32 $r147,$r146,6;
+add.s32 $r148,$r147,-6;
+shl.b32 $r149,$r145,$r148;
+add.s32 $r150,$r144,$r149;
+and.b64 $rd58,$rd104,4294967295;
+shl.b64 $rd5,$rd58,$r104;
+cvt.u64.u32 $rd8,$r150;
+mul.wide.u32 $rd60,$r150,8;
+and.b64 $rd61,$rd8,31;
+setp.eq.b64 $p17,$rd61,0;
+and.b64 $rd62,$rd60,34359738112;
+add.s64 $rd63,$rd62,256;
+selp.b64 $rd64,$rd60,$rd63,$p17;
+setp.eq.b64 $p18,$rd58,0;
+add.s64 $rd65,$rd4,-256;
+selp.b64 $rd9,0,$rd65,$p18;
+add.s64 $rd10,$rd64,256;
+add.s64 $rd66,$rd5,7;
+and.b64 $rd67,$rd66,9223372036854775800;
+add.s64 $rd68,$rd67,$rd9;
+add.s64 $rd69,$rd68,$rd10;
+setp.gt.u64 $p19,$rd69,$rd2;
+@$p19 bra $L22;
+add.s64 $rd109,$rd31,22;
+shr.u64 $rd70,$rd10,3;
+max.u64 $rd12,$rd32,1;
+max.u64 $rd71,$rd70,$rd109;
+sub.s64 $rd13,$rd71,$rd109;
+or.b64 $rd72,$rd13,$rd12;
+and.b64 $rd73,$rd72,-4294967296;
+setp.ne.b64 $p20,$rd73,0;
+@$p20 bra $L6;
+bra.uni $L5;
+$L6:
+div.u64 $rd105,$rd13,$rd12;
+bra.uni $L7;
+$L5:
+cvt.u32.u64 $r151,$rd12;
+cvt.u32.u64 $r152,$rd13;
+div.u32 $r153,$r152,$r151;
+cvt.u64.u32 $rd105,$r153;
+$L7:
+mul.lo.s64 $rd74,$rd105,$rd12;
+setp.ne.b64 $p21,$rd13,$rd74;
+selp.b64 $rd75,1,0,$p21;
+add.s64 $rd14,$rd105,$rd75;
+setp.eq.b64 $p22,$rd14,0;
+@$p22 bra $L15;
+and.b64 $rd15,$rd14,7;
+setp.eq.b64 $p23,$rd15,0;
+shl.b64 $rd102,$rd12,3;
+mov.b64 $rd111,$rd14;
+@$p23 bra $L12;
+shl.b64 $rd76,$rd31,3;
+add.s64 $rd77,$rd76,$rd1;
+add.s64 $rd78,$rd77,$rd29;
+add.s64 $rd108,$rd78,176;
+neg.s64 $rd107,$rd14;
+shl.b64 $rd106,$rd15,3;
+$L10:
+.pragma "nounroll";
+add.s64 $rd109,$rd109,$rd12;
+st.b64 [$rd108],0;
+add.s64 $rd108,$rd108,$rd102;
+add.s64 $rd107,$rd107,1;
+add.s64 $rd106,$rd106,-8;
+setp.ne.b64 $p24,$rd106,0;
+@$p24 bra $L10;
+neg.s64 $rd111,$rd107;
+$L12:
+setp.lt.u64 $p25,$rd14,8;
+@$p25 bra $L15;
+mul.lo.s64 $rd16,$rd12,56;
+shl.b64 $rd79,$rd109,3;
+add.s64 $rd80,$rd79,$rd1;
+add.s64 $rd110,$rd29,$rd80;
+shl.b64 $rd17,$rd12,6;
+mul.lo.s64 $rd18,$rd12,48;
+mul.lo.s64 $rd19,$rd12,40;
+shl.b64 $rd20,$rd12,5;
+mul.lo.s64 $rd21,$rd12,24;
+shl.b64 $rd22,$rd12,4;
+$L14:
+st.b64 [$rd110],0;
+add.s64 $rd81,$rd110,$rd102;
+st.b64 [$rd81],0;
+add.s64 $rd82,$rd110,$rd22;
+st.b64 [$rd82],0;
+add.s64 $rd83,$rd110,$rd21;
+st.b64 [$rd83],0;
+add.s64 $rd84,$rd110,$rd20;
+st.b64 [$rd84],0;
+add.s64 $rd85,$rd110,$rd19;
+st.b64 [$rd85],0;
+add.s64 $rd86,$rd110,$rd18;
+st.b64 [$rd86],0;
+add.s64 $rd111,$rd111,-8;
+add.s64 $rd87,$rd110,$rd16;
+st.b64 [$rd87],0;
+add.s64 $rd110,$rd110,$rd17;
+setp.eq.b64 $p26,$rd111,0;
+@$p26 bra $L15;
+bra.uni $L14;
+$L15:
+setp.eq.b64 $p27,$rd31,0;
+@$p27 bra $L16;
+bra.uni $L22;
+$L16:
+cvt.u64.u32 $rd59,$r144;
+shl.b64 $rd6,$rd104,32;
+or.b64 $rd7,$rd6,$rd59;
+add.s64 $rd11,$rd29,$rd1;
+add.s64 $rd23,$rd9,256;
+add.s64 $rd24,$rd10,$rd11;
+or.b64 $rd88,$rd24,$rd23;
+and.b64 $rd89,$rd88,-4294967296;
+setp.ne.b64 $p28,$rd89,0;
+@$p28 bra $L18;
+bra.uni $L17;
+$L18:
+rem.u64 $rd112,$rd24,$rd23;
+bra.uni $L19;
+$L17:
+cvt.u32.u64 $r154,$rd23;
+cvt.u32.u64 $r155,$rd24;
+rem.u32 $r156,$r155,$r154;
+cvt.u64.u32 $rd112,$r156;
+$L19:
+setp.eq.b64 $p29,$rd112,0;
+sub.s64 $rd90,$rd23,$rd112;
+selp.b64 $rd91,0,$rd90,$p29;
+add.s64 $rd92,$rd91,$rd24;
+add.s64 $rd25,$rd11,176;
+add.s64 $rd93,$rd92,$rd5;
+cvt.u64.u32 $rd94,$r3;
+or.b64 $rd95,$rd6,$rd94;
+xor.b64 $rd96,$rd95,$rd7;
+xor.b64 $rd97,$rd96,$rd92;
+xor.b64 $rd98,$rd97,3877824642158179747;
+max.u64 $rd99,$rd93,$rd92;
+sub.s64 $rd26,$rd99,$rd92;
+xor.b64 $rd27,$rd25,8097865104226410871;
+st.v2.b64 [$rd11],{$rd98,$rd92};
+st.v2.b64 [$rd11+16],{$rd95,$rd7};
+add.s64 $rd100,$rd1,$rd29;
+add.s64 $rd28,$rd100,32;
+mov.b64 $rd113,0;
+$L20:
+add.s64 $rd101,$rd28,$rd113;
+st.b8 [$rd101],0;
+add.s64 $rd113,$rd113,1;
+setp.lt.u64 $p30,$rd113,112;
+@$p30 bra $L20;
+st.v2.b64 [$rd11+144],{$rd25,$rd26};
+st.v2.b64 [$rd11+160],{$rd8,$rd27};
+$L22:
+bra $done;
+$done:
+})" :  : "l"(a0), "l"(a1), "l"(a2), "l"(a3) : "memory");
+}
+
+__device__ __forceinline__ void rust_scratch_inline_free(u64 a0, u64 a1) {
   WARPHEAP_NEEDS(warpheap_free_in_heap_0(u64(hidden_one()), u64(hidden_one()), u64(hidden_one()), u64(hidden_one()), u64(hidden_one()), u64(hidden_one())));
   asm volatile(R"({
 .reg .pred $p<27>;
@@ -4143,13 +5079,13 @@ mov.pred $p26,0;
 @$p1 bra $L4;
 add.s64 $rd12,$rd6,255;
 and.b64 $rd73,$rd12,-256;
-{ .reg .u64 at; cvta.to.global.u64 at,$rd73; ld.global.v2.b64 {$rd8,$rd72},[at]; }
-or.b64 $rd11,$rd73,16;
-{ .reg .u64 at; cvta.to.global.u64 at,$rd11; ld.global.v2.b64 {$rd9,$rd10},[at]; }
-xor.b64 $rd13,$rd8,$rd10;
-xor.b64 $rd14,$rd13,$rd9;
+or.b64 $rd10,$rd73,16;
+{ .reg .u64 at; cvta.to.global.u64 at,$rd10; ld.global.v2.b64 {$rd8,$rd9},[at]; }
+{ .reg .u64 at; cvta.to.global.u64 at,$rd73; ld.global.v2.b64 {$rd11,$rd72},[at]; }
+xor.b64 $rd13,$rd8,$rd9;
+xor.b64 $rd14,$rd13,$rd11;
 xor.b64 $rd15,$rd14,$rd72;
-setp.eq.b64 $p2,$rd15,7097543335386292692;
+setp.eq.b64 $p2,$rd15,3877824642158179747;
 @$p2 bra $L17;
 bra.uni $L2;
 $L17:
@@ -4320,393 +5256,7 @@ $done:
 })" :  : "l"(a0), "l"(a1), "r"(shown()) : "memory");
 }
 
-__device__ __forceinline__ void rust_scratch_init_share(u64 a0, u64 a1, u64 a2, u64 a3) {
-  asm volatile(R"({
-.reg .pred $p<31>;
-.reg .b16 $rs<19>;
-.reg .b32 $r<157>;
-.reg .b64 $rd<113>;
-mov.b64 $rd29,%0;
-setp.eq.b64 $p1,$rd29,0;
-@$p1 bra $L22;
-mov.b64 $rd32,%3;
-mov.b64 $rd31,%2;
-mov.b64 $rd30,%1;
-neg.s64 $rd33,$rd29;
-and.b64 $rd1,$rd33,255;
-max.u64 $rd34,$rd30,$rd1;
-sub.s64 $rd2,$rd34,$rd1;
-shr.u64 $rd35,$rd2,32;
-setp.eq.b64 $p2,$rd35,0;
-cvt.u32.u64 $r4,$rd2;
-or.b32 $r5,$r4,1;
-{ .reg .b32 tmp; mov.b64 {tmp,$r6},$rd2; }
-selp.b32 $r7,$r5,$r6,$p2;
-selp.b32 $r8,31,63,$p2;
-clz.b32 $r9,$r7;
-xor.b32 $r10,$r9,$r8;
-max.u32 $r11,$r10,6;
-add.s32 $r12,$r11,-6;
-max.u32 $r13,$r12,10;
-min.u32 $r14,$r13,12;
-cvt.u16.u32 $rs1,$r10;
-mad.lo.s16 $rs2,$rs1,3,27;
-and.b16 $rs3,$rs2,255;
-mul.lo.s16 $rs4,$rs3,37;
-shr.u16 $rs5,$rs4,8;
-sub.s16 $rs6,$rs2,$rs5;
-and.b16 $rs7,$rs6,254;
-shr.u16 $rs8,$rs7,1;
-add.s16 $rs9,$rs8,$rs5;
-shr.u16 $rs10,$rs9,2;
-cvt.u32.u16 $r15,$rs10;
-setp.gt.u32 $p3,$r14,$r15;
-min.u32 $r16,$r15,18;
-selp.b32 $r17,$r14,$r16,$p3;
-mov.b32 $r18,3;
-shl.b32 $r19,$r18,$r17;
-shr.u32 $r20,$r19,10;
-add.s32 $r21,$r20,57;
-div.u32 $r22,-1,$r21;
-min.u32 $r23,$r22,16777216;
-cvt.u64.u32 $rd3,$r17;
-mov.b64 $rd36,1;
-shl.b64 $rd37,$rd36,$r17;
-add.s32 $r1,$r17,-4;
-and.b32 $r24,$r1,31;
-mov.b32 $r25,1;
-shl.b32 $r26,$r25,$r24;
-shr.u32 $r27,$r26,6;
-max.u32 $r28,$r27,1;
-add.s32 $r29,$r28,-1;
-or.b32 $r30,$r29,32;
-clz.b32 $r31,$r30;
-sub.s32 $r32,26,$r31;
-shr.u32 $r33,$r29,$r32;
-shl.b32 $r34,$r32,5;
-add.s32 $r35,$r33,$r34;
-mov.b32 $r36,16;
-shl.b32 $r37,$r36,$r24;
-add.s32 $r38,$r37,-1;
-or.b32 $r39,$r38,32;
-clz.b32 $r40,$r39;
-sub.s32 $r41,26,$r40;
-shr.u32 $r42,$r38,$r41;
-not.b32 $r43,$r42;
-and.b32 $r44,$r43,1;
-add.s32 $r45,$r35,$r44;
-shl.b32 $r46,$r41,5;
-add.s32 $r47,$r42,$r46;
-add.s32 $r48,$r47,1;
-shr.u32 $r49,$r48,1;
-add.s32 $r50,$r45,$r49;
-add.s32 $r51,$r50,65;
-shr.u32 $r52,$r51,4;
-and.b32 $r53,$r51,15;
-setp.ne.b32 $p4,$r53,0;
-selp.b32 $r54,1,0,$p4;
-add.s32 $r55,$r52,$r54;
-shl.b32 $r2,$r55,25;
-cvt.u64.u32 $rd102,$r23;
-max.u64 $rd4,$rd37,256;
-mov.b64 $rd103,0;
-$L2:
-sub.s64 $rd38,$rd102,$rd103;
-shr.u64 $rd39,$rd38,1;
-and.b64 $rd40,$rd38,1;
-add.s64 $rd41,$rd40,$rd103;
-add.s64 $rd42,$rd41,$rd39;
-cvt.u32.u64 $r56,$rd42;
-setp.eq.b32 $p5,$r56,0;
-max.u32 $r57,$r56,1;
-add.s32 $r58,$r57,-1;
-or.b32 $r59,$r58,32;
-clz.b32 $r60,$r59;
-cvt.u16.u32 $rs11,$r60;
-xor.b16 $rs12,$rs11,31;
-mul.lo.s16 $rs13,$rs12,52;
-shr.u16 $rs14,$rs13,8;
-cvt.u32.u16 $r61,$rs14;
-mul.wide.u16 $r62,$rs14,-32768;
-shr.u32 $r63,$r56,10;
-and.b32 $r64,$r56,1023;
-setp.ne.b32 $p6,$r64,0;
-selp.b32 $r65,1,0,$p6;
-add.s32 $r66,$r63,$r65;
-setp.lt.u32 $p7,$r66,33;
-add.s32 $r67,$r66,31;
-shr.u32 $r68,$r67,5;
-add.s32 $r69,$r68,-1;
-clz.b32 $r70,$r69;
-mov.b32 $r71,-1;
-shr.u32 $r72,$r71,$r70;
-add.s32 $r73,$r72,1;
-selp.b32 $r74,1,$r73,$p7;
-min.u32 $r75,$r66,32;
-max.u32 $r76,$r74,$r75;
-selp.b32 $r77,$r74,$r76,$p5;
-clz.b32 $r78,$r77;
-xor.b32 $r79,$r78,31;
-shl.b32 $r80,$r79,10;
-selp.b32 $r81,0,$r1,$p5;
-add.s32 $r82,$r81,$r2;
-add.s32 $r83,$r82,$r62;
-add.s32 $r84,$r83,$r80;
-shr.u32 $r85,$r84,21;
-and.b32 $r86,$r85,2032;
-shl.b32 $r87,$r61,$r79;
-add.s32 $r88,$r87,$r66;
-add.s32 $r89,$r86,128;
-shr.u32 $r90,$r56,5;
-and.b32 $r91,$r56,31;
-setp.ne.b32 $p8,$r91,0;
-selp.b32 $r92,1,0,$p8;
-add.s32 $r93,$r90,$r92;
-mul.lo.s32 $r94,$r89,$r93;
-mad.lo.s32 $r95,$r86,$r88,$r94;
-add.s32 $r96,$r95,240;
-selp.b32 $r97,0,$r96,$p5;
-mul.lo.s32 $r98,$r56,3;
-and.b32 $r99,$r81,31;
-max.u32 $r100,$r99,6;
-add.s32 $r101,$r100,-6;
-shl.b32 $r102,$r98,$r101;
-add.s32 $r103,$r97,$r102;
-and.b64 $rd43,$rd42,4294967295;
-cvt.u32.u64 $r104,$rd3;
-shl.b64 $rd44,$rd43,$r104;
-cvt.u64.u32 $rd45,$r103;
-mul.wide.u32 $rd46,$r103,8;
-and.b64 $rd47,$rd45,31;
-setp.eq.b64 $p9,$rd47,0;
-and.b64 $rd48,$rd46,34359738112;
-add.s64 $rd49,$rd48,256;
-selp.b64 $rd50,$rd46,$rd49,$p9;
-setp.eq.b64 $p10,$rd43,0;
-add.s64 $rd51,$rd44,7;
-and.b64 $rd52,$rd51,9223372036854775800;
-selp.b64 $rd53,256,$rd4,$p10;
-add.s64 $rd54,$rd52,$rd53;
-add.s64 $rd55,$rd54,$rd50;
-setp.gt.u64 $p11,$rd55,$rd2;
-add.s64 $rd56,$rd42,-1;
-selp.b64 $rd103,$rd103,$rd42,$p11;
-selp.b64 $rd102,$rd56,$rd102,$p11;
-setp.lt.u64 $p12,$rd103,$rd102;
-@$p12 bra $L2;
-cvt.u32.u64 $r105,$rd103;
-setp.eq.b32 $p13,$r105,0;
-max.u32 $r106,$r105,1;
-add.s32 $r107,$r106,-1;
-or.b32 $r108,$r107,32;
-clz.b32 $r109,$r108;
-cvt.u16.u32 $rs15,$r109;
-xor.b16 $rs16,$rs15,31;
-mul.lo.s16 $rs17,$rs16,52;
-shr.u16 $rs18,$rs17,8;
-cvt.u32.u16 $r110,$rs18;
-mul.wide.u16 $r111,$rs18,-32768;
-shr.u32 $r112,$r105,10;
-and.b32 $r113,$r105,1023;
-setp.ne.b32 $p14,$r113,0;
-selp.b32 $r114,1,0,$p14;
-add.s32 $r115,$r112,$r114;
-setp.lt.u32 $p15,$r115,33;
-add.s32 $r116,$r115,31;
-shr.u32 $r117,$r116,5;
-add.s32 $r118,$r117,-1;
-clz.b32 $r119,$r118;
-shr.u32 $r120,$r71,$r119;
-add.s32 $r121,$r120,1;
-selp.b32 $r122,1,$r121,$p15;
-min.u32 $r123,$r115,32;
-max.u32 $r124,$r122,$r123;
-selp.b32 $r125,$r122,$r124,$p13;
-clz.b32 $r126,$r125;
-xor.b32 $r127,$r126,31;
-shl.b32 $r128,$r127,10;
-selp.b32 $r129,0,$r1,$p13;
-add.s32 $r130,$r129,$r2;
-add.s32 $r131,$r130,$r111;
-add.s32 $r3,$r131,$r128;
-shr.u32 $r132,$r3,21;
-and.b32 $r133,$r132,2032;
-shl.b32 $r134,$r110,$r127;
-add.s32 $r135,$r134,$r115;
-add.s32 $r136,$r133,128;
-shr.u32 $r137,$r105,5;
-and.b32 $r138,$r105,31;
-setp.ne.b32 $p16,$r138,0;
-selp.b32 $r139,1,0,$p16;
-add.s32 $r140,$r137,$r139;
-mul.lo.s32 $r141,$r136,$r140;
-mad.lo.s32 $r142,$r133,$r135,$r141;
-add.s32 $r143,$r142,240;
-selp.b32 $r144,0,$r143,$p13;
-mul.lo.s32 $r145,$r105,3;
-and.b32 $r146,$r129,31;
-max.u32 $r147,$r146,6;
-add.s32 $r148,$r147,-6;
-shl.b32 $r149,$r145,$r148;
-add.s32 $r150,$r144,$r149;
-and.b64 $rd57,$rd103,4294967295;
-shl.b64 $rd5,$rd57,$r104;
-cvt.u64.u32 $rd8,$r150;
-mul.wide.u32 $rd59,$r150,8;
-and.b64 $rd60,$rd8,31;
-setp.eq.b64 $p17,$rd60,0;
-and.b64 $rd61,$rd59,34359738112;
-add.s64 $rd62,$rd61,256;
-selp.b64 $rd63,$rd59,$rd62,$p17;
-setp.eq.b64 $p18,$rd57,0;
-add.s64 $rd64,$rd4,-256;
-selp.b64 $rd9,0,$rd64,$p18;
-add.s64 $rd10,$rd63,256;
-add.s64 $rd65,$rd5,7;
-and.b64 $rd66,$rd65,9223372036854775800;
-add.s64 $rd67,$rd66,$rd9;
-add.s64 $rd68,$rd67,$rd10;
-setp.gt.u64 $p19,$rd68,$rd2;
-@$p19 bra $L22;
-add.s64 $rd108,$rd31,22;
-shr.u64 $rd69,$rd10,3;
-max.u64 $rd12,$rd32,1;
-max.u64 $rd70,$rd69,$rd108;
-sub.s64 $rd13,$rd70,$rd108;
-or.b64 $rd71,$rd13,$rd12;
-and.b64 $rd72,$rd71,-4294967296;
-setp.ne.b64 $p20,$rd72,0;
-@$p20 bra $L6;
-bra.uni $L5;
-$L6:
-div.u64 $rd104,$rd13,$rd12;
-bra.uni $L7;
-$L5:
-cvt.u32.u64 $r151,$rd12;
-cvt.u32.u64 $r152,$rd13;
-div.u32 $r153,$r152,$r151;
-cvt.u64.u32 $rd104,$r153;
-$L7:
-mul.lo.s64 $rd73,$rd104,$rd12;
-setp.ne.b64 $p21,$rd13,$rd73;
-selp.b64 $rd74,1,0,$p21;
-add.s64 $rd14,$rd104,$rd74;
-setp.eq.b64 $p22,$rd14,0;
-@$p22 bra $L15;
-and.b64 $rd15,$rd14,7;
-setp.eq.b64 $p23,$rd15,0;
-shl.b64 $rd101,$rd12,3;
-mov.b64 $rd110,$rd14;
-@$p23 bra $L12;
-shl.b64 $rd75,$rd31,3;
-add.s64 $rd76,$rd75,$rd1;
-add.s64 $rd77,$rd76,$rd29;
-add.s64 $rd107,$rd77,176;
-neg.s64 $rd106,$rd14;
-shl.b64 $rd105,$rd15,3;
-$L10:
-.pragma "nounroll";
-add.s64 $rd108,$rd108,$rd12;
-st.b64 [$rd107],0;
-add.s64 $rd107,$rd107,$rd101;
-add.s64 $rd106,$rd106,1;
-add.s64 $rd105,$rd105,-8;
-setp.ne.b64 $p24,$rd105,0;
-@$p24 bra $L10;
-neg.s64 $rd110,$rd106;
-$L12:
-setp.lt.u64 $p25,$rd14,8;
-@$p25 bra $L15;
-mul.lo.s64 $rd16,$rd12,56;
-shl.b64 $rd78,$rd108,3;
-add.s64 $rd79,$rd78,$rd1;
-add.s64 $rd109,$rd29,$rd79;
-shl.b64 $rd17,$rd12,6;
-mul.lo.s64 $rd18,$rd12,48;
-mul.lo.s64 $rd19,$rd12,40;
-shl.b64 $rd20,$rd12,5;
-mul.lo.s64 $rd21,$rd12,24;
-shl.b64 $rd22,$rd12,4;
-$L14:
-st.b64 [$rd109],0;
-add.s64 $rd80,$rd109,$rd101;
-st.b64 [$rd80],0;
-add.s64 $rd81,$rd109,$rd22;
-st.b64 [$rd81],0;
-add.s64 $rd82,$rd109,$rd21;
-st.b64 [$rd82],0;
-add.s64 $rd83,$rd109,$rd20;
-st.b64 [$rd83],0;
-add.s64 $rd84,$rd109,$rd19;
-st.b64 [$rd84],0;
-add.s64 $rd85,$rd109,$rd18;
-st.b64 [$rd85],0;
-add.s64 $rd110,$rd110,-8;
-add.s64 $rd86,$rd109,$rd16;
-st.b64 [$rd86],0;
-add.s64 $rd109,$rd109,$rd17;
-setp.eq.b64 $p26,$rd110,0;
-@$p26 bra $L15;
-bra.uni $L14;
-$L15:
-setp.eq.b64 $p27,$rd31,0;
-@$p27 bra $L16;
-bra.uni $L22;
-$L16:
-cvt.u64.u32 $rd58,$r144;
-shl.b64 $rd6,$rd103,32;
-or.b64 $rd7,$rd6,$rd58;
-add.s64 $rd11,$rd29,$rd1;
-add.s64 $rd23,$rd9,256;
-add.s64 $rd24,$rd10,$rd11;
-or.b64 $rd87,$rd24,$rd23;
-and.b64 $rd88,$rd87,-4294967296;
-setp.ne.b64 $p28,$rd88,0;
-@$p28 bra $L18;
-bra.uni $L17;
-$L18:
-rem.u64 $rd111,$rd24,$rd23;
-bra.uni $L19;
-$L17:
-cvt.u32.u64 $r154,$rd23;
-cvt.u32.u64 $r155,$rd24;
-rem.u32 $r156,$r155,$r154;
-cvt.u64.u32 $rd111,$r156;
-$L19:
-setp.eq.b64 $p29,$rd111,0;
-sub.s64 $rd89,$rd23,$rd111;
-selp.b64 $rd90,0,$rd89,$p29;
-add.s64 $rd91,$rd90,$rd24;
-add.s64 $rd25,$rd11,176;
-add.s64 $rd92,$rd91,$rd5;
-cvt.u64.u32 $rd93,$r3;
-or.b64 $rd94,$rd6,$rd93;
-xor.b64 $rd95,$rd94,$rd7;
-xor.b64 $rd96,$rd95,$rd91;
-xor.b64 $rd97,$rd96,7097543335386292692;
-max.u64 $rd98,$rd92,$rd91;
-sub.s64 $rd26,$rd98,$rd91;
-xor.b64 $rd27,$rd25,8097865104226410871;
-st.v2.b64 [$rd11],{$rd97,$rd91};
-st.v2.b64 [$rd11+16],{$rd94,$rd7};
-add.s64 $rd99,$rd1,$rd29;
-add.s64 $rd28,$rd99,32;
-mov.b64 $rd112,0;
-$L20:
-add.s64 $rd100,$rd28,$rd112;
-st.b8 [$rd100],0;
-add.s64 $rd112,$rd112,1;
-setp.lt.u64 $p30,$rd112,112;
-@$p30 bra $L20;
-st.v2.b64 [$rd11+144],{$rd25,$rd26};
-st.v2.b64 [$rd11+160],{$rd8,$rd27};
-$L22:
-bra $done;
-$done:
-})" :  : "l"(a0), "l"(a1), "l"(a2), "l"(a3) : "memory");
-}
-
-__device__ __forceinline__ u64 rust_scratch_malloc(u64 a0, u64 a1) {
+__device__ __forceinline__ u64 rust_scratch_inline_malloc(u64 a0, u64 a1) {
   u64 result;
   WARPHEAP_NEEDS(use(warpheap_allocate_in_heap_0(u64(hidden_one()), u64(hidden_one()), u64(hidden_one()), u64(hidden_one()), u64(hidden_one()), u64(hidden_one()), u64(hidden_one()))));
   WARPHEAP_NEEDS(use(warpheap_allocate_without_scratch_0(u64(hidden_one()), u64(hidden_one()), u64(hidden_one()))));
@@ -4730,24 +5280,24 @@ mov.b64 $rd13,0;
 mov.b64 $rd54,$rd13;
 @$p1 bra $L19;
 add.s64 $rd18,$rd11,255;
-and.b64 $rd16,$rd18,-256;
-{ .reg .u64 at; cvta.to.global.u64 at,$rd16; ld.global.v2.b64 {$rd15,$rd3},[at]; }
-or.b64 $rd17,$rd16,16;
-{ .reg .u64 at; cvta.to.global.u64 at,$rd17; ld.global.v2.b64 {$rd4,$rd5},[at]; }
-xor.b64 $rd19,$rd15,$rd5;
-xor.b64 $rd20,$rd19,$rd4;
-xor.b64 $rd6,$rd20,$rd3;
-setp.eq.b64 $p2,$rd6,7097543335386292692;
+and.b64 $rd17,$rd18,-256;
+or.b64 $rd15,$rd17,16;
+{ .reg .u64 at; cvta.to.global.u64 at,$rd15; ld.global.v2.b64 {$rd3,$rd4},[at]; }
+{ .reg .u64 at; cvta.to.global.u64 at,$rd17; ld.global.v2.b64 {$rd16,$rd5},[at]; }
+xor.b64 $rd19,$rd4,$rd16;
+xor.b64 $rd20,$rd19,$rd3;
+xor.b64 $rd6,$rd20,$rd5;
+setp.eq.b64 $p2,$rd6,3877824642158179747;
 @$p2 bra $L20;
 bra.uni $L2;
 $L20:
-add.s64 $rd29,$rd16,256;
+add.s64 $rd29,$rd17,256;
 cvta.to.global.u64 $rd52,$rd29;
 bra.uni $L4;
 $L2:
-add.s64 $rd23,$rd16,144;
+add.s64 $rd23,$rd17,144;
 { .reg .u64 at; cvta.to.global.u64 at,$rd23; ld.global.v2.b64 {$rd21,$rd22},[at]; }
-add.s64 $rd26,$rd16,160;
+add.s64 $rd26,$rd17,160;
 { .reg .u64 at; cvta.to.global.u64 at,$rd26; ld.global.v2.b64 {$rd24,$rd25},[at]; }
 xor.b64 $rd27,$rd25,$rd21;
 setp.eq.b64 $p3,$rd27,8097865104226410871;
@@ -4758,7 +5308,7 @@ mov.b64 $rd28,1;
 st.relaxed.sys.b64 [$rd21],$rd28;
 fence.acq_rel.sys;
 $L4:
-setp.ne.b64 $p4,$rd6,7097543335386292692;
+setp.ne.b64 $p4,$rd6,3877824642158179747;
 mov.b64 $rd54,$rd13;
 @$p4 bra $L19;
 mov.b64 $rd12,%2;
@@ -4809,9 +5359,9 @@ or.pred $p14,$p12,$p13;
 @$p14 bra $L13;
 st.local.b64 [$rd2+16],$rd52;
 st.local.b64 [$rd2+24],0;
-st.local.b64 [$rd2+32],$rd3;
-st.local.b64 [$rd2],$rd4;
-st.local.b64 [$rd2+8],$rd5;
+st.local.b64 [$rd2+32],$rd5;
+st.local.b64 [$rd2],$rd3;
+st.local.b64 [$rd2+8],$rd4;
 {
 .param .b64 param0;
 .param .b64 param1;
@@ -4840,9 +5390,9 @@ shl.b64 $rd50,$rd49,$r15;
 add.s64 $rd54,$rd50,$rd47;
 bra.uni $L17;
 $L15:
-cvt.u32.u64 $r1,$rd4;
-{ .reg .b32 tmp; mov.b64 {tmp,$r2},$rd4; }
-shr.u64 $rd51,$rd5,32;
+cvt.u32.u64 $r1,$rd3;
+{ .reg .b32 tmp; mov.b64 {tmp,$r2},$rd3; }
+shr.u64 $rd51,$rd4,32;
 {
 .reg .b32 param1_8_low,param1_8_high;
 .reg .b64 param1_8_whole;
@@ -4857,10 +5407,10 @@ shr.u64 $rd51,$rd5,32;
 .param .b64 param3;
 .param .b64 retval0;
 st.param.b64 [param2],$rd12;
-cvt.u32.u64 param1_8_low,$rd5;
+cvt.u32.u64 param1_8_low,$rd4;
 mov.b32 param1_0_high,$r2;
 mov.b32 param1_0_low,$r1;
-st.param.b64 [param0_16],$rd3;
+st.param.b64 [param0_16],$rd5;
 st.param.b64 [param0_0],$rd52;
 cvt.u32.u64 param1_8_high,$rd51;
 st.param.b64 [param3],16;
@@ -4895,9 +5445,9 @@ bra.uni $L19;
 $L16:
 st.local.b64 [$rd1+16],$rd52;
 st.local.b64 [$rd1+24],0;
-st.local.b64 [$rd1+32],$rd3;
-st.local.b64 [$rd1],$rd4;
-st.local.b64 [$rd1+8],$rd5;
+st.local.b64 [$rd1+32],$rd5;
+st.local.b64 [$rd1],$rd3;
+st.local.b64 [$rd1+8],$rd4;
 {
 .param .b64 param0;
 .param .b64 param1;
@@ -4915,745 +5465,220 @@ $done:
   return result;
 }
 
+__device__ __forceinline__ u64 rust_scratch_malloc(u64 a0, u64 a1) {
+  u64 result;
+  WARPHEAP_NEEDS(use(warpheap_take_3(u64(hidden_one()), u64(hidden_one()), u64(hidden_one()))));
+  WARPHEAP_NEEDS(warpheap_tally_0(u64(hidden_one()), u64(hidden_one())));
+  asm volatile(R"({
+.reg .pred $p<9>;
+.reg .b64 $rd<26>;
+mov.b64 $rd3,%1;
+setp.eq.b64 $p1,$rd3,0;
+mov.b64 $rd4,0;
+mov.b64 $rd25,$rd4;
+@$p1 bra $L10;
+add.s64 $rd11,$rd3,255;
+and.b64 $rd10,$rd11,-256;
+or.b64 $rd7,$rd10,16;
+{ .reg .u64 at; cvta.to.global.u64 at,$rd7; ld.global.v2.b64 {$rd5,$rd6},[at]; }
+{ .reg .u64 at; cvta.to.global.u64 at,$rd10; ld.global.v2.b64 {$rd8,$rd9},[at]; }
+xor.b64 $rd12,$rd5,$rd6;
+xor.b64 $rd13,$rd12,$rd8;
+xor.b64 $rd1,$rd13,$rd9;
+setp.eq.b64 $p2,$rd1,3877824642158179747;
+@$p2 bra $L11;
+bra.uni $L2;
+$L11:
+add.s64 $rd22,$rd10,256;
+cvta.to.global.u64 $rd23,$rd22;
+bra.uni $L4;
+$L2:
+add.s64 $rd16,$rd10,144;
+{ .reg .u64 at; cvta.to.global.u64 at,$rd16; ld.global.v2.b64 {$rd14,$rd15},[at]; }
+add.s64 $rd19,$rd10,160;
+{ .reg .u64 at; cvta.to.global.u64 at,$rd19; ld.global.v2.b64 {$rd17,$rd18},[at]; }
+xor.b64 $rd20,$rd18,$rd14;
+setp.eq.b64 $p3,$rd20,8097865104226410871;
+@$p3 bra $L3;
+bra.uni $L4;
+$L3:
+mov.b64 $rd21,1;
+st.relaxed.sys.b64 [$rd14],$rd21;
+fence.acq_rel.sys;
+$L4:
+setp.ne.b64 $p4,$rd1,3877824642158179747;
+mov.b64 $rd25,$rd4;
+@$p4 bra $L10;
+mov.b64 $rd24,%2;
+setp.lt.s64 $p5,$rd24,0;
+@$p5 bra $L9;
+setp.gt.u64 $p6,$rd24,9223372036854775792;
+mov.b64 $rd25,0;
+@$p6 bra $L8;
+add.s64 $rd2,$rd10,256;
+{
+.param .b64 param0;
+.param .b64 param1;
+.param .b64 param2;
+.param .b64 retval0;
+st.param.b64 [param1],$rd24;
+st.param.b64 [param0],$rd2;
+call.uni (retval0),warpheap_take_3,(param0,param1,param2);
+ld.param.b64 $rd25,[retval0];
+}
+$L8:
+setp.ne.b64 $p7,$rd25,0;
+setp.eq.b64 $p8,$rd25,0;
+selp.b64 $rd24,$rd24,$rd25,$p8;
+@$p7 bra $L10;
+bra.uni $L9;
+$L10:
+mov.b64 %0,$rd25;
+bra $done;
+$L9:
+{
+.param .b64 param0;
+.param .b64 param1;
+st.param.b64 [param1],$rd24;
+st.param.b64 [param0],$rd23;
+call.uni warpheap_tally_0,(param0,param1);
+}
+mov.b64 $rd25,$rd4;
+bra.uni $L10;
+$done:
+})" : "=l"(result) : "l"(a0), "l"(a1) : "memory");
+  return result;
+}
+
 __device__ __forceinline__ u64 rust_scratch_realloc(u64 a0, u64 a1, u64 a2) {
   u64 result;
-  WARPHEAP_NEEDS(use(warpheap_allocate_in_heap_0(u64(hidden_one()), u64(hidden_one()), u64(hidden_one()), u64(hidden_one()), u64(hidden_one()), u64(hidden_one()), u64(hidden_one()))));
-  WARPHEAP_NEEDS(use(warpheap_allocate_without_scratch_0(u64(hidden_one()), u64(hidden_one()), u64(hidden_one()))));
-  WARPHEAP_NEEDS(warpheap_free_in_heap_0(u64(hidden_one()), u64(hidden_one()), u64(hidden_one()), u64(hidden_one()), u64(hidden_one()), u64(hidden_one())));
-  WARPHEAP_NEEDS(use(warpheap_length_at_0(u64(hidden_one()), u64(hidden_one()), u64(hidden_one()))));
-  WARPHEAP_NEEDS(use(warpheap_resize_1(u64(hidden_one()), u64(hidden_one()), u64(hidden_one()))));
-  WARPHEAP_NEEDS(warpheap_reuse_0(u64(hidden_one()), u64(hidden_one()), u64(hidden_one())));
+  WARPHEAP_NEEDS(use(warpheap_realloc_1(u64(hidden_one()), u64(hidden_one()), u64(hidden_one()))));
+  WARPHEAP_NEEDS(use(warpheap_take_3(u64(hidden_one()), u64(hidden_one()), u64(hidden_one()))));
   WARPHEAP_NEEDS(warpheap_tally_0(u64(hidden_one()), u64(hidden_one())));
-  WARPHEAP_NEEDS(warpheap_together_0(u64(hidden_one()), u32(hidden_one()), u64(hidden_one()), u64(hidden_one()), u64(hidden_one())));
   asm volatile(R"({
-.local .align 8 .b8 $depot[40];
-.reg .b64 $SP;
-.reg .b64 $SPL;
-.reg .pred $p<71>;
-.reg .b16 $rs<3>;
-.reg .b32 $r<88>;
-.reg .b64 $rd<203>;
-mov.b64 $SPL,$depot;
-cvta.local.u64 $SP,$SPL;
-mov.b64 $rd37,%3;
-mov.b64 $rd36,%2;
-mov.b64 $rd35,%1;
-add.u64 $rd38,$SP,0;
-add.u64 $rd1,$SPL,0;
-add.u64 $rd2,$SPL,0;
-add.u64 $rd3,$SPL,0;
-add.u64 $rd4,$SPL,0;
-add.u64 $rd5,$SPL,0;
-add.u64 $rd6,$SPL,0;
-add.u64 $rd7,$SPL,0;
-setp.ne.b64 $p1,$rd36,0;
-setp.eq.b64 $p68,$rd35,0;
-@$p1 bra $L20;
+.reg .pred $p<13>;
+.reg .b64 $rd<46>;
+mov.b64 $rd44,%3;
+mov.b64 $rd4,%2;
+mov.b64 $rd3,%1;
+setp.ne.b64 $p1,$rd4,0;
+@$p1 bra $L11;
 bra.uni $L1;
-$L20:
-mov.pred $p69,0;
-@$p68 bra $L24;
-add.s64 $rd43,$rd35,255;
-and.b64 $rd192,$rd43,-256;
-{ .reg .u64 at; cvta.to.global.u64 at,$rd192; ld.global.v2.b64 {$rd39,$rd191},[at]; }
-or.b64 $rd42,$rd192,16;
-{ .reg .u64 at; cvta.to.global.u64 at,$rd42; ld.global.v2.b64 {$rd40,$rd41},[at]; }
-xor.b64 $rd44,$rd39,$rd41;
-xor.b64 $rd45,$rd44,$rd40;
-xor.b64 $rd46,$rd45,$rd191;
-setp.eq.b64 $p2,$rd46,7097543335386292692;
-@$p2 bra $L73;
-bra.uni $L22;
-$L73:
-add.s64 $rd55,$rd192,256;
-cvta.to.global.u64 $rd190,$rd55;
-mov.pred $p69,-1;
-bra.uni $L24;
+$L11:
+setp.eq.b64 $p2,$rd3,0;
+mov.b64 $rd45,0;
+@$p2 bra $L15;
+add.s64 $rd11,$rd3,255;
+and.b64 $rd10,$rd11,-256;
+or.b64 $rd7,$rd10,16;
+{ .reg .u64 at; cvta.to.global.u64 at,$rd7; ld.global.v2.b64 {$rd5,$rd6},[at]; }
+{ .reg .u64 at; cvta.to.global.u64 at,$rd10; ld.global.v2.b64 {$rd8,$rd9},[at]; }
+xor.b64 $rd12,$rd6,$rd5;
+xor.b64 $rd13,$rd12,$rd9;
+xor.b64 $rd14,$rd13,$rd8;
+setp.eq.b64 $p3,$rd14,3877824642158179747;
+@$p3 bra $L16;
+bra.uni $L13;
+$L16:
+add.s64 $rd23,$rd10,256;
+{
+.param .b64 param0;
+.param .b64 param1;
+.param .b64 param2;
+.param .b64 retval0;
+st.param.b64 [param2],$rd44;
+st.param.b64 [param1],$rd4;
+st.param.b64 [param0],$rd23;
+call.uni (retval0),warpheap_realloc_1,(param0,param1,param2);
+ld.param.b64 $rd45,[retval0];
+}
+bra.uni $L15;
 $L1:
-mov.b64 $rd149,0;
-mov.b64 $rd193,$rd149;
-@$p68 bra $L25;
-add.s64 $rd153,$rd35,255;
-and.b64 $rd151,$rd153,-256;
-{ .reg .u64 at; cvta.to.global.u64 at,$rd151; ld.global.v2.b64 {$rd150,$rd8},[at]; }
-or.b64 $rd152,$rd151,16;
-{ .reg .u64 at; cvta.to.global.u64 at,$rd152; ld.global.v2.b64 {$rd9,$rd10},[at]; }
-xor.b64 $rd154,$rd8,$rd150;
-xor.b64 $rd155,$rd154,$rd10;
-xor.b64 $rd11,$rd155,$rd9;
-setp.eq.b64 $p52,$rd11,7097543335386292692;
-@$p52 bra $L72;
+setp.eq.b64 $p5,$rd3,0;
+mov.b64 $rd24,0;
+mov.b64 $rd45,$rd24;
+@$p5 bra $L15;
+add.s64 $rd31,$rd3,255;
+and.b64 $rd30,$rd31,-256;
+or.b64 $rd27,$rd30,16;
+{ .reg .u64 at; cvta.to.global.u64 at,$rd27; ld.global.v2.b64 {$rd25,$rd26},[at]; }
+{ .reg .u64 at; cvta.to.global.u64 at,$rd30; ld.global.v2.b64 {$rd28,$rd29},[at]; }
+xor.b64 $rd32,$rd25,$rd26;
+xor.b64 $rd33,$rd32,$rd28;
+xor.b64 $rd1,$rd33,$rd29;
+setp.eq.b64 $p6,$rd1,3877824642158179747;
+@$p6 bra $L17;
 bra.uni $L3;
-$L72:
-add.s64 $rd164,$rd151,256;
-cvta.to.global.u64 $rd188,$rd164;
+$L17:
+add.s64 $rd42,$rd30,256;
+cvta.to.global.u64 $rd43,$rd42;
 bra.uni $L5;
-$L22:
-add.s64 $rd49,$rd192,144;
-{ .reg .u64 at; cvta.to.global.u64 at,$rd49; ld.global.v2.b64 {$rd47,$rd48},[at]; }
-add.s64 $rd52,$rd192,160;
-{ .reg .u64 at; cvta.to.global.u64 at,$rd52; ld.global.v2.b64 {$rd50,$rd51},[at]; }
-xor.b64 $rd53,$rd51,$rd47;
-setp.eq.b64 $p3,$rd53,8097865104226410871;
-@$p3 bra $L23;
-bra.uni $L24;
-$L23:
-mov.b64 $rd54,1;
-st.relaxed.sys.b64 [$rd47],$rd54;
+$L13:
+add.s64 $rd16,$rd10,144;
+{ .reg .u64 at; cvta.to.global.u64 at,$rd16; ld.global.v2.b64 {$rd21,$rd15},[at]; }
+add.s64 $rd19,$rd10,160;
+{ .reg .u64 at; cvta.to.global.u64 at,$rd19; ld.global.v2.b64 {$rd17,$rd18},[at]; }
+xor.b64 $rd20,$rd18,$rd21;
+setp.ne.b64 $p4,$rd20,8097865104226410871;
+@$p4 bra $L15;
+mov.b64 $rd22,1;
+st.relaxed.sys.b64 [$rd21],$rd22;
 fence.acq_rel.sys;
-$L24:
-mov.b64 $rd193,0;
-@$p69 bra $L26;
-bra.uni $L25;
-$L26:
-add.s64 $rd56,$rd192,16;
-{ .reg .u64 at; cvta.to.global.u64 at,$rd56; ld.global.v2.b64 {$rd16,$rd17},[at]; }
-cvt.u32.u64 $r3,$rd16;
-{ .reg .b32 tmp; mov.b64 {tmp,$r4},$rd16; }
-cvt.u32.u64 $r5,$rd17;
-{ .reg .b32 tmp; mov.b64 {tmp,$r6},$rd17; }
-sub.s64 $rd57,$rd36,$rd191;
-shr.u64 $rd18,$rd57,4;
-and.b32 $r8,$r3,31;
-shr.u64 $rd58,$rd18,$r8;
-cvt.u32.u64 $r9,$rd58;
-shr.u32 $r10,$r9,5;
-shr.u32 $r11,$r3,21;
-and.b32 $r12,$r11,2032;
-shl.b32 $r13,$r9,2;
-mad.lo.s32 $r14,$r10,$r12,$r13;
-mul.wide.u32 $rd59,$r14,8;
-add.s64 $rd64,$rd59,$rd190;
-ld.relaxed.gpu.global.b64 $rd19,[$rd64];
-and.b64 $rd60,$rd19,1099511627776;
-setp.eq.b64 $p4,$rd60,0;
-@$p4 bra $L28;
-mov.b64 $rd62,248;
-{ .reg .b64 at; .reg .u32 zero; mov.u32 zero,%%laneid; shr.u32 zero,zero,5;
-mad.wide.u32 at,zero,8,$rd190; sub.u64 at,at,$rd62; ld.global.b64 $rd61,[at]; }
-mov.b32 $r15,$r3;
-mov.b32 $r16,$r4;
-mov.b32 $r17,$r5;
-st.local.b64 [$rd5+16],$rd190;
-st.local.b64 [$rd5+24],0;
-st.local.b64 [$rd5+32],$rd61;
-st.local.v2.b32 [$rd5],{$r15,$r16};
-st.local.v2.b32 [$rd5+8],{$r17,$r6};
-{
-.param .b64 param0;
-.param .b64 param1;
-.param .b64 param2;
-.param .b64 retval0;
-st.param.b64 [param2],$rd19;
-st.param.b64 [param1],$rd18;
-st.param.b64 [param0],$rd38;
-call.uni (retval0),warpheap_length_at_0,(param0,param1,param2);
-ld.param.b64 $rd194,[retval0];
-}
-setp.ne.b64 $p5,$rd194,0;
-@$p5 bra $L29;
-$L28:
-shr.u64 $rd63,$rd19,25;
-and.b64 $rd194,$rd63,32767;
-$L29:
-activemask.b32 $r18;
-mov.u32 $r20,%%laneid;
-mov.b32 $r21,1;
-shl.b32 $r22,$r21,$r20;
-or.b32 $r7,$r22,$r18;
-ld.relaxed.gpu.global.b64 $rd21,[$rd64];
-and.b64 $rd65,$rd21,1099511627776;
-setp.eq.b64 $p6,$rd65,0;
-@$p6 bra $L31;
-mov.b64 $rd67,248;
-{ .reg .b64 at; .reg .u32 zero; mov.u32 zero,%%laneid; shr.u32 zero,zero,5;
-mad.wide.u32 at,zero,8,$rd190; sub.u64 at,at,$rd67; ld.global.b64 $rd66,[at]; }
-mov.b32 $r23,$r3;
-mov.b32 $r24,$r4;
-mov.b32 $r25,$r5;
-st.local.b64 [$rd3+16],$rd190;
-st.local.b64 [$rd3+24],0;
-st.local.b64 [$rd3+32],$rd66;
-st.local.v2.b32 [$rd3],{$r23,$r24};
-st.local.v2.b32 [$rd3+8],{$r25,$r6};
-{
-.param .b64 param0;
-.param .b64 param1;
-.param .b64 param2;
-.param .b64 retval0;
-st.param.b64 [param2],$rd21;
-st.param.b64 [param1],$rd18;
-st.param.b64 [param0],$rd38;
-call.uni (retval0),warpheap_length_at_0,(param0,param1,param2);
-ld.param.b64 $rd68,[retval0];
-}
-setp.ne.b64 $p7,$rd68,0;
-@$p7 bra $L32;
-bra.uni $L31;
-$L32:
-and.b32 $r26,$r3,1048576;
-setp.eq.b32 $p8,$r26,0;
-mov.b32 $r86,$r4;
-@$p8 bra $L34;
-shl.b64 $rd69,$rd17,3;
-add.s64 $rd70,$rd69,34359737088;
-and.b64 $rd71,$rd70,34359738360;
-add.s64 $rd73,$rd71,$rd190;
-ld.acquire.gpu.global.b64 $rd72,[$rd73];
-cvt.u32.u64 $r27,$rd72;
-add.s32 $r28,$r27,32;
-min.u32 $r86,$r6,$r28;
-$L34:
-mov.b64 $rd75,248;
-{ .reg .b64 at; .reg .u32 zero; mov.u32 zero,%%laneid; shr.u32 zero,zero,5;
-mad.wide.u32 at,zero,8,$rd190; sub.u64 at,at,$rd75; ld.global.b64 $rd74,[at]; }
-mov.b32 $r29,$r3;
-mov.b32 $r30,$r5;
-st.local.b64 [$rd4+16],$rd190;
-st.local.b64 [$rd4+24],0;
-st.local.b64 [$rd4+32],$rd74;
-st.local.v2.b32 [$rd4],{$r29,$r86};
-st.local.v2.b32 [$rd4+8],{$r30,$r6};
-{
-.param .b64 param0;
-.param .b64 param1;
-.param .b64 param2;
-.param .b32 retval0;
-st.param.b64 [param2],$rd37;
-st.param.b64 [param1],$rd18;
-st.param.b64 [param0],$rd38;
-call.uni (retval0),warpheap_resize_1,(param0,param1,param2);
-ld.param.b32 $r31,[retval0];
-}
-and.b32 $r32,$r31,1;
-setp.ne.b32 $p70,$r32,0;
-bra.uni $L35;
-$L31:
-shr.u64 $rd76,$rd21,21;
-and.b64 $rd77,$rd76,524272;
-setp.le.u64 $p70,$rd37,$rd77;
-$L35:
-setp.gt.u64 $p9,$rd37,9223372036854775792;
-or.pred $p10,$p9,$p70;
-bar.warp.sync $r7;
-mov.b64 $rd193,0;
-add.s64 $rd187,$rd190,-256;
-mov.b64 $rd197,$rd36;
-mov.b64 $rd198,$rd193;
-mov.b64 $rd199,$rd36;
-@$p10 bra $L49;
-ld.relaxed.cta.shared.b64 $rd78,[%4];
-mov.u64 $rd79,%%gridid;
-shl.b64 $rd80,$rd79,24;
-xor.b64 $rd81,$rd78,$rd80;
-xor.b64 $rd85,$rd81,-7046029254391234560;
-setp.gt.u64 $p11,$rd85,16777215;
-mov.b64 $rd82,0;
-cvta.to.local.u64 $rd195,$rd82;
-@$p11 bra $L38;
-ld.local.b64 $rd83,[$rd85]; cvta.local.u64 $rd84,$rd85;
-isspacep.local $p12,$rd84;
-selp.b32 $r33,1,0,$p12;
-mov.u64 $rd86,0;
-setp.eq.b64 $p13,$rd83,$rd78;
-cvta.to.local.u64 $rd87,$rd84;
-add.s64 $rd88,$rd87,$rd86;
-cvta.to.local.u64 $rd89,$rd82;
-selp.b64 $rd195,$rd88,$rd89,$p13;
-$L38:
-cvta.to.local.u64 $rd90,$rd82;
-setp.eq.b64 $p14,$rd195,$rd90;
-@$p14 bra $L45;
-ld.local.b64 $rd91,[$rd195+8];
-setp.ne.b64 $p15,$rd91,$rd187;
-@$p15 bra $L45;
-add.s64 $rd92,$rd37,-1;
-cvt.u32.u64 $r36,$rd92;
-or.b32 $r35,$r36,15;
-bfind.u32 $r34,$r35;
-setp.gt.u64 $p16,$rd92,1023;
-@$p16 bra $L45;
-add.s32 $r37,$r34,-3;
-cvt.u64.u32 $rd22,$r37;
-shl.b64 $rd93,$rd22,4;
-add.s64 $rd23,$rd195,$rd93;
-add.s64 $rd94,$rd23,16;
-cvta.local.u64 $rd24,$rd94;
-ld.local.v2.b32 {$r87,$r38},[$rd23+24];
-setp.ne.b32 $p17,$r87,0;
-setp.eq.b32 $p18,$r38,0;
-or.pred $p19,$p17,$p18;
-@$p19 bra $L43;
-st.local.b64 [$rd2+16],$rd190;
-st.local.b64 [$rd2+24],0;
-st.local.b64 [$rd2+32],$rd191;
-st.local.b64 [$rd2],$rd16;
-st.local.b64 [$rd2+8],$rd17;
-{
-.param .b64 param0;
-.param .b64 param1;
-.param .b64 param2;
-st.param.b64 [param2],$rd22;
-st.param.b64 [param1],$rd24;
-st.param.b64 [param0],$rd38;
-call.uni warpheap_reuse_0,(param0,param1,param2);
-}
-ld.local.b32 $r87,[$rd23+24];
-$L43:
-setp.eq.b32 $p20,$r87,0;
-@$p20 bra $L45;
-bfind.u32 $r39,$r87;
-and.b32 $r40,$r39,31;
-mov.b32 $r41,1;
-shl.b32 $r42,$r41,$r40;
-xor.b32 $r43,$r42,$r87;
-st.local.b32 [$rd23+24],$r43;
-ld.local.b64 $rd95,[$rd23+16];
-cvt.u64.u32 $rd96,$r39;
-not.b64 $rd97,$rd96;
-add.s32 $r44,$r34,1;
-and.b32 $r45,$r44,63;
-shl.b64 $rd98,$rd97,$r45;
-add.s64 $rd196,$rd98,$rd95;
-bra.uni $L47;
-$L45:
-{
-.reg .b32 param1_8_low,param1_8_high;
-.reg .b64 param1_8_whole;
-.reg .b32 param1_0_low,param1_0_high;
-.reg .b64 param1_0_whole;
-.param .b64 param0_0;
-.param .b64 param0_8;
-.param .b64 param0_16;
-.param .b64 param1_0;
-.param .b64 param1_8;
-.param .b64 param2;
-.param .b64 param3;
-.param .b64 retval0;
-st.param.b64 [param2],$rd37;
-mov.b32 param1_8_high,$r6;
-mov.b32 param1_8_low,$r5;
-mov.b32 param1_0_high,$r4;
-mov.b32 param1_0_low,$r3;
-st.param.b64 [param0_16],$rd191;
-st.param.b64 [param0_0],$rd190;
-st.param.b64 [param3],16;
-st.param.b64 [param0_8],0;
-mov.b64 param1_0_whole,{param1_0_low,param1_0_high};
-st.param.b64 [param1_0],param1_0_whole;
-mov.b64 param1_8_whole,{param1_8_low,param1_8_high};
-st.param.b64 [param1_8],param1_8_whole;
-call.uni (retval0),warpheap_allocate_in_heap_0,(param0_0,param0_8,param0_16,param1_0,param1_8,param2,param3);
-ld.param.b64 $rd196,[retval0];
-}
-setp.ne.b64 $p21,$rd196,0;
-@$p21 bra $L47;
-bra.uni $L46;
-$L47:
-setp.eq.b64 $p22,$rd196,0;
-selp.b64 $rd25,$rd37,$rd196,$p22;
-setp.eq.b64 $p23,$rd25,0;
-or.pred $p24,$p22,$p23;
-mov.b64 $rd193,0;
-mov.b64 $rd197,$rd36;
-mov.b64 $rd198,$rd193;
-mov.b64 $rd199,$rd36;
-@$p24 bra $L49;
-shl.b64 $rd20,$rd194,4;
-min.u64 $rd198,$rd37,$rd20;
-mov.b64 $rd197,$rd25;
-mov.b64 $rd193,$rd196;
-mov.b64 $rd199,$rd196;
-$L49:
-and.b64 $rd26,$rd198,35184372088816;
-setp.gt.u64 $p25,$rd198,127;
-shr.u64 $rd99,$rd198,6;
-min.u64 $rd100,$rd99,1073741824;
-shl.b64 $rd101,$rd100,6;
-selp.b64 $rd27,$rd101,0,$p25;
-and.b64 $rd30,$rd198,15;
-setp.eq.b64 $p26,$rd30,0;
-@$p26 bra $L52;
-add.s64 $rd28,$rd36,$rd26;
-add.s64 $rd29,$rd199,$rd26;
-mov.b64 $rd200,0;
-$L51:
-add.s64 $rd102,$rd28,$rd200;
-ld.b8 $rs1,[$rd102];
-add.s64 $rd103,$rd29,$rd200;
-st.b8 [$rd103],$rs1;
-add.s64 $rd200,$rd200,1;
-setp.lt.u64 $p27,$rd200,$rd30;
-@$p27 bra $L51;
-$L52:
-setp.ge.u64 $p28,$rd27,$rd26;
-@$p28 bra $L55;
-mov.b64 $rd201,$rd27;
-$L54:
-add.s64 $rd106,$rd36,$rd201;
-ld.v2.b64 {$rd104,$rd105},[$rd106];
-add.s64 $rd107,$rd197,$rd201;
-st.v2.b64 [$rd107],{$rd104,$rd105};
-add.s64 $rd201,$rd201,16;
-setp.lt.u64 $p29,$rd201,$rd26;
-@$p29 bra $L54;
-$L55:
-setp.ne.b64 $p30,$rd27,0;
-selp.b32 $r47,1,0,$p30;
-{ .reg .pred vote; setp.ne.u32 vote,$r47,0; vote.sync.ballot.b32 $r46,vote,$r7; }
-and.b32 $r48,$r46,$r7;
-setp.eq.b32 $p31,$r48,0;
-@$p31 bra $L57;
-{
-.param .b64 param0;
-.param .b32 param1;
-.param .b64 param2;
-.param .b64 param3;
-.param .b64 param4;
-st.param.b64 [param4],$rd27;
-st.param.b64 [param3],$rd197;
-st.param.b64 [param2],$rd36;
-st.param.b32 [param1],$r7;
-call.uni warpheap_together_0,(param0,param1,param2,param3,param4);
-}
-$L57:
-setp.eq.b64 $p32,$rd193,0;
-@$p32 bra $L70;
-ld.relaxed.cta.shared.b64 $rd108,[%4];
-mov.u64 $rd109,%%gridid;
-shl.b64 $rd110,$rd109,24;
-xor.b64 $rd111,$rd108,$rd110;
-xor.b64 $rd115,$rd111,-7046029254391234560;
-setp.gt.u64 $p33,$rd115,16777215;
-mov.b64 $rd112,0;
-cvta.to.local.u64 $rd202,$rd112;
-@$p33 bra $L60;
-ld.local.b64 $rd113,[$rd115]; cvta.local.u64 $rd114,$rd115;
-isspacep.local $p34,$rd114;
-selp.b32 $r49,1,0,$p34;
-mov.u64 $rd116,0;
-setp.eq.b64 $p35,$rd113,$rd108;
-cvta.to.local.u64 $rd117,$rd114;
-add.s64 $rd118,$rd117,$rd116;
-cvta.to.local.u64 $rd119,$rd112;
-selp.b64 $rd202,$rd118,$rd119,$p35;
-$L60:
-cvta.to.local.u64 $rd120,$rd112;
-setp.eq.b64 $p36,$rd202,$rd120;
-@$p36 bra $L68;
-ld.local.b64 $rd121,[$rd202+8];
-setp.ne.b64 $p37,$rd121,$rd187;
-@$p37 bra $L68;
-ld.local.b64 $rd122,[$rd202+16];
-setp.gt.u64 $p38,$rd122,$rd36;
-selp.b64 $rd123,1,0,$p38;
-ld.local.b64 $rd124,[$rd202+32];
-setp.gt.u64 $p39,$rd124,$rd36;
-selp.b64 $rd125,1,0,$p39;
-add.s64 $rd126,$rd125,$rd123;
-ld.local.b64 $rd127,[$rd202+48];
-setp.gt.u64 $p40,$rd127,$rd36;
-selp.b64 $rd128,1,0,$p40;
-add.s64 $rd129,$rd126,$rd128;
-ld.local.b64 $rd130,[$rd202+64];
-setp.gt.u64 $p41,$rd130,$rd36;
-selp.b64 $rd131,1,0,$p41;
-add.s64 $rd132,$rd129,$rd131;
-ld.local.b64 $rd133,[$rd202+80];
-setp.gt.u64 $p42,$rd133,$rd36;
-selp.b64 $rd134,1,0,$p42;
-add.s64 $rd135,$rd132,$rd134;
-ld.local.b64 $rd136,[$rd202+96];
-setp.gt.u64 $p43,$rd136,$rd36;
-selp.b64 $rd137,1,0,$p43;
-add.s64 $rd138,$rd135,$rd137;
-ld.local.b64 $rd139,[$rd202+112];
-setp.gt.u64 $p44,$rd139,$rd36;
-selp.b64 $rd140,1,0,$p44;
-add.s64 $rd31,$rd138,$rd140;
-add.s64 $rd32,$rd31,-1;
-setp.gt.u64 $p45,$rd32,6;
-mov.b16 $rs2,0;
-@$p45 bra $L65;
-shl.b64 $rd141,$rd31,4;
-add.s64 $rd33,$rd202,$rd141;
-ld.local.b64 $rd142,[$rd33];
-sub.s64 $rd143,$rd142,$rd36;
-cvt.u32.u64 $r50,$rd32;
-cvt.u32.u64 $r51,$rd31;
-add.s32 $r52,$r51,3;
-shr.u64 $rd144,$rd143,$r52;
-add.s64 $rd34,$rd144,-1;
-shl.b32 $r53,$r50,2;
-mov.b32 $r54,34743109;
-shr.u32 $r55,$r54,$r53;
-and.b32 $r56,$r55,7;
-mov.b32 $r57,1;
-shl.b32 $r58,$r57,$r56;
-cvt.u64.u32 $rd145,$r58;
-setp.ge.u64 $p46,$rd34,$rd145;
-cvt.u32.u64 $r59,$rd143;
-mov.b32 $r60,16;
-shl.b32 $r61,$r60,$r50;
-add.s32 $r62,$r61,-1;
-and.b32 $r63,$r62,$r59;
-setp.ne.b32 $p47,$r63,0;
-or.pred $p48,$p47,$p46;
-@$p48 bra $L65;
-ld.local.v2.b32 {$r64,$r65},[$rd33+8];
-or.b32 $r66,$r65,$r64;
-cvt.u32.u64 $r67,$rd34;
-and.b32 $r68,$r67,31;
-shl.b32 $r69,$r57,$r68;
-or.b32 $r70,$r65,$r69;
-st.local.b32 [$rd33+12],$r70;
-and.b32 $r71,$r66,$r69;
-setp.eq.b32 $p49,$r71,0;
-selp.b16 $rs2,1,2,$p49;
-$L65:
-setp.eq.b16 $p50,$rs2,0;
-@$p50 bra $L68;
-bra.uni $L66;
-$L68:
-{
-.reg .b32 param1_8_low,param1_8_high;
-.reg .b64 param1_8_whole;
-.reg .b32 param1_0_low,param1_0_high;
-.reg .b64 param1_0_whole;
-.param .b64 param0_0;
-.param .b64 param0_8;
-.param .b64 param0_16;
-.param .b64 param1_0;
-.param .b64 param1_8;
-.param .b64 param2;
-st.param.b64 [param2],$rd36;
-mov.b32 param1_8_high,$r6;
-mov.b32 param1_8_low,$r5;
-mov.b32 param1_0_high,$r4;
-mov.b32 param1_0_low,$r3;
-st.param.b64 [param0_16],$rd191;
-st.param.b64 [param0_0],$rd190;
-st.param.b64 [param0_8],0;
-mov.b64 param1_0_whole,{param1_0_low,param1_0_high};
-st.param.b64 [param1_0],param1_0_whole;
-mov.b64 param1_8_whole,{param1_8_low,param1_8_high};
-st.param.b64 [param1_8],param1_8_whole;
-call.uni warpheap_free_in_heap_0,(param0_0,param0_8,param0_16,param1_0,param1_8,param2);
-}
-$L69:
-bar.warp.sync $r7;
-bra.uni $L25;
+bra.uni $L15;
 $L3:
-add.s64 $rd158,$rd151,144;
-{ .reg .u64 at; cvta.to.global.u64 at,$rd158; ld.global.v2.b64 {$rd156,$rd157},[at]; }
-add.s64 $rd161,$rd151,160;
-{ .reg .u64 at; cvta.to.global.u64 at,$rd161; ld.global.v2.b64 {$rd159,$rd160},[at]; }
-xor.b64 $rd162,$rd160,$rd156;
-setp.eq.b64 $p53,$rd162,8097865104226410871;
-@$p53 bra $L4;
+add.s64 $rd36,$rd30,144;
+{ .reg .u64 at; cvta.to.global.u64 at,$rd36; ld.global.v2.b64 {$rd34,$rd35},[at]; }
+add.s64 $rd39,$rd30,160;
+{ .reg .u64 at; cvta.to.global.u64 at,$rd39; ld.global.v2.b64 {$rd37,$rd38},[at]; }
+xor.b64 $rd40,$rd38,$rd34;
+setp.eq.b64 $p7,$rd40,8097865104226410871;
+@$p7 bra $L4;
 bra.uni $L5;
 $L4:
-mov.b64 $rd163,1;
-st.relaxed.sys.b64 [$rd156],$rd163;
+mov.b64 $rd41,1;
+st.relaxed.sys.b64 [$rd34],$rd41;
 fence.acq_rel.sys;
 $L5:
-setp.ne.b64 $p54,$rd11,7097543335386292692;
-mov.b64 $rd193,$rd149;
-@$p54 bra $L25;
-setp.gt.u64 $p55,$rd37,9223372036854775792;
-@$p55 bra $L19;
-ld.relaxed.cta.shared.b64 $rd165,[%4];
-mov.u64 $rd166,%%gridid;
-shl.b64 $rd167,$rd166,24;
-xor.b64 $rd168,$rd165,$rd167;
-xor.b64 $rd172,$rd168,-7046029254391234560;
-setp.gt.u64 $p56,$rd172,16777215;
-mov.b64 $rd169,0;
-cvta.to.local.u64 $rd189,$rd169;
-@$p56 bra $L9;
-ld.local.b64 $rd170,[$rd172]; cvta.local.u64 $rd171,$rd172;
-isspacep.local $p57,$rd171;
-selp.b32 $r72,1,0,$p57;
-mov.u64 $rd173,0;
-setp.eq.b64 $p58,$rd170,$rd165;
-cvta.to.local.u64 $rd174,$rd171;
-add.s64 $rd175,$rd174,$rd173;
-cvta.to.local.u64 $rd176,$rd169;
-selp.b64 $rd189,$rd175,$rd176,$p58;
+setp.ne.b64 $p8,$rd1,3877824642158179747;
+mov.b64 $rd45,$rd24;
+@$p8 bra $L15;
+setp.lt.s64 $p9,$rd44,0;
+@$p9 bra $L10;
+setp.gt.u64 $p10,$rd44,9223372036854775792;
+mov.b64 $rd45,0;
+@$p10 bra $L9;
+add.s64 $rd2,$rd30,256;
+{
+.param .b64 param0;
+.param .b64 param1;
+.param .b64 param2;
+.param .b64 retval0;
+st.param.b64 [param1],$rd44;
+st.param.b64 [param0],$rd2;
+call.uni (retval0),warpheap_take_3,(param0,param1,param2);
+ld.param.b64 $rd45,[retval0];
+}
 $L9:
-cvta.to.local.u64 $rd177,$rd169;
-setp.eq.b64 $p59,$rd189,$rd177;
-@$p59 bra $L16;
-add.s64 $rd12,$rd188,-256;
-ld.local.b64 $rd178,[$rd189+8];
-setp.ne.b64 $p60,$rd178,$rd12;
-@$p60 bra $L16;
-add.s64 $rd179,$rd37,-1;
-cvt.u32.u64 $r75,$rd179;
-or.b32 $r74,$r75,15;
-bfind.u32 $r73,$r74;
-setp.gt.u64 $p61,$rd179,1023;
-@$p61 bra $L16;
-add.s32 $r76,$r73,-3;
-cvt.u64.u32 $rd13,$r76;
-shl.b64 $rd180,$rd13,4;
-add.s64 $rd14,$rd189,$rd180;
-add.s64 $rd181,$rd14,16;
-cvta.local.u64 $rd15,$rd181;
-ld.local.v2.b32 {$r85,$r77},[$rd14+24];
-setp.ne.b32 $p62,$r85,0;
-setp.eq.b32 $p63,$r77,0;
-or.pred $p64,$p62,$p63;
-@$p64 bra $L14;
-st.local.b64 [$rd7+16],$rd188;
-st.local.b64 [$rd7+24],0;
-st.local.b64 [$rd7+32],$rd8;
-st.local.b64 [$rd7],$rd9;
-st.local.b64 [$rd7+8],$rd10;
-{
-.param .b64 param0;
-.param .b64 param1;
-.param .b64 param2;
-st.param.b64 [param2],$rd13;
-st.param.b64 [param1],$rd15;
-st.param.b64 [param0],$rd38;
-call.uni warpheap_reuse_0,(param0,param1,param2);
-}
-ld.local.b32 $r85,[$rd14+24];
-$L14:
-setp.eq.b32 $p65,$r85,0;
-@$p65 bra $L16;
-bfind.u32 $r78,$r85;
-and.b32 $r79,$r78,31;
-mov.b32 $r80,1;
-shl.b32 $r81,$r80,$r79;
-xor.b32 $r82,$r81,$r85;
-st.local.b32 [$rd14+24],$r82;
-ld.local.b64 $rd182,[$rd14+16];
-cvt.u64.u32 $rd183,$r78;
-not.b64 $rd184,$rd183;
-add.s32 $r83,$r73,1;
-and.b32 $r84,$r83,63;
-shl.b64 $rd185,$rd184,$r84;
-add.s64 $rd193,$rd185,$rd182;
-bra.uni $L18;
-$L70:
-bar.warp.sync $r7;
-mov.b64 $rd193,$rd36;
-@$p70 bra $L25;
-{
-.param .b64 param0;
-.param .b64 param1;
-st.param.b64 [param1],$rd37;
-st.param.b64 [param0],$rd190;
-call.uni warpheap_tally_0,(param0,param1);
-}
-mov.b64 $rd193,0;
-bra.uni $L25;
-$L16:
-cvt.u32.u64 $r1,$rd9;
-{ .reg .b32 tmp; mov.b64 {tmp,$r2},$rd9; }
-shr.u64 $rd186,$rd10,32;
-{
-.reg .b32 param1_8_low,param1_8_high;
-.reg .b64 param1_8_whole;
-.reg .b32 param1_0_low,param1_0_high;
-.reg .b64 param1_0_whole;
-.param .b64 param0_0;
-.param .b64 param0_8;
-.param .b64 param0_16;
-.param .b64 param1_0;
-.param .b64 param1_8;
-.param .b64 param2;
-.param .b64 param3;
-.param .b64 retval0;
-st.param.b64 [param2],$rd37;
-cvt.u32.u64 param1_8_low,$rd10;
-mov.b32 param1_0_high,$r2;
-mov.b32 param1_0_low,$r1;
-st.param.b64 [param0_16],$rd8;
-st.param.b64 [param0_0],$rd188;
-cvt.u32.u64 param1_8_high,$rd186;
-st.param.b64 [param3],16;
-st.param.b64 [param0_8],0;
-mov.b64 param1_0_whole,{param1_0_low,param1_0_high};
-st.param.b64 [param1_0],param1_0_whole;
-mov.b64 param1_8_whole,{param1_8_low,param1_8_high};
-st.param.b64 [param1_8],param1_8_whole;
-call.uni (retval0),warpheap_allocate_in_heap_0,(param0_0,param0_8,param0_16,param1_0,param1_8,param2,param3);
-ld.param.b64 $rd193,[retval0];
-}
-setp.ne.b64 $p66,$rd193,0;
-@$p66 bra $L18;
-bra.uni $L17;
-$L18:
-setp.ne.b64 $p67,$rd193,0;
-@$p67 bra $L25;
-bra.uni $L19;
-$L25:
-mov.b64 %0,$rd193;
+setp.ne.b64 $p11,$rd45,0;
+setp.eq.b64 $p12,$rd45,0;
+selp.b64 $rd44,$rd44,$rd45,$p12;
+@$p11 bra $L15;
+bra.uni $L10;
+$L15:
+mov.b64 %0,$rd45;
 bra $done;
-$L66:
-setp.eq.b16 $p51,$rs2,2;
-@$p51 bra $L67;
-bra.uni $L69;
-$L67:
-mov.b64 $rd147,112;
-{ .reg .b64 at; .reg .u32 zero; mov.u32 zero,%%laneid; shr.u32 zero,zero,5;
-mad.wide.u32 at,zero,8,$rd190; sub.u64 at,at,$rd147; ld.global.b64 $rd146,[at]; }
-add.s64 $rd148,$rd146,24;
-st.relaxed.sys.b64 [$rd148],$rd36;
-fence.acq_rel.sys;
-trap;
-trap; exit;
-$L19:
+$L10:
 {
 .param .b64 param0;
 .param .b64 param1;
-st.param.b64 [param1],$rd37;
-st.param.b64 [param0],$rd188;
+st.param.b64 [param1],$rd44;
+st.param.b64 [param0],$rd43;
 call.uni warpheap_tally_0,(param0,param1);
 }
-mov.b64 $rd193,$rd149;
-bra.uni $L25;
-$L46:
-st.local.b64 [$rd1+16],$rd190;
-st.local.b64 [$rd1+24],0;
-st.local.b64 [$rd1+32],$rd191;
-st.local.b64 [$rd1],$rd16;
-st.local.b64 [$rd1+8],$rd17;
-{
-.param .b64 param0;
-.param .b64 param1;
-.param .b64 param2;
-.param .b64 retval0;
-st.param.b64 [param1],$rd37;
-st.param.b64 [param0],$rd38;
-st.param.b64 [param2],16;
-call.uni (retval0),warpheap_allocate_without_scratch_0,(param0,param1,param2);
-ld.param.b64 $rd196,[retval0];
-}
-bra.uni $L47;
-$L17:
-st.local.b64 [$rd6+16],$rd188;
-st.local.b64 [$rd6+24],0;
-st.local.b64 [$rd6+32],$rd8;
-st.local.b64 [$rd6],$rd9;
-st.local.b64 [$rd6+8],$rd10;
-{
-.param .b64 param0;
-.param .b64 param1;
-.param .b64 param2;
-.param .b64 retval0;
-st.param.b64 [param1],$rd37;
-st.param.b64 [param0],$rd38;
-st.param.b64 [param2],16;
-call.uni (retval0),warpheap_allocate_without_scratch_0,(param0,param1,param2);
-ld.param.b64 $rd193,[retval0];
-}
-bra.uni $L18;
+mov.b64 $rd45,$rd24;
+bra.uni $L15;
 $done:
-})" : "=l"(result) : "l"(a0), "l"(a1), "l"(a2), "r"(shown()) : "memory");
+})" : "=l"(result) : "l"(a0), "l"(a1), "l"(a2) : "memory");
   return result;
 }
 
@@ -5700,24 +5725,24 @@ $L1:
 setp.eq.b64 $p2,$rd7,0;
 @$p2 bra $L14;
 add.s64 $rd15,$rd7,255;
-and.b64 $rd13,$rd15,-256;
-{ .reg .u64 at; cvta.to.global.u64 at,$rd13; ld.global.v2.b64 {$rd12,$rd37},[at]; }
-or.b64 $rd14,$rd13,16;
-{ .reg .u64 at; cvta.to.global.u64 at,$rd14; ld.global.v2.b64 {$rd3,$rd4},[at]; }
-xor.b64 $rd16,$rd12,$rd4;
+and.b64 $rd14,$rd15,-256;
+or.b64 $rd12,$rd14,16;
+{ .reg .u64 at; cvta.to.global.u64 at,$rd12; ld.global.v2.b64 {$rd3,$rd4},[at]; }
+{ .reg .u64 at; cvta.to.global.u64 at,$rd14; ld.global.v2.b64 {$rd13,$rd37},[at]; }
+xor.b64 $rd16,$rd4,$rd13;
 xor.b64 $rd17,$rd16,$rd3;
 xor.b64 $rd5,$rd17,$rd37;
-setp.eq.b64 $p3,$rd5,7097543335386292692;
+setp.eq.b64 $p3,$rd5,3877824642158179747;
 @$p3 bra $L15;
 bra.uni $L3;
 $L15:
-add.s64 $rd26,$rd13,256;
+add.s64 $rd26,$rd14,256;
 cvta.to.global.u64 $rd36,$rd26;
 bra.uni $L5;
 $L3:
-add.s64 $rd20,$rd13,144;
+add.s64 $rd20,$rd14,144;
 { .reg .u64 at; cvta.to.global.u64 at,$rd20; ld.global.v2.b64 {$rd18,$rd19},[at]; }
-add.s64 $rd23,$rd13,160;
+add.s64 $rd23,$rd14,160;
 { .reg .u64 at; cvta.to.global.u64 at,$rd23; ld.global.v2.b64 {$rd21,$rd22},[at]; }
 xor.b64 $rd24,$rd22,$rd18;
 setp.eq.b64 $p4,$rd24,8097865104226410871;
@@ -5819,13 +5844,13 @@ mov.pred $p9,0;
 @$p1 bra $L4;
 add.s64 $rd11,$rd4,255;
 and.b64 $rd37,$rd11,-256;
-{ .reg .u64 at; cvta.to.global.u64 at,$rd37; ld.global.v2.b64 {$rd7,$rd36},[at]; }
-or.b64 $rd10,$rd37,16;
-{ .reg .u64 at; cvta.to.global.u64 at,$rd10; ld.global.v2.b64 {$rd8,$rd9},[at]; }
-xor.b64 $rd12,$rd7,$rd9;
-xor.b64 $rd13,$rd12,$rd8;
+or.b64 $rd9,$rd37,16;
+{ .reg .u64 at; cvta.to.global.u64 at,$rd9; ld.global.v2.b64 {$rd7,$rd8},[at]; }
+{ .reg .u64 at; cvta.to.global.u64 at,$rd37; ld.global.v2.b64 {$rd10,$rd36},[at]; }
+xor.b64 $rd12,$rd7,$rd8;
+xor.b64 $rd13,$rd12,$rd10;
 xor.b64 $rd14,$rd13,$rd36;
-setp.eq.b64 $p2,$rd14,7097543335386292692;
+setp.eq.b64 $p2,$rd14,3877824642158179747;
 @$p2 bra $L10;
 bra.uni $L2;
 $L10:

@@ -78,17 +78,7 @@ __device__ __forceinline__ void* noted(void* block) {
   return block;
 }
 
-// Not inlined, since a program may have hundreds of calls.
-inline __device__ WARPHEAP_NOT_INLINED void* take(size_t size) {
-  return noted(warpheap_malloc(heap(), size));
-}
-
-inline __device__ WARPHEAP_NOT_INLINED void* take_aligned(size_t size, size_t alignment) {
-  // As for the built-in heap, this is no want of room.
-  if (alignment == 0 || (alignment & (alignment - 1)) != 0) return nullptr;
-  return noted(warpheap_aligned_alloc(heap(), alignment, size));
-}
-
+// These are not inlined, since a program may have hundreds of calls.
 inline __device__ WARPHEAP_NOT_INLINED void give_back(void* block) {
   if (block == nullptr) return;
   if (WARPHEAP_RUST(contains)(size_t(heap()), size_t(block)) == 0) {
@@ -102,7 +92,27 @@ inline __device__ WARPHEAP_NOT_INLINED void give_back(void* block) {
       return;
     }
   }
-  warpheap_free(heap(), block);
+  WARPHEAP_RUST(free)(size_t(heap()), size_t(block));
+}
+
+// A function whose address is taken saves the registers that it uses. Those would otherwise add to
+// the kernel's.
+template <class Function>
+__device__ __forceinline__ void use_standard_calls(Function* function) {
+  use(reinterpret_cast<u64>(function));
+}
+
+inline __device__ WARPHEAP_NOT_INLINED void* take(size_t size) {
+  use_standard_calls(take);
+  use_standard_calls(give_back);
+  return noted(reinterpret_cast<void*>(WARPHEAP_RUST(malloc)(size_t(heap()), size)));
+}
+
+inline __device__ WARPHEAP_NOT_INLINED void* take_aligned(size_t size, size_t alignment) {
+  use_standard_calls(take_aligned);
+  // As for the built-in heap, this is no want of room.
+  if (alignment == 0 || (alignment & (alignment - 1)) != 0) return nullptr;
+  return noted(warpheap_aligned_alloc(heap(), alignment, size));
 }
 
 }  // namespace warpheap_detail

@@ -5,13 +5,12 @@
 
 mod rows;
 
-use core::alloc::Layout;
 use core::ptr::{self, NonNull};
 
 use warpheap::adaptors::ThreadScratch;
 use warpheap::device::rows::{Collection, Step, Table};
 use warpheap::policy::{Creation, Pool};
-use warpheap::{AllocError, Handle, Heap, Scatter, Scratch};
+use warpheap::{AllocError, Handle, Heap, Outlined, Scatter, Scratch};
 
 /// Not `panic_handler!`, which needs a heap that the module is bound to.
 #[cfg(target_arch = "nvptx64")]
@@ -51,13 +50,19 @@ macro_rules! export_calls {
             #[unsafe(export_name = concat!($prefix, "malloc"))]
             unsafe extern "C" fn malloc(heap: *mut u8, size: usize) -> *mut u8 {
                 // SAFETY: the caller's promise.
+                or_null(unsafe { open::<$policy>(heap) }.map(|it| Outlined(it).allocate(size, 1)))
+            }
+
+            #[unsafe(export_name = concat!($prefix, "inline_malloc"))]
+            unsafe extern "C" fn inline_malloc(heap: *mut u8, size: usize) -> *mut u8 {
+                // SAFETY: the caller's promise.
                 or_null(unsafe { open::<$policy>(heap) }.map(|heap| heap.malloc(size)))
             }
 
             #[unsafe(export_name = concat!($prefix, "calloc"))]
             unsafe extern "C" fn calloc(heap: *mut u8, count: usize, size: usize) -> *mut u8 {
                 // SAFETY: the caller's promise.
-                or_null(unsafe { open::<$policy>(heap) }.map(|heap| heap.calloc(count, size)))
+                or_null(unsafe { open::<$policy>(heap) }.map(|it| Outlined(it).calloc(count, size)))
             }
 
             #[unsafe(export_name = concat!($prefix, "aligned_alloc"))]
@@ -66,11 +71,12 @@ macro_rules! export_calls {
                 align: usize,
                 size: usize,
             ) -> *mut u8 {
-                let Ok(layout) = Layout::from_size_align(size, align) else {
+                if !align.is_power_of_two() {
                     return ptr::null_mut();
-                };
+                }
                 // SAFETY: the caller's promise.
-                or_null(unsafe { open::<$policy>(heap) }.map(|heap| heap.allocate(layout)))
+                let heap = unsafe { open::<$policy>(heap) };
+                or_null(heap.map(|it| Outlined(it).allocate(size, align)))
             }
 
             #[unsafe(export_name = concat!($prefix, "realloc"))]
@@ -78,7 +84,8 @@ macro_rules! export_calls {
                 // SAFETY: the caller's promise.
                 unsafe {
                     let Some(block) = NonNull::new(block) else { return malloc(heap, size) };
-                    or_null(open::<$policy>(heap).map(|heap| heap.realloc(block, size)))
+                    (open::<$policy>(heap).and_then(|it| Outlined(it).realloc(block, size)))
+                        .map_or(ptr::null_mut(), NonNull::as_ptr)
                 }
             }
 
@@ -127,6 +134,16 @@ macro_rules! export_calls {
 
             #[unsafe(export_name = concat!($prefix, "free"))]
             unsafe extern "C" fn free(heap: *mut u8, block: *mut u8) {
+                // SAFETY: the caller's promise.
+                unsafe {
+                    if let Some((heap, block)) = open::<$policy>(heap).zip(NonNull::new(block)) {
+                        Outlined(heap).free(block);
+                    }
+                }
+            }
+
+            #[unsafe(export_name = concat!($prefix, "inline_free"))]
+            unsafe extern "C" fn inline_free(heap: *mut u8, block: *mut u8) {
                 // SAFETY: the caller's promise.
                 unsafe {
                     if let Some((heap, block)) = open::<$policy>(heap).zip(NonNull::new(block)) {

@@ -11,7 +11,7 @@ use crate::platform::{Context, Lanes, keep_in_memory, use_standard_calls};
 /// [`extents::resize`] for any heap.
 #[inline(never)]
 pub fn resize<P: Pages>(heap: &P, start: u64, size: usize) -> bool {
-    use_standard_calls!(resize::<P: Pages>);
+    use_standard_calls!(here: resize::<P>);
     extents::resize(heap, start, size) || heap.geometry().is_elastic() && extend(heap, start, size)
 }
 

@@ -50,17 +50,17 @@ fn grains_needed<Config: ScatterConfig>(
             let slabs = (slabs + spare).min(count);
             (grains, pieces) = (grains.saturating_add(slabs * page_grains), pieces + slabs);
         } else {
-            if class.slots > 0 {
-                // As `available` counts them.
-                let row = u128::from(geometry.first_row_pages());
-                grains += row
-                    * (page_grains - u128::from(class.slots - 1) * u128::from(shape.length))
-                    + 2 * u128::from(shape.length);
-            }
+            // As `available` counts them: the first row's slabs, and extents behind those.
+            let slots = u128::from(class.slots.saturating_sub(1));
+            let row = if slots > 0 { u128::from(geometry.first_row_pages()) } else { 0 };
+            let slabs = row.min(count.div_ceil(slots.max(1)));
+            let extents = count.saturating_sub(slabs * slots);
+            let margin = if (slabs > 0) & (extents > 0) { 2 } else { 0 };
             // The data area itself is aligned only to the largest slot.
             let lead = (u128::from(shape.align_mask) + 1)
                 .saturating_sub(page_grains / u128::from(FEWEST_SLOTS));
-            grains = grains.saturating_add(u128::from(shape.length) * count + lead);
+            let length = u128::from(shape.length) * (extents + margin) + lead;
+            grains = grains.saturating_add(slabs * page_grains + length);
             (pieces, longest) = (pieces + count, longest.max(shape.length.into()));
         }
     }
