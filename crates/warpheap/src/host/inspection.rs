@@ -28,7 +28,8 @@ pub enum Location {
 /// meanwhile.
 impl<C: Creation, R: CompatibleWith<C>, A: Alignment> Allocator<C, R, A> {
     /// Counts the blocks of `layout` that the heap has room for. That many requests will all
-    /// succeed, even if made at once. An elastic heap counts those that need no growth.
+    /// succeed, even if made at once. `Scatter` may serve more of a size that gets no slots. An
+    /// elastic heap counts those that need no growth.
     #[doc(alias = "getAvailableSlots")]
     pub fn available(&self, layout: Layout) -> Result<u64, Error>
     where

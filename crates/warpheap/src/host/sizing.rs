@@ -41,7 +41,7 @@ impl<C: Creation<Memory = Pool>, R: CompatibleWith<C>, A: Alignment> Allocator<C
     /// The size from which on a new heap serves so many blocks of each layout, even in a workspace
     /// that is not aligned.
     ///
-    /// For one layout it is exact. For several, `Scatter` adds a margin for their getting in each
+    /// For one layout it is as exact as `available`. For several, `Scatter` adds a margin for their getting in each
     /// other's way, which is tested but not proved: about an eighth if all the blocks get slots.
     /// If some are too large for a slot, or fit theirs loosely, it can more than double the size.
     pub fn required_bytes(blocks: &[(Layout, u64)]) -> Result<usize, Error>
