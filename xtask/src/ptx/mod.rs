@@ -3,8 +3,8 @@
 mod convergence;
 mod orderings;
 mod queries;
-mod registers;
 mod rust_cuda;
+mod weight;
 
 use anyhow::{Result, ensure};
 use warpheap_build::Ptx;
@@ -46,7 +46,7 @@ pub fn build_and_check() -> Result<()> {
     queries::check(&sh)?;
     orderings::check(&sh.read_file("target/ptx/device.ptx")?)?;
     rust_cuda::check()?;
-    registers::check(&sh)
+    weight::check(&sh)
 }
 
 /// The programs that the bundle compares with a CPU, in one module.

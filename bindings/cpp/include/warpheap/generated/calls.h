@@ -15628,7 +15628,7 @@ or.b64 $rd11,$rd14,16;
 xor.b64 $rd16,$rd9,$rd10;
 xor.b64 $rd17,$rd16,$rd12;
 xor.b64 $rd1,$rd17,$rd13;
-setp.eq.b64 $p4,$rd1,3877824642158179747;
+setp.eq.b64 $p4,$rd1,8061523445506861183;
 @$p4 bra $L13;
 bra.uni $L2;
 $L13:
@@ -15649,7 +15649,7 @@ mov.b64 $rd25,1;
 st.relaxed.sys.b64 [$rd18],$rd25;
 fence.acq_rel.sys;
 $L4:
-setp.ne.b64 $p6,$rd1,3877824642158179747;
+setp.ne.b64 $p6,$rd1,8061523445506861183;
 mov.b64 $rd33,$rd6;
 @$p6 bra $L12;
 mov.b64 $rd32,%3;
@@ -15738,7 +15738,7 @@ or.b64 $rd12,$rd15,16;
 xor.b64 $rd17,$rd10,$rd11;
 xor.b64 $rd18,$rd17,$rd13;
 xor.b64 $rd1,$rd18,$rd14;
-setp.eq.b64 $p2,$rd1,3877824642158179747;
+setp.eq.b64 $p2,$rd1,8061523445506861183;
 @$p2 bra $L17;
 bra.uni $L2;
 $L17:
@@ -15759,7 +15759,7 @@ mov.b64 $rd26,1;
 st.relaxed.sys.b64 [$rd19],$rd26;
 fence.acq_rel.sys;
 $L4:
-setp.ne.b64 $p4,$rd1,3877824642158179747;
+setp.ne.b64 $p4,$rd1,8061523445506861183;
 @$p4 bra $L16;
 mov.b64 $rd9,%3;
 mov.b64 $rd8,%2;
@@ -15875,7 +15875,7 @@ or.b64 $rd5,$rd8,16;
 xor.b64 $rd10,$rd4,$rd3;
 xor.b64 $rd11,$rd10,$rd7;
 xor.b64 $rd1,$rd11,$rd6;
-setp.eq.b64 $p2,$rd1,3877824642158179747;
+setp.eq.b64 $p2,$rd1,8061523445506861183;
 @$p2 bra $L4;
 add.s64 $rd13,$rd8,144;
 { .reg .u64 at; cvta.to.global.u64 at,$rd13; ld.global.v2.b64 {$rd18,$rd12},[at]; }
@@ -15926,7 +15926,7 @@ or.b64 $rd57,$rd325,16;
 xor.b64 $rd60,$rd55,$rd56;
 xor.b64 $rd61,$rd60,$rd58;
 xor.b64 $rd62,$rd61,$rd324;
-setp.eq.b64 $p2,$rd62,3877824642158179747;
+setp.eq.b64 $p2,$rd62,8061523445506861183;
 @$p2 bra $L128;
 bra.uni $L2;
 $L128:
@@ -17016,7 +17016,7 @@ or.b64 $rd5,$rd8,16;
 xor.b64 $rd10,$rd4,$rd3;
 xor.b64 $rd11,$rd10,$rd6;
 xor.b64 $rd12,$rd11,$rd7;
-setp.eq.b64 $p2,$rd12,3877824642158179747;
+setp.eq.b64 $p2,$rd12,8061523445506861183;
 @$p2 bra $L4;
 bra.uni $L2;
 $L4:
@@ -17064,7 +17064,7 @@ or.b64 $rd4,$rd7,16;
 xor.b64 $rd9,$rd3,$rd2;
 xor.b64 $rd10,$rd9,$rd6;
 xor.b64 $rd11,$rd10,$rd5;
-setp.eq.b64 $p2,$rd11,3877824642158179747;
+setp.eq.b64 $p2,$rd11,8061523445506861183;
 @$p2 bra $L4;
 add.s64 $rd13,$rd7,144;
 { .reg .u64 at; cvta.to.global.u64 at,$rd13; ld.global.v2.b64 {$rd18,$rd12},[at]; }
@@ -17459,7 +17459,7 @@ cvt.u64.u32 $rd94,$r3;
 or.b64 $rd95,$rd6,$rd94;
 xor.b64 $rd96,$rd95,$rd7;
 xor.b64 $rd97,$rd96,$rd92;
-xor.b64 $rd98,$rd97,3877824642158179747;
+xor.b64 $rd98,$rd97,8061523445506861183;
 max.u64 $rd99,$rd93,$rd92;
 sub.s64 $rd26,$rd99,$rd92;
 xor.b64 $rd27,$rd25,8097865104226410871;
@@ -17509,7 +17509,7 @@ or.b64 $rd11,$rd121,16;
 xor.b64 $rd14,$rd9,$rd10;
 xor.b64 $rd15,$rd14,$rd12;
 xor.b64 $rd16,$rd15,$rd119;
-setp.eq.b64 $p2,$rd16,3877824642158179747;
+setp.eq.b64 $p2,$rd16,8061523445506861183;
 @$p2 bra $L45;
 bra.uni $L2;
 $L45:
@@ -18119,7 +18119,7 @@ or.b64 $rd10,$rd156,16;
 xor.b64 $rd13,$rd8,$rd9;
 xor.b64 $rd14,$rd13,$rd11;
 xor.b64 $rd15,$rd14,$rd158;
-setp.eq.b64 $p3,$rd15,3877824642158179747;
+setp.eq.b64 $p3,$rd15,8061523445506861183;
 @$p3 bra $L93;
 bra.uni $L2;
 $L93:
@@ -19452,7 +19452,7 @@ or.b64 $rd7,$rd10,16;
 xor.b64 $rd12,$rd5,$rd6;
 xor.b64 $rd13,$rd12,$rd8;
 xor.b64 $rd1,$rd13,$rd9;
-setp.eq.b64 $p2,$rd1,3877824642158179747;
+setp.eq.b64 $p2,$rd1,8061523445506861183;
 @$p2 bra $L11;
 bra.uni $L2;
 $L11:
@@ -19473,7 +19473,7 @@ mov.b64 $rd21,1;
 st.relaxed.sys.b64 [$rd14],$rd21;
 fence.acq_rel.sys;
 $L4:
-setp.ne.b64 $p4,$rd1,3877824642158179747;
+setp.ne.b64 $p4,$rd1,8061523445506861183;
 mov.b64 $rd25,$rd4;
 @$p4 bra $L10;
 mov.b64 $rd24,%2;
@@ -19641,7 +19641,7 @@ or.b64 $rd7,$rd10,16;
 xor.b64 $rd12,$rd6,$rd5;
 xor.b64 $rd13,$rd12,$rd9;
 xor.b64 $rd14,$rd13,$rd8;
-setp.eq.b64 $p3,$rd14,3877824642158179747;
+setp.eq.b64 $p3,$rd14,8061523445506861183;
 @$p3 bra $L16;
 bra.uni $L13;
 $L16:
@@ -19671,7 +19671,7 @@ or.b64 $rd27,$rd30,16;
 xor.b64 $rd32,$rd25,$rd26;
 xor.b64 $rd33,$rd32,$rd28;
 xor.b64 $rd1,$rd33,$rd29;
-setp.eq.b64 $p6,$rd1,3877824642158179747;
+setp.eq.b64 $p6,$rd1,8061523445506861183;
 @$p6 bra $L17;
 bra.uni $L3;
 $L17:
@@ -19704,7 +19704,7 @@ mov.b64 $rd41,1;
 st.relaxed.sys.b64 [$rd34],$rd41;
 fence.acq_rel.sys;
 $L5:
-setp.ne.b64 $p8,$rd1,3877824642158179747;
+setp.ne.b64 $p8,$rd1,8061523445506861183;
 mov.b64 $rd45,$rd24;
 @$p8 bra $L15;
 setp.lt.s64 $p9,$rd44,0;
@@ -19774,7 +19774,7 @@ or.b64 $rd9,$rd37,16;
 xor.b64 $rd12,$rd7,$rd8;
 xor.b64 $rd13,$rd12,$rd10;
 xor.b64 $rd14,$rd13,$rd36;
-setp.eq.b64 $p2,$rd14,3877824642158179747;
+setp.eq.b64 $p2,$rd14,8061523445506861183;
 @$p2 bra $L10;
 bra.uni $L2;
 $L10:

@@ -20,7 +20,7 @@ pub const FEWEST_SLOTS: u32 = 4;
 pub const MOST_WASTE: u32 = if cfg!(test) { 4 } else { 16 };
 /// So are all sizes with fewer slots if pages are this small. Such a heap has too few blocks of each class
 /// to keep their slabs full.
-pub const SMALL_PAGE_GRAINS: u32 = if cfg!(test) { 0 } else { 1024 };
+pub const SMALL_PAGE_GRAINS: u32 = if cfg!(test) { 1 } else { 1024 };
 /// A page that an extent opens has so many slots. Long extents are rounded up to whole ones.
 pub const COARSE_SLOTS: u32 = if cfg!(test) { 4 } else { 256 };
 /// A slab is offered again once one part in this many is free, so that a warp's visit pays.
