@@ -53,7 +53,6 @@ bars! {
     // With thousands of blocks each, so that chance moves the load by a few points only.
     steady_small_blocks: "steady-8-4096-85@16", PercentRefused(0.0);
     steady_wide_mix: "steady-8-131072-70@256", PercentRefused(0.0);
-    // Scatter refuses a few of this heap's 260,000 requests, and the yardstick none.
-    steady_wide_mix_in_a_small_heap: "steady-8-131072-70@64", PercentRefused(0.03);
+    steady_wide_mix_in_a_small_heap: "steady-8-131072-70@64", PercentRefused(0.0);
     steady_large_blocks: "steady-4096-65536-80@64", PercentRefused(0.0);
 }

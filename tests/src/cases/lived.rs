@@ -134,8 +134,8 @@ pub fn a_few_small_blocks_do_not_cost_a_large_one_its_room<R: Rig>() {
     let heap = Fixture::<R>::new(GIB);
     let [a, b, c, d, e] =
         [16, 200, 1040, 7200, 40_000].map(|size| serve(&heap, size, Requests::of(size)));
-    // A grid scatters its first slabs over 64 pages, which are 1.6 % of this heap.
-    let size = GIB / 100 * R::scaled(97, 95);
+    // A grid scatters its first slabs over 128 pages, which are 0.8 % of this heap.
+    let size = GIB / 100 * R::scaled(97, 96);
     let large = serve(&heap, size, Requests::of(size));
     heap.finish([a, b, c, d, e, large]);
 }
@@ -147,7 +147,7 @@ pub fn long_churn_of_small_blocks_leaves_room_for_large_ones<R: Rig>() {
     let lockers = count_within(bytes / 10, small);
     let mut churner = Churner::new(&heap.machine, lockers, small);
     heap.launch(Grid::of(lockers / 8), churner.rounds(800));
-    // Thousands of rivals spread their slabs further than a few CPU threads do, and leave 39 to 46 %.
+    // Thousands of rivals spread their slabs further than a few CPU threads do.
     let large = serve(&heap, bytes / 100 * R::scaled(60, 35), Requests::of(bytes / 128));
     heap.launch(Grid::of(lockers), churner.rounds(0));
     churner.finish(0);
