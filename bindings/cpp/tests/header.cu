@@ -89,9 +89,10 @@ void test_sizing(void* memory, char** last) {
   EXPECT_OK(warpheap_init(memory, bytes));
   EXPECT_OK(warpheap_get_available(memory, 1000, &room));
   EXPECT(3000 <= room && room < 3300);
-  take<<<4, kWidth>>>(memory, 1000, unsigned(room + 7), last);
+  take<<<4, kWidth>>>(memory, 1000, 4 * kWidth, last);
   const warpheap_usage usage = usage_of(memory);
-  EXPECT(usage.live_blocks == room && usage.refusals == 7 && usage.largest_refused == 1000);
+  EXPECT(room <= usage.live_blocks && usage.live_blocks < 3300);
+  EXPECT(usage.live_blocks + usage.refusals == 4 * kWidth && usage.largest_refused == 1000);
 }
 
 void test_report(void* memory, char** last) {

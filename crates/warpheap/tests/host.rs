@@ -188,6 +188,24 @@ fn the_required_size_for_one_layout_is_enough_and_no_more() {
 }
 
 #[test]
+fn a_heap_of_the_required_size_counts_its_blocks_whatever_their_layout() {
+    let mut rng = fastrand::Rng::with_seed(1);
+    let generated = std::iter::repeat_with(|| {
+        let size = (rng.f64() * 21.0).exp2() as usize;
+        (size, 1 << rng.u32(..18), (rng.f64() * 17.0).exp2() as usize)
+    });
+    for (size, align, count) in
+        [(1536, 256, 100_000), (1632, 16, 20_000)].into_iter().chain(generated.take(600))
+    {
+        let (layout, count) = (layout(size, align), count.min(200 * MIB / size.max(align)) as u64);
+        let bytes = Allocator::<Scatter, HostPool>::required_bytes(&[(layout, count)]).unwrap();
+        let allocator = Allocator::<Scatter, _>::new(HostPool::default(), bytes).unwrap();
+        let room = allocator.available(layout).unwrap();
+        assert!(room >= count, "{room} of {count} x {layout:?} in {bytes} bytes");
+    }
+}
+
+#[test]
 fn carved_buffers_are_aligned_apart_and_within_the_size_asked() {
     let layouts = [16, 256, 4096]
         .into_iter()

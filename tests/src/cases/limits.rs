@@ -79,8 +79,8 @@ pub fn every_size_is_aligned_on_every_page_size<R: Rig>() {
         heap.finish([]);
     }
     check::<R, Scatter<Pages<256>>>(64 * MIB);
-    // By default, pages double from 1 KiB to 256 KiB as the heap grows fourfold.
-    (15..=31).step_by(2).for_each(|shift| check::<R, Scatter>(1 << shift));
+    // The default pages go from 1 KiB to 256 KiB.
+    (15..=33).step_by(2).for_each(|shift| check::<R, Scatter>(1 << shift));
     check::<R, Scatter<SlotCounts>>(GIB);
 }
 
@@ -96,7 +96,7 @@ pub fn a_call_may_ask_for_a_larger_alignment<R: Rig>() {
 }
 
 pub fn slabs_have_exactly_their_slots_around_word_boundaries<R: Rig>() {
-    let heap = Fixture::<R, Scatter<SlotCounts>>::new(3 * MIB);
+    let heap = Fixture::<R, Scatter<SlotCounts>>::new(2 * MIB);
     assert_eq!(heap.allocator.address_range().len(), MIB);
     let counts = [1, 4, 31, 32, 33, 63, 64, 65, 1024, 1040, 65_536];
     for (count, size) in counts.map(|count| (count, MIB / count / 16 * 16)) {

@@ -38,26 +38,40 @@ impl<Config: ScatterConfig> Available for Scatter<Config> {
 }
 
 impl<Config: ScatterConfig> Idle<'_, Config> {
-    /// Rivals that split slots can get out of step, and so can a hand that comes down in a hole. Each gap
-    /// that this leaves is shorter than a block, so half of them fit in any case.
     fn extents_within(&self, hole: Span, request: Shape, shape: Shape) -> u64 {
         let (geometry, start) =
             (self.geometry, shape.aligned(hole.start, self.metadata.data_address()));
-        let fitting = hole.end.saturating_sub(start) / shape.length;
         let is_slab = |position| self.state(geometry.split(position).0).is_slab();
         let may_split = is_slab(hole.start)
             | is_slab(hole.end - 1)
-            | (geometry.in_coarse_slots(start | shape.length) != start | shape.length);
-        let hand = self.metadata.word(geometry.shared_word(Shared::Hand));
-        let is_in_step = !hand::suits(geometry, &request, &shape) | (start == hand);
-        let margin = match geometry.is_long(shape.length) {
-            true if may_split => 2 + fitting / 16,
-            true if is_in_step => 0,
-            true => 2,
-            false => fitting,
-        };
-        fitting - margin.min(fitting / 2)
+            | (geometry.in_coarse_slots(start) != start);
+        let has_hand = start == self.metadata.word(geometry.shared_word(Shared::Hand));
+        let fitting = hole.end.saturating_sub(start) / shape.length;
+        sure_extents(geometry, request, fitting, may_split, has_hand)
     }
+}
+
+/// How many extents a hole serves in any order, if so many fit it.
+///
+/// Rivals that split slots can get out of step, and so can a hand that comes down in the hole. Each gap
+/// that this leaves is shorter than a block, so half of them fit in any case.
+pub fn sure_extents<Config: ScatterConfig>(
+    geometry: &Geometry<Config>,
+    request: Shape,
+    fitting: u64,
+    may_split: bool,
+    starts_at_hand: bool,
+) -> u64 {
+    let shape = geometry.extent_for(request);
+    let margin = match geometry.is_long(shape.length) {
+        true if may_split | (geometry.in_coarse_slots(shape.length) != shape.length) => {
+            2 + fitting / 16
+        }
+        true if starts_at_hand | !hand::suits(geometry, &request, &shape) => 0,
+        true => 2,
+        false => fitting,
+    };
+    fitting - margin.min(fitting / 2)
 }
 
 #[test]

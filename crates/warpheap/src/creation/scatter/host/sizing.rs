@@ -2,6 +2,7 @@
 
 use core::alloc::Layout;
 
+use super::available::sure_extents;
 use crate::creation::scatter::constants::FEWEST_SLOTS;
 use crate::creation::scatter::layout::geometry::Geometry;
 use crate::creation::scatter::layout::span::Shape;
@@ -33,7 +34,7 @@ impl<Config: ScatterConfig> Sizing for Scatter<Config> {
     }
 }
 
-/// Exact for one layout. Several get in each other's way, and have a margin for that.
+/// For one layout, what `available` needs to count them. Several get in each other's way, and have a margin for that.
 fn grains_needed<Config: ScatterConfig>(
     geometry: &Geometry<Config>,
     blocks: impl Iterator<Item = (Layout, u64)> + Clone,
@@ -54,12 +55,17 @@ fn grains_needed<Config: ScatterConfig>(
             let slots = u128::from(class.slots.saturating_sub(1));
             let row = if slots > 0 { u128::from(geometry.first_row_pages()) } else { 0 };
             let slabs = row.min(count.div_ceil(slots.max(1)));
-            let extents = count.saturating_sub(slabs * slots);
-            let margin = if (slabs > 0) & (extents > 0) { 2 } else { 0 };
+            let extents = count.saturating_sub(slabs * slots).min(1 << 62) as u64;
+            let sure =
+                |places| sure_extents(geometry, Shape::of(layout), places, false, slabs == 0);
+            let mut places = extents;
+            while sure(places) < extents {
+                places += extents - sure(places);
+            }
             // The data area itself is aligned only to the largest slot.
             let lead = (u128::from(shape.align_mask) + 1)
                 .saturating_sub(page_grains / u128::from(FEWEST_SLOTS));
-            let length = u128::from(shape.length) * (extents + margin) + lead;
+            let length = u128::from(shape.length) * u128::from(places) + lead;
             grains = grains.saturating_add(slabs * page_grains + length);
             (pieces, longest) = (pieces + count, longest.max(shape.length.into()));
         }

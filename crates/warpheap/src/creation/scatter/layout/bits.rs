@@ -44,10 +44,11 @@ impl Dice {
         ((u64::from(self.0) * u64::from(count)) >> 32) as u32
     }
 
-    /// One of the set bits, of which there must be one. It is at most about `spread` above the lowest.
+    /// One of the set bits, of which there must be one. It is under `spread` above the lowest, or that itself.
     #[inline(always)]
     pub fn pick(&mut self, bits: u32, spread: u32) -> u32 {
         let lowest = lowest_bit(bits);
-        next_set(bits, lowest + self.below((highest_bit(bits) + 1 - lowest).min(spread)))
+        let near = bits >> lowest & low_bits(spread) | 1;
+        lowest + next_set(near, self.below(highest_bit(near) + 1))
     }
 }
