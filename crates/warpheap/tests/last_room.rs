@@ -3,6 +3,7 @@
 use std::iter;
 use std::ptr::NonNull;
 
+use warpheap::conformance::Suite;
 use warpheap::{Allocator, DefaultConfig, Heap, HostPool, Scatter, ScatterConfig};
 
 struct Exact;
@@ -44,6 +45,12 @@ fn the_one_free_block_of_a_full_heap_serves_its_size() {
     a_freed_block_can_be_had_again::<DefaultConfig>(sizes());
     a_freed_block_can_be_had_again::<Large>(sizes());
     a_freed_block_can_be_had_again::<Exact>([368, 1040, 7952].into_iter());
+}
+
+#[test]
+fn a_crowd_s_extents_leave_the_counted_slots_of_their_size_alone() {
+    let suite = Suite::<Scatter>::new().with_available().with_audit();
+    suite.heap_sizes([2 << 20]).rounds(600).rush_after_other_kernels(4096);
 }
 
 #[test]

@@ -128,6 +128,15 @@ impl<C: Creation, A: Alignment> Suite<C, A> {
         Self { rounds, ..self }
     }
 
+    /// Runs only a test that needs the size of the policy's pages, and many rounds.
+    #[doc(hidden)]
+    pub fn rush_after_other_kernels(self, page_bytes: usize) {
+        for (&bytes, seed) in self.heap_sizes.iter().cycle().zip(0..self.rounds) {
+            let subject = Subject::new(bytes, self.capabilities);
+            warps::rush_after_other_kernels(subject, page_bytes, self.seed + u64::from(seed));
+        }
+    }
+
     /// Runs the tests.
     ///
     /// # Panics

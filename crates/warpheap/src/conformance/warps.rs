@@ -2,6 +2,7 @@
 
 use core::alloc::Layout;
 use core::cell::{Cell, RefCell};
+use core::iter;
 use core::ops::Range;
 use std::vec;
 use std::vec::Vec;
@@ -118,6 +119,29 @@ pub fn rush_for_the_last_blocks<C: Creation, A: Alignment>(subject: Subject<C, A
         return;
     }
     fragment(&subject, &mut rng, wanted, largest);
+    rush(subject, wanted, seed);
+}
+
+/// The same in a heap whose only room is what earlier kernels have left in their pages.
+pub fn rush_after_other_kernels<C: Creation, A: Alignment>(
+    subject: Subject<C, A>,
+    page_bytes: usize,
+    seed: u64,
+) {
+    let (mut rng, earlier) = (Rng::with_seed(seed), Watched::new(&subject));
+    let long = layout(rng.usize(1..40) * page_bytes, 1);
+    let wanted = layout(rng.usize(page_bytes / 16..=page_bytes / 4), 1);
+    for layout in iter::once(long).chain(iter::repeat_n(wanted, rng.usize(1..12))) {
+        launch(rng.usize(1..3), rng.u64(..), &|thread| _ = earlier.allocate(thread, layout));
+    }
+    // These fill whole pages.
+    while let Some(pages @ 1..) = subject.available(layout(page_bytes, 1)) {
+        (0..pages.div_ceil(2) * 16).for_each(|_| _ = subject.allocate(layout(page_bytes / 16, 1)));
+    }
+    rush(subject, wanted, seed);
+}
+
+fn rush<C: Creation, A: Alignment>(subject: Subject<C, A>, wanted: Layout, seed: u64) {
     let room = subject.available(wanted).expect("the capability");
 
     let (heap, granted) = (Watched::new(&subject), Cell::new(0));

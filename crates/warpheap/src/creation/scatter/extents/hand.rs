@@ -4,13 +4,17 @@
 //! has given out has been freed. So on a heap that stays full it comes to rest at the end.
 
 use super::{NOWHERE, claim};
-use crate::creation::scatter::constants::{DRAWS, HAND_CROWD, HAND_RUN, LEAST_HOME, MOST_WASTE};
+use crate::creation::scatter::constants::{
+    DRAWS, FEWEST_SLOTS, HAND_CROWD, HAND_RUN, LEAST_HOME, MOST_WASTE,
+};
 use crate::creation::scatter::layout::geometry::{Geometry, Shared};
 use crate::creation::scatter::layout::span::Shape;
 use crate::creation::scatter::view::Pages;
-use crate::creation::scatter::{ScatterConfig, holes, sets};
+use crate::creation::scatter::{ScatterConfig, holes, sets, slabs};
 use crate::platform::sealed::Sealed;
-use crate::platform::{Context, Lanes, Order, Update, highest_bit, opaque};
+use crate::platform::{
+    Context, InMemory, Lanes, Order, Update, highest_bit, keep_in_memory, opaque,
+};
 
 /// The page above those that this grid's tickets may scatter over.
 #[inline(always)]
@@ -34,28 +38,41 @@ pub fn suits<Config: ScatterConfig>(
         & (shape.align_mask <= (geometry.align_mask() | (unit - 1)).into())
 }
 
+/// A request, and how many more times it may draw.
+struct Drawn {
+    request: Shape,
+    shape: Shape,
+    draws: u32,
+    _in_memory: InMemory,
+}
+
 /// Each of `lanes` makes this call. Returns where it has claimed its shape, or [`NOWHERE`].
 #[inline(never)]
 pub fn draw(heap: &impl Pages, mut lanes: Lanes, request: &Shape, shape: &Shape) -> u64 {
-    let cx = heap.cx();
-    let mut draws =
-        if suits(heap.geometry(), request, shape) & (cx.crowd() >= HAND_CROWD) { DRAWS } else { 0 };
+    let draws = if suits(heap.geometry(), request, shape) & (heap.cx().crowd() >= HAND_CROWD) {
+        DRAWS
+    } else {
+        0
+    };
+    let mut drawn =
+        Drawn { request: *request, shape: *shape, draws, _in_memory: InMemory::default() };
+    keep_in_memory(&mut drawn);
     loop {
-        lanes = cx.ballot(lanes, draws > 0);
-        if draws == 0 {
+        lanes = heap.cx().ballot(lanes, drawn.draws > 0);
+        if drawn.draws == 0 {
             return NOWHERE;
         }
-        let mut start = next(heap, lanes, shape.length);
-        if start + shape.length > heap.geometry().end() {
+        let mut start = next(heap, lanes, drawn.shape.length);
+        if start + drawn.shape.length > heap.geometry().end() {
             // It waits at the end, in case the heap grows.
-            cx.fetch_min(heap.shared(Shared::Hand), heap.geometry().end(), Order::Relaxed);
-            (start, draws) = (NOWHERE, 1);
-        } else if !try_claim(heap, start, shape, draws < DRAWS) {
+            heap.cx().fetch_min(heap.shared(Shared::Hand), heap.geometry().end(), Order::Relaxed);
+            (start, drawn.draws) = (NOWHERE, 1);
+        } else if !try_claim(heap, start, &drawn) {
             skip(heap, heap.geometry().split(start).0);
             start = NOWHERE;
         }
-        draws -= 1;
-        lanes = cx.ballot(lanes, start == NOWHERE);
+        drawn.draws -= 1;
+        lanes = heap.cx().ballot(lanes, start == NOWHERE);
         if start != NOWHERE {
             return start;
         }
@@ -95,10 +112,16 @@ fn next(heap: &impl Pages, lanes: Lanes, length: u64) -> u64 {
 }
 
 #[inline(never)]
-fn try_claim(heap: &impl Pages, start: u64, shape: &Shape, is_wary: bool) -> bool {
-    shape.aligned(start, heap.cx().data().addr()) == start
-        && (!is_wary || holes::over_free(heap, start, start + shape.length) >= start + shape.length)
-        && claim::take(heap, start, start + shape.length, false)
+fn try_claim(heap: &impl Pages, start: u64, drawn: &Drawn) -> bool {
+    let end = || start + drawn.shape.length;
+    // It would cut up the slots that others of its size count on.
+    let spoils_slots = drawn.shape.length <= (heap.geometry().page_grains() / FEWEST_SLOTS).into()
+        && (slabs::has_slot(heap, &drawn.request, start)
+            || slabs::has_slot(heap, &drawn.request, end() - 1));
+    !spoils_slots
+        && drawn.shape.aligned(start, heap.cx().data().addr()) == start
+        && (drawn.draws == DRAWS || holes::over_free(heap, start, end()) >= end())
+        && claim::take(heap, start, end(), false)
 }
 
 /// What an extent counts for in the tally. A whole heap's come to less than 2^32.

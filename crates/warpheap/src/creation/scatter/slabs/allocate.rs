@@ -189,6 +189,12 @@ pub fn take_instead(
     }
 }
 
+/// Whether [`take_instead`] would try.
+#[inline(always)]
+pub fn has_slot(heap: &impl Pages, request: &Shape, position: u64) -> bool {
+    offer(heap, request, position) != Offer::NONE
+}
+
 /// The grains of a slot that a page has for a request, above a bit that is set if it is empty.
 #[derive(PartialEq, Eq)]
 struct Offer(u32);

@@ -6,6 +6,6 @@ mod free;
 pub mod lend;
 mod slots;
 
-pub use allocate::{allocate, persevere, take_instead};
+pub use allocate::{allocate, has_slot, persevere, take_instead};
 pub use choice::Ticket;
 pub use free::free;
