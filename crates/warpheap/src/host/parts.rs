@@ -74,6 +74,11 @@ impl<G> Plan<G> {
         joined(first(REGION_ALIGN).into_iter().chain(self.metadata_parts(data)).chain(blocks))
     }
 
+    /// Whether some parts of an elastic heap's data area reach into its spare addresses.
+    pub(super) fn is_spread(&self, data: &[Range<usize>]) -> bool {
+        data.last().is_some_and(|last| last.end > self.budgeted_bytes())
+    }
+
     /// The size of a heap that uses the first `bytes` bytes of its data area.
     pub(super) fn heap_bytes(&self, bytes: usize) -> usize {
         let footprint = self.footprint();

@@ -44,8 +44,7 @@ impl<C: Creation, R: CompatibleWith<C>, A: Alignment> Allocator<C, R, A> {
         let (Some(zones), present) = (self.zones, self.present()?) else { return Ok(()) };
         let spared = spared.max(1).next_multiple_of(zones.bytes);
         // The zone in which the limit lies is whole only while the heap reaches beyond that.
-        let most = self.plan.budgeted_bytes();
-        let most = if used.last().is_some_and(|last| last.end > most) { usize::MAX } else { most };
+        let most = if self.plan.is_spread(&used) { usize::MAX } else { self.plan.budgeted_bytes() };
         let needed = joined(used.into_iter().chain(first(spared)));
         let is_kept = |zone: &_| touches(&present, zone) && touches(&needed, zone);
         let kept = common(&joined(zones.up_to_the_last(&present).filter(is_kept)), &first(most));
@@ -57,8 +56,7 @@ impl<C: Creation, R: CompatibleWith<C>, A: Alignment> Allocator<C, R, A> {
     /// `spared` bytes. One that reaches into its spare addresses has nothing to spare.
     pub(in crate::host) fn keep_memory(&mut self, has: Parts, spared: usize) -> Result<(), Error> {
         let Some(supplier) = &self.region.supplier else { return Ok(()) };
-        let limit = self.plan.budgeted_bytes();
-        let most = if has.last().is_some_and(|last| last.end > limit) { 0 } else { limit };
+        let most = if self.plan.is_spread(&has) { 0 } else { self.plan.budgeted_bytes() };
         let ready =
             first(spared.max(supplier.ahead_bytes()).min(supplier.backed_bytes()).min(most));
         // SAFETY: the exclusive borrow has ended every handle, and the heap has only those parts.

@@ -46,20 +46,17 @@ impl Stock {
     /// As many of the first `bytes` bytes as the limit allows, in whole zones or up to the limit.
     pub fn allowed_front(&self, bytes: usize) -> usize {
         let zones = (0..=bytes.min(self.plan.budgeted_bytes()).div_ceil(self.zone_bytes)).rev();
-        let most = if self.is_spread(0) { usize::MAX } else { self.plan.budgeted_bytes() };
+        let most =
+            if self.plan.is_spread(&self.backed) { usize::MAX } else { self.plan.budgeted_bytes() };
         let mut ends = zones.map(|zones| (zones * self.zone_bytes).min(most));
         ends.find(|end| self.allows(&(0..*end))).unwrap_or(0)
     }
 
-    /// Whether it would have memory among its spare addresses, with a part that ends there.
-    fn is_spread(&self, end: usize) -> bool {
-        self.backed.last().map_or(end, |last| last.end.max(end)) > self.plan.budgeted_bytes()
-    }
-
     fn allows(&self, part: &Range<usize>) -> bool {
         let size = |data: &Parts| total(&self.plan.region_parts(self.base, data));
-        !self.is_spread(part.end) || {
-            let added = size(&self.with(part)) - size(&self.backed);
+        let wanted = self.with(part);
+        !self.plan.is_spread(&wanted) || {
+            let added = size(&wanted) - size(&self.backed);
             added == 0 || self.pieces.held_bytes() + added <= self.limit
         }
     }

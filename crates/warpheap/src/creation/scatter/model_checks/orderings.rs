@@ -4,7 +4,7 @@
 use core::cell::Cell;
 
 use super::PAGE;
-use super::idle::Idle;
+use super::idle::{Idle, layout};
 use crate::creation::scatter::elastic::turn::{self, Turn};
 use crate::creation::scatter::extents::claim;
 use crate::creation::scatter::hiding::{self, Hiding};
@@ -15,7 +15,7 @@ use crate::creation::scatter::view::{Pages, View};
 use crate::creation::scatter::{DefaultConfig, holes, pages, slabs};
 use crate::platform::sealed::Sealed;
 use crate::platform::simulated::{Moment, Simulated, launch};
-use crate::platform::{Context, Lanes};
+use crate::platform::{Context, Lanes, Order};
 
 type Heap<'a> = View<Simulated<'a>, DefaultConfig>;
 
@@ -109,6 +109,24 @@ fn lanes_that_free_pass_on_each_watcher_to_the_one_that_lowers_the_count() {
         was_found.get()
     };
     passes_on(&slab(), 2, |heap| finds_taken(heap, 3), free);
+}
+
+#[test]
+fn lanes_that_take_bits_come_after_the_clearing_that_their_leader_has_seen() {
+    // A slab without blocks whose last slot is next, so the second lane acts for the first slot.
+    let mut heap = Idle::new(1);
+    let (blocks, geometry) = (heap.allocate([64; 2]), heap.geometry);
+    pages::pin(&View::new(heap.context(), &geometry), 0);
+    blocks.into_iter().for_each(|block| heap.free(block));
+    let clear = |heap: &Heap<'_>| {
+        let bits = geometry.bitmap(0, Bitmap::Slots);
+        heap.cx().wipe(bits..bits + 1, Lanes::from_mask(1));
+        heap.cx().fetch_add(geometry.state_word(0), 0, Order::Release);
+    };
+    passes_on_later(&heap, 2, clear, |heap| {
+        let (block, _) = slabs::allocate(&mut heap.parked(), Lanes::from_mask(3), layout(64));
+        assert!(block.is_some());
+    });
 }
 
 #[test]
