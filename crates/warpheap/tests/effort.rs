@@ -44,3 +44,13 @@ fn a_wide_mix() {
 fn long_blocks_of_one_size() {
     check(64, 100_000..=100_000, 700, 97);
 }
+
+/// Two lanes that claim the same hole can make each other fail.
+#[test]
+fn lanes_that_are_in_step_do_not_block_each_other_for_ever() {
+    for seed in (7..80).step_by(8) {
+        let turnover = Turnover { heap_bytes: 1 << 20, percent: 97, sizes: 8..=4096, seed };
+        let effort = turnover.measure::<Scatter>();
+        assert!(effort.most_steps <= MOST_STEPS, "with seed {seed}: {effort:?}");
+    }
+}

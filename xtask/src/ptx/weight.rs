@@ -6,22 +6,26 @@ use anyhow::{Context, Result, ensure};
 use object::{Object, ObjectSection, SectionKind};
 use xshell::{Shell, cmd};
 
+use crate::kernels::compile;
+
 const UNITS: [&str; 3] = ["registers", "bytes cumulative stack", "instructions"];
 const INSTRUCTION_BYTES: u64 = 16;
 
 /// A module, one of its kernels, and how many of each of the [`UNITS`] it may take.
 const BUDGETS: [(&str, &str, [u64; 3]); 4] = [
     // With more registers, a processor runs fewer than three quarters of the threads that it could.
-    ("bench", "scatter_AllocateFixed", [40, 1280, 99_000]),
+    ("scatter", "scatter_AllocateFixed", [40, 1280, 16_500]),
     // All of them.
-    ("bench", "scatter_FreeFixed", [32, 800, 99_000]),
+    ("scatter", "scatter_FreeFixed", [32, 800, 5_000]),
     // Five eighths.
-    ("bench", "scatter_Churn", [48, 1280, 99_000]),
-    // A growing `Vec` and the panic handler, in blocks of 1,024 threads.
-    ("device", "sum_vector", [64, 9999, 99_000]),
+    ("scatter", "scatter_Churn", [48, 1280, 17_000]),
+    // A growing `Vec` and the panic handler, in blocks of 1,024 threads. ptxas sizes only its own frame.
+    ("device", "sum_vector", [64, 128, 24_500]),
 ];
 
 pub fn check(sh: &Shell) -> Result<()> {
+    // Beside other policies, a kernel would have copies of their functions too.
+    sh.write_file("target/ptx/scatter.ptx", compile("kernels/bench", &["scatter"])?.text())?;
     for (module, kernel, budget) in BUDGETS {
         let path = format!("target/ptx/{module}.ptx");
         let assemble = cmd!(sh, "ptxas --gpu-name=sm_90 -v -e {kernel} {path} -o {path}.cubin");

@@ -732,153 +732,155 @@ WARPHEAP_HELPER void warpheap_anywhere_0(u64 a0, u64 a1, u64 a2, u32 a3, u32 a4,
   asm volatile(R"({
 .reg .b64 result;
 ld.param.b64 result,[warpheap_anywhere_0_param_5];
-.local .align 4 .b8 $depot[16];
+.local .align 4 .b8 $depot[20];
 .reg .b64 $SP;
 .reg .b64 $SPL;
-.reg .pred $p<19>;
-.reg .b32 $r<100>;
+.reg .pred $p<22>;
+.reg .b32 $r<99>;
 .reg .b64 $rd<12>;
 mov.b64 $SPL,$depot;
 cvta.local.u64 $SP,$SPL;
-ld.param.b32 $r12,[warpheap_anywhere_0_param_4];
-ld.param.b32 $r11,[warpheap_anywhere_0_param_3];
+ld.param.b32 $r11,[warpheap_anywhere_0_param_4];
+ld.param.b32 $r10,[warpheap_anywhere_0_param_3];
 ld.param.b64 $rd5,[warpheap_anywhere_0_param_2];
 ld.param.b64 $rd4,[warpheap_anywhere_0_param_1];
 ld.param.b64 $rd3,[warpheap_anywhere_0_param_0];
 add.u64 $rd6,$SP,0;
 add.u64 $rd1,$SPL,0;
-ld.b32 $r13,[$rd3];
-and.b32 $r14,$r13,31;
-mov.b32 $r15,1;
-shl.b32 $r1,$r15,$r14;
-mov.b32 $r17,-1;
-shr.u32 $r18,$r1,2;
-cvt.u64.u32 $rd7,$r18;
+ld.b32 $r12,[$rd3];
+and.b32 $r13,$r12,31;
+mov.b32 $r14,1;
+shl.b32 $r1,$r14,$r13;
+mov.b32 $r16,-1;
+shr.u32 $r17,$r1,2;
+cvt.u64.u32 $rd7,$r17;
 setp.gt.u64 $p1,$rd4,$rd7;
 cvt.u32.u64 $r3,$rd4;
-mov.b32 $r97,0;
-cvt.u32.u64 $r91,$rd5;
-add.s32 $r92,$r3,-1;
-mov.b32 $r93,$r97;
-mov.b32 $r94,$r97;
-mov.b32 $r95,$r97;
+mov.b32 $r96,0;
+cvt.u32.u64 $r90,$rd5;
+add.s32 $r91,$r3,-1;
+mov.b32 $r92,$r96;
+mov.b32 $r93,$r96;
+mov.b32 $r94,$r96;
 @$p1 bra $L6;
-or.b32 $r21,$r92,32;
-clz.b32 $r22,$r21;
-sub.s32 $r4,26,$r22;
-shr.u32 $r5,$r92,$r4;
-add.s32 $r23,$r5,1;
-shl.b32 $r94,$r23,$r4;
-cvt.rn.f32.u32 $r24,$r1;
-add.rn.f32 $r19,$r24,0f3F000000;
-cvt.rn.f32.u32 $r20,$r94;
-{ .reg .f32 real; rcp.approx.ftz.f32 real,$r20; mul.rn.f32 real,real,$r19;
-cvt.rzi.u32.f32 $r93,real; }
-shr.u32 $r25,$r1,6;
-setp.gt.u32 $p2,$r94,$r25;
+or.b32 $r20,$r91,32;
+clz.b32 $r21,$r20;
+sub.s32 $r4,26,$r21;
+shr.u32 $r5,$r91,$r4;
+add.s32 $r22,$r5,1;
+shl.b32 $r93,$r22,$r4;
+cvt.rn.f32.u32 $r23,$r1;
+add.rn.f32 $r18,$r23,0f3F000000;
+cvt.rn.f32.u32 $r19,$r93;
+{ .reg .f32 real; rcp.approx.ftz.f32 real,$r19; mul.rn.f32 real,real,$r18;
+cvt.rzi.u32.f32 $r92,real; }
+shr.u32 $r24,$r1,6;
+setp.gt.u32 $p2,$r93,$r24;
 @$p2 bra $L3;
 bra.uni $L2;
 $L3:
-bfe.u32 $r16,$r13,5,5;
-shl.b32 $r2,$r17,$r16;
-cvt.rn.f32.u32 $r29,$r93;
-{ .reg .f32 real; rcp.approx.ftz.f32 real,$r29; mul.rn.f32 real,real,$r19;
-cvt.rzi.u32.f32 $r28,real; }
-and.b32 $r94,$r28,$r2;
-mov.b32 $r95,$r93;
+bfe.u32 $r15,$r12,5,5;
+shl.b32 $r2,$r16,$r15;
+cvt.rn.f32.u32 $r28,$r92;
+{ .reg .f32 real; rcp.approx.ftz.f32 real,$r28; mul.rn.f32 real,real,$r18;
+cvt.rzi.u32.f32 $r27,real; }
+and.b32 $r93,$r27,$r2;
+mov.b32 $r94,$r92;
 bra.uni $L4;
 $L2:
-shl.b32 $r26,$r4,5;
-add.s32 $r27,$r5,$r26;
-add.s32 $r95,$r27,64;
+shl.b32 $r25,$r4,5;
+add.s32 $r26,$r5,$r25;
+add.s32 $r94,$r26,64;
 $L4:
-and.b32 $r30,$r94,$r91;
-setp.eq.b32 $p3,$r30,0;
+and.b32 $r29,$r93,$r90;
+setp.eq.b32 $p3,$r29,0;
 @$p3 bra $L6;
-mov.b32 $r93,$r97;
-mov.b32 $r94,$r97;
-mov.b32 $r95,$r97;
+mov.b32 $r92,$r96;
+mov.b32 $r93,$r96;
+mov.b32 $r94,$r96;
 $L6:
-not.b32 $r35,$r12;
-mov.u32 $r31,%%warpid;
-mov.u32 $r32,%%nsmid;
-mov.u32 $r33,%%smid;
-mad.lo.s32 $r36,$r32,$r31,$r33;
-mov.u32 $r34,%%laneid;
-shl.b32 $r37,$r36,18;
-shl.b32 $r38,$r34,13;
-or.b32 $r39,$r37,$r38;
-mul.lo.s32 $r40,$r35,69069;
-xor.b32 $r41,$r40,$r39;
-xor.b32 $r42,$r41,$r11;
-shr.u32 $r43,$r42,15;
-xor.b32 $r44,$r43,$r42;
-mul.lo.s32 $r45,$r44,-1640531535;
-shr.u32 $r46,$r45,14;
-xor.b32 $r47,$r46,$r45;
-mul.lo.s32 $r48,$r47,-2048144777;
-st.local.b32 [$rd1],$r95;
-st.local.b32 [$rd1+4],$r94;
-st.local.b32 [$rd1+8],$r93;
+not.b32 $r34,$r11;
+mov.u32 $r30,%%warpid;
+mov.u32 $r31,%%nsmid;
+mov.u32 $r32,%%smid;
+mad.lo.s32 $r35,$r31,$r30,$r32;
+mov.u32 $r33,%%laneid;
+shl.b32 $r36,$r35,18;
+shl.b32 $r37,$r33,13;
+or.b32 $r38,$r36,$r37;
+mul.lo.s32 $r39,$r34,69069;
+xor.b32 $r40,$r39,$r38;
+xor.b32 $r41,$r40,$r10;
+shr.u32 $r42,$r41,15;
+xor.b32 $r43,$r42,$r41;
+mul.lo.s32 $r44,$r43,-1640531535;
+shr.u32 $r45,$r44,14;
+xor.b32 $r46,$r45,$r44;
+mul.lo.s32 $r47,$r46,-2048144777;
+st.local.b32 [$rd1],$r94;
+st.local.b32 [$rd1+4],$r93;
+st.local.b32 [$rd1+8],$r92;
 add.s64 $rd8,$rd1,12;
 cvta.local.u64 $rd2,$rd8;
-st.local.b32 [$rd1+12],$r48;
-ld.local.b32 $r49,[$rd1];
+st.local.b32 [$rd1+12],$r47;
+st.local.b32 [$rd1+16],-1;
+ld.local.b32 $r48,[$rd1];
 {
 .param .b64 param0;
 .param .b32 param1;
 .param .b64 param2;
 .param .b32 retval0;
 st.param.b64 [param2],$rd2;
-st.param.b32 [param1],$r49;
+st.param.b32 [param1],$r48;
 st.param.b64 [param0],$rd3;
 call.uni (retval0),warpheap_sample_0,(param0,param1,param2);
-ld.param.b32 $r50,[retval0];
+ld.param.b32 $r49,[retval0];
 }
-setp.eq.b32 $p4,$r50,-1;
-shl.b32 $r51,$r50,1;
-ld.b32 $r52,[$rd3];
-and.b32 $r7,$r52,31;
-shl.b32 $r8,$r15,$r7;
-shr.u32 $r54,$r8,2;
-cvt.u64.u32 $rd9,$r54;
+setp.eq.b32 $p4,$r49,-1;
+shl.b32 $r50,$r49,1;
+selp.b32 $r97,-1,$r50,$p4;
+st.local.b32 [$rd1+16],$r97;
+ld.b32 $r51,[$rd3];
+and.b32 $r6,$r51,31;
+shl.b32 $r7,$r14,$r6;
+shr.u32 $r53,$r7,2;
+cvt.u64.u32 $rd9,$r53;
 setp.gt.u64 $p5,$rd4,$rd9;
 @$p5 bra $L10;
-or.b32 $r57,$r92,32;
-clz.b32 $r58,$r57;
-sub.s32 $r59,26,$r58;
-shr.u32 $r60,$r92,$r59;
-add.s32 $r61,$r60,1;
-shl.b32 $r96,$r61,$r59;
-cvt.rn.f32.u32 $r62,$r8;
-add.rn.f32 $r65,$r62,0f3F000000;
-cvt.rn.f32.u32 $r56,$r96;
-{ .reg .f32 real; rcp.approx.ftz.f32 real,$r56; mul.rn.f32 real,real,$r65;
-cvt.rzi.u32.f32 $r55,real; }
-shr.u32 $r63,$r8,6;
-setp.le.u32 $p6,$r96,$r63;
+or.b32 $r56,$r91,32;
+clz.b32 $r57,$r56;
+sub.s32 $r58,26,$r57;
+shr.u32 $r59,$r91,$r58;
+add.s32 $r60,$r59,1;
+shl.b32 $r95,$r60,$r58;
+cvt.rn.f32.u32 $r61,$r7;
+add.rn.f32 $r64,$r61,0f3F000000;
+cvt.rn.f32.u32 $r55,$r95;
+{ .reg .f32 real; rcp.approx.ftz.f32 real,$r55; mul.rn.f32 real,real,$r64;
+cvt.rzi.u32.f32 $r54,real; }
+shr.u32 $r62,$r7,6;
+setp.le.u32 $p6,$r95,$r62;
 @$p6 bra $L9;
-bfe.u32 $r53,$r52,5,5;
-shl.b32 $r9,$r17,$r53;
-cvt.rn.f32.u32 $r66,$r55;
-{ .reg .f32 real; rcp.approx.ftz.f32 real,$r66; mul.rn.f32 real,real,$r65;
-cvt.rzi.u32.f32 $r64,real; }
-and.b32 $r96,$r64,$r9;
+bfe.u32 $r52,$r51,5,5;
+shl.b32 $r8,$r16,$r52;
+cvt.rn.f32.u32 $r65,$r54;
+{ .reg .f32 real; rcp.approx.ftz.f32 real,$r65; mul.rn.f32 real,real,$r64;
+cvt.rzi.u32.f32 $r63,real; }
+and.b32 $r95,$r63,$r8;
 $L9:
-and.b32 $r67,$r96,$r91;
-setp.eq.b32 $p7,$r67,0;
-selp.b32 $r97,$r55,0,$p7;
+and.b32 $r66,$r95,$r90;
+setp.eq.b32 $p7,$r66,0;
+selp.b32 $r96,$r54,0,$p7;
 $L10:
-selp.b32 $r6,-1,$r51,$p4;
-mul.hi.u32 $r68,$r8,-1431655765;
-shr.u32 $r69,$r68,3;
-mad.lo.s32 $r70,$r97,$r3,$r69;
-setp.lt.u32 $p8,$r70,$r8;
-setp.lt.u32 $p9,$r7,11;
-setp.lt.u32 $p10,$r97,16;
+mul.hi.u32 $r67,$r7,-1431655765;
+shr.u32 $r68,$r67,3;
+mad.lo.s32 $r69,$r96,$r3,$r68;
+setp.lt.u32 $p8,$r69,$r7;
+setp.lt.u32 $p9,$r6,11;
+setp.lt.u32 $p10,$r96,16;
 or.pred $p11,$p9,$p8;
 and.pred $p12,$p10,$p11;
-@$p12 bra $L12;
+@$p12 bra $L13;
 {
 .param .b64 param0;
 .param .b32 param1;
@@ -888,60 +890,65 @@ st.param.b64 [param0],$rd3;
 st.param.b32 [param2],0;
 st.param.b32 [param1],0;
 call.uni (retval0),warpheap_first_0,(param0,param1,param2);
-ld.param.b32 $r71,[retval0];
+ld.param.b32 $r70,[retval0];
 }
-setp.ne.b32 $p13,$r71,-1;
-@$p13 bra $L15;
+setp.ne.b32 $p13,$r70,-1;
+@$p13 bra $L17;
 bra.uni $L12;
-$L15:
+$L17:
 { .reg .u32 a,b; mov.u32 a,%%nctaid.x; mov.u32 b,%%ntid.x; mul.lo.u32 a,a,b;
 mov.u32 b,%%nctaid.y; mul.lo.u32 a,a,b; mov.u32 b,%%ntid.y; mul.lo.u32 a,a,b;
-mov.u32 b,%%nctaid.z; mul.lo.u32 a,a,b; mov.u32 b,%%ntid.z; mul.lo.u32 $r72,a,b; }
-setp.lt.u32 $p14,$r72,128;
-ld.local.b32 $r73,[$rd1+8];
-shr.u32 $r74,$r12,2;
-mov.b32 $r75,1;
-shl.b32 $r76,$r75,$r74;
-selp.b32 $r77,$r73,$r76,$p14;
-shr.u32 $r78,$r76,3;
-selp.b32 $r79,$r77,$r78,$p4;
-ld.local.b32 $r80,[$rd1+12];
-mad.lo.s32 $r10,$r80,747796405,-1403630843;
-mul.hi.u32 $r81,$r10,$r73;
-setp.gt.u32 $p15,$r79,$r81;
-@$p15 bra $L17;
-bra.uni $L16;
-$L17:
-bfe.u32 $r82,$r11,5,5;
-mad.lo.s32 $r83,$r10,747796405,-1403630843;
-st.local.b32 [$rd1+12],$r83;
-cvt.u64.u32 $rd10,$r83;
-shl.b64 $rd11,$rd10,$r82;
-{ .reg .b32 tmp; mov.b64 {tmp,$r84},$rd11; }
-add.s32 $r85,$r71,$r84;
+mov.u32 b,%%nctaid.z; mul.lo.u32 a,a,b; mov.u32 b,%%ntid.z; mul.lo.u32 $r71,a,b; }
+setp.lt.u32 $p14,$r71,2;
+ld.local.b32 $r72,[$rd1+8];
+shr.u32 $r73,$r11,2;
+mov.b32 $r74,1;
+shl.b32 $r75,$r74,$r73;
+selp.b32 $r76,$r72,$r75,$p14;
+ld.local.b32 $r97,[$rd1+16];
+setp.eq.b32 $p15,$r97,-1;
+shr.u32 $r77,$r75,3;
+selp.b32 $r78,$r76,$r77,$p15;
+ld.local.b32 $r79,[$rd1+12];
+mad.lo.s32 $r9,$r79,747796405,-1403630843;
+mul.hi.u32 $r80,$r9,$r72;
+setp.gt.u32 $p16,$r78,$r80;
+@$p16 bra $L19;
+bra.uni $L18;
+$L19:
+bfe.u32 $r81,$r10,5,5;
+mad.lo.s32 $r82,$r9,747796405,-1403630843;
+st.local.b32 [$rd1+12],$r82;
+cvt.u64.u32 $rd10,$r82;
+shl.b64 $rd11,$rd10,$r81;
+{ .reg .b32 tmp; mov.b64 {tmp,$r83},$rd11; }
+add.s32 $r84,$r70,$r83;
 {
 .param .b64 param0;
 .param .b32 param1;
 .param .b32 param2;
 .param .b32 retval0;
 st.param.b64 [param0],$rd3;
-st.param.b32 [param2],$r85;
+st.param.b32 [param2],$r84;
 st.param.b32 [param1],0;
 call.uni (retval0),warpheap_next_1,(param0,param1,param2);
-ld.param.b32 $r86,[retval0];
+ld.param.b32 $r85,[retval0];
 }
-shl.b32 $r87,$r86,1;
-or.b32 $r98,$r87,1;
-ld.local.b32 $r99,[$rd1+4];
-bra.uni $L18;
+shl.b32 $r86,$r85,1;
+or.b32 $r97,$r86,1;
+ld.local.b32 $r98,[$rd1+4];
+bra.uni $L20;
 $L12:
-and.b32 $r88,$r12,1;
-setp.ne.b32 $p16,$r88,0;
-or.pred $p17,$p16,$p4;
-@$p17 bra $L13;
-bra.uni $L14;
+ld.local.b32 $r97,[$rd1+16];
 $L13:
-ld.local.b32 $r89,[$rd1+4];
+setp.eq.b32 $p17,$r97,-1;
+and.b32 $r87,$r11,1;
+setp.ne.b32 $p18,$r87,0;
+or.pred $p19,$p18,$p17;
+@$p19 bra $L14;
+bra.uni $L16;
+$L14:
+ld.local.b32 $r88,[$rd1+4];
 {
 .param .b64 param0;
 .param .b64 param1;
@@ -954,25 +961,25 @@ ld.local.b32 $r89,[$rd1+4];
 mov.u64 address,returned;
 st.param.b64 [place],address;
 st.param.b64 [param4],$rd2;
-st.param.b32 [param3],$r89;
+st.param.b32 [param3],$r88;
 st.param.b64 [param2],$rd5;
 st.param.b64 [param1],$rd4;
 st.param.b64 [param0],$rd3;
 call.uni warpheap_borrow_2,(param0,param1,param2,param3,param4,place);
-ld.local.v2.b32 {$r98,$r99},[returned];
+ld.local.v2.b32 {$r97,$r98},[returned];
 }
-setp.ne.b32 $p18,$r99,0;
-@$p18 bra $L18;
-$L14:
-ld.local.b32 $r90,[$rd1+4];
-selp.b32 $r99,0,$r90,$p4;
-mov.b32 $r98,$r6;
-bra.uni $L18;
+setp.ne.b32 $p20,$r98,0;
+@$p20 bra $L20;
+ld.local.b32 $r97,[$rd1+16];
 $L16:
-ld.local.b32 $r99,[$rd1+4];
-mov.b32 $r98,$r6;
+setp.eq.b32 $p21,$r97,-1;
+ld.local.b32 $r89,[$rd1+4];
+selp.b32 $r98,0,$r89,$p21;
+bra.uni $L20;
 $L18:
-st.local.v2.b32 [result],{$r98,$r99};
+ld.local.b32 $r98,[$rd1+4];
+$L20:
+st.local.v2.b32 [result],{$r97,$r98};
 ret;
 })" :  : "l"(a0), "l"(a1), "l"(a2), "r"(a3), "r"(a4), "l"(a5) : "memory");
 }
@@ -1710,14 +1717,14 @@ atom.relaxed.gpu.global.exch.b64 $rd13,[$rd14],$rd15;
 { .reg .u32 a,b; mov.u32 a,%%nctaid.x; mov.u32 b,%%ntid.x; mul.lo.u32 a,a,b;
 mov.u32 b,%%nctaid.y; mul.lo.u32 a,a,b; mov.u32 b,%%ntid.y; mul.lo.u32 a,a,b;
 mov.u32 b,%%nctaid.z; mul.lo.u32 a,a,b; mov.u32 b,%%ntid.z; mul.lo.u32 $r39,a,b; }
-setp.lt.u32 $p9,$r39,128;
+setp.lt.u32 $p9,$r39,2;
 bra.uni $L3;
 $L1:
 setp.gt.u32 $p6,$r2,$r3;
 { .reg .u32 a,b; mov.u32 a,%%nctaid.x; mov.u32 b,%%ntid.x; mul.lo.u32 a,a,b;
 mov.u32 b,%%nctaid.y; mul.lo.u32 a,a,b; mov.u32 b,%%ntid.y; mul.lo.u32 a,a,b;
 mov.u32 b,%%nctaid.z; mul.lo.u32 a,a,b; mov.u32 b,%%ntid.z; mul.lo.u32 $r20,a,b; }
-setp.lt.u32 $p7,$r20,128;
+setp.lt.u32 $p7,$r20,2;
 or.pred $p8,$p6,$p7;
 mov.pred $p9,-1;
 @$p8 bra $L3;
@@ -1989,7 +1996,7 @@ setp.le.u64 $p11,$rd7,$rd21;
 { .reg .u32 a,b; mov.u32 a,%%nctaid.x; mov.u32 b,%%ntid.x; mul.lo.u32 a,a,b;
 mov.u32 b,%%nctaid.y; mul.lo.u32 a,a,b; mov.u32 b,%%ntid.y; mul.lo.u32 a,a,b;
 mov.u32 b,%%nctaid.z; mul.lo.u32 a,a,b; mov.u32 b,%%ntid.z; mul.lo.u32 $r29,a,b; }
-setp.gt.u32 $p12,$r29,127;
+setp.gt.u32 $p12,$r29,1;
 selp.b32 $r38,8,0,$p10;
 selp.b32 $r39,$r38,0,$p7;
 selp.b32 $r40,$r38,$r39,$p8;
@@ -14966,30 +14973,39 @@ WARPHEAP_HELPER u64 warpheap_visit_0(u64 a0, u64 a1, u32 a2) {
   WARPHEAP_NEEDS(warpheap_take_instead_0(u64(hidden_one()), u64(hidden_one()), u64(hidden_one()), u64(hidden_one()), u32(hidden_one()), u32(hidden_one()), u64(hidden_one())));
   WARPHEAP_NEEDS(warpheap_unfile_0(u64(hidden_one()), u32(hidden_one()), u32(hidden_one()), u64(hidden_one())));
   asm volatile(R"({
-.reg .pred $p<16>;
-.reg .b32 $r<46>;
-.reg .b64 $rd<36>;
-ld.param.b32 $r3,[warpheap_visit_0_param_2];
-ld.param.b64 $rd4,[warpheap_visit_0_param_1];
+.reg .pred $p<17>;
+.reg .b32 $r<50>;
+.reg .b64 $rd<39>;
 ld.param.b64 $rd3,[warpheap_visit_0_param_0];
+ld.v2.b32 {$r5,$r6},[$rd3+56];
+shr.u32 $r7,$r6,2;
+min.u32 $r8,$r7,3;
+mad.lo.s32 $r1,$r5,747796405,-1403630843;
+st.b32 [$rd3+56],$r1;
+cvt.u64.u32 $rd5,$r1;
+shl.b64 $rd6,$rd5,$r8;
+setp.gt.u64 $p1,$rd6,4294967295;
+mov.b64 $rd38,-1;
+@$p1 bra $L14;
+ld.param.b32 $r4,[warpheap_visit_0_param_2];
+ld.param.b64 $rd4,[warpheap_visit_0_param_1];
 add.s64 $rd1,$rd3,16;
-ld.b64 $rd5,[$rd3+16];
-ld.b32 $r4,[$rd4];
-and.b32 $r1,$r4,31;
-mov.b32 $r5,1;
-shl.b32 $r6,$r5,$r1;
-shr.u32 $r7,$r6,4;
-cvt.u64.u32 $rd6,$r7;
-setp.gt.u64 $p1,$rd5,$rd6;
-mov.b32 $r45,0;
-@$p1 bra $L2;
-ld.b32 $r8,[$rd3+56];
-mad.lo.s32 $r9,$r8,747796405,-1403630843;
-st.b32 [$rd3+56],$r9;
-cvt.u64.u32 $rd7,$r9;
-shl.b64 $rd8,$rd7,$r1;
-{ .reg .b32 tmp; mov.b64 {tmp,$r45},$rd8; }
-$L2:
+ld.b64 $rd7,[$rd3+16];
+ld.b32 $r9,[$rd4];
+and.b32 $r10,$r9,31;
+mov.b32 $r11,1;
+shl.b32 $r12,$r11,$r10;
+shr.u32 $r13,$r12,4;
+cvt.u64.u32 $rd8,$r13;
+setp.gt.u64 $p2,$rd7,$rd8;
+mov.b32 $r49,0;
+@$p2 bra $L3;
+mad.lo.s32 $r2,$r1,747796405,-1403630843;
+cvt.u64.u32 $rd9,$r2;
+shl.b64 $rd10,$rd9,$r10;
+{ .reg .b32 tmp; mov.b64 {tmp,$r49},$rd10; }
+st.b32 [$rd3+56],$r2;
+$L3:
 {
 .param .b64 param0;
 .param .b32 param1;
@@ -15000,45 +15016,44 @@ $L2:
 .reg .b64 address;
 mov.u64 address,returned;
 st.param.b64 [place],address;
-st.param.b32 [param3],$r45;
+st.param.b32 [param3],$r49;
 st.param.b64 [param2],$rd1;
-st.param.b32 [param1],$r3;
+st.param.b32 [param1],$r4;
 st.param.b64 [param0],$rd4;
 call.uni warpheap_scan_0,(param0,param1,param2,param3,place);
-ld.local.b64 $rd9,[returned];
-ld.local.b64 $rd10,[returned+8];
+ld.local.b64 $rd11,[returned];
+ld.local.b64 $rd12,[returned+8];
 }
-setp.ne.b64 $p2,$rd9,1;
-@$p2 bra $L4;
+setp.ne.b64 $p3,$rd11,1;
+@$p3 bra $L5;
 {
 .param .b64 param0;
 .param .b64 param1;
 .param .b32 param2;
 .param .b64 param3;
-st.param.b64 [param3],$rd10;
-st.param.b32 [param2],$r3;
+st.param.b64 [param3],$rd12;
+st.param.b32 [param2],$r4;
 st.param.b64 [param1],$rd4;
 st.param.b64 [param0],$rd3;
 call.uni warpheap_miss_0,(param0,param1,param2,param3);
 }
-mov.b64 $rd35,-1;
-bra.uni $L13;
-$L4:
+bra.uni $L14;
+$L5:
 {
 .param .b64 param0;
 .param .b64 param1;
 .param .b64 param2;
 .param .b64 retval0;
-st.param.b64 [param2],$rd10;
+st.param.b64 [param2],$rd12;
 st.param.b64 [param1],$rd4;
 st.param.b64 [param0],$rd3;
 call.uni (retval0),warpheap_place_in_hole_0,(param0,param1,param2);
-ld.param.b64 $rd35,[retval0];
+ld.param.b64 $rd13,[retval0];
 }
-ld.v2.b32 {$r10,$r11},[$rd3+56];
-setp.lt.u32 $p3,$r11,32;
-ld.b64 $rd11,[$rd3];
-ld.b64 $rd12,[$rd3+8];
+ld.v2.b32 {$r14,$r15},[$rd3+56];
+setp.lt.u32 $p4,$r15,32;
+ld.b64 $rd14,[$rd3];
+ld.b64 $rd15,[$rd3+8];
 {
 .param .b64 param0;
 .param .b64 param1;
@@ -15051,28 +15066,28 @@ ld.b64 $rd12,[$rd3+8];
 .reg .b64 address;
 mov.u64 address,returned;
 st.param.b64 [place],address;
-st.param.b32 [param5],$r10;
-st.param.b64 [param3],$rd35;
-st.param.b64 [param2],$rd12;
-st.param.b64 [param1],$rd11;
+st.param.b32 [param5],$r14;
+st.param.b64 [param3],$rd13;
+st.param.b64 [param2],$rd15;
+st.param.b64 [param1],$rd14;
 st.param.b64 [param0],$rd4;
-selp.b32 $r12,1,0,$p3;
-st.param.b32 [param4],$r12;
+selp.b32 $r16,1,0,$p4;
+st.param.b32 [param4],$r16;
 call.uni warpheap_take_instead_0,(param0,param1,param2,param3,param4,param5,place);
-ld.local.b64 $rd13,[returned];
-ld.local.b64 $rd33,[returned+8];
+ld.local.b64 $rd16,[returned];
+ld.local.b64 $rd37,[returned+8];
 }
-and.b64 $rd14,$rd13,1;
-setp.ne.b64 $p4,$rd14,0;
-mov.b64 $rd34,1;
-@$p4 bra $L6;
-ld.b64 $rd15,[$rd3+16];
-add.s64 $rd16,$rd35,$rd15;
-add.s64 $rd17,$rd16,-1;
-ld.v2.b32 {$r13,$r14},[$rd3+56];
-setp.lt.u32 $p5,$r14,32;
-ld.b64 $rd18,[$rd3];
-ld.b64 $rd19,[$rd3+8];
+and.b64 $rd17,$rd16,1;
+setp.ne.b64 $p5,$rd17,0;
+mov.b64 $rd36,1;
+@$p5 bra $L7;
+ld.b64 $rd18,[$rd3+16];
+add.s64 $rd19,$rd13,$rd18;
+add.s64 $rd20,$rd19,-1;
+ld.v2.b32 {$r17,$r18},[$rd3+56];
+setp.lt.u32 $p6,$r18,32;
+ld.b64 $rd21,[$rd3];
+ld.b64 $rd22,[$rd3+8];
 {
 .param .b64 param0;
 .param .b64 param1;
@@ -15085,120 +15100,123 @@ ld.b64 $rd19,[$rd3+8];
 .reg .b64 address;
 mov.u64 address,returned;
 st.param.b64 [place],address;
-st.param.b32 [param5],$r13;
-st.param.b64 [param2],$rd19;
-st.param.b64 [param1],$rd18;
+st.param.b32 [param5],$r17;
+st.param.b64 [param2],$rd22;
+st.param.b64 [param1],$rd21;
 st.param.b64 [param0],$rd4;
-selp.b32 $r15,1,0,$p5;
-st.param.b32 [param4],$r15;
-st.param.b64 [param3],$rd17;
+selp.b32 $r19,1,0,$p6;
+st.param.b32 [param4],$r19;
+st.param.b64 [param3],$rd20;
 call.uni warpheap_take_instead_0,(param0,param1,param2,param3,param4,param5,place);
-ld.local.b64 $rd34,[returned];
-ld.local.b64 $rd33,[returned+8];
+ld.local.b64 $rd36,[returned];
+ld.local.b64 $rd37,[returned+8];
 }
-$L6:
-and.b64 $rd20,$rd34,1;
-setp.ne.b64 $p6,$rd20,0;
-setp.ne.b64 $p7,$rd33,0;
-and.pred $p8,$p6,$p7;
-@$p8 bra $L14;
-bra.uni $L7;
-$L14:
-ld.b64 $rd30,[$rd4+32];
-sub.s64 $rd31,$rd33,$rd30;
-shr.u64 $rd32,$rd31,4;
-or.b64 $rd35,$rd32,-9223372036854775808;
-bra.uni $L13;
 $L7:
-setp.eq.b64 $p9,$rd34,1;
-@$p9 bra $L9;
-ld.b64 $rd21,[$rd1];
-add.s64 $rd22,$rd21,$rd35;
-ld.b32 $r16,[$rd4];
-and.b32 $r17,$r16,31;
-mov.b32 $r18,1;
-shl.b32 $r19,$r18,$r17;
-shr.u32 $r20,$r19,4;
-cvt.u64.u32 $rd23,$r20;
-setp.gt.u64 $p10,$rd21,$rd23;
+and.b64 $rd23,$rd36,1;
+setp.ne.b64 $p7,$rd23,0;
+setp.ne.b64 $p8,$rd37,0;
+and.pred $p9,$p7,$p8;
+@$p9 bra $L15;
+bra.uni $L8;
+$L15:
+ld.b64 $rd33,[$rd4+32];
+sub.s64 $rd34,$rd37,$rd33;
+shr.u64 $rd35,$rd34,4;
+or.b64 $rd38,$rd35,-9223372036854775808;
+bra.uni $L14;
+$L8:
+setp.eq.b64 $p10,$rd36,1;
+@$p10 bra $L10;
+ld.b64 $rd24,[$rd1];
+add.s64 $rd25,$rd24,$rd13;
+ld.b32 $r20,[$rd4];
+and.b32 $r21,$r20,31;
+mov.b32 $r22,1;
+shl.b32 $r23,$r22,$r21;
+shr.u32 $r24,$r23,4;
+cvt.u64.u32 $rd26,$r24;
+setp.gt.u64 $p11,$rd24,$rd26;
 {
 .param .b64 param0;
 .param .b64 param1;
 .param .b64 param2;
 .param .b32 param3;
 .param .b32 retval0;
-st.param.b64 [param2],$rd22;
-st.param.b64 [param1],$rd35;
+st.param.b64 [param2],$rd25;
+st.param.b64 [param1],$rd13;
 st.param.b64 [param0],$rd4;
-selp.b32 $r21,1,0,$p10;
-st.param.b32 [param3],$r21;
+selp.b32 $r25,1,0,$p11;
+st.param.b32 [param3],$r25;
 call.uni (retval0),warpheap_take_0,(param0,param1,param2,param3);
-ld.param.b32 $r22,[retval0];
+ld.param.b32 $r26,[retval0];
 }
-and.b32 $r23,$r22,1;
-setp.ne.b32 $p11,$r23,0;
-@$p11 bra $L10;
-bra.uni $L9;
-$L10:
+and.b32 $r27,$r26,1;
+setp.ne.b32 $p12,$r27,0;
+@$p12 bra $L11;
+bra.uni $L10;
+$L11:
 ld.b64 $rd2,[$rd3+16];
-ld.b32 $r24,[$rd4];
-and.b32 $r25,$r24,31;
-shl.b32 $r26,$r18,$r25;
-shr.u32 $r27,$r26,4;
-cvt.u64.u32 $rd24,$r27;
-setp.le.u64 $p12,$rd2,$rd24;
-ld.b32 $r28,[$rd3+72];
-setp.lt.u32 $p13,$r28,2;
-or.pred $p14,$p13,$p12;
-@$p14 bra $L13;
+ld.b32 $r28,[$rd4];
+and.b32 $r29,$r28,31;
+shl.b32 $r30,$r22,$r29;
+shr.u32 $r31,$r30,4;
+cvt.u64.u32 $rd27,$r31;
+setp.le.u64 $p13,$rd2,$rd27;
+ld.b32 $r32,[$rd3+72];
+setp.lt.u32 $p14,$r32,2;
+or.pred $p15,$p14,$p13;
+mov.b64 $rd38,$rd13;
+@$p15 bra $L14;
 {
 .param .b64 param0;
 .param .b32 param1;
 .param .b64 param2;
 .param .b64 retval0;
 st.param.b64 [param2],$rd2;
-st.param.b32 [param1],$r3;
+st.param.b32 [param1],$r4;
 st.param.b64 [param0],$rd4;
 call.uni (retval0),warpheap_survey_0,(param0,param1,param2);
-ld.param.b64 $rd25,[retval0];
+ld.param.b64 $rd28,[retval0];
 }
-max.u64 $rd26,$rd25,1;
-ld.b32 $r29,[$rd4];
-and.b32 $r30,$r29,31;
-mov.b32 $r31,16;
-shl.b32 $r32,$r31,$r30;
-cvt.u64.u32 $rd27,$r32;
-min.u64 $rd28,$rd26,$rd27;
-cvt.u32.u64 $r33,$rd28;
-or.b32 $r34,$r33,32;
-clz.b32 $r35,$r34;
-sub.s32 $r36,26,$r35;
-shr.u32 $r37,$r33,$r36;
-shr.u32 $r38,$r29,20;
-and.b32 $r39,$r38,4064;
-shl.b32 $r40,$r36,5;
-add.s32 $r41,$r37,$r40;
-sub.s32 $r42,$r39,$r41;
-ld.b32 $r2,[$rd3+72];
-setp.le.u32 $p15,$r42,$r2;
-@$p15 bra $L13;
-ld.b64 $rd29,[$rd1];
+max.u64 $rd29,$rd28,1;
+ld.b32 $r33,[$rd4];
+and.b32 $r34,$r33,31;
+mov.b32 $r35,16;
+shl.b32 $r36,$r35,$r34;
+cvt.u64.u32 $rd30,$r36;
+min.u64 $rd31,$rd29,$rd30;
+cvt.u32.u64 $r37,$rd31;
+or.b32 $r38,$r37,32;
+clz.b32 $r39,$r38;
+sub.s32 $r40,26,$r39;
+shr.u32 $r41,$r37,$r40;
+shr.u32 $r42,$r33,20;
+and.b32 $r43,$r42,4064;
+shl.b32 $r44,$r40,5;
+add.s32 $r45,$r41,$r44;
+sub.s32 $r46,$r43,$r45;
+ld.b32 $r3,[$rd3+72];
+setp.le.u32 $p16,$r46,$r3;
+mov.b64 $rd38,$rd13;
+@$p16 bra $L14;
+ld.b64 $rd32,[$rd1];
 {
 .param .b64 param0;
 .param .b32 param1;
 .param .b32 param2;
 .param .b64 param3;
-st.param.b64 [param3],$rd29;
-st.param.b32 [param2],$r2;
-st.param.b32 [param1],$r3;
+st.param.b64 [param3],$rd32;
+st.param.b32 [param2],$r3;
+st.param.b32 [param1],$r4;
 st.param.b64 [param0],$rd4;
 call.uni warpheap_unfile_0,(param0,param1,param2,param3);
 }
-bra.uni $L13;
-$L9:
-ld.b32 $r43,[$rd3+60];
-add.s32 $r44,$r43,1;
-st.b32 [$rd3+60],$r44;
+mov.b64 $rd38,$rd13;
+bra.uni $L14;
+$L10:
+ld.b32 $r47,[$rd3+60];
+add.s32 $r48,$r47,1;
+st.b32 [$rd3+60],$r48;
 {
 .param .b64 param0;
 .param .b64 param1;
@@ -15206,9 +15224,8 @@ st.param.b64 [param1],$rd4;
 st.param.b64 [param0],$rd3;
 call.uni warpheap_start_over_0,(param0,param1);
 }
-mov.b64 $rd35,-1;
-$L13:
-st.param.b64 [func_retval0],$rd35;
+$L14:
+st.param.b64 [func_retval0],$rd38;
 ret;
 })" :  : "l"(a0), "l"(a1), "r"(a2) : "memory");
   return hidden_one();
@@ -15716,7 +15733,7 @@ or.b64 $rd11,$rd14,16;
 xor.b64 $rd16,$rd9,$rd10;
 xor.b64 $rd17,$rd16,$rd12;
 xor.b64 $rd1,$rd17,$rd13;
-setp.eq.b64 $p4,$rd1,3711569327609645370;
+setp.eq.b64 $p4,$rd1,7088779495266195127;
 @$p4 bra $L13;
 bra.uni $L2;
 $L13:
@@ -15737,7 +15754,7 @@ mov.b64 $rd25,1;
 st.relaxed.sys.b64 [$rd18],$rd25;
 fence.acq_rel.sys;
 $L4:
-setp.ne.b64 $p6,$rd1,3711569327609645370;
+setp.ne.b64 $p6,$rd1,7088779495266195127;
 mov.b64 $rd33,$rd6;
 @$p6 bra $L12;
 mov.b64 $rd32,%3;
@@ -15826,7 +15843,7 @@ or.b64 $rd12,$rd15,16;
 xor.b64 $rd17,$rd10,$rd11;
 xor.b64 $rd18,$rd17,$rd13;
 xor.b64 $rd1,$rd18,$rd14;
-setp.eq.b64 $p2,$rd1,3711569327609645370;
+setp.eq.b64 $p2,$rd1,7088779495266195127;
 @$p2 bra $L17;
 bra.uni $L2;
 $L17:
@@ -15847,7 +15864,7 @@ mov.b64 $rd26,1;
 st.relaxed.sys.b64 [$rd19],$rd26;
 fence.acq_rel.sys;
 $L4:
-setp.ne.b64 $p4,$rd1,3711569327609645370;
+setp.ne.b64 $p4,$rd1,7088779495266195127;
 @$p4 bra $L16;
 mov.b64 $rd9,%3;
 mov.b64 $rd8,%2;
@@ -15963,7 +15980,7 @@ or.b64 $rd5,$rd8,16;
 xor.b64 $rd10,$rd4,$rd3;
 xor.b64 $rd11,$rd10,$rd7;
 xor.b64 $rd1,$rd11,$rd6;
-setp.eq.b64 $p2,$rd1,3711569327609645370;
+setp.eq.b64 $p2,$rd1,7088779495266195127;
 @$p2 bra $L4;
 add.s64 $rd13,$rd8,144;
 { .reg .u64 at; cvta.to.global.u64 at,$rd13; ld.global.v2.b64 {$rd18,$rd12},[at]; }
@@ -16014,7 +16031,7 @@ or.b64 $rd57,$rd325,16;
 xor.b64 $rd60,$rd55,$rd56;
 xor.b64 $rd61,$rd60,$rd58;
 xor.b64 $rd62,$rd61,$rd324;
-setp.eq.b64 $p2,$rd62,3711569327609645370;
+setp.eq.b64 $p2,$rd62,7088779495266195127;
 @$p2 bra $L128;
 bra.uni $L2;
 $L128:
@@ -17104,7 +17121,7 @@ or.b64 $rd5,$rd8,16;
 xor.b64 $rd10,$rd4,$rd3;
 xor.b64 $rd11,$rd10,$rd6;
 xor.b64 $rd12,$rd11,$rd7;
-setp.eq.b64 $p2,$rd12,3711569327609645370;
+setp.eq.b64 $p2,$rd12,7088779495266195127;
 @$p2 bra $L4;
 bra.uni $L2;
 $L4:
@@ -17152,7 +17169,7 @@ or.b64 $rd4,$rd7,16;
 xor.b64 $rd9,$rd3,$rd2;
 xor.b64 $rd10,$rd9,$rd6;
 xor.b64 $rd11,$rd10,$rd5;
-setp.eq.b64 $p2,$rd11,3711569327609645370;
+setp.eq.b64 $p2,$rd11,7088779495266195127;
 @$p2 bra $L4;
 add.s64 $rd13,$rd7,144;
 { .reg .u64 at; cvta.to.global.u64 at,$rd13; ld.global.v2.b64 {$rd18,$rd12},[at]; }
@@ -17547,7 +17564,7 @@ cvt.u64.u32 $rd94,$r3;
 or.b64 $rd95,$rd6,$rd94;
 xor.b64 $rd96,$rd95,$rd7;
 xor.b64 $rd97,$rd96,$rd92;
-xor.b64 $rd98,$rd97,3711569327609645370;
+xor.b64 $rd98,$rd97,7088779495266195127;
 max.u64 $rd99,$rd93,$rd92;
 sub.s64 $rd26,$rd99,$rd92;
 xor.b64 $rd27,$rd25,8097865104226410871;
@@ -17597,7 +17614,7 @@ or.b64 $rd11,$rd121,16;
 xor.b64 $rd14,$rd9,$rd10;
 xor.b64 $rd15,$rd14,$rd12;
 xor.b64 $rd16,$rd15,$rd119;
-setp.eq.b64 $p2,$rd16,3711569327609645370;
+setp.eq.b64 $p2,$rd16,7088779495266195127;
 @$p2 bra $L45;
 bra.uni $L2;
 $L45:
@@ -18207,7 +18224,7 @@ or.b64 $rd10,$rd156,16;
 xor.b64 $rd13,$rd8,$rd9;
 xor.b64 $rd14,$rd13,$rd11;
 xor.b64 $rd15,$rd14,$rd158;
-setp.eq.b64 $p3,$rd15,3711569327609645370;
+setp.eq.b64 $p3,$rd15,7088779495266195127;
 @$p3 bra $L93;
 bra.uni $L2;
 $L93:
@@ -19547,7 +19564,7 @@ or.b64 $rd7,$rd10,16;
 xor.b64 $rd12,$rd5,$rd6;
 xor.b64 $rd13,$rd12,$rd8;
 xor.b64 $rd1,$rd13,$rd9;
-setp.eq.b64 $p2,$rd1,3711569327609645370;
+setp.eq.b64 $p2,$rd1,7088779495266195127;
 @$p2 bra $L11;
 bra.uni $L2;
 $L11:
@@ -19568,7 +19585,7 @@ mov.b64 $rd21,1;
 st.relaxed.sys.b64 [$rd14],$rd21;
 fence.acq_rel.sys;
 $L4:
-setp.ne.b64 $p4,$rd1,3711569327609645370;
+setp.ne.b64 $p4,$rd1,7088779495266195127;
 mov.b64 $rd25,$rd4;
 @$p4 bra $L10;
 mov.b64 $rd24,%2;
@@ -19736,7 +19753,7 @@ or.b64 $rd7,$rd10,16;
 xor.b64 $rd12,$rd6,$rd5;
 xor.b64 $rd13,$rd12,$rd9;
 xor.b64 $rd14,$rd13,$rd8;
-setp.eq.b64 $p3,$rd14,3711569327609645370;
+setp.eq.b64 $p3,$rd14,7088779495266195127;
 @$p3 bra $L16;
 bra.uni $L13;
 $L16:
@@ -19766,7 +19783,7 @@ or.b64 $rd27,$rd30,16;
 xor.b64 $rd32,$rd25,$rd26;
 xor.b64 $rd33,$rd32,$rd28;
 xor.b64 $rd1,$rd33,$rd29;
-setp.eq.b64 $p6,$rd1,3711569327609645370;
+setp.eq.b64 $p6,$rd1,7088779495266195127;
 @$p6 bra $L17;
 bra.uni $L3;
 $L17:
@@ -19799,7 +19816,7 @@ mov.b64 $rd41,1;
 st.relaxed.sys.b64 [$rd34],$rd41;
 fence.acq_rel.sys;
 $L5:
-setp.ne.b64 $p8,$rd1,3711569327609645370;
+setp.ne.b64 $p8,$rd1,7088779495266195127;
 mov.b64 $rd45,$rd24;
 @$p8 bra $L15;
 setp.lt.s64 $p9,$rd44,0;
@@ -19869,7 +19886,7 @@ or.b64 $rd9,$rd37,16;
 xor.b64 $rd12,$rd7,$rd8;
 xor.b64 $rd13,$rd12,$rd10;
 xor.b64 $rd14,$rd13,$rd36;
-setp.eq.b64 $p2,$rd14,3711569327609645370;
+setp.eq.b64 $p2,$rd14,7088779495266195127;
 @$p2 bra $L10;
 bra.uni $L2;
 $L10:

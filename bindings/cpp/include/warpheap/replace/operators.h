@@ -78,6 +78,8 @@ __device__ __forceinline__ void* noted(void* block) {
   return block;
 }
 
+enum : bool { kSavesRegisters = __CUDA_ARCH__ < 900 };
+
 // These are not inlined, since a program may have hundreds of calls.
 inline __device__ WARPHEAP_NOT_INLINED void give_back(void* block) {
   if (block == nullptr) return;
@@ -92,20 +94,23 @@ inline __device__ WARPHEAP_NOT_INLINED void give_back(void* block) {
       return;
     }
   }
-  WARPHEAP_RUST(free)(size_t(heap()), size_t(block));
+  kSavesRegisters ? WARPHEAP_RUST(free)(size_t(heap()), size_t(block))
+                  : WARPHEAP_RUST(inline_free)(size_t(heap()), size_t(block));
 }
 
-// A function whose address is taken saves the registers that it uses. Those would otherwise add to
-// the kernel's.
+// A function whose address is taken saves the registers that it uses, which takes time. Before
+// sm_90 they would otherwise add up to too many.
 template <class Function>
 __device__ __forceinline__ void use_standard_calls(Function* function) {
-  use(reinterpret_cast<u64>(function));
+  if (kSavesRegisters) use(reinterpret_cast<u64>(function));
 }
 
 inline __device__ WARPHEAP_NOT_INLINED void* take(size_t size) {
   use_standard_calls(take);
   use_standard_calls(give_back);
-  return noted(reinterpret_cast<void*>(WARPHEAP_RUST(malloc)(size_t(heap()), size)));
+  return noted(reinterpret_cast<void*>(kSavesRegisters
+                                           ? WARPHEAP_RUST(malloc)(size_t(heap()), size)
+                                           : WARPHEAP_RUST(inline_malloc)(size_t(heap()), size)));
 }
 
 inline __device__ WARPHEAP_NOT_INLINED void* take_aligned(size_t size, size_t alignment) {

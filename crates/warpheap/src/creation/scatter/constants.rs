@@ -49,8 +49,8 @@ pub const LENDERS: u32 = if cfg!(test) { 1 } else { 6 };
 pub const BINNED_PAGES: u32 = 16;
 /// A search takes a hole from a bin only if it is at most so many steps longer than the bin says.
 pub const SLACK: u32 = 8;
-/// A smaller grid does without the hand, since a search packs its extents better.
-pub const HAND_CROWD: u32 = if cfg!(test) { 2 } else { 128 };
+/// A lone thread does without the hand, since a search packs its extents better. Rivals that search leave gaps.
+pub const HAND_CROWD: u32 = 2;
 /// The hand leaves the tickets' pages alone if they are so many. A few slabs are no obstacle.
 pub const LEAST_HOME: u32 = 1024;
 /// So often, a request leaves a slot that it could have had to the one that has reserved it.

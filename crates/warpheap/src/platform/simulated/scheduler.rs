@@ -15,7 +15,8 @@ const STACK_BYTES: usize = 256 << 10;
 /// A launch that takes more steps than this for each thread is taken to be stuck.
 const MOST_STEPS_PER_THREAD: usize = 1_000_000;
 
-/// Runs `kernel` on `threads` lanes, in an order and with a divergence chosen by `seed`.
+/// Runs `kernel` on `threads` lanes, in an order and with a divergence chosen by `seed`. The
+/// last of each eight seeds keeps them in step.
 ///
 /// # Panics
 ///
@@ -63,6 +64,8 @@ struct Scheduler<'a> {
     patience: u32,
     /// One step in this many stalls a thread.
     calm: u32,
+    /// Threads take strict turns and warps converge whole, so a tie between lanes repeats as on a GPU.
+    is_in_step: bool,
     clocks: &'a RefCell<Clocks>,
 }
 
@@ -70,6 +73,7 @@ impl<'a> Scheduler<'a> {
     fn new(threads: usize, seed: u64, clocks: &'a RefCell<Clocks>) -> Self {
         let mut rng = Rng::with_seed(seed);
         Self {
+            is_in_step: seed % 8 == 7,
             ready: (0..threads).map(|thread| (thread, 0)).collect(),
             stalled: Vec::new(),
             waiting: vec![None; threads],
@@ -82,6 +86,12 @@ impl<'a> Scheduler<'a> {
     }
 
     fn next(&mut self) -> Option<(usize, u32)> {
+        if self.is_in_step {
+            if self.ready.is_empty() && !self.converging.is_empty() {
+                self.converge();
+            }
+            return (!self.ready.is_empty()).then(|| self.ready.remove(0));
+        }
         if !self.converging.is_empty()
             && (self.ready.is_empty() || self.rng.u32(..self.patience) == 0)
         {
@@ -96,7 +106,9 @@ impl<'a> Scheduler<'a> {
 
     fn paused(&mut self, thread: usize, pause: Pause) {
         match pause {
-            Pause::Step if self.rng.u32(..self.calm) == 0 => self.stalled.push((thread, 0)),
+            Pause::Step if !self.is_in_step && self.rng.u32(..self.calm) == 0 => {
+                self.stalled.push((thread, 0))
+            }
             Pause::Step => self.ready.push((thread, 0)),
             Pause::Converge { .. } => {
                 self.waiting[thread] = Some(pause);
@@ -112,8 +124,11 @@ impl<'a> Scheduler<'a> {
     /// Releases one waiting lane together with all, or an arbitrary part, of those beside it.
     fn converge(&mut self) {
         let chosen = self.converging[self.rng.usize(..self.converging.len())];
-        let allowed =
-            if self.rng.bool() { u32::MAX } else { self.rng.u32(..) | 1 << (chosen % 32) };
+        let allowed = if self.is_in_step || self.rng.bool() {
+            u32::MAX
+        } else {
+            self.rng.u32(..) | 1 << (chosen % 32)
+        };
         let beside = |thread: &usize| self.waiting.get(*thread) == self.waiting.get(chosen);
         let mask = mask_of(members(chosen, allowed).filter(beside));
         for thread in members(chosen, mask) {

@@ -186,6 +186,10 @@ impl Search {
     /// Claims a place in a hole of the page, or corrects the hint that has led there.
     #[inline(never)]
     fn visit(&mut self, heap: &impl Pages, page: u32) -> u64 {
+        // Lanes in step that claim one hole can all fail, again and again, unless some sit a round out.
+        if self.dice.below(1 << (self.losses / 4).min(3)) != 0 {
+            return NOWHERE;
+        }
         let is_long = heap.geometry().is_long(self.wanted.shape.length);
         let from = if is_long { 0 } else { self.dice.below(heap.geometry().page_grains()) };
         let mut start = match holes::scan(heap, page, &self.wanted, from) {

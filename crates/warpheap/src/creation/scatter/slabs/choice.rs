@@ -223,29 +223,29 @@ fn may_open(class: Class, dice: &mut Dice, chances: u32) -> bool {
 /// but with a size, it should try again.
 #[inline(never)]
 pub fn anywhere(heap: &impl Pages, shape: &Shape, ticket: Ticket, round: u32) -> (Choice, u32) {
-    let mut state = (heap.geometry().class_of(*shape), ticket.dice(heap, !round));
+    let mut state = (heap.geometry().class_of(*shape), ticket.dice(heap, !round), Choice::NONE);
     keep_in_memory(&mut state);
-    let (class, dice) = &mut state;
-    let holed = Choice::slab(sample(heap, class.tag, dice));
+    let (class, dice, holed) = &mut state;
+    *holed = Choice::slab(sample(heap, class.tag, dice));
     let lowest =
         if heap.geometry().is_wasteful(*shape) { NONE } else { sets::first(heap, Set::EMPTY, 0) };
     if lowest != NONE {
         let chances =
             if heap.cx().crowd() < HAND_CROWD { class.slots } else { 1 << (round / 4).min(20) };
-        let chances = if holed == Choice::NONE { chances } else { (1 << (round / 4).min(20)) / 8 };
+        let chances = if *holed == Choice::NONE { chances } else { (1 << (round / 4).min(20)) / 8 };
         if !may_open(*class, dice, chances) {
-            return (holed, class.unit);
+            return (*holed, class.unit);
         }
         let page = sets::next(heap, Set::EMPTY, lowest + dice.below(ticket.scatter()));
         return (Choice(Choice::slab(page).0 | 1), class.unit);
     }
-    if (holed == Choice::NONE) | (round % 2 == 1) {
+    if (*holed == Choice::NONE) | (round % 2 == 1) {
         let (lender, unit) = borrow(heap, shape, class.unit, dice);
         if unit > 0 {
             return (lender, unit);
         }
     }
-    (holed, if holed == Choice::NONE { 0 } else { class.unit })
+    (*holed, if *holed == Choice::NONE { 0 } else { class.unit })
 }
 
 /// A slab with slots that are up to half as large again as `unit`, and their grains, or zero.
