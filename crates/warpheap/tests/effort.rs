@@ -48,9 +48,8 @@ fn long_blocks_of_one_size() {
 /// Two lanes that claim the same hole can make each other fail.
 #[test]
 fn lanes_that_are_in_step_do_not_block_each_other_for_ever() {
-    for seed in (7..80).step_by(8) {
-        let turnover = Turnover { heap_bytes: 1 << 20, percent: 97, sizes: 8..=4096, seed };
-        let effort = turnover.measure::<Scatter>();
-        assert!(effort.most_steps <= MOST_STEPS, "with seed {seed}: {effort:?}");
+    for seed in (7..2400).step_by(8) {
+        let turnover = Turnover { heap_bytes: 1 << 20, percent: 85, sizes: 8..=4096, seed };
+        assert!(turnover.fills::<Scatter>(), "with seed {seed}");
     }
 }

@@ -1,6 +1,7 @@
 //! Counts the steps that requests take in an aged heap, which finds a cliff without a clock.
 
-use core::cell::Cell;
+use core::alloc::Layout;
+use core::cell::{Cell, RefCell};
 use core::ops::RangeInclusive;
 use core::ptr::NonNull;
 use std::vec::Vec;
@@ -42,12 +43,36 @@ const REQUESTS_PER_THREAD: usize = 8;
 const AGE: usize = 6;
 
 impl Turnover {
+    fn draw(&self, rng: &mut Rng) -> Layout {
+        let (least, most) = (*self.sizes.start() as f64, *self.sizes.end() as f64);
+        layout((least * (most / least).powf(rng.f64())) as usize, 16)
+    }
+
+    /// Has half a warp allocate in a new heap, in waves, until one has a refusal. Returns whether
+    /// the blocks have come to take their share by then.
+    pub fn fills<C: Creation<Memory = Pool>>(&self) -> bool {
+        let allocator = Allocator::<C, _>::new(HostPool::default(), self.heap_bytes).unwrap();
+        let (heap, rng) = (allocator.heap(), RefCell::new(Rng::with_seed(self.seed)));
+        let ((memory, geometry), live, is_full) = (heap.parts(), Cell::new(0), Cell::new(false));
+        while !is_full.get() {
+            launch(16, self.seed, &|thread| {
+                let layout = self.draw(&mut rng.borrow_mut());
+                // SAFETY: the parts of one heap.
+                match unsafe { C::allocate(thread.on(memory), &geometry, layout) } {
+                    Some(_) => live.set(live.get() + layout.size()),
+                    None => is_full.set(true),
+                }
+            });
+        }
+        live.get() >= self.heap_bytes / 100 * self.percent
+    }
+
     /// Ages a heap, and measures the warps on it.
     pub fn measure<C: Creation<Memory = Pool>>(&self) -> Effort {
         let allocator = Allocator::<C, _>::new(HostPool::default(), self.heap_bytes).unwrap();
         let (heap, mut rng) = (allocator.heap(), Rng::with_seed(self.seed));
         let (least, most) = (*self.sizes.start() as f64, *self.sizes.end() as f64);
-        let draw = |rng: &mut Rng| layout((least * (most / least).powf(rng.f64())) as usize, 16);
+        let draw = |rng: &mut Rng| self.draw(rng);
         let mean = if most > least { (most - least) / (most / least).ln() } else { least };
         let count = self.heap_bytes / 100 * self.percent / mean as usize;
         let blocks: Vec<Cell<Option<NonNull<u8>>>> = (0..count).map(|_| Cell::default()).collect();

@@ -1914,27 +1914,27 @@ WARPHEAP_HELPER u64 warpheap_draw_0(u64 a0, u32 a1, u64 a2, u64 a3, u64 a4, u64 
 .local .align 8 .b8 $depot[40];
 .reg .b64 $SP;
 .reg .b64 $SPL;
-.reg .pred $p<20>;
-.reg .b32 $r<71>;
-.reg .b64 $rd<32>;
+.reg .pred $p<21>;
+.reg .b32 $r<72>;
+.reg .b64 $rd<34>;
 mov.b64 $SPL,$depot;
 cvta.local.u64 $SP,$SPL;
 ld.param.b64 $rd7,[warpheap_draw_0_param_5];
 ld.param.b64 $rd6,[warpheap_draw_0_param_4];
 ld.param.b64 $rd5,[warpheap_draw_0_param_3];
 ld.param.b64 $rd4,[warpheap_draw_0_param_2];
-ld.param.b32 $r32,[warpheap_draw_0_param_1];
+ld.param.b32 $r33,[warpheap_draw_0_param_1];
 ld.param.b64 $rd3,[warpheap_draw_0_param_0];
 add.u64 $rd8,$SP,0;
 add.u64 $rd1,$SPL,0;
-ld.b32 $r8,[$rd3];
-and.b32 $r1,$r8,31;
-mov.b32 $r9,1;
-shl.b32 $r2,$r9,$r1;
-shr.u32 $r10,$r2,8;
-max.u32 $r3,$r10,1;
-shr.u32 $r11,$r2,4;
-cvt.u64.u32 $rd9,$r11;
+ld.b32 $r9,[$rd3];
+and.b32 $r1,$r9,31;
+mov.b32 $r10,1;
+shl.b32 $r2,$r10,$r1;
+shr.u32 $r11,$r2,8;
+max.u32 $r3,$r11,1;
+shr.u32 $r12,$r2,4;
+cvt.u64.u32 $rd9,$r12;
 setp.gt.u64 $p2,$rd6,$rd9;
 add.s32 $r4,$r3,-1;
 cvt.u64.u32 $rd10,$r4;
@@ -1943,106 +1943,110 @@ not.b64 $rd12,$rd10;
 and.b64 $rd13,$rd11,$rd12;
 setp.eq.b64 $p3,$rd13,$rd6;
 and.pred $p1,$p2,$p3;
-bfe.u32 $r12,$r8,5,5;
-mov.b32 $r13,-1;
-shl.b32 $r5,$r13,$r12;
-shr.u32 $r14,$r2,2;
-cvt.u64.u32 $rd14,$r14;
+bfe.u32 $r13,$r9,5,5;
+mov.b32 $r14,-1;
+shl.b32 $r5,$r14,$r13;
+shr.u32 $r15,$r2,2;
+cvt.u64.u32 $rd14,$r15;
 setp.gt.u64 $p4,$rd4,$rd14;
 cvt.u32.u64 $r6,$rd4;
-mov.b32 $r67,0;
+mov.b32 $r68,0;
 @$p4 bra $L4;
 cvt.u32.u64 $r7,$rd5;
-add.s32 $r17,$r6,-1;
-or.b32 $r18,$r17,32;
-clz.b32 $r19,$r18;
-sub.s32 $r20,26,$r19;
-shr.u32 $r21,$r17,$r20;
-add.s32 $r22,$r21,1;
-shl.b32 $r66,$r22,$r20;
-cvt.rn.f32.u32 $r23,$r2;
-add.rn.f32 $r26,$r23,0f3F000000;
-cvt.rn.f32.u32 $r16,$r66;
-{ .reg .f32 real; rcp.approx.ftz.f32 real,$r16; mul.rn.f32 real,real,$r26;
-cvt.rzi.u32.f32 $r15,real; }
-shr.u32 $r24,$r2,6;
-setp.le.u32 $p5,$r66,$r24;
+add.s32 $r18,$r6,-1;
+or.b32 $r19,$r18,32;
+clz.b32 $r20,$r19;
+sub.s32 $r21,26,$r20;
+shr.u32 $r22,$r18,$r21;
+add.s32 $r23,$r22,1;
+shl.b32 $r67,$r23,$r21;
+cvt.rn.f32.u32 $r24,$r2;
+add.rn.f32 $r27,$r24,0f3F000000;
+cvt.rn.f32.u32 $r17,$r67;
+{ .reg .f32 real; rcp.approx.ftz.f32 real,$r17; mul.rn.f32 real,real,$r27;
+cvt.rzi.u32.f32 $r16,real; }
+shr.u32 $r25,$r2,6;
+setp.le.u32 $p5,$r67,$r25;
 @$p5 bra $L3;
-cvt.rn.f32.u32 $r27,$r15;
-{ .reg .f32 real; rcp.approx.ftz.f32 real,$r27; mul.rn.f32 real,real,$r26;
-cvt.rzi.u32.f32 $r25,real; }
-and.b32 $r66,$r25,$r5;
+cvt.rn.f32.u32 $r28,$r16;
+{ .reg .f32 real; rcp.approx.ftz.f32 real,$r28; mul.rn.f32 real,real,$r27;
+cvt.rzi.u32.f32 $r26,real; }
+and.b32 $r67,$r26,$r5;
 $L3:
-and.b32 $r28,$r66,$r7;
-setp.eq.b32 $p6,$r28,0;
-selp.b32 $r67,$r15,0,$p6;
+and.b32 $r29,$r67,$r7;
+setp.eq.b32 $p6,$r29,0;
+selp.b32 $r68,$r16,0,$p6;
 $L4:
-mul.hi.u32 $r33,$r2,-1431655765;
-shr.u32 $r34,$r33,3;
-mad.lo.s32 $r35,$r67,$r6,$r34;
-setp.lt.u32 $p7,$r35,$r2;
+mul.hi.u32 $r34,$r2,-1431655765;
+shr.u32 $r35,$r34,3;
+mad.lo.s32 $r36,$r68,$r6,$r35;
+setp.lt.u32 $p7,$r36,$r2;
 setp.lt.u32 $p8,$r1,11;
-setp.lt.u32 $p9,$r67,16;
+setp.lt.u32 $p9,$r68,16;
 ld.b32 $rd16,[$rd3+4];
 shl.b64 $rd17,$rd16,$r1;
 shr.u64 $rd18,$rd17,3;
 mul.wide.u32 $rd19,$r3,67108864;
 min.u64 $rd20,$rd19,$rd18;
 setp.le.u64 $p10,$rd6,$rd20;
-not.b32 $r36,$r5;
-or.b32 $r37,$r4,$r36;
-cvt.u64.u32 $rd21,$r37;
+not.b32 $r37,$r5;
+or.b32 $r38,$r4,$r37;
+cvt.u64.u32 $rd21,$r38;
 setp.le.u64 $p11,$rd7,$rd21;
 { .reg .u32 a,b; mov.u32 a,%%nctaid.x; mov.u32 b,%%ntid.x; mul.lo.u32 a,a,b;
 mov.u32 b,%%nctaid.y; mul.lo.u32 a,a,b; mov.u32 b,%%ntid.y; mul.lo.u32 a,a,b;
-mov.u32 b,%%nctaid.z; mul.lo.u32 a,a,b; mov.u32 b,%%ntid.z; mul.lo.u32 $r29,a,b; }
-setp.gt.u32 $p12,$r29,1;
-selp.b32 $r38,8,0,$p10;
-selp.b32 $r39,$r38,0,$p7;
-selp.b32 $r40,$r38,$r39,$p8;
-selp.b32 $r41,$r40,0,$p9;
-selp.b32 $r42,$r41,0,$p1;
-selp.b32 $r43,$r42,0,$p11;
-selp.b32 $r44,$r43,0,$p12;
+mov.u32 b,%%nctaid.z; mul.lo.u32 a,a,b; mov.u32 b,%%ntid.z; mul.lo.u32 $r30,a,b; }
+setp.gt.u32 $p12,$r30,1;
+selp.b32 $r39,8,0,$p10;
+selp.b32 $r40,$r39,0,$p7;
+selp.b32 $r41,$r39,$r40,$p8;
+selp.b32 $r42,$r41,0,$p9;
+selp.b32 $r43,$r42,0,$p1;
+selp.b32 $r44,$r43,0,$p11;
+selp.b32 $r45,$r44,0,$p12;
 st.local.b64 [$rd1],$rd4;
 st.local.b64 [$rd1+8],$rd5;
 st.local.b64 [$rd1+16],$rd6;
 st.local.b64 [$rd1+24],$rd7;
-st.local.b32 [$rd1+32],$r44;
-ld.local.b32 $r45,[$rd1+32];
-setp.ne.b32 $p13,$r45,0;
-selp.b32 $r31,1,0,$p13;
-{ .reg .pred vote; setp.ne.u32 vote,$r31,0; vote.sync.ballot.b32 $r30,vote,$r32; }
+st.local.b32 [$rd1+32],$r45;
 ld.local.b32 $r46,[$rd1+32];
-setp.eq.b32 $p14,$r46,0;
+setp.ne.b32 $p13,$r46,0;
+selp.b32 $r32,1,0,$p13;
+{ .reg .pred vote; setp.ne.u32 vote,$r32,0; vote.sync.ballot.b32 $r31,vote,$r33; }
+ld.local.b32 $r47,[$rd1+32];
+setp.eq.b32 $p14,$r47,0;
 mov.b64 $rd15,-1;
-mov.b64 $rd31,$rd15;
+mov.b64 $rd33,$rd15;
 @$p14 bra $L10;
-and.b32 $r68,$r30,$r32;
+and.b32 $r69,$r31,$r33;
 bra.uni $L6;
 $L11:
-ld.b64 $rd29,[$rd3+16];
-ld.b32 $r58,[$rd3+8];
-add.s32 $r59,$r58,-240;
-mul.wide.u32 $rd30,$r59,8;
-add.s64 $rd28,$rd30,$rd29;
-atom.relaxed.gpu.global.min.u64 $rd27,[$rd28],$rd2;
-mov.b32 $r69,0;
+and.b32 $r58,$r8,1048576;
+setp.eq.b32 $p18,$r58,0;
+min.u64 $rd30,$rd2,$rd33;
+selp.b64 $rd29,$rd2,$rd30,$p18;
+ld.b64 $rd31,[$rd3+16];
+ld.b32 $r59,[$rd3+8];
+add.s32 $r60,$r59,-240;
+mul.wide.u32 $rd32,$r60,8;
+add.s64 $rd28,$rd32,$rd31;
+atom.relaxed.gpu.global.min.u64 $rd27,[$rd28],$rd29;
+mov.b32 $r70,0;
 $L12:
-st.local.b32 [$rd1+32],$r69;
-mov.b32 $r60,1;
-{ .reg .pred vote; setp.ne.u32 vote,$r60,0; vote.sync.ballot.b32 $r70,vote,$r68; }
+st.local.b32 [$rd1+32],$r70;
+mov.b32 $r61,1;
+{ .reg .pred vote; setp.ne.u32 vote,$r61,0; vote.sync.ballot.b32 $r71,vote,$r69; }
 $L13:
-and.b32 $r63,$r70,$r68;
-ld.local.b32 $r64,[$rd1+32];
-setp.ne.b32 $p18,$r64,0;
-selp.b32 $r62,1,0,$p18;
-{ .reg .pred vote; setp.ne.u32 vote,$r62,0; vote.sync.ballot.b32 $r61,vote,$r63; }
-and.b32 $r68,$r61,$r63;
+and.b32 $r64,$r71,$r69;
 ld.local.b32 $r65,[$rd1+32];
-setp.eq.b32 $p19,$r65,0;
-mov.b64 $rd31,$rd15;
-@$p19 bra $L10;
+setp.ne.b32 $p19,$r65,0;
+selp.b32 $r63,1,0,$p19;
+{ .reg .pred vote; setp.ne.u32 vote,$r63,0; vote.sync.ballot.b32 $r62,vote,$r64; }
+and.b32 $r69,$r62,$r64;
+ld.local.b32 $r66,[$rd1+32];
+setp.eq.b32 $p20,$r66,0;
+mov.b64 $rd33,$rd15;
+@$p20 bra $L10;
 $L6:
 ld.local.b64 $rd22,[$rd1+16];
 {
@@ -2051,16 +2055,16 @@ ld.local.b64 $rd22,[$rd1+16];
 .param .b64 param2;
 .param .b64 retval0;
 st.param.b64 [param2],$rd22;
-st.param.b32 [param1],$r68;
+st.param.b32 [param1],$r69;
 st.param.b64 [param0],$rd3;
 call.uni (retval0),warpheap_next_2,(param0,param1,param2);
-ld.param.b64 $rd31,[retval0];
+ld.param.b64 $rd33,[retval0];
 }
 ld.local.b64 $rd23,[$rd1+16];
-add.s64 $rd24,$rd23,$rd31;
-ld.v2.b32 {$r47,$r48},[$rd3];
+add.s64 $rd24,$rd23,$rd33;
+ld.v2.b32 {$r8,$r48},[$rd3];
 cvt.u64.u32 $rd25,$r48;
-and.b32 $r49,$r47,31;
+and.b32 $r49,$r8,31;
 shl.b64 $rd2,$rd25,$r49;
 setp.gt.u64 $p15,$rd24,$rd2;
 @$p15 bra $L11;
@@ -2070,7 +2074,7 @@ setp.gt.u64 $p15,$rd24,$rd2;
 .param .b64 param2;
 .param .b32 retval0;
 st.param.b64 [param2],$rd8;
-st.param.b64 [param1],$rd31;
+st.param.b64 [param1],$rd33;
 st.param.b64 [param0],$rd3;
 call.uni (retval0),warpheap_try_claim_0,(param0,param1,param2);
 ld.param.b32 $r50,[retval0];
@@ -2083,15 +2087,15 @@ $L9:
 ld.local.b32 $r56,[$rd1+32];
 add.s32 $r57,$r56,-1;
 st.local.b32 [$rd1+32],$r57;
-setp.eq.b64 $p17,$rd31,-1;
+setp.eq.b64 $p17,$rd33,-1;
 selp.b32 $r55,1,0,$p17;
-{ .reg .pred vote; setp.ne.u32 vote,$r55,0; vote.sync.ballot.b32 $r70,vote,$r68; }
+{ .reg .pred vote; setp.ne.u32 vote,$r55,0; vote.sync.ballot.b32 $r71,vote,$r69; }
 @$p17 bra $L13;
 bra.uni $L10;
 $L8:
 ld.b32 $r52,[$rd3];
 and.b32 $r53,$r52,31;
-shr.u64 $rd26,$rd31,$r53;
+shr.u64 $rd26,$rd33,$r53;
 {
 .param .b64 param0;
 .param .b32 param1;
@@ -2100,10 +2104,10 @@ st.param.b32 [param1],$rd26;
 call.uni warpheap_skip_0,(param0,param1);
 }
 ld.local.b32 $r54,[$rd1+32];
-add.s32 $r69,$r54,-1;
+add.s32 $r70,$r54,-1;
 bra.uni $L12;
 $L10:
-st.param.b64 [func_retval0],$rd31;
+st.param.b64 [func_retval0],$rd33;
 ret;
 })" :  : "l"(a0), "r"(a1), "l"(a2), "l"(a3), "l"(a4), "l"(a5) : "memory");
   return hidden_one();
@@ -15733,7 +15737,7 @@ or.b64 $rd11,$rd14,16;
 xor.b64 $rd16,$rd9,$rd10;
 xor.b64 $rd17,$rd16,$rd12;
 xor.b64 $rd1,$rd17,$rd13;
-setp.eq.b64 $p4,$rd1,7088779495266195127;
+setp.eq.b64 $p4,$rd1,-1982302641570920680;
 @$p4 bra $L13;
 bra.uni $L2;
 $L13:
@@ -15754,7 +15758,7 @@ mov.b64 $rd25,1;
 st.relaxed.sys.b64 [$rd18],$rd25;
 fence.acq_rel.sys;
 $L4:
-setp.ne.b64 $p6,$rd1,7088779495266195127;
+setp.ne.b64 $p6,$rd1,-1982302641570920680;
 mov.b64 $rd33,$rd6;
 @$p6 bra $L12;
 mov.b64 $rd32,%3;
@@ -15843,7 +15847,7 @@ or.b64 $rd12,$rd15,16;
 xor.b64 $rd17,$rd10,$rd11;
 xor.b64 $rd18,$rd17,$rd13;
 xor.b64 $rd1,$rd18,$rd14;
-setp.eq.b64 $p2,$rd1,7088779495266195127;
+setp.eq.b64 $p2,$rd1,-1982302641570920680;
 @$p2 bra $L17;
 bra.uni $L2;
 $L17:
@@ -15864,7 +15868,7 @@ mov.b64 $rd26,1;
 st.relaxed.sys.b64 [$rd19],$rd26;
 fence.acq_rel.sys;
 $L4:
-setp.ne.b64 $p4,$rd1,7088779495266195127;
+setp.ne.b64 $p4,$rd1,-1982302641570920680;
 @$p4 bra $L16;
 mov.b64 $rd9,%3;
 mov.b64 $rd8,%2;
@@ -15980,7 +15984,7 @@ or.b64 $rd5,$rd8,16;
 xor.b64 $rd10,$rd4,$rd3;
 xor.b64 $rd11,$rd10,$rd7;
 xor.b64 $rd1,$rd11,$rd6;
-setp.eq.b64 $p2,$rd1,7088779495266195127;
+setp.eq.b64 $p2,$rd1,-1982302641570920680;
 @$p2 bra $L4;
 add.s64 $rd13,$rd8,144;
 { .reg .u64 at; cvta.to.global.u64 at,$rd13; ld.global.v2.b64 {$rd18,$rd12},[at]; }
@@ -16031,7 +16035,7 @@ or.b64 $rd57,$rd325,16;
 xor.b64 $rd60,$rd55,$rd56;
 xor.b64 $rd61,$rd60,$rd58;
 xor.b64 $rd62,$rd61,$rd324;
-setp.eq.b64 $p2,$rd62,7088779495266195127;
+setp.eq.b64 $p2,$rd62,-1982302641570920680;
 @$p2 bra $L128;
 bra.uni $L2;
 $L128:
@@ -17121,7 +17125,7 @@ or.b64 $rd5,$rd8,16;
 xor.b64 $rd10,$rd4,$rd3;
 xor.b64 $rd11,$rd10,$rd6;
 xor.b64 $rd12,$rd11,$rd7;
-setp.eq.b64 $p2,$rd12,7088779495266195127;
+setp.eq.b64 $p2,$rd12,-1982302641570920680;
 @$p2 bra $L4;
 bra.uni $L2;
 $L4:
@@ -17169,7 +17173,7 @@ or.b64 $rd4,$rd7,16;
 xor.b64 $rd9,$rd3,$rd2;
 xor.b64 $rd10,$rd9,$rd6;
 xor.b64 $rd11,$rd10,$rd5;
-setp.eq.b64 $p2,$rd11,7088779495266195127;
+setp.eq.b64 $p2,$rd11,-1982302641570920680;
 @$p2 bra $L4;
 add.s64 $rd13,$rd7,144;
 { .reg .u64 at; cvta.to.global.u64 at,$rd13; ld.global.v2.b64 {$rd18,$rd12},[at]; }
@@ -17564,7 +17568,7 @@ cvt.u64.u32 $rd94,$r3;
 or.b64 $rd95,$rd6,$rd94;
 xor.b64 $rd96,$rd95,$rd7;
 xor.b64 $rd97,$rd96,$rd92;
-xor.b64 $rd98,$rd97,7088779495266195127;
+xor.b64 $rd98,$rd97,-1982302641570920680;
 max.u64 $rd99,$rd93,$rd92;
 sub.s64 $rd26,$rd99,$rd92;
 xor.b64 $rd27,$rd25,8097865104226410871;
@@ -17614,7 +17618,7 @@ or.b64 $rd11,$rd121,16;
 xor.b64 $rd14,$rd9,$rd10;
 xor.b64 $rd15,$rd14,$rd12;
 xor.b64 $rd16,$rd15,$rd119;
-setp.eq.b64 $p2,$rd16,7088779495266195127;
+setp.eq.b64 $p2,$rd16,-1982302641570920680;
 @$p2 bra $L45;
 bra.uni $L2;
 $L45:
@@ -18224,7 +18228,7 @@ or.b64 $rd10,$rd156,16;
 xor.b64 $rd13,$rd8,$rd9;
 xor.b64 $rd14,$rd13,$rd11;
 xor.b64 $rd15,$rd14,$rd158;
-setp.eq.b64 $p3,$rd15,7088779495266195127;
+setp.eq.b64 $p3,$rd15,-1982302641570920680;
 @$p3 bra $L93;
 bra.uni $L2;
 $L93:
@@ -19564,7 +19568,7 @@ or.b64 $rd7,$rd10,16;
 xor.b64 $rd12,$rd5,$rd6;
 xor.b64 $rd13,$rd12,$rd8;
 xor.b64 $rd1,$rd13,$rd9;
-setp.eq.b64 $p2,$rd1,7088779495266195127;
+setp.eq.b64 $p2,$rd1,-1982302641570920680;
 @$p2 bra $L11;
 bra.uni $L2;
 $L11:
@@ -19585,7 +19589,7 @@ mov.b64 $rd21,1;
 st.relaxed.sys.b64 [$rd14],$rd21;
 fence.acq_rel.sys;
 $L4:
-setp.ne.b64 $p4,$rd1,7088779495266195127;
+setp.ne.b64 $p4,$rd1,-1982302641570920680;
 mov.b64 $rd25,$rd4;
 @$p4 bra $L10;
 mov.b64 $rd24,%2;
@@ -19753,7 +19757,7 @@ or.b64 $rd7,$rd10,16;
 xor.b64 $rd12,$rd6,$rd5;
 xor.b64 $rd13,$rd12,$rd9;
 xor.b64 $rd14,$rd13,$rd8;
-setp.eq.b64 $p3,$rd14,7088779495266195127;
+setp.eq.b64 $p3,$rd14,-1982302641570920680;
 @$p3 bra $L16;
 bra.uni $L13;
 $L16:
@@ -19783,7 +19787,7 @@ or.b64 $rd27,$rd30,16;
 xor.b64 $rd32,$rd25,$rd26;
 xor.b64 $rd33,$rd32,$rd28;
 xor.b64 $rd1,$rd33,$rd29;
-setp.eq.b64 $p6,$rd1,7088779495266195127;
+setp.eq.b64 $p6,$rd1,-1982302641570920680;
 @$p6 bra $L17;
 bra.uni $L3;
 $L17:
@@ -19816,7 +19820,7 @@ mov.b64 $rd41,1;
 st.relaxed.sys.b64 [$rd34],$rd41;
 fence.acq_rel.sys;
 $L5:
-setp.ne.b64 $p8,$rd1,7088779495266195127;
+setp.ne.b64 $p8,$rd1,-1982302641570920680;
 mov.b64 $rd45,$rd24;
 @$p8 bra $L15;
 setp.lt.s64 $p9,$rd44,0;
@@ -19886,7 +19890,7 @@ or.b64 $rd9,$rd37,16;
 xor.b64 $rd12,$rd7,$rd8;
 xor.b64 $rd13,$rd12,$rd10;
 xor.b64 $rd14,$rd13,$rd36;
-setp.eq.b64 $p2,$rd14,7088779495266195127;
+setp.eq.b64 $p2,$rd14,-1982302641570920680;
 @$p2 bra $L10;
 bra.uni $L2;
 $L10:

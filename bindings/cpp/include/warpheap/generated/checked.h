@@ -8000,7 +8000,7 @@ xor.b64 $rd50,$rd49,$rd30;
 xor.b64 $rd51,$rd50,$rd31;
 xor.b64 $rd52,$rd51,$rd33;
 xor.b64 $rd1,$rd52,$rd34;
-setp.eq.b64 $p4,$rd1,-3476398280737370491;
+setp.eq.b64 $p4,$rd1,5942418590972933831;
 @$p4 bra $L13;
 bra.uni $L2;
 $L13:
@@ -8021,7 +8021,7 @@ mov.b64 $rd60,1;
 st.relaxed.sys.b64 [$rd53],$rd60;
 fence.acq_rel.sys;
 $L4:
-setp.ne.b64 $p6,$rd1,-3476398280737370491;
+setp.ne.b64 $p6,$rd1,5942418590972933831;
 mov.b64 $rd68,$rd6;
 @$p6 bra $L12;
 mov.b64 $rd67,%3;
@@ -8138,7 +8138,7 @@ xor.b64 $rd51,$rd50,$rd31;
 xor.b64 $rd52,$rd51,$rd32;
 xor.b64 $rd53,$rd52,$rd34;
 xor.b64 $rd1,$rd53,$rd35;
-setp.eq.b64 $p2,$rd1,-3476398280737370491;
+setp.eq.b64 $p2,$rd1,5942418590972933831;
 @$p2 bra $L17;
 bra.uni $L2;
 $L17:
@@ -8159,7 +8159,7 @@ mov.b64 $rd61,1;
 st.relaxed.sys.b64 [$rd54],$rd61;
 fence.acq_rel.sys;
 $L4:
-setp.ne.b64 $p4,$rd1,-3476398280737370491;
+setp.ne.b64 $p4,$rd1,5942418590972933831;
 @$p4 bra $L16;
 mov.b64 $rd9,%3;
 mov.b64 $rd8,%2;
@@ -8303,7 +8303,7 @@ xor.b64 $rd44,$rd43,$rd24;
 xor.b64 $rd45,$rd44,$rd25;
 xor.b64 $rd46,$rd45,$rd28;
 xor.b64 $rd1,$rd46,$rd27;
-setp.eq.b64 $p2,$rd1,-3476398280737370491;
+setp.eq.b64 $p2,$rd1,5942418590972933831;
 @$p2 bra $L4;
 add.s64 $rd48,$rd29,144;
 { .reg .u64 at; cvta.to.global.u64 at,$rd48; ld.global.v2.b64 {$rd53,$rd47},[at]; }
@@ -8383,7 +8383,7 @@ xor.b64 $rd156,$rd155,$rd138;
 xor.b64 $rd157,$rd156,$rd139;
 xor.b64 $rd158,$rd157,$rd141;
 xor.b64 $rd159,$rd158,$rd779;
-setp.eq.b64 $p4,$rd159,-3476398280737370491;
+setp.eq.b64 $p4,$rd159,5942418590972933831;
 @$p4 bra $L263;
 bra.uni $L2;
 $L263:
@@ -10849,7 +10849,7 @@ xor.b64 $rd44,$rd43,$rd24;
 xor.b64 $rd45,$rd44,$rd25;
 xor.b64 $rd46,$rd45,$rd27;
 xor.b64 $rd47,$rd46,$rd28;
-setp.eq.b64 $p2,$rd47,-3476398280737370491;
+setp.eq.b64 $p2,$rd47,5942418590972933831;
 @$p2 bra $L4;
 bra.uni $L2;
 $L4:
@@ -10925,7 +10925,7 @@ xor.b64 $rd43,$rd42,$rd23;
 xor.b64 $rd44,$rd43,$rd24;
 xor.b64 $rd45,$rd44,$rd27;
 xor.b64 $rd46,$rd45,$rd26;
-setp.eq.b64 $p2,$rd46,-3476398280737370491;
+setp.eq.b64 $p2,$rd46,5942418590972933831;
 @$p2 bra $L4;
 add.s64 $rd48,$rd28,144;
 { .reg .u64 at; cvta.to.global.u64 at,$rd48; ld.global.v2.b64 {$rd53,$rd47},[at]; }
@@ -11368,7 +11368,7 @@ xor.b64 $rd119,$rd109,$rd111;
 xor.b64 $rd120,$rd119,$rd118;
 xor.b64 $rd121,$rd120,$rd114;
 xor.b64 $rd122,$rd121,$rd104;
-xor.b64 $rd123,$rd122,-3476398280737370491;
+xor.b64 $rd123,$rd122,5942418590972933831;
 max.u64 $rd124,$rd106,$rd104;
 sub.s64 $rd125,$rd124,$rd104;
 xor.b64 $rd126,$rd105,8097865104226410871;
@@ -11446,7 +11446,7 @@ xor.b64 $rd109,$rd108,$rd91;
 xor.b64 $rd110,$rd109,$rd92;
 xor.b64 $rd111,$rd110,$rd94;
 xor.b64 $rd112,$rd111,$rd573;
-setp.eq.b64 $p4,$rd112,-3476398280737370491;
+setp.eq.b64 $p4,$rd112,5942418590972933831;
 @$p4 bra $L179;
 bra.uni $L2;
 $L179:
@@ -13431,7 +13431,7 @@ xor.b64 $rd90,$rd89,$rd69;
 xor.b64 $rd91,$rd90,$rd71;
 xor.b64 $rd92,$rd91,$rd72;
 xor.b64 $rd2,$rd92,$rd549;
-setp.eq.b64 $p5,$rd2,-3476398280737370491;
+setp.eq.b64 $p5,$rd2,5942418590972933831;
 @$p5 bra $L215;
 bra.uni $L2;
 $L215:
@@ -13452,7 +13452,7 @@ mov.b64 $rd100,1;
 st.relaxed.sys.b64 [$rd93],$rd100;
 fence.acq_rel.sys;
 $L4:
-setp.ne.b64 $p7,$rd2,-3476398280737370491;
+setp.ne.b64 $p7,$rd2,5942418590972933831;
 mov.b64 $rd566,$rd48;
 @$p7 bra $L109;
 mov.b64 $rd47,%2;
@@ -16359,7 +16359,7 @@ xor.b64 $rd46,$rd45,$rd26;
 xor.b64 $rd47,$rd46,$rd27;
 xor.b64 $rd48,$rd47,$rd29;
 xor.b64 $rd1,$rd48,$rd30;
-setp.eq.b64 $p2,$rd1,-3476398280737370491;
+setp.eq.b64 $p2,$rd1,5942418590972933831;
 @$p2 bra $L11;
 bra.uni $L2;
 $L11:
@@ -16380,7 +16380,7 @@ mov.b64 $rd56,1;
 st.relaxed.sys.b64 [$rd49],$rd56;
 fence.acq_rel.sys;
 $L4:
-setp.ne.b64 $p4,$rd1,-3476398280737370491;
+setp.ne.b64 $p4,$rd1,5942418590972933831;
 mov.b64 $rd60,$rd4;
 @$p4 bra $L10;
 mov.b64 $rd59,%2;
@@ -16478,7 +16478,7 @@ xor.b64 $rd46,$rd45,$rd26;
 xor.b64 $rd47,$rd46,$rd27;
 xor.b64 $rd48,$rd47,$rd30;
 xor.b64 $rd49,$rd48,$rd29;
-setp.eq.b64 $p3,$rd49,-3476398280737370491;
+setp.eq.b64 $p3,$rd49,5942418590972933831;
 @$p3 bra $L16;
 bra.uni $L13;
 $L16:
@@ -16536,7 +16536,7 @@ xor.b64 $rd101,$rd100,$rd81;
 xor.b64 $rd102,$rd101,$rd82;
 xor.b64 $rd103,$rd102,$rd84;
 xor.b64 $rd1,$rd103,$rd85;
-setp.eq.b64 $p6,$rd1,-3476398280737370491;
+setp.eq.b64 $p6,$rd1,5942418590972933831;
 @$p6 bra $L17;
 bra.uni $L3;
 $L17:
@@ -16569,7 +16569,7 @@ mov.b64 $rd111,1;
 st.relaxed.sys.b64 [$rd104],$rd111;
 fence.acq_rel.sys;
 $L5:
-setp.ne.b64 $p8,$rd1,-3476398280737370491;
+setp.ne.b64 $p8,$rd1,5942418590972933831;
 mov.b64 $rd115,$rd59;
 @$p8 bra $L15;
 setp.lt.s64 $p9,$rd114,0;
@@ -16659,7 +16659,7 @@ xor.b64 $rd48,$rd47,$rd30;
 xor.b64 $rd49,$rd48,$rd31;
 xor.b64 $rd50,$rd49,$rd33;
 xor.b64 $rd51,$rd50,$rd103;
-setp.eq.b64 $p2,$rd51,-3476398280737370491;
+setp.eq.b64 $p2,$rd51,5942418590972933831;
 @$p2 bra $L18;
 bra.uni $L2;
 $L18:

@@ -3638,7 +3638,7 @@ or.b64 $rd11,$rd14,16;
 xor.b64 $rd16,$rd9,$rd10;
 xor.b64 $rd17,$rd16,$rd12;
 xor.b64 $rd1,$rd17,$rd13;
-setp.eq.b64 $p4,$rd1,7088779495266195127;
+setp.eq.b64 $p4,$rd1,-1982302641570920680;
 @$p4 bra $L13;
 bra.uni $L2;
 $L13:
@@ -3659,7 +3659,7 @@ mov.b64 $rd25,1;
 st.relaxed.sys.b64 [$rd18],$rd25;
 fence.acq_rel.sys;
 $L4:
-setp.ne.b64 $p6,$rd1,7088779495266195127;
+setp.ne.b64 $p6,$rd1,-1982302641570920680;
 mov.b64 $rd33,$rd6;
 @$p6 bra $L12;
 mov.b64 $rd32,%3;
@@ -3748,7 +3748,7 @@ or.b64 $rd12,$rd15,16;
 xor.b64 $rd17,$rd10,$rd11;
 xor.b64 $rd18,$rd17,$rd13;
 xor.b64 $rd1,$rd18,$rd14;
-setp.eq.b64 $p2,$rd1,7088779495266195127;
+setp.eq.b64 $p2,$rd1,-1982302641570920680;
 @$p2 bra $L17;
 bra.uni $L2;
 $L17:
@@ -3769,7 +3769,7 @@ mov.b64 $rd26,1;
 st.relaxed.sys.b64 [$rd19],$rd26;
 fence.acq_rel.sys;
 $L4:
-setp.ne.b64 $p4,$rd1,7088779495266195127;
+setp.ne.b64 $p4,$rd1,-1982302641570920680;
 @$p4 bra $L16;
 mov.b64 $rd9,%3;
 mov.b64 $rd8,%2;
@@ -3885,7 +3885,7 @@ or.b64 $rd5,$rd8,16;
 xor.b64 $rd10,$rd4,$rd3;
 xor.b64 $rd11,$rd10,$rd7;
 xor.b64 $rd1,$rd11,$rd6;
-setp.eq.b64 $p2,$rd1,7088779495266195127;
+setp.eq.b64 $p2,$rd1,-1982302641570920680;
 @$p2 bra $L4;
 add.s64 $rd13,$rd8,144;
 { .reg .u64 at; cvta.to.global.u64 at,$rd13; ld.global.v2.b64 {$rd18,$rd12},[at]; }
@@ -3928,7 +3928,7 @@ or.b64 $rd48,$rd277,16;
 xor.b64 $rd51,$rd46,$rd47;
 xor.b64 $rd52,$rd51,$rd49;
 xor.b64 $rd53,$rd52,$rd276;
-setp.eq.b64 $p2,$rd53,7088779495266195127;
+setp.eq.b64 $p2,$rd53,-1982302641570920680;
 @$p2 bra $L99;
 bra.uni $L2;
 $L99:
@@ -4606,7 +4606,7 @@ or.b64 $rd5,$rd8,16;
 xor.b64 $rd10,$rd4,$rd3;
 xor.b64 $rd11,$rd10,$rd6;
 xor.b64 $rd12,$rd11,$rd7;
-setp.eq.b64 $p2,$rd12,7088779495266195127;
+setp.eq.b64 $p2,$rd12,-1982302641570920680;
 @$p2 bra $L4;
 bra.uni $L2;
 $L4:
@@ -4654,7 +4654,7 @@ or.b64 $rd4,$rd7,16;
 xor.b64 $rd9,$rd3,$rd2;
 xor.b64 $rd10,$rd9,$rd6;
 xor.b64 $rd11,$rd10,$rd5;
-setp.eq.b64 $p2,$rd11,7088779495266195127;
+setp.eq.b64 $p2,$rd11,-1982302641570920680;
 @$p2 bra $L4;
 add.s64 $rd13,$rd7,144;
 { .reg .u64 at; cvta.to.global.u64 at,$rd13; ld.global.v2.b64 {$rd18,$rd12},[at]; }
@@ -5049,7 +5049,7 @@ cvt.u64.u32 $rd94,$r3;
 or.b64 $rd95,$rd6,$rd94;
 xor.b64 $rd96,$rd95,$rd7;
 xor.b64 $rd97,$rd96,$rd92;
-xor.b64 $rd98,$rd97,7088779495266195127;
+xor.b64 $rd98,$rd97,-1982302641570920680;
 max.u64 $rd99,$rd93,$rd92;
 sub.s64 $rd26,$rd99,$rd92;
 xor.b64 $rd27,$rd25,8097865104226410871;
@@ -5092,7 +5092,7 @@ or.b64 $rd10,$rd73,16;
 xor.b64 $rd13,$rd8,$rd9;
 xor.b64 $rd14,$rd13,$rd11;
 xor.b64 $rd15,$rd14,$rd72;
-setp.eq.b64 $p2,$rd15,7088779495266195127;
+setp.eq.b64 $p2,$rd15,-1982302641570920680;
 @$p2 bra $L17;
 bra.uni $L2;
 $L17:
@@ -5294,7 +5294,7 @@ or.b64 $rd15,$rd17,16;
 xor.b64 $rd19,$rd4,$rd16;
 xor.b64 $rd20,$rd19,$rd3;
 xor.b64 $rd6,$rd20,$rd5;
-setp.eq.b64 $p2,$rd6,7088779495266195127;
+setp.eq.b64 $p2,$rd6,-1982302641570920680;
 @$p2 bra $L20;
 bra.uni $L2;
 $L20:
@@ -5315,7 +5315,7 @@ mov.b64 $rd28,1;
 st.relaxed.sys.b64 [$rd21],$rd28;
 fence.acq_rel.sys;
 $L4:
-setp.ne.b64 $p4,$rd6,7088779495266195127;
+setp.ne.b64 $p4,$rd6,-1982302641570920680;
 mov.b64 $rd54,$rd13;
 @$p4 bra $L19;
 mov.b64 $rd12,%2;
@@ -5492,7 +5492,7 @@ or.b64 $rd7,$rd10,16;
 xor.b64 $rd12,$rd5,$rd6;
 xor.b64 $rd13,$rd12,$rd8;
 xor.b64 $rd1,$rd13,$rd9;
-setp.eq.b64 $p2,$rd1,7088779495266195127;
+setp.eq.b64 $p2,$rd1,-1982302641570920680;
 @$p2 bra $L11;
 bra.uni $L2;
 $L11:
@@ -5513,7 +5513,7 @@ mov.b64 $rd21,1;
 st.relaxed.sys.b64 [$rd14],$rd21;
 fence.acq_rel.sys;
 $L4:
-setp.ne.b64 $p4,$rd1,7088779495266195127;
+setp.ne.b64 $p4,$rd1,-1982302641570920680;
 mov.b64 $rd25,$rd4;
 @$p4 bra $L10;
 mov.b64 $rd24,%2;
@@ -5583,7 +5583,7 @@ or.b64 $rd7,$rd10,16;
 xor.b64 $rd12,$rd6,$rd5;
 xor.b64 $rd13,$rd12,$rd9;
 xor.b64 $rd14,$rd13,$rd8;
-setp.eq.b64 $p3,$rd14,7088779495266195127;
+setp.eq.b64 $p3,$rd14,-1982302641570920680;
 @$p3 bra $L16;
 bra.uni $L13;
 $L16:
@@ -5613,7 +5613,7 @@ or.b64 $rd27,$rd30,16;
 xor.b64 $rd32,$rd25,$rd26;
 xor.b64 $rd33,$rd32,$rd28;
 xor.b64 $rd1,$rd33,$rd29;
-setp.eq.b64 $p6,$rd1,7088779495266195127;
+setp.eq.b64 $p6,$rd1,-1982302641570920680;
 @$p6 bra $L17;
 bra.uni $L3;
 $L17:
@@ -5646,7 +5646,7 @@ mov.b64 $rd41,1;
 st.relaxed.sys.b64 [$rd34],$rd41;
 fence.acq_rel.sys;
 $L5:
-setp.ne.b64 $p8,$rd1,7088779495266195127;
+setp.ne.b64 $p8,$rd1,-1982302641570920680;
 mov.b64 $rd45,$rd24;
 @$p8 bra $L15;
 setp.lt.s64 $p9,$rd44,0;
@@ -5739,7 +5739,7 @@ or.b64 $rd12,$rd14,16;
 xor.b64 $rd16,$rd4,$rd13;
 xor.b64 $rd17,$rd16,$rd3;
 xor.b64 $rd5,$rd17,$rd37;
-setp.eq.b64 $p3,$rd5,7088779495266195127;
+setp.eq.b64 $p3,$rd5,-1982302641570920680;
 @$p3 bra $L15;
 bra.uni $L3;
 $L15:
@@ -5857,7 +5857,7 @@ or.b64 $rd9,$rd37,16;
 xor.b64 $rd12,$rd7,$rd8;
 xor.b64 $rd13,$rd12,$rd10;
 xor.b64 $rd14,$rd13,$rd36;
-setp.eq.b64 $p2,$rd14,7088779495266195127;
+setp.eq.b64 $p2,$rd14,-1982302641570920680;
 @$p2 bra $L10;
 bra.uni $L2;
 $L10:

@@ -226,6 +226,10 @@ impl Context for Simulated<'_> {
         self.thread.index as u32 / 32
     }
 
+    fn thread(self) -> u64 {
+        self.thread.index as u64
+    }
+
     fn lane(self) -> u32 {
         self.thread.index as u32 % 32
     }

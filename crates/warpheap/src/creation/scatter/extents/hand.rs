@@ -64,8 +64,10 @@ pub fn draw(heap: &impl Pages, mut lanes: Lanes, request: &Shape, shape: &Shape)
         }
         let mut start = next(heap, lanes, drawn.shape.length);
         if start + drawn.shape.length > heap.geometry().end() {
-            // It waits at the end, in case the heap grows.
-            heap.cx().fetch_min(heap.shared(Shared::Hand), heap.geometry().end(), Order::Relaxed);
+            // It waits at the end. In a heap that can grow, that would leave a gap before the next block.
+            let end = heap.geometry().end();
+            let rest = if heap.geometry().is_elastic() { start.min(end) } else { end };
+            heap.cx().fetch_min(heap.shared(Shared::Hand), rest, Order::Relaxed);
             (start, drawn.draws) = (NOWHERE, 1);
         } else if !try_claim(heap, start, &drawn) {
             skip(heap, heap.geometry().split(start).0);
