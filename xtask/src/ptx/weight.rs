@@ -31,7 +31,7 @@ pub fn check(sh: &Shell) -> Result<()> {
         let assemble = cmd!(sh, "ptxas --gpu-name=sm_90 -v -e {kernel} {path} -o {path}.cubin");
         let report = assemble.read_stderr()?;
         let instructions = count_instructions(&sh.read_binary_file(format!("{path}.cubin"))?)?;
-        let report = format!("{report}{instructions} instructions");
+        let report = format!("{report}\n{instructions} instructions");
         println!("{kernel} takes {:?} of {UNITS:?}", within(budget, &report, kernel)?);
     }
     Ok(())
