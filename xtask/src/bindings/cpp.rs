@@ -5,6 +5,8 @@ use std::path::Path;
 use anyhow::{Result, ensure};
 use xshell::{Shell, cmd};
 
+use super::module::Constant;
+use super::wrappers::declaration;
 use crate::workspace::shell;
 use crate::{manual, setup};
 
@@ -56,14 +58,26 @@ fn check_clang(sh: &Shell, scratch: &Path) -> Result<()> {
     sh.write_file(scratch.join("curand_mtgp32_kernel.h"), "")?;
     let flags =
         ["-xcuda", "--cuda-gpu-arch=sm_90", "-Wno-unknown-cuda-version", "-Wall", "-Werror"];
+    // The headers may have none of their own.
+    let constant = Constant { alignment: "8".into(), bytes: "[2] = {1, 2};".into() };
+    let program = scratch.join("constants.cu");
+    let user = "__global__ void read(const void** at) { *at = warpheap_constant; }";
+    let text = [
+        sh.read_file(format!("{EXAMPLES}/collatz.cu"))?,
+        declaration("warpheap_constant", &constant),
+        user.into(),
+    ];
+    sh.write_file(&program, text.concat())?;
     let compile = |side: &str| {
         cmd!(sh, "{clang} {flags...} {side} --cuda-path={toolkit} -I{scratch} -S -o-")
-            .args(["-Ibindings/cpp/include", &format!("{EXAMPLES}/collatz.cu")])
+            .arg("-Ibindings/cpp/include")
+            .arg(&program)
             .read()
     };
     compile("--cuda-host-only")?;
     let ptx = compile("--cuda-device-only")?;
-    let constants: Vec<_> = ptx.lines().filter(|line| line.contains(".b8 _ZN15warpheap")).collect();
+    let is_constant = |line: &&str| line.contains(".b8 _Z") && line.contains("warpheap_constant");
+    let constants: Vec<_> = ptx.lines().filter(is_constant).collect();
     ensure!(
         !constants.is_empty() && constants.iter().all(|line| line.starts_with(".global")),
         "the headers' constants are not in global memory under clang: {constants:?}"

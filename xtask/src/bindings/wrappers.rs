@@ -22,11 +22,10 @@ pub fn write(module: &Module, names: &BTreeSet<&str>) -> Result<String> {
     let is_used = |name| module.functions.values().any(|it| it.uses.contains(name));
     let helpers = functions().filter(|(name, it)| !it.is_exported || is_used(*name));
     let mut text = String::new();
-    for (name, Constant { alignment, bytes }) in
+    for (name, constant) in
         module.constants.iter().filter(|(name, _)| names.contains(name.as_str()))
     {
-        // Not `const`, which clang would put in constant memory.
-        writeln!(text, "alignas({alignment}) static __device__ unsigned char {name}{bytes}")?;
+        text += &declaration(name, constant);
     }
     for (name, function) in helpers.clone() {
         // Nothing calls those of `use_standard_calls!`, and ptxas must still see them.
@@ -44,6 +43,11 @@ pub fn write(module: &Module, names: &BTreeSet<&str>) -> Result<String> {
         text += &exported(module, name, function)?;
     }
     Ok(text)
+}
+
+/// Not `const`, which clang would put in constant memory.
+pub fn declaration(name: &str, Constant { alignment, bytes }: &Constant) -> String {
+    format!("alignas({alignment}) static __device__ unsigned char {name}{bytes}\n")
 }
 
 /// The header gives an exported function's own name to its C declaration.
