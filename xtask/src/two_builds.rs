@@ -5,7 +5,7 @@ use std::path::Path;
 use anyhow::{Result, ensure};
 use xshell::{Shell, cmd};
 
-const CLASSES: &str = "src/creation/scatter/layout/class.rs";
+const CLASSES: &str = "src/creation/scatter/constants.rs";
 
 /// Each build's name, and its edit to the size classes.
 const BUILDS: [(&str, &str, &str); 2] = [

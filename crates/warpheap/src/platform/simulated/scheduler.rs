@@ -14,6 +14,7 @@ use super::{Clocks, Collective, Pause, Thread};
 const STACK_BYTES: usize = 256 << 10;
 /// A launch that takes more steps than this for each thread is taken to be stuck.
 const MOST_STEPS_PER_THREAD: usize = 1_000_000;
+const MOST_STEPS_BEFORE_CONVERGING: u32 = 500;
 
 /// Runs `kernel` on `threads` lanes, in an order and with a divergence chosen by `seed`. The
 /// last of each eight seeds keeps them in step.
@@ -66,6 +67,7 @@ struct Scheduler<'a> {
     calm: u32,
     /// Threads take strict turns and warps converge whole, so a tie between lanes repeats as on a GPU.
     is_in_step: bool,
+    waited: u32,
     clocks: &'a RefCell<Clocks>,
 }
 
@@ -74,6 +76,7 @@ impl<'a> Scheduler<'a> {
         let mut rng = Rng::with_seed(seed);
         Self {
             is_in_step: seed % 8 == 7,
+            waited: 0,
             ready: (0..threads).map(|thread| (thread, 0)).collect(),
             stalled: Vec::new(),
             waiting: vec![None; threads],
@@ -87,7 +90,10 @@ impl<'a> Scheduler<'a> {
 
     fn next(&mut self) -> Option<(usize, u32)> {
         if self.is_in_step {
-            if self.ready.is_empty() && !self.converging.is_empty() {
+            // A thread that spins may be waiting for those that want to converge.
+            self.waited = if self.converging.is_empty() { 0 } else { self.waited + 1 };
+            if self.waited > if self.ready.is_empty() { 0 } else { MOST_STEPS_BEFORE_CONVERGING } {
+                self.waited = 0;
                 self.converge();
             }
             return (!self.ready.is_empty()).then(|| self.ready.remove(0));
