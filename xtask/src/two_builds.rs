@@ -9,7 +9,7 @@ const CLASSES: &str = "src/creation/scatter/constants.rs";
 
 /// Each build's name, and its edit to the size classes.
 const BUILDS: [(&str, &str, &str); 2] = [
-    ("commented", "const FEWEST_SLOTS", "// A remark.\nconst FEWEST_SLOTS"),
+    ("commented", "pub const FEWEST_SLOTS", "// A remark.\npub const FEWEST_SLOTS"),
     ("changed", "const STEPS_PER_DOUBLING: u32 = 32", "const STEPS_PER_DOUBLING: u32 = 16"),
 ];
 
